@@ -1,0 +1,206 @@
+/* What every part of the API shares: statuses, errors, bytes, buffers and records. */
+#ifndef WEIR_BASE_H
+#define WEIR_BASE_H
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+#define WEIR_API extern "C" __attribute__((visibility("default")))
+#else
+#define WEIR_API extern __attribute__((visibility("default")))
+#endif
+
+/* Options are structs that start with their own size. Zero means the default in every field, and
+ * a NULL pointer means all defaults. Weir copies a struct and its strings during the call. C++ and
+ * bindings zero the struct and set `struct_size` themselves. */
+#define WEIR_OPTIONS(kind, ...)                                                                    \
+    (&(weir_##kind##_options){.struct_size = sizeof(weir_##kind##_options), __VA_ARGS__})
+
+/* A duration of no time at all, for the options in which 0 means "off". */
+#define WEIR_ZERO_MS INT64_MIN
+
+/* The library's version, such as "0.1.0". */
+WEIR_API const char *weir_version(void);
+
+/* ---- Statuses and errors ---- */
+
+typedef int32_t weir_status;
+enum {
+    WEIR_OK = 0,
+    WEIR_SKIP = 1,          /* from a stream's mapper: this record has no result */
+    WEIR_INVALID = -1,      /* a wrong argument, option or topology */
+    WEIR_NO_MEMORY = -2,    /* the system or the memory budget refused an allocation */
+    WEIR_FAILED = -3,       /* a callback failed */
+    WEIR_IO = -4,           /* a file or the state folder */
+    WEIR_BROKER = -5,       /* Kafka refused, or could not be reached */
+    WEIR_NOT_FOUND = -6,    /* no such topic, store or step */
+    WEIR_INCOMPATIBLE = -7, /* stored state does not fit this topology or this release */
+    WEIR_CORRUPT = -8,      /* stored state or an internal topic is damaged */
+    WEIR_TOO_LARGE = -9,    /* past a stated limit */
+    WEIR_UNAVAILABLE = -10, /* not now; the same call may succeed later */
+    WEIR_TOO_MANY_REJECTS = -11
+};
+
+/* A few words for a status. Never NULL. */
+WEIR_API const char *weir_status_name(weir_status status);
+
+/* Calls that take `weir_error **error` set it on failure, unless it is NULL or already holds an
+ * error. The caller frees it. */
+typedef struct weir_error weir_error;
+WEIR_API weir_status weir_error_status(const weir_error *error);
+/* The cause, the place and the fix. Lent until the error is freed. */
+WEIR_API const char *weir_error_message(const weir_error *error);
+/* The name of the step at fault, or NULL. */
+WEIR_API const char *weir_error_step(const weir_error *error);
+/* Nonzero if the same call may succeed later. */
+WEIR_API int32_t weir_error_retriable(const weir_error *error);
+WEIR_API void weir_error_free(weir_error *error);
+/* Reports a failure in the same way, for code built on this API. Returns `status`. */
+WEIR_API weir_status weir_error_set(weir_error **error, weir_status status, const char *step,
+                                    const char *message);
+
+/* ---- Why a record is rejected, and what is counted beside its fate ---- */
+
+enum {
+    WEIR_REASON_UNDECODABLE,
+    WEIR_REASON_BAD_TIMESTAMP,
+    WEIR_REASON_FUTURE_TIMESTAMP,
+    WEIR_REASON_NULL_KEY,
+    WEIR_REASON_NULL_VALUE,
+    WEIR_REASON_LATE,
+    WEIR_REASON_NO_MATCH,
+    WEIR_REASON_HISTORY_EXPIRED,
+    WEIR_REASON_FUNCTION_FAILED,
+    WEIR_REASON_TOO_LARGE
+};
+enum { WEIR_WARNING_MISPLACED_KEY, WEIR_WARNING_PARTLY_LATE, WEIR_WARNING_NULL_FROM_ERROR };
+
+/* The ledger's words, such as "no match". NULL past the last, so a loop from 0 visits all. */
+WEIR_API const char *weir_reason_name(int32_t reason);
+WEIR_API const char *weir_warning_name(int32_t warning);
+
+/* ---- Bytes and buffers ---- */
+
+/* Borrowed bytes. `data == NULL` is null, which is never the same as empty. */
+typedef struct weir_bytes {
+    const uint8_t *data;
+    size_t size;
+} weir_bytes;
+
+/* Where a callback writes its result. It starts empty and turns null only on request. A failure
+ * sticks: later writes do nothing and return it, so only the last needs checking. */
+typedef struct weir_buf weir_buf;
+
+/* A buffer of the caller's own; NULL when out of memory. Callbacks are lent theirs. */
+WEIR_API weir_buf *weir_buf_new(void);
+WEIR_API void weir_buf_free(weir_buf *buf);
+/* Makes it empty and forgets any failure. It keeps its memory. */
+WEIR_API void weir_buf_clear(weir_buf *buf);
+WEIR_API weir_status weir_buf_status(const weir_buf *buf);
+/* The message of its failure or warning, or "". */
+WEIR_API const char *weir_buf_message(const weir_buf *buf);
+
+/* The content, lent until the next write; NULL if the buffer is null. */
+WEIR_API const uint8_t *weir_buf_data(const weir_buf *buf);
+WEIR_API size_t weir_buf_size(const weir_buf *buf);
+
+WEIR_API weir_status weir_buf_append(weir_buf *buf, const void *data, size_t size);
+/* Adds `size` bytes for the caller to fill, and returns the first; NULL on failure. */
+WEIR_API uint8_t *weir_buf_extend(weir_buf *buf, size_t size);
+/* Cuts or grows the content to `size` bytes and returns it for editing in place; NULL on failure.
+ * Added bytes are not initialised. */
+WEIR_API uint8_t *weir_buf_resize(weir_buf *buf, size_t size);
+WEIR_API weir_status weir_buf_set_null(weir_buf *buf);
+/* Replaces the content with `bytes`, null or not, without copying. They must outlive the use of
+ * the result: a part of the callback's input does, and so does a constant. */
+WEIR_API weir_status weir_buf_borrow(weir_buf *buf, const weir_bytes *bytes);
+
+/* Fails the callback, and returns WEIR_FAILED for it to return. The record is rejected with
+ * `message`: as undecodable in a decoder, as a failed function elsewhere. */
+WEIR_API weir_status weir_buf_fail(weir_buf *buf, const char *message);
+/* The same, for a WEIR_REASON_ of the callback's choice. */
+WEIR_API weir_status weir_buf_reject(weir_buf *buf, int32_t reason, const char *message);
+/* Counts a `null from error` warning for this record. The callback carries on. */
+WEIR_API void weir_buf_warn(weir_buf *buf, const char *message);
+
+/* ---- Records ---- */
+
+enum {
+    /* The key belongs to the window in `window_start_ms` and `window_end_ms`. */
+    WEIR_RECORD_WINDOWED = 1,
+    /* An update of a versioned table that is older than its key's newest version. */
+    WEIR_RECORD_NOT_LATEST = 2,
+    /* On a record pushed to a driver: key, value and timestamp are already decoded, so the source
+     * calls neither `decode` nor `timestamp`. */
+    WEIR_RECORD_DECODED = 4
+};
+
+/* Everything in a record is borrowed, for the length of the call that it is lent to. */
+typedef struct weir_record {
+    size_t struct_size;
+    weir_bytes key;
+    weir_bytes value;     /* null in a table: the row is deleted */
+    weir_bytes old_value; /* in a table, if a later step needs it: the value sent before */
+    weir_bytes headers;   /* read with weir_headers_next */
+    int64_t timestamp_ms;
+    int64_t window_start_ms;
+    int64_t window_end_ms;
+    const char *topic; /* with partition and offset, the input that caused it; else NULL, -1, -1 */
+    int64_t offset;
+    int32_t partition;
+    uint32_t flags; /* WEIR_RECORD_ */
+    size_t input;   /* which of the step's inputs it came by, from 0 */
+} weir_record;
+
+/* Takes the first header off `*headers`. Returns 0 when there is none left. */
+WEIR_API int32_t weir_headers_next(weir_bytes *headers, weir_bytes *name, weir_bytes *value);
+/* Adds a header to those in `headers`. The value may be null. */
+WEIR_API weir_status weir_headers_append(weir_buf *headers, const weir_bytes *name,
+                                         const weir_bytes *value);
+
+/* A record being made by a callback. Key and value start empty; headers and timestamp start as
+ * those of the input. To fail, fail `value`. */
+typedef struct weir_draft {
+    size_t struct_size;
+    weir_buf *key;
+    weir_buf *value;
+    weir_buf *headers;
+    int64_t timestamp_ms;
+} weir_draft;
+
+/* ---- Callbacks. They run on the threads that drive the topology and must not unwind. ---- */
+
+/* Makes a key, a value or a name from a record. */
+typedef weir_status (*weir_bytes_fn)(void *user, const weir_record *record, weir_buf *out);
+/* Makes a verdict, an index or a time from a record. `note` takes a failure or a warning. */
+typedef weir_status (*weir_number_fn)(void *user, const weir_record *record, int64_t *out,
+                                      weir_buf *note);
+/* Makes a record from a record. */
+typedef weir_status (*weir_record_fn)(void *user, const weir_record *record, weir_draft *out);
+
+/* ---- Partitioners ---- */
+
+enum {
+    WEIR_PARTITIONER_MURMUR2, /* Java's, and the default */
+    WEIR_PARTITIONER_CRC32,   /* librdkafka's default */
+    WEIR_PARTITIONER_FNV1A,   /* Sarama's default */
+    WEIR_PARTITIONER_ANY      /* of a source: trust no placement, and reshuffle */
+};
+
+/* A partition below `partition_count` for `key`. It gets the step's `user` itself, on any thread.
+ */
+typedef int32_t (*weir_partition_fn)(void *user, const weir_bytes *key, int32_t partition_count);
+
+/* Where a WEIR_PARTITIONER_ puts `key`; -1 for a null key, ANY or a count below 1. */
+WEIR_API int32_t weir_partition_of(int32_t partitioner, const weir_bytes *key,
+                                   int32_t partition_count);
+/* "murmur2", "crc32", "fnv1a" or "any"; NULL past the last. */
+WEIR_API const char *weir_partitioner_name(int32_t partitioner);
+
+/* ---- Logs ---- */
+
+enum { WEIR_LOG_ERROR, WEIR_LOG_WARNING, WEIR_LOG_INFO, WEIR_LOG_DEBUG };
+
+/* One event. `event` is a short fixed name. It may be called from any thread. */
+typedef void (*weir_log_fn)(void *user, int32_t level, const char *event, const char *message);
+#endif

@@ -1,0 +1,38 @@
+/* What every exported function does first: read its options and check its handles. */
+#ifndef WEIR_API_CALL_H
+#define WEIR_API_CALL_H
+#include "topology/graph.h"
+
+/* Copies the caller's options, which may be NULL, shorter or longer, into `out`. `kind` names the
+ * struct in errors. On failure `out` is zeroed. */
+weir_status weir_options_read(const void *given, void *out, size_t size, const char *kind,
+                              weir_error **error);
+
+/* Starts a call that adds steps. Its options begin with struct_size, user and step; they are read
+ * into `options`, and `owner` is filled in. It takes over `release` whatever happens. False if the
+ * call should do nothing. `given` and `options` are NULL for a call that has none. */
+bool weir_call_begin(weir_builder *builder, const char *name, const void *given, void *options,
+                     size_t size, const char *kind, weir_owner *owner);
+
+#define WEIR_CALL_BEGIN(builder, name, kind, given, options, owner)                                \
+    weir_call_begin(builder, name, given, options, sizeof(weir_##kind##_options), #kind, owner)
+
+/* The node behind a handle. NULL, with an error, if the handle is NULL, of another builder, or of
+ * the wrong kind. Only a join accepts a global table. */
+weir_node *weir_call_stream(weir_builder *builder, const weir_owner *owner, weir_stream *stream);
+weir_node *weir_call_table(weir_builder *builder, const weir_owner *owner, weir_table *table);
+weir_node *weir_call_any_table(weir_builder *builder, const weir_owner *owner, weir_table *table);
+
+/* Records the mistake unless `holds`. Returns whether the builder is still free of errors. */
+bool weir_call_require(weir_builder *builder, const weir_owner *owner, bool holds,
+                       const char *mistake);
+
+/* The handle for a node; NULL if the builder has an error. */
+static inline weir_stream *weir_as_stream(const weir_builder *builder, weir_node *node) {
+    return builder->error ? NULL : (weir_stream *)node;
+}
+
+static inline weir_table *weir_as_table(const weir_builder *builder, weir_node *node) {
+    return builder->error ? NULL : (weir_table *)node;
+}
+#endif

@@ -1,0 +1,157 @@
+/* Borrowed bytes, and integers in them. Stored integers are big-endian, so keys sort by value. */
+#ifndef WEIR_BASE_BYTES_H
+#define WEIR_BASE_BYTES_H
+#include <stdbool.h>
+#include <string.h>
+#include <weir/base.h>
+
+#define WEIR_NULL ((weir_bytes){NULL, 0})
+#define WEIR_EMPTY ((weir_bytes){(const uint8_t *)"", 0})
+#define WEIR_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define WEIR_RARE(condition) __builtin_expect(!!(condition), 0)
+
+/* Returns from the caller unless `call` gives WEIR_OK. */
+#define WEIR_TRY(call)                                                                             \
+    do {                                                                                           \
+        weir_status tried_ = (call);                                                               \
+        if (WEIR_RARE(tried_ != WEIR_OK)) return tried_;                                           \
+    } while (0)
+
+static inline weir_bytes weir_bytes_of(const void *data, size_t size) {
+    return (weir_bytes){data, size};
+}
+
+static inline weir_bytes weir_bytes_text(const char *text) {
+    return weir_bytes_of(text, text ? strlen(text) : 0);
+}
+
+static inline weir_bytes weir_bytes_after(weir_bytes bytes, size_t skipped) {
+    return (weir_bytes){bytes.data + skipped, bytes.size - skipped};
+}
+
+/* Null equals only null. */
+static inline bool weir_bytes_equal(weir_bytes a, weir_bytes b) {
+    if (!a.data || !b.data) return a.data == b.data;
+    return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
+}
+
+/* By unsigned bytes; a prefix sorts first. */
+static inline int weir_bytes_compare(weir_bytes a, weir_bytes b) {
+    size_t shared = a.size < b.size ? a.size : b.size;
+    int order = shared ? memcmp(a.data, b.data, shared) : 0;
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
+static inline bool weir_bytes_starts_with(weir_bytes bytes, weir_bytes prefix) {
+    return bytes.size >= prefix.size &&
+           (prefix.size == 0 || memcmp(bytes.data, prefix.data, prefix.size) == 0);
+}
+
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+#define WEIR_BIG_ENDIAN(bits, number) __builtin_bswap##bits(number)
+#else
+#define WEIR_BIG_ENDIAN(bits, number) (number)
+#endif
+
+static inline void weir_put_u32(uint8_t *at, uint32_t number) {
+    number = WEIR_BIG_ENDIAN(32, number);
+    memcpy(at, &number, sizeof number);
+}
+
+static inline uint32_t weir_get_u32(const uint8_t *at) {
+    uint32_t number;
+    memcpy(&number, at, sizeof number);
+    return WEIR_BIG_ENDIAN(32, number);
+}
+
+static inline void weir_put_i64(uint8_t *at, int64_t number) {
+    uint64_t bits = WEIR_BIG_ENDIAN(64, (uint64_t)number);
+    memcpy(at, &bits, sizeof bits);
+}
+
+static inline int64_t weir_get_i64(const uint8_t *at) {
+    uint64_t bits;
+    memcpy(&bits, at, sizeof bits);
+    return (int64_t)WEIR_BIG_ENDIAN(64, bits);
+}
+
+enum { WEIR_VARINT_MAX = 10 };
+
+/* Writes at most WEIR_VARINT_MAX bytes and returns their end. */
+static inline uint8_t *weir_put_varint(uint8_t *at, uint64_t number) {
+    for (; number >= 0x80; number >>= 7) *at++ = (uint8_t)(number | 0x80);
+    *at++ = (uint8_t)number;
+    return at;
+}
+
+static inline uint64_t weir_zigzag(int64_t number) {
+    return ((uint64_t)number << 1) ^ (number < 0 ? UINT64_MAX : 0);
+}
+
+static inline int64_t weir_unzigzag(uint64_t number) {
+    return (int64_t)((number >> 1) ^ (0 - (number & 1)));
+}
+
+/* Reads bytes that may be damaged. Past the end it sets `bad` and gives zeros. */
+typedef struct weir_reader {
+    const uint8_t *at;
+    size_t left;
+    bool bad;
+} weir_reader;
+
+static inline weir_reader weir_reader_of(weir_bytes bytes) {
+    return (weir_reader){bytes.data, bytes.size, false};
+}
+
+static inline weir_bytes weir_read_bytes(weir_reader *reader, uint64_t size) {
+    if (WEIR_RARE(size > reader->left)) {
+        reader->bad = true;
+        return WEIR_EMPTY;
+    }
+    if (size == 0) return WEIR_EMPTY;
+    weir_bytes bytes = {reader->at, (size_t)size};
+    reader->at += size;
+    reader->left -= (size_t)size;
+    return bytes;
+}
+
+static inline uint8_t weir_read_u8(weir_reader *reader) {
+    weir_bytes bytes = weir_read_bytes(reader, 1);
+    return bytes.size ? bytes.data[0] : 0;
+}
+
+static inline uint32_t weir_read_u32(weir_reader *reader) {
+    weir_bytes bytes = weir_read_bytes(reader, 4);
+    return bytes.size ? weir_get_u32(bytes.data) : 0;
+}
+
+static inline int64_t weir_read_i64(weir_reader *reader) {
+    weir_bytes bytes = weir_read_bytes(reader, 8);
+    return bytes.size ? weir_get_i64(bytes.data) : 0;
+}
+
+static inline uint64_t weir_read_varint(weir_reader *reader) {
+    uint64_t number = 0;
+    for (unsigned shift = 0; shift < 64 && reader->left; shift += 7) {
+        uint8_t byte = *reader->at++;
+        reader->left--;
+        number |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80) return number;
+    }
+    reader->bad = true;
+    return 0;
+}
+
+/* A varint of the size plus one, then the bytes; 0 is null. */
+static inline uint8_t *weir_put_sized(uint8_t *at, weir_bytes bytes) {
+    at = weir_put_varint(at, bytes.data ? bytes.size + 1 : 0);
+    if (!bytes.data) return at;
+    memcpy(at, bytes.data, bytes.size);
+    return at + bytes.size;
+}
+
+static inline weir_bytes weir_read_sized(weir_reader *reader) {
+    uint64_t size = weir_read_varint(reader);
+    return size ? weir_read_bytes(reader, size - 1) : WEIR_NULL;
+}
+#endif

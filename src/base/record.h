@@ -1,0 +1,35 @@
+/* Records inside the engine, and their packed form in hops and stores.
+ *   R1. A record's `topic` is NULL or the name of a weir_origin, so packing it costs no lookup. */
+#ifndef WEIR_BASE_RECORD_H
+#define WEIR_BASE_RECORD_H
+#include "base/buf.h"
+
+/* A source topic. Its id is a hash of its name, so that it survives edits to the topology. */
+typedef struct weir_origin {
+    uint32_t id;
+    char name[];
+} weir_origin;
+
+typedef struct weir_origins {
+    weir_origin **items;
+    size_t count;
+} weir_origins;
+
+/* A record with no key, value or origin. */
+static inline weir_record weir_record_blank(int64_t timestamp_ms) {
+    return (weir_record){.struct_size = sizeof(weir_record),
+                         .timestamp_ms = timestamp_ms,
+                         .offset = -1,
+                         .partition = -1};
+}
+
+/* Appends every field. */
+weir_status weir_record_pack(weir_buf *out, const weir_record *record);
+/* The result borrows from the reader's bytes. WEIR_CORRUPT if they are damaged. */
+weir_status weir_record_unpack(weir_reader *reader, const weir_origins *origins, weir_record *out);
+
+/* Appends the record's window as it follows a key on a topic, for a WEIR_WINDOW_. */
+weir_status weir_record_add_window(weir_buf *out, const weir_record *record, int32_t window);
+/* The reverse: moves the end of the key into the window bounds. False if it is too short. */
+bool weir_record_take_window(weir_record *record, int32_t window, int64_t window_ms);
+#endif

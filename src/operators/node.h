@@ -1,0 +1,77 @@
+/* A node: one step of a topology, as built. It is immutable once the topology is frozen, and
+ * shared by every task, each of which runs its own weir_step of it. */
+#ifndef WEIR_OPERATORS_NODE_H
+#define WEIR_OPERATORS_NODE_H
+#include "state/state.h"
+#include <weir/stream.h>
+
+typedef struct weir_node weir_node;
+
+/* Which partition a key is in. */
+typedef struct weir_placement {
+    int32_t partitioner; /* WEIR_PARTITIONER_ANY: unknown, so keyed steps need a hop */
+    weir_partition_fn partition;
+    void *user;
+} weir_placement;
+
+/* The windows of a node's keys. */
+typedef struct weir_windowing {
+    int32_t kind; /* WEIR_WINDOW_ */
+    int64_t size_ms;
+    int64_t grace_ms;
+    bool aggregated; /* they come from an aggregation here, so the grace is known */
+} weir_windowing;
+
+typedef struct weir_edge {
+    const weir_node *child;
+    size_t input; /* its index among the child's parents */
+} weir_edge;
+
+struct weir_node {
+    const struct weir_operator *op;
+    const char *name;
+    size_t index;       /* among all nodes, parents first */
+    const void *config; /* the operator's own */
+    void *user;
+    weir_step_options options;
+    const weir_node *shape; /* whose `render` and `layout` describe its output; may be NULL */
+
+    weir_node **parents;
+    size_t parent_count;
+    weir_edge *children; /* in the order they were attached */
+    size_t child_count;
+
+    weir_placement placement; /* of its output */
+    weir_windowing windowing;
+    weir_state_spec state; /* no parts: no state */
+    const char *settings;  /* what its stored state depends on, for the fingerprint; or NULL */
+
+    const char *const *topics; /* of a source, or of a sink with a fixed topic */
+    size_t topic_count;
+    int32_t partition_count; /* asked of a hop or sink; else 0 */
+
+    bool is_table;
+    bool is_versioned;  /* its lookups honour a time, and its updates may be NOT_LATEST */
+    int64_t history_ms; /* if versioned */
+    bool is_stored;     /* it keeps its result rows in state */
+    bool sends_old;     /* its updates carry `old_value` */
+    bool is_global;
+    bool is_hidden;         /* it takes no records, and has no line in the ledger */
+    bool is_keyed;          /* it needs equal keys of all its inputs in one partition */
+    bool accepts_null_keys; /* so hops upstream of it let them through */
+    bool holds_clocks;      /* its `held_ms` holds back every clock downstream */
+
+    /* Set when the topology is frozen. */
+    bool placement_matters; /* a keyed step relies on where this node's keys are */
+    bool null_keys_matter;  /* some step downstream accepts null keys */
+    bool feeds_table;       /* its records become rows, so on equal times they go first */
+    weir_step_info info;
+};
+
+/* Where `key` belongs among `partition_count`; negative if that is not known. */
+static inline int32_t weir_place(const weir_placement *placement, weir_bytes key,
+                                 int32_t partition_count) {
+    if (placement->partition) return placement->partition(placement->user, &key, partition_count);
+    return weir_partition_of(placement->partitioner, &key, partition_count);
+}
+#endif

@@ -1,0 +1,227 @@
+/* A step: one node running in one task. Operators do no I/O, read no wall clock and take no locks.
+ *   S1. `process` gives its record exactly one fate: pass, absorb, wait or reject. A waiting record
+ *       later gets weir_step_settle and then its real fate.
+ *   S2. An operator returns only failures that are fatal to the task. A record that fails is
+ *       rejected where it fails, so weir_step_forward never reports one.
+ *   S3. Whatever must survive a restart is in `saved` or in the step's state.
+ *   S4. Work that has no bound asks weir_step_may_continue before each output. When refused, it
+ *       stops, and `advance` takes it up from what is stored. No input is read until it is done. */
+#ifndef WEIR_OPERATORS_STEP_H
+#define WEIR_OPERATORS_STEP_H
+#include "base/message.h"
+#include "base/record.h"
+#include "base/tally.h"
+#include "base/times.h"
+#include "operators/node.h"
+#include <weir/ledger.h>
+
+typedef struct weir_step weir_step;
+struct weir_query;
+
+/* A table's row, lent until that table is next written or looked up. */
+typedef struct weir_row {
+    weir_bytes value; /* null if there is none */
+    int64_t timestamp_ms;
+    bool expired; /* there is none because that time is older than the kept history */
+} weir_row;
+
+/* All but `name`, `size` and `process` may be NULL. */
+typedef struct weir_operator {
+    const char *name;
+    size_t size; /* of its step struct, which starts with a weir_step and is zeroed */
+    /* Called once state and `saved` are restored, and followed by `advance`. */
+    weir_status (*open)(weir_step *step);
+    /* Also called after a failed `open`. */
+    void (*close)(weir_step *step);
+    /* `record->input` says which parent sent it. The record may be forwarded but not changed. */
+    weir_status (*process)(weir_step *step, weir_record *record);
+    /* Time may have moved without a record, or work is unfinished: tick each clock and do what is
+     * due. Called often, so it is cheap when nothing is. */
+    weir_status (*advance)(weir_step *step);
+    /* A commit is about to happen. */
+    weir_status (*flush)(weir_step *step);
+    /* The row of a table at `at`'s key and window: as of `as_of_ms` if the table is versioned.
+     * WEIR_FAILED if a callback failed; the caller passes that to weir_step_fail. */
+    weir_status (*lookup)(weir_step *step, const weir_record *at, int64_t as_of_ms, weir_row *row);
+    /* Counts the stored records whose fate is open, to check `counts.waiting`. */
+    weir_status (*recount)(weir_step *step, int64_t *waiting);
+    /* Answers a state query. */
+    weir_status (*query)(weir_step *step, struct weir_query *query);
+} weir_operator;
+
+/* What a task lends its steps. */
+typedef struct weir_context {
+    weir_heap *heap;
+    const weir_origins *origins;
+    struct weir_outbox *outbox;
+    weir_step **steps; /* by node index: those of this partition, and the global ones */
+    int32_t partition;
+    int64_t wall_ms;
+    int64_t time_ms;        /* the task's stream time, including the current record */
+    int64_t tables_read_ms; /* how far every table is read; WEIR_END_OF_TIME if to its end */
+    int64_t wake_ms;        /* a step lowers this to get `advance` at that wall time */
+    int32_t allowance;      /* outputs left in this slice (S4) */
+    bool unfinished;        /* a step was refused (S4) */
+    bool restless;          /* call every step's `advance` after this record */
+    bool wants_commit;
+    bool in_driver;
+    const weir_buf *failure; /* the buffer of the callback that last failed */
+    weir_error *error;
+
+    void *host;
+    weir_event_fn on_reject;
+    weir_event_fn on_trace;
+    weir_buf rendered[3];
+} weir_context;
+
+enum { WEIR_SAVED_COUNT = 12 };
+
+struct weir_step {
+    const weir_node *node;
+    weir_context *context;
+    weir_status (*process)(weir_step *step, weir_record *record);
+    void *user; /* for the node's callbacks */
+    weir_state *state;
+    weir_counts counts;
+    int64_t saved[WEIR_SAVED_COUNT]; /* clocks and counters; they commit, and start as -1 */
+    /* No output that stored records can still cause has a smaller timestamp; WEIR_END_OF_TIME if
+     * there are none. Raise it only after forwarding what it held. */
+    int64_t held_ms;
+    /* Idle time, or the end of input, has taken clocks at least this far. */
+    int64_t floor_ms;
+    const int64_t **limits; /* hops and waiting joins upstream: no clock here passes them */
+    size_t limit_count;
+    const weir_topic *topic; /* of a hop, or of a sink with a fixed topic */
+    bool warned;             /* the current record has had its `null from error` */
+    weir_buf key;            /* for weir_step_key */
+    weir_buf scratch[4];     /* the operator's own */
+};
+
+static inline weir_step *weir_step_parent(const weir_step *step, size_t input) {
+    return step->context->steps[step->node->parents[input]->index];
+}
+
+static inline weir_kv *weir_step_part(const weir_step *step, size_t index) {
+    return weir_state_part(step->state, index);
+}
+
+/* Hands `record` to each child in turn, depth first. It changes only `record->input`, and puts
+ * that back. */
+static inline weir_status weir_step_forward(weir_step *step, weir_record *record) {
+    const weir_node *node = step->node;
+    size_t input = record->input;
+    step->counts.out++;
+    for (size_t i = 0; i < node->child_count; i++) {
+        weir_step *child = step->context->steps[node->children[i].child->index];
+        record->input = node->children[i].input;
+        child->counts.in++;
+        child->warned = false;
+        WEIR_TRY(child->process(child, record));
+    }
+    record->input = input;
+    return WEIR_OK;
+}
+
+/* ---- Fates (S1). Give the fate before forwarding, so that a trace reads in order. ---- */
+
+weir_status weir_step_trace(weir_step *step, const weir_record *record, int32_t fate);
+
+static inline weir_status weir_step_pass(weir_step *step, const weir_record *record) {
+    step->counts.passed++;
+    return step->context->on_trace ? weir_step_trace(step, record, WEIR_FATE_PASSED) : WEIR_OK;
+}
+
+static inline weir_status weir_step_absorb(weir_step *step, const weir_record *record) {
+    step->counts.absorbed++;
+    return step->context->on_trace ? weir_step_trace(step, record, WEIR_FATE_ABSORBED) : WEIR_OK;
+}
+
+static inline weir_status weir_step_wait(weir_step *step, const weir_record *record) {
+    step->counts.waiting++;
+    return step->context->on_trace ? weir_step_trace(step, record, WEIR_FATE_WAITING) : WEIR_OK;
+}
+
+static inline void weir_step_settle(weir_step *step) {
+    step->counts.waiting--;
+}
+
+/* The one way to drop a record. `detail` may be NULL. */
+weir_status weir_step_reject(weir_step *step, const weir_record *record, int32_t reason,
+                             const char *detail);
+/* Rejects as late, and notes that a grace of `needed_grace_ms` would have kept it. */
+weir_status weir_step_reject_late(weir_step *step, const weir_record *record,
+                                  int64_t needed_grace_ms);
+
+/* ---- Callbacks ---- */
+
+weir_status weir_step_check_slowly(weir_step *step, weir_status status, weir_buf *out);
+
+/* What came of a callback that returned `status` and wrote `out`: WEIR_OK, WEIR_FAILED, or
+ * WEIR_NO_MEMORY. It counts a warning. A caller that allows WEIR_SKIP tests for that first. */
+static inline weir_status weir_step_check(weir_step *step, weir_status status, weir_buf *out) {
+    if (status == WEIR_OK && out->status == WEIR_OK && !out->warned) return WEIR_OK;
+    return weir_step_check_slowly(step, status, out);
+}
+
+/* Resets `out`, calls `function` and checks it. */
+static inline weir_status weir_step_call(weir_step *step, weir_bytes_fn function,
+                                         const weir_record *record, weir_buf *out) {
+    weir_buf_reset(out);
+    return weir_step_check(step, function(step->user, record, out), out);
+}
+
+/* Gives the fate for a failure. WEIR_FAILED, from a callback, rejects the record or stops the
+ * task, as the user chose; WEIR_TOO_LARGE, from state, rejects it. Others are fatal already. */
+weir_status weir_step_fail(weir_step *step, const weir_record *record, weir_status status);
+
+/* Stops the task with an error that names the step. */
+weir_status weir_step_stop(weir_step *step, weir_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* ---- Clocks ---- */
+
+/* Two adjacent entries of `saved`. */
+typedef struct weir_clock {
+    int64_t seen_ms; /* the largest timestamp it was shown */
+    int64_t now_ms;  /* the same, but never past a limit, and never going back */
+} weir_clock;
+
+static inline weir_clock *weir_step_clock(weir_step *step, size_t first_saved) {
+    return (weir_clock *)&step->saved[first_saved];
+}
+
+/* Shows the clock a timestamp, or WEIR_NO_TIME in `advance`, and returns its time. At the end of
+ * input that is WEIR_END_OF_TIME, which must close everything. */
+static inline int64_t weir_clock_tick(weir_step *step, weir_clock *clock, int64_t timestamp_ms) {
+    clock->seen_ms = weir_max(clock->seen_ms, timestamp_ms);
+    int64_t wanted = weir_max(clock->seen_ms, step->floor_ms);
+    int64_t allowed = wanted;
+    for (size_t i = 0; i < step->limit_count; i++) allowed = weir_min(allowed, *step->limits[i]);
+    clock->now_ms = weir_max(clock->now_ms, allowed);
+    if (clock->now_ms < wanted) step->context->restless = true;
+    return clock->now_ms;
+}
+
+static inline bool weir_step_may_continue(weir_step *step) {
+    weir_context *context = step->context;
+    if (context->allowance > 0) {
+        context->allowance--;
+        return true;
+    }
+    context->unfinished = context->restless = true;
+    return false;
+}
+
+/* ---- Tables ---- */
+
+/* The bytes that identify `record`'s key in state: the key, then its window if the input it came
+ * by has windows. Lent until the next call for this step. */
+weir_status weir_step_key(weir_step *step, const weir_record *record, weir_bytes *key);
+
+/* Looks up the table that is the step's parent number `input`. WEIR_END_OF_TIME is the newest. */
+static inline weir_status weir_step_lookup(weir_step *step, size_t input, const weir_record *at,
+                                           int64_t as_of_ms, weir_row *row) {
+    weir_step *table = weir_step_parent(step, input);
+    return table->node->op->lookup(table, at, as_of_ms, row);
+}
+#endif

@@ -1,0 +1,96 @@
+/* A slot: task number p of every stage, with their state. It is the unit that a worker owns,
+ * restores and commits. It does no I/O but through its outlet, and is told the time.
+ *
+ * new -> restore each state -> start -> (accept, run, prepare)* -> free
+ *
+ * After a failure or an aborted transaction it can only be freed, and made anew. */
+#ifndef WEIR_RUNTIME_SLOT_H
+#define WEIR_RUNTIME_SLOT_H
+#include "topology/layout.h"
+
+typedef struct weir_slot weir_slot;
+
+/* The slot number of the global tables. Each worker has one such slot. It reads every partition of
+ * its topics from the start, sends nothing, is never restored or committed, and is read to its
+ * end before any other slot runs. */
+enum { WEIR_GLOBAL_SLOT = -1 };
+
+/* All of it is borrowed until the slot is freed. */
+typedef struct weir_slot_setup {
+    const weir_layout *layout;
+    weir_heap *heap;
+    weir_pool *pool;
+    weir_slot *globals; /* NULL if there are no global tables */
+    weir_outlet outlet;
+    size_t queue_bytes; /* input held in memory, beyond which it spills; 0 for a default */
+    bool in_driver;     /* rejects go to `on_reject` alone, and hops never wait */
+    void *user;
+    weir_event_fn on_reject; /* may be NULL */
+    weir_event_fn on_trace;  /* may be NULL */
+} weir_slot_setup;
+
+weir_status weir_slot_new(const weir_slot_setup *setup, int32_t number, weir_slot **slot,
+                          weir_error **error);
+void weir_slot_free(weir_slot *slot);
+
+/* Its logged states. Each has partition `number` of its changelog. */
+typedef struct weir_slot_state {
+    weir_state *state;
+    const weir_topic *changelog;
+} weir_slot_state;
+const weir_slot_state *weir_slot_states(const weir_slot *slot, size_t *count);
+
+/* Its inputs: source and hop partitions, each once. */
+typedef struct weir_slot_input {
+    const weir_topic *topic;
+    int32_t partition;
+    bool is_table; /* a source that some table reads, so it starts at its beginning */
+} weir_slot_input;
+const weir_slot_input *weir_slot_inputs(const weir_slot *slot, size_t *count);
+
+/* Opens the steps on their restored state. `offsets` has each input's committed offset, from which
+ * the caller then fetches. */
+weir_status weir_slot_start(weir_slot *slot, const int64_t *offsets, int64_t wall_ms,
+                            weir_error **error);
+
+/* Whether to fetch more of an input. Back-pressure is not fetching. */
+bool weir_slot_wants(const weir_slot *slot, size_t input);
+/* Decodes and queues fetched messages, which are lent for the call. */
+weir_status weir_slot_accept(weir_slot *slot, size_t input, const weir_message *messages,
+                             size_t count, int64_t wall_ms, weir_error **error);
+/* Says that all that can be read of an input has been accepted, up to `offset`. It holds until
+ * the next accept, so say it after every batch that reaches the end. `complete` is false if an
+ * open transaction hides more. Idle time passes only up to the `wall_ms` of the latest such call,
+ * so where weir_slot_has_idle_time, confirm each end with the broker a few times a second. */
+void weir_slot_at_end(weir_slot *slot, size_t input, int64_t offset, bool complete,
+                      int64_t wall_ms);
+bool weir_slot_has_idle_time(const weir_slot *slot);
+
+/* Processes about `limit` records, or fewer if it must wait or the pool is pressed, and adds the
+ * work done to `*worked`. Call it at least every 100 ms, input or not. */
+weir_status weir_slot_run(weir_slot *slot, int64_t wall_ms, size_t limit, size_t *worked,
+                          weir_error **error);
+
+/* Whether a commit now would carry anything: results, state, a cursor or news for a hop. */
+bool weir_slot_has_changes(const weir_slot *slot);
+/* Whether a processor asked for a commit. */
+bool weir_slot_wants_commit(const weir_slot *slot);
+/* Whether no record is queued, no work is unfinished, and every input is at its end. */
+bool weir_slot_is_drained(const weir_slot *slot);
+/* Whether, beyond that, it has been drained long enough to tell its hops that it is quiet, has
+ * done so in a prepare, and has heard the same from all of its senders. */
+bool weir_slot_is_settled(const weir_slot *slot);
+
+/* Readies a commit: sends what is coalesced or held for hops, and writes counters and clocks to
+ * state. The caller then logs the states' changes and commits the cursors. */
+weir_status weir_slot_prepare(weir_slot *slot, int64_t wall_ms, weir_error **error);
+/* The offset to commit for an input: all below it is fully processed. */
+int64_t weir_slot_cursor(const weir_slot *slot, size_t input);
+/* The largest timestamp it has processed, to run the slot that is furthest behind first. */
+int64_t weir_slot_time(const weir_slot *slot);
+
+/* Adds its counters to `counts`, which is indexed by node. */
+void weir_slot_add_counts(const weir_slot *slot, weir_counts *counts);
+/* Its step of that node, or NULL: for queries, between a commit and the next run. */
+weir_step *weir_slot_step(const weir_slot *slot, const weir_node *node);
+#endif

@@ -1,0 +1,103 @@
+/* The graph behind a builder: nodes, their names, and the hops between them. It keeps its first
+ * error. After one, functions that return a node return NULL, and all accept NULL nodes. */
+#ifndef WEIR_TOPOLOGY_GRAPH_H
+#define WEIR_TOPOLOGY_GRAPH_H
+#include "base/arena.h"
+#include "operators/step.h"
+
+typedef struct weir_tie {
+    const weir_node *a, *b;
+} weir_tie;
+
+typedef struct weir_loan {
+    void (*release)(void *user);
+    void *user;
+} weir_loan;
+
+typedef struct weir_builder weir_graph;
+struct weir_builder {
+    atomic_size_t references;
+    weir_arena arena;
+    weir_error *error;
+    weir_node **nodes;
+    size_t node_count;
+    weir_tie *ties;
+    size_t tie_count;
+    weir_loan *loans;
+    size_t loan_count;
+    weir_origins origins;
+
+    /* Set by weir_graph_freeze. */
+    bool frozen;
+    const weir_node **listed; /* the nodes that have a line in the ledger */
+    size_t listed_count;
+    int32_t stage_count;
+    int32_t group_count;
+};
+
+weir_graph *weir_graph_new(void);
+weir_graph *weir_graph_retain(weir_graph *graph);
+void weir_graph_release(weir_graph *graph);
+
+/* Records a mistake at `step`, unless there is an error already. Always returns NULL. */
+void *weir_graph_fail(weir_graph *graph, const char *step, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Returns `pointer`, having recorded "out of memory" if it is NULL. */
+void *weir_graph_need(weir_graph *graph, void *pointer);
+/* "NAME.SUFFIX", owned by the graph. NULL if `name` is. */
+const char *weir_graph_name(weir_graph *graph, const char *name, const char *suffix);
+
+/* What the steps made by one call share. */
+typedef struct weir_owner {
+    const char *name; /* the caller's; may be NULL */
+    void *user;
+    weir_step_options options; /* its strings belong to the graph */
+} weir_owner;
+
+typedef struct weir_node_spec {
+    const weir_operator *op;
+    const weir_owner *owner; /* whose callbacks it runs */
+    const char *suffix;      /* for a step that Weir inserts, which is named OWNER.SUFFIX */
+    weir_node *const *parents;
+    size_t parent_count;
+    const void *config; /* copied */
+    size_t config_size;
+    bool keeps_shape; /* it sends records of the same form as its first parent's */
+} weir_node_spec;
+
+/* Adds a stream node that has its first parent's placement and windows. The caller then sets what
+ * differs. */
+weir_node *weir_graph_add(weir_graph *graph, const weir_node_spec *spec);
+
+/* Gives the node a part of state, named after the node, and returns the part's index. The node
+ * must have been named by the user. */
+size_t weir_graph_add_part(weir_graph *graph, weir_node *node, weir_kv_spec part);
+/* Says what the node's stored state depends on, such as a window's size. */
+void weir_graph_settings(weir_graph *graph, weir_node *node, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Makes two nodes run in one task although no edge joins them. */
+void weir_graph_tie(weir_graph *graph, const weir_node *a, const weir_node *b);
+
+/* Adds a hop that places keys by `placement`. Without a suffix it takes the owner's name. */
+weir_node *weir_graph_hop(weir_graph *graph, weir_node *from, const weir_owner *owner,
+                          const char *suffix, weir_placement placement);
+/* `from` itself if its keys are placed in a known way, else a hop from it. */
+weir_node *weir_graph_placed(weir_graph *graph, weir_node *from, const weir_owner *owner,
+                             const char *suffix);
+/* `from` itself if its keys are placed like `model`'s, else a hop that makes them so. */
+weir_node *weir_graph_placed_like(weir_graph *graph, weir_node *from, const weir_node *model,
+                                  const weir_owner *owner, const char *suffix);
+/* Adds a step that replaces the key by `key`'s result. Its callback sees `input` as given here. */
+weir_node *weir_graph_rekey(weir_graph *graph, weir_node *from, const weir_owner *owner,
+                            const char *suffix, weir_bytes_fn key, size_t input);
+
+/* Asks a table to send old values, storing it or its inputs if need be. A table whose operator
+ * always knows them, such as an aggregate, sets `is_stored` and has a `lookup`. */
+void weir_graph_need_old(weir_graph *graph, weir_node *table);
+/* The same for lookups. */
+void weir_graph_need_lookup(weir_graph *graph, weir_node *table);
+
+/* Checks the graph and cuts it into stages. Later calls return the same result. */
+weir_status weir_graph_freeze(weir_graph *graph, weir_error **error);
+#endif
