@@ -1,0 +1,65 @@
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "cli/log.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+typedef struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *about;
+} command;
+
+static const command commands[] = {
+    {0},
+};
+
+static void print_help(FILE *to) {
+    (void)fputs("Usage: weir COMMAND [OPTION]...\n\n"
+                "Runs SQL over streams and tables, on files or on Kafka, and accounts for every "
+                "record.\n\nCommands:\n",
+                to);
+    for (const command *c = commands; c->name; c++)
+        (void)fprintf(to, "  %-9s%s\n", c->name, c->about);
+    (void)fputs("\n'weir COMMAND --help' lists a command's options; 'weir --version' the version.\n"
+                "Exit status: 0 done, 1 failed while running, 2 bad usage or bad SQL.\n",
+                to);
+}
+
+static int dispatch(int argc, char **argv) {
+    weir_guess guess = {.wanted = weir_span_of(argv[0])};
+    for (const command *c = commands; c->name; c++) {
+        if (strcmp(argv[0], c->name) == 0) return c->run(argc, argv);
+        weir_guess_offer(&guess, weir_span_of(c->name));
+    }
+    if (strstr(argv[0], ".sql"))
+        return weir_usage_error("", "a command comes first, as in 'weir run %s'.", argv[0]);
+    return weir_usage_error("", "there is no command '%s'.%s", argv[0],
+                            weir_guess_hint(&guess).text);
+}
+
+static int start(int argc, char **argv) {
+    if (argc < 2) {
+        print_help(stderr);
+        return WEIR_EXIT_USAGE;
+    }
+    const char *first = argv[1];
+    if (strcmp(first, "--version") == 0 || strcmp(first, "-V") == 0) {
+        printf("weir %s\n", weir_version());
+        return WEIR_EXIT_DONE;
+    }
+    if (strcmp(first, "help") != 0 && strcmp(first, "--help") != 0 && strcmp(first, "-h") != 0)
+        return dispatch(argc - 1, argv + 1);
+    char help[] = "--help";
+    if (argc > 2) return dispatch(2, (char *[]){argv[2], help, NULL});
+    print_help(stdout);
+    return WEIR_EXIT_DONE;
+}
+
+int main(int argc, char **argv) {
+    int exit_status = start(argc, argv);
+    if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE) return exit_status;
+    weir_say(WEIR_LOG_ERROR, "failed", "cannot write to standard output: %s", strerror(errno));
+    return WEIR_EXIT_FAILED;
+}

@@ -1,0 +1,210 @@
+#include "files/text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+static char lower(char c) {
+    if (c < 'A' || c > 'Z') return c;
+    return (char)(c + ('a' - 'A'));
+}
+
+bool weir_span_is(weir_span text, const char *word) {
+    for (size_t i = 0; i < text.size; i++) {
+        if (word[i] == '\0' || lower(text.data[i]) != lower(word[i])) return false;
+    }
+    return word[text.size] == '\0';
+}
+
+static const char *const wide_blanks[] = {"\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x8b",
+                                          "\xe3\x80\x80", "\xef\xbb\xbf"};
+
+static size_t blank_length(weir_span text, bool at_end) {
+    if (text.size == 0) return 0;
+    char edge = text.data[at_end ? text.size - 1 : 0];
+    if ((unsigned char)edge < 0x80) return edge == ' ' || edge == '\t';
+    for (size_t i = 0; i < WEIR_COUNT_OF(wide_blanks); i++) {
+        size_t size = strlen(wide_blanks[i]);
+        if (size > text.size) continue;
+        if (memcmp(text.data + (at_end ? text.size - size : 0), wide_blanks[i], size) == 0)
+            return size;
+    }
+    return 0;
+}
+
+weir_span weir_span_trim(weir_span text) {
+    for (size_t size; (size = blank_length(text, false)) > 0; text.size -= size) text.data += size;
+    for (size_t size; (size = blank_length(text, true)) > 0;) text.size -= size;
+    return text;
+}
+
+weir_status weir_files_fail(weir_error **error, weir_status status, const char *format, ...) {
+    char message[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    weir_error_set(error, status, NULL, message);
+    return status;
+}
+
+weir_status weir_files_no_memory(weir_error **error) {
+    weir_error_set(error, WEIR_NO_MEMORY, NULL, NULL);
+    return WEIR_NO_MEMORY;
+}
+
+weir_status weir_put_text(weir_buf *buf, const char *text) {
+    return weir_buf_append(buf, text, strlen(text));
+}
+
+weir_status weir_put_format(weir_buf *buf, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int size = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *at = size < 0 ? NULL : (char *)weir_buf_extend(buf, (size_t)size + 1);
+    if (!at) return weir_buf_fail(buf, "text is too long");
+    va_start(arguments, format);
+    (void)vsnprintf(at, (size_t)size + 1, format, arguments);
+    va_end(arguments);
+    weir_buf_resize(buf, weir_buf_size(buf) - 1);
+    return WEIR_OK;
+}
+
+weir_status weir_put_json_text(weir_buf *buf, weir_span text) {
+    weir_put_text(buf, "\"");
+    size_t start = 0;
+    for (size_t i = 0; i < text.size;) {
+        unsigned char c = (unsigned char)text.data[i];
+        size_t length = c < 0x80 ? 1 : weir_utf8_length(text.data + i, text.size - i);
+        if (length > 0 && c >= ' ' && c != '"' && c != '\\' && c != 0x7f) {
+            i += length;
+            continue;
+        }
+        weir_buf_append(buf, text.data + start, i - start);
+        start = ++i;
+        char escape[2] = {'\\', (char)c};
+        if (length == 0) {
+            weir_put_text(buf, "\\ufffd");
+        } else if (c == '"' || c == '\\') {
+            weir_buf_append(buf, escape, sizeof escape);
+        } else if (c == '\n') {
+            weir_put_text(buf, "\\n");
+        } else {
+            weir_put_format(buf, "\\u%04x", c);
+        }
+    }
+    if (start < text.size) weir_buf_append(buf, text.data + start, text.size - start);
+    return weir_put_text(buf, "\"");
+}
+
+const char *weir_buf_c_text(weir_buf *buf) {
+    if (weir_buf_append(buf, "", 1) != WEIR_OK) return "";
+    return (const char *)weir_buf_resize(buf, weir_buf_size(buf) - 1);
+}
+
+size_t weir_utf8_length(const char *text, size_t size) {
+    const unsigned char *at = (const unsigned char *)text;
+    if (at[0] < 0x80) return 1;
+    if (at[0] < 0xc2 || at[0] > 0xf4) return 0;
+    size_t length = 2 + (size_t)(at[0] >= 0xe0) + (size_t)(at[0] >= 0xf0);
+    if (size < length) return 0;
+    for (size_t i = 1; i < length; i++) {
+        if ((at[i] & 0xc0) != 0x80) return 0;
+    }
+    bool overlong = (at[0] == 0xe0 && at[1] < 0xa0) || (at[0] == 0xf0 && at[1] < 0x90);
+    bool no_character = (at[0] == 0xed && at[1] >= 0xa0) || (at[0] == 0xf4 && at[1] >= 0x90);
+    return overlong || no_character ? 0 : length;
+}
+
+size_t weir_utf8_prefix(const char *text, size_t size) {
+    size_t at = 0;
+    while (at < size) {
+        uint64_t words[4];
+        if (size - at >= sizeof words) {
+            memcpy(words, text + at, sizeof words);
+            if (((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080U) == 0) {
+                at += sizeof words;
+                continue;
+            }
+        }
+        for (size_t end = size - at < sizeof words ? size : at + sizeof words; at < end;) {
+            size_t length = weir_utf8_length(text + at, size - at);
+            if (length == 0) return at;
+            at += length;
+        }
+    }
+    return at;
+}
+
+weir_words weir_excerpt(weir_span text) {
+    enum { SHOWN = 60 };
+    weir_words words = {{0}};
+    size_t used = 0;
+    while (used < text.size && used < SHOWN) {
+        size_t length = weir_utf8_length(text.data + used, text.size - used);
+        if (length == 0 || (unsigned char)text.data[used] < ' ') {
+            words.text[used++] = '?';
+        } else {
+            memcpy(words.text + used, text.data + used, length);
+            used += length;
+        }
+    }
+    if (used < text.size) memcpy(words.text + used, "...", 4);
+    return words;
+}
+
+weir_words weir_grouped(int64_t number) {
+    char digits[24];
+    int size = snprintf(digits, sizeof digits, "%" PRId64, number);
+    weir_words words = {{0}};
+    char *out = words.text;
+    for (int i = 0; i < size; i++) {
+        if (i > 0 && weir_is_digit(digits[i - 1]) && (size - i) % 3 == 0) *out++ = ',';
+        *out++ = digits[i];
+    }
+    return words;
+}
+
+enum { LONGEST_NAME = 64 };
+
+static size_t least(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+/* Edits between two short names in any case; a swap of neighbours is one. */
+static size_t edit_distance(weir_span a, weir_span b) {
+    size_t rows[3][LONGEST_NAME + 1] = {{0}};
+    for (size_t j = 0; j <= b.size; j++) rows[0][j] = j;
+    for (size_t i = 1; i <= a.size; i++) {
+        size_t *row = rows[i % 3];
+        const size_t *above = rows[(i + 2) % 3];
+        row[0] = i;
+        for (size_t j = 1; j <= b.size; j++) {
+            char x = lower(a.data[i - 1]);
+            char y = lower(b.data[j - 1]);
+            row[j] = least(least(above[j], row[j - 1]) + 1, above[j - 1] + (x != y));
+            if (i > 1 && j > 1 && x == lower(b.data[j - 2]) && y == lower(a.data[i - 2]))
+                row[j] = least(row[j], rows[(i + 1) % 3][j - 2] + 1);
+        }
+    }
+    return rows[a.size % 3][b.size];
+}
+
+void weir_guess_offer(weir_guess *guess, weir_span candidate) {
+    if (candidate.size > LONGEST_NAME || guess->wanted.size > LONGEST_NAME) return;
+    size_t distance = edit_distance(guess->wanted, candidate);
+    size_t longer = candidate.size > guess->wanted.size ? candidate.size : guess->wanted.size;
+    if (distance > (longer + 1) / 2 || distance >= longer) return;
+    if (guess->best.data && distance >= guess->distance) return;
+    guess->best = candidate;
+    guess->distance = distance;
+}
+
+weir_words weir_guess_hint(const weir_guess *guess) {
+    weir_words words = {{0}};
+    if (guess->best.data)
+        (void)snprintf(words.text, sizeof words.text, " Did you mean '%.70s'?",
+                       weir_excerpt(guess->best).text);
+    return words;
+}
