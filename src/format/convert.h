@@ -1,0 +1,79 @@
+/* Numbers, times and bytes as text. Nothing here depends on the locale or on TZ.
+ * Printers write at most WEIR_PRINT_SIZE bytes, add no zero byte, and return how many they wrote.
+ * Parsers take the whole text or return false; they skip no spaces. */
+#ifndef WEIR_FORMAT_CONVERT_H
+#define WEIR_FORMAT_CONVERT_H
+#include "format/value.h"
+
+enum { WEIR_PRINT_SIZE = 64, WEIR_DAY_MS = 86400000 };
+
+size_t weir_print_integer(char *out, int64_t number);
+/* As Java does: the shortest digits that read back, as 1.0, 1.0E10, NaN or -Infinity. */
+size_t weir_print_double(char *out, double number);
+/* Plain digits, `scale` of them after the point. `scale` is at most WEIR_DECIMAL_DIGITS. */
+size_t weir_print_decimal(char *out, weir_decimal number, int32_t scale);
+size_t weir_print_date(char *out, int64_t days);         /* 2007-11-11 */
+size_t weir_print_time(char *out, int64_t time_ms);      /* 06:00:00.000 */
+size_t weir_print_timestamp(char *out, int64_t time_ms); /* 2013-01-01T06:00:00.000, in UTC */
+
+/* An optional sign, then digits. */
+bool weir_parse_integer(weir_bytes text, int64_t *out);
+/* Also takes NaN and Infinity. Past the range of a double, it gives an infinity or zero. */
+bool weir_parse_double(weir_bytes text, double *out);
+
+typedef enum weir_rounding {
+    WEIR_ROUND_EXACT, /* fail rather than lose a digit */
+    WEIR_ROUND_HALF_UP,
+    WEIR_ROUND_DOWN, /* towards zero */
+    WEIR_ROUND_FLOOR,
+    WEIR_ROUND_CEILING
+} weir_rounding;
+
+/* A number with an optional point and exponent, as a value of the DECIMAL `type`. */
+bool weir_parse_decimal(weir_bytes text, const weir_type *type, weir_rounding rounding,
+                        weir_decimal *out);
+/* The precision and scale that such a number has as written. */
+bool weir_measure_decimal(weir_bytes text, int32_t *precision, int32_t *scale);
+
+/* ISO 8601. A date is 2007-11-11, and a time 06:00, 06:00:00 or 06:00:00.123456. A timestamp is a
+ * date, then optionally T or a space, a time, and Z or an offset; without one it is in UTC. */
+bool weir_parse_date(weir_bytes text, int64_t *days);
+bool weir_parse_time(weir_bytes text, int64_t *time_ms);
+bool weir_parse_timestamp(weir_bytes text, int64_t *time_ms);
+
+/* The proleptic Gregorian calendar. Months and days count from 1. */
+typedef struct weir_civil {
+    int64_t year;
+    int month, day;
+} weir_civil;
+int64_t weir_days_from_civil(weir_civil date);
+weir_civil weir_civil_from_days(int64_t days);
+int weir_days_in_month(int64_t year, int month);
+
+/* Division that rounds down, and its remainder. `by` is positive. */
+static inline int64_t weir_floor_divide(int64_t number, int64_t by) {
+    return number / by - (number % by < 0);
+}
+static inline int64_t weir_floor_remainder(int64_t number, int64_t by) {
+    return number % by + (number % by < 0 ? by : 0);
+}
+
+void weir_base64_encode(weir_text *out, weir_bytes bytes);
+/* Padding is optional, and line breaks are skipped. */
+bool weir_base64_decode(weir_scratch *scratch, weir_bytes text, weir_bytes *out);
+
+bool weir_utf8_valid(weir_bytes text);
+/* The length of the valid character at `at`, which is before `end`; 0 if there is none. */
+size_t weir_utf8_length(const uint8_t *at, const uint8_t *end);
+/* Writes a code point, in at most 4 bytes. */
+size_t weir_utf8_put(uint8_t *out, uint32_t code_point);
+/* `text` itself if it is valid; else a copy with U+FFFD for each invalid sequence. */
+bool weir_utf8_repair(weir_scratch *scratch, weir_bytes text, weir_bytes *out);
+
+/* A value that is not null as a file shows it in a cell: times in ISO 8601 (a TIMESTAMP ends in Z),
+ * BYTES in base64, nested values as JSON. */
+void weir_value_print(weir_text *out, const weir_type *type, const weir_value *value);
+/* Reads what that prints, and epoch numbers for times. On failure the message quotes the text. */
+bool weir_value_parse(weir_scratch *scratch, const weir_type *type, weir_bytes text,
+                      weir_value *out);
+#endif

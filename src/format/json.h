@@ -1,0 +1,42 @@
+/* Any JSON text as a tree. Numbers keep their spelling, and members their order. */
+#ifndef WEIR_FORMAT_JSON_H
+#define WEIR_FORMAT_JSON_H
+#include "format/value.h"
+
+enum { WEIR_JSON_DEPTH_LIMIT = 200 };
+
+typedef enum weir_json_kind {
+    WEIR_JSON_NULL,
+    WEIR_JSON_FALSE,
+    WEIR_JSON_TRUE,
+    WEIR_JSON_NUMBER,
+    WEIR_JSON_STRING,
+    WEIR_JSON_ARRAY,
+    WEIR_JSON_OBJECT
+} weir_json_kind;
+
+typedef struct weir_json {
+    weir_json_kind kind;
+    weir_bytes source; /* the value as written */
+    weir_bytes text;   /* a string's content, unescaped; otherwise as `source` */
+    weir_bytes name;   /* of an object's member */
+    size_t count;      /* of items or members */
+    const struct weir_json *first, *next;
+} weir_json;
+
+/* The tree lies in `scratch` and points into `text`. NULL on failure; then `*failed_at`, unless it
+ * is NULL, is the place in bytes from 0. */
+const weir_json *weir_json_parse(weir_scratch *scratch, weir_bytes text, size_t *failed_at);
+/* The same, except that a string may hold bytes that are not UTF-8, as in kcat's dumps. */
+const weir_json *weir_json_parse_binary(weir_scratch *scratch, weir_bytes text, size_t *failed_at);
+/* The last member of this name; NULL if there is none, or if `object` is NULL or no object. */
+const weir_json *weir_json_get(const weir_json *object, const char *name);
+
+/* Adds the tree without spaces. */
+void weir_json_print(weir_text *out, const weir_json *json);
+/* Adds a quoted string. A byte that is not UTF-8 becomes U+FFFD. */
+void weir_json_print_string(weir_text *out, weir_bytes string);
+/* Adds a SQL value, as on a topic or as in a file. */
+void weir_json_print_value(weir_text *out, const weir_type *type, const weir_value *value,
+                           bool for_files);
+#endif

@@ -1,0 +1,56 @@
+/* One SQL value. It does not know its type, and it borrows its bytes. */
+#ifndef WEIR_FORMAT_VALUE_H
+#define WEIR_FORMAT_VALUE_H
+#include "format/type.h"
+
+/* A DECIMAL's digits without its point, which is at its type's scale. */
+__extension__ typedef __int128 weir_decimal __attribute__((aligned(8)));
+
+typedef struct weir_value {
+    union {
+        int64_t integer; /* BOOLEAN (0 or 1), INT, BIGINT, DATE, TIME, TIMESTAMP */
+        double real;
+        weir_decimal decimal;
+        weir_bytes bytes; /* STRING, BYTES; and ARRAY, MAP and STRUCT, packed as in row.h */
+    };
+    bool is_null;
+} weir_value;
+
+static inline weir_value weir_null_value(void) {
+    return (weir_value){.bytes = {NULL, 0}, .is_null = true};
+}
+static inline weir_value weir_integer_value(int64_t integer) {
+    return (weir_value){.integer = integer};
+}
+static inline weir_value weir_real_value(double real) {
+    return (weir_value){.real = real};
+}
+static inline weir_value weir_decimal_value(weir_decimal decimal) {
+    return (weir_value){.decimal = decimal};
+}
+/* Null bytes give a null value. */
+static inline weir_value weir_bytes_value(weir_bytes bytes) {
+    return (weir_value){.bytes = bytes, .is_null = !bytes.data};
+}
+
+static inline weir_bytes weir_span(const void *data, size_t size) {
+    return (weir_bytes){(const uint8_t *)data, size};
+}
+static inline weir_bytes weir_span_of(const char *string) {
+    return weir_span(string, strlen(string));
+}
+static inline bool weir_span_equal(weir_bytes a, weir_bytes b) {
+    return a.size == b.size && (!a.size || !memcmp(a.data, b.data, a.size));
+}
+/* Ignores the case of ASCII letters. */
+bool weir_span_is(weir_bytes text, const char *word);
+
+/* For "%.*s" in a message: at most the first 60 bytes. */
+#define WEIR_EXCERPT(span) weir_excerpt_size(span), (const char *)(span).data
+int weir_excerpt_size(weir_bytes text);
+
+/* A total order, as Java's compareTo: strings by UTF-16 units, NaN above all and -0.0 below 0.0.
+ * Nulls go last. Nested values are ordered by their packed bytes. */
+int weir_value_compare(const weir_type *type, const weir_value *a, const weir_value *b);
+bool weir_value_equal(const weir_type *type, const weir_value *a, const weir_value *b);
+#endif
