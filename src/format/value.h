@@ -33,20 +33,20 @@ static inline weir_value weir_bytes_value(weir_bytes bytes) {
     return (weir_value){.bytes = bytes, .is_null = !bytes.data};
 }
 
-static inline weir_bytes weir_span(const void *data, size_t size) {
+static inline weir_bytes weir_view(const void *data, size_t size) {
     return (weir_bytes){(const uint8_t *)data, size};
 }
-static inline weir_bytes weir_span_of(const char *string) {
-    return weir_span(string, strlen(string));
+static inline weir_bytes weir_view_of(const char *string) {
+    return weir_view(string, strlen(string));
 }
-static inline bool weir_span_equal(weir_bytes a, weir_bytes b) {
+static inline bool weir_view_equal(weir_bytes a, weir_bytes b) {
     return a.size == b.size && (!a.size || !memcmp(a.data, b.data, a.size));
 }
 /* Ignores the case of ASCII letters. */
-bool weir_span_is(weir_bytes text, const char *word);
+bool weir_view_is(weir_bytes text, const char *word);
 
 /* For "%.*s" in a message: at most the first 60 bytes. */
-#define WEIR_EXCERPT(span) weir_excerpt_size(span), (const char *)(span).data
+#define WEIR_EXCERPT(view) weir_excerpt_size(view), (const char *)(view).data
 int weir_excerpt_size(weir_bytes text);
 
 /* A total order, as Java's compareTo: strings by UTF-16 units, NaN above all and -0.0 below 0.0.

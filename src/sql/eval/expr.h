@@ -1,0 +1,110 @@
+/* Expressions: typed and compiled once, shared by every thread, evaluated with a task's weir_eval.
+ */
+#ifndef WEIR_SQL_EVAL_EXPR_H
+#define WEIR_SQL_EVAL_EXPR_H
+#include "format/row.h"
+#include "sql/ast.h"
+
+#include <weir/function.h>
+
+typedef struct weir_expr weir_expr;
+
+/* What is compiled lies in `pool`. On failure the compiling functions give NULL and set `diag`. */
+typedef struct weir_compiler {
+    weir_pool *pool;
+    weir_diag *diag;
+    const weir_functions *functions; /* the program's own, or NULL */
+} weir_compiler;
+
+/* The tree has SLOTs in place of columns, aggregates and table functions. */
+const weir_expr *weir_expr_compile(weir_compiler *compiler, const weir_ast *ast);
+/* The same, converted to `type` as a value of INSERT ... VALUES is. */
+const weir_expr *weir_expr_compile_as(weir_compiler *compiler, const weir_ast *ast,
+                                      const weir_type *type);
+/* Of a bare NULL it is WEIR_TYPE_NULL, which no column may have. */
+const weir_type *weir_expr_type(const weir_expr *expr);
+/* Its value if that is the same for every record; else NULL. */
+const weir_value *weir_expr_constant(const weir_expr *expr);
+
+typedef enum weir_function_kind {
+    WEIR_FUNCTION_UNKNOWN,
+    WEIR_FUNCTION_SCALAR,
+    WEIR_FUNCTION_AGGREGATE,
+    WEIR_FUNCTION_TABLE
+} weir_function_kind;
+
+/* `name` is in any letter case. */
+weir_function_kind weir_function_kind_of(const weir_functions *functions, const char *name);
+/* A CALL of a table function, as an ARRAY with one item per row. A null array has no rows. */
+const weir_expr *weir_table_function_compile(weir_compiler *compiler, const weir_ast *call);
+
+/* ---- Evaluating ---- */
+
+enum { WEIR_EVAL_INPUTS = 8 };
+
+/* What a SLOT reads: `values[column]` if there are any, else that field of the packed `row`. */
+typedef struct weir_input {
+    const weir_type *type;
+    weir_bytes row;
+    const weir_value *values;
+} weir_input;
+
+/* One task's evaluator; a zeroed one is ready. For each record: weir_eval_begin, set `inputs`,
+ * evaluate, weir_eval_end. Values last until the next weir_eval_begin, or as long as the inputs. */
+typedef struct weir_eval {
+    weir_input inputs[WEIR_EVAL_INPUTS];
+    weir_scratch scratch;
+    bool warned;    /* an expression failed and gave null; `warning` says why */
+    bool no_memory; /* the record must fail */
+    char warning[320];
+    struct weir_memo *memos; /* what calls keep from one record to the next */
+} weir_eval;
+
+void weir_eval_release(weir_eval *eval);
+
+static inline void weir_eval_begin(weir_eval *eval) {
+    weir_scratch_reset(&eval->scratch);
+    eval->warned = eval->no_memory = false;
+}
+
+/* Passes a warning on to `out`, and returns the status for the callback. */
+static inline weir_status weir_eval_end(const weir_eval *eval, weir_buf *out) {
+    if (eval->no_memory) return WEIR_NO_MEMORY;
+    if (eval->warned) weir_buf_warn(out, eval->warning);
+    return weir_buf_status(out);
+}
+
+/* Null if it fails. */
+weir_value weir_expr_value(const weir_expr *expr, weir_eval *eval);
+/* True if a BOOLEAN expression is true. */
+bool weir_expr_holds(const weir_expr *expr, weir_eval *eval);
+/* Appends the packed row of `type` whose fields are `exprs`. No input may lie in `out`. */
+weir_status weir_expr_project(const weir_type *type, const weir_expr *const *exprs, weir_eval *eval,
+                              weir_buf *out);
+
+/* ---- Aggregates ---- */
+
+/* The aggregate calls of one query, which share one stored state. */
+typedef struct weir_aggregates weir_aggregates;
+
+/* `calls` are CALLs; there may be none. With `subtracts`, as over a table, a function that cannot
+ * take a value out again is an error. */
+const weir_aggregates *weir_aggregates_compile(weir_compiler *compiler,
+                                               const weir_ast *const *calls, size_t count,
+                                               bool subtracts);
+const weir_type *weir_aggregates_type(const weir_aggregates *aggregates, size_t index);
+
+/* These edit `state` in place, and set a failure on it. Arguments read `eval`'s inputs. */
+weir_status weir_aggregates_initial(const weir_aggregates *aggregates, weir_buf *state);
+weir_status weir_aggregates_add(const weir_aggregates *aggregates, weir_eval *eval,
+                                weir_buf *state);
+weir_status weir_aggregates_subtract(const weir_aggregates *aggregates, weir_eval *eval,
+                                     weir_buf *state);
+/* `other` is the state of the later session. */
+weir_status weir_aggregates_merge(const weir_aggregates *aggregates, weir_eval *eval,
+                                  weir_bytes other, weir_buf *state);
+/* One value per call, for an input's `values`; they may point into `state`. NULL on failure, with
+ * the cause in `eval->scratch`. */
+const weir_value *weir_aggregates_results(const weir_aggregates *aggregates, weir_eval *eval,
+                                          weir_bytes state);
+#endif
