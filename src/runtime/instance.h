@@ -1,0 +1,80 @@
+/* An instance: one process of an application. It has workers, which own slots, and a helper, which
+ * waits on the broker for them. All are state machines that are told the time and start no thread:
+ * an application gives each a thread, and the simulation steps them in turn.
+ *
+ * new -> deploy -> (step the workers and the helper)* -> free */
+#ifndef WEIR_RUNTIME_INSTANCE_H
+#define WEIR_RUNTIME_INSTANCE_H
+#include "runtime/slot.h"
+#include "runtime/transport.h"
+#include <weir/app.h>
+
+typedef struct weir_instance weir_instance;
+struct weir_disk;
+
+typedef struct weir_now {
+    int64_t wall_ms;
+    int64_t steady_ms; /* never goes back */
+} weir_now;
+
+/* The rules that keep an expelled worker from committing. The simulation waives them one at a
+ * time, to show that it would notice. */
+enum {
+    WEIR_RULE_ALWAYS_SEND_OFFSETS = 1, /* for every slot that wrote, even if they are unchanged */
+    WEIR_RULE_FRESH_GROUP = 2,         /* each commit names the member and its generation */
+    WEIR_RULE_CHECK_BEFORE_COMMIT = 4, /* the member is still the one that was given the slots */
+    WEIR_RULE_CHECK_ON_ASSIGN = 8,     /* a new member id restarts every slot */
+    WEIR_RULE_ABORT_WHEN_LOST = 16,    /* before the answer clears the flag */
+    WEIR_RULE_DISK_AFTER_COMMIT = 32   /* state counts as committed only once it is */
+};
+
+/* All of it is borrowed until the instance is freed. */
+typedef struct weir_instance_setup {
+    weir_graph *graph;
+    const char *application;
+    const char *process_id; /* the same after a restart, for as long as the disk survives */
+    /* Its `bootstrap_servers`, `settings` and `state_dir` are not looked at. */
+    const weir_app_options *options;
+    weir_transport *transport;
+    weir_heap *heap;
+    struct weir_disk *disk;
+    const int *wake_fds; /* an eventfd for each worker and then the helper; or NULL */
+    uint64_t seed;       /* differs from run to run */
+    uint32_t waived_rules;
+} weir_instance_setup;
+
+weir_status weir_instance_new(const weir_instance_setup *setup, weir_instance **instance,
+                              weir_error **error);
+/* Commits nothing and says no goodbye: before the workers are done, this is a crash. */
+void weir_instance_free(weir_instance *instance);
+
+/* Checks the sources, creates and checks the other topics, and agrees with the manifest. After
+ * WEIR_UNAVAILABLE, call it again. */
+weir_status weir_instance_deploy(weir_instance *instance, weir_now now, weir_error **error);
+
+enum { WEIR_STEP_DONE = -1 };
+
+/* Each does a bounded piece of work: for a worker that is committing, one call on its link. They
+ * return how many milliseconds they can sleep unless woken, or WEIR_STEP_DONE for good. */
+int64_t weir_instance_step_worker(weir_instance *instance, size_t worker, weir_now now);
+int64_t weir_instance_step_helper(weir_instance *instance, weir_now now);
+
+/* Asks the workers to commit and leave. Safe in a signal handler. */
+void weir_instance_stop(weir_instance *instance);
+/* The first failure, which stops every worker; WEIR_OK if there was none. */
+weir_status weir_instance_failure(weir_instance *instance, weir_error **error);
+
+/* These are safe from any thread. */
+weir_status weir_instance_ledger(weir_instance *instance, weir_ledger **ledger, weir_error **error);
+weir_status weir_instance_report(weir_instance *instance, weir_report **report, weir_error **error);
+/* NULL until it is deployed. */
+const weir_layout *weir_instance_layout(weir_instance *instance);
+
+typedef weir_status (*weir_visit_fn)(void *user, weir_slot *slot, weir_error **error);
+
+/* Has the worker that owns slot `number` (or WEIR_GLOBAL_SLOT) call `visit` while all its state is
+ * committed, and waits for that. WEIR_NOT_FOUND if no worker here owns it; WEIR_UNAVAILABLE if it
+ * is restoring or `timeout_ms` passes. */
+weir_status weir_instance_visit(weir_instance *instance, int32_t number, weir_visit_fn visit,
+                                void *user, int64_t timeout_ms, weir_error **error);
+#endif
