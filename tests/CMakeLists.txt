@@ -22,8 +22,4 @@ foreach(file ${unit_tests})
 endforeach()
 
 # Larger harnesses each have a folder with its own CMakeLists.txt.
-file(GLOB harnesses CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(harness ${harnesses})
-  get_filename_component(folder ${harness} DIRECTORY)
-  add_subdirectory(${folder})
-endforeach()
+weir_add_folders(.)

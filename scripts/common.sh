@@ -1,0 +1,24 @@
+# Sourced by the other scripts: where things are, and how to stop with a message.
+# shellcheck shell=bash disable=SC2034
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}
+venv=$cache/weir/venv
+conda_rdkafka=$cache/weir/librdkafka-2.14
+jobs=${WEIR_JOBS:-$(nproc)}
+
+die() {
+    echo "$(basename "$0"): $*" >&2
+    exit 1
+}
+
+# Prints the comment at the top of the running script.
+usage() {
+    sed -n '2,/^[^#]/s/^# \?//p' "$0"
+}
+
+bad_usage() {
+    usage >&2
+    exit 2
+}

@@ -1,0 +1,16 @@
+# NAME_fuzz.c becomes the libFuzzer target NAME_fuzz, which may use any room. scripts/fuzz runs them.
+file(GLOB fuzzers CONFIGURE_DEPENDS *_fuzz.c)
+foreach(file ${fuzzers})
+  get_filename_component(name ${file} NAME_WE)
+  if(WEIR_FUZZ)
+    add_executable(${name} ${file})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    # Compiled in every build, so that a target cannot fall behind the code that it calls.
+    add_library(${name} OBJECT ${file})
+  endif()
+  foreach(room files sql format)
+    target_link_libraries(${name} PRIVATE $<TARGET_NAME_IF_EXISTS:weir_${room}>)
+  endforeach()
+  target_link_libraries(${name} PRIVATE weir_test_support)
+endforeach()
