@@ -1,0 +1,42 @@
+/* The process's local copy of its logged state: one database in a locked folder, and a thread that
+ * writes checkpoints to it. Any thread may use it. It is only a cache of the changelogs.
+ *   D1. Writes land in order, so a crash loses only the latest.
+ *   D2. After a failed write every later one fails too, and each pool reports the cause. To
+ *       recover, free the pools and the disk and open it again; that empties a damaged one. */
+#ifndef WEIR_STATE_DISK_H
+#define WEIR_STATE_DISK_H
+#include "base/bytes.h"
+
+typedef struct weir_disk weir_disk;
+typedef struct weir_medium weir_medium;
+
+typedef struct weir_disk_options {
+    const char *folder;  /* made if missing, with its parents */
+    weir_medium *medium; /* borrowed, in place of a folder: see ramdisk.h */
+    /* For the database's buffers and cache. No heap is charged: take it off the heap's limit. */
+    size_t memory_bytes;
+    bool stepped;    /* no thread: the caller runs weir_disk_step, so a seed replays a run */
+    weir_log_fn log; /* may be NULL; told when a damaged folder is emptied */
+    void *user;
+} weir_disk_options;
+
+/* The `memory_bytes` that suits a process with this budget. */
+size_t weir_disk_memory_bytes(size_t budget_bytes);
+
+/* WEIR_UNAVAILABLE if another process holds the folder, WEIR_INCOMPATIBLE if a later release wrote
+ * it. */
+weir_status weir_disk_open(const weir_disk_options *options, weir_disk **disk, weir_error **error);
+/* Its pools must be freed first. Accepts NULL. */
+void weir_disk_free(weir_disk *disk);
+
+/* 32 hex digits that name this folder, and so this process across restarts. */
+const char *weir_disk_uuid(const weir_disk *disk);
+/* Roughly what the database occupies. */
+uint64_t weir_disk_bytes(weir_disk *disk);
+
+/* Writes the oldest slice that a pool has handed over; false if there is none. */
+bool weir_disk_step(weir_disk *disk);
+
+/* Deletes the stored state in a folder that no process holds, and keeps its uuid. */
+weir_status weir_disk_reset(const char *folder, weir_error **error);
+#endif

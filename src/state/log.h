@@ -1,0 +1,106 @@
+/* State as a worker sees it: changelogs, checkpoints and pressure. A pool and its states belong to
+ * one thread at a time, restoring included.
+ *
+ *   open -> bind -> [wipe] -> replay* -> (write*, log, committed)* -> [flush] -> close
+ *
+ *   L1. The disk gets only committed values, each at least as new as the stored checkpoint, so
+ *       replaying from there is enough. An abort is close, open, bind and replay.
+ *   L2. Nothing is written to a state between `log` and `committed`.
+ *   L3. A state that is never bound, such as a global table, is not logged. It still spills.
+ *   L4. weir_pool_error explains any failure here, after which the states can only be closed. */
+#ifndef WEIR_STATE_LOG_H
+#define WEIR_STATE_LOG_H
+#include "base/message.h"
+#include "state/disk.h"
+#include "state/state.h"
+
+/* ---- Pools ---- */
+
+/* Borrows `disk` until freed. */
+weir_status weir_pool_new_logged(weir_heap *heap, size_t share_bytes, weir_disk *disk,
+                                 weir_pool **pool, weir_error **error);
+
+/* The smallest share that serves this many parts, summed over all of a pool's states. */
+size_t weir_pool_floor_bytes(size_t part_count);
+
+/* weir_pool_maintain, told the time. It also hands the disk a slice of whichever states have no
+ * changes, so call it right after each commit, and on every turn of the loop: idle, paused and
+ * restoring too. It never waits, and is cheap when nothing is due. */
+weir_status weir_pool_tick(weir_pool *pool, int64_t wall_ms);
+
+/* If the pool is still pressed after a tick, one of these says why. While it is full, neither
+ * process nor replay: commit what is open, and keep ticking until the disk has caught up. */
+bool weir_pool_wants_commit(const weir_pool *pool);
+bool weir_pool_is_full(const weir_pool *pool);
+
+/* Checkpoints every state that has no changes, and waits until that is durable: for a clean stop,
+ * after which a restart replays nothing. */
+weir_status weir_pool_flush(weir_pool *pool);
+
+/* ---- Restoring ---- */
+
+/* A place in a changelog. The state only stores `topic_id` and `wall_ms`; the worker judges them.
+ */
+typedef struct weir_checkpoint {
+    int64_t offset;    /* the state holds all below it; -1 if there is no checkpoint */
+    uint64_t topic_id; /* anything that differs once the topic is recreated */
+    /* When the state was last known to lack no tombstone, to compare with delete.retention.ms.
+     * While catching up from a checkpoint, keep passing that checkpoint's time. */
+    int64_t wall_ms;
+} weir_checkpoint;
+
+/* Ties a newly opened state to its partition of `changelog`, which it borrows, and reads its
+ * checkpoint. Without one the state is empty. WEIR_UNAVAILABLE, which is no failure, while another
+ * pool on this disk still has it bound: try again later. */
+weir_status weir_state_bind(weir_state *state, const weir_topic *changelog,
+                            weir_checkpoint *checkpoint);
+
+/* Empties it, in memory and on disk, when the changelog does not continue its checkpoint. */
+weir_status weir_state_wipe(weir_state *state);
+
+/* Applies committed messages, in order; there may be none. `reached` is the place after them. Pass
+ * about a thousand messages or a megabyte at most, and tick in between. WEIR_CORRUPT for a damaged
+ * message, WEIR_INCOMPATIBLE for one from a later release. */
+weir_status weir_state_replay(weir_state *state, const weir_message *messages, size_t count,
+                              const weir_checkpoint *reached);
+
+/* ---- Committing ---- */
+
+/* Whether it has changed since `committed`. If so it needs `log` and `committed`. */
+bool weir_state_has_changes(const weir_state *state);
+
+/* Sends its changes to `outlet` in batches: the last value of each key, stamped `wall_ms`. Every
+ * message has a key and fits max_message_bytes; a null value is a tombstone. It may send nothing.
+ * If the outlet fails, its status is returned and `error` is as the outlet left it. Other failures
+ * are copied to `error` too. */
+weir_status weir_state_log(weir_state *state, const weir_outlet *outlet, int64_t wall_ms,
+                           weir_error **error);
+
+/* The transaction has committed. Call it for every state of the slots that took part, changed or
+ * not. `reached->offset` is the highest delivered offset plus one, or -1 to keep the last. */
+void weir_state_committed(weir_state *state, const weir_checkpoint *reached);
+
+/* No message below this offset is needed any more; 0 if all may be. Only expiry frees messages, so
+ * trimming stops for good at the first value logged for a part that is not timed. The changelog
+ * may be compacted as well, whatever its parts. */
+int64_t weir_state_trim_offset(const weir_state *state);
+
+/* ---- Figures ---- */
+
+typedef struct weir_state_figures {
+    uint64_t entries; /* in memory; that is all of them unless `spilled` */
+    uint64_t memory_bytes;
+    uint64_t disk_bytes; /* an estimate, which takes some microseconds */
+    bool spilled;
+} weir_state_figures;
+weir_state_figures weir_state_measure(const weir_state *state);
+
+typedef struct weir_pool_figures {
+    uint64_t memory_bytes;
+    uint64_t dirty_bytes; /* changed, and not yet on disk */
+    uint64_t disk_reads;
+    uint64_t disk_writes; /* entries handed to the disk */
+    uint64_t evictions;
+} weir_pool_figures;
+weir_pool_figures weir_pool_measure(const weir_pool *pool);
+#endif
