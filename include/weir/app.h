@@ -51,7 +51,7 @@ typedef struct weir_app_options {
     int32_t at_least_once; /* no transactions: after a crash, results may repeat */
     /* Carry on past input that was deleted before it was read, and count it in the report. */
     int32_t accept_gaps;
-    int32_t coalesce; /* tables send only each key's last update in a commit */
+    int32_t verbose; /* the default log shows WEIR_LOG_INFO too */
 } weir_app_options;
 
 /* Checks the topology and the options, and locks the state folder. It does not wait for Kafka. */

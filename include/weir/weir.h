@@ -2,8 +2,10 @@
 #ifndef WEIR_WEIR_H
 #define WEIR_WEIR_H
 #include <weir/aggregate.h>
+#include <weir/app.h>
 #include <weir/base.h>
 #include <weir/builder.h>
+#include <weir/cluster.h>
 #include <weir/driver.h>
 #include <weir/join.h>
 #include <weir/ledger.h>

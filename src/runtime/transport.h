@@ -93,7 +93,7 @@ typedef struct weir_transport_ops {
     weir_status (*link)(weir_transport *, const weir_link_setup *setup, weir_link **link,
                         weir_error **error);
 
-    /* The rest serve tools, and an instance never calls them. `trouble` may be NULL. */
+    /* The rest serve applications and tools; an instance never calls them. */
     weir_status (*members)(weir_transport *, const char *group, weir_arena *arena,
                            const weir_group_member **members, size_t *count, weir_error **error);
     /* Deletes the group, and then the topics. What is already gone is no failure. */
