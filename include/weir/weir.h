@@ -9,6 +9,8 @@
 #include <weir/driver.h>
 #include <weir/join.h>
 #include <weir/ledger.h>
+#include <weir/processor.h>
+#include <weir/query.h>
 #include <weir/stream.h>
 #include <weir/table.h>
 #endif

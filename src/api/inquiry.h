@@ -1,0 +1,24 @@
+/* An inquiry: one query, put to each slot in turn, and their answers merged into a page.
+ *
+ * new -> ask each slot -> finish. One thread uses it at a time, and may hand it to another. */
+#ifndef WEIR_API_INQUIRY_H
+#define WEIR_API_INQUIRY_H
+#include "runtime/slot.h"
+#include <weir/query.h>
+
+typedef struct weir_inquiry weir_inquiry;
+
+/* Checks and copies the caller's arguments. It borrows the frozen graph, and charges rows to
+ * `heap` until it is finished. */
+weir_status weir_inquiry_new(const weir_graph *graph, weir_heap *heap, const char *store,
+                             const weir_query_options *options, weir_inquiry **inquiry,
+                             weir_error **error);
+void weir_inquiry_free(weir_inquiry *inquiry);
+
+/* Adds a started slot's rows, on the thread that owns it. It does nothing if the slot has no such
+ * store, or if that partition has answered, so every slot may be asked, global ones included. */
+weir_status weir_inquiry_ask(weir_inquiry *inquiry, const weir_slot *slot, weir_error **error);
+
+/* Makes the page. The inquiry must still be freed. */
+weir_status weir_inquiry_finish(weir_inquiry *inquiry, weir_page **page, weir_error **error);
+#endif
