@@ -22,3 +22,17 @@ bad_usage() {
     usage >&2
     exit 2
 }
+
+# configure PRESET
+configure() {
+    local options=()
+    command -v ccache >/dev/null && options+=(-DCMAKE_{C,CXX}_COMPILER_LAUNCHER=ccache)
+    [[ $1 == conda ]] && options+=(-DWEIR_RDKAFKA_PREFIX="$conda_rdkafka")
+    cmake -S "$root" --preset "$1" "${options[@]}" >/dev/null
+}
+
+# build PRESET [TARGET...]
+build() {
+    configure "$1"
+    cmake --build "$root/build/$1" --parallel "$jobs" --target "${2:-all}" "${@:3}" >&2
+}
