@@ -58,7 +58,7 @@ static void put_text(weir_buf *line, int32_t level, const char *message) {
                         colour ? "\033[0m" : "");
     for (size_t left = strlen(message); left > 0;) {
         unsigned char c = (unsigned char)*message;
-        size_t length = weir_utf8_length(message, left);
+        size_t length = weir_char_length(message, left);
         bool control = (c < ' ' && c != '\n' && c != '\t') || c == 0x7f ||
                        (length == 2 && c == 0xc2 && (unsigned char)message[1] < 0xa0);
         if (length == 0 || control) {

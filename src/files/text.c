@@ -76,7 +76,7 @@ weir_status weir_put_json_text(weir_buf *buf, weir_span text) {
     size_t start = 0;
     for (size_t i = 0; i < text.size;) {
         unsigned char c = (unsigned char)text.data[i];
-        size_t length = c < 0x80 ? 1 : weir_utf8_length(text.data + i, text.size - i);
+        size_t length = c < 0x80 ? 1 : weir_char_length(text.data + i, text.size - i);
         if (length > 0 && c >= ' ' && c != '"' && c != '\\' && c != 0x7f) {
             i += length;
             continue;
@@ -103,7 +103,7 @@ const char *weir_buf_c_text(weir_buf *buf) {
     return (const char *)weir_buf_resize(buf, weir_buf_size(buf) - 1);
 }
 
-size_t weir_utf8_length(const char *text, size_t size) {
+size_t weir_char_length(const char *text, size_t size) {
     const unsigned char *at = (const unsigned char *)text;
     if (at[0] < 0x80) return 1;
     if (at[0] < 0xc2 || at[0] > 0xf4) return 0;
@@ -129,7 +129,7 @@ size_t weir_utf8_prefix(const char *text, size_t size) {
             }
         }
         for (size_t end = size - at < sizeof words ? size : at + sizeof words; at < end;) {
-            size_t length = weir_utf8_length(text + at, size - at);
+            size_t length = weir_char_length(text + at, size - at);
             if (length == 0) return at;
             at += length;
         }
@@ -142,7 +142,7 @@ weir_words weir_excerpt(weir_span text) {
     weir_words words = {{0}};
     size_t used = 0;
     while (used < text.size && used < SHOWN) {
-        size_t length = weir_utf8_length(text.data + used, text.size - used);
+        size_t length = weir_char_length(text.data + used, text.size - used);
         if (length == 0 || (unsigned char)text.data[used] < ' ') {
             words.text[used++] = '?';
         } else {

@@ -54,7 +54,7 @@ weir_status weir_put_json_text(weir_buf *buf, weir_span text);
 const char *weir_buf_c_text(weir_buf *buf);
 
 /* The length of the UTF-8 character that starts `text`, or 0 if it is invalid or cut off. */
-size_t weir_utf8_length(const char *text, size_t size);
+size_t weir_char_length(const char *text, size_t size);
 /* How many leading bytes are whole, valid UTF-8 characters. */
 size_t weir_utf8_prefix(const char *text, size_t size);
 
