@@ -27,6 +27,22 @@ weir_node *weir_call_any_table(weir_builder *builder, const weir_owner *owner, w
 bool weir_call_require(weir_builder *builder, const weir_owner *owner, bool holds,
                        const char *mistake);
 
+/* A copy of `text`, which may be NULL, that lives as long as the topology. */
+const char *weir_call_keep(weir_builder *builder, const char *text);
+
+/* Checks a pair of partitioner options. */
+bool weir_call_placement(weir_builder *builder, const weir_owner *owner, int32_t partitioner,
+                         weir_partition_fn partition, bool may_be_any, weir_placement *placement);
+
+/* Requires that the keys of two inputs have windows that can be compared, or none. */
+bool weir_call_same_windows(weir_builder *builder, const weir_owner *owner, const weir_node *a,
+                            const weir_node *b);
+
+/* A duration option in which 0 means "off". Negative for off, or if it is not valid. */
+static inline int64_t weir_call_duration(int64_t option_ms) {
+    return option_ms == WEIR_ZERO_MS ? 0 : option_ms == 0 ? -1 : option_ms;
+}
+
 /* The handle for a node; NULL if the builder has an error. */
 static inline weir_stream *weir_as_stream(const weir_builder *builder, weir_node *node) {
     return builder->error ? NULL : (weir_stream *)node;

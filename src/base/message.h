@@ -29,6 +29,7 @@ typedef struct weir_message {
     int64_t timestamp_ms;
     int64_t offset; /* of a fetched message */
     int32_t partition;
+    const weir_record *result; /* in a driver, a sink's record before it was encoded */
 } weir_message;
 
 /* Where a slot's messages go. */

@@ -27,6 +27,13 @@ typedef struct weir_edge {
     size_t input; /* its index among the child's parents */
 } weir_edge;
 
+/* How a table that is not stored comes by its old values. */
+typedef enum weir_old_source {
+    WEIR_OLD_KNOWN,       /* its operator always knows them */
+    WEIR_OLD_FROM_PARENT, /* it derives them, and its lookups, from its parent's */
+    WEIR_OLD_FROM_STORE   /* it must be stored */
+} weir_old_source;
+
 struct weir_node {
     const struct weir_operator *op;
     const char *name;
@@ -55,18 +62,44 @@ struct weir_node {
     int64_t history_ms; /* if versioned */
     bool is_stored;     /* it keeps its result rows in state */
     bool sends_old;     /* its updates carry `old_value` */
+    weir_old_source old_source;
+    bool is_looked_up;
+    bool is_named; /* by the user */
     bool is_global;
-    bool is_hidden;         /* it takes no records, and has no line in the ledger */
-    bool is_keyed;          /* it needs equal keys of all its inputs in one partition */
-    bool accepts_null_keys; /* so hops upstream of it let them through */
-    bool holds_clocks;      /* its `held_ms` holds back every clock downstream */
+    bool misses_are_routine; /* so by default they are counted but not copied */
+    bool right_is_passive;   /* records of its second input cause no output */
+    bool follows_task_time;  /* it gets `advance` before each record, and no end of input */
+    bool is_hidden;          /* it takes no records, and has no line in the ledger */
+    bool is_keyed;           /* it needs equal keys of all its inputs in one partition */
+    bool accepts_null_keys;  /* so hops upstream of it let them through */
+    bool holds_clocks;       /* its `held_ms` holds back every clock downstream */
 
     /* Set when the topology is frozen. */
+    bool is_logged;         /* it has a changelog */
+    int32_t group;          /* of the inputs that must be equally wide; -1 for none */
     bool placement_matters; /* a keyed step relies on where this node's keys are */
     bool null_keys_matter;  /* some step downstream accepts null keys */
     bool feeds_table;       /* its records become rows, so on equal times they go first */
+    bool is_feedback;       /* a hop's exit whose task feeds that hop, and so cannot wait on it */
+    int64_t idle_ms;        /* the shortest idle time of the sources upstream; 0 for none */
     weir_step_info info;
 };
+
+static inline bool weir_is_placed(const weir_placement *placement) {
+    return placement->partition || placement->partitioner != WEIR_PARTITIONER_ANY;
+}
+
+/* A callback is taken to be a function of the key alone, whatever its `user`. */
+static inline bool weir_same_placement(const weir_placement *a, const weir_placement *b) {
+    if (a->partition || b->partition) return a->partition == b->partition;
+    return a->partitioner == b->partitioner;
+}
+
+/* For a node that makes new keys: they lie anywhere, and have no window. */
+static inline void weir_node_forget_keys(weir_node *node) {
+    node->placement = (weir_placement){.partitioner = WEIR_PARTITIONER_ANY};
+    node->windowing = (weir_windowing){.kind = WEIR_WINDOW_NONE};
+}
 
 /* Where `key` belongs among `partition_count`; negative if that is not known. */
 static inline int32_t weir_place(const weir_placement *placement, weir_bytes key,

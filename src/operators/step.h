@@ -65,6 +65,8 @@ typedef struct weir_context {
     bool restless;          /* call every step's `advance` after this record */
     bool wants_commit;
     bool in_driver;
+    bool quiet; /* what the task's hops report: see weir_report */
+    int64_t drained_ms;
     const weir_buf *failure; /* the buffer of the callback that last failed */
     weir_error *error;
 
@@ -148,6 +150,15 @@ static inline void weir_step_settle(weir_step *step) {
 /* The one way to drop a record. `detail` may be NULL. */
 weir_status weir_step_reject(weir_step *step, const weir_record *record, int32_t reason,
                              const char *detail);
+/* Whether rejects for this reason are copied as well as counted. */
+static inline bool weir_step_copies(const weir_step *step, int32_t reason) {
+    int32_t choice = step->node->options.rejects;
+    if (choice != WEIR_REJECTS_DEFAULT) return choice == WEIR_REJECTS_COPIED;
+    return reason != WEIR_REASON_NO_MATCH || !step->node->misses_are_routine;
+}
+/* For a record that a callback refused: rejects it or stops the task, as the user chose. */
+weir_status weir_step_refuse(weir_step *step, const weir_record *record, int32_t reason,
+                             const char *detail);
 /* Rejects as late, and notes that a grace of `needed_grace_ms` would have kept it. */
 weir_status weir_step_reject_late(weir_step *step, const weir_record *record,
                                   int64_t needed_grace_ms);
@@ -168,6 +179,14 @@ static inline weir_status weir_step_call(weir_step *step, weir_bytes_fn function
                                          const weir_record *record, weir_buf *out) {
     weir_buf_reset(out);
     return weir_step_check(step, function(step->user, record, out), out);
+}
+
+/* The same for a callback that gives a number. */
+static inline weir_status weir_step_ask(weir_step *step, weir_number_fn function,
+                                        const weir_record *record, int64_t *out, weir_buf *note) {
+    weir_buf_reset(note);
+    *out = 0;
+    return weir_step_check(step, function(step->user, record, out, note), note);
 }
 
 /* Gives the fate for a failure. WEIR_FAILED, from a callback, rejects the record or stops the
@@ -211,6 +230,9 @@ static inline bool weir_step_may_continue(weir_step *step) {
     context->unfinished = context->restless = true;
     return false;
 }
+
+/* Adds the number of a part's entries to `*count`, by a scan. */
+weir_status weir_count_entries(weir_kv *part, int64_t *count);
 
 /* ---- Tables ---- */
 

@@ -3,7 +3,9 @@
 #ifndef WEIR_TOPOLOGY_GRAPH_H
 #define WEIR_TOPOLOGY_GRAPH_H
 #include "base/arena.h"
-#include "operators/step.h"
+#include "operators/hop.h"
+
+enum { WEIR_MAX_NODES = 2000 };
 
 typedef struct weir_tie {
     const weir_node *a, *b;
@@ -47,12 +49,18 @@ void *weir_graph_need(weir_graph *graph, void *pointer);
 /* "NAME.SUFFIX", owned by the graph. NULL if `name` is. */
 const char *weir_graph_name(weir_graph *graph, const char *name, const char *suffix);
 
+/* NULL if no node has that name. */
+weir_node *weir_graph_find(const weir_graph *graph, const char *name);
+
 /* What the steps made by one call share. */
 typedef struct weir_owner {
     const char *name; /* the caller's; may be NULL */
     void *user;
     weir_step_options options; /* its strings belong to the graph */
 } weir_owner;
+
+/* The owner for an inserted step that runs none of its callbacks, and so needs no task state. */
+weir_owner weir_owner_without_callbacks(const weir_owner *owner);
 
 typedef struct weir_node_spec {
     const weir_operator *op;
@@ -82,6 +90,9 @@ void weir_graph_tie(weir_graph *graph, const weir_node *a, const weir_node *b);
 /* Adds a hop that places keys by `placement`. Without a suffix it takes the owner's name. */
 weir_node *weir_graph_hop(weir_graph *graph, weir_node *from, const weir_owner *owner,
                           const char *suffix, weir_placement placement);
+weir_node *weir_graph_hop_with(weir_graph *graph, weir_node *from, const weir_owner *owner,
+                               const char *suffix, weir_placement placement,
+                               const weir_hop_config *config);
 /* `from` itself if its keys are placed in a known way, else a hop from it. */
 weir_node *weir_graph_placed(weir_graph *graph, weir_node *from, const weir_owner *owner,
                              const char *suffix);
@@ -95,8 +106,22 @@ weir_node *weir_graph_rekey(weir_graph *graph, weir_node *from, const weir_owner
 /* Asks a table to send old values, storing it or its inputs if need be. A table whose operator
  * always knows them, such as an aggregate, sets `is_stored` and has a `lookup`. */
 void weir_graph_need_old(weir_graph *graph, weir_node *table);
-/* The same for lookups. */
+/* Asks for old values, and returns whether they will come. */
+bool weir_graph_offer_old(weir_graph *graph, weir_node *table, bool may_store);
+/* Makes a table keep its rows, in the first part of its state. */
+void weir_graph_store(weir_graph *graph, weir_node *table);
+/* As weir_graph_need_old, for lookups. */
 void weir_graph_need_lookup(weir_graph *graph, weir_node *table);
+
+/* Whether that parent runs in the node's task and sends it records. */
+static inline bool weir_is_local_input(const weir_node *node, size_t input) {
+    return !weir_is_hop_exit(node) && node->parents[input]->is_global == node->is_global;
+}
+
+/* Sets `marks`, by node index, for `node` and its ancestors in the same task. With `causes_only`,
+ * it leaves out inputs whose records cause no output. */
+void weir_graph_mark_upstream(const weir_graph *graph, const weir_node *node, bool causes_only,
+                              bool *marks);
 
 /* Checks the graph and cuts it into stages. Later calls return the same result. */
 weir_status weir_graph_freeze(weir_graph *graph, weir_error **error);

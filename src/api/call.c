@@ -1,0 +1,143 @@
+#include "api/call.h"
+
+#include "base/error.h"
+
+enum { MAX_OPTIONS_SIZE = 4096 };
+
+weir_status weir_options_read(const void *given, void *out, size_t size, const char *kind,
+                              weir_error **error) {
+    memset(out, 0, size);
+    if (!given) return WEIR_OK;
+    size_t given_size;
+    memcpy(&given_size, given, sizeof given_size);
+    /* No struct has grown since the first release, so none may be shorter. */
+    if (given_size < size || given_size > MAX_OPTIONS_SIZE)
+        return weir_fail(error, WEIR_INVALID,
+                         "weir_%s_options has a struct_size of %zu; set it to the size of the "
+                         "struct, or use WEIR_OPTIONS",
+                         kind, given_size);
+    for (size_t i = size; i < given_size; i++)
+        if (((const uint8_t *)given)[i])
+            return weir_fail(error, WEIR_INVALID,
+                             "weir_%s_options sets an option that Weir %s does not know; upgrade "
+                             "the library",
+                             kind, weir_version());
+    memcpy(out, given, size);
+    return WEIR_OK;
+}
+
+/* How the options of every call that adds steps begin. */
+typedef struct options_head {
+    size_t struct_size;
+    void *user;
+    const weir_step_options *step;
+} options_head;
+
+/* Reads as little as it can, since `release` is owed even when the options are wrong. */
+static void take_loan(weir_builder *builder, const options_head *head) {
+    if (!head->step || head->step->struct_size < offsetof(weir_step_options, open)) return;
+    weir_loan loan = {head->step->release, head->user};
+    if (!loan.release) return;
+    weir_loan *loans = NULL;
+    if (builder)
+        loans = weir_graph_need(builder, weir_arena_grow(&builder->arena, builder->loans,
+                                                         builder->loan_count, sizeof loan));
+    if (!loans) {
+        loan.release(loan.user);
+        return;
+    }
+    loans[builder->loan_count++] = loan;
+    builder->loans = loans;
+}
+
+const char *weir_call_keep(weir_builder *builder, const char *text) {
+    return text ? weir_graph_need(builder, weir_arena_format(&builder->arena, "%s", text)) : NULL;
+}
+
+bool weir_call_begin(weir_builder *builder, const char *name, const void *given, void *options,
+                     size_t size, const char *kind, weir_owner *owner) {
+    options_head head = {0};
+    if (given) memcpy(&head.struct_size, given, sizeof head.struct_size);
+    if (head.struct_size >= sizeof head) memcpy(&head, given, sizeof head);
+    take_loan(builder, &head);
+    *owner = (weir_owner){.name = name, .user = head.user};
+    if (!builder) return false;
+    if (builder->frozen)
+        weir_graph_fail(builder, name, "the builder is frozen; add every step before using it");
+    weir_error *error = NULL;
+    if (options) weir_options_read(given, options, size, kind, &error);
+    weir_options_read(head.step, &owner->options, sizeof owner->options, "step", &error);
+    if (error) weir_graph_fail(builder, name, "%s", weir_error_message(error));
+    weir_error_free(error);
+    weir_step_options *step = &owner->options;
+    step->detail = weir_call_keep(builder, step->detail);
+    step->layout = weir_call_keep(builder, step->layout);
+    weir_call_require(builder, owner,
+                      step->on_failure >= 0 && step->on_failure <= WEIR_ON_FAILURE_STOP,
+                      "on_failure is not a WEIR_ON_FAILURE_ value");
+    return weir_call_require(builder, owner,
+                             step->rejects >= 0 && step->rejects <= WEIR_REJECTS_COUNTED,
+                             "rejects is not a WEIR_REJECTS_ value");
+}
+
+bool weir_call_require(weir_builder *builder, const weir_owner *owner, bool holds,
+                       const char *mistake) {
+    if (!holds && owner->name)
+        weir_graph_fail(builder, owner->name, "%s", mistake);
+    else if (!holds && builder->node_count)
+        weir_graph_fail(builder, NULL, "the unnamed step added after '%s': %s",
+                        builder->nodes[builder->node_count - 1]->name, mistake);
+    else if (!holds)
+        weir_graph_fail(builder, NULL, "the first step: %s", mistake);
+    return !builder->error;
+}
+
+/* Compares pointers only, so a stray handle is never read. */
+static weir_node *node_of(weir_builder *builder, const weir_owner *owner, const void *handle) {
+    for (size_t i = builder->node_count; !builder->error && i-- > 0;)
+        if (builder->nodes[i] == handle) return builder->nodes[i];
+    weir_call_require(builder, owner, false,
+                      handle ? "its input is not a handle of this builder" : "its input is NULL");
+    return NULL;
+}
+
+static weir_node *unless_global(weir_builder *builder, const weir_owner *owner, weir_node *node) {
+    bool fits =
+        node && weir_call_require(builder, owner, !node->is_global,
+                                  "a global table can only be joined with a stream, or queried");
+    return fits ? node : NULL;
+}
+
+weir_node *weir_call_stream(weir_builder *builder, const weir_owner *owner, weir_stream *stream) {
+    return unless_global(builder, owner, node_of(builder, owner, stream));
+}
+
+weir_node *weir_call_any_table(weir_builder *builder, const weir_owner *owner, weir_table *table) {
+    weir_node *node = node_of(builder, owner, table);
+    bool fits = node && weir_call_require(builder, owner, node->is_table,
+                                          "its input is a stream; use weir_stream_to_table first");
+    return fits ? node : NULL;
+}
+
+weir_node *weir_call_table(weir_builder *builder, const weir_owner *owner, weir_table *table) {
+    return unless_global(builder, owner, weir_call_any_table(builder, owner, table));
+}
+
+bool weir_call_placement(weir_builder *builder, const weir_owner *owner, int32_t partitioner,
+                         weir_partition_fn partition, bool may_be_any, weir_placement *placement) {
+    *placement = (weir_placement){partitioner, partition, owner->user};
+    int32_t last = may_be_any ? WEIR_PARTITIONER_ANY : WEIR_PARTITIONER_FNV1A;
+    return weir_call_require(builder, owner, partitioner >= 0 && partitioner <= last,
+                             "this partitioner cannot be used here");
+}
+
+bool weir_call_same_windows(weir_builder *builder, const weir_owner *owner, const weir_node *a,
+                            const weir_node *b) {
+    int32_t first = a->windowing.kind;
+    int32_t second = b->windowing.kind;
+    weir_call_require(builder, owner, (first == WEIR_WINDOW_NONE) == (second == WEIR_WINDOW_NONE),
+                      "one input has windowed keys and the other has not; select a key first");
+    return weir_call_require(builder, owner,
+                             (first == WEIR_WINDOW_SESSION) == (second == WEIR_WINDOW_SESSION),
+                             "one input has session windows and the other time windows");
+}

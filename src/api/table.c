@@ -1,0 +1,78 @@
+/* Steps that make a table, or work on one. */
+#include "api/call.h"
+
+#include "operators/table.h"
+#include "topology/tables.h"
+#include <weir/table.h>
+
+weir_table *weir_stream_to_table(weir_builder *builder, weir_stream *stream, const char *name,
+                                 const weir_to_table_options *given) {
+    weir_to_table_options options;
+    weir_owner owner;
+    if (!WEIR_CALL_BEGIN(builder, name, to_table, given, &options, &owner)) return NULL;
+    weir_node *from = weir_call_stream(builder, &owner, stream);
+    weir_call_require(builder, &owner,
+                      (options.history_ms >= 0 || options.history_ms == WEIR_ZERO_MS) &&
+                          options.ttl_ms >= 0,
+                      "a duration is negative");
+    weir_table_plan plan = {.history_ms = weir_call_duration(options.history_ms),
+                            .ttl_ms = options.ttl_ms,
+                            .stored = options.stored != 0};
+    from = weir_graph_placed(builder, from, &owner, "hop");
+    return weir_as_table(builder, weir_graph_table(builder, from, &owner, NULL, &plan));
+}
+
+weir_stream *weir_table_to_stream(weir_builder *builder, weir_table *table) {
+    weir_owner owner;
+    if (!weir_call_begin(builder, NULL, NULL, NULL, 0, NULL, &owner)) return NULL;
+    return weir_as_stream(builder, weir_call_table(builder, &owner, table));
+}
+
+static weir_node *derive(weir_builder *builder, weir_table *table, weir_node_spec spec,
+                         bool stored) {
+    weir_node *from = weir_call_table(builder, spec.owner, table);
+    spec.parents = &from;
+    spec.parent_count = 1;
+    weir_node *node = weir_graph_add(builder, &spec);
+    if (!node) return NULL;
+    node->is_table = true;
+    node->old_source = WEIR_OLD_FROM_PARENT;
+    node->is_versioned = from->is_versioned && !stored;
+    node->history_ms = from->history_ms;
+    if (stored) weir_graph_store(builder, node);
+    return node;
+}
+
+weir_table *weir_table_filter(weir_builder *builder, weir_table *table, const char *name,
+                              const weir_filter_options *given) {
+    weir_filter_options options;
+    weir_owner owner;
+    if (!WEIR_CALL_BEGIN(builder, name, filter, given, &options, &owner)) return NULL;
+    weir_call_require(builder, &owner, options.keep != NULL, "it needs a `keep` callback");
+    weir_node_spec spec = {&weir_table_filter_operator, &owner, .config = &options,
+                           .config_size = sizeof options, .keeps_shape = true};
+    weir_node *node = derive(builder, table, spec, options.stored != 0);
+    /* Old values that cost no new store spare needless deletes. */
+    if (node) node->sends_old = weir_graph_offer_old(builder, node->parents[0], false);
+    return weir_as_table(builder, node);
+}
+
+weir_table *weir_table_map_values(weir_builder *builder, weir_table *table, const char *name,
+                                  const weir_map_values_options *given) {
+    weir_map_values_options options;
+    weir_owner owner;
+    if (!WEIR_CALL_BEGIN(builder, name, map_values, given, &options, &owner)) return NULL;
+    weir_call_require(builder, &owner, options.value != NULL, "it needs a `value` callback");
+    weir_node_spec spec = {&weir_table_map_operator, &owner, .config = &options,
+                           .config_size = sizeof options};
+    return weir_as_table(builder, derive(builder, table, spec, options.stored != 0));
+}
+
+weir_table *weir_table_coalesce(weir_builder *builder, weir_table *table, const char *name) {
+    weir_owner owner;
+    if (!weir_call_begin(builder, name, NULL, NULL, 0, NULL, &owner)) return NULL;
+    weir_node_spec spec = {&weir_coalesce_operator, &owner, .keeps_shape = true};
+    weir_node *node = derive(builder, table, spec, false);
+    weir_graph_add_part(builder, node, (weir_kv_spec){.scratch = true});
+    return weir_as_table(builder, node);
+}

@@ -1,0 +1,93 @@
+/* Holds each key's last update until the commit. Nothing of it is logged: it is empty by then. */
+#include "operators/table.h"
+
+/* An entry is the update's position in ARRIVALS, then the packed update. ARRIVALS lists the key of
+ * every update in order; only a key's last mention sends it. */
+enum { ARRIVALS, PACKED, SENDING };
+enum { MAX_ARRIVALS_BYTES = 4 << 20 };
+
+static weir_status find(weir_step *step, weir_bytes key, int64_t *position, weir_record *held) {
+    weir_bytes entry;
+    WEIR_TRY(weir_kv_get(weir_step_part(step, 0), key, &entry));
+    *position = -1;
+    if (!entry.data) return WEIR_OK;
+    weir_reader reader = weir_reader_of(entry);
+    *position = weir_read_i64(&reader);
+    return weir_record_unpack(&reader, step->context->origins, held);
+}
+
+static weir_status process(weir_step *step, weir_record *record) {
+    weir_buf *arrivals = &step->scratch[ARRIVALS];
+    weir_buf *packed = &step->scratch[PACKED];
+    weir_record update = *record;
+    weir_record held;
+    weir_bytes key;
+    int64_t position;
+    WEIR_TRY(weir_step_key(step, record, &key));
+    WEIR_TRY(find(step, key, &position, &held));
+    if (position >= 0) {
+        if (record->flags & WEIR_RECORD_NOT_LATEST) return weir_step_absorb(step, record);
+        update.old_value = held.old_value;
+        weir_step_settle(step);
+        WEIR_TRY(weir_step_absorb(step, &held));
+    }
+    weir_buf_reset(packed);
+    weir_buf_add_i64(packed, (int64_t)arrivals->size);
+    WEIR_TRY(weir_record_pack(packed, &update));
+    WEIR_TRY(weir_kv_put(weir_step_part(step, 0), key, weir_buf_bytes(packed), WEIR_NULL));
+    WEIR_TRY(weir_buf_add_sized(arrivals, key));
+    if (arrivals->size > MAX_ARRIVALS_BYTES) step->context->wants_commit = true;
+    step->held_ms = weir_min(step->held_ms, record->timestamp_ms);
+    return weir_step_wait(step, record);
+}
+
+static weir_status send(weir_step *step, weir_bytes key, const weir_record *held) {
+    weir_buf *copy = &step->scratch[SENDING];
+    weir_buf_reset(copy);
+    WEIR_TRY(weir_record_pack(copy, held));
+    WEIR_TRY(weir_kv_delete(weir_step_part(step, 0), key));
+    weir_reader reader = weir_reader_of(weir_buf_bytes(copy));
+    weir_record update;
+    WEIR_TRY(weir_record_unpack(&reader, step->context->origins, &update));
+    weir_step_settle(step);
+    WEIR_TRY(weir_step_pass(step, &update));
+    return weir_step_forward(step, &update);
+}
+
+static weir_status flush(weir_step *step) {
+    weir_bytes arrivals = weir_buf_bytes(&step->scratch[ARRIVALS]);
+    for (weir_reader reader = weir_reader_of(arrivals); reader.left;) {
+        int64_t mention = (int64_t)(arrivals.size - reader.left);
+        weir_bytes key = weir_read_sized(&reader);
+        weir_record held;
+        int64_t position;
+        WEIR_TRY(find(step, key, &position, &held));
+        if (position == mention) WEIR_TRY(send(step, key, &held));
+    }
+    weir_buf_reset(&step->scratch[ARRIVALS]);
+    step->held_ms = WEIR_END_OF_TIME;
+    return WEIR_OK;
+}
+
+/* Steps that track old values must see the row as it was last sent. */
+static weir_status lookup(weir_step *step, const weir_record *at, int64_t as_of_ms, weir_row *row) {
+    weir_record held;
+    weir_bytes key;
+    int64_t position = -1;
+    WEIR_TRY(weir_step_key(step, at, &key));
+    if (step->node->sends_old) WEIR_TRY(find(step, key, &position, &held));
+    if (position < 0) return weir_step_lookup(step, 0, at, as_of_ms, row);
+    *row = (weir_row){.value = held.old_value, .timestamp_ms = held.timestamp_ms};
+    return WEIR_OK;
+}
+
+static weir_status recount(weir_step *step, int64_t *waiting) {
+    return weir_count_entries(weir_step_part(step, 0), waiting);
+}
+
+const weir_operator weir_coalesce_operator = {.name = "coalesce",
+                                              .size = sizeof(weir_step),
+                                              .process = process,
+                                              .flush = flush,
+                                              .lookup = lookup,
+                                              .recount = recount};

@@ -1,0 +1,11 @@
+/* A sink encodes and places each record, and hands it to the outbox. */
+#ifndef WEIR_OPERATORS_SINK_H
+#define WEIR_OPERATORS_SINK_H
+#include "operators/step.h"
+
+/* Its config is a weir_sink_options. */
+extern const weir_operator weir_sink_operator;
+
+/* Whether Kafka accepts `name` for a topic. */
+bool weir_is_topic_name(weir_bytes name);
+#endif

@@ -1,0 +1,196 @@
+#include "operators/table.h"
+
+enum { ROWS, BY_TIME };
+enum { CLOCK = 0 };
+
+static weir_status time_key(weir_step *step, int64_t timestamp_ms, weir_bytes key,
+                            weir_bytes *out) {
+    weir_buf *buf = &step->scratch[0];
+    weir_buf_reset(buf);
+    weir_buf_add_i64(buf, timestamp_ms);
+    WEIR_TRY(weir_buf_add(buf, key));
+    *out = weir_buf_bytes(buf);
+    return WEIR_OK;
+}
+
+typedef struct table_step {
+    weir_step step;
+    int64_t oldest_ms; /* no row of a table with a TTL is older */
+} table_step;
+
+static weir_status relist(weir_step *step, weir_bytes key, int64_t old_ms, int64_t new_ms) {
+    table_step *table = (table_step *)step;
+    weir_kv *by_time = weir_step_part(step, BY_TIME);
+    weir_bytes at;
+    if (old_ms >= 0) {
+        WEIR_TRY(time_key(step, old_ms, key, &at));
+        WEIR_TRY(weir_kv_delete(by_time, at));
+    }
+    if (new_ms < 0) return WEIR_OK;
+    table->oldest_ms = weir_min(table->oldest_ms, new_ms);
+    WEIR_TRY(time_key(step, new_ms, key, &at));
+    return weir_kv_put(by_time, at, WEIR_NULL, WEIR_NULL);
+}
+
+/* For the tables whose update depends on the row it replaces. WEIR_SKIP if that is newer. */
+static weir_status update_with_care(weir_step *step, weir_record *update) {
+    const weir_table_config *config = step->node->config;
+    weir_kv *rows = weir_step_part(step, ROWS);
+    weir_bytes key;
+    weir_row old;
+    WEIR_TRY(weir_step_key(step, update, &key));
+    WEIR_TRY(weir_rows_get(rows, key, &old));
+    if (config->newest_wins && old.timestamp_ms > update->timestamp_ms) return WEIR_SKIP;
+    if (step->node->sends_old) {
+        WEIR_TRY(weir_buf_assign(&step->scratch[3], old.value));
+        update->old_value = weir_buf_bytes(&step->scratch[3]);
+    }
+    bool stays = update->value.data || config->newest_wins;
+    WEIR_TRY(stays ? weir_rows_remember(rows, key, update->value, update->timestamp_ms)
+                   : weir_kv_delete(rows, key));
+    if (!config->ttl_ms) return WEIR_OK;
+    return relist(step, key, old.timestamp_ms, stays ? update->timestamp_ms : WEIR_NO_TIME);
+}
+
+static weir_status send_update(weir_step *step, const weir_record *record, weir_record *update) {
+    if (step->node->is_global) return weir_step_absorb(step, record);
+    WEIR_TRY(weir_step_pass(step, record));
+    return weir_step_forward(step, update);
+}
+
+static weir_record as_update(const weir_record *record) {
+    weir_record update = *record;
+    update.old_value = WEIR_NULL;
+    update.flags &= WEIR_RECORD_WINDOWED;
+    return update;
+}
+
+static weir_status process(weir_step *step, weir_record *record) {
+    const weir_table_config *config = step->node->config;
+    if (!record->key.data) return weir_step_reject(step, record, WEIR_REASON_NULL_KEY, NULL);
+    weir_record update = as_update(record);
+    weir_status status = WEIR_OK;
+    if (config->ttl_ms || config->newest_wins)
+        status = update_with_care(step, &update);
+    else if (step->node->is_stored)
+        status = weir_rows_update(step, &update);
+    if (status == WEIR_SKIP) return weir_step_absorb(step, record);
+    if (status != WEIR_OK) return weir_step_fail(step, record, status);
+    return send_update(step, record, &update);
+}
+
+static weir_status expire_row(weir_step *step, weir_bytes listed, int64_t due_ms) {
+    const weir_windowing *windowing = &step->node->windowing;
+    WEIR_TRY(weir_buf_assign(&step->scratch[1], listed));
+    WEIR_TRY(weir_kv_delete(weir_step_part(step, BY_TIME), listed));
+    weir_record removal = weir_record_blank(due_ms);
+    removal.key = weir_bytes_after(weir_buf_bytes(&step->scratch[1]), 8);
+    weir_row old;
+    WEIR_TRY(weir_rows_get(weir_step_part(step, ROWS), removal.key, &old));
+    WEIR_TRY(weir_buf_assign(&step->scratch[3], old.value));
+    WEIR_TRY(weir_kv_delete(weir_step_part(step, ROWS), removal.key));
+    if (!old.value.data || step->node->is_global) return WEIR_OK;
+    if (step->node->sends_old) removal.old_value = weir_buf_bytes(&step->scratch[3]);
+    if (windowing->kind != WEIR_WINDOW_NONE)
+        weir_record_take_window(&removal, windowing->kind, windowing->size_ms);
+    return weir_step_forward(step, &removal);
+}
+
+/* Rows age by the task's time, so that they expire while only a joined stream is moving. */
+static weir_status advance(weir_step *step) {
+    const weir_table_config *config = step->node->config;
+    table_step *table = (table_step *)step;
+    if (!config->ttl_ms) return WEIR_OK;
+    int64_t now_ms = weir_clock_tick(step, weir_step_clock(step, CLOCK), step->context->time_ms);
+    int64_t horizon_ms = now_ms - config->ttl_ms;
+    while (table->oldest_ms <= horizon_ms) {
+        weir_entry first;
+        WEIR_TRY(weir_kv_seek(weir_step_part(step, BY_TIME), WEIR_AT_OR_AFTER, WEIR_NULL,
+                              WEIR_EMPTY, &first));
+        table->oldest_ms = first.key.size < 8 ? WEIR_END_OF_TIME : weir_get_i64(first.key.data);
+        if (table->oldest_ms > horizon_ms || !weir_step_may_continue(step)) break;
+        WEIR_TRY(expire_row(step, first.key, table->oldest_ms + config->ttl_ms));
+    }
+    return WEIR_OK;
+}
+
+static weir_status lookup(weir_step *step, const weir_record *at, int64_t as_of_ms, weir_row *row) {
+    const weir_table_config *config = step->node->config;
+    WEIR_TRY(weir_rows_lookup(step, at, as_of_ms, row));
+    if (!config->ttl_ms) return WEIR_OK;
+    /* A stream must not meet a row whose delete is due, but not yet sent. */
+    int64_t now_ms = weir_step_clock(step, CLOCK)->now_ms;
+    if (as_of_ms != WEIR_END_OF_TIME &&
+        row->timestamp_ms <= weir_max(now_ms, as_of_ms) - config->ttl_ms)
+        row->value = WEIR_NULL;
+    return WEIR_OK;
+}
+
+const weir_operator weir_table_operator = {.name = "table",
+                                           .size = sizeof(table_step),
+                                           .process = process,
+                                           .advance = advance,
+                                           .lookup = lookup};
+
+/* ---- Versioned ---- */
+
+static int64_t horizon_of(weir_step *step) {
+    return weir_time_sub(weir_step_clock(step, CLOCK)->now_ms, step->node->history_ms);
+}
+
+static weir_status add_version(weir_step *step, weir_record *update) {
+    weir_versions *versions = &((weir_versioned_step *)step)->versions;
+    weir_bytes key;
+    WEIR_TRY(weir_step_key(step, update, &key));
+    if (step->node->sends_old) {
+        weir_row old;
+        WEIR_TRY(weir_rows_get(versions->rows, key, &old));
+        WEIR_TRY(weir_buf_assign(&step->scratch[3], old.value));
+        update->old_value = weir_buf_bytes(&step->scratch[3]);
+    }
+    bool is_newest;
+    WEIR_TRY(weir_versions_put(versions, key, update->value, update->timestamp_ms, horizon_of(step),
+                               &is_newest));
+    if (!is_newest) update->flags |= WEIR_RECORD_NOT_LATEST;
+    /* Only versions move this clock: idle time or the end of input would expire the history that
+     * held stream records are about to need. */
+    step->floor_ms = WEIR_NO_TIME;
+    weir_clock_tick(step, weir_step_clock(step, CLOCK), update->timestamp_ms);
+    return WEIR_OK;
+}
+
+static weir_status process_version(weir_step *step, weir_record *record) {
+    if (!record->key.data) return weir_step_reject(step, record, WEIR_REASON_NULL_KEY, NULL);
+    if (record->timestamp_ms < horizon_of(step))
+        return weir_step_reject(step, record, WEIR_REASON_HISTORY_EXPIRED,
+                                "the update is older than the table's history");
+    weir_record update = as_update(record);
+    weir_status status = add_version(step, &update);
+    if (status != WEIR_OK) return weir_step_fail(step, record, status);
+    return send_update(step, record, &update);
+}
+
+static weir_status lookup_version(weir_step *step, const weir_record *at, int64_t as_of_ms,
+                                  weir_row *row) {
+    weir_bytes key;
+    WEIR_TRY(weir_step_key(step, at, &key));
+    return weir_versions_get(&((weir_versioned_step *)step)->versions, key, as_of_ms,
+                             horizon_of(step), row);
+}
+
+static weir_status open_versioned(weir_step *step) {
+    ((weir_versioned_step *)step)->versions =
+        weir_versions_on(step->context->heap, weir_step_part(step, 0), weir_step_part(step, 1));
+    return WEIR_OK;
+}
+
+static void close_versioned(weir_step *step) {
+    weir_versions_release(&((weir_versioned_step *)step)->versions);
+}
+
+const weir_operator weir_versioned_table_operator = {.name = "versioned table",
+                                                     .size = sizeof(weir_versioned_step),
+                                                     .open = open_versioned,
+                                                     .close = close_versioned,
+                                                     .process = process_version,
+                                                     .lookup = lookup_version};

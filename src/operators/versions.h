@@ -1,0 +1,28 @@
+/* A versioned store: each key's values over time. A version is valid from its timestamp until the
+ * key's next; a null one means "absent from here on".
+ *   V1. `rows` (a hash part, as in rows.h) has each key's newest version, unless that is null.
+ *   V2. `history` (an ordered part) has every other, under the escaped key and the timestamp.
+ *   V3. Only times from the horizon on are kept. The owner passes it: its clock less the history.
+ * Each put sweeps a few entries of `history`, so expiry needs no index. */
+#ifndef WEIR_OPERATORS_VERSIONS_H
+#define WEIR_OPERATORS_VERSIONS_H
+#include "operators/rows.h"
+
+typedef struct weir_versions {
+    weir_kv *rows;
+    weir_kv *history;
+    weir_buf key, swept, sweep_key;
+} weir_versions;
+
+weir_versions weir_versions_on(weir_heap *heap, weir_kv *rows, weir_kv *history);
+void weir_versions_release(weir_versions *versions);
+
+/* Adds a version that is not older than the horizon; an equal timestamp replaces. `*is_newest`
+ * says whether the key has no later one. `value` must not be lent by this store. */
+weir_status weir_versions_put(weir_versions *versions, weir_bytes key, weir_bytes value,
+                              int64_t timestamp_ms, int64_t horizon_ms, bool *is_newest);
+
+/* The version valid at `as_of_ms`. Before the horizon only the newest can be found. */
+weir_status weir_versions_get(weir_versions *versions, weir_bytes key, int64_t as_of_ms,
+                              int64_t horizon_ms, weir_row *row);
+#endif

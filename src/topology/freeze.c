@@ -1,0 +1,204 @@
+/* Freezing a graph: stages, co-partition groups, and what each node needs to know of the others. */
+#include "topology/graph.h"
+
+#include "base/error.h"
+#include "operators/sink.h"
+#include "operators/source.h"
+
+void weir_graph_mark_upstream(const weir_graph *graph, const weir_node *node, bool causes_only,
+                              bool *marks) {
+    memset(marks, 0, graph->node_count * sizeof *marks);
+    marks[node->index] = true;
+    for (size_t index = node->index + 1; index-- > 0;) {
+        const weir_node *marked = graph->nodes[index];
+        for (size_t i = 0; marks[index] && i < marked->parent_count; i++)
+            if (weir_is_local_input(marked, i) && !(causes_only && i && marked->right_is_passive))
+                marks[marked->parents[i]->index] = true;
+    }
+}
+
+/* Disjoint sets of node indexes. A set's root is its smallest. */
+static size_t root_of(size_t *sets, size_t index) {
+    while (sets[index] != index) index = sets[index] = sets[sets[index]];
+    return index;
+}
+
+static void unite(size_t *sets, size_t a, size_t b) {
+    a = root_of(sets, a);
+    b = root_of(sets, b);
+    sets[a > b ? a : b] = a > b ? b : a;
+}
+
+static void separate(size_t *sets, size_t count) {
+    for (size_t i = 0; i < count; i++) sets[i] = i;
+}
+
+static void find_stages(weir_graph *graph, size_t *sets) {
+    separate(sets, graph->node_count);
+    for (size_t index = 0; index < graph->node_count; index++) {
+        const weir_node *node = graph->nodes[index];
+        for (size_t i = 0; i < node->child_count; i++)
+            unite(sets, index, node->children[i].child->index);
+    }
+    for (size_t i = 0; i < graph->tie_count; i++)
+        if (graph->ties[i].a->is_global == graph->ties[i].b->is_global)
+            unite(sets, graph->ties[i].a->index, graph->ties[i].b->index);
+    for (size_t index = 0; index < graph->node_count; index++) {
+        size_t root = root_of(sets, index);
+        graph->nodes[index]->info.stage =
+            root == index ? graph->stage_count++ : graph->nodes[root]->info.stage;
+    }
+}
+
+/* Inputs that reach one keyed step must be equally wide. */
+static void find_groups(weir_graph *graph, size_t *sets, bool *marks) {
+    separate(sets, graph->node_count);
+    for (size_t index = 0; index < graph->node_count; index++) {
+        if (!graph->nodes[index]->is_keyed || graph->nodes[index]->is_global) continue;
+        weir_graph_mark_upstream(graph, graph->nodes[index], false, marks);
+        for (size_t other = 0; other <= index; other++) {
+            if (!marks[other]) continue;
+            unite(sets, index, other);
+            graph->nodes[other]->placement_matters = true;
+        }
+    }
+    for (size_t i = 0; i < graph->tie_count; i++)
+        if (graph->ties[i].a->is_keyed && graph->ties[i].b->is_keyed)
+            unite(sets, graph->ties[i].a->index, graph->ties[i].b->index);
+    for (size_t index = 0; index < graph->node_count; index++) {
+        weir_node *node = graph->nodes[index];
+        size_t root = root_of(sets, index);
+        node->group = !node->placement_matters ? -1
+                      : root == index          ? graph->group_count++
+                                               : graph->nodes[root]->group;
+    }
+}
+
+static void learn_from_children(weir_graph *graph) {
+    for (size_t index = graph->node_count; index-- > 0;) {
+        weir_node *node = graph->nodes[index];
+        node->null_keys_matter |= node->accepts_null_keys;
+        node->feeds_table |= node->is_looked_up;
+        for (size_t i = 0; i < node->parent_count; i++) {
+            weir_node *parent = node->parents[i];
+            bool passive = i && node->right_is_passive;
+            parent->null_keys_matter |= node->null_keys_matter && !passive;
+            parent->feeds_table |= passive || node->feeds_table;
+        }
+        if (node->op == &weir_source_operator)
+            node->feeds_table |= ((const weir_source_config *)node->config)->is_table;
+    }
+}
+
+static void learn_from_parents(weir_graph *graph) {
+    for (size_t index = 0; index < graph->node_count; index++) {
+        weir_node *node = graph->nodes[index];
+        if (node->op == &weir_source_operator)
+            node->idle_ms = ((const weir_source_config *)node->config)->idle_ms;
+        for (size_t i = 0; i < node->parent_count; i++) {
+            int64_t idle_ms = node->parents[i]->idle_ms;
+            if (idle_ms && (!node->idle_ms || idle_ms < node->idle_ms)) node->idle_ms = idle_ms;
+        }
+    }
+}
+
+static bool is_ordered_exit(const weir_node *node) {
+    return weir_is_hop_exit(node) && !((const weir_hop_config *)node->config)->unordered;
+}
+
+/* Hops are taken in order, and one that would close a cycle of waiting stages is feedback. */
+static void find_feedback(weir_graph *graph, bool *reached) {
+    for (size_t index = 0; index < graph->node_count; index++) {
+        weir_node *exit = graph->nodes[index];
+        if (!weir_is_hop_exit(exit)) continue;
+        memset(reached, 0, graph->node_count * sizeof *reached);
+        reached[exit->info.stage] = true;
+        for (bool grew = is_ordered_exit(exit); grew;) {
+            grew = false;
+            for (size_t other = 0; other < index; other++) {
+                const weir_node *hop = graph->nodes[other];
+                if (!is_ordered_exit(hop) || hop->is_feedback || reached[hop->info.stage] ||
+                    !reached[hop->parents[0]->info.stage])
+                    continue;
+                reached[hop->info.stage] = grew = true;
+            }
+        }
+        exit->is_feedback = !is_ordered_exit(exit) || reached[exit->parents[0]->info.stage];
+    }
+}
+
+static bool has_logged_state(const weir_node *node) {
+    for (size_t i = 0; i < node->state.part_count; i++)
+        if (!node->state.parts[i].scratch) return true;
+    return false;
+}
+
+static void describe(weir_graph *graph, weir_node *node, const size_t *lines) {
+    size_t *parents = weir_arena_alloc(&graph->arena, node->parent_count, sizeof *parents);
+    if (!weir_graph_need(graph, parents)) return;
+    size_t parent_count = 0;
+    for (size_t i = 0; i < node->parent_count; i++) {
+        const weir_node *parent = node->parents[i];
+        if (weir_is_hop_exit(parent)) parent = parent->parents[0];
+        if (!parent->is_hidden) parents[parent_count++] = lines[parent->index];
+    }
+    bool is_source = node->op == &weir_source_operator;
+    bool is_hop = node->op == &weir_hop_operator;
+    node->info = (weir_step_info){
+        .struct_size = sizeof(weir_step_info),
+        .name = node->name,
+        .operation = node->op->name,
+        .detail = node->options.detail ? node->options.detail : "",
+        .state = node->is_logged || node->is_stored ? node->state.name : NULL,
+        .parents = parents,
+        .parent_count = parent_count,
+        .topics = node->topics,
+        .topic_count = node->topic_count,
+        .kind = is_source                         ? WEIR_STEP_SOURCE
+                : node->op == &weir_sink_operator ? WEIR_STEP_SINK
+                                                  : WEIR_STEP_OPERATOR,
+        .stage = node->info.stage,
+        .is_table =
+            is_source ? ((const weir_source_config *)node->config)->is_table : node->is_table,
+        .is_hop = is_hop,
+        .is_global = node->is_global,
+        .partitioner = node->placement.partition ? -1 : node->placement.partitioner,
+        .is_keyed = node->placement_matters,
+        /* A hop's exit is the node after its entrance. */
+        .group = is_hop      ? graph->nodes[node->index + 1]->group
+                 : is_source ? node->group
+                             : -1};
+}
+
+static void analyse(weir_graph *graph) {
+    size_t count = graph->node_count;
+    size_t *numbers =
+        weir_graph_need(graph, weir_arena_alloc(&graph->arena, count, sizeof(size_t)));
+    bool *marks = weir_graph_need(graph, weir_arena_alloc(&graph->arena, count, sizeof(bool)));
+    graph->listed =
+        weir_graph_need(graph, weir_arena_alloc(&graph->arena, count, sizeof(weir_node *)));
+    if (graph->error) return;
+    find_stages(graph, numbers);
+    find_groups(graph, numbers, marks);
+    find_feedback(graph, marks);
+    learn_from_children(graph);
+    learn_from_parents(graph);
+    for (size_t index = 0; index < count; index++) {
+        weir_node *node = graph->nodes[index];
+        numbers[index] = graph->listed_count;
+        if (!node->is_hidden) graph->listed[graph->listed_count++] = node;
+        node->is_logged = has_logged_state(node);
+        describe(graph, node, numbers);
+    }
+}
+
+weir_status weir_graph_freeze(weir_graph *graph, weir_error **error) {
+    if (!graph) return weir_fail_memory(error);
+    if (!graph->frozen) {
+        if (graph->origins.count == 0)
+            weir_graph_fail(graph, NULL, "the topology has no source; add a stream or a table");
+        if (!graph->error) analyse(graph);
+        graph->frozen = true;
+    }
+    return weir_error_copy(error, graph->error);
+}

@@ -1,0 +1,250 @@
+#include "topology/graph.h"
+
+#include "base/error.h"
+#include "operators/stateless.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MAX_NAME = 200 };
+
+weir_graph *weir_graph_new(void) {
+    weir_graph *graph = calloc(1, sizeof *graph);
+    if (graph) atomic_init(&graph->references, 1);
+    return graph;
+}
+
+weir_graph *weir_graph_retain(weir_graph *graph) {
+    atomic_fetch_add(&graph->references, 1);
+    return graph;
+}
+
+void weir_graph_release(weir_graph *graph) {
+    if (!graph || atomic_fetch_sub(&graph->references, 1) > 1) return;
+    while (graph->loan_count) {
+        const weir_loan *loan = &graph->loans[--graph->loan_count];
+        loan->release(loan->user);
+    }
+    weir_error_free(graph->error);
+    weir_arena_release(&graph->arena);
+    free(graph);
+}
+
+void *weir_graph_fail(weir_graph *graph, const char *step, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    weir_fail_with(&graph->error, WEIR_INVALID, step, format, arguments);
+    va_end(arguments);
+    return NULL;
+}
+
+void *weir_graph_need(weir_graph *graph, void *pointer) {
+    if (!pointer) weir_fail_memory(&graph->error);
+    return pointer;
+}
+
+const char *weir_graph_name(weir_graph *graph, const char *name, const char *suffix) {
+    if (!name) return NULL;
+    return weir_graph_need(graph, weir_arena_format(&graph->arena, "%s.%s", name, suffix));
+}
+
+weir_node *weir_graph_find(const weir_graph *graph, const char *name) {
+    for (size_t i = 0; i < graph->node_count; i++)
+        if (strcmp(graph->nodes[i]->name, name) == 0) return graph->nodes[i];
+    return NULL;
+}
+
+static const char *generate_name(weir_graph *graph, const char *operation) {
+    for (size_t number = graph->node_count;; number++) {
+        char *name = weir_arena_format(&graph->arena, "%s-%zu", operation, number);
+        if (!weir_graph_need(graph, name)) return NULL;
+        for (char *space = strchr(name, ' '); space; space = strchr(space, ' ')) *space = '-';
+        if (!weir_graph_find(graph, name)) return name;
+    }
+}
+
+static const char *choose_name(weir_graph *graph, const weir_node_spec *spec) {
+    const char *given = spec->owner->name;
+    if (!given) return generate_name(graph, spec->op->name);
+    if (!*given || strlen(given) > MAX_NAME)
+        return weir_graph_fail(graph, given, "a name has 1 to %d bytes", MAX_NAME);
+    const char *name = spec->suffix
+                           ? weir_graph_name(graph, given, spec->suffix)
+                           : weir_graph_need(graph, weir_arena_format(&graph->arena, "%s", given));
+    if (name && weir_graph_find(graph, name))
+        return weir_graph_fail(graph, name, "another step has this name; rename one of them");
+    return name;
+}
+
+static bool attach(weir_graph *graph, weir_node *parent, weir_node *child, size_t input) {
+    weir_edge *children =
+        weir_arena_grow(&graph->arena, parent->children, parent->child_count, sizeof *children);
+    if (!weir_graph_need(graph, children)) return false;
+    children[parent->child_count++] = (weir_edge){child, input};
+    parent->children = children;
+    return true;
+}
+
+static void inherit(weir_node *node, const weir_node_spec *spec) {
+    const weir_node *first = node->parent_count ? node->parents[0] : NULL;
+    if (first) {
+        node->placement = first->placement;
+        node->windowing = first->windowing;
+        node->is_global = first->is_global;
+    }
+    /* A step that Weir inserts does not send what its owner's `render` expects. */
+    bool has_own = !spec->suffix && (node->options.render || node->options.layout);
+    node->shape = has_own ? node : first && spec->keeps_shape ? first->shape : NULL;
+    if (spec->suffix) node->options.detail = NULL;
+}
+
+weir_node *weir_graph_add(weir_graph *graph, const weir_node_spec *spec) {
+    if (graph->error) return NULL;
+    if (graph->node_count == WEIR_MAX_NODES)
+        return weir_graph_fail(graph, spec->owner->name, "a topology has at most %d steps",
+                               WEIR_MAX_NODES);
+    weir_arena *arena = &graph->arena;
+    weir_node **nodes =
+        weir_arena_grow(arena, graph->nodes, graph->node_count, sizeof(weir_node *));
+    weir_node *node = weir_arena_alloc(arena, 1, sizeof *node);
+    if (!weir_graph_need(graph, nodes) || !weir_graph_need(graph, node)) return NULL;
+    graph->nodes = nodes;
+    *node = (weir_node){
+        .op = spec->op,
+        .name = choose_name(graph, spec),
+        .is_named = spec->owner->name != NULL,
+        .index = graph->node_count,
+        .config = weir_graph_need(graph, weir_arena_copy(arena, spec->config, spec->config_size)),
+        .user = spec->owner->user,
+        .options = spec->owner->options,
+        .parents = weir_graph_need(
+            graph, weir_arena_copy(arena, spec->parents, spec->parent_count * sizeof(weir_node *))),
+        .parent_count = spec->parent_count};
+    if (graph->error) return NULL;
+    inherit(node, spec);
+    for (size_t i = 0; i < node->parent_count; i++)
+        if (weir_is_local_input(node, i) && !attach(graph, node->parents[i], node, i)) return NULL;
+    return graph->nodes[graph->node_count++] = node;
+}
+
+static bool require_name(weir_graph *graph, const weir_node *node, const char *because) {
+    if (!node->is_named)
+        weir_graph_fail(graph, node->name, "it %s, so it needs a name to find that by; give it one",
+                        because);
+    return node->is_named;
+}
+
+size_t weir_graph_add_part(weir_graph *graph, weir_node *node, weir_kv_spec part) {
+    if (!node) return 0;
+    part.scratch |= node->is_global;
+    if (!part.scratch && !require_name(graph, node, "keeps state")) return 0;
+    if (node->state.part_count == WEIR_MAX_PARTS) abort(); /* no operator asks for more */
+    if (!node->state.name) node->state.name = node->name;
+    node->state.parts[node->state.part_count] = part;
+    return node->state.part_count++;
+}
+
+void weir_graph_settings(weir_graph *graph, weir_node *node, const char *format, ...) {
+    if (!node) return;
+    char text[256];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    node->settings = weir_graph_need(graph, weir_arena_format(&graph->arena, "%s", text));
+}
+
+void weir_graph_tie(weir_graph *graph, const weir_node *a, const weir_node *b) {
+    if (graph->error || !a || !b) return;
+    weir_tie *ties = weir_arena_grow(&graph->arena, graph->ties, graph->tie_count, sizeof *ties);
+    if (!weir_graph_need(graph, ties)) return;
+    ties[graph->tie_count++] = (weir_tie){a, b};
+    graph->ties = ties;
+}
+
+weir_owner weir_owner_without_callbacks(const weir_owner *owner) {
+    weir_owner plain = *owner;
+    plain.options.open = NULL;
+    plain.options.close = NULL;
+    return plain;
+}
+
+weir_node *weir_graph_hop_with(weir_graph *graph, weir_node *from, const weir_owner *owner,
+                               const char *suffix, weir_placement placement,
+                               const weir_hop_config *config) {
+    if (!from) return NULL;
+    weir_owner plain = weir_owner_without_callbacks(owner);
+    weir_node_spec spec = {&weir_hop_operator, &plain, suffix, &from, 1, config, sizeof *config,
+                           .keeps_shape = true};
+    weir_node *entrance = weir_graph_add(graph, &spec);
+    if (!entrance || !require_name(graph, entrance, "sends records through a topic")) return NULL;
+    entrance->placement = placement;
+    plain.name = entrance->name;
+    spec.op = &weir_hop_exit_operator;
+    spec.suffix = "exit";
+    spec.parents = &entrance;
+    weir_node *exit = weir_graph_add(graph, &spec);
+    if (exit) exit->is_hidden = exit->holds_clocks = true;
+    return exit;
+}
+
+weir_node *weir_graph_hop(weir_graph *graph, weir_node *from, const weir_owner *owner,
+                          const char *suffix, weir_placement placement) {
+    return weir_graph_hop_with(graph, from, owner, suffix, placement, &(weir_hop_config){0});
+}
+
+weir_node *weir_graph_placed(weir_graph *graph, weir_node *from, const weir_owner *owner,
+                             const char *suffix) {
+    if (!from || weir_is_placed(&from->placement)) return from;
+    return weir_graph_hop(graph, from, owner, suffix,
+                          (weir_placement){.partitioner = WEIR_PARTITIONER_MURMUR2});
+}
+
+weir_node *weir_graph_placed_like(weir_graph *graph, weir_node *from, const weir_node *model,
+                                  const weir_owner *owner, const char *suffix) {
+    if (!from || !model) return NULL;
+    if (!weir_is_placed(&model->placement)) return weir_graph_placed(graph, from, owner, suffix);
+    if (weir_same_placement(&from->placement, &model->placement)) return from;
+    return weir_graph_hop(graph, from, owner, suffix, model->placement);
+}
+
+weir_node *weir_graph_rekey(weir_graph *graph, weir_node *from, const weir_owner *owner,
+                            const char *suffix, weir_bytes_fn key, size_t input) {
+    if (!from) return NULL;
+    weir_rekey_config config = {.key = key, .input = input};
+    weir_node *node =
+        weir_graph_add(graph, &(weir_node_spec){&weir_rekey_operator, owner, suffix, &from, 1,
+                                                &config, sizeof config, .keeps_shape = true});
+    if (node) weir_node_forget_keys(node);
+    return node;
+}
+
+void weir_graph_store(weir_graph *graph, weir_node *table) {
+    if (!table || table->is_stored) return;
+    if (table->state.part_count == 0) weir_graph_add_part(graph, table, (weir_kv_spec){0});
+    table->is_stored = true;
+}
+
+bool weir_graph_offer_old(weir_graph *graph, weir_node *table, bool may_store) {
+    if (table->sends_old || table->is_stored || table->old_source == WEIR_OLD_KNOWN)
+        return table->sends_old = true;
+    if (table->old_source == WEIR_OLD_FROM_PARENT)
+        return table->sends_old = weir_graph_offer_old(graph, table->parents[0], may_store);
+    if (may_store) weir_graph_store(graph, table);
+    return table->sends_old = may_store;
+}
+
+void weir_graph_need_old(weir_graph *graph, weir_node *table) {
+    if (table) weir_graph_offer_old(graph, table, true);
+}
+
+void weir_graph_need_lookup(weir_graph *graph, weir_node *table) {
+    if (!table || table->is_looked_up) return;
+    table->is_looked_up = true;
+    if (table->is_stored) return;
+    if (table->old_source == WEIR_OLD_FROM_STORE)
+        weir_graph_store(graph, table);
+    else
+        for (size_t i = 0; i < table->parent_count; i++)
+            weir_graph_need_lookup(graph, table->parents[i]);
+}
