@@ -3,14 +3,14 @@
  * Parsers take the whole text or return false; they skip no spaces. */
 #ifndef WEIR_FORMAT_CONVERT_H
 #define WEIR_FORMAT_CONVERT_H
-#include "format/value.h"
+#include "format/decimal.h"
 
 enum { WEIR_PRINT_SIZE = 64, WEIR_DAY_MS = 86400000 };
 
 size_t weir_print_integer(char *out, int64_t number);
-/* As Java does: the shortest digits that read back, as 1.0, 1.0E10, NaN or -Infinity. */
+/* As Java 17 does, in digits that read back exactly: 1.0, 1.0E10, NaN or -Infinity. */
 size_t weir_print_double(char *out, double number);
-/* Plain digits, `scale` of them after the point. `scale` is at most WEIR_DECIMAL_DIGITS. */
+/* Plain digits, `scale` of them after the point. Past a scale of 60, it uses an exponent. */
 size_t weir_print_decimal(char *out, weir_decimal number, int32_t scale);
 size_t weir_print_date(char *out, int64_t days);         /* 2007-11-11 */
 size_t weir_print_time(char *out, int64_t time_ms);      /* 06:00:00.000 */
@@ -20,14 +20,6 @@ size_t weir_print_timestamp(char *out, int64_t time_ms); /* 2013-01-01T06:00:00.
 bool weir_parse_integer(weir_bytes text, int64_t *out);
 /* Also takes NaN and Infinity. Past the range of a double, it gives an infinity or zero. */
 bool weir_parse_double(weir_bytes text, double *out);
-
-typedef enum weir_rounding {
-    WEIR_ROUND_EXACT, /* fail rather than lose a digit */
-    WEIR_ROUND_HALF_UP,
-    WEIR_ROUND_DOWN, /* towards zero */
-    WEIR_ROUND_FLOOR,
-    WEIR_ROUND_CEILING
-} weir_rounding;
 
 /* A number with an optional point and exponent, as a value of the DECIMAL `type`. */
 bool weir_parse_decimal(weir_bytes text, const weir_type *type, weir_rounding rounding,
@@ -49,6 +41,8 @@ typedef struct weir_civil {
 int64_t weir_days_from_civil(weir_civil date);
 weir_civil weir_civil_from_days(int64_t days);
 int weir_days_in_month(int64_t year, int month);
+/* The instant `more_ms` after the start of a day; false if it is out of range. */
+bool weir_join_time(int64_t days, int64_t more_ms, int64_t *time_ms);
 
 /* Division that rounds down, and its remainder. `by` is positive. */
 static inline int64_t weir_floor_divide(int64_t number, int64_t by) {
@@ -67,9 +61,20 @@ bool weir_utf8_valid(weir_bytes text);
 size_t weir_utf8_length(const uint8_t *at, const uint8_t *end);
 /* Writes a code point, in at most 4 bytes. */
 size_t weir_utf8_put(uint8_t *out, uint32_t code_point);
-/* `text` itself if it is valid; else a copy with U+FFFD for each invalid sequence. */
+/* `text` itself if it is valid; else a copy with U+FFFD for each invalid byte. */
 bool weir_utf8_repair(weir_scratch *scratch, weir_bytes text, weir_bytes *out);
 
+/* Whether a kind that is held in `integer` can take this number. */
+static inline bool weir_integer_fits(int32_t kind, int64_t number) {
+    if (kind == WEIR_TYPE_BIGINT || kind == WEIR_TYPE_TIMESTAMP) return true;
+    if (kind == WEIR_TYPE_TIME) return number >= 0 && number < WEIR_DAY_MS;
+    return (kind == WEIR_TYPE_INT || kind == WEIR_TYPE_DATE) && number == (int32_t)number;
+}
+
+/* A fixed-size value that is not null. Times are in ISO 8601, or else epoch numbers. */
+size_t weir_print_fixed(char *out, const weir_type *type, const weir_value *value, bool iso_times);
+/* Fails `scratch` because `text` is no value of `type`. */
+bool weir_value_refuse(weir_scratch *scratch, const weir_type *type, weir_bytes text);
 /* A value that is not null as a file shows it in a cell: times in ISO 8601 (a TIMESTAMP ends in Z),
  * BYTES in base64, nested values as JSON. */
 void weir_value_print(weir_text *out, const weir_type *type, const weir_value *value);

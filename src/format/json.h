@@ -29,6 +29,8 @@ typedef struct weir_json {
 const weir_json *weir_json_parse(weir_scratch *scratch, weir_bytes text, size_t *failed_at);
 /* The same, except that a string may hold bytes that are not UTF-8, as in kcat's dumps. */
 const weir_json *weir_json_parse_binary(weir_scratch *scratch, weir_bytes text, size_t *failed_at);
+/* The same as the first, but whatever follows the first value is ignored. */
+const weir_json *weir_json_parse_first(weir_scratch *scratch, weir_bytes text);
 /* The last member of this name; NULL if there is none, or if `object` is NULL or no object. */
 const weir_json *weir_json_get(const weir_json *object, const char *name);
 

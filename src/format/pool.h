@@ -1,6 +1,7 @@
 /* Pools hand out memory that is released all at once. A zeroed pool is empty and ready. */
 #ifndef WEIR_FORMAT_POOL_H
 #define WEIR_FORMAT_POOL_H
+#include <sanitizer/asan_interface.h>
 #include <stdbool.h>
 #include <string.h>
 #include <weir/base.h>
@@ -22,6 +23,7 @@ static inline void *weir_pool_alloc(weir_pool *pool, size_t size) {
     void *memory = pool->at;
     pool->at += step;
     pool->left -= step;
+    ASAN_UNPOISON_MEMORY_REGION(memory, size);
     return memory;
 }
 
@@ -73,7 +75,7 @@ static inline void weir_scratch_reset(weir_scratch *scratch) {
     scratch->status = WEIR_OK;
 }
 
-/* Bytes that grow in a scratch. Start one as `{scratch}`. A failure sticks. */
+/* Bytes that grow in a scratch. A failure sticks. */
 typedef struct weir_text {
     weir_scratch *scratch;
     uint8_t *data;

@@ -12,6 +12,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "packed rows are read in place");
 
 enum { WEIR_ROW_VERSION = 1 };
+#define WEIR_NAN_BITS UINT64_C(0x7ff8000000000000)
 
 static inline uint32_t weir_load_u32(const uint8_t *at) {
     uint32_t number;

@@ -8,6 +8,7 @@
 enum {
     WEIR_DECIMAL_DIGITS = 38, /* in a value; a type may allow more */
     WEIR_TYPE_DEPTH_LIMIT = 64,
+    WEIR_TYPE_PART_LIMIT = 100000, /* a type with more parts counts as too deep */
     WEIR_TYPE_TEXT_SIZE = 200
 };
 
@@ -26,6 +27,7 @@ struct weir_type {
     int32_t kind;             /* WEIR_TYPE_ */
     int32_t precision, scale; /* DECIMAL */
     uint32_t depth;           /* 0 for a type that holds no other */
+    uint32_t parts;           /* how many it holds, at any depth */
     const weir_type *item;    /* an ARRAY's items, a MAP's values */
     const weir_type *key;     /* MAP */
     const weir_field *fields; /* STRUCT */

@@ -42,6 +42,20 @@ static inline weir_bytes weir_view_of(const char *string) {
 static inline bool weir_view_equal(weir_bytes a, weir_bytes b) {
     return a.size == b.size && (!a.size || !memcmp(a.data, b.data, a.size));
 }
+static inline weir_bytes weir_view_from(weir_bytes text, size_t start) {
+    return weir_view(text.data + start, text.size - start);
+}
+/* Without the spaces and control characters at its ends. */
+weir_bytes weir_view_trim(weir_bytes text);
+
+static inline bool weir_is_digit(int byte) {
+    return byte >= '0' && byte <= '9';
+}
+static inline int weir_ascii_upper(int byte) {
+    return byte >= 'a' && byte <= 'z' ? byte - 'a' + 'A' : byte;
+}
+/* 0 to 15, or -1. */
+int weir_hex_digit(int byte);
 /* Ignores the case of ASCII letters. */
 bool weir_view_is(weir_bytes text, const char *word);
 

@@ -1,0 +1,41 @@
+/* What a format provides to codec.c. A new format is one file, and a line in that file's list. */
+#ifndef WEIR_FORMAT_FORMAT_H
+#define WEIR_FORMAT_FORMAT_H
+#include "format/codec.h"
+
+enum { WEIR_STRAY_NAME_LIMIT = 32 };
+
+struct weir_codec {
+    weir_encoding encoding;
+    weir_pool pool; /* lasts as long as the codec */
+    weir_scratch reading, writing;
+    const weir_scratch *last;
+    weir_value *values;   /* of the last read */
+    weir_value *unpacked; /* of the row being encoded */
+    bool *seen;
+    size_t failed_at;
+    weir_bytes strays[WEIR_STRAY_NAME_LIMIT];
+    size_t stray_count;
+    void *own; /* the format's */
+};
+
+struct weir_format {
+    const char *name;
+    bool can_wrap;
+    bool (*check)(const weir_encoding *encoding, weir_scratch *scratch);
+    /* Optional: sets `own`. False when out of memory. */
+    bool (*open)(weir_codec *codec);
+    /* Fills `values`, which start null, from input that is not null; or sets `*is_null`. */
+    bool (*read)(weir_codec *codec, weir_bytes input, bool *is_null);
+    /* False if the result is null. */
+    bool (*write)(weir_codec *codec, const weir_value *values, weir_text *out);
+};
+
+extern const weir_format weir_json_format, weir_delimited_format, weir_kafka_format;
+
+/* Fails `scratch` because the format cannot carry this column. */
+bool weir_format_refuse(const weir_encoding *encoding, const weir_field *column,
+                        weir_scratch *scratch);
+/* Names the column in the failure of a read. Returns false. */
+bool weir_codec_blame(weir_codec *codec, size_t column);
+#endif

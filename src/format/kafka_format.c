@@ -1,0 +1,58 @@
+/* KAFKA: one column, in the bytes of Kafka's own serializers. */
+#include "format/convert.h"
+#include "format/format.h"
+
+#include <math.h>
+
+static bool check(const weir_encoding *encoding, weir_scratch *scratch) {
+    const weir_type *columns = encoding->columns;
+    if (columns->field_count > 1)
+        return weir_scratch_fail(scratch,
+                                 "the 'KAFKA' format only supports a single field, not %zu; "
+                                 "JSON and DELIMITED take several",
+                                 columns->field_count);
+    if (!columns->field_count) return true;
+    int32_t kind = columns->fields[0].type->kind;
+    return kind == WEIR_TYPE_INT || kind == WEIR_TYPE_BIGINT || kind == WEIR_TYPE_DOUBLE ||
+           kind == WEIR_TYPE_STRING || kind == WEIR_TYPE_BYTES ||
+           weir_format_refuse(encoding, &columns->fields[0], scratch);
+}
+
+static bool read_column(weir_codec *codec, weir_bytes input, bool *is_null) {
+    const weir_type *type = codec->encoding.columns->fields[0].type;
+    *is_null = false;
+    if (type->kind == WEIR_TYPE_STRING)
+        return weir_value_parse(&codec->reading, type, input, codec->values) ||
+               weir_codec_blame(codec, 0);
+    if (type->kind == WEIR_TYPE_BYTES) {
+        codec->values[0] = weir_bytes_value(input);
+        return true;
+    }
+    uint32_t size = weir_slot_size(type->kind);
+    if (input.size != size) {
+        weir_scratch_fail(&codec->reading, "a KAFKA %s takes %u bytes, not %zu",
+                          weir_kind_name(type->kind), size, input.size);
+        return weir_codec_blame(codec, 0);
+    }
+    uint8_t slot[sizeof(weir_decimal)] = {0};
+    for (size_t i = 0; i < size; i++) slot[i] = input.data[size - 1 - i];
+    codec->values[0] = weir_slot_load(type->kind, slot);
+    return true;
+}
+
+static bool write_column(weir_codec *codec, const weir_value *value, weir_text *out) {
+    int32_t kind = codec->encoding.columns->fields[0].type->kind;
+    if (value->is_null) return false;
+    if (weir_kind_is_variable(kind)) {
+        weir_text_add(out, value->bytes.data, value->bytes.size);
+        return true;
+    }
+    bool is_nan = kind == WEIR_TYPE_DOUBLE && isnan(value->real);
+    uint64_t bits = __builtin_bswap64(is_nan ? WEIR_NAN_BITS : (uint64_t)value->integer);
+    uint32_t size = weir_slot_size(kind);
+    weir_text_add(out, (const uint8_t *)&bits + sizeof bits - size, size);
+    return true;
+}
+
+const weir_format weir_kafka_format = {
+    .name = "KAFKA", .check = check, .read = read_column, .write = write_column};
