@@ -19,4 +19,8 @@ void weir_pattern_print(const weir_pattern *pattern, int64_t time_ms, const weir
  * outranks `zone`. */
 bool weir_pattern_parse(const weir_pattern *pattern, weir_bytes text, const weir_zone *zone,
                         weir_scratch *scratch, int64_t *time_ms);
+/* The same, as loosely as Java's SimpleDateFormat: a number has any width, a month's name is long
+ * or short, and text after the pattern's end is ignored. */
+bool weir_pattern_parse_loosely(const weir_pattern *pattern, weir_bytes text, weir_scratch *scratch,
+                                int64_t *time_ms);
 #endif

@@ -1,0 +1,243 @@
+#include "format/convert.h"
+#include "format/pattern_steps.h"
+
+enum {
+    YEAR,
+    MONTH,
+    DAY,
+    DAY_OF_YEAR,
+    WEEKDAY,
+    ERA,
+    HALF_DAY,
+    HOUR_OF_HALF,
+    HOUR,
+    MINUTE,
+    SECOND,
+    NANO,
+    NANO_OF_DAY,
+    FIELDS
+};
+
+typedef struct reading {
+    weir_bytes rest;
+    int64_t fields[FIELDS];
+    bool given[FIELDS];
+    bool has_zone;
+    weir_zone zone;
+} reading;
+
+typedef struct parser {
+    const weir_pattern *pattern;
+    weir_scratch *scratch;
+    bool loose;
+    reading read;
+} parser;
+
+static bool take_text(reading *read, weir_bytes text) {
+    if (text.size > read->rest.size) return false;
+    for (size_t i = 0; i < text.size; i++)
+        if (weir_ascii_upper(read->rest.data[i]) != weir_ascii_upper(text.data[i])) return false;
+    read->rest = weir_view_from(read->rest, text.size);
+    return true;
+}
+
+/* A field that is given twice must agree with itself. */
+static bool set(reading *read, int field, int64_t value) {
+    if (read->given[field] && read->fields[field] != value) return false;
+    read->given[field] = true;
+    read->fields[field] = value;
+    return true;
+}
+
+static bool set_within(reading *read, int field, int64_t value, int64_t low, int64_t high) {
+    return value >= low && value <= high && set(read, field, value);
+}
+
+static bool store(reading *read, char letter, int64_t value) {
+    switch (letter) {
+    case 'u': return set_within(read, YEAR, value, -999999999, 999999999);
+    case 'y':
+    case 'Y': return set_within(read, YEAR, value, 1, 999999999);
+    case 'M': return set_within(read, MONTH, value, 1, 12);
+    case 'd': return set_within(read, DAY, value, 1, 31);
+    case 'D': return set_within(read, DAY_OF_YEAR, value, 1, 366);
+    case 'E': return set(read, WEEKDAY, value);
+    case 'e': return value >= 1 && value <= 7 && set(read, WEEKDAY, (value + 5) % 7 + 1);
+    case 'G': return set(read, ERA, value);
+    case 'a': return set(read, HALF_DAY, value);
+    case 'h': return value <= 12 && set(read, HOUR_OF_HALF, value % 12);
+    case 'K': return set_within(read, HOUR_OF_HALF, value, 0, 11);
+    case 'H': return set_within(read, HOUR, value, 0, 24);
+    case 'k': return value <= 24 && set(read, HOUR, value % 24);
+    case 'm': return set_within(read, MINUTE, value, 0, 59);
+    case 's': return set_within(read, SECOND, value, 0, 59);
+    case 'S':
+    case 'n': return set_within(read, NANO, value, 0, 999999999);
+    case 'A': return value < WEIR_DAY_MS && set(read, NANO_OF_DAY, value * 1000000);
+    case 'N': return set_within(read, NANO_OF_DAY, value, 0, WEIR_DAY_MS * 1000000LL - 1);
+    default: return true; /* weeks and quarters only repeat what other fields say */
+    }
+}
+
+static bool take_number(parser *parse, const weir_pattern_step *step) {
+    reading *read = &parse->read;
+    bool is_year = strchr("yuY", step->letter) != NULL;
+    bool negative = is_year && take_text(read, weir_view_of("-"));
+    bool has_sign = negative || (is_year && take_text(read, weir_view_of("+")));
+    bool any_width = parse->loose && !step->reserved && step->letter != 'S';
+    size_t least = any_width ? 1 : step->least;
+    size_t most = any_width ? 18 : step->most;
+    if (is_year && step->count >= 4 && !has_sign) most = step->count;
+    size_t run = 0;
+    while (run < read->rest.size && weir_is_digit(read->rest.data[run])) run++;
+    size_t size = run > least + step->reserved ? run - step->reserved : least;
+    if (size > most) size = most;
+    int64_t value = 0;
+    if (run < size || !weir_parse_integer(weir_view(read->rest.data, size), &value)) return false;
+    read->rest = weir_view_from(read->rest, size);
+    if (is_year && step->count == 2 && size == 2) value += 2000;
+    for (size_t i = size; step->letter == 'S' && i < 9; i++) value *= 10;
+    return store(read, step->letter, negative ? -value : value);
+}
+
+static bool take_word(reading *read, char letter, int count) {
+    for (int value = 0; value <= 12; value++) {
+        weir_bytes word = weir_pattern_word(letter, count, value);
+        if (word.data && take_text(read, word)) return store(read, letter, value);
+    }
+    return false;
+}
+
+/* The longest offset that the text starts with. */
+static bool take_offset(reading *read) {
+    read->zone = (weir_zone){.prefix = ""};
+    size_t size = sizeof "+hh:mm:ss" - 1;
+    for (size = size < read->rest.size ? size : read->rest.size; size > 0; size--) {
+        int32_t offset_s = 0;
+        if (!weir_parse_offset(weir_view(read->rest.data, size), &offset_s)) continue;
+        read->zone.offset_s = offset_s;
+        read->rest = weir_view_from(read->rest, size);
+        return true;
+    }
+    return false;
+}
+
+static bool take_prefixed_offset(reading *read) {
+    if (!take_text(read, weir_view_of("GMT")) && !take_text(read, weir_view_of("UTC")))
+        return false;
+    weir_bytes rest = read->rest;
+    if (rest.size >= 5 && rest.data[2] == ':') { /* +5:30 */
+        uint8_t padded[] = {rest.data[0], '0', rest.data[1], ':', rest.data[3], rest.data[4]};
+        read->zone = (weir_zone){.prefix = ""};
+        read->rest = weir_view_from(rest, 5);
+        return weir_parse_offset(weir_view(padded, sizeof padded), &read->zone.offset_s);
+    }
+    take_offset(read);
+    return true;
+}
+
+static bool take_zone_name(parser *parse, bool by_words) {
+    reading *read = &parse->read;
+    size_t size = 0;
+    for (; size < read->rest.size; size++) {
+        int byte = weir_ascii_upper(read->rest.data[size]);
+        bool in_region = memchr(read->rest.data, '/', size) &&
+                         (weir_is_digit(byte) || byte == '-' || byte == '+');
+        if ((byte < 'A' || byte > 'Z') && byte != '/' && byte != '_' && !in_region) break;
+        if (size > 64) return false;
+    }
+    weir_bytes name = weir_view(read->rest.data, size);
+    if (take_prefixed_offset(read) || (size <= 1 && take_offset(read))) return true;
+    for (const weir_zone_name *known = weir_zone_names; by_words && known->words; known++)
+        if (take_text(read, weir_view_of(known->words)) ||
+            (weir_view_is(name, known->abbreviation) && take_text(read, name)))
+            return weir_zone_find(parse->scratch, weir_view_of(known->region), &read->zone);
+    return take_text(read, name) && weir_zone_find(parse->scratch, name, &read->zone);
+}
+
+static bool take_step(parser *parse, const weir_pattern_step *step) {
+    reading *read = &parse->read;
+    char letter = step->letter;
+    if (!letter) return take_text(read, weir_view(&step->literal, 1));
+    if (step->least) return take_number(parse, step);
+    if (!strchr("VzOXxZ", letter))
+        return parse->loose ? take_word(read, letter, 4) || take_word(read, letter, 3)
+                            : take_word(read, letter, step->count);
+    read->has_zone = true;
+    if (letter == 'V' || letter == 'z') return take_zone_name(parse, letter == 'z');
+    if (letter == 'O' || (letter == 'Z' && step->count == 4)) return take_prefixed_offset(read);
+    return take_offset(read);
+}
+
+/* Takes the steps from `*at` to the end of their section, and leaves `*at` after it. */
+static bool take_section(parser *parse, size_t *at, bool matches) {
+    while (*at < parse->pattern->count) {
+        const weir_pattern_step *step = &parse->pattern->steps[(*at)++];
+        if (step->letter == ']') break;
+        if (step->letter == '[') {
+            reading before = parse->read;
+            if (!take_section(parse, at, matches)) parse->read = before;
+        } else if (matches) {
+            matches = take_step(parse, step);
+        }
+    }
+    return matches;
+}
+
+static bool resolve_date(const reading *read, bool loose, int64_t *days) {
+    const int64_t *fields = read->fields;
+    weir_civil date = {fields[ERA] ? fields[YEAR] : 1 - fields[YEAR], (int)fields[MONTH],
+                       (int)fields[DAY]};
+    /* As in Java, February 30th is the month's last day; read loosely, it falls in March. */
+    int last = weir_days_in_month(date.year, date.month);
+    if (date.day > last && !loose) date.day = last;
+    *days = weir_days_from_civil(date);
+    if (read->given[DAY_OF_YEAR]) {
+        int64_t counted =
+            weir_days_from_civil((weir_civil){date.year, 1, 1}) + fields[DAY_OF_YEAR] - 1;
+        if (read->given[DAY] && counted != *days) return false;
+        *days = counted;
+        return weir_civil_from_days(counted).year == date.year;
+    }
+    return loose || !read->given[WEEKDAY] || !read->given[DAY] || !read->given[YEAR] ||
+           weir_floor_remainder(*days + 3, 7) + 1 == fields[WEEKDAY];
+}
+
+static bool resolve_time(const reading *read, int64_t *of_day_ms) {
+    const int64_t *fields = read->fields;
+    int64_t hour = read->given[HOUR] ? fields[HOUR] : fields[HALF_DAY] * 12 + fields[HOUR_OF_HALF];
+    *of_day_ms =
+        ((hour * 60 + fields[MINUTE]) * 60 + fields[SECOND]) * 1000 + fields[NANO] / 1000000;
+    if (read->given[NANO_OF_DAY]) *of_day_ms = fields[NANO_OF_DAY] / 1000000;
+    return *of_day_ms <= WEIR_DAY_MS &&
+           (!read->given[HALF_DAY] || hour % 24 / 12 == fields[HALF_DAY]);
+}
+
+static bool parse_all(parser *parse, weir_bytes text, const weir_zone *zone, int64_t *time_ms) {
+    reading *read = &parse->read;
+    *read = (reading){.rest = text.data ? text : weir_view_of(""),
+                      .fields = {[YEAR] = 1970, [MONTH] = 1, [DAY] = 1, [ERA] = 1}};
+    int64_t days = 0;
+    int64_t of_day_ms = 0;
+    int64_t local_ms = 0;
+    if (take_section(parse, &(size_t){0}, true) && (parse->loose || !read->rest.size) &&
+        resolve_date(read, parse->loose, &days) && resolve_time(read, &of_day_ms) &&
+        weir_join_time(days, of_day_ms, &local_ms)) {
+        int32_t offset_s = weir_zone_local_offset(read->has_zone ? &read->zone : zone, local_ms);
+        if (weir_join_time(days, of_day_ms - offset_s * 1000LL, time_ms)) return true;
+    }
+    return parse->scratch->status != WEIR_NO_MEMORY &&
+           weir_scratch_fail(parse->scratch, "\"%.*s\" does not fit the pattern \"%.100s\"",
+                             WEIR_EXCERPT(text), parse->pattern->text);
+}
+
+bool weir_pattern_parse(const weir_pattern *pattern, weir_bytes text, const weir_zone *zone,
+                        weir_scratch *scratch, int64_t *time_ms) {
+    return parse_all(&(parser){.pattern = pattern, .scratch = scratch}, text, zone, time_ms);
+}
+
+bool weir_pattern_parse_loosely(const weir_pattern *pattern, weir_bytes text, weir_scratch *scratch,
+                                int64_t *time_ms) {
+    parser parse = {.pattern = pattern, .scratch = scratch, .loose = true};
+    return parse_all(&parse, text, NULL, time_ms);
+}
