@@ -6,16 +6,16 @@
 
 enum { WEIR_BLOCK_VERSION = 1, WEIR_BLOCK_HEAD_SIZE = 42 };
 
-typedef struct weir_report {
+typedef struct weir_hop_report {
     int64_t time_ms;    /* the sender's stream time: receivers merge senders by it */
     int64_t clock_ms;   /* no clock behind the hop may pass this */
     int64_t drained_ms; /* the wall time up to which it has sent all it had; -1 if it is behind */
     int64_t stamp_ms;   /* the wall time of the report */
     bool quiet;         /* drained for so long that nobody waits for it */
-} weir_report;
+} weir_hop_report;
 
 typedef struct weir_block {
-    weir_report report;
+    weir_hop_report report;
     uint32_t sender;
     uint32_t count;
     weir_bytes entries;

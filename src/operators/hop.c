@@ -32,17 +32,17 @@ static int64_t clock_of(const weir_hop_step *hop) {
     return clock_ms;
 }
 
-static weir_report report_of(const weir_hop_step *hop) {
+static weir_hop_report report_of(const weir_hop_step *hop) {
     const weir_context *context = hop->step.context;
-    return (weir_report){.time_ms = context->time_ms,
-                         .clock_ms = clock_of(hop),
-                         .drained_ms = context->drained_ms,
-                         .stamp_ms = context->wall_ms,
-                         .quiet = context->quiet};
+    return (weir_hop_report){.time_ms = context->time_ms,
+                             .clock_ms = clock_of(hop),
+                             .drained_ms = context->drained_ms,
+                             .stamp_ms = context->wall_ms,
+                             .quiet = context->quiet};
 }
 
-static bool is_news(const weir_hop_step *hop, const weir_report *report) {
-    const weir_report *told = &hop->told;
+static bool is_news(const weir_hop_step *hop, const weir_hop_report *report) {
+    const weir_hop_report *told = &hop->told;
     if (!hop->has_told || report->clock_ms != told->clock_ms) return true;
     if (hop->step.context->in_driver) return false;
     if (report->quiet != told->quiet || report->time_ms != told->time_ms) return true;
@@ -51,7 +51,8 @@ static bool is_news(const weir_hop_step *hop, const weir_report *report) {
     return report->drained_ms > told->drained_ms && report->stamp_ms - told->stamp_ms >= REPEAT_MS;
 }
 
-static weir_status send_block(weir_hop_step *hop, int32_t partition, const weir_report *report) {
+static weir_status send_block(weir_hop_step *hop, int32_t partition,
+                              const weir_hop_report *report) {
     weir_context *context = hop->step.context;
     draft *block = &hop->drafts[partition];
     if (block->count == 0 && !weir_buf_resize(&block->bytes, WEIR_BLOCK_HEAD_SIZE))
@@ -70,12 +71,12 @@ static weir_status send_block(weir_hop_step *hop, int32_t partition, const weir_
 
 bool weir_hop_has_news(const weir_hop_step *hop) {
     if (hop->has_records) return true;
-    weir_report report = report_of(hop);
+    weir_hop_report report = report_of(hop);
     return is_news(hop, &report);
 }
 
 weir_status weir_hop_seal(weir_hop_step *hop) {
-    weir_report report = report_of(hop);
+    weir_hop_report report = report_of(hop);
     bool news = is_news(hop, &report);
     if (!news && !hop->has_records) return WEIR_OK;
     for (int32_t partition = 0; partition < hop->step.topic->partition_count; partition++)
@@ -109,7 +110,7 @@ static weir_status process(weir_step *step, weir_record *record) {
                                 "it exceeds the hop's largest message");
     draft *block = &hop->drafts[partition];
     if (block->count && block->bytes.size + size > hop->block_bytes) {
-        weir_report report = report_of(hop);
+        weir_hop_report report = report_of(hop);
         report.drained_ms = WEIR_NO_TIME; /* this record is still to come */
         report.quiet = step->context->in_driver;
         hop->has_told = false;

@@ -21,7 +21,7 @@ typedef struct weir_hop_step {
 
     struct weir_hop_draft *drafts; /* by partition */
     size_t block_bytes;
-    weir_report told;
+    weir_hop_report told;
     bool has_told; /* every partition's last report equals `told` */
     bool has_records;
 } weir_hop_step;

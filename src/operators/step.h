@@ -65,7 +65,7 @@ typedef struct weir_context {
     bool restless;          /* call every step's `advance` after this record */
     bool wants_commit;
     bool in_driver;
-    bool quiet; /* what the task's hops report: see weir_report */
+    bool quiet; /* what the task's hops report: see weir_hop_report */
     int64_t drained_ms;
     const weir_buf *failure; /* the buffer of the callback that last failed */
     weir_error *error;
