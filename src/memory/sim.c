@@ -1,0 +1,143 @@
+/* The simulated broker as a whole: its memory, its dice and its clock. */
+#include "base/hash.h"
+#include "memory/sim_parts.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void *weir_sim_zalloc(weir_sim *sim, size_t size) {
+    return memset(sim->options.reallocate(NULL, size + 1), 0, size);
+}
+
+void *weir_sim_grow(weir_sim *sim, void *items, size_t count, size_t *capacity, size_t size) {
+    if (count == *capacity) {
+        *capacity = 2 * count + 4;
+        items = sim->options.reallocate(items, *capacity * size);
+    }
+    memset((char *)items + count * size, 0, size);
+    return items;
+}
+
+void *weir_sim_keep(weir_sim *sim, size_t size) {
+    void **block = WEIR_SIM_ADD(sim, sim->kept);
+    return *block = weir_sim_zalloc(sim, size);
+}
+
+const char *weir_sim_keep_text(weir_sim *sim, const char *text) {
+    size_t size = strlen(text) + 1;
+    return memcpy(weir_sim_keep(sim, size), text, size);
+}
+
+int64_t weir_sim_up_to(weir_sim *sim, int64_t most) {
+    return (int64_t)(weir_random_next(&sim->random) % ((uint64_t)most + 1));
+}
+
+bool weir_sim_chance(weir_sim *sim, unsigned per_thousand) {
+    return per_thousand && weir_sim_up_to(sim, 999) < per_thousand;
+}
+
+int64_t weir_sim_reply_ms(weir_sim *sim) {
+    return sim->now_ms + weir_sim_up_to(sim, sim->options.latency_ms);
+}
+
+void weir_sim_note(weir_sim *sim, const char *who, const char *format, ...) {
+    if (!sim->options.trace) return;
+    char what[400];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(what, sizeof what, format, arguments);
+    va_end(arguments);
+    sim->options.trace(sim->now_ms, who, what);
+}
+
+void weir_sim_violate(weir_sim *sim, const char *format, ...) {
+    if (sim->violation[0]) return;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(sim->violation, sizeof sim->violation, format, arguments);
+    va_end(arguments);
+}
+
+weir_sim *weir_sim_new(const weir_sim_options *options) {
+    weir_sim *sim = options->reallocate(NULL, sizeof *sim);
+    *sim = (weir_sim){.options = *options, .random = options->seed, .now_ms = options->now_ms};
+    weir_sim_member_ops(&sim->link_ops);
+    weir_sim_feed_ops(&sim->link_ops);
+    weir_sim_sender_ops(&sim->link_ops);
+    return sim;
+}
+
+void weir_sim_free(weir_sim *sim) {
+    if (!sim) return;
+    for (size_t i = 0; i < sim->topics.count; i++) weir_sim_free_topic(sim->topics.items[i]);
+    for (size_t i = 0; i < sim->producers.count; i++) free(sim->producers.items[i]->stakes.items);
+    for (size_t i = 0; i < sim->kept.count; i++) free(sim->kept.items[i]);
+    free(sim->topics.items);
+    free(sim->producers.items);
+    free(sim->kept.items);
+    free(sim);
+}
+
+void weir_sim_advance(weir_sim *sim, int64_t now_ms) {
+    sim->now_ms = now_ms;
+    weir_sim_run_transactions(sim);
+    for (weir_sim_link *link = sim->links; link; link = link->next) {
+        if (link->client->frozen) continue;
+        weir_sim_run_member(link);
+        weir_sim_run_sender(link);
+    }
+    weir_sim_run_group(sim);
+}
+
+const char *weir_sim_violation(const weir_sim *sim) {
+    return sim->violation[0] ? sim->violation : NULL;
+}
+
+uint64_t weir_sim_digest(const weir_sim *sim) {
+    return sim->digest;
+}
+
+int64_t weir_sim_written_ms(const weir_sim *sim) {
+    return sim->written_ms;
+}
+
+const weir_sim_figures *weir_sim_measure(const weir_sim *sim) {
+    return &sim->figures;
+}
+
+const char *weir_sim_backlog(const weir_sim *sim) {
+    for (size_t i = 0; i < sim->producers.count; i++)
+        if (sim->producers.items[i]->phase != WEIR_SIM_IDLE) return sim->producers.items[i]->id;
+    for (size_t i = 0; i < sim->topics.count; i++) {
+        const weir_sim_topic *topic = sim->topics.items[i];
+        for (int32_t p = 0; p < topic->partition_count; p++) {
+            const weir_sim_log *log = &topic->logs[p];
+            if (log->group_offset != WEIR_NO_OFFSET && log->group_offset != log->end)
+                return topic->name;
+        }
+    }
+    return NULL;
+}
+
+/* One of the client's links, or NULL if it has none. */
+static weir_sim_link *any_link(weir_sim_client *client) {
+    weir_sim_link *chosen = NULL;
+    int64_t seen = 0;
+    for (weir_sim_link *link = client->sim->links; link; link = link->next)
+        if (link->client == client && weir_sim_up_to(client->sim, seen++) == 0) chosen = link;
+    return chosen;
+}
+
+void weir_sim_expel(weir_sim_client *client) {
+    weir_sim_link *link = any_link(client);
+    weir_sim_member *member = link ? weir_sim_find_member(client->sim, link->member.id) : NULL;
+    if (!member) return;
+    client->sim->figures.expulsions++;
+    weir_sim_dismiss(client->sim, member);
+}
+
+void weir_sim_stall(weir_sim_client *client) {
+    weir_sim_link *link = any_link(client);
+    if (link) link->sender.stalled = true;
+}

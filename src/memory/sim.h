@@ -1,0 +1,114 @@
+/* A simulated Kafka, and its client library, behind the transport interface. It starts no thread
+ * and reads no clock, so a seed replays a run. It has one consumer group of static members on the
+ * cooperative protocol, and at most 64 slots.
+ *
+ * It is as lax as the real thing wherever the runtime has to make up for that:
+ *   S1. Any current member may commit any partition, and a commit is checked only through its
+ *       offsets, when they are sent.
+ *   S2. A member that is expelled during a rebalance rejoins under a new id, still claiming its
+ *       slots, and hears of no loss.
+ *   S3. A transaction's markers reach its partitions, and the group, one by one.
+ *   S4. A member that restarts within its session causes no rebalance, even if it owed one. */
+#ifndef WEIR_MEMORY_SIM_H
+#define WEIR_MEMORY_SIM_H
+#include "runtime/transport.h"
+
+typedef struct weir_sim weir_sim;
+
+typedef struct weir_sim_options {
+    /* As realloc, but it never returns NULL. It keeps the broker out of allocation tests. */
+    void *(*reallocate)(void *block, size_t size);
+    void (*trace)(int64_t now_ms, const char *who, const char *what); /* may be NULL */
+    uint64_t seed;
+    int64_t now_ms;
+    int64_t session_timeout_ms;
+    int64_t transaction_timeout_ms;
+    int64_t latency_ms;      /* the longest that a reply or a delivery takes */
+    int64_t marker_delay_ms; /* the longest that a marker takes */
+    size_t max_batch;        /* messages in one fetch */
+    size_t max_message_bytes;
+} weir_sim_options;
+
+weir_sim *weir_sim_new(const weir_sim_options *options);
+/* Its links are closed first. */
+void weir_sim_free(weir_sim *sim);
+
+/* Moves the clock forward, and does what the broker and the clients' own threads have due. */
+void weir_sim_advance(weir_sim *sim, int64_t now_ms);
+
+/* The first thing that a client did against the transport's contract, or NULL. */
+const char *weir_sim_violation(const weir_sim *sim);
+/* A hash of all that has been written, and when. Equal runs have equal digests. */
+uint64_t weir_sim_digest(const weir_sim *sim);
+
+/* ---- Topics, from outside ---- */
+
+void weir_sim_create(weir_sim *sim, const char *topic, int32_t partition_count);
+
+/* Appends to a partition. With a `writer`, that is in the transaction of that name, which never
+ * times out; it stays open until weir_sim_end. */
+void weir_sim_write(weir_sim *sim, const char *writer, const char *topic,
+                    const weir_message *message);
+void weir_sim_end(weir_sim *sim, const char *writer, bool commit);
+
+/* Makes what a partition holds now come slowly: evenly over `duration_ms`. Its high watermark stays
+ * true, so readers are behind rather than at its end. */
+void weir_sim_pace(weir_sim *sim, const char *topic, int32_t partition, int64_t duration_ms);
+
+typedef void (*weir_sim_visit_fn)(void *user, const weir_message *message, int64_t written_ms);
+/* Visits what a read_committed reader would get, partition by partition. */
+void weir_sim_scan(weir_sim *sim, const char *topic, weir_sim_visit_fn visit, void *user);
+
+/* NULL if no transaction is open, and the group has committed the end of every partition for which
+ * it has an offset. Otherwise the transactional id or the topic that is in the way. */
+const char *weir_sim_backlog(const weir_sim *sim);
+/* When a message was last appended. */
+int64_t weir_sim_written_ms(const weir_sim *sim);
+/* Whether every slot is with a live member, and no rebalance is under way. */
+bool weir_sim_is_balanced(const weir_sim *sim);
+
+/* Runs the log cleaner over some of each compacted partition. A tombstone goes once it has been
+ * cleaned for longer than its topic's delete.retention.ms. */
+void weir_sim_compact(weir_sim *sim);
+
+typedef struct weir_sim_figures {
+    uint64_t commits, aborts, rebalances, expulsions, fenced_commits, compacted, trimmed;
+} weir_sim_figures;
+const weir_sim_figures *weir_sim_measure(const weir_sim *sim);
+
+/* ---- Clients ---- */
+
+/* Calls on a link that the caller may want to time a fault by. */
+enum {
+    WEIR_SIM_PRODUCED = 1,
+    WEIR_SIM_FLUSHED = 2,
+    WEIR_SIM_TOOK_GROUP = 4,
+    WEIR_SIM_SENT_OFFSETS = 8,
+    WEIR_SIM_COMMITTED = 16,
+    WEIR_SIM_ABORTED = 32,
+    WEIR_SIM_REVOKED = 64,
+    WEIR_SIM_ASSIGNED = 128,
+    WEIR_SIM_RESTORED = 256,
+    WEIR_SIM_CALL_KINDS = 9
+};
+
+/* One process's view of the broker. The caller sets its conditions at any time. */
+typedef struct weir_sim_client {
+    weir_transport transport;
+    weir_sim *sim;
+    const char *name;
+    bool frozen; /* its own threads stand still: no heartbeats and no deliveries */
+    bool cut;    /* it cannot reach the broker */
+    /* Of a thousand calls: how many time out, fail their transaction, and kill the producer. */
+    unsigned timeouts, aborts, deaths;
+    unsigned calls; /* gathers WEIR_SIM_ bits until the caller clears them */
+} weir_sim_client;
+
+/* Borrows `name`. A client needs no freeing, once its links are closed. */
+void weir_sim_connect(weir_sim *sim, const char *name, weir_sim_client *client);
+
+/* The coordinator forgets one of the client's members at once, as an operator can make it. */
+void weir_sim_expel(weir_sim_client *client);
+/* The producer of one of its links never gets an answer again. */
+void weir_sim_stall(weir_sim_client *client);
+#endif

@@ -1,0 +1,202 @@
+/* A simulated link as a group member. Like librdkafka's, it has a thread of its own, which joins
+ * and sends heartbeats whatever the worker is doing, and waits only for answers to its events. */
+#include "base/error.h"
+#include "memory/sim_parts.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { HEARTBEAT_MS = 1000 };
+
+static void call_back(weir_sim_membership *self, weir_rebalance_kind kind, weir_sim_slots slots) {
+    self->phase = WEIR_SIM_CALLING_BACK;
+    self->event = kind;
+    self->event_slots = slots;
+    self->event_seen = false;
+}
+
+/* The coordinator does not know its id, or has been silent for a whole session. */
+static void forget_id(weir_sim_membership *self) {
+    self->id = 0;
+    self->must_rejoin = true;
+    if (self->phase == WEIR_SIM_CALLING_BACK) return; /* S2 */
+    if (self->phase == WEIR_SIM_TO_JOIN || self->phase == WEIR_SIM_JOINING || !self->owned) {
+        self->phase = WEIR_SIM_TO_JOIN; /* S2 */
+        return;
+    }
+    self->lost = true;
+    call_back(self, WEIR_REBALANCE_LOST, self->owned);
+}
+
+static void send_join(weir_sim_link *link, weir_sim_member *known) {
+    weir_sim *sim = link->sim;
+    weir_sim_membership *self = &link->member;
+    if (known)
+        sim->group.rebalancing = true;
+    else
+        known = weir_sim_admit(sim, link->setup.worker_id);
+    known->joined = sim->group.rebalancing;
+    known->heard_ms = sim->now_ms;
+    known->claimed = self->owned;
+    known->claimed_generation = self->owned_generation;
+    self->offered_id = known->id;
+    self->must_rejoin = false;
+    self->phase = WEIR_SIM_JOINING;
+}
+
+static void take_assignment(weir_sim_membership *self, weir_sim_slots assigned) {
+    weir_sim_slots revoked = self->owned & ~assigned;
+    self->to_add = assigned & ~self->owned;
+    self->owned_generation = self->generation;
+    self->owes_assign = self->must_rejoin = revoked != 0;
+    if (revoked)
+        call_back(self, WEIR_REBALANCE_REVOKE, revoked);
+    else
+        call_back(self, WEIR_REBALANCE_ASSIGN, self->to_add);
+}
+
+/* Takes the next step that the phase calls for, given that the coordinator knows the member. */
+static void converse(weir_sim_link *link, weir_sim_member *known) {
+    const weir_sim_group *group = &link->sim->group;
+    weir_sim_membership *self = &link->member;
+    bool outdated = group->rebalancing || self->generation != group->generation;
+    known->heard_ms = link->sim->now_ms;
+    switch (self->phase) {
+    case WEIR_SIM_TO_JOIN: send_join(link, known); break;
+    case WEIR_SIM_JOINING:
+        if (known->joined) break;
+        self->id = known->id;
+        self->generation = group->generation;
+        self->phase = WEIR_SIM_SYNCING;
+        break;
+    case WEIR_SIM_SYNCING:
+        if (outdated)
+            self->phase = WEIR_SIM_TO_JOIN;
+        else
+            take_assignment(self, known->assigned);
+        break;
+    case WEIR_SIM_STEADY:
+        if (outdated) self->phase = WEIR_SIM_TO_JOIN;
+        break;
+    default: break;
+    }
+}
+
+static void go_away(weir_sim_link *link) {
+    weir_sim_membership *self = &link->member;
+    if (self->owned) {
+        call_back(self, WEIR_REBALANCE_REVOKE, self->owned);
+        return;
+    }
+    weir_sim_member *known = weir_sim_find_member(link->sim, self->offered_id);
+    if (known && !link->client->cut) weir_sim_dismiss(link->sim, known);
+    *self = (weir_sim_membership){.phase = WEIR_SIM_OUTSIDE};
+}
+
+void weir_sim_run_member(weir_sim_link *link) {
+    weir_sim *sim = link->sim;
+    weir_sim_membership *self = &link->member;
+    if (self->phase == WEIR_SIM_OUTSIDE || sim->now_ms < self->due_ms) return;
+    bool steady = self->phase == WEIR_SIM_STEADY;
+    weir_sim_member *known =
+        weir_sim_find_member(sim, self->phase == WEIR_SIM_JOINING ? self->offered_id : self->id);
+    if (!self->subscribed && self->phase != WEIR_SIM_CALLING_BACK) {
+        go_away(link);
+    } else if (steady && sim->now_ms - self->heard_ms > sim->options.session_timeout_ms) {
+        forget_id(self);
+    } else if (!link->client->cut) {
+        self->heard_ms = sim->now_ms;
+        if (known)
+            converse(link, known);
+        else if (self->phase == WEIR_SIM_TO_JOIN && !self->id)
+            send_join(link, NULL);
+        else
+            forget_id(self);
+    }
+    self->due_ms = weir_sim_reply_ms(sim) + (self->phase == WEIR_SIM_STEADY ? HEARTBEAT_MS : 1);
+}
+
+static weir_status join(weir_link *base, weir_error **error) {
+    weir_sim_link *link = weir_sim_link_of(base);
+    weir_sim *sim = link->sim;
+    const weir_sim_topic *anchor = weir_sim_find_topic(sim, link->setup.anchor);
+    if (!anchor || anchor->partition_count > WEIR_SIM_MAX_SLOTS)
+        return weir_fail(error, WEIR_BROKER, "the anchor %s is missing or too wide",
+                         link->setup.anchor);
+    if (!sim->group.name) sim->group.name = weir_sim_keep_text(sim, link->setup.group);
+    sim->group.slot_count = anchor->partition_count;
+    link->member.subscribed = true;
+    if (link->member.phase == WEIR_SIM_OUTSIDE) link->member.phase = WEIR_SIM_TO_JOIN;
+    return WEIR_OK;
+}
+
+static void leave(weir_link *base) {
+    weir_sim_link *link = weir_sim_link_of(base);
+    link->member.subscribed = false;
+    link->member.due_ms = 0;
+    weir_sim_run_member(link);
+}
+
+static weir_status poll_events(weir_link *base, weir_rebalance *event, weir_error **error) {
+    (void)error;
+    static const char *const words[] = {"", "assigned", "revoked", "lost"};
+    weir_sim_link *link = weir_sim_link_of(base);
+    weir_sim_membership *self = &link->member;
+    *event = (weir_rebalance){.kind = self->event, .slots = self->slots};
+    if (!self->event) return WEIR_OK;
+    if (self->event_seen) weir_sim_violate(link->sim, "a poll before the last event's answer");
+    self->event_seen = true;
+    event->slot_count = weir_sim_list_slots(self->event_slots, self->slots);
+    weir_sim_note(link->sim, link->setup.worker_id, "hears of %s slots %#" PRIx64 " as %" PRIu64,
+                  words[self->event], self->event_slots, self->id);
+    return WEIR_OK;
+}
+
+static void answer(weir_link *base) {
+    weir_sim_link *link = weir_sim_link_of(base);
+    weir_sim_membership *self = &link->member;
+    if (!self->event || !self->event_seen) {
+        weir_sim_violate(link->sim, "an answer with no event");
+        return;
+    }
+    bool adds = self->event == WEIR_REBALANCE_ASSIGN;
+    link->client->calls |= adds ? WEIR_SIM_ASSIGNED : WEIR_SIM_REVOKED;
+    self->owned = adds ? self->owned | self->event_slots : self->owned & ~self->event_slots;
+    self->event = WEIR_REBALANCE_NONE;
+    self->lost = false;
+    self->phase = self->must_rejoin ? WEIR_SIM_TO_JOIN : WEIR_SIM_STEADY;
+    if (!self->subscribed)
+        go_away(link);
+    else if (self->owes_assign)
+        call_back(self, WEIR_REBALANCE_ASSIGN, self->to_add);
+    self->owes_assign = false;
+}
+
+static void identify(weir_link *base, weir_identity *identity) {
+    const weir_sim_membership *self = &weir_sim_link_of(base)->member;
+    identity->lost = self->lost;
+    identity->member_id[0] = '\0';
+    if (self->id) snprintf(identity->member_id, sizeof identity->member_id, "%" PRIu64, self->id);
+}
+
+static weir_status take_group(weir_link *base, weir_error **error) {
+    (void)error;
+    weir_sim_link *link = weir_sim_link_of(base);
+    link->client->calls |= WEIR_SIM_TOOK_GROUP;
+    link->sender.took_group = true;
+    link->sender.member_id = link->member.id;
+    link->sender.generation = link->member.generation;
+    /* It wakes the member's thread, which may then race the commit. */
+    if (weir_sim_chance(link->sim, 300)) link->member.due_ms = 0;
+    weir_sim_run_member(link);
+    return WEIR_OK;
+}
+
+void weir_sim_member_ops(weir_link_ops *ops) {
+    ops->join = join;
+    ops->leave = leave;
+    ops->poll = poll_events;
+    ops->answer = answer;
+    ops->identify = identify;
+    ops->take_group = take_group;
+}
