@@ -30,6 +30,8 @@ weir_status weir_kv_get(weir_kv *kv, weir_bytes key, weir_bytes *value);
  * this part. WEIR_TOO_LARGE, with nothing changed, if the changelog could not take the entry. */
 weir_status weir_kv_put(weir_kv *kv, weir_bytes key, weir_bytes head, weir_bytes tail);
 weir_status weir_kv_delete(weir_kv *kv, weir_bytes key);
+/* False if a put of these sizes would give WEIR_TOO_LARGE. */
+bool weir_kv_fits(const weir_kv *kv, size_t key_size, size_t value_size);
 
 /* Tells the processor that `key` is about to be used. */
 void weir_kv_prefetch(const weir_kv *kv, weir_bytes key);
@@ -44,7 +46,8 @@ typedef struct weir_entry {
 /* Finds the nearest entry from `key` in that direction, among keys that start with `prefix`. A
  * null `key` starts at that end of the prefix. There is no cursor to invalidate: a scan passes
  * each key it got to the next seek, which is cheap, and may write in between. To delete and go on,
- * it copies the key first (K2). */
+ * it copies the key first (K2). What it reads from disk takes memory until the pool is maintained,
+ * so a scan without a bound stops for that whenever the pool is pressed. */
 weir_status weir_kv_seek(weir_kv *kv, weir_seek way, weir_bytes key, weir_bytes prefix,
                          weir_entry *out);
 

@@ -1,0 +1,118 @@
+/* How a logged state stands to its changelog: binding, checkpoints, commits and wiping. */
+#include "base/error.h"
+#include "state/parts.h"
+
+enum { CHECKPOINT_VERSION = 1 };
+
+void weir_checkpoint_key(const weir_state *state, uint8_t key[WEIR_SPACE_BYTES]) {
+    weir_put_space(key, WEIR_SPACE_LOGGED, state->claim.number, WEIR_CHECKPOINT_PART);
+}
+
+void weir_checkpoint_prepare(weir_state *state) {
+    uint8_t *at = state->record;
+    at[0] = CHECKPOINT_VERSION;
+    at[1] = (uint8_t)state->spec->part_count;
+    weir_put_i64(at + 2, state->reached.offset);
+    weir_put_i64(at + 10, (int64_t)state->reached.topic_id);
+    weir_put_i64(at + 18, state->reached.wall_ms);
+    const uint8_t *end = weir_trim_put(at + 26, &state->trim, state->spec->part_count);
+    state->record_size = (size_t)(end - at);
+    state->swept = state->reached;
+}
+
+/* Anything that it cannot read counts as no checkpoint, since the changelog can replace it. */
+static bool parse(weir_state *state, weir_bytes record) {
+    weir_reader reader = weir_reader_of(record);
+    if (weir_read_u8(&reader) != CHECKPOINT_VERSION) return false;
+    if (weir_read_u8(&reader) != state->spec->part_count) return false;
+    state->reached.offset = weir_read_i64(&reader);
+    state->reached.topic_id = (uint64_t)weir_read_i64(&reader);
+    state->reached.wall_ms = weir_read_i64(&reader);
+    weir_trim_read(&reader, &state->trim, state->spec->part_count);
+    state->swept = state->reached;
+    return !reader.bad && !reader.left && state->reached.offset >= 0;
+}
+
+/* The checkpoint goes first, so that what a crash leaves of the rest is wiped at the next bind. */
+static weir_status wipe(weir_state *state, bool has_checkpoint) {
+    weir_pool *pool = state->pool;
+    uint8_t key[WEIR_SPACE_BYTES];
+    weir_checkpoint_key(state, key);
+    weir_write removal = {{key, sizeof key}, WEIR_NULL, WEIR_WRITE_KEY};
+    if (state->in_flight) WEIR_TRY(weir_sweep_land(pool));
+    if (has_checkpoint) WEIR_TRY(weir_disk_write(pool->disk, &removal, 1, &pool->error));
+    for (size_t i = 0; i < state->spec->part_count; i++) {
+        WEIR_TRY(weir_cold_erase(&state->parts[i]));
+        weir_kv_clear(&state->parts[i]);
+    }
+    state->reached = state->swept = (weir_checkpoint){.offset = -1};
+    state->sweeping = false;
+    weir_trim_init(&state->trim);
+    return WEIR_OK;
+}
+
+weir_status weir_state_wipe(weir_state *state) {
+    return weir_pool_check(state->pool, wipe(state, state->changelog != NULL));
+}
+
+static weir_status load(weir_state *state) {
+    weir_pool *pool = state->pool;
+    for (size_t i = 0; i < state->spec->part_count; i++) {
+        weir_kv *kv = &state->parts[i];
+        if (kv->spec.scratch) continue;
+        kv->logged = true;
+        kv->max_entry_bytes = weir_changelog_room(state->changelog, &kv->spec);
+        weir_put_space(kv->space, WEIR_SPACE_LOGGED, state->claim.number, i);
+        WEIR_TRY(weir_cold_discover(kv));
+    }
+    uint8_t key[WEIR_SPACE_BYTES];
+    weir_checkpoint_key(state, key);
+    weir_medium *medium = weir_disk_medium(pool->disk);
+    WEIR_TRY(medium->ops->get(medium, weir_bytes_of(key, sizeof key), &pool->value, &pool->error));
+    weir_bytes record = weir_buf_bytes(&pool->value);
+    return parse(state, record) ? WEIR_OK : wipe(state, record.data != NULL);
+}
+
+weir_status weir_state_bind(weir_state *state, const weir_topic *changelog,
+                            weir_checkpoint *checkpoint) {
+    weir_pool *pool = state->pool;
+    *checkpoint = (weir_checkpoint){.offset = -1};
+    if (!pool->logged || state->changelog)
+        return weir_fail(&pool->error, WEIR_INVALID, "state '%s' cannot be bound to topic %s",
+                         state->spec->name, changelog->name);
+    WEIR_TRY(weir_pool_check(pool, weir_disk_status(pool->disk, &pool->error)));
+    state->claim.number = weir_hash(weir_bytes_text(changelog->name), (uint64_t)state->partition);
+    if (!weir_disk_claim(pool->disk, &state->claim)) return WEIR_UNAVAILABLE;
+    state->changelog = changelog;
+    WEIR_TRY(weir_pool_check(pool, load(state)));
+    *checkpoint = state->reached;
+    return WEIR_OK;
+}
+
+bool weir_state_has_changes(const weir_state *state) {
+    return state->open_bytes != 0;
+}
+
+void weir_state_committed(weir_state *state, const weir_checkpoint *reached) {
+    state->pool->open_bytes -= state->open_bytes;
+    state->open_bytes = 0;
+    int64_t floors_ms[WEIR_MAX_PARTS] = {0};
+    for (size_t i = 0; i < state->spec->part_count; i++)
+        floors_ms[i] = state->parts[i].committed_floor_ms = state->parts[i].floor_ms;
+    weir_checkpoint_reach(state, reached);
+    weir_trim_advance(&state->trim, floors_ms);
+}
+
+void weir_checkpoint_reach(weir_state *state, const weir_checkpoint *reached) {
+    if (!state->changelog) return;
+    if (reached->offset > state->reached.offset) {
+        state->reached.offset = reached->offset;
+        weir_trim_note(&state->trim, reached->offset);
+    }
+    state->reached.topic_id = reached->topic_id;
+    state->reached.wall_ms = reached->wall_ms;
+}
+
+int64_t weir_state_trim_offset(const weir_state *state) {
+    return state->trim.offset;
+}

@@ -1,0 +1,64 @@
+/* An item: one key and its value in memory, behind a 16-byte header. */
+#ifndef WEIR_STATE_ITEM_H
+#define WEIR_STATE_ITEM_H
+#include "base/bytes.h"
+
+enum { WEIR_MAX_KEY_BYTES = (1 << 24) - 1, WEIR_MAX_VALUE_BYTES = 1 << 30 };
+
+enum {
+    WEIR_ITEM_LIVE = 1,      /* its slot is in use */
+    WEIR_ITEM_MARKER = 2,    /* the key is deleted, which the log or the disk has yet to learn */
+    WEIR_ITEM_CHANGED = 4,   /* not clean, so it has a `position` */
+    WEIR_ITEM_OPEN = 8,      /* changed since it was last logged */
+    WEIR_ITEM_FRESH = 16,    /* the disk has no value for this key */
+    WEIR_ITEM_UNLOGGED = 32, /* nor has the changelog */
+    WEIR_ITEM_USED = 64      /* found by key since eviction last passed */
+};
+
+typedef struct weir_item {
+    uint32_t value_size;
+    uint32_t position; /* in its part's changes; in a free slot, the offset of the next one */
+    uint16_t owner;    /* its part's number in the pool */
+    uint16_t page_at;  /* its offset in its page, in units of 8 bytes */
+    uint16_t key_size_low;
+    uint8_t key_size_high;
+    uint8_t flags;
+    uint8_t bytes[];
+} weir_item;
+
+static inline weir_bytes weir_item_key(const weir_item *item) {
+    return weir_bytes_of(item->bytes, (size_t)item->key_size_high << 16 | item->key_size_low);
+}
+
+static inline void weir_item_set_key(weir_item *item, weir_bytes key) {
+    item->key_size_low = (uint16_t)key.size;
+    item->key_size_high = (uint8_t)(key.size >> 16);
+    memcpy(item->bytes, key.data, key.size);
+}
+
+static inline bool weir_item_is(const weir_item *item, unsigned flags) {
+    return (item->flags & flags) != 0;
+}
+
+static inline void weir_item_set(weir_item *item, unsigned flags) {
+    item->flags = (uint8_t)(item->flags | flags);
+}
+
+static inline void weir_item_clear(weir_item *item, unsigned flags) {
+    item->flags = (uint8_t)(item->flags & ~flags);
+}
+
+static inline bool weir_item_has_key(const weir_item *item, weir_bytes key) {
+    return weir_item_key(item).size == key.size && memcmp(item->bytes, key.data, key.size) == 0;
+}
+
+/* Null for a marker. */
+static inline weir_bytes weir_item_value(const weir_item *item) {
+    if (weir_item_is(item, WEIR_ITEM_MARKER)) return WEIR_NULL;
+    return weir_bytes_of(item->bytes + weir_item_key(item).size, item->value_size);
+}
+
+static inline size_t weir_item_size(const weir_item *item) {
+    return sizeof *item + weir_item_key(item).size + item->value_size;
+}
+#endif

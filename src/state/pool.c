@@ -1,0 +1,195 @@
+/* Keeping a pool within its share: when to sweep, evict, commit and pause. */
+#include "base/error.h"
+#include "base/times.h"
+#include "state/parts.h"
+
+#include <stdlib.h>
+
+enum {
+    MIN_PAGE_BYTES = 512,
+    MAX_OPEN_BYTES = 32 << 20,
+    SWEEP_INTERVAL_MS = 10000,
+    MAX_TAIL_COST = 1200000,
+    FLOOR_BYTES = 2 << 20,
+    FLOOR_BYTES_PER_PART = 8 << 10
+};
+
+static size_t smaller(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+weir_status weir_pool_explain(weir_pool *pool, weir_status status) {
+    if (status != WEIR_NO_MEMORY)
+        return weir_fail(&pool->error, status, "state failed: %s", weir_status_name(status));
+    return weir_fail(&pool->error, status,
+                     "state ran out of memory, holding %zu KiB of its share of %zu KiB; raise the "
+                     "memory budget",
+                     pool->stock.used_bytes >> 10, pool->share_bytes >> 10);
+}
+
+const weir_error *weir_pool_error(const weir_pool *pool) {
+    return pool->error;
+}
+
+/* ---- Making and freeing ---- */
+
+size_t weir_pool_floor_bytes(size_t part_count) {
+    return FLOOR_BYTES + part_count * FLOOR_BYTES_PER_PART;
+}
+
+/* Above the limit there is room for a slice, and for what one record may add. */
+static void set_share(weir_pool *pool, size_t share_bytes) {
+    pool->share_bytes = share_bytes;
+    pool->limit_bytes = share_bytes - share_bytes / 8 - weir_slice_bytes(share_bytes);
+    pool->press_bytes = pool->limit_bytes;
+    pool->stock.limit_bytes = pool->limit_bytes;
+    pool->max_open_bytes = smaller(pool->limit_bytes / 4, MAX_OPEN_BYTES);
+}
+
+static weir_pool *new_pool(weir_heap *heap, size_t share_bytes) {
+    weir_pool *pool = calloc(1, sizeof *pool);
+    if (!pool) return NULL;
+    pool->stock.heap = heap;
+    set_share(pool, share_bytes);
+    size_t page_size = MIN_PAGE_BYTES;
+    while (page_size < WEIR_MAX_PAGE_BYTES && page_size < share_bytes / 1024) page_size *= 2;
+    weir_slab_init(&pool->slab, &pool->stock, page_size);
+    TAILQ_INIT(&pool->states);
+    pool->swept_ms = WEIR_NO_TIME;
+    pool->key = pool->value = pool->bound = pool->range.low = pool->range.high = weir_buf_on(heap);
+    return pool;
+}
+
+weir_status weir_pool_new_unlogged(weir_heap *heap, size_t share_bytes, const char *spill_dir,
+                                   weir_pool **out, weir_error **error) {
+    *out = NULL;
+    weir_pool *pool = new_pool(heap, share_bytes);
+    if (pool && spill_dir) pool->spill_dir = strdup(spill_dir);
+    if (!pool || (spill_dir && !pool->spill_dir)) {
+        weir_pool_free(pool);
+        return weir_fail_memory(error);
+    }
+    *out = pool;
+    return WEIR_OK;
+}
+
+weir_status weir_pool_new_logged(weir_heap *heap, size_t share_bytes, weir_disk *disk,
+                                 weir_pool **out, weir_error **error) {
+    weir_pool *pool = *out = new_pool(heap, share_bytes);
+    if (!pool) return weir_fail_memory(error);
+    pool->logged = true;
+    pool->disk = disk;
+    return WEIR_OK;
+}
+
+void weir_pool_free(weir_pool *pool) {
+    if (!pool) return;
+    if (pool->in_flight) weir_disk_await(pool->disk, &pool->slice);
+    if (!pool->logged) weir_disk_free(pool->disk);
+    weir_sweep_release(pool);
+    weir_cold_end_loans(pool);
+    (void)weir_stock_resize(&pool->stock, pool->parts, pool->part_capacity * sizeof(weir_kv *), 0);
+    weir_stock_trim(&pool->stock, 0);
+    weir_buf *buffers[] = {&pool->key, &pool->value, &pool->bound, &pool->range.low,
+                           &pool->range.high};
+    for (size_t i = 0; i < WEIR_COUNT(buffers); i++) weir_buf_release(buffers[i]);
+    weir_error_free(pool->error);
+    free(pool->spill_dir);
+    free(pool);
+}
+
+/* ---- Pressure ---- */
+
+bool weir_pool_is_pressed(const weir_pool *pool) {
+    return weir_pool_load(pool) > pool->press_bytes || pool->open_bytes > pool->max_open_bytes ||
+           pool->loan_bytes > pool->limit_bytes / 32 || pool->full;
+}
+
+bool weir_pool_wants_commit(const weir_pool *pool) {
+    return pool->open_bytes > (pool->full ? 0 : pool->max_open_bytes);
+}
+
+bool weir_pool_is_full(const weir_pool *pool) {
+    return pool->full;
+}
+
+static size_t load_with_step(const weir_pool *pool) {
+    return weir_pool_load(pool) + pool->limit_bytes / 32;
+}
+
+/* If what cannot be evicted exceeds the limit, the pool goes on until the heap refuses. */
+static weir_status evict(weir_pool *pool) {
+    WEIR_TRY(weir_evict(pool, pool->limit_bytes - pool->limit_bytes / 32));
+    weir_stock_trim(&pool->stock, pool->limit_bytes);
+    bool fits = weir_pool_load(pool) <= pool->limit_bytes;
+    pool->press_bytes = fits ? pool->limit_bytes : load_with_step(pool);
+    return WEIR_OK;
+}
+
+/* RocksDB's memory comes out of the share, from the moment that it is needed. */
+static weir_status open_spill(weir_pool *pool) {
+    size_t memory_bytes = smaller(weir_disk_memory_bytes(pool->share_bytes), pool->share_bytes / 2);
+    WEIR_TRY(weir_disk_open_temporary(pool->spill_dir, memory_bytes, &pool->disk, &pool->error));
+    set_share(pool, pool->share_bytes - memory_bytes);
+    return WEIR_OK;
+}
+
+static weir_status maintain_unlogged(weir_pool *pool) {
+    if (weir_pool_load(pool) <= pool->press_bytes) return WEIR_OK;
+    if (pool->dirty_bytes > pool->item_bytes / 2) {
+        if (!pool->disk) WEIR_TRY(open_spill(pool));
+        weir_sweep_ask(pool, WEIR_SWEEP_ALL);
+        WEIR_TRY(weir_sweep_finish(pool));
+    }
+    return evict(pool);
+}
+
+static bool needs_room(const weir_pool *pool) {
+    return weir_pool_load(pool) > pool->limit_bytes / 4 * 3 &&
+           pool->dirty_bytes > pool->item_bytes / 3;
+}
+
+static weir_status maintain_logged(weir_pool *pool) {
+    WEIR_TRY(weir_sweep_turn(pool));
+    bool is_over = weir_pool_load(pool) > pool->press_bytes;
+    pool->full = is_over && pool->dirty_bytes > pool->item_bytes / 4 * 3;
+    bool is_idle = !pool->has_sweeps && !pool->in_flight;
+    if (pool->full || (is_idle && needs_room(pool)))
+        weir_sweep_ask(pool, WEIR_SWEEP_ALL);
+    else if (is_idle && pool->tail_cost > smaller(MAX_TAIL_COST, pool->share_bytes / 16))
+        weir_sweep_ask(pool, WEIR_SWEEP_LOGGED);
+    if (!pool->in_flight) WEIR_TRY(weir_sweep_turn(pool));
+    return is_over && !pool->full ? evict(pool) : WEIR_OK;
+}
+
+weir_status weir_pool_maintain(weir_pool *pool) {
+    weir_cold_end_loans(pool);
+    return weir_pool_check(pool, pool->logged ? maintain_logged(pool) : maintain_unlogged(pool));
+}
+
+weir_status weir_pool_tick(weir_pool *pool, int64_t wall_ms) {
+    if (pool->swept_ms == WEIR_NO_TIME || wall_ms < pool->swept_ms) pool->swept_ms = wall_ms;
+    if (pool->logged && wall_ms - pool->swept_ms >= SWEEP_INTERVAL_MS) {
+        pool->swept_ms = wall_ms;
+        weir_sweep_ask(pool, WEIR_SWEEP_LOGGED);
+    }
+    return weir_pool_maintain(pool);
+}
+
+static weir_status flush(weir_pool *pool) {
+    weir_sweep_ask(pool, WEIR_SWEEP_LOGGED);
+    WEIR_TRY(weir_sweep_finish(pool));
+    weir_medium *medium = weir_disk_medium(pool->disk);
+    return medium->ops->flush(medium, &pool->error);
+}
+
+weir_status weir_pool_flush(weir_pool *pool) {
+    return pool->logged ? weir_pool_check(pool, flush(pool)) : WEIR_OK;
+}
+
+weir_pool_figures weir_pool_measure(const weir_pool *pool) {
+    weir_pool_figures figures = pool->figures;
+    figures.memory_bytes = pool->stock.used_bytes + pool->stock.spare_bytes + pool->slice_capacity;
+    figures.dirty_bytes = pool->dirty_bytes;
+    return figures;
+}

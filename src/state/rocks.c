@@ -1,0 +1,271 @@
+#include "state/rocks.h"
+
+#include "base/error.h"
+#include "state/folder.h"
+
+#include <errno.h>
+#include <rocksdb/c.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { BATCH_BYTES = 128 << 10, MIN_MEMORY_BYTES = 2 << 20, MAX_WRITE_BUFFER_BYTES = 16 << 20 };
+
+typedef struct rocks {
+    weir_medium medium;
+    weir_folder folder;
+    rocksdb_t *db;
+    rocksdb_readoptions_t *reading;
+    rocksdb_writeoptions_t *writing;
+} rocks;
+
+typedef struct rocks_cursor {
+    rocks *owner;
+    rocksdb_readoptions_t *reading;
+    rocksdb_iterator_t *iterator; /* reads its bounds from the buffers below, at each move */
+    weir_buf low;
+    weir_buf high;
+    bool forward;
+} rocks_cursor;
+
+static const char *chars(weir_bytes bytes) {
+    return (const char *)bytes.data;
+}
+
+/* Takes over `cause`, which is NULL after a success. */
+static weir_status check(rocks *r, char *cause, const char *action, weir_error **error) {
+    if (!cause) return WEIR_OK;
+    weir_status status;
+    if (!r->folder.temporary && (strstr(cause, "Corruption") || strstr(cause, strerror(ENOENT)))) {
+        weir_folder_mark_damaged(&r->folder);
+        status = weir_fail(error, WEIR_CORRUPT,
+                           "the state folder %s is damaged (%s); the next start empties it and "
+                           "rebuilds it from the changelogs",
+                           r->folder.path, cause);
+    } else {
+        status = weir_folder_fail(r->folder.path, action, cause, error);
+    }
+    rocksdb_free(cause);
+    return status;
+}
+
+static weir_status get(weir_medium *self, weir_bytes key, weir_buf *value, weir_error **error) {
+    rocks *r = (rocks *)self;
+    char *cause = NULL;
+    rocksdb_pinnableslice_t *found =
+        rocksdb_get_pinned(r->db, r->reading, chars(key), key.size, &cause);
+    WEIR_TRY(check(r, cause, "read", error));
+    if (!found) return weir_buf_assign(value, WEIR_NULL);
+    size_t size = 0;
+    const char *data = rocksdb_pinnableslice_value(found, &size);
+    weir_status status = weir_buf_assign(value, size ? weir_bytes_of(data, size) : WEIR_EMPTY);
+    rocksdb_pinnableslice_destroy(found);
+    return status;
+}
+
+static void add_to_batch(rocks *r, rocksdb_writebatch_t *batch, const weir_write *w, char **cause) {
+    /* Frees the space at once. This call includes its end, so it is given a slightly lower one. */
+    if (w->kind == WEIR_WRITE_EXPIRY)
+        rocksdb_delete_file_in_range(r->db, chars(w->key), w->key.size, chars(w->value),
+                                     w->value.size - 1, cause);
+    if (w->kind != WEIR_WRITE_KEY)
+        rocksdb_writebatch_delete_range(batch, chars(w->key), w->key.size, chars(w->value),
+                                        w->value.size);
+    else if (w->value.data)
+        rocksdb_writebatch_put(batch, chars(w->key), w->key.size, chars(w->value), w->value.size);
+    else
+        rocksdb_writebatch_delete(batch, chars(w->key), w->key.size);
+}
+
+static weir_status write_all(weir_medium *self, const weir_write *writes, size_t count,
+                             weir_error **error) {
+    rocks *r = (rocks *)self;
+    rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
+    char *cause = NULL;
+    size_t bytes = 0;
+    for (size_t i = 0; i < count && !cause; i++) {
+        add_to_batch(r, batch, &writes[i], &cause);
+        bytes += writes[i].key.size + writes[i].value.size;
+        if (cause || (bytes < BATCH_BYTES && i + 1 < count)) continue;
+        rocksdb_write(r->db, r->writing, batch, &cause);
+        rocksdb_writebatch_clear(batch);
+        bytes = 0;
+    }
+    rocksdb_writebatch_destroy(batch);
+    return check(r, cause, "write to", error);
+}
+
+static weir_status flush(weir_medium *self, weir_error **error) {
+    rocks *r = (rocks *)self;
+    char *cause = NULL;
+    rocksdb_flush_wal(r->db, 1, &cause);
+    return check(r, cause, "write to", error);
+}
+
+static uint64_t measure(weir_medium *self, weir_bytes low, weir_bytes high) {
+    const char *from = chars(low);
+    const char *to = chars(high);
+    uint64_t bytes = 0;
+    char *cause = NULL;
+    rocksdb_approximate_sizes(((rocks *)self)->db, 1, &from, &low.size, &to, &high.size, &bytes,
+                              &cause);
+    rocksdb_free(cause); /* the next read or write reports it */
+    return bytes;
+}
+
+static weir_cursor *cursor_new(weir_medium *self) {
+    rocks_cursor *c = calloc(1, sizeof *c);
+    if (!c) return NULL;
+    c->owner = (rocks *)self;
+    c->reading = rocksdb_readoptions_create();
+    return (weir_cursor *)c;
+}
+
+static void cursor_free(weir_cursor *cursor) {
+    rocks_cursor *c = (rocks_cursor *)cursor;
+    if (c->iterator) rocksdb_iter_destroy(c->iterator);
+    rocksdb_readoptions_destroy(c->reading);
+    weir_buf_release(&c->low);
+    weir_buf_release(&c->high);
+    free(c);
+}
+
+static weir_status current(rocks_cursor *c, weir_entry *entry, weir_error **error) {
+    *entry = (weir_entry){WEIR_NULL, WEIR_NULL};
+    if (!rocksdb_iter_valid(c->iterator)) {
+        char *cause = NULL;
+        rocksdb_iter_get_error(c->iterator, &cause);
+        return check(c->owner, cause, "read", error);
+    }
+    entry->key.data = (const uint8_t *)rocksdb_iter_key(c->iterator, &entry->key.size);
+    entry->value.data = (const uint8_t *)rocksdb_iter_value(c->iterator, &entry->value.size);
+    if (!entry->value.size) entry->value = WEIR_EMPTY;
+    return WEIR_OK;
+}
+
+/* The bounds keep RocksDB from walking the tombstones that lie beyond them. */
+static weir_status start(weir_cursor *cursor, weir_bytes low, weir_bytes high, bool forward,
+                         weir_entry *entry, weir_error **error) {
+    rocks_cursor *c = (rocks_cursor *)cursor;
+    WEIR_TRY(weir_buf_assign(&c->low, low));
+    WEIR_TRY(weir_buf_assign(&c->high, high));
+    rocksdb_readoptions_set_iterate_lower_bound(c->reading, (const char *)c->low.data, low.size);
+    rocksdb_readoptions_set_iterate_upper_bound(c->reading, (const char *)c->high.data, high.size);
+    if (!c->iterator) c->iterator = rocksdb_create_iterator(c->owner->db, c->reading);
+    c->forward = forward;
+    if (forward)
+        rocksdb_iter_seek(c->iterator, chars(low), low.size);
+    else
+        rocksdb_iter_seek_to_last(c->iterator);
+    return current(c, entry, error);
+}
+
+static weir_status step(weir_cursor *cursor, weir_entry *entry, weir_error **error) {
+    rocks_cursor *c = (rocks_cursor *)cursor;
+    if (c->forward)
+        rocksdb_iter_next(c->iterator);
+    else
+        rocksdb_iter_prev(c->iterator);
+    return current(c, entry, error);
+}
+
+/* Two write buffers take a third of the memory at most, and the cache, which also holds indexes
+ * and filters, takes half. The rest is for compactions and open files. A small write buffer also
+ * keeps the log short that an open must read. */
+static char *open_database(rocks *r, size_t memory_bytes) {
+    if (memory_bytes < MIN_MEMORY_BYTES) memory_bytes = MIN_MEMORY_BYTES;
+    size_t buffer = memory_bytes / 6;
+    if (buffer > MAX_WRITE_BUFFER_BYTES) buffer = MAX_WRITE_BUFFER_BYTES;
+    char text[1024];
+    (void)snprintf(
+        text, sizeof text,
+        "create_if_missing=true;write_buffer_size=%zu;max_write_buffer_number=2;"
+        "allow_concurrent_memtable_write=false;memtable_whole_key_filtering=true;"
+        "memtable_prefix_bloom_size_ratio=0.02;compression=kNoCompression;"
+        "level_compaction_dynamic_level_bytes=true;max_bytes_for_level_base=%zu;"
+        "target_file_size_base=16777216;max_open_files=256;skip_stats_update_on_db_open=true;"
+        "avoid_flush_during_shutdown=true;info_log_level=WARN_LEVEL;keep_log_file_num=2;"
+        "max_log_file_size=1048576;max_manifest_file_size=4194304;stats_dump_period_sec=0;"
+        "stats_persist_period_sec=0;allow_fallocate=false;"
+        "block_based_table_factory={block_cache=%zu;filter_policy=bloomfilter:10:false;"
+        "cache_index_and_filter_blocks=true;index_type=kTwoLevelIndexSearch;"
+        "partition_filters=true;checksum=kXXH3;format_version=5}",
+        buffer, buffer * 8, memory_bytes / 2);
+    char *cause = NULL;
+    rocksdb_options_t *base = rocksdb_options_create();
+    rocksdb_options_t *options = rocksdb_options_create();
+    rocksdb_get_options_from_string(base, text, options, &cause);
+    if (!cause) r->db = rocksdb_open(options, r->folder.database, &cause);
+    rocksdb_options_destroy(options);
+    rocksdb_options_destroy(base);
+    return cause;
+}
+
+/* Emptying the folder would not cure a refusal by the system. */
+static bool is_damage(const char *cause) {
+    static const int refusals[] = {ENOSPC, EDQUOT, EACCES, EPERM, EROFS, EMFILE, ENFILE, ENOMEM};
+    for (size_t i = 0; i < WEIR_COUNT(refusals); i++)
+        if (strstr(cause, strerror(refusals[i]))) return false;
+    return true;
+}
+
+static weir_status empty(rocks *r, const weir_disk_options *options, const char *cause,
+                         weir_error **error) {
+    char message[1024];
+    (void)snprintf(message, sizeof message,
+                   "the state folder %.400s is damaged (%.400s); emptying it, to rebuild it from "
+                   "the changelogs",
+                   r->folder.path, cause);
+    if (options->log) options->log(options->user, WEIR_LOG_WARNING, "state_damaged", message);
+    return weir_folder_empty(&r->folder, error);
+}
+
+static weir_status open_or_rebuild(rocks *r, const weir_disk_options *options, weir_error **error) {
+    if (r->folder.damaged) WEIR_TRY(empty(r, options, "as found earlier", error));
+    char *cause = open_database(r, options->memory_bytes);
+    if (cause && is_damage(cause)) {
+        weir_status status = empty(r, options, cause, error);
+        rocksdb_free(cause);
+        WEIR_TRY(status);
+        cause = open_database(r, options->memory_bytes);
+    }
+    if (!cause) return WEIR_OK;
+    weir_status status = weir_folder_fail(r->folder.path, "open", cause, error);
+    rocksdb_free(cause);
+    return status;
+}
+
+weir_status weir_rocks_open(const weir_disk_options *options, bool temporary, weir_medium **medium,
+                            weir_error **error) {
+    static const weir_medium_ops ops = {get,        write_all,   flush, measure,
+                                        cursor_new, cursor_free, start, step};
+    *medium = NULL;
+    rocks *r = calloc(1, sizeof *r);
+    if (!r) return weir_fail_memory(error);
+    weir_status status = temporary ? weir_folder_open_temporary(&r->folder, options->folder, error)
+                                   : weir_folder_open(&r->folder, options->folder, error);
+    if (status != WEIR_OK) {
+        free(r);
+        return status;
+    }
+    r->medium.ops = &ops;
+    memcpy(r->medium.uuid, r->folder.uuid, sizeof r->medium.uuid);
+    r->reading = rocksdb_readoptions_create();
+    r->writing = rocksdb_writeoptions_create();
+    rocksdb_writeoptions_disable_WAL(r->writing, temporary);
+    status = open_or_rebuild(r, options, error);
+    if (status == WEIR_OK)
+        *medium = &r->medium;
+    else
+        weir_rocks_free(&r->medium);
+    return status;
+}
+
+void weir_rocks_free(weir_medium *medium) {
+    rocks *r = (rocks *)medium;
+    if (!r) return;
+    if (r->db) rocksdb_close(r->db);
+    rocksdb_readoptions_destroy(r->reading);
+    rocksdb_writeoptions_destroy(r->writing);
+    weir_folder_close(&r->folder);
+    free(r);
+}

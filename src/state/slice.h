@@ -1,0 +1,53 @@
+/* A disk as its pools see it: spaces of keys, and slices of writes. */
+#ifndef WEIR_STATE_SLICE_H
+#define WEIR_STATE_SLICE_H
+#include "state/medium.h"
+
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+/* Every key on disk starts with a space: its kind, the state's number in 8 bytes, and the part. */
+enum { WEIR_SPACE_BYTES = 10, WEIR_SPACE_LOGGED = 1, WEIR_SPACE_SCRATCH = 2 };
+enum { WEIR_CHECKPOINT_PART = 0xff };
+
+static inline void weir_put_space(uint8_t *at, uint8_t kind, uint64_t number, size_t part) {
+    at[0] = kind;
+    weir_put_i64(at + 1, (int64_t)number);
+    at[WEIR_SPACE_BYTES - 1] = (uint8_t)part;
+}
+
+/* Copies of committed changes. The disk may reorder them, but writes checkpoints last. No two have
+ * the same key. */
+typedef struct weir_slice {
+    STAILQ_ENTRY(weir_slice) in_queue;
+    weir_write *writes;
+    size_t count;
+    atomic_bool done; /* until then the disk owns it; see weir_disk_status for the outcome */
+} weir_slice;
+
+/* One pool's right to the spaces of a logged state. */
+typedef struct weir_claim {
+    LIST_ENTRY(weir_claim) in_disk;
+    uint64_t number;
+} weir_claim;
+
+/* A stepped disk in a folder of its own, made in `parent` and removed with it. */
+weir_status weir_disk_open_temporary(const char *parent, size_t memory_bytes, weir_disk **disk,
+                                     weir_error **error);
+
+weir_medium *weir_disk_medium(const weir_disk *disk);
+
+/* False if that number is claimed already. */
+bool weir_disk_claim(weir_disk *disk, weir_claim *claim);
+void weir_disk_unclaim(weir_disk *disk, weir_claim *claim);
+/* A number for scratch spaces that no other state on this disk has had. */
+uint64_t weir_disk_scratch_number(weir_disk *disk);
+
+void weir_disk_submit(weir_disk *disk, weir_slice *slice);
+void weir_disk_await(weir_disk *disk, const weir_slice *slice);
+/* Writes on the caller's thread, ahead of any slices that wait. */
+weir_status weir_disk_write(weir_disk *disk, const weir_write *writes, size_t count,
+                            weir_error **error);
+/* The first failure of a write, if any (D2). */
+weir_status weir_disk_status(weir_disk *disk, weir_error **error);
+#endif

@@ -1,0 +1,210 @@
+/* A sweep takes to disk every item of a state that was dirty when it began, then the checkpoint at
+ * which it began. It hands over one slice at a time, and only while the state has no changes, so
+ * every value that it copies is committed. */
+#include "base/times.h"
+#include "state/parts.h"
+
+enum { PREFETCH_AHEAD = 8, STAMP_INTERVAL_MS = 60000 };
+
+/* A slice being filled: its writes grow from the front of one block, their bytes from the back. */
+typedef struct filling {
+    weir_pool *pool;
+    size_t bytes_at;
+    weir_status status;
+} filling;
+
+void weir_sweep_release(weir_pool *pool) {
+    weir_heap_free(pool->stock.heap, pool->slice.writes, pool->slice_capacity);
+    pool->slice.writes = NULL;
+    pool->slice_capacity = 0;
+}
+
+static bool make_block(filling *f, size_t needed) {
+    weir_pool *pool = f->pool;
+    size_t capacity = weir_slice_bytes(pool->share_bytes);
+    if (capacity < needed) capacity = needed;
+    weir_sweep_release(pool);
+    pool->slice.writes = weir_heap_alloc(pool->stock.heap, capacity);
+    if (!pool->slice.writes) {
+        weir_stock_trim(&pool->stock, 0);
+        pool->slice.writes = weir_heap_alloc(pool->stock.heap, capacity);
+    }
+    if (!pool->slice.writes) {
+        f->status = WEIR_NO_MEMORY;
+        return false;
+    }
+    f->bytes_at = pool->slice_capacity = capacity;
+    return true;
+}
+
+/* False if the slice is full. An empty one takes anything. */
+static bool add(filling *f, weir_write_kind kind, const uint8_t *space, weir_bytes key,
+                weir_bytes value) {
+    weir_slice *slice = &f->pool->slice;
+    size_t key_size = WEIR_SPACE_BYTES + key.size;
+    size_t needed = (slice->count + 1) * sizeof(weir_write) + key_size + value.size;
+    if (needed > f->bytes_at && (slice->count || !make_block(f, needed))) return false;
+    f->bytes_at -= key_size + value.size;
+    uint8_t *at = (uint8_t *)slice->writes + f->bytes_at;
+    memcpy(at, space, WEIR_SPACE_BYTES);
+    memcpy(at + WEIR_SPACE_BYTES, key.data, key.size);
+    if (value.data) value.data = memcpy(at + key_size, value.data, value.size);
+    slice->writes[slice->count++] = (weir_write){{at, key_size}, value, kind};
+    return true;
+}
+
+static bool has_expired_on_disk(const weir_kv *kv) {
+    return kv->disk_first_ms <= kv->disk_last_ms && kv->disk_first_ms < kv->committed_floor_ms;
+}
+
+static bool hand_expiry(filling *f, weir_kv *kv) {
+    if (!has_expired_on_disk(kv)) return true;
+    uint8_t end[WEIR_SPACE_BYTES + WEIR_TIME_BYTES];
+    memcpy(end, kv->space, WEIR_SPACE_BYTES);
+    weir_put_i64(end + WEIR_SPACE_BYTES, kv->committed_floor_ms);
+    if (!add(f, WEIR_WRITE_EXPIRY, kv->space, WEIR_EMPTY, weir_bytes_of(end, sizeof end)))
+        return false;
+    kv->disk_first_ms = kv->committed_floor_ms;
+    return true;
+}
+
+static bool hand_items(filling *f, weir_kv *kv) {
+    weir_changes *changes = &kv->changes;
+    for (; changes->handed < changes->due; changes->handed++) {
+        if (changes->due - changes->handed > PREFETCH_AHEAD)
+            __builtin_prefetch(changes->items[changes->handed + PREFETCH_AHEAD]);
+        weir_item *item = changes->items[changes->handed];
+        if (!item) continue;
+        if (!add(f, WEIR_WRITE_KEY, kv->space, weir_item_key(item), weir_item_value(item)))
+            return false;
+        weir_item_clear(item, WEIR_ITEM_FRESH | WEIR_ITEM_UNLOGGED);
+        int64_t time_ms = kv->spec.timed ? weir_get_i64(item->bytes) : 0;
+        kv->disk_first_ms = weir_min(kv->disk_first_ms, time_ms);
+        kv->disk_last_ms = weir_max(kv->disk_last_ms, time_ms);
+        f->pool->figures.disk_writes++;
+    }
+    return true;
+}
+
+static bool has_moved_on(const weir_state *state) {
+    const weir_checkpoint *now = &state->reached;
+    const weir_checkpoint *then = &state->swept;
+    return now->offset >= 0 && (now->offset != then->offset || now->topic_id != then->topic_id ||
+                                weir_time_sub(now->wall_ms, then->wall_ms) >= STAMP_INTERVAL_MS);
+}
+
+static void begin(weir_state *state) {
+    for (size_t i = 0; i < state->spec->part_count; i++) {
+        weir_kv *kv = &state->parts[i];
+        if (kv->logged || state->wanted == WEIR_SWEEP_ALL) kv->changes.due = kv->changes.count;
+    }
+    state->record_size = 0;
+    if (has_moved_on(state)) weir_checkpoint_prepare(state);
+    state->wanted = WEIR_SWEEP_NONE;
+    state->sweeping = true;
+}
+
+/* Hands over what is left of a sweep; false if the slice filled first. */
+static bool hand_state(filling *f, weir_state *state) {
+    state->in_flight = true;
+    for (size_t i = 0; i < state->spec->part_count; i++)
+        if (!hand_items(f, &state->parts[i])) return false;
+    for (size_t i = 0; i < state->spec->part_count; i++)
+        if (!hand_expiry(f, &state->parts[i])) return false;
+    uint8_t key[WEIR_SPACE_BYTES];
+    weir_checkpoint_key(state, key);
+    weir_bytes record = weir_bytes_of(state->record, state->record_size);
+    if (record.size && !add(f, WEIR_WRITE_KEY, key, WEIR_EMPTY, record)) return false;
+    state->sweeping = false;
+    return true;
+}
+
+/* States take turns: one that ends its sweep, or cannot sweep now, goes to the back. */
+static weir_status fill(weir_pool *pool) {
+    filling f = {pool, pool->slice_capacity, WEIR_OK};
+    weir_state *stop = NULL;
+    pool->slice.count = 0;
+    for (weir_state *state; (state = TAILQ_FIRST(&pool->states)) != stop;) {
+        if (!state->open_bytes) {
+            if (state->wanted != WEIR_SWEEP_NONE && !state->sweeping) begin(state);
+            if (state->sweeping && !hand_state(&f, state)) break;
+        }
+        TAILQ_REMOVE(&pool->states, state, in_pool);
+        TAILQ_INSERT_TAIL(&pool->states, state, in_pool);
+        if (!stop) stop = state;
+    }
+    return f.status;
+}
+
+/* Items still in the flown part of the list are unchanged since they were copied. */
+static void clean(weir_kv *kv) {
+    weir_changes *changes = &kv->changes;
+    weir_cold_end_scan(kv);
+    for (; changes->landed < changes->handed; changes->landed++) {
+        if (changes->handed - changes->landed > PREFETCH_AHEAD)
+            __builtin_prefetch(changes->items[changes->landed + PREFETCH_AHEAD]);
+        weir_item *item = changes->items[changes->landed];
+        if (!item) continue;
+        weir_changes_remove(changes, item);
+        kv->pool->dirty_bytes -= weir_item_size(item);
+        if (weir_item_is(item, WEIR_ITEM_MARKER)) weir_kv_forget(kv, item);
+    }
+}
+
+static void clean_all(weir_pool *pool) {
+    for (weir_state *state = TAILQ_FIRST(&pool->states); state;
+         state = TAILQ_NEXT(state, in_pool)) {
+        for (size_t i = 0; state->in_flight && i < state->spec->part_count; i++)
+            clean(&state->parts[i]);
+        state->in_flight = false;
+    }
+}
+
+weir_status weir_sweep_land(weir_pool *pool) {
+    if (!pool->disk) return WEIR_OK;
+    if (pool->in_flight) weir_disk_await(pool->disk, &pool->slice);
+    pool->in_flight = false;
+    WEIR_TRY(weir_disk_status(pool->disk, &pool->error));
+    clean_all(pool);
+    return WEIR_OK;
+}
+
+void weir_sweep_ask(weir_pool *pool, weir_sweep_kind kind) {
+    for (weir_state *state = TAILQ_FIRST(&pool->states); state; state = TAILQ_NEXT(state, in_pool))
+        if (state->wanted < kind) state->wanted = kind;
+    pool->tail_cost = 0;
+    pool->has_sweeps = true;
+}
+
+static bool has_sweeps(const weir_pool *pool) {
+    for (weir_state *state = TAILQ_FIRST(&pool->states); state; state = TAILQ_NEXT(state, in_pool))
+        if (state->sweeping || state->wanted != WEIR_SWEEP_NONE) return true;
+    return false;
+}
+
+weir_status weir_sweep_turn(weir_pool *pool) {
+    if (pool->in_flight) {
+        if (!atomic_load(&pool->slice.done)) return WEIR_OK;
+        WEIR_TRY(weir_sweep_land(pool));
+    }
+    if (!pool->has_sweeps) {
+        weir_sweep_release(pool);
+        return WEIR_OK;
+    }
+    /* Filling fails only before its first write, so nothing is left half handed. */
+    WEIR_TRY(fill(pool));
+    pool->has_sweeps = has_sweeps(pool);
+    if (!pool->slice.count) return weir_sweep_land(pool);
+    pool->in_flight = true;
+    weir_disk_submit(pool->disk, &pool->slice);
+    return WEIR_OK;
+}
+
+weir_status weir_sweep_finish(weir_pool *pool) {
+    /* A state may end an earlier sweep without a write, and begin the next only a turn later. */
+    for (int idle_turns = 0; idle_turns < 2; idle_turns += !pool->in_flight) {
+        WEIR_TRY(weir_sweep_land(pool));
+        WEIR_TRY(weir_sweep_turn(pool));
+    }
+    return WEIR_OK;
+}

@@ -1,0 +1,398 @@
+#include "state/tree.h"
+
+#include <stddef.h>
+
+enum { FANOUT = 32, PREFIX_MAX = 42, MAX_HEIGHT = 32, CACHE_LINE = 64 };
+
+/* No leaf is empty. An inner node has `count` separators, which it owns, and one more child; the
+ * keys under children[i + 1] are at least keys[i]. */
+struct weir_tree_node {
+    uint16_t count;
+    uint16_t skip; /* every key starts with this much of `prefix` */
+    bool is_leaf;
+    uint8_t prefix[PREFIX_MAX];
+    weir_tree_node *previous; /* of a leaf */
+    weir_tree_node *next;
+    uint64_t heads[FANOUT]; /* each key's 8 bytes after `skip`, padded with zeros */
+    weir_item *keys[FANOUT];
+    weir_tree_node *children[]; /* FANOUT + 1 of them in an inner node */
+};
+typedef weir_tree_node node;
+
+/* The inner nodes above a leaf, from the root, and the child taken in each. */
+typedef struct path {
+    node *nodes[MAX_HEIGHT];
+    uint32_t taken[MAX_HEIGHT];
+    size_t depth;
+} path;
+
+/* ---- Within a node ---- */
+
+static uint64_t head_of(weir_bytes key, size_t skip) {
+    if (key.size >= skip + 8) return (uint64_t)weir_get_i64(key.data + skip);
+    if (key.size <= skip) return 0;
+    if (key.size >= 8)
+        return (uint64_t)weir_get_i64(key.data + key.size - 8) << (8 * (skip + 8 - key.size));
+    uint64_t head = 0;
+    for (size_t i = skip; i < key.size; i++) head |= (uint64_t)key.data[i] << (56 - 8 * (i - skip));
+    return head;
+}
+
+static size_t shared_size(weir_bytes a, weir_bytes b) {
+    size_t most = a.size < b.size ? a.size : b.size;
+    size_t size = 0;
+    for (; size + 8 <= most; size += 8) {
+        uint64_t differing = (uint64_t)(weir_get_i64(a.data + size) ^ weir_get_i64(b.data + size));
+        if (differing) return size + (size_t)__builtin_clzll(differing) / 8;
+    }
+    while (size < most && a.data[size] == b.data[size]) size++;
+    return size;
+}
+
+static uint32_t count_heads_below(const node *n, uint64_t head) {
+    uint32_t at = 0;
+    for (uint32_t left = n->count; left > 1; left -= left / 2)
+        at += n->heads[at + left / 2 - 1] < head ? left / 2 : 0;
+    return at + (n->heads[at] < head);
+}
+
+/* How many of its keys are below `key`, and whether the next equals it. */
+static uint32_t rank(const node *n, weir_bytes key, bool *equal) {
+    *equal = false;
+    if (!n->count) return 0;
+    size_t shared = shared_size(key, weir_bytes_of(n->prefix, n->skip));
+    if (shared < n->skip)
+        return shared == key.size || key.data[shared] < n->prefix[shared] ? 0 : n->count;
+    uint64_t head = head_of(key, n->skip);
+    uint32_t low = count_heads_below(n, head);
+    uint32_t high = low;
+    while (high < n->count && n->heads[high] == head) __builtin_prefetch(n->keys[high++]);
+    while (low < high) {
+        uint32_t middle = (low + high) / 2;
+        int order = weir_bytes_compare(weir_item_key(n->keys[middle]), key);
+        if (order == 0) {
+            *equal = true;
+            return middle;
+        }
+        if (order < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static uint32_t child_for(const node *n, weir_bytes key) {
+    bool equal;
+    uint32_t below = rank(n, key, &equal);
+    return below + equal;
+}
+
+/* Takes the longest prefix that its keys share. If the heads are valid it may keep them. */
+static void tighten(node *n, bool heads_are_valid) {
+    if (!n->count) return;
+    weir_bytes first = weir_item_key(n->keys[0]);
+    size_t skip = shared_size(first, weir_item_key(n->keys[n->count - 1]));
+    if (skip > PREFIX_MAX) skip = PREFIX_MAX;
+    if (heads_are_valid && skip == n->skip) return;
+    n->skip = (uint16_t)skip;
+    memcpy(n->prefix, first.data, skip);
+    for (uint32_t i = 0; i < n->count; i++) n->heads[i] = head_of(weir_item_key(n->keys[i]), skip);
+}
+
+/* Shortens the prefix to what `key` shares of it. The bytes given up move into the heads. */
+static void loosen(node *n, weir_bytes key) {
+    weir_bytes prefix = weir_bytes_of(n->prefix, n->skip);
+    size_t skip = shared_size(key, prefix);
+    size_t lost = n->skip - skip;
+    if (!lost) return;
+    uint64_t top = head_of(prefix, skip);
+    for (uint32_t i = 0; i < n->count; i++)
+        n->heads[i] = top | (lost < 8 ? n->heads[i] >> (8 * lost) : 0);
+    n->skip = (uint16_t)skip;
+}
+
+static void put_key(node *n, uint32_t at, weir_item *item) {
+    weir_bytes key = weir_item_key(item);
+    if (n->count) loosen(n, key);
+    memmove(&n->heads[at + 1], &n->heads[at], (n->count - at) * sizeof(uint64_t));
+    memmove(&n->keys[at + 1], &n->keys[at], (n->count - at) * sizeof(weir_item *));
+    n->heads[at] = head_of(key, n->skip);
+    n->keys[at] = item;
+    if (++n->count == 1) tighten(n, false);
+}
+
+static void cut_keys(node *n, uint32_t at, uint32_t count) {
+    size_t after = n->count - at - count;
+    memmove(&n->heads[at], &n->heads[at + count], after * sizeof(uint64_t));
+    memmove(&n->keys[at], &n->keys[at + count], after * sizeof(weir_item *));
+    n->count = (uint16_t)(n->count - count);
+}
+
+static size_t node_size(bool is_leaf) {
+    return sizeof(node) + (is_leaf ? 0 : (FANOUT + 1) * sizeof(node *));
+}
+
+static node *new_node(weir_stock *stock, bool is_leaf) {
+    node *n = weir_stock_take(stock, node_size(is_leaf));
+    if (!n) return NULL;
+    memset(n, 0, offsetof(node, heads));
+    n->is_leaf = is_leaf;
+    return n;
+}
+
+static void free_node(weir_tree *tree, weir_stock *stock, node *n) {
+    if (n->previous) n->previous->next = n->next;
+    if (n->next) n->next->previous = n->previous;
+    if (tree->finger.leaf == n) tree->finger.leaf = NULL;
+    weir_stock_give(stock, n, node_size(n->is_leaf));
+}
+
+/* ---- Finding ---- */
+
+weir_item *weir_tree_find(const weir_tree *tree, weir_bytes key, weir_spot *spot) {
+    node *n = tree->root;
+    *spot = (weir_spot){NULL, 0};
+    if (!n) return NULL;
+    while (!n->is_leaf) {
+        n = n->children[child_for(n, key)];
+        for (size_t at = 0; at < sizeof *n; at += CACHE_LINE) __builtin_prefetch((char *)n + at);
+    }
+    bool equal;
+    *spot = (weir_spot){n, rank(n, key, &equal)};
+    return equal ? n->keys[spot->index] : NULL;
+}
+
+static weir_spot end_of(const weir_tree *tree, bool first) {
+    node *n = tree->root;
+    while (!n->is_leaf) n = n->children[first ? 0 : n->count];
+    return (weir_spot){n, first ? 0 : n->count};
+}
+
+/* As weir_tree_find, but at once for a key at the finger or just before it, which is what a scan
+ * asks for whether or not it deletes as it goes. */
+static bool find_near(const weir_tree *tree, weir_bytes key, weir_spot *spot) {
+    *spot = tree->finger;
+    const node *leaf = spot->leaf;
+    if (leaf && spot->index < leaf->count) {
+        int order = weir_bytes_compare(key, weir_item_key(leaf->keys[spot->index]));
+        if (order == 0) return true;
+        if (order < 0 && !spot->index && !leaf->previous) return false;
+    }
+    return weir_tree_find(tree, key, spot) != NULL;
+}
+
+weir_item *weir_tree_seek(weir_tree *tree, weir_seek way, weir_bytes key) {
+    if (!tree->root) return NULL;
+    bool forward = weir_seek_is_forward(way);
+    weir_spot gap;
+    if (!key.data)
+        gap = end_of(tree, forward);
+    else if (find_near(tree, key, &gap) && (way == WEIR_AFTER || way == WEIR_AT_OR_BEFORE))
+        gap.index++;
+
+    if (forward) {
+        if (gap.index == gap.leaf->count) gap = (weir_spot){gap.leaf->next, 0};
+        if (!gap.leaf) return NULL;
+        if (gap.index + 2 < gap.leaf->count) __builtin_prefetch(gap.leaf->keys[gap.index + 2]);
+    } else {
+        if (!gap.index) {
+            gap.leaf = gap.leaf->previous;
+            if (!gap.leaf) return NULL;
+            gap.index = gap.leaf->count;
+        }
+        gap.index--;
+    }
+    tree->finger = gap;
+    return gap.leaf->keys[gap.index];
+}
+
+void weir_tree_replace(weir_spot spot, weir_item *item) {
+    spot.leaf->keys[spot.index] = item;
+}
+
+/* ---- Inserting ---- */
+
+/* The shortest key above `below` and at most `above`. */
+static weir_item *new_separator(weir_stock *stock, weir_bytes below, weir_bytes above) {
+    above.size = shared_size(below, above) + 1;
+    weir_item *separator = weir_stock_take(stock, sizeof *separator + above.size);
+    if (!separator) return NULL;
+    memset(separator, 0, sizeof *separator);
+    weir_item_set_key(separator, above);
+    return separator;
+}
+
+static void move_tail(node *left, node *right, uint32_t from) {
+    right->count = (uint16_t)(left->count - from);
+    right->skip = left->skip;
+    memcpy(right->prefix, left->prefix, left->skip);
+    memcpy(right->heads, &left->heads[from], right->count * sizeof(uint64_t));
+    memcpy(right->keys, &left->keys[from], right->count * sizeof(weir_item *));
+    left->count = (uint16_t)from;
+}
+
+/* Both return the separator, or NULL with nothing changed. */
+static weir_item *split_leaf(weir_stock *stock, node *left, node *right, weir_bytes coming) {
+    /* Keys that arrive in order leave nearly full leaves behind them. */
+    bool appending =
+        !left->next && weir_bytes_compare(coming, weir_item_key(left->keys[FANOUT - 1])) > 0;
+    uint32_t from = appending ? FANOUT - 2 : FANOUT / 2;
+    weir_item *separator =
+        new_separator(stock, weir_item_key(left->keys[from - 1]), weir_item_key(left->keys[from]));
+    if (!separator) return NULL;
+    move_tail(left, right, from);
+    right->previous = left;
+    right->next = left->next;
+    if (left->next) left->next->previous = right;
+    left->next = right;
+    return separator;
+}
+
+static weir_item *split_inner(node *left, node *right) {
+    uint32_t from = FANOUT / 2 + 1;
+    move_tail(left, right, from);
+    memcpy(right->children, &left->children[from], (right->count + 1U) * sizeof(node *));
+    return left->keys[--left->count];
+}
+
+static bool split_child(weir_tree *tree, weir_stock *stock, node *parent, uint32_t at,
+                        weir_bytes coming) {
+    node *left = parent->children[at];
+    node *right = new_node(stock, left->is_leaf);
+    if (!right) return false;
+    weir_item *separator =
+        left->is_leaf ? split_leaf(stock, left, right, coming) : split_inner(left, right);
+    if (!separator) {
+        free_node(tree, stock, right);
+        return false;
+    }
+    tighten(left, true);
+    tighten(right, true);
+    memmove(&parent->children[at + 2], &parent->children[at + 1],
+            (parent->count - at) * sizeof(node *));
+    parent->children[at + 1] = right;
+    put_key(parent, at, separator);
+    return true;
+}
+
+/* Splits every full node on the way to `key`. */
+static bool make_room(weir_tree *tree, weir_stock *stock, weir_bytes key) {
+    if (!tree->root || tree->root->count == FANOUT) {
+        node *root = new_node(stock, !tree->root);
+        if (!root) return false;
+        if (tree->root) root->children[0] = tree->root;
+        tree->root = root;
+    }
+    for (node *n = tree->root; !n->is_leaf; n = n->children[child_for(n, key)]) {
+        uint32_t at = child_for(n, key);
+        if (n->children[at]->count == FANOUT && !split_child(tree, stock, n, at, key)) return false;
+    }
+    return true;
+}
+
+weir_status weir_tree_insert(weir_tree *tree, weir_stock *stock, weir_spot spot, weir_item *item) {
+    while (WEIR_RARE(!spot.leaf || spot.leaf->count == FANOUT)) {
+        if (!make_room(tree, stock, weir_item_key(item))) return WEIR_NO_MEMORY;
+        (void)weir_tree_find(tree, weir_item_key(item), &spot);
+    }
+    put_key(spot.leaf, spot.index, item);
+    return WEIR_OK;
+}
+
+weir_status weir_tree_add(weir_tree *tree, weir_stock *stock, weir_item *item) {
+    weir_spot spot;
+    (void)weir_tree_find(tree, weir_item_key(item), &spot);
+    return weir_tree_insert(tree, stock, spot, item);
+}
+
+/* ---- Removing ---- */
+
+/* A null key leads to the first leaf. */
+static node *trace(const weir_tree *tree, weir_bytes key, path *above) {
+    node *n = tree->root;
+    for (above->depth = 0; !n->is_leaf; above->depth++) {
+        uint32_t at = key.data ? child_for(n, key) : 0;
+        above->nodes[above->depth] = n;
+        above->taken[above->depth] = at;
+        n = n->children[at];
+    }
+    return n;
+}
+
+/* Frees the node that the path leads to, and each ancestor that is left without a child. */
+static void prune(weir_tree *tree, weir_stock *stock, path *above, node *n) {
+    free_node(tree, stock, n);
+    while (above->depth && !above->nodes[above->depth - 1]->count)
+        free_node(tree, stock, above->nodes[--above->depth]);
+    if (!above->depth) {
+        tree->root = NULL;
+        return;
+    }
+    node *parent = above->nodes[above->depth - 1];
+    uint32_t at = above->taken[above->depth - 1];
+    uint32_t separator = at ? at - 1 : 0;
+    memmove(&parent->children[at], &parent->children[at + 1],
+            (parent->count - at) * sizeof(node *));
+    weir_stock_give(stock, parent->keys[separator], weir_item_size(parent->keys[separator]));
+    cut_keys(parent, separator, 1);
+    while (!tree->root->is_leaf && !tree->root->count) {
+        node *root = tree->root;
+        tree->root = root->children[0];
+        free_node(tree, stock, root);
+    }
+}
+
+static bool fit_together(const node *left, const node *right) {
+    return left && right && left->count + right->count <= FANOUT * 3 / 4;
+}
+
+/* Joins the leaf that the path leads to with a sibling, if both are small. */
+static void merge(weir_tree *tree, weir_stock *stock, path *above, node *leaf) {
+    if (!above->depth) return;
+    uint32_t *taken = &above->taken[above->depth - 1];
+    node *right = leaf;
+    if (!*taken || !fit_together(leaf->previous, leaf)) {
+        if (*taken == above->nodes[above->depth - 1]->count) return;
+        if (!fit_together(leaf, leaf->next)) return;
+        right = leaf->next;
+        ++*taken;
+    }
+    node *left = right->previous;
+    memcpy(&left->keys[left->count], right->keys, right->count * sizeof(weir_item *));
+    left->count = (uint16_t)(left->count + right->count);
+    tighten(left, false);
+    prune(tree, stock, above, right);
+}
+
+void weir_tree_remove(weir_tree *tree, weir_stock *stock, weir_spot spot) {
+    node *leaf = spot.leaf;
+    weir_bytes key = weir_item_key(leaf->keys[spot.index]);
+    cut_keys(leaf, spot.index, 1);
+    if (leaf->count >= FANOUT / 4) return;
+    if (leaf->count && !fit_together(leaf->previous, leaf) && !fit_together(leaf, leaf->next))
+        return;
+    path above;
+    (void)trace(tree, key, &above);
+    if (leaf->count)
+        merge(tree, stock, &above, leaf);
+    else
+        prune(tree, stock, &above, leaf);
+}
+
+void weir_tree_drop_below(weir_tree *tree, weir_stock *stock, weir_bytes key, weir_item_fn removed,
+                          void *user) {
+    while (tree->root) {
+        path above;
+        node *leaf = trace(tree, WEIR_NULL, &above);
+        bool equal;
+        uint32_t count = key.data ? rank(leaf, key, &equal) : leaf->count;
+        for (uint32_t i = 0; removed && i < count; i++) __builtin_prefetch(leaf->keys[i]);
+        for (uint32_t i = 0; removed && i < count; i++) removed(user, leaf->keys[i]);
+        if (count < leaf->count) {
+            if (count) cut_keys(leaf, 0, count);
+            return;
+        }
+        prune(tree, stock, &above, leaf);
+    }
+}

@@ -1,0 +1,33 @@
+/* Works out how much of a changelog has expired. It notes, at a few offsets, the newest time that
+ * each part had logged by then; an offset is passed once every part has expired beyond that. */
+#ifndef WEIR_STATE_TRIM_H
+#define WEIR_STATE_TRIM_H
+#include "state/state.h"
+
+enum {
+    WEIR_TRIM_MARKS = 16,
+    WEIR_TRIM_MAX_BYTES = 9 + WEIR_TRIM_MARKS * 8 * (1 + WEIR_MAX_PARTS),
+};
+
+typedef struct weir_trim_mark {
+    int64_t offset;
+    int64_t newest_ms[WEIR_MAX_PARTS]; /* WEIR_END_OF_TIME for a value that never expires */
+} weir_trim_mark;
+
+typedef struct weir_trim {
+    int64_t offset; /* nothing below it is needed */
+    int64_t newest_ms[WEIR_MAX_PARTS];
+    weir_trim_mark marks[WEIR_TRIM_MARKS];
+    size_t count;
+} weir_trim;
+
+void weir_trim_init(weir_trim *trim);
+/* `newest_ms` now covers every message below `offset`. */
+void weir_trim_note(weir_trim *trim, int64_t offset);
+/* Each part has committed its expiry of everything below its floor. */
+void weir_trim_advance(weir_trim *trim, const int64_t floors_ms[WEIR_MAX_PARTS]);
+
+/* Writes at most WEIR_TRIM_MAX_BYTES and returns their end. */
+uint8_t *weir_trim_put(uint8_t *at, const weir_trim *trim, size_t part_count);
+void weir_trim_read(weir_reader *reader, weir_trim *trim, size_t part_count);
+#endif
