@@ -60,6 +60,7 @@ typedef struct weir_context {
     int64_t time_ms;        /* the task's stream time, including the current record */
     int64_t tables_read_ms; /* how far every table is read; WEIR_END_OF_TIME if to its end */
     int64_t wake_ms;        /* a step lowers this to get `advance` at that wall time */
+    int64_t alarm_ms;       /* the same, for the task's stream time */
     int32_t allowance;      /* outputs left in this slice (S4) */
     bool unfinished;        /* a step was refused (S4) */
     bool restless;          /* call every step's `advance` after this record */

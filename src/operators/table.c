@@ -152,9 +152,6 @@ static weir_status add_version(weir_step *step, weir_record *update) {
     WEIR_TRY(weir_versions_put(versions, key, update->value, update->timestamp_ms, horizon_of(step),
                                &is_newest));
     if (!is_newest) update->flags |= WEIR_RECORD_NOT_LATEST;
-    /* Only versions move this clock: idle time or the end of input would expire the history that
-     * held stream records are about to need. */
-    step->floor_ms = WEIR_NO_TIME;
     weir_clock_tick(step, weir_step_clock(step, CLOCK), update->timestamp_ms);
     return WEIR_OK;
 }

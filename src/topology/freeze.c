@@ -170,6 +170,17 @@ static void describe(weir_graph *graph, weir_node *node, const size_t *lines) {
                              : -1};
 }
 
+/* Such a node is a store that was declared, but given to no processor. */
+static void refuse_strays(weir_graph *graph) {
+    for (size_t index = 0; index < graph->node_count; index++) {
+        const weir_node *node = graph->nodes[index];
+        bool used = !node->is_hidden || node->parent_count;
+        for (size_t i = 0; i < graph->tie_count; i++)
+            used |= graph->ties[i].a == node || graph->ties[i].b == node;
+        if (!used) weir_graph_fail(graph, node->name, "no processor uses this store");
+    }
+}
+
 static void analyse(weir_graph *graph) {
     size_t count = graph->node_count;
     size_t *numbers =
@@ -197,6 +208,7 @@ weir_status weir_graph_freeze(weir_graph *graph, weir_error **error) {
     if (!graph->frozen) {
         if (graph->origins.count == 0)
             weir_graph_fail(graph, NULL, "the topology has no source; add a stream or a table");
+        refuse_strays(graph);
         if (!graph->error) analyse(graph);
         graph->frozen = true;
     }

@@ -1,0 +1,153 @@
+#include "api/call.h"
+
+#include "base/error.h"
+#include "memory/driver.h"
+#include "topology/ledger.h"
+
+#include <stdlib.h>
+
+enum { MIN_MEMORY_BYTES = 1 << 20 };
+
+weir_status weir_driver_new(weir_builder *builder, const weir_driver_options *given,
+                            weir_driver **driver, weir_error **error) {
+    if (!driver)
+        return weir_fail(error, WEIR_INVALID, "weir_driver_new needs a place for its result");
+    *driver = NULL;
+    weir_driver_options options;
+    WEIR_TRY(weir_options_read(given, &options, sizeof options, "driver", error));
+    if (options.memory_bytes == 0) options.memory_bytes = (int64_t)WEIR_DEFAULT_MEMORY_BYTES;
+    if (options.partition_count == 0) options.partition_count = 1;
+    if (options.memory_bytes < MIN_MEMORY_BYTES)
+        return weir_fail(error, WEIR_INVALID, "the memory budget must be at least 1 MiB");
+    if (options.wall_clock_ms < 0 || options.wall_clock_ms > INT64_MAX / 2)
+        return weir_fail(error, WEIR_INVALID, "wall_clock_ms is out of range");
+    return weir_driver_open(builder, &options, driver, error);
+}
+
+void weir_driver_free(weir_driver *driver) {
+    if (driver) weir_driver_close(driver);
+}
+
+static weir_status check_usable(const weir_driver *driver, weir_error **error) {
+    if (!driver) return weir_fail(error, WEIR_INVALID, "the driver is NULL");
+    if (driver->in_call)
+        return weir_fail(error, WEIR_INVALID, "a callback may not call the driver that runs it");
+    return WEIR_OK;
+}
+
+/* Starts a call that processes records. */
+static weir_status begin(weir_driver *driver, weir_error **error) {
+    WEIR_TRY(check_usable(driver, error));
+    WEIR_TRY(weir_error_copy(error, driver->error));
+    if (driver->finished) return weir_fail(error, WEIR_INVALID, "the driver's input has ended");
+    driver->in_call = true;
+    return WEIR_OK;
+}
+
+static weir_status end(weir_driver *driver, weir_status status, weir_error **error) {
+    if (status == WEIR_OK) status = weir_driver_hand_over(driver);
+    driver->in_call = false;
+    if (status == WEIR_OK) return WEIR_OK;
+    weir_error_set(&driver->error, status, NULL, NULL);
+    return weir_error_copy(error, driver->error);
+}
+
+/* A caller's mistake costs only its own record, so it does not break the driver. */
+static weir_status find_channel(weir_driver *driver, const weir_record *record,
+                                const weir_channel **channel, weir_error **error) {
+    if (!record || record->struct_size < sizeof *record)
+        return weir_fail(error, WEIR_INVALID, "set each record's struct_size to the struct's size");
+    if (!record->topic) return weir_fail(error, WEIR_INVALID, "a record needs a topic");
+    if ((!record->key.data && record->key.size) || (!record->value.data && record->value.size) ||
+        (!record->headers.data && record->headers.size))
+        return weir_fail(error, WEIR_INVALID, "a record has null bytes with a size");
+    if (!*channel || strcmp((*channel)->origin, record->topic) != 0)
+        *channel = weir_driver_channel(driver, record->topic);
+    if (*channel && (*channel)->reader_count) return WEIR_OK;
+    return weir_fail(error, WEIR_NOT_FOUND, "no source reads topic '%s'", record->topic);
+}
+
+weir_status weir_driver_push(weir_driver *driver, const weir_record *records, size_t count,
+                             weir_error **error) {
+    WEIR_TRY(begin(driver, error));
+    weir_status status = WEIR_OK;
+    weir_status mistake = WEIR_OK;
+    const weir_channel *channel = NULL;
+    for (size_t i = 0; i < count && status == WEIR_OK && mistake == WEIR_OK; i++) {
+        const weir_record *record =
+            i ? (const weir_record *)((const char *)records + i * records->struct_size) : records;
+        mistake = find_channel(driver, record, &channel, error);
+        if (mistake == WEIR_OK) status = weir_driver_enter(driver, channel, record, -1, NULL);
+    }
+    WEIR_TRY(end(driver, status, error));
+    return mistake;
+}
+
+weir_status weir_driver_reject(weir_driver *driver, const weir_record *record, int32_t reason,
+                               const char *detail, weir_error **error) {
+    const weir_channel *channel = NULL;
+    WEIR_TRY(check_usable(driver, error));
+    if (!weir_reason_name(reason))
+        return weir_fail(error, WEIR_INVALID, "the reason is not a WEIR_REASON_ value");
+    WEIR_TRY(find_channel(driver, record, &channel, error));
+    WEIR_TRY(begin(driver, error));
+    return end(driver, weir_driver_enter(driver, channel, record, reason, detail), error);
+}
+
+size_t weir_driver_pull(weir_driver *driver, const weir_record **records, size_t capacity) {
+    if (!driver || !records || driver->in_call) return 0;
+    return weir_results_take(&driver->results, records, capacity);
+}
+
+weir_status weir_driver_advance(weir_driver *driver, int64_t elapsed_ms, weir_error **error) {
+    if (elapsed_ms < 0) return weir_fail(error, WEIR_INVALID, "the wall clock cannot go back");
+    WEIR_TRY(begin(driver, error));
+    driver->wall_ms = weir_min(weir_time_add(driver->wall_ms, elapsed_ms), INT64_MAX / 2);
+    return end(driver, weir_driver_sweep(driver, false), error);
+}
+
+weir_status weir_driver_commit(weir_driver *driver, weir_error **error) {
+    WEIR_TRY(begin(driver, error));
+    return end(driver, weir_driver_flush(driver), error);
+}
+
+weir_status weir_driver_restart(weir_driver *driver, weir_error **error) {
+    WEIR_TRY(begin(driver, error));
+    return end(driver, weir_driver_reopen(driver), error);
+}
+
+weir_status weir_driver_finish(weir_driver *driver, weir_error **error) {
+    WEIR_TRY(begin(driver, error));
+    driver->finished = true;
+    weir_status status = weir_driver_flush(driver);
+    return end(driver, status == WEIR_OK ? weir_driver_sweep(driver, true) : status, error);
+}
+
+static weir_status count(weir_driver *driver, weir_counts **counts, weir_error **error) {
+    if (!driver) return weir_fail(error, WEIR_INVALID, "the driver is NULL");
+    *counts = calloc(driver->layout->graph->node_count, sizeof **counts);
+    if (!*counts) return weir_fail_memory(error);
+    weir_driver_add_counts(driver, *counts);
+    return WEIR_OK;
+}
+
+weir_status weir_driver_ledger(weir_driver *driver, weir_ledger **ledger, weir_error **error) {
+    if (!ledger)
+        return weir_fail(error, WEIR_INVALID, "weir_driver_ledger needs a place for its result");
+    *ledger = NULL;
+    weir_counts *counts = NULL;
+    WEIR_TRY(count(driver, &counts, error));
+    weir_status status = weir_ledger_new(driver->layout->graph, counts, ledger, error);
+    free(counts);
+    return status;
+}
+
+weir_status weir_driver_audit(weir_driver *driver, weir_error **error) {
+    WEIR_TRY(check_usable(driver, error));
+    WEIR_TRY(weir_error_copy(error, driver->error));
+    weir_counts *counts = NULL;
+    WEIR_TRY(count(driver, &counts, error));
+    weir_status status = weir_driver_check(driver, counts, error);
+    free(counts);
+    return status;
+}

@@ -1,0 +1,259 @@
+/* Moving records through a driver. Hops use the same blocks and lanes as on Kafka, but are sealed
+ * after every record, and emptied before the next is read. */
+#include "memory/driver.h"
+
+#include "base/error.h"
+#include "base/hash.h"
+
+enum { OUTPUT_BATCH = 256 };
+
+static weir_status deliver(weir_driver *driver, weir_message message, weir_error **error) {
+    weir_slot *slot = driver->slots[message.partition];
+    size_t input = 0;
+    while (slot->inputs[input].topic != message.topic) input++;
+    WEIR_TRY(weir_slot_accept(slot, input, &message, 1, driver->wall_ms, error));
+    const weir_inlet *inlet = &slot->inlets[input];
+    for (size_t i = 0; i < inlet->lane_count; i++) {
+        weir_lane *lane = inlet->lanes[i];
+        /* A bare report is listed too, since it may have freed a clock. */
+        if (lane->is_listed || !(lane->has_head || lane->offset == message.offset + 1)) continue;
+        lane->is_listed = true;
+        driver->busy[driver->busy_count++] = lane;
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_driver_hand_over(weir_driver *driver) {
+    const weir_record *batch[OUTPUT_BATCH];
+    while (driver->options.on_output && weir_results_count(&driver->results)) {
+        size_t count = weir_results_take(&driver->results, batch, OUTPUT_BATCH);
+        weir_status status = driver->options.on_output(driver->options.user, batch, count);
+        if (status != WEIR_OK)
+            return weir_fail(&driver->error, status < 0 ? status : WEIR_FAILED,
+                             "the output callback stopped the run: %s", weir_status_name(status));
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_driver_send(void *self, const weir_message *messages, size_t count,
+                             weir_error **error) {
+    weir_driver *driver = self;
+    for (const weir_message *message = messages; message < messages + count; message++) {
+        weir_channel *channel = driver->channels[message->topic->index];
+        int64_t offset = channel->next_offsets[message->partition]++;
+        if (message->topic->role == WEIR_ROLE_HOP) {
+            weir_message block = *message;
+            block.offset = offset;
+            WEIR_TRY(deliver(driver, block, error));
+            continue;
+        }
+        if (channel->reader_count) WEIR_TRY(weir_results_add(&driver->loops, message, offset));
+        WEIR_TRY(weir_results_add(&driver->results, message, offset));
+        if (weir_results_count(&driver->results) < OUTPUT_BATCH) continue;
+        if (weir_driver_hand_over(driver) != WEIR_OK) return weir_error_copy(error, driver->error);
+    }
+    return WEIR_OK;
+}
+
+static weir_status relieve(weir_driver *driver) {
+    return weir_pool_is_pressed(driver->pool) ? weir_pool_maintain(driver->pool) : WEIR_OK;
+}
+
+/* Follows up one call into a task. */
+static weir_status follow_up(weir_driver *driver, weir_task *task, weir_status status) {
+    if (status == WEIR_OK && task->hop_count) status = weir_task_seal(task);
+    if (status == WEIR_OK) status = relieve(driver);
+    driver->wants_commit |= task->context.wants_commit;
+    return status == WEIR_OK ? status : weir_task_fail(task, status, &driver->error);
+}
+
+static weir_status finish_work(weir_driver *driver, weir_task *task, weir_status status) {
+    WEIR_TRY(follow_up(driver, task, status));
+    while (task->context.unfinished) WEIR_TRY(follow_up(driver, task, weir_task_advance(task)));
+    return WEIR_OK;
+}
+
+/* The order of Kafka Streams' test driver: the smallest timestamp among the heads. */
+static size_t earliest(const weir_driver *driver) {
+    size_t best = 0;
+    for (size_t i = 0; i < driver->busy_count; i++) {
+        const weir_lane *lane = driver->busy[i];
+        const weir_lane *other = driver->busy[best];
+        if (!lane->has_head) return i;
+        int64_t lead_ms = other->head.record.timestamp_ms - lane->head.record.timestamp_ms;
+        if (lead_ms > 0 || (lead_ms == 0 && lane->feeds_table > other->feeds_table)) best = i;
+    }
+    return best;
+}
+
+static weir_status run_lane(weir_driver *driver, size_t index) {
+    weir_lane *lane = driver->busy[index];
+    weir_task *task = lane->task;
+    weir_status status = lane->has_head ? weir_task_take(task, lane) : weir_task_advance(task);
+    if (!lane->has_head) {
+        lane->is_listed = false;
+        memmove((void *)&driver->busy[index], (void *)&driver->busy[index + 1],
+                (--driver->busy_count - index) * sizeof(weir_lane *));
+    }
+    return finish_work(driver, task, status);
+}
+
+static weir_status drain(weir_driver *driver) {
+    while (driver->busy_count) {
+        size_t index = 0;
+        if (driver->options.hop_delay_seed) {
+            uint64_t choice = weir_random_next(&driver->random);
+            if (driver->delays && choice % 3 == 0) break;
+            index = (size_t)(choice >> 8) % driver->busy_count;
+        } else if (driver->busy_count > 1) {
+            index = earliest(driver);
+        }
+        WEIR_TRY(run_lane(driver, index));
+    }
+    return WEIR_OK;
+}
+
+static weir_status admit(weir_driver *driver, const weir_channel *channel, const weir_node *source,
+                         const weir_record *raw, int32_t reason, const char *detail) {
+    int32_t count = channel->topic->partition_count;
+    weir_slot *slot =
+        source->is_global ? driver->globals : driver->slots[count > 1 ? raw->partition : 0];
+    weir_step *step = slot->steps[source->index];
+    weir_task *task = weir_slot_task(slot, source);
+    weir_arrival arrival;
+    weir_status status = WEIR_OK;
+    if (reason < 0)
+        status = weir_source_decode(step, raw, &arrival);
+    else
+        arrival = (weir_arrival){.record = *raw, .reason = reason, .detail = detail};
+    if (status == WEIR_OK) status = weir_task_admit(task, step, &arrival, count);
+    WEIR_TRY(finish_work(driver, task, status));
+    return drain(driver);
+}
+
+/* Feeds sources the outputs that were written to their topics. */
+static weir_status close_loops(weir_driver *driver) {
+    weir_status status = WEIR_OK;
+    while (status == WEIR_OK && weir_results_count(&driver->loops)) {
+        weir_results round = driver->loops; /* reading these may write more */
+        driver->loops = (weir_results){0};
+        const weir_record *output;
+        while (status == WEIR_OK && weir_results_take(&round, &output, 1)) {
+            const weir_channel *channel = weir_driver_channel(driver, output->topic);
+            weir_record raw = *output;
+            raw.topic = channel->origin;
+            raw.flags = 0;
+            raw.window_start_ms = raw.window_end_ms = 0;
+            for (size_t i = 0; status == WEIR_OK && i < channel->reader_count; i++)
+                status = admit(driver, channel, channel->readers[i], &raw, -1, NULL);
+        }
+        if (driver->loops.records.capacity == 0) {
+            driver->loops = round; /* keeps its memory */
+        } else {
+            weir_results_release(&round);
+        }
+    }
+    return status;
+}
+
+static weir_status settle(weir_driver *driver, weir_task *task, weir_status status) {
+    WEIR_TRY(finish_work(driver, task, status));
+    WEIR_TRY(drain(driver));
+    return close_loops(driver);
+}
+
+static int32_t choose_partition(const weir_channel *channel, const weir_record *record) {
+    int32_t count = channel->topic->partition_count;
+    if (record->partition >= 0) return record->partition;
+    if (count == 1) return 0;
+    const weir_node *source = channel->readers[0];
+    weir_record keyed = *record;
+    if (source->windowing.kind != WEIR_WINDOW_NONE && !(record->flags & WEIR_RECORD_DECODED))
+        weir_record_take_window(&keyed, source->windowing.kind, 0);
+    int32_t chosen = keyed.key.data ? weir_place(&source->placement, keyed.key, count) : -1;
+    if (chosen >= 0) return chosen;
+    /* Nothing says where it goes, so the partitions take turns. */
+    int64_t total = 0;
+    for (int32_t i = 0; i < count; i++) total += channel->next_offsets[i];
+    return (int32_t)(total % count);
+}
+
+weir_status weir_driver_enter(weir_driver *driver, const weir_channel *channel,
+                              const weir_record *record, int32_t reason, const char *detail) {
+    int32_t count = channel->topic->partition_count;
+    weir_record raw = *record;
+    raw.struct_size = sizeof raw;
+    raw.old_value = WEIR_NULL;
+    raw.input = 0;
+    raw.topic = channel->origin;
+    raw.partition = choose_partition(channel, record);
+    if (count > 1 && raw.partition >= count)
+        return weir_fail(&driver->error, WEIR_INVALID, "topic '%s' has no partition %d", raw.topic,
+                         raw.partition);
+    int64_t *next_offset = &channel->next_offsets[count > 1 ? raw.partition : 0];
+    if (raw.offset < 0) raw.offset = *next_offset;
+    *next_offset = weir_time_add(raw.offset, 1);
+    driver->delays = true;
+    for (size_t i = 0; i < channel->reader_count; i++)
+        WEIR_TRY(admit(driver, channel, channel->readers[i], &raw, reason, detail));
+    if (weir_results_count(&driver->loops)) WEIR_TRY(close_loops(driver));
+    return driver->wants_commit ? weir_driver_flush(driver) : WEIR_OK;
+}
+
+#define EACH_STEP(step, driver)                                                                    \
+    for (size_t node_ = 0; node_ < (driver)->layout->graph->node_count; node_++)                   \
+        for (int32_t slot_ = 0; slot_ < (driver)->layout->slot_count; slot_++)                     \
+            for (weir_step * (step) = (driver)->slots[slot_]->steps[node_];                        \
+                 (step) && !(step)->node->is_global; (step) = NULL)
+
+static weir_task *task_of(const weir_step *step) {
+    return weir_slot_task(step->context->host, step->node);
+}
+
+/* Steps go parents first, across hops too, so that none closes before it has all its input. */
+weir_status weir_driver_sweep(weir_driver *driver, bool to_the_end) {
+    driver->delays = false;
+    WEIR_TRY(drain(driver));
+    EACH_STEP (step, driver) {
+        step->context->wall_ms = driver->wall_ms;
+        step->context->wake_ms = WEIR_END_OF_TIME;
+    }
+    for (int32_t stage = 0; driver->globals && stage < driver->layout->graph->stage_count; stage++)
+        driver->globals->tasks[stage].context.wall_ms = driver->wall_ms;
+    EACH_STEP (step, driver) {
+        weir_task *task = task_of(step);
+        const weir_operator *op = step->node->op;
+        int64_t floor_ms =
+            to_the_end ? WEIR_END_OF_TIME : weir_task_idle_floor(task, driver->wall_ms);
+        if (op->advance)
+            WEIR_TRY(settle(driver, task, weir_task_advance_step(task, step, floor_ms)));
+        if (op->flush && to_the_end)
+            WEIR_TRY(settle(driver, task, weir_task_flush_step(task, step)));
+        if (op == &weir_hop_operator) WEIR_TRY(settle(driver, task, WEIR_OK));
+    }
+    EACH_STEP (step, driver)
+        task_of(step)->floor_ms = weir_task_idle_floor(task_of(step), driver->wall_ms);
+    return WEIR_OK;
+}
+
+weir_status weir_driver_flush(weir_driver *driver) {
+    driver->delays = false;
+    WEIR_TRY(drain(driver));
+    WEIR_TRY(close_loops(driver));
+    EACH_STEP (step, driver) {
+        if (step->node->op->flush)
+            WEIR_TRY(settle(driver, task_of(step), weir_task_flush_step(task_of(step), step)));
+    }
+    EACH_STEP (step, driver) step->context->wants_commit = false;
+    driver->wants_commit = false;
+    return WEIR_OK;
+}
+
+weir_status weir_driver_reopen(weir_driver *driver) {
+    WEIR_TRY(weir_driver_flush(driver));
+    for (int32_t i = 0; i < driver->layout->slot_count; i++)
+        WEIR_TRY(weir_slot_prepare(driver->slots[i], driver->wall_ms, &driver->error));
+    for (int32_t i = 0; i < driver->layout->slot_count; i++) weir_slot_stop(driver->slots[i]);
+    driver->busy_count = 0;
+    return weir_driver_start_slots(driver);
+}

@@ -1,0 +1,96 @@
+#include "runtime/inlet.h"
+
+#include "base/error.h"
+
+#include <inttypes.h>
+
+enum {
+    SOURCE_LOW_BYTES = 16 << 10,
+    FETCH_DELAY_MS = 100 /* how long a message may have existed before a caught-up reader sees it */
+};
+
+static weir_status accept_records(weir_inlet *inlet, weir_lane *lane, const weir_message *messages,
+                                  size_t count, weir_frame frame, weir_buf *body) {
+    weir_buf_reset(body);
+    lane->step->context->wall_ms = frame.seen_ms;
+    for (const weir_message *message = messages; message < messages + count; message++) {
+        if (message->offset < lane->offset) continue; /* another lane is further behind */
+        weir_record raw = {.struct_size = sizeof raw,
+                           .key = message->key,
+                           .value = message->value,
+                           .headers = message->headers,
+                           .timestamp_ms = message->timestamp_ms,
+                           .topic = inlet->origin,
+                           .offset = message->offset,
+                           .partition = inlet->partition};
+        weir_arrival arrival;
+        WEIR_TRY(weir_source_decode(lane->step, &raw, &arrival));
+        WEIR_TRY(weir_lane_pack(body, &arrival));
+    }
+    return weir_lane_push(lane, frame, weir_buf_bytes(body));
+}
+
+static weir_status accept_block(weir_inlet *inlet, const weir_message *message,
+                                weir_error **error) {
+    weir_block block;
+    weir_status status = weir_block_read(message->value, &block);
+    if (status == WEIR_OK && block.sender >= inlet->lane_count) status = WEIR_CORRUPT;
+    if (status != WEIR_OK)
+        return weir_fail(error, status,
+                         "the message at offset %" PRId64 " of '%s', partition %" PRId32 ", %s",
+                         message->offset, inlet->topic->name, inlet->partition,
+                         status == WEIR_INCOMPATIBLE
+                             ? "is not in this release's format; upgrade Weir, or reset the "
+                               "application if something else wrote to the topic"
+                             : "is damaged or from a sender that no longer exists; reset the "
+                               "application");
+    weir_lane *lane = inlet->lanes[block.sender];
+    if (message->offset < lane->offset) return WEIR_OK;
+    weir_frame frame = {message->offset, block.report.stamp_ms, WEIR_NO_TIME, block.report, 0};
+    return weir_lane_push(lane, frame, block.entries);
+}
+
+weir_status weir_inlet_accept(weir_inlet *inlet, const weir_message *messages, size_t count,
+                              int64_t wall_ms, weir_buf *scratch, weir_error **error) {
+    if (inlet->origin) {
+        weir_frame frame = {.seen_ms = wall_ms, .absent_ms = inlet->absent_ms - FETCH_DELAY_MS};
+        for (size_t i = 0; i < inlet->lane_count; i++)
+            WEIR_TRY(accept_records(inlet, inlet->lanes[i], messages, count, frame, scratch));
+    } else {
+        for (size_t i = 0; i < count; i++) WEIR_TRY(accept_block(inlet, &messages[i], error));
+        weir_inlet_update_limit(inlet);
+    }
+    inlet->fetched = messages[count - 1].offset + 1;
+    inlet->at_end = inlet->complete = inlet->starved = false;
+    inlet->fed_ms = wall_ms;
+    return WEIR_OK;
+}
+
+/* A hop must be read past the fast senders' blocks to reach those of the one that is awaited. */
+bool weir_inlet_wants(const weir_inlet *inlet) {
+    size_t queued = 0;
+    for (size_t i = 0; i < inlet->lane_count; i++) {
+        const weir_lane *lane = inlet->lanes[i];
+        if (lane->spill_first < lane->spill_next) return inlet->starved;
+        queued += weir_lane_bytes(lane);
+    }
+    size_t low_bytes = inlet->origin ? SOURCE_LOW_BYTES : inlet->lanes[0]->queues->limit_bytes / 8;
+    return inlet->starved || queued <= low_bytes;
+}
+
+int64_t weir_inlet_cursor(const weir_inlet *inlet) {
+    int64_t cursor = inlet->fetched;
+    for (size_t i = 0; i < inlet->lane_count; i++) {
+        const weir_lane *lane = inlet->lanes[i];
+        if (lane->has_head)
+            cursor = weir_min(cursor, lane->is_hop ? lane->offset : lane->head.record.offset);
+    }
+    return cursor;
+}
+
+void weir_inlet_update_limit(weir_inlet *inlet) {
+    int64_t limit_ms = WEIR_END_OF_TIME;
+    for (size_t i = 0; i < inlet->lane_count; i++)
+        limit_ms = weir_min(limit_ms, weir_lane_limit(inlet->lanes[i]));
+    inlet->lanes[0]->step->held_ms = limit_ms;
+}

@@ -1,0 +1,167 @@
+#include "runtime/lane.h"
+
+#include "operators/hop.h"
+
+enum { WARNED = 1, FROM_CALLBACK = 2, REJECTED = 4 };
+enum { KEPT_CAPACITY = 512 << 10 };
+
+void weir_lane_init(weir_lane *lane, weir_queues *queues, weir_step *step) {
+    bool in_driver = step->context->in_driver;
+    *lane = (weir_lane){.is_hop = weir_is_hop_exit(step->node),
+                        .feeds_table = step->node->feeds_table,
+                        .time_ms = WEIR_NO_TIME,
+                        .report = {.time_ms = WEIR_NO_TIME,
+                                   .clock_ms = in_driver ? WEIR_END_OF_TIME : WEIR_NO_TIME,
+                                   .drained_ms = WEIR_NO_TIME,
+                                   .quiet = in_driver},
+                        .step = step,
+                        .queues = queues,
+                        .id = queues->lane_count++,
+                        .bytes = weir_buf_on(step->context->heap)};
+}
+
+void weir_lane_release(weir_lane *lane) {
+    weir_buf_release(&lane->bytes);
+}
+
+weir_status weir_lane_pack(weir_buf *body, const weir_arrival *arrival) {
+    bool rejected = arrival->reason >= 0;
+    weir_buf_add_u8(body, (uint8_t)(arrival->warned * WARNED + rejected * REJECTED +
+                                    arrival->from_callback * FROM_CALLBACK));
+    if (rejected) {
+        weir_buf_add_u8(body, (uint8_t)arrival->reason);
+        weir_buf_add_sized(body, weir_bytes_of(arrival->detail, strlen(arrival->detail) + 1));
+    }
+    return weir_record_pack(body, &arrival->record);
+}
+
+static weir_status read_source_entry(weir_lane *lane, weir_reader *reader) {
+    weir_arrival *head = &lane->head;
+    uint8_t marks = weir_read_u8(reader);
+    head->warned = marks & WARNED;
+    head->from_callback = marks & FROM_CALLBACK;
+    head->reason = marks & REJECTED ? weir_read_u8(reader) : -1;
+    if (marks & REJECTED) head->detail = (const char *)weir_read_sized(reader).data;
+    WEIR_TRY(weir_record_unpack(reader, lane->queues->origins, &head->record));
+    lane->time_ms = head->reason >= 0 || lane->loading ? WEIR_NO_TIME : head->record.timestamp_ms;
+    return WEIR_OK;
+}
+
+static weir_status read_head(weir_lane *lane) {
+    weir_reader reader = {lane->bytes.own + lane->head_at, lane->frame_end - lane->head_at, false};
+    if (lane->is_hop) {
+        WEIR_TRY(weir_block_read_entry(&reader, lane->queues->origins, &lane->head.record,
+                                       &lane->time_ms, &lane->clock_ms));
+        if (lane->time_ms >= 0)
+            lane->time_ms = weir_max(lane->time_ms, lane->head.record.timestamp_ms);
+    } else {
+        WEIR_TRY(read_source_entry(lane, &reader));
+    }
+    lane->head_end = lane->frame_end - reader.left;
+    return WEIR_OK;
+}
+
+static void consume(weir_lane *lane, size_t end) {
+    lane->queues->held_bytes -= end - lane->head_at;
+    lane->head_at = end;
+}
+
+static weir_status append(weir_lane *lane, weir_bytes head, weir_bytes tail) {
+    weir_buf *bytes = &lane->bytes;
+    if (lane->head_at > bytes->size / 2) {
+        memmove(bytes->own, bytes->own + lane->head_at, bytes->size - lane->head_at);
+        bytes->size -= lane->head_at;
+        if (lane->in_frame) lane->frame_end -= lane->head_at;
+        lane->head_at = 0;
+    }
+    weir_buf_add(bytes, head);
+    WEIR_TRY(weir_buf_add(bytes, tail));
+    lane->queues->held_bytes += head.size + tail.size;
+    return WEIR_OK;
+}
+
+static weir_bytes spill_key(const weir_lane *lane, int64_t number, uint8_t key[16]) {
+    weir_put_i64(key, lane->id);
+    weir_put_i64(key + 8, number);
+    return weir_bytes_of(key, 16);
+}
+
+static weir_status spill(weir_lane *lane, weir_bytes frame, weir_bytes body) {
+    static const weir_state_spec spec = {"weir.queue", {{.scratch = true}}, 1};
+    weir_queues *queues = lane->queues;
+    uint8_t key[16];
+    if (!queues->spill)
+        WEIR_TRY(weir_state_open(queues->pool, &spec, queues->partition, &queues->spill));
+    return weir_kv_put(weir_state_part(queues->spill, 0), spill_key(lane, lane->spill_next++, key),
+                       frame, body);
+}
+
+static weir_status unspill(weir_lane *lane) {
+    weir_kv *part = weir_state_part(lane->queues->spill, 0);
+    uint8_t room[16];
+    weir_bytes key = spill_key(lane, lane->spill_first++, room);
+    weir_bytes frame;
+    WEIR_TRY(weir_kv_get(part, key, &frame));
+    if (frame.size < sizeof(weir_frame)) return WEIR_CORRUPT;
+    WEIR_TRY(append(lane, frame, WEIR_NULL));
+    return weir_kv_delete(part, key);
+}
+
+/* A commit may have fallen inside this block, so some of its records may be taken already. */
+static weir_status enter_frame(weir_lane *lane) {
+    memcpy(&lane->frame, lane->bytes.own + lane->head_at, sizeof lane->frame);
+    consume(lane, lane->head_at + sizeof lane->frame);
+    lane->frame_end = lane->head_at + lane->frame.size;
+    lane->in_frame = true;
+    if (!lane->is_hop) return WEIR_OK;
+    if (lane->offset != lane->frame.offset) lane->index = 0;
+    lane->offset = lane->frame.offset;
+    lane->doubted = false;
+    for (int64_t taken = 0; taken < lane->index && lane->head_at < lane->frame_end; taken++) {
+        WEIR_TRY(read_head(lane));
+        consume(lane, lane->head_end);
+    }
+    return WEIR_OK;
+}
+
+static void leave_frame(weir_lane *lane) {
+    lane->in_frame = false;
+    if (!lane->is_hop) return;
+    lane->report = lane->frame.report;
+    lane->offset++;
+    lane->index = 0;
+}
+
+static weir_status find_head(weir_lane *lane) {
+    lane->has_head = false;
+    while (!lane->in_frame || lane->head_at == lane->frame_end) {
+        if (lane->in_frame) leave_frame(lane);
+        if (lane->head_at == lane->bytes.size) {
+            if (lane->bytes.capacity > KEPT_CAPACITY) weir_buf_release(&lane->bytes);
+            weir_buf_reset(&lane->bytes);
+            lane->head_at = 0;
+            if (lane->spill_first == lane->spill_next) return WEIR_OK;
+            WEIR_TRY(unspill(lane));
+        }
+        WEIR_TRY(enter_frame(lane));
+    }
+    WEIR_TRY(read_head(lane));
+    lane->has_head = true;
+    return WEIR_OK;
+}
+
+weir_status weir_lane_push(weir_lane *lane, weir_frame frame, weir_bytes body) {
+    frame.size = body.size;
+    weir_bytes head = weir_bytes_of(&frame, sizeof frame);
+    if (lane->spill_first < lane->spill_next ||
+        (lane->has_head && lane->queues->held_bytes > lane->queues->limit_bytes))
+        return spill(lane, head, body);
+    WEIR_TRY(append(lane, head, body));
+    return find_head(lane);
+}
+
+weir_status weir_lane_pop(weir_lane *lane) {
+    consume(lane, lane->head_end);
+    lane->index++;
+    return find_head(lane);
+}

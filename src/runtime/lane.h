@@ -1,0 +1,84 @@
+/* A lane: a queue of records that keep their order. A source partition has one for each source
+ * step that reads it, and a hop partition has one for each sender.
+ *   L1. Records are queued in frames: a fetched batch, or a block. A frame's report takes effect
+ *       once its records are taken.
+ *   L2. Beyond the slot's share of memory, frames wait in scratch state. Nothing in a lane is
+ *       durable: the cursor stays at the oldest record not yet taken, so it is fetched again. */
+#ifndef WEIR_RUNTIME_LANE_H
+#define WEIR_RUNTIME_LANE_H
+#include "base/block.h"
+#include "operators/source.h"
+
+/* What the lanes of one slot share. */
+typedef struct weir_queues {
+    weir_pool *pool;
+    const weir_origins *origins;
+    int32_t partition;
+    size_t limit_bytes;
+    size_t held_bytes;
+    weir_state *spill; /* opened on first use */
+    int64_t lane_count;
+} weir_queues;
+
+typedef struct weir_frame {
+    int64_t offset;    /* of a block */
+    int64_t seen_ms;   /* by this wall time its records existed */
+    int64_t absent_ms; /* at this wall time they did not yet; -1 if unknown */
+    weir_hop_report report;
+    size_t size;
+} weir_frame;
+
+typedef struct weir_lane {
+    bool has_head;
+    bool is_hop;
+    bool feeds_table;
+    bool loading;     /* a table that is read first, and has not reached its end */
+    bool doubted;     /* its "quiet" dates from before a restart, which its sender may share */
+    bool is_listed;   /* for a driver's list of lanes with records */
+    int64_t time_ms;  /* the head's place in the merge; else the last one's */
+    int64_t clock_ms; /* of a hop's head */
+    weir_arrival head;
+    weir_frame frame;       /* the head's */
+    weir_hop_report report; /* the sender's latest */
+    /* All before this is taken: a source's offset, or a block's and a count of its records. */
+    int64_t offset;
+    int64_t index;
+
+    struct weir_inlet *inlet;
+    struct weir_task *task;
+    struct weir_merge *merge;
+    weir_step *step; /* a source, or a hop's exit */
+
+    weir_queues *queues;
+    int64_t id;
+    weir_buf bytes;
+    size_t head_at, head_end, frame_end;
+    bool in_frame;
+    int64_t spill_first, spill_next;
+} weir_lane;
+
+void weir_lane_init(weir_lane *lane, weir_queues *queues, weir_step *step);
+void weir_lane_release(weir_lane *lane);
+
+/* Appends a source's entry to the body of a frame. A hop's entries are those of its block. */
+weir_status weir_lane_pack(weir_buf *body, const weir_arrival *arrival);
+
+/* Both end the loan of the head. */
+weir_status weir_lane_push(weir_lane *lane, weir_frame frame, weir_bytes body);
+weir_status weir_lane_pop(weir_lane *lane);
+
+static inline size_t weir_lane_bytes(const weir_lane *lane) {
+    return lane->bytes.size - lane->head_at;
+}
+
+static inline bool weir_lane_is_quiet(const weir_lane *lane) {
+    return lane->report.quiet && !lane->doubted;
+}
+
+/* How far this sender lets clocks go. */
+static inline int64_t weir_lane_limit(const weir_lane *lane) {
+    if (lane->has_head) return lane->clock_ms;
+    return lane->doubted ? weir_min(lane->report.clock_ms, lane->report.time_ms)
+                         : lane->report.clock_ms;
+}
+#endif

@@ -1,0 +1,147 @@
+/* The progress state: an entry for each step, under its name. It has a version, then lists of
+ * numbers, each led by its length so that a later release can extend it. */
+#include "runtime/slot_parts.h"
+
+#include "base/error.h"
+#include "base/hash.h"
+
+enum { VERSION = 1, LANE_FIELDS = 10 };
+
+static void add_numbers(weir_buf *out, const int64_t *numbers, size_t count, int64_t unset) {
+    while (count && numbers[count - 1] == unset) count--;
+    uint8_t *at = weir_buf_reserve(out, (count + 1) * WEIR_VARINT_MAX);
+    if (!at) return;
+    at = weir_put_varint(at, count);
+    for (size_t i = 0; i < count; i++) at = weir_put_varint(at, weir_zigzag(numbers[i]));
+    weir_buf_wrote(out, at);
+}
+
+/* Numbers past the stored ones stay as they are. */
+static void read_numbers(weir_reader *reader, int64_t *numbers, size_t count) {
+    uint64_t stored = weir_read_varint(reader);
+    for (uint64_t i = 0; i < stored && !reader->bad; i++) {
+        int64_t number = weir_unzigzag(weir_read_varint(reader));
+        if (i < count) numbers[i] = number;
+    }
+}
+
+/* A sender's number, or a source topic's hash. */
+static int64_t lane_id(const weir_lane *lane, size_t index) {
+    return (int64_t)(lane->is_hop ? index
+                                  : (uint32_t)weir_hash(weir_bytes_text(lane->inlet->origin), 0));
+}
+
+static void add_lanes(weir_slot *slot, const weir_step *step, weir_buf *out) {
+    for (const weir_inlet *inlet = slot->inlets; inlet < slot->inlets + slot->input_count;
+         inlet++) {
+        int64_t cursor = weir_inlet_cursor(inlet);
+        for (size_t i = 0; i < inlet->lane_count; i++) {
+            const weir_lane *lane = inlet->lanes[i];
+            const weir_hop_report *report = &lane->report;
+            if (lane->step != step) continue;
+            int64_t offset = lane->offset;
+            if (!lane->is_hop)
+                offset =
+                    weir_max(offset, lane->has_head ? lane->head.record.offset : inlet->fetched);
+            int64_t fields[LANE_FIELDS] = {
+                lane_id(lane, i), cursor,          offset,           lane->is_hop ? lane->index : 0,
+                lane->loading,    report->time_ms, report->clock_ms, report->drained_ms,
+                report->stamp_ms, report->quiet};
+            add_numbers(out, fields, LANE_FIELDS, 0);
+        }
+    }
+}
+
+static void restore_lane(weir_lane *lane, const int64_t *fields) {
+    lane->loading &= fields[4] != 0;
+    /* If someone has moved the group's offset, the new one holds for every reader. */
+    if (!lane->is_hop && fields[1] != lane->inlet->fetched) return;
+    lane->offset = fields[2];
+    lane->index = fields[3];
+    if (!lane->is_hop) return;
+    lane->report = (weir_hop_report){fields[5], fields[6], fields[7], fields[8], fields[9] != 0};
+    lane->doubted = lane->report.quiet && !lane->step->context->in_driver;
+}
+
+static void read_lane(weir_slot *slot, const weir_step *step, weir_reader *reader) {
+    int64_t fields[LANE_FIELDS] = {0};
+    read_numbers(reader, fields, LANE_FIELDS);
+    for (weir_inlet *inlet = slot->inlets; inlet < slot->inlets + slot->input_count; inlet++)
+        for (size_t i = 0; i < inlet->lane_count; i++)
+            if (inlet->lanes[i]->step == step && lane_id(inlet->lanes[i], i) == fields[0])
+                restore_lane(inlet->lanes[i], fields);
+}
+
+static bool is_entrance(const weir_node *node) {
+    return node->op == &weir_source_operator || weir_is_hop_exit(node);
+}
+
+static weir_status save_step(weir_slot *slot, const weir_step *step) {
+    const weir_counts *counts = &step->counts;
+    const weir_task *task = weir_slot_task(slot, step->node);
+    weir_buf *out = &slot->scratch;
+    int64_t fates[] = {counts->in, counts->passed, counts->absorbed, counts->waiting, counts->out};
+    int64_t times[] = {task->context.time_ms, task->floor_ms};
+    weir_buf_reset(out);
+    weir_buf_add_u8(out, VERSION);
+    add_numbers(out, fates, WEIR_COUNT(fates), 0);
+    add_numbers(out, counts->reasons, WEIR_REASON_COUNT, 0);
+    add_numbers(out, counts->warnings, WEIR_WARNING_COUNT, 0);
+    add_numbers(out, counts->clues, WEIR_CLUE_COUNT, 0);
+    add_numbers(out, step->saved, WEIR_SAVED_COUNT, -1);
+    add_numbers(out, times, is_entrance(step->node) ? WEIR_COUNT(times) : 0, WEIR_NO_TIME);
+    if (is_entrance(step->node)) add_lanes(slot, step, out);
+    WEIR_TRY(out->status);
+    weir_kv *part = weir_state_part(slot->progress, 0);
+    weir_bytes name = weir_bytes_text(step->node->name);
+    weir_bytes stored;
+    WEIR_TRY(weir_kv_get(part, name, &stored));
+    if (weir_bytes_equal(stored, weir_buf_bytes(out))) return WEIR_OK;
+    return weir_kv_put(part, name, weir_buf_bytes(out), WEIR_NULL);
+}
+
+static weir_status load_step(weir_slot *slot, weir_step *step, weir_error **error) {
+    weir_counts *counts = &step->counts;
+    weir_task *task = weir_slot_task(slot, step->node);
+    weir_bytes stored;
+    WEIR_TRY(weir_kv_get(weir_state_part(slot->progress, 0), weir_bytes_text(step->node->name),
+                         &stored));
+    if (!stored.data) return WEIR_OK;
+    weir_reader reader = weir_reader_of(stored);
+    if (weir_read_u8(&reader) != VERSION)
+        return weir_fail_at(error, WEIR_INCOMPATIBLE, step->node->name,
+                            "its counters were stored by a newer release; upgrade Weir");
+    int64_t fates[5] = {0};
+    int64_t times[] = {WEIR_NO_TIME, WEIR_NO_TIME};
+    read_numbers(&reader, fates, WEIR_COUNT(fates));
+    *counts = (weir_counts){fates[0], fates[1], fates[2], fates[3], .out = fates[4]};
+    read_numbers(&reader, counts->reasons, WEIR_REASON_COUNT);
+    read_numbers(&reader, counts->warnings, WEIR_WARNING_COUNT);
+    read_numbers(&reader, counts->clues, WEIR_CLUE_COUNT);
+    read_numbers(&reader, step->saved, WEIR_SAVED_COUNT);
+    read_numbers(&reader, times, WEIR_COUNT(times));
+    while (reader.left && !reader.bad) read_lane(slot, step, &reader);
+    if (reader.bad)
+        return weir_fail_at(error, WEIR_CORRUPT, step->node->name,
+                            "its stored counters are damaged; reset the application");
+    task->context.time_ms = weir_max(task->context.time_ms, times[0]);
+    task->floor_ms = weir_max(task->floor_ms, times[1]);
+    task->idle_base_ms = weir_max(task->context.time_ms, task->floor_ms);
+    return WEIR_OK;
+}
+
+weir_status weir_progress_save(weir_slot *slot) {
+    const weir_graph *graph = slot->setup.layout->graph;
+    for (size_t index = 0; slot->progress && index < graph->node_count; index++)
+        if (weir_slot_runs(slot, graph->nodes[index]))
+            WEIR_TRY(save_step(slot, slot->steps[index]));
+    return WEIR_OK;
+}
+
+weir_status weir_progress_load(weir_slot *slot, weir_error **error) {
+    const weir_graph *graph = slot->setup.layout->graph;
+    for (size_t index = 0; slot->progress && index < graph->node_count; index++)
+        if (weir_slot_runs(slot, graph->nodes[index]))
+            WEIR_TRY(load_step(slot, slot->steps[index], error));
+    return WEIR_OK;
+}

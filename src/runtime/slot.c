@@ -1,0 +1,335 @@
+#include "runtime/slot_parts.h"
+
+#include "base/error.h"
+
+#include <stdlib.h>
+
+enum {
+    MIN_QUEUE_BYTES = 256 << 10,
+    MAX_QUEUE_BYTES = 16 << 20,
+    /* Senders that restarted with this slot have this long to say that they are not quiet. */
+    DOUBT_MS = 5000
+};
+
+#define EACH_TASK(task, slot)                                                                      \
+    for (weir_task * (task) = (slot)->tasks;                                                       \
+         (task) && (task) < (slot)->tasks + (slot)->setup.layout->graph->stage_count; (task)++)    \
+        if ((task)->step_count)
+
+bool weir_slot_runs(const weir_slot *slot, const weir_node *node) {
+    if (node->is_global || slot->number == WEIR_GLOBAL_SLOT)
+        return node->is_global && slot->number == WEIR_GLOBAL_SLOT;
+    return slot->number < slot->setup.layout->stage_widths[node->info.stage];
+}
+
+/* For a failure outside any task. */
+static weir_status fail(const weir_slot *slot, weir_status status, weir_error **error) {
+    const weir_error *cause = weir_pool_error(slot->setup.pool);
+    if (status == WEIR_OK) return status;
+    if (cause && weir_error_status(cause) == status) return weir_error_copy(error, cause);
+    return weir_error_set(error, status, NULL, NULL);
+}
+
+static weir_status add_input(weir_slot *slot, const weir_topic *topic, int32_t partition,
+                             bool is_table) {
+    if (partition >= topic->partition_count) return WEIR_OK;
+    for (size_t i = 0; i < slot->input_count; i++) {
+        if (slot->inputs[i].topic != topic || slot->inputs[i].partition != partition) continue;
+        slot->inputs[i].is_table |= is_table;
+        return WEIR_OK;
+    }
+    weir_slot_input *inputs =
+        weir_arena_grow(&slot->arena, slot->inputs, slot->input_count, sizeof *inputs);
+    if (!inputs) return WEIR_NO_MEMORY;
+    inputs[slot->input_count++] = (weir_slot_input){topic, partition, is_table};
+    slot->inputs = inputs;
+    return WEIR_OK;
+}
+
+static weir_status add_inputs(weir_slot *slot, const weir_node *node) {
+    const weir_layout *layout = slot->setup.layout;
+    if (weir_is_hop_exit(node))
+        return add_input(slot, layout->node_topics[node->parents[0]->index], slot->number, false);
+    for (size_t i = 0; node->op == &weir_source_operator && i < node->topic_count; i++) {
+        const weir_topic *topic = weir_layout_find(layout, node->topics[i]);
+        int32_t last = node->is_global ? topic->partition_count - 1 : slot->number;
+        for (int32_t partition = node->is_global ? 0 : last; partition <= last; partition++)
+            WEIR_TRY(add_input(slot, topic, partition, node->info.is_table));
+    }
+    return WEIR_OK;
+}
+
+static weir_status open_state(weir_slot *slot, const weir_state_spec *spec,
+                              const weir_topic *changelog, weir_state **state) {
+    WEIR_TRY(weir_state_open(slot->setup.pool, spec, slot->number < 0 ? 0 : slot->number, state));
+    if (changelog) slot->logged[slot->logged_count++] = (weir_slot_state){*state, changelog};
+    return WEIR_OK;
+}
+
+static weir_status set_up(weir_slot *slot) {
+    static const weir_state_spec progress = {.name = "weir.progress", .part_count = 1};
+    const weir_layout *layout = slot->setup.layout;
+    const weir_graph *graph = layout->graph;
+    slot->node_states = weir_arena_alloc(&slot->arena, graph->node_count, sizeof(weir_state *));
+    slot->logged = weir_arena_alloc(&slot->arena, graph->node_count + 1, sizeof(weir_slot_state));
+    if (!slot->node_states || !slot->logged) return WEIR_NO_MEMORY;
+    for (size_t index = 0; index < graph->node_count; index++) {
+        const weir_node *node = graph->nodes[index];
+        if (!weir_slot_runs(slot, node)) continue;
+        WEIR_TRY(add_inputs(slot, node));
+        if (node->state.part_count)
+            WEIR_TRY(open_state(slot, &node->state, layout->node_changelogs[index],
+                                &slot->node_states[index]));
+    }
+    if (slot->number == WEIR_GLOBAL_SLOT) return WEIR_OK;
+    return open_state(slot, &progress, layout->progress, &slot->progress);
+}
+
+weir_status weir_slot_new(const weir_slot_setup *setup, int32_t number, weir_slot **slot,
+                          weir_error **error) {
+    weir_slot *made = calloc(1, sizeof *made);
+    *slot = NULL;
+    if (!made) return weir_fail_memory(error);
+    made->setup = *setup;
+    made->number = number;
+    made->scratch = made->headers = made->outbox.bytes = weir_buf_on(setup->heap);
+    made->outbox.outlet = setup->outlet;
+    made->outbox.unbatched = setup->in_driver;
+    weir_status status = fail(made, set_up(made), error);
+    if (status == WEIR_OK)
+        *slot = made;
+    else
+        weir_slot_free(made);
+    return status;
+}
+
+static void close_step(weir_slot *slot, weir_step *step) {
+    const weir_node *node = step->node;
+    if (node->index < slot->opened) {
+        if (node->op->close) node->op->close(step);
+        if (node->options.open && node->options.close) node->options.close(node->user, step->user);
+    }
+    weir_buf_release(&step->key);
+    for (size_t i = 0; i < WEIR_COUNT(step->scratch); i++) weir_buf_release(&step->scratch[i]);
+}
+
+void weir_slot_stop(weir_slot *slot) {
+    for (size_t i = 0; slot->inlets && i < slot->input_count; i++)
+        for (size_t lane = 0; lane < slot->inlets[i].lane_count; lane++)
+            weir_lane_release(slot->inlets[i].lanes[lane]);
+    EACH_TASK (task, slot) {
+        for (size_t i = task->step_count; i-- > 0;) close_step(slot, task->steps[i]);
+        for (size_t i = 0; i < WEIR_COUNT(task->context.rendered); i++)
+            weir_buf_release(&task->context.rendered[i]);
+        weir_error_free(task->context.error);
+    }
+    weir_state_close(slot->queues.spill);
+    weir_arena_release(&slot->running);
+    slot->queues.spill = NULL;
+    slot->steps = NULL;
+    slot->tasks = NULL;
+    slot->inlets = NULL;
+    slot->opened = 0;
+}
+
+void weir_slot_free(weir_slot *slot) {
+    if (!slot) return;
+    weir_slot_stop(slot);
+    for (size_t i = 0; slot->node_states && i < slot->setup.layout->graph->node_count; i++)
+        weir_state_close(slot->node_states[i]);
+    weir_state_close(slot->progress);
+    weir_buf_release(&slot->scratch);
+    weir_buf_release(&slot->headers);
+    weir_buf_release(&slot->outbox.bytes);
+    weir_arena_release(&slot->arena);
+    free(slot);
+}
+
+const weir_slot_state *weir_slot_states(const weir_slot *slot, size_t *count) {
+    *count = slot->logged_count;
+    return slot->logged;
+}
+
+const weir_slot_input *weir_slot_inputs(const weir_slot *slot, size_t *count) {
+    *count = slot->input_count;
+    return slot->inputs;
+}
+
+static weir_status open_step(weir_slot *slot, weir_step *step) {
+    const weir_node *node = step->node;
+    weir_buf *note = &step->scratch[0];
+    if (node->options.open) {
+        weir_status status = weir_step_check(
+            step, node->options.open(node->user, step->context->partition, &step->user, note),
+            note);
+        if (status != WEIR_OK)
+            return weir_step_stop(step, status, "it did not open: %s",
+                                  status == WEIR_FAILED ? weir_buf_message(note)
+                                                        : weir_status_name(status));
+        weir_buf_reset(note);
+    }
+    slot->opened = node->index + 1;
+    return node->op->open ? node->op->open(step) : WEIR_OK;
+}
+
+static size_t queue_bytes(const weir_slot_setup *setup) {
+    if (setup->queue_bytes) return setup->queue_bytes;
+    int64_t share = (int64_t)(setup->heap->limit_bytes / 16) / setup->layout->slot_count;
+    return (size_t)weir_min(weir_max(share, MIN_QUEUE_BYTES), MAX_QUEUE_BYTES);
+}
+
+weir_status weir_slot_start(weir_slot *slot, const int64_t *offsets, int64_t wall_ms,
+                            weir_error **error) {
+    const weir_graph *graph = slot->setup.layout->graph;
+    slot->queues = (weir_queues){.pool = slot->setup.pool,
+                                 .origins = &graph->origins,
+                                 .partition = slot->number < 0 ? INT32_MAX : slot->number,
+                                 .limit_bytes = queue_bytes(&slot->setup)};
+    slot->doubt_until_ms = wall_ms + DOUBT_MS;
+    slot->changed = true;
+    WEIR_TRY(fail(slot, weir_slot_assemble(slot, wall_ms), error));
+    for (size_t i = 0; offsets && i < slot->input_count; i++) slot->inlets[i].fetched = offsets[i];
+    WEIR_TRY(fail(slot, weir_progress_load(slot, error), error));
+    for (size_t i = 0; i < slot->input_count; i++)
+        if (!slot->inlets[i].origin) weir_inlet_update_limit(&slot->inlets[i]);
+    for (size_t index = 0; index < graph->node_count; index++) {
+        const weir_node *node = graph->nodes[index];
+        if (weir_slot_runs(slot, node))
+            WEIR_TRY(weir_task_fail(weir_slot_task(slot, node), open_step(slot, slot->steps[index]),
+                                    error));
+    }
+    /* Work may have been cut short by the last commit. It goes on before any input is read. */
+    EACH_TASK (task, slot) task->context.unfinished = true;
+    return WEIR_OK;
+}
+
+bool weir_slot_wants(const weir_slot *slot, size_t input) {
+    return weir_inlet_wants(&slot->inlets[input]);
+}
+
+weir_status weir_slot_accept(weir_slot *slot, size_t input, const weir_message *messages,
+                             size_t count, int64_t wall_ms, weir_error **error) {
+    weir_inlet *inlet = &slot->inlets[input];
+    if (count == 0) return WEIR_OK;
+    slot->changed = true;
+    weir_status status = weir_inlet_accept(inlet, messages, count, wall_ms, &slot->scratch, error);
+    return weir_task_fail(inlet->lanes[0]->task, status, error);
+}
+
+void weir_slot_at_end(weir_slot *slot, size_t input, int64_t offset, bool complete,
+                      int64_t wall_ms) {
+    weir_inlet *inlet = &slot->inlets[input];
+    slot->changed |= offset > inlet->fetched;
+    inlet->fetched = weir_max(inlet->fetched, offset);
+    inlet->at_end = true;
+    inlet->complete = complete;
+    inlet->confirmed_ms = wall_ms;
+}
+
+bool weir_slot_has_idle_time(const weir_slot *slot) {
+    EACH_TASK (task, slot)
+        if (task->idle_ms) return true;
+    return false;
+}
+
+static void watch_inlets(weir_slot *slot, int64_t wall_ms) {
+    bool trust = wall_ms >= slot->doubt_until_ms;
+    if (trust) slot->doubt_until_ms = WEIR_END_OF_TIME;
+    for (weir_inlet *inlet = slot->inlets; inlet < slot->inlets + slot->input_count; inlet++) {
+        if (inlet->at_end) inlet->absent_ms = wall_ms;
+        if (!trust || inlet->origin) continue;
+        for (size_t i = 0; i < inlet->lane_count; i++) inlet->lanes[i]->doubted = false;
+        weir_inlet_update_limit(inlet);
+    }
+}
+
+weir_status weir_slot_run(weir_slot *slot, int64_t wall_ms, size_t limit, size_t *worked,
+                          weir_error **error) {
+    watch_inlets(slot, wall_ms);
+    EACH_TASK (task, slot)
+        WEIR_TRY(weir_task_fail(task, weir_task_run(task, wall_ms, limit, worked), error));
+    return weir_outbox_flush(&slot->outbox, error);
+}
+
+bool weir_slot_has_changes(const weir_slot *slot) {
+    EACH_TASK (task, slot) {
+        if (task->changed) return true;
+        for (size_t i = 0; i < task->hop_count; i++)
+            if (weir_hop_has_news(task->hops[i])) return true;
+    }
+    return slot->changed;
+}
+
+bool weir_slot_wants_commit(const weir_slot *slot) {
+    EACH_TASK (task, slot)
+        if (task->context.wants_commit) return true;
+    return false;
+}
+
+/* Whether all inputs are at their ends and all lanes empty; with `quiet`, and their senders so. */
+static bool is_empty(const weir_slot *slot, bool quiet) {
+    for (const weir_inlet *inlet = slot->inlets; inlet < slot->inlets + slot->input_count;
+         inlet++) {
+        if (!inlet->at_end) return false;
+        for (size_t i = 0; i < inlet->lane_count; i++) {
+            const weir_lane *lane = inlet->lanes[i];
+            if (lane->has_head || (quiet && lane->is_hop && !weir_lane_is_quiet(lane)))
+                return false;
+        }
+    }
+    EACH_TASK (task, slot)
+        if (task->context.unfinished) return false;
+    return true;
+}
+
+bool weir_slot_is_drained(const weir_slot *slot) {
+    return is_empty(slot, false);
+}
+
+bool weir_slot_is_settled(const weir_slot *slot) {
+    EACH_TASK (task, slot) {
+        for (size_t i = 0; i < task->hop_count; i++)
+            if (!task->context.quiet || weir_hop_has_news(task->hops[i])) return false;
+    }
+    return is_empty(slot, true);
+}
+
+static weir_status prepare_task(weir_task *task) {
+    for (size_t i = 0; i < task->step_count; i++) {
+        weir_step *step = task->steps[i];
+        if (step->node->op->flush) WEIR_TRY(weir_task_flush_step(task, step));
+    }
+    task->changed = task->context.wants_commit = false;
+    return weir_task_seal(task);
+}
+
+weir_status weir_slot_prepare(weir_slot *slot, int64_t wall_ms, weir_error **error) {
+    EACH_TASK (task, slot) {
+        task->context.wall_ms = wall_ms;
+        WEIR_TRY(weir_task_fail(task, prepare_task(task), error));
+    }
+    WEIR_TRY(weir_outbox_flush(&slot->outbox, error));
+    slot->changed = false;
+    return fail(slot, weir_progress_save(slot), error);
+}
+
+int64_t weir_slot_cursor(const weir_slot *slot, size_t input) {
+    return weir_inlet_cursor(&slot->inlets[input]);
+}
+
+int64_t weir_slot_time(const weir_slot *slot) {
+    int64_t time_ms = WEIR_NO_TIME;
+    EACH_TASK (task, slot) time_ms = weir_max(time_ms, task->context.time_ms);
+    return time_ms;
+}
+
+void weir_slot_add_counts(const weir_slot *slot, weir_counts *counts) {
+    EACH_TASK (task, slot) {
+        for (size_t i = 0; i < task->step_count; i++)
+            weir_counts_add(&counts[task->steps[i]->node->index], &task->steps[i]->counts);
+    }
+}
+
+weir_step *weir_slot_step(const weir_slot *slot, const weir_node *node) {
+    return slot->steps ? slot->steps[node->index] : NULL;
+}

@@ -1,0 +1,53 @@
+/* A task: one stage of the topology on one partition. It takes a record at a time from its merges
+ * and runs it through its steps, depth first. */
+#ifndef WEIR_RUNTIME_TASK_H
+#define WEIR_RUNTIME_TASK_H
+#include "operators/hop.h"
+#include "runtime/merge.h"
+
+typedef struct weir_task {
+    weir_context context;
+    weir_pool *pool;
+    weir_step **steps; /* parents first */
+    size_t step_count;
+    weir_step **timed; /* those with an `advance` */
+    size_t timed_count;
+    weir_hop_step **hops;
+    size_t hop_count;
+    /* The first has the sources and ordinary hops. Each hop that this task feeds has a merge of
+     * its own, so that the first never waits for it. */
+    weir_merge *merges;
+    size_t merge_count;
+
+    bool ticks_first;     /* some step follows the task's time */
+    bool awaits_tables;   /* some step asks how far tables are read */
+    bool changed;         /* since the last commit */
+    int64_t idle_ms;      /* 0 unless time passes while the input is idle */
+    int64_t active_ms;    /* the wall time of its latest record */
+    int64_t idle_base_ms; /* its time then */
+    int64_t floor_ms;     /* how far idle time has taken its clocks */
+} weir_task;
+
+/* Runs one record from a source. `partition_count` is that of its topic. */
+weir_status weir_task_admit(weir_task *task, weir_step *source, weir_arrival *arrival,
+                            int32_t partition_count);
+/* Runs the head of one of its lanes. */
+weir_status weir_task_take(weir_task *task, weir_lane *lane);
+/* Lets every step do what has fallen due, for one slice. */
+weir_status weir_task_advance(weir_task *task);
+/* The same for one step, whose clocks go at least to `floor_ms`. */
+weir_status weir_task_advance_step(weir_task *task, weir_step *step, int64_t floor_ms);
+
+/* Calls a step's `flush`. */
+weir_status weir_task_flush_step(weir_task *task, weir_step *step);
+
+/* How far idle time takes the task's clocks, if its input was still at an end at `confirmed_ms`. */
+int64_t weir_task_idle_floor(const weir_task *task, int64_t confirmed_ms);
+
+/* As weir_slot_run. */
+weir_status weir_task_run(weir_task *task, int64_t wall_ms, size_t limit, size_t *worked);
+weir_status weir_task_seal(weir_task *task);
+
+/* Explains a `status` that came out of the task, and returns it. */
+weir_status weir_task_fail(const weir_task *task, weir_status status, weir_error **error);
+#endif
