@@ -7,7 +7,11 @@
 #define WEIR_QUERY_H
 #include <weir/driver.h>
 
-enum { WEIR_QUERY_DEFAULT_ROWS = 1000, WEIR_QUERY_MAX_ROWS = 1000000 };
+enum {
+    WEIR_QUERY_DEFAULT_ROWS = 1000,
+    WEIR_QUERY_MAX_ROWS = 1000000,
+    WEIR_QUERY_MAX_BYTES = 16 << 20 /* a page ends early at this size, but has at least one row */
+};
 
 /* A row must meet every condition. Bounds are inclusive, and null bytes set none. For a time of
  * exactly 0, give WEIR_ZERO_MS. */

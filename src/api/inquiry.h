@@ -6,10 +6,12 @@
 #include "runtime/slot.h"
 #include <weir/query.h>
 
+/* The node that keeps the rows of the store with that name, or NULL. */
+weir_node *weir_find_store(const weir_graph *graph, const char *name);
+
 typedef struct weir_inquiry weir_inquiry;
 
-/* Checks and copies the caller's arguments. It borrows the frozen graph, and charges rows to
- * `heap` until it is finished. */
+/* Checks and copies the caller's arguments. It borrows the frozen graph and `heap`. */
 weir_status weir_inquiry_new(const weir_graph *graph, weir_heap *heap, const char *store,
                              const weir_query_options *options, weir_inquiry **inquiry,
                              weir_error **error);

@@ -3,13 +3,12 @@
  *   Q2. A scan holds nothing of the store, which may be written between two rows. */
 #ifndef WEIR_OPERATORS_QUERY_H
 #define WEIR_OPERATORS_QUERY_H
-#include "operators/step.h"
+#include "operators/versions.h"
 #include <weir/query.h>
 
 typedef struct weir_query {
-    weir_buf low, high; /* inclusive bounds on keys, or null */
-    weir_buf prefix;
-    bool one_key; /* `low` is the only key that can match */
+    weir_buf low, high; /* low <= key < high; null sets no bound */
+    bool one_key;       /* `low` is the only key that can match */
     bool reverse;
     int64_t from_ms, to_ms;
     int64_t as_of_ms; /* WEIR_END_OF_TIME for the newest */
@@ -29,25 +28,30 @@ const char *weir_query_mistake(const weir_node *node, const weir_query_options *
 /* Copies the conditions and goes to the start. */
 weir_status weir_query_set(weir_query *query, const weir_query_options *options);
 
-/* Finds the next row, or clears `found`. */
-static inline weir_status weir_query_next(weir_query *query, weir_step *step) {
-    query->found = false;
-    return step->node->op->query(step, query);
-}
+/* Finds the next row of a step that `is_stored`, or clears `found`. An operator without a `query`
+ * keeps its rows as in rows.h. */
+weir_status weir_query_next(weir_query *query, weir_step *step);
 
-/* The `query` of a table in part 0 whose keys are those of weir_step_key, and whose values are an
- * 8-byte timestamp and then the row. */
-weir_status weir_query_rows(weir_step *step, weir_query *query);
+/* The `query` of a versioned store. */
+weir_status weir_query_versions(weir_step *step, weir_query *query, weir_versions *versions,
+                                int64_t horizon_ms);
 
 /* ---- For each layout's `query` ---- */
 
 /* Where a key lies in the scan's direction: negative before its bounds, positive past them. */
 int weir_query_place(const weir_query *query, weir_bytes key);
-/* The bound on keys at which the scan starts; null if there is none. */
-weir_bytes weir_query_first_key(const weir_query *query);
-/* Seeks in the scan's direction. */
-weir_status weir_query_seek(const weir_query *query, weir_kv *kv, weir_bytes key, bool inclusive,
-                            weir_entry *entry);
+/* The bound at which the scan starts, or null. Seek it with weir_query_way(query, !reverse). */
+static inline weir_bytes weir_query_first_key(const weir_query *query) {
+    return weir_buf_bytes(query->reverse ? &query->high : &query->low);
+}
+
+static inline weir_seek weir_query_way(const weir_query *query, bool inclusive) {
+    if (query->reverse) return inclusive ? WEIR_AT_OR_BEFORE : WEIR_BEFORE;
+    return inclusive ? WEIR_AT_OR_AFTER : WEIR_AFTER;
+}
+
+/* Whether that key of the store comes after `position`. */
+bool weir_query_is_ahead(const weir_query *query, weir_bytes position);
 /* Says that `row` is found, at that key of the store. */
 weir_status weir_query_found(weir_query *query, weir_bytes position);
 #endif

@@ -1,5 +1,7 @@
 #include "operators/table.h"
 
+#include "operators/query.h"
+
 enum { ROWS, BY_TIME };
 enum { CLOCK = 0 };
 
@@ -175,6 +177,11 @@ static weir_status lookup_version(weir_step *step, const weir_record *at, int64_
                              horizon_of(step), row);
 }
 
+static weir_status query_versions(weir_step *step, weir_query *query) {
+    return weir_query_versions(step, query, &((weir_versioned_step *)step)->versions,
+                               horizon_of(step));
+}
+
 static weir_status open_versioned(weir_step *step) {
     ((weir_versioned_step *)step)->versions =
         weir_versions_on(step->context->heap, weir_step_part(step, 0), weir_step_part(step, 1));
@@ -190,4 +197,5 @@ const weir_operator weir_versioned_table_operator = {.name = "versioned table",
                                                      .open = open_versioned,
                                                      .close = close_versioned,
                                                      .process = process_version,
-                                                     .lookup = lookup_version};
+                                                     .lookup = lookup_version,
+                                                     .query = query_versions};

@@ -1,0 +1,38 @@
+#include "api/inquiry.h"
+
+#include "base/error.h"
+#include "memory/driver.h"
+
+static weir_status ask_all(weir_driver *driver, weir_inquiry *inquiry, weir_error **error) {
+    if (driver->globals) WEIR_TRY(weir_inquiry_ask(inquiry, driver->globals, error));
+    for (int32_t i = 0; i < driver->layout->slot_count; i++) {
+        WEIR_TRY(weir_inquiry_ask(inquiry, driver->slots[i], error));
+        /* Reads never evict, so what they fetched from disk goes here. */
+        if (!weir_pool_is_pressed(driver->pool)) continue;
+        weir_status status = weir_pool_maintain(driver->pool);
+        if (status == WEIR_OK) continue;
+        weir_error_copy(&driver->error, weir_pool_error(driver->pool));
+        weir_error_set(&driver->error, status, NULL, NULL);
+        return weir_error_copy(error, driver->error);
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_driver_query(weir_driver *driver, const char *store,
+                              const weir_query_options *options, weir_page **page,
+                              weir_error **error) {
+    if (page) *page = NULL;
+    if (!driver || !page)
+        return weir_fail(error, WEIR_INVALID,
+                         "weir_driver_query needs a driver and a place for its result");
+    if (driver->in_call)
+        return weir_fail(error, WEIR_INVALID, "a callback may not query the driver that runs it");
+    WEIR_TRY(weir_error_copy(error, driver->error));
+    weir_inquiry *inquiry;
+    WEIR_TRY(
+        weir_inquiry_new(driver->layout->graph, &driver->heap, store, options, &inquiry, error));
+    weir_status status = ask_all(driver, inquiry, error);
+    if (status == WEIR_OK) status = weir_inquiry_finish(inquiry, page, error);
+    weir_inquiry_free(inquiry);
+    return status;
+}

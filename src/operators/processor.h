@@ -1,0 +1,72 @@
+/* A step that runs the user's own callbacks. What they may call is in api/.
+ *   P1. A mistake in a call fails `note`, and so the callback. A failure of the state or of a later
+ *       step is `fatal`, and ends the task whatever the callback returns. */
+#ifndef WEIR_OPERATORS_PROCESSOR_H
+#define WEIR_OPERATORS_PROCESSOR_H
+#include "operators/store.h"
+#include "operators/timers.h"
+
+typedef struct weir_process_config {
+    weir_process_options options; /* for its callbacks */
+    const weir_node **stores;     /* stores and global tables */
+    size_t store_count;
+    bool keeps_keys;
+} weir_process_config;
+
+struct weir_store {
+    weir_processor *processor;
+    weir_step *step;
+    weir_record row;
+    weir_buf copy, spare; /* `row` lies in the first; a get's key may lie in it too */
+};
+
+struct weir_cursor {
+    weir_cursor *next;
+    weir_store *store; /* NULL while the cursor is free */
+    weir_query query;
+    int64_t left;
+    weir_record row;
+    weir_buf copy;
+};
+
+typedef enum weir_phase {
+    WEIR_PHASE_NONE, /* no callback is running */
+    WEIR_PHASE_INIT,
+    WEIR_PHASE_RUN
+} weir_phase;
+
+struct weir_processor {
+    weir_step step;
+    const weir_process_config *config;
+    weir_store *stores;
+    weir_cursor *cursors;
+    weir_timers timers;
+
+    /* Of the running callback. */
+    weir_phase phase;
+    const weir_record *input; /* or NULL */
+    int64_t time_ms;          /* for what it puts */
+    const weir_node *output;  /* the named output of the record being forwarded; NULL for all */
+    bool forwarded;
+    bool expired; /* a store refused a write as too old */
+    weir_buf note;
+    weir_status fatal;
+};
+
+/* Its config is a weir_process_config, and with `punctuate` its parts are a weir_timers'. */
+extern const weir_operator weir_processor_operator;
+/* A processor's named output. Its config is that name. */
+extern const weir_operator weir_output_operator;
+
+/* The failure that has stuck, if any. WEIR_INVALID outside a callback. Accepts NULL. */
+weir_status weir_processor_status(const weir_processor *processor);
+/* Fails the callback for a mistake, and returns WEIR_FAILED. */
+weir_status weir_processor_fail(weir_processor *processor, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* Makes the outcome of a call on state stick, and returns what the caller is to see. */
+weir_status weir_processor_keep(weir_processor *processor, weir_status status);
+
+int64_t weir_processor_time(const weir_processor *processor);
+/* Asks the task for `advance` when the first timers are due. */
+void weir_processor_set_alarms(weir_processor *processor);
+#endif

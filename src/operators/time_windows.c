@@ -1,0 +1,48 @@
+/* Aggregation in tumbling, hopping and unlimited windows. */
+#include "operators/windowed.h"
+
+static weir_status add_to(weir_windowed *self, weir_record *seen, weir_window window) {
+    WEIR_TRY(weir_windows_get(&self->store, &window));
+    return weir_windowed_plan_add(self, seen, window);
+}
+
+static weir_status plan_unlimited(weir_windowed *self, weir_record *seen) {
+    int64_t start_ms = self->config->unlimited_start_ms;
+    if (seen->timestamp_ms < start_ms) return WEIR_OK;
+    return add_to(self, seen, weir_window_at(&self->config->shape, seen->key, start_ms));
+}
+
+static weir_status plan_aligned(weir_windowed *self, weir_record *seen) {
+    const weir_window_shape *shape = &self->config->shape;
+    int64_t advance_ms = shape->advance_ms;
+    int64_t last_ms = seen->timestamp_ms - seen->timestamp_ms % advance_ms;
+    int64_t from_ms = weir_max(seen->timestamp_ms - shape->size_ms + 1, 0);
+    if (last_ms < from_ms) return WEIR_OK; /* in a gap */
+    if (WEIR_RARE(weir_windowed_is_closed(self, last_ms))) {
+        weir_windowed_refuse(self, last_ms);
+        return WEIR_OK;
+    }
+
+    /* Closed windows are stepped over, not visited. */
+    int64_t open_ms = weir_max(from_ms, self->saved->open_ms);
+    int64_t start_ms = last_ms;
+    if (last_ms - open_ms >= advance_ms) start_ms -= (last_ms - open_ms) / advance_ms * advance_ms;
+    if (start_ms - advance_ms >= from_ms) weir_windowed_refuse(self, start_ms - advance_ms);
+    for (;; start_ms += advance_ms) {
+        WEIR_TRY(add_to(self, seen, weir_window_at(shape, seen->key, start_ms)));
+        if (start_ms == last_ms) return WEIR_OK;
+    }
+}
+
+static weir_status process_aligned(weir_step *step, weir_record *record) {
+    return weir_windowed_process(step, record, plan_aligned);
+}
+
+static weir_status process_unlimited(weir_step *step, weir_record *record) {
+    return weir_windowed_process(step, record, plan_unlimited);
+}
+
+const weir_operator weir_time_windows_operator =
+    WEIR_WINDOWED_OPERATOR("time-window aggregate", process_aligned);
+const weir_operator weir_unlimited_window_operator =
+    WEIR_WINDOWED_OPERATOR("unlimited-window aggregate", process_unlimited);

@@ -1,0 +1,233 @@
+#include "operators/windowed.h"
+
+_Static_assert(sizeof(weir_windowed_saved) <= sizeof(int64_t) * WEIR_SAVED_COUNT, "it must fit");
+
+static void set_due(weir_windowed *self, int64_t due_ms) {
+    self->saved->due_ms = due_ms;
+    self->step.held_ms = due_ms == WEIR_NO_TIME ? WEIR_END_OF_TIME : due_ms;
+}
+
+static void rewind_cursor(weir_windowed *self) {
+    weir_buf_set_null(&self->cursor);
+    self->passed = 0;
+}
+
+weir_status weir_windowed_open(weir_step *step) {
+    weir_windowed *self = (weir_windowed *)step;
+    self->config = step->node->config;
+    self->saved = (weir_windowed_saved *)step->saved;
+    self->aggregate = self->old = self->plan = self->cursor = self->trigger =
+        weir_buf_on(step->context->heap);
+    self->saved->sent = weir_max(self->saved->sent, 0);
+    set_due(self, self->saved->due_ms);
+    rewind_cursor(self);
+    return weir_windows_open(&self->store, step, &self->config->shape);
+}
+
+void weir_windowed_close(weir_step *step) {
+    weir_windowed *self = (weir_windowed *)step;
+    weir_windows_close(&self->store);
+    weir_buf *bufs[] = {&self->aggregate, &self->old, &self->plan, &self->cursor, &self->trigger};
+    for (size_t i = 0; i < WEIR_COUNT(bufs); i++) weir_buf_release(bufs[i]);
+}
+
+/* ---- Time ---- */
+
+static inline void tick(weir_windowed *self, int64_t timestamp_ms) {
+    int64_t now_ms = weir_clock_tick(&self->step, &self->saved->clock, timestamp_ms);
+    if (self->config->shape.kind == WEIR_WINDOW_UNLIMITED) return;
+    int64_t open_ms =
+        now_ms == WEIR_END_OF_TIME ? now_ms : weir_time_sub(now_ms, self->config->life_ms - 1);
+    self->saved->open_ms = weir_max(self->saved->open_ms, open_ms);
+}
+
+static inline bool has_due(const weir_windowed *self) {
+    return self->saved->due_ms != WEIR_NO_TIME &&
+           weir_windowed_is_closed(self, self->saved->due_ms);
+}
+
+static weir_status move_to_next_time(weir_windowed *self) {
+    weir_windowed_saved *saved = self->saved;
+    /* Guessing the next aligned start spares sorting the keys of a window that is still open. */
+    int64_t next_ms = weir_time_add(saved->due_ms, self->config->shape.advance_ms);
+    if (next_ms == saved->due_ms || saved->sent == 0 || next_ms > saved->store.latest_ms)
+        WEIR_TRY(weir_windows_next_time(&self->store, saved->due_ms, &next_ms));
+    saved->sent = 0;
+    rewind_cursor(self);
+    set_due(self, next_ms);
+    return WEIR_OK;
+}
+
+/* Sends closed windows, with the headers and origin of `result`, while the slice lasts. */
+static weir_status send_due(weir_windowed *self, weir_record result) {
+    while (has_due(self) && weir_step_may_continue(&self->step)) {
+        weir_window window;
+        WEIR_TRY(
+            weir_windows_next_of_time(&self->store, self->saved->due_ms, &self->cursor, &window));
+        if (!window.key.data) {
+            WEIR_TRY(move_to_next_time(self));
+        } else if (++self->passed > self->saved->sent) {
+            self->saved->sent++;
+            weir_window_to_record(&window, &result);
+            if (window.value.data) WEIR_TRY(weir_step_forward(&self->step, &result));
+        }
+    }
+    return WEIR_OK;
+}
+
+static weir_status resume_closing(weir_windowed *self) {
+    weir_record trigger = weir_record_blank(0);
+    if (self->trigger.size) {
+        weir_reader reader = weir_reader_of(weir_buf_bytes(&self->trigger));
+        WEIR_TRY(weir_record_unpack(&reader, self->step.context->origins, &trigger));
+    }
+    WEIR_TRY(send_due(self, trigger));
+    if (!has_due(self)) weir_buf_reset(&self->trigger);
+    return WEIR_OK;
+}
+
+static weir_status start_closing(weir_windowed *self, const weir_record *record) {
+    if (self->trigger.size) return resume_closing(self);
+    WEIR_TRY(send_due(self, *record));
+    return has_due(self) ? weir_record_pack(&self->trigger, record) : WEIR_OK;
+}
+
+static weir_status expire(weir_windowed *self) {
+    return weir_windows_expire(&self->store, self->saved->clock.now_ms, self->step.held_ms);
+}
+
+weir_status weir_windowed_advance(weir_step *step) {
+    weir_windowed *self = (weir_windowed *)step;
+    tick(self, WEIR_NO_TIME);
+    if (has_due(self)) WEIR_TRY(resume_closing(self));
+    return expire(self);
+}
+
+/* ---- The plan ---- */
+
+/* A planned window, which its value follows. */
+typedef struct change {
+    int64_t start_ms, end_ms, timestamp_ms;
+    size_t size; /* SIZE_MAX deletes */
+} change;
+
+weir_status weir_windowed_plan(weir_windowed *self, const weir_window *window) {
+    if (!weir_windows_fit(&self->store, window)) return WEIR_TOO_LARGE;
+    change planned = {window->start_ms, window->end_ms, window->timestamp_ms,
+                      window->value.data ? window->value.size : SIZE_MAX};
+    weir_buf_add(&self->plan, weir_bytes_of(&planned, sizeof planned));
+    return weir_buf_add(&self->plan, window->value);
+}
+
+weir_status weir_windowed_plan_add(weir_windowed *self, weir_record *seen, weir_window window) {
+    if (weir_windowed_is_closed(self, window.start_ms)) {
+        weir_windowed_refuse(self, window.start_ms);
+        return WEIR_OK;
+    }
+    const weir_folds *folds = &self->config->folds;
+    seen->window_start_ms = window.start_ms;
+    seen->window_end_ms = window.end_ms;
+    WEIR_TRY(weir_fold_begin(&self->step, folds, seen, window.value, &self->aggregate));
+    WEIR_TRY(weir_fold_add(&self->step, folds, seen, &self->aggregate));
+    if (!window.value.data || window.timestamp_ms < seen->timestamp_ms)
+        window.timestamp_ms = seen->timestamp_ms;
+    window.value = weir_buf_bytes(&self->aggregate);
+    self->taken = true;
+    return weir_windowed_plan(self, &window);
+}
+
+static weir_status store_and_send(weir_windowed *self, const weir_window *window,
+                                  weir_record *result) {
+    weir_window_to_record(window, result);
+    if (self->step.node->sends_old) {
+        weir_window old = *window;
+        WEIR_TRY(weir_windows_get(&self->store, &old));
+        WEIR_TRY(weir_buf_assign(&self->old, old.value));
+        result->old_value = weir_buf_bytes(&self->old);
+    }
+    WEIR_TRY(weir_windows_put(&self->store, window, self->saved->open_ms));
+    return weir_step_forward(&self->step, result);
+}
+
+static weir_status store_until_due(weir_windowed *self, const weir_window *window) {
+    int64_t time_ms = weir_window_time(&self->config->shape, window);
+    if (window->value.data &&
+        (self->saved->due_ms == WEIR_NO_TIME || time_ms < self->saved->due_ms))
+        set_due(self, time_ms);
+    return weir_windows_put(&self->store, window, self->saved->open_ms);
+}
+
+static weir_status carry_out(weir_windowed *self, weir_record *result) {
+    weir_window window = {.key = result->key};
+    for (size_t at = 0; at < self->plan.size; at += window.value.size) {
+        change planned;
+        memcpy(&planned, self->plan.data + at, sizeof planned);
+        at += sizeof planned;
+        window.start_ms = planned.start_ms;
+        window.end_ms = planned.end_ms;
+        window.timestamp_ms = planned.timestamp_ms;
+        window.value = planned.size == SIZE_MAX ? WEIR_NULL
+                                                : weir_bytes_of(self->plan.data + at, planned.size);
+        WEIR_TRY(self->config->is_final ? store_until_due(self, &window)
+                                        : store_and_send(self, &window, result));
+    }
+    return WEIR_OK;
+}
+
+/* ---- Records ---- */
+
+static weir_status give_fate(weir_windowed *self, const weir_record *record) {
+    weir_step *step = &self->step;
+    if (WEIR_RARE(self->refused_ms != WEIR_NO_TIME)) {
+        int64_t age_ms = self->saved->clock.now_ms - self->refused_ms;
+        int64_t graceless_ms = self->config->life_ms - self->config->grace_ms;
+        if (!self->taken)
+            return weir_step_reject_late(step, record, weir_time_sub(age_ms, graceless_ms - 1));
+        step->counts.warnings[WEIR_WARNING_PARTLY_LATE]++;
+    }
+    return self->taken && !self->config->is_final ? weir_step_pass(step, record)
+                                                  : weir_step_absorb(step, record);
+}
+
+weir_status weir_windowed_process(weir_step *step, weir_record *record, weir_windowed_fn plan) {
+    weir_windowed *self = (weir_windowed *)step;
+    int32_t kind = self->config->shape.kind;
+    if (!record->key.data) return weir_step_reject(step, record, WEIR_REASON_NULL_KEY, NULL);
+    if (!record->value.data && kind == WEIR_WINDOW_SLIDING)
+        return weir_step_reject(step, record, WEIR_REASON_NULL_VALUE, NULL);
+    weir_record seen = *record;
+    if (WEIR_RARE(record->flags & WEIR_RECORD_WINDOWED))
+        WEIR_TRY(weir_step_key(step, record, &seen.key));
+    seen.flags = WEIR_RECORD_WINDOWED;
+    seen.old_value = WEIR_NULL;
+    tick(self, record->timestamp_ms);
+
+    weir_buf_reset(&self->plan);
+    self->taken = false;
+    self->refused_ms = WEIR_NO_TIME;
+    weir_status status = plan(self, &seen);
+    if (WEIR_RARE(status != WEIR_OK)) {
+        WEIR_TRY(weir_step_fail(step, record, status));
+    } else {
+        WEIR_TRY(give_fate(self, record));
+        if (kind == WEIR_WINDOW_SESSION) seen.headers = WEIR_NULL; /* as in Kafka Streams */
+        WEIR_TRY(carry_out(self, &seen));
+    }
+    if (has_due(self)) WEIR_TRY(start_closing(self, record));
+    return expire(self);
+}
+
+weir_status weir_windowed_lookup(weir_step *step, const weir_record *at, int64_t as_of_ms,
+                                 weir_row *row) {
+    (void)as_of_ms;
+    weir_window window = {
+        .key = at->key, .start_ms = at->window_start_ms, .end_ms = at->window_end_ms};
+    if (at->key.data && (at->flags & WEIR_RECORD_WINDOWED))
+        WEIR_TRY(weir_windows_get(&((weir_windowed *)step)->store, &window));
+    *row = (weir_row){.value = window.value, .timestamp_ms = window.timestamp_ms};
+    return WEIR_OK;
+}
+
+weir_status weir_windowed_query(weir_step *step, weir_query *query) {
+    return weir_windows_query(&((weir_windowed *)step)->store, query);
+}

@@ -1,0 +1,65 @@
+/* What the windowed aggregations share: the clock, closing, and a plan of one record's changes.
+ *   A1. Windows whose time is below `open_ms` are closed. It never decreases, not even if a later
+ *       run has a longer grace.
+ *   A2. A record's changes are all planned before any is made, so a failure changes no window.
+ *   A3. With final results, every window older than `due_ms` has been sent, and so have the first
+ *       `sent` of that time. Closed windows do not change, so that count finds the place again. */
+#ifndef WEIR_OPERATORS_WINDOWED_H
+#define WEIR_OPERATORS_WINDOWED_H
+#include "operators/aggregate.h"
+
+typedef struct weir_windowed_saved {
+    weir_windows_saved store;
+    weir_clock clock;
+    int64_t open_ms;
+    int64_t due_ms; /* WEIR_NO_TIME if nothing is to be sent */
+    int64_t sent;
+} weir_windowed_saved;
+
+typedef struct weir_windowed {
+    weir_step step;
+    const weir_aggregation *config;
+    weir_windowed_saved *saved;
+    weir_windows store;
+    weir_buf aggregate, old, plan;
+    bool taken;         /* the plan puts the record in some window */
+    int64_t refused_ms; /* the latest time of a window that is closed to it, or WEIR_NO_TIME */
+    weir_buf cursor;    /* among the windows of `due_ms` */
+    int64_t passed;     /* how many of them the cursor has passed */
+    weir_buf trigger;   /* the record whose closing is unfinished, packed; or empty */
+} weir_windowed;
+
+/* Plans a record's changes. `seen` is a copy of it for callbacks. */
+typedef weir_status (*weir_windowed_fn)(weir_windowed *self, weir_record *seen);
+
+weir_status weir_windowed_open(weir_step *step);
+void weir_windowed_close(weir_step *step);
+weir_status weir_windowed_process(weir_step *step, weir_record *record, weir_windowed_fn plan);
+weir_status weir_windowed_advance(weir_step *step);
+weir_status weir_windowed_lookup(weir_step *step, const weir_record *at, int64_t as_of_ms,
+                                 weir_row *row);
+weir_status weir_windowed_query(weir_step *step, weir_query *query);
+
+#define WEIR_WINDOWED_OPERATOR(title, process_fn)                                                  \
+    {                                                                                              \
+        .name = (title), .size = sizeof(weir_windowed), .open = weir_windowed_open,                \
+        .close = weir_windowed_close, .process = (process_fn), .advance = weir_windowed_advance,   \
+        .lookup = weir_windowed_lookup, .query = weir_windowed_query                               \
+    }
+
+/* `time_ms` is a window's start, or a session's end. */
+static inline bool weir_windowed_is_closed(const weir_windowed *self, int64_t time_ms) {
+    return time_ms < self->saved->open_ms || self->saved->open_ms == WEIR_END_OF_TIME;
+}
+
+/* Notes that a window of the record is closed. */
+static inline void weir_windowed_refuse(weir_windowed *self, int64_t time_ms) {
+    self->refused_ms = weir_max(self->refused_ms, time_ms);
+}
+
+/* Plans to store `window` and send it on. */
+weir_status weir_windowed_plan(weir_windowed *self, const weir_window *window);
+/* Plans to add the record to a window of a fixed size that has that value so far, or refuses it if
+ * the window is closed. */
+weir_status weir_windowed_plan_add(weir_windowed *self, weir_record *seen, weir_window window);
+#endif
