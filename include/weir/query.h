@@ -27,7 +27,7 @@ typedef struct weir_query_options {
     int64_t as_of_ms; /* versioned stores: each key's row at this time; default: its newest */
     int64_t reverse;
     int64_t limit;    /* rows in a page; default: WEIR_QUERY_DEFAULT_ROWS */
-    weir_bytes after; /* from weir_page_next, with the other options unchanged */
+    weir_bytes after; /* from weir_page_token, with the other options unchanged */
 } weir_query_options;
 
 /* The answer to a query. It is a copy, and outlives what it came from. */
@@ -40,7 +40,7 @@ WEIR_API size_t weir_page_size(const weir_page *page);
 WEIR_API const weir_record *weir_page_row(const weir_page *page, size_t index);
 /* The `after` of the next page, lent until this one is freed; NULL if this is the last. Pages are
  * not one snapshot, but a row that stays in the store comes exactly once. */
-WEIR_API const weir_bytes *weir_page_next(const weir_page *page);
+WEIR_API const weir_bytes *weir_page_token(const weir_page *page);
 /* Lends the partitions that answered, in ascending order. An application answers only for those
  * that it runs. A global table answers as partition -1. */
 WEIR_API const int32_t *weir_page_partitions(const weir_page *page, size_t *count);

@@ -57,7 +57,7 @@ static weir_status check(const weir_node *node, const weir_query_options *option
     if (after->data && (after->size < TOKEN_HEAD_SIZE || after->data[0] != TOKEN_VERSION ||
                         after->data[1] != (options->reverse != 0)))
         return weir_fail_at(error, WEIR_INVALID, name,
-                            "`after` is not from weir_page_next for this query");
+                            "`after` is not from weir_page_token for this query");
     return WEIR_OK;
 }
 
@@ -247,7 +247,7 @@ const weir_record *weir_page_row(const weir_page *page, size_t index) {
     return index < weir_page_size(page) ? &page->rows[index]->record : NULL;
 }
 
-const weir_bytes *weir_page_next(const weir_page *page) {
+const weir_bytes *weir_page_token(const weir_page *page) {
     return page && page->next.data ? &page->next : NULL;
 }
 
