@@ -43,6 +43,19 @@ static inline weir_cell *weir_cells_find(const weir_cells *table, weir_bytes key
     }
 }
 
+/* The table is not empty. */
+static inline void weir_cells_prefetch_item(const weir_cells *table, uint32_t hash) {
+    const weir_shard *shard = weir_shard_of(table, hash);
+    for (uint32_t at = hash; shard->count; at++) {
+        const weir_cell *cell = &shard->cells[at & (shard->capacity - 1)];
+        if (!cell->item) return;
+        if (cell->hash != hash) continue;
+        __builtin_prefetch(cell->item);
+        __builtin_prefetch((const char *)cell->item + 48);
+        return;
+    }
+}
+
 /* Its key must be absent. */
 weir_status weir_cells_add(weir_cells *table, weir_stock *stock, weir_item *item, uint32_t hash);
 void weir_cells_remove(weir_cells *table, weir_stock *stock, weir_cell *cell);

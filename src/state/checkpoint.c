@@ -38,7 +38,7 @@ static weir_status wipe(weir_state *state, bool has_checkpoint) {
     weir_pool *pool = state->pool;
     uint8_t key[WEIR_SPACE_BYTES];
     weir_checkpoint_key(state, key);
-    weir_write removal = {{key, sizeof key}, WEIR_NULL, WEIR_WRITE_KEY};
+    weir_write removal = {{key, sizeof key}, WEIR_NULL, WEIR_WRITE_KEY, 0};
     if (state->in_flight) WEIR_TRY(weir_sweep_land(pool));
     if (has_checkpoint) WEIR_TRY(weir_disk_write(pool->disk, &removal, 1, &pool->error));
     for (size_t i = 0; i < state->spec->part_count; i++) {

@@ -273,7 +273,7 @@ static weir_bytes space_after(const weir_kv *kv, uint8_t space[WEIR_SPACE_BYTES]
 weir_status weir_cold_erase(weir_kv *kv) {
     if (!is_on_disk(kv)) return WEIR_OK;
     uint8_t end[WEIR_SPACE_BYTES];
-    weir_write all = {space_of(kv), space_after(kv, end), WEIR_WRITE_RANGE};
+    weir_write all = {space_of(kv), space_after(kv, end), WEIR_WRITE_RANGE, 0};
     return weir_disk_write(kv->pool->disk, &all, 1, &kv->pool->error);
 }
 

@@ -56,12 +56,6 @@ weir_status weir_disk_write(weir_disk *disk, const weir_write *writes, size_t co
     return weir_disk_status(disk, error);
 }
 
-/* A checkpoint's part is the highest, so key order puts it after its state's entries. Sorted keys
- * are also much cheaper for RocksDB to take. */
-static int by_key(const void *a, const void *b) {
-    return weir_bytes_compare(((const weir_write *)a)->key, ((const weir_write *)b)->key);
-}
-
 bool weir_disk_step(weir_disk *disk) {
     pthread_mutex_lock(&disk->mutex);
     weir_slice *slice = STAILQ_FIRST(&disk->queue);
@@ -69,7 +63,8 @@ bool weir_disk_step(weir_disk *disk) {
     pthread_mutex_unlock(&disk->mutex);
     if (!slice) return false;
 
-    qsort(slice->writes, slice->count, sizeof *slice->writes, by_key);
+    /* A checkpoint's part is the highest, so key order puts it after its state's entries. */
+    weir_slice_sort(slice);
     (void)weir_disk_write(disk, slice->writes, slice->count, NULL);
 
     pthread_mutex_lock(&disk->mutex);
@@ -145,7 +140,7 @@ static sigset_t block_signals(void) {
 static weir_status set_up(weir_disk *disk, const weir_disk_options *options, bool temporary,
                           weir_error **error) {
     static const uint8_t kinds[] = {WEIR_SPACE_SCRATCH, WEIR_SPACE_SCRATCH + 1};
-    const weir_write old_scratch = {{kinds, 1}, {kinds + 1, 1}, WEIR_WRITE_RANGE};
+    const weir_write old_scratch = {{kinds, 1}, {kinds + 1, 1}, WEIR_WRITE_RANGE, 0};
     disk->medium = options->medium;
     disk->owns_medium = !options->medium;
     if (disk->owns_medium) WEIR_TRY(weir_rocks_open(options, temporary, &disk->medium, error));

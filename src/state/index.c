@@ -104,16 +104,33 @@ void weir_index_init(weir_index *index, const weir_kv_spec *spec, weir_stock *st
     index->unsorted = unsorted;
 }
 
+/* Orders keys coarsely, so that a queue's new keys need not be sought among its markers. */
+static uint64_t lead_of(weir_bytes key) {
+    uint8_t lead[WEIR_TIME_BYTES] = {0};
+    const uint8_t *at = key.size >= sizeof lead ? key.data : memcpy(lead, key.data, key.size);
+    return (uint64_t)weir_get_i64(at);
+}
+
 void weir_index_find(weir_index *index, weir_bytes key, weir_place *place) {
     weir_segment *segment = find_segment(index, key);
     *place = (weir_place){.segment = segment};
     if (index->ordered) {
         place->item = weir_tree_find(&index->whole.tree, key, &place->spot);
-        if (place->item || !index->whole.table.count) return;
+        if (place->item || !index->whole.table.count || lead_of(key) > index->last_marker) return;
     }
     place->hash = weir_key_hash(key);
     if (segment) place->cell = weir_cells_find(&segment->table, key, place->hash);
     if (place->cell) place->item = place->cell->item;
+}
+
+void weir_index_locate(weir_index *index, const weir_item *item, weir_place *place) {
+    weir_bytes key = weir_item_key(item);
+    if (!index->ordered || !weir_item_is(item, WEIR_ITEM_MARKER)) {
+        weir_index_find(index, key, place);
+        return;
+    }
+    weir_cell *cell = weir_cells_find(&index->whole.table, key, weir_key_hash(key));
+    *place = (weir_place){.item = cell->item, .segment = &index->whole, .cell = cell};
 }
 
 bool weir_index_has_marker(weir_index *index, weir_bytes key) {
@@ -123,18 +140,26 @@ bool weir_index_has_marker(weir_index *index, weir_bytes key) {
     return cell && weir_item_is(cell->item, WEIR_ITEM_MARKER);
 }
 
-void weir_index_prefetch(const weir_index *index, weir_bytes key) {
-    if (index->ordered) return;
-    const weir_segment *segment = index->segmented ? segment_at(index, key) : &index->whole;
+/* Fetches this key's cell, and the item of a key whose cell was fetched a few calls ago. */
+void weir_index_prefetch(weir_index *index, weir_bytes key) {
+    if (index->ordered) {
+        weir_tree_prefetch(&index->whole.tree, key);
+        return;
+    }
+    const weir_segment *segment = find_segment(index, key);
     if (!segment || !segment->table.count) return;
-    uint32_t hash = weir_key_hash(key);
-    const weir_shard *shard = weir_shard_of(&segment->table, hash);
-    if (shard->count) __builtin_prefetch(&shard->cells[hash & (shard->capacity - 1)]);
+    uint32_t *hash = &index->prefetched[index->prefetch_count++ % WEIR_PREFETCH_LAG];
+    weir_cells_prefetch_item(&segment->table, *hash);
+    *hash = weir_key_hash(key);
+    const weir_shard *shard = weir_shard_of(&segment->table, *hash);
+    if (shard->count) __builtin_prefetch(&shard->cells[*hash & (shard->capacity - 1)]);
 }
 
 static weir_status add_marker(weir_index *index, weir_item *item) {
-    uint32_t hash = weir_key_hash(weir_item_key(item));
-    return weir_cells_add(&index->whole.table, index->stock, item, hash);
+    weir_bytes key = weir_item_key(item);
+    if (!index->whole.table.count || lead_of(key) > index->last_marker)
+        index->last_marker = lead_of(key);
+    return weir_cells_add(&index->whole.table, index->stock, item, weir_key_hash(key));
 }
 
 weir_status weir_index_add(weir_index *index, const weir_place *place, weir_item *item) {

@@ -6,7 +6,7 @@
 #define WEIR_STATE_INDEX_H
 #include "state/tree.h"
 
-enum { WEIR_TIME_BYTES = 8 };
+enum { WEIR_TIME_BYTES = 8, WEIR_PREFETCH_LAG = 4 };
 
 typedef struct weir_segment {
     weir_cells table;
@@ -23,6 +23,9 @@ typedef struct weir_index {
     weir_segment whole;   /* unless segmented */
     weir_tree segments;   /* of items that each follow a segment, with its time as their key */
     weir_segment *recent; /* or NULL */
+    uint64_t last_marker; /* in an ordered part, no marker's first 8 bytes are greater */
+    uint32_t prefetched[WEIR_PREFETCH_LAG]; /* the latest hashes, in a ring */
+    uint32_t prefetch_count;
 } weir_index;
 
 /* What a lookup found, valid until the index next changes. */
@@ -40,7 +43,8 @@ void weir_index_init(weir_index *index, const weir_kv_spec *spec, weir_stock *st
 /* The key of a timed part must hold a time. */
 void weir_index_find(weir_index *index, weir_bytes key, weir_place *place);
 bool weir_index_has_marker(weir_index *index, weir_bytes key);
-void weir_index_prefetch(const weir_index *index, weir_bytes key);
+void weir_index_locate(weir_index *index, const weir_item *item, weir_place *place);
+void weir_index_prefetch(weir_index *index, weir_bytes key);
 
 /* Adds an entry or a marker where none was found. */
 weir_status weir_index_add(weir_index *index, const weir_place *place, weir_item *item);

@@ -66,7 +66,7 @@ static weir_status adopt(weir_kv *kv, const weir_place *place, weir_item *item, 
 /* Has `item` take over from `old`, which is freed. */
 static void succeed(weir_kv *kv, weir_item *old, weir_item *item) {
     weir_place place;
-    weir_index_find(&kv->index, weir_item_key(old), &place);
+    weir_index_locate(&kv->index, old, &place);
     item->flags = old->flags;
     item->position = old->position;
     weir_index_replace(&kv->index, &place, item);
@@ -86,7 +86,7 @@ weir_status weir_kv_move(weir_kv *kv, weir_item *item) {
 
 void weir_kv_forget(weir_kv *kv, weir_item *item) {
     weir_place place;
-    weir_index_find(&kv->index, weir_item_key(item), &place);
+    weir_index_locate(&kv->index, item, &place);
     weir_index_remove(&kv->index, &place);
     discard(kv, item);
 }
@@ -132,7 +132,7 @@ weir_status weir_kv_get(weir_kv *kv, weir_bytes key, weir_bytes *value) {
     return WEIR_OK;
 }
 
-void weir_kv_prefetch(const weir_kv *kv, weir_bytes key) {
+void weir_kv_prefetch(weir_kv *kv, weir_bytes key) {
     weir_index_prefetch(&kv->index, key);
 }
 

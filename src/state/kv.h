@@ -33,8 +33,9 @@ weir_status weir_kv_delete(weir_kv *kv, weir_bytes key);
 /* False if a put of these sizes would give WEIR_TOO_LARGE. */
 bool weir_kv_fits(const weir_kv *kv, size_t key_size, size_t value_size);
 
-/* Tells the processor that `key` is about to be used. */
-void weir_kv_prefetch(const weir_kv *kv, weir_bytes key);
+/* Tells the processor that `key` is about to be used. It works best about 8 keys ahead, since
+ * later calls fetch the entries of earlier ones. */
+void weir_kv_prefetch(weir_kv *kv, weir_bytes key);
 
 typedef enum weir_seek { WEIR_AT_OR_AFTER, WEIR_AFTER, WEIR_AT_OR_BEFORE, WEIR_BEFORE } weir_seek;
 

@@ -18,6 +18,7 @@ typedef struct weir_write {
     weir_bytes key;
     weir_bytes value;
     weir_write_kind kind;
+    uint64_t head; /* for sorting */
 } weir_write;
 
 /* It may or may not see writes made after it was. */
@@ -26,7 +27,8 @@ typedef struct weir_cursor weir_cursor;
 typedef struct weir_medium_ops {
     /* Leaves `value` null if the key is absent. */
     weir_status (*get)(weir_medium *self, weir_bytes key, weir_buf *value, weir_error **error);
-    /* After a failure or a crash, some leading writes may have been made. */
+    /* The writes are sorted by key. After a failure or a crash, a checkpoint among them has been
+     * written only if all before it have. */
     weir_status (*write)(weir_medium *self, const weir_write *writes, size_t count,
                          weir_error **error);
     weir_status (*flush)(weir_medium *self, weir_error **error);

@@ -8,12 +8,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { BATCH_BYTES = 128 << 10, MIN_MEMORY_BYTES = 2 << 20, MAX_WRITE_BUFFER_BYTES = 16 << 20 };
+enum {
+    BATCH_BYTES = 128 << 10,
+    BUFFERED_KEY_BYTES = 32,
+    MIN_MEMORY_BYTES = 2 << 20,
+    MAX_WRITE_BUFFER_BYTES = 16 << 20
+};
 
 typedef struct rocks {
     weir_medium medium;
     weir_folder folder;
     rocksdb_t *db;
+    rocksdb_options_t *options;
+    size_t buffer_bytes;
     rocksdb_readoptions_t *reading;
     rocksdb_writeoptions_t *writing;
 } rocks;
@@ -76,21 +83,72 @@ static void add_to_batch(rocks *r, rocksdb_writebatch_t *batch, const weir_write
         rocksdb_writebatch_delete(batch, chars(w->key), w->key.size);
 }
 
-static weir_status write_all(weir_medium *self, const weir_write *writes, size_t count,
-                             weir_error **error) {
-    rocks *r = (rocks *)self;
+static char *write_batches(rocks *r, const weir_write *writes, size_t count, bool only_ranges) {
     rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
     char *cause = NULL;
     size_t bytes = 0;
     for (size_t i = 0; i < count && !cause; i++) {
-        add_to_batch(r, batch, &writes[i], &cause);
-        bytes += writes[i].key.size + writes[i].value.size;
-        if (cause || (bytes < BATCH_BYTES && i + 1 < count)) continue;
+        if (!only_ranges || writes[i].kind != WEIR_WRITE_KEY) {
+            add_to_batch(r, batch, &writes[i], &cause);
+            bytes += writes[i].key.size + writes[i].value.size;
+        }
+        if (cause || !bytes || (bytes < BATCH_BYTES && i + 1 < count)) continue;
         rocksdb_write(r->db, r->writing, batch, &cause);
         rocksdb_writebatch_clear(batch);
         bytes = 0;
     }
     rocksdb_writebatch_destroy(batch);
+    return cause;
+}
+
+static char *write_file(rocks *r, const char *path, const weir_write *writes, size_t count) {
+    char *cause = NULL;
+    rocksdb_envoptions_t *env = rocksdb_envoptions_create();
+    rocksdb_sstfilewriter_t *file = rocksdb_sstfilewriter_create(env, r->options);
+    rocksdb_sstfilewriter_open(file, path, &cause);
+    for (const weir_write *w = writes; w < writes + count && !cause; w++) {
+        if (w->kind != WEIR_WRITE_KEY) continue;
+        if (w->value.data)
+            rocksdb_sstfilewriter_put(file, chars(w->key), w->key.size, chars(w->value),
+                                      w->value.size, &cause);
+        else
+            rocksdb_sstfilewriter_delete(file, chars(w->key), w->key.size, &cause);
+    }
+    if (!cause) rocksdb_sstfilewriter_finish(file, &cause);
+    rocksdb_sstfilewriter_destroy(file);
+    rocksdb_envoptions_destroy(env);
+    return cause;
+}
+
+/* A file is durable at once, so the log is synced first: writes must not overtake each other. */
+static char *ingest(rocks *r, const weir_write *writes, size_t count) {
+    char path[sizeof r->folder.database + 16];
+    (void)snprintf(path, sizeof path, "%s/slice", r->folder.database);
+    (void)remove(path); /* a crash may have left it linked to a live file */
+    char *cause = write_batches(r, writes, count, true);
+    if (!cause) cause = write_file(r, path, writes, count);
+    if (!cause && !r->folder.temporary) rocksdb_flush_wal(r->db, 1, &cause);
+    if (!cause) {
+        rocksdb_ingestexternalfileoptions_t *options = rocksdb_ingestexternalfileoptions_create();
+        rocksdb_ingestexternalfileoptions_set_move_files(options, 1);
+        rocksdb_ingest_external_file(r->db, (const char *[]){path}, 1, options, &cause);
+        rocksdb_ingestexternalfileoptions_destroy(options);
+    }
+    (void)remove(path);
+    return cause;
+}
+
+/* A slice about as large as a write buffer goes straight to a file, for a third of the work. Only
+ * slices are that large, and they come one at a time. */
+static weir_status write_all(weir_medium *self, const weir_write *writes, size_t count,
+                             weir_error **error) {
+    rocks *r = (rocks *)self;
+    size_t bytes = 0;
+    for (const weir_write *w = writes; w < writes + count; w++)
+        if (w->kind == WEIR_WRITE_KEY) bytes += w->key.size + w->value.size + BUFFERED_KEY_BYTES;
+    char *cause = count > 1 && bytes >= r->buffer_bytes / 4
+                      ? ingest(r, writes, count)
+                      : write_batches(r, writes, count, false);
     return check(r, cause, "write to", error);
 }
 
@@ -175,6 +233,7 @@ static char *open_database(rocks *r, size_t memory_bytes) {
     if (memory_bytes < MIN_MEMORY_BYTES) memory_bytes = MIN_MEMORY_BYTES;
     size_t buffer = memory_bytes / 6;
     if (buffer > MAX_WRITE_BUFFER_BYTES) buffer = MAX_WRITE_BUFFER_BYTES;
+    r->buffer_bytes = buffer;
     char text[1024];
     (void)snprintf(
         text, sizeof text,
@@ -192,10 +251,8 @@ static char *open_database(rocks *r, size_t memory_bytes) {
         buffer, buffer * 8, memory_bytes / 2);
     char *cause = NULL;
     rocksdb_options_t *base = rocksdb_options_create();
-    rocksdb_options_t *options = rocksdb_options_create();
-    rocksdb_get_options_from_string(base, text, options, &cause);
-    if (!cause) r->db = rocksdb_open(options, r->folder.database, &cause);
-    rocksdb_options_destroy(options);
+    rocksdb_get_options_from_string(base, text, r->options, &cause);
+    if (!cause) r->db = rocksdb_open(r->options, r->folder.database, &cause);
     rocksdb_options_destroy(base);
     return cause;
 }
@@ -249,6 +306,7 @@ weir_status weir_rocks_open(const weir_disk_options *options, bool temporary, we
     }
     r->medium.ops = &ops;
     memcpy(r->medium.uuid, r->folder.uuid, sizeof r->medium.uuid);
+    r->options = rocksdb_options_create();
     r->reading = rocksdb_readoptions_create();
     r->writing = rocksdb_writeoptions_create();
     rocksdb_writeoptions_disable_WAL(r->writing, temporary);
@@ -264,6 +322,7 @@ void weir_rocks_free(weir_medium *medium) {
     rocks *r = (rocks *)medium;
     if (!r) return;
     if (r->db) rocksdb_close(r->db);
+    rocksdb_options_destroy(r->options);
     rocksdb_readoptions_destroy(r->reading);
     rocksdb_writeoptions_destroy(r->writing);
     weir_folder_close(&r->folder);

@@ -1,27 +1,27 @@
 #include "state/slab.h"
 
-static weir_item *slot_at(weir_page *page, size_t offset) {
+static weir_item *slot_at(weir_slab_page *page, size_t offset) {
     return (weir_item *)((uint8_t *)page + offset);
 }
 
-static bool has_room(const weir_page *page) {
+static bool has_room(const weir_slab_page *page) {
     return page->free_at || page->size - page->end_at >= page->slot_size;
 }
 
-static void list(weir_slab *slab, weir_page *page) {
+static void list(weir_slab *slab, weir_slab_page *page) {
     LIST_INSERT_HEAD(&slab->classes[weir_size_class(page->slot_size)], page, in_class);
     page->listed = true;
 }
 
-static void unlist(weir_page *page) {
+static void unlist(weir_slab_page *page) {
     if (page->listed) LIST_REMOVE(page, in_class);
     page->listed = false;
 }
 
-static weir_page *add_page(weir_slab *slab, size_t size, size_t slot_size) {
-    weir_page *page = weir_stock_take(slab->stock, size);
+static weir_slab_page *add_page(weir_slab *slab, size_t size, size_t slot_size) {
+    weir_slab_page *page = weir_stock_take(slab->stock, size);
     if (!page) return NULL;
-    *page = (weir_page){
+    *page = (weir_slab_page){
         .size = (uint32_t)size, .slot_size = (uint32_t)slot_size, .end_at = sizeof *page};
     TAILQ_INSERT_TAIL(&slab->queue, page, in_queue);
     slab->page_count++;
@@ -29,7 +29,7 @@ static weir_page *add_page(weir_slab *slab, size_t size, size_t slot_size) {
 }
 
 /* Frees an empty page, and offers any other's room. */
-static void settle(weir_slab *slab, weir_page *page) {
+static void settle(weir_slab *slab, weir_slab_page *page) {
     if (page->used) {
         if (!page->listed && has_room(page)) list(slab, page);
         return;
@@ -40,13 +40,13 @@ static void settle(weir_slab *slab, weir_page *page) {
     weir_stock_give(slab->stock, page, page->size);
 }
 
-static weir_page *page_for(weir_slab *slab, size_t size) {
+static weir_slab_page *page_for(weir_slab *slab, size_t size) {
     if (size > slab->page_size / 8) {
         size_t slot_size = weir_slab_slot_size(slab, size);
-        return add_page(slab, sizeof(weir_page) + slot_size, slot_size);
+        return add_page(slab, sizeof(weir_slab_page) + slot_size, slot_size);
     }
     size_t size_class = weir_size_class(size);
-    weir_page *page = LIST_FIRST(&slab->classes[size_class]);
+    weir_slab_page *page = LIST_FIRST(&slab->classes[size_class]);
     if (page) return page;
     page = add_page(slab, slab->page_size, weir_class_size(size_class));
     if (page) list(slab, page);
@@ -60,7 +60,7 @@ void weir_slab_init(weir_slab *slab, weir_stock *stock, size_t page_size) {
 }
 
 weir_item *weir_slab_take(weir_slab *slab, size_t size) {
-    weir_page *page = page_for(slab, size);
+    weir_slab_page *page = page_for(slab, size);
     if (WEIR_RARE(!page)) return NULL;
     uint32_t offset = page->free_at ? page->free_at : page->end_at;
     weir_item *item = slot_at(page, offset);
@@ -78,7 +78,7 @@ weir_item *weir_slab_take(weir_slab *slab, size_t size) {
 
 void weir_slab_give(weir_slab *slab, weir_item *item) {
     uint32_t offset = (uint32_t)item->page_at * 8;
-    weir_page *page = (weir_page *)((uint8_t *)item - offset);
+    weir_slab_page *page = (weir_slab_page *)((uint8_t *)item - offset);
     item->flags = 0;
     item->position = page->free_at;
     WEIR_POISON(item->bytes, page->slot_size - sizeof *item);
@@ -87,22 +87,22 @@ void weir_slab_give(weir_slab *slab, weir_item *item) {
     if (!page->held) settle(slab, page);
 }
 
-weir_page *weir_slab_hold(weir_slab *slab) {
-    weir_page *page = TAILQ_FIRST(&slab->queue);
+weir_slab_page *weir_slab_hold(weir_slab *slab) {
+    weir_slab_page *page = TAILQ_FIRST(&slab->queue);
     if (!page) return NULL;
     unlist(page);
     page->held = true;
     return page;
 }
 
-void weir_slab_unhold(weir_slab *slab, weir_page *page) {
+void weir_slab_unhold(weir_slab *slab, weir_slab_page *page) {
     page->held = false;
     TAILQ_REMOVE(&slab->queue, page, in_queue);
     TAILQ_INSERT_TAIL(&slab->queue, page, in_queue);
     settle(slab, page);
 }
 
-weir_item *weir_page_next(weir_page *page, const weir_item *item) {
+weir_item *weir_slab_next(weir_slab_page *page, const weir_item *item) {
     size_t offset = item ? (size_t)item->page_at * 8 + page->slot_size : sizeof *page;
     for (; offset < page->end_at; offset += page->slot_size)
         if (weir_item_is(slot_at(page, offset), WEIR_ITEM_LIVE)) return slot_at(page, offset);

@@ -9,9 +9,9 @@
 
 enum { WEIR_MAX_PAGE_BYTES = 64 << 10, WEIR_SLAB_CLASSES = 65 };
 
-typedef struct weir_page {
-    TAILQ_ENTRY(weir_page) in_queue;
-    LIST_ENTRY(weir_page) in_class;
+typedef struct weir_slab_page {
+    TAILQ_ENTRY(weir_slab_page) in_queue;
+    LIST_ENTRY(weir_slab_page) in_class;
     uint32_t size;
     uint32_t slot_size;
     uint32_t used;    /* slots */
@@ -19,14 +19,14 @@ typedef struct weir_page {
     uint32_t end_at;  /* slots from this offset on were never used */
     bool listed;      /* in its class: it has room and may be allocated from */
     bool held;
-} weir_page;
+} weir_slab_page;
 
 typedef struct weir_slab {
     weir_stock *stock;
     size_t page_size;
     size_t page_count;
-    TAILQ_HEAD(, weir_page) queue;
-    LIST_HEAD(, weir_page) classes[WEIR_SLAB_CLASSES];
+    TAILQ_HEAD(, weir_slab_page) queue;
+    LIST_HEAD(, weir_slab_page) classes[WEIR_SLAB_CLASSES];
 } weir_slab;
 
 /* `slab` is zeroed, and `page_size` a power of two. It must not move afterwards. */
@@ -38,13 +38,13 @@ void weir_slab_give(weir_slab *slab, weir_item *item);
 
 static inline size_t weir_slab_slot_size(const weir_slab *slab, size_t size) {
     if (size <= slab->page_size / 8) return weir_class_size(weir_size_class(size));
-    return weir_class_size(weir_size_class(size + sizeof(weir_page))) - sizeof(weir_page);
+    return weir_class_size(weir_size_class(size + sizeof(weir_slab_page))) - sizeof(weir_slab_page);
 }
 
 /* Takes the oldest page, which is then neither allocated from nor freed; NULL if there is none. */
-weir_page *weir_slab_hold(weir_slab *slab);
+weir_slab_page *weir_slab_hold(weir_slab *slab);
 /* Frees it if it is empty. Otherwise it becomes the newest. */
-void weir_slab_unhold(weir_slab *slab, weir_page *page);
+void weir_slab_unhold(weir_slab *slab, weir_slab_page *page);
 /* The page's next live item after `item`, or its first after NULL. */
-weir_item *weir_page_next(weir_page *page, const weir_item *item);
+weir_item *weir_slab_next(weir_slab_page *page, const weir_item *item);
 #endif

@@ -25,6 +25,8 @@ typedef struct weir_slice {
     atomic_bool done; /* until then the disk owns it; see weir_disk_status for the outcome */
 } weir_slice;
 
+void weir_slice_sort(weir_slice *slice);
+
 /* One pool's right to the spaces of a logged state. */
 typedef struct weir_claim {
     LIST_ENTRY(weir_claim) in_disk;

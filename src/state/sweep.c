@@ -49,7 +49,7 @@ static bool add(filling *f, weir_write_kind kind, const uint8_t *space, weir_byt
     memcpy(at, space, WEIR_SPACE_BYTES);
     memcpy(at + WEIR_SPACE_BYTES, key.data, key.size);
     if (value.data) value.data = memcpy(at + key_size, value.data, value.size);
-    slice->writes[slice->count++] = (weir_write){{at, key_size}, value, kind};
+    slice->writes[slice->count++] = (weir_write){{at, key_size}, value, kind, 0};
     return true;
 }
 

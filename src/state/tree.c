@@ -28,7 +28,7 @@ typedef struct path {
 
 /* ---- Within a node ---- */
 
-static uint64_t head_of(weir_bytes key, size_t skip) {
+static inline uint64_t head_of(weir_bytes key, size_t skip) {
     if (key.size >= skip + 8) return (uint64_t)weir_get_i64(key.data + skip);
     if (key.size <= skip) return 0;
     if (key.size >= 8)
@@ -38,15 +38,19 @@ static uint64_t head_of(weir_bytes key, size_t skip) {
     return head;
 }
 
-static size_t shared_size(weir_bytes a, weir_bytes b) {
+static inline size_t shared_size(weir_bytes a, weir_bytes b) {
     size_t most = a.size < b.size ? a.size : b.size;
     size_t size = 0;
-    for (; size + 8 <= most; size += 8) {
+    if (most < 8) {
+        while (size < most && a.data[size] == b.data[size]) size++;
+        return size;
+    }
+    /* The last word may overlap the one before it. */
+    for (;; size = size + 16 <= most ? size + 8 : most - 8) {
         uint64_t differing = (uint64_t)(weir_get_i64(a.data + size) ^ weir_get_i64(b.data + size));
         if (differing) return size + (size_t)__builtin_clzll(differing) / 8;
+        if (size + 8 == most) return most;
     }
-    while (size < most && a.data[size] == b.data[size]) size++;
-    return size;
 }
 
 static uint32_t count_heads_below(const node *n, uint64_t head) {
@@ -64,6 +68,8 @@ static uint32_t rank(const node *n, weir_bytes key, bool *equal) {
     if (shared < n->skip)
         return shared == key.size || key.data[shared] < n->prefix[shared] ? 0 : n->count;
     uint64_t head = head_of(key, n->skip);
+    if (head < n->heads[0]) return 0;
+    if (head > n->heads[n->count - 1]) return n->count;
     uint32_t low = count_heads_below(n, head);
     uint32_t high = low;
     while (high < n->count && n->heads[high] == head) __builtin_prefetch(n->keys[high++]);
@@ -145,22 +151,39 @@ static void free_node(weir_tree *tree, weir_stock *stock, node *n) {
     if (n->previous) n->previous->next = n->next;
     if (n->next) n->next->previous = n->previous;
     if (tree->finger.leaf == n) tree->finger.leaf = NULL;
+    if (tree->filled == n) tree->filled = NULL;
     weir_stock_give(stock, n, node_size(n->is_leaf));
 }
 
 /* ---- Finding ---- */
 
-weir_item *weir_tree_find(const weir_tree *tree, weir_bytes key, weir_spot *spot) {
-    node *n = tree->root;
-    *spot = (weir_spot){NULL, 0};
-    if (!n) return NULL;
+/* Whether the key surely belongs in this leaf. At an inner edge only the separators can tell. */
+static bool is_home(node *leaf, weir_bytes key, weir_spot *spot, bool *equal) {
+    if (!leaf) return false;
+    *spot = (weir_spot){leaf, rank(leaf, key, equal)};
+    return *equal ||
+           ((spot->index || !leaf->previous) && (spot->index < leaf->count || !leaf->next));
+}
+
+static node *descend(node *n, weir_bytes key) {
     while (!n->is_leaf) {
         n = n->children[child_for(n, key)];
         for (size_t at = 0; at < sizeof *n; at += CACHE_LINE) __builtin_prefetch((char *)n + at);
     }
+    return n;
+}
+
+weir_item *weir_tree_find(const weir_tree *tree, weir_bytes key, weir_spot *spot) {
+    *spot = (weir_spot){NULL, 0};
+    if (!tree->root) return NULL;
     bool equal;
-    *spot = (weir_spot){n, rank(n, key, &equal)};
-    return equal ? n->keys[spot->index] : NULL;
+    if (!is_home(tree->finger.leaf, key, spot, &equal) && !is_home(tree->filled, key, spot, &equal))
+        (void)is_home(descend(tree->root, key), key, spot, &equal);
+    return equal ? spot->leaf->keys[spot->index] : NULL;
+}
+
+void weir_tree_prefetch(const weir_tree *tree, weir_bytes key) {
+    if (tree->root) (void)descend(tree->root, key);
 }
 
 static weir_spot end_of(const weir_tree *tree, bool first) {
@@ -169,15 +192,12 @@ static weir_spot end_of(const weir_tree *tree, bool first) {
     return (weir_spot){n, first ? 0 : n->count};
 }
 
-/* As weir_tree_find, but at once for a key at the finger or just before it, which is what a scan
- * asks for whether or not it deletes as it goes. */
+/* As weir_tree_find, but at once for the key that the last seek lent. */
 static bool find_near(const weir_tree *tree, weir_bytes key, weir_spot *spot) {
     *spot = tree->finger;
-    const node *leaf = spot->leaf;
-    if (leaf && spot->index < leaf->count) {
-        int order = weir_bytes_compare(key, weir_item_key(leaf->keys[spot->index]));
-        if (order == 0) return true;
-        if (order < 0 && !spot->index && !leaf->previous) return false;
+    if (spot->leaf && spot->index < spot->leaf->count) {
+        const weir_item *item = spot->leaf->keys[spot->index];
+        if (item->bytes == key.data && weir_item_key(item).size == key.size) return true;
     }
     return weir_tree_find(tree, key, spot) != NULL;
 }
@@ -297,6 +317,7 @@ weir_status weir_tree_insert(weir_tree *tree, weir_stock *stock, weir_spot spot,
         (void)weir_tree_find(tree, weir_item_key(item), &spot);
     }
     put_key(spot.leaf, spot.index, item);
+    tree->filled = spot.leaf;
     return WEIR_OK;
 }
 

@@ -14,7 +14,9 @@ typedef struct weir_spot {
 
 typedef struct weir_tree {
     weir_tree_node *root;
-    weir_spot finger; /* where the last seek ended; only a hint */
+    /* Only hints. They make a scan, and both ends of a queue, cost no descent. */
+    weir_spot finger;       /* where the last seek ended */
+    weir_tree_node *filled; /* the leaf of the last insert */
 } weir_tree;
 
 static inline bool weir_seek_is_forward(weir_seek way) {
@@ -23,6 +25,7 @@ static inline bool weir_seek_is_forward(weir_seek way) {
 
 /* The item with that key, or NULL. `spot` is where it is or belongs, until the tree changes. */
 weir_item *weir_tree_find(const weir_tree *tree, weir_bytes key, weir_spot *spot);
+void weir_tree_prefetch(const weir_tree *tree, weir_bytes key);
 weir_status weir_tree_insert(weir_tree *tree, weir_stock *stock, weir_spot spot, weir_item *item);
 /* Finds the spot and inserts. Its key must be absent. */
 weir_status weir_tree_add(weir_tree *tree, weir_stock *stock, weir_item *item);
