@@ -23,6 +23,16 @@ static inline weir_record weir_record_blank(int64_t timestamp_ms) {
                          .partition = -1};
 }
 
+/* A blank record with the key and window of `at`. */
+static inline weir_record weir_record_at_key(const weir_record *at, int64_t timestamp_ms) {
+    weir_record record = weir_record_blank(timestamp_ms);
+    record.key = at->key;
+    record.flags = at->flags & WEIR_RECORD_WINDOWED;
+    record.window_start_ms = at->window_start_ms;
+    record.window_end_ms = at->window_end_ms;
+    return record;
+}
+
 /* Appends every field. */
 weir_status weir_record_pack(weir_buf *out, const weir_record *record);
 /* The result borrows from the reader's bytes. WEIR_CORRUPT if they are damaged. */

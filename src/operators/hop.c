@@ -97,7 +97,7 @@ static int32_t destination(const weir_step *step, const weir_record *record) {
 
 static weir_status process(weir_step *step, weir_record *record) {
     weir_hop_step *hop = (weir_hop_step *)step;
-    if (!record->key.data && !step->node->null_keys_matter)
+    if (!record->key.data && !step->node->null_keys_matter && !step->node->keeps_null_keys)
         return weir_step_reject(step, record, WEIR_REASON_NULL_KEY, NULL);
     int32_t partition = destination(step, record);
     if (partition < 0 || partition >= step->topic->partition_count)

@@ -63,6 +63,9 @@ struct weir_node {
     bool is_stored;     /* it keeps its result rows in state */
     bool sends_old;     /* its updates carry `old_value` */
     weir_old_source old_source;
+    bool keeps_results;        /* its state holds what it sends, although it is not `is_stored` */
+    bool keeps_null_keys;      /* a hop that lets them through, whatever follows */
+    const weir_node *shown_as; /* whose shape its rejects have, if not its parents' */
     bool is_looked_up;
     bool is_named; /* by the user */
     bool is_global;

@@ -10,6 +10,7 @@
 /* The node whose `render` can show a record that `step` received. */
 static const weir_node *shape_of(const weir_step *step, const weir_record *record) {
     const weir_node *node = step->node;
+    if (node->shown_as) return node->shown_as->shape;
     if (record->input < node->parent_count) return node->parents[record->input]->shape;
     return record->flags & WEIR_RECORD_DECODED ? node->shape : NULL;
 }

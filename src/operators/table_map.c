@@ -63,11 +63,7 @@ static weir_status lookup(weir_step *step, const weir_record *at, int64_t as_of_
     if (step->node->is_stored) return weir_rows_lookup(step, at, as_of_ms, row);
     WEIR_TRY(weir_step_lookup(step, 0, at, as_of_ms, row));
     if (!row->value.data) return WEIR_OK;
-    weir_record found = weir_record_blank(row->timestamp_ms);
-    found.key = at->key;
-    found.flags = at->flags & WEIR_RECORD_WINDOWED;
-    found.window_start_ms = at->window_start_ms;
-    found.window_end_ms = at->window_end_ms;
+    weir_record found = weir_record_at_key(at, row->timestamp_ms);
     return derive_again(step, &found, row->value, LOOKED_UP, &row->value);
 }
 

@@ -1,0 +1,237 @@
+#include "api/call.h"
+
+#include "operators/join.h"
+#include "topology/tables.h"
+
+enum {
+    USES_WINDOW = 1,
+    USES_GRACE = 2,
+    USES_WAIT = 4,
+    USES_FOREIGN_KEY = 8,
+    USES_STORE = 16,
+    USES_OUTER = 32
+};
+
+static bool check_options(weir_builder *builder, const weir_owner *owner,
+                          const weir_join_options *options, unsigned uses) {
+    int32_t last_type = uses & USES_OUTER ? WEIR_JOIN_OUTER : WEIR_JOIN_LEFT;
+    weir_call_require(builder, owner, options->joiner != NULL, "a join needs a `joiner` callback");
+    weir_call_require(builder, owner, options->type >= 0 && options->type <= last_type,
+                      uses & USES_OUTER ? "type is not a WEIR_JOIN_ value"
+                                        : "this join is either inner or left");
+    weir_call_require(builder, owner,
+                      (uses & USES_WINDOW) ||
+                          !(options->before_ms || options->after_ms || options->eager),
+                      "before_ms, after_ms and eager are for joins of two streams");
+    weir_call_require(builder, owner, (uses & USES_GRACE) || !options->grace_ms,
+                      "grace_ms is for two streams, or a stream and a versioned table");
+    weir_call_require(builder, owner, (uses & USES_WAIT) || !options->wait_ms,
+                      "wait_ms is for a stream and a table that is not global");
+    weir_call_require(builder, owner, (uses & USES_FOREIGN_KEY) || !options->foreign_key,
+                      "this join is on the key, and takes no foreign_key");
+    weir_call_require(builder, owner, (uses & USES_STORE) || !options->stored,
+                      "only a table can be stored");
+    return weir_call_require(builder, owner, options->grace_ms >= 0 && options->wait_ms >= 0,
+                             "a duration is negative");
+}
+
+static weir_node *add_join(weir_builder *builder, const weir_owner *owner, const weir_operator *op,
+                           weir_node *left, weir_node *right, const weir_join_options *options) {
+    weir_node *inputs[] = {left, right};
+    weir_node *node = weir_graph_add(
+        builder, &(weir_node_spec){op, owner, NULL, inputs, 2, options, sizeof *options, false});
+    if (node) node->is_keyed = op != &weir_global_join_operator;
+    return node;
+}
+
+weir_stream *weir_stream_join(weir_builder *builder, weir_stream *left_stream,
+                              weir_stream *right_stream, const char *name,
+                              const weir_join_options *given) {
+    weir_join_options options;
+    weir_owner owner;
+    if (!WEIR_CALL_BEGIN(builder, name, join, given, &options, &owner)) return NULL;
+    weir_node *left = weir_call_stream(builder, &owner, left_stream);
+    weir_node *right = weir_call_stream(builder, &owner, right_stream);
+    check_options(builder, &owner, &options, USES_WINDOW | USES_GRACE | USES_OUTER);
+    if (!weir_call_require(builder, &owner, weir_time_add(options.before_ms, options.after_ms) >= 0,
+                           "its window is empty: before_ms + after_ms is negative") ||
+        !weir_call_same_windows(builder, &owner, left, right))
+        return NULL;
+    if (left == right) {
+        left = right = weir_graph_placed(builder, left, &owner, "hop");
+    } else {
+        if (!weir_is_placed(&left->placement))
+            left = weir_graph_placed_like(builder, left, right, &owner, "left-hop");
+        right = weir_graph_placed_like(builder, right, left, &owner, "right-hop");
+    }
+    weir_node *node = add_join(builder, &owner, &weir_stream_join_operator, left, right, &options);
+    if (!node) return NULL;
+    for (int i = 0; i < 4; i++)
+        weir_graph_add_part(builder, node,
+                            (weir_kv_spec){.ordered = true, .timed = true, .blocks = true});
+    node->accepts_null_keys = options.type != WEIR_JOIN_INNER;
+    node->misses_are_routine = true;
+    node->windowing.aggregated = false;
+    return weir_as_stream(builder, node);
+}
+
+static weir_node *join_global(weir_builder *builder, const weir_owner *owner, weir_node *stream,
+                              weir_node *table, const weir_join_options *options) {
+    check_options(builder, owner, options, USES_FOREIGN_KEY);
+    if (!options->foreign_key) weir_call_same_windows(builder, owner, stream, table);
+    weir_call_require(builder, owner,
+                      !options->foreign_key || table->windowing.kind == WEIR_WINDOW_NONE,
+                      "a foreign key cannot refer to a table with windowed keys");
+    return add_join(builder, owner, &weir_global_join_operator, stream, table, options);
+}
+
+static weir_node *join_partitioned(weir_builder *builder, const weir_owner *owner,
+                                   weir_node *stream, weir_node *table,
+                                   const weir_join_options *options) {
+    check_options(builder, owner, options, USES_GRACE | USES_WAIT | USES_FOREIGN_KEY);
+    weir_call_require(builder, owner, !options->grace_ms || !options->wait_ms,
+                      "a join has a grace period or a wait, not both");
+    weir_call_require(builder, owner,
+                      !options->grace_ms ||
+                          (table->is_versioned && table->history_ms >= options->grace_ms),
+                      "a grace period needs a versioned table whose history is at least as long");
+    if (options->foreign_key)
+        stream = weir_graph_rekey(builder, stream, owner, "key", options->foreign_key, 0);
+    if (builder->error || !weir_call_same_windows(builder, owner, stream, table)) return NULL;
+    stream = weir_graph_placed_like(builder, stream, table, owner, "hop");
+    const weir_operator *op = options->grace_ms  ? &weir_grace_join_operator
+                              : options->wait_ms ? &weir_waiting_join_operator
+                                                 : &weir_lookup_join_operator;
+    weir_node *node = add_join(builder, owner, op, stream, table, options);
+    if (!node) return NULL;
+    if (options->grace_ms)
+        weir_graph_add_part(builder, node,
+                            (weir_kv_spec){.ordered = true, .timed = true, .blocks = true});
+    for (int i = 0; options->wait_ms && i < 2; i++)
+        weir_graph_add_part(builder, node, (weir_kv_spec){.ordered = true});
+    node->holds_clocks = options->wait_ms > 0;
+    return node;
+}
+
+weir_stream *weir_stream_join_table(weir_builder *builder, weir_stream *left, weir_table *right,
+                                    const char *name, const weir_join_options *given) {
+    weir_join_options options;
+    weir_owner owner;
+    if (!WEIR_CALL_BEGIN(builder, name, join, given, &options, &owner)) return NULL;
+    weir_node *stream = weir_call_stream(builder, &owner, left);
+    weir_node *table = weir_call_any_table(builder, &owner, right);
+    if (!stream || !table) return NULL;
+    weir_graph_need_lookup(builder, table);
+    weir_node *node = table->is_global ? join_global(builder, &owner, stream, table, &options)
+                                       : join_partitioned(builder, &owner, stream, table, &options);
+    if (!node) return NULL;
+    node->right_is_passive = true;
+    node->accepts_null_keys = options.type == WEIR_JOIN_LEFT;
+    return weir_as_stream(builder, node);
+}
+
+/* A table's keys each come from one partition, so a hop keeps the order of their updates. */
+static weir_node *table_placed_like(weir_builder *builder, const weir_owner *owner,
+                                    weir_node *table, const weir_node *model) {
+    weir_node *moved = weir_graph_placed_like(builder, table, model, owner, "right-hop");
+    if (moved == table) return table;
+    weir_table_plan plan = {.history_ms = table->is_versioned ? table->history_ms : -1};
+    return weir_graph_table(builder, moved, owner, "right", &plan);
+}
+
+static bool share_an_ancestor(const weir_graph *graph, const weir_node *a, const weir_node *b) {
+    bool first[WEIR_MAX_NODES];
+    bool second[WEIR_MAX_NODES];
+    weir_graph_mark_upstream(graph, a, true, first);
+    weir_graph_mark_upstream(graph, b, true, second);
+    for (size_t i = 0; i < graph->node_count; i++)
+        if (first[i] && second[i] && graph->nodes[i]->is_table) return true;
+    return false;
+}
+
+weir_table *weir_table_join(weir_builder *builder, weir_table *left_table, weir_table *right_table,
+                            const char *name, const weir_join_options *given) {
+    weir_join_options options;
+    weir_owner owner;
+    if (!WEIR_CALL_BEGIN(builder, name, join, given, &options, &owner)) return NULL;
+    weir_node *left = weir_call_table(builder, &owner, left_table);
+    weir_node *right = weir_call_table(builder, &owner, right_table);
+    if (!check_options(builder, &owner, &options, USES_STORE | USES_OUTER) ||
+        !weir_call_same_windows(builder, &owner, left, right))
+        return NULL;
+    right = table_placed_like(builder, &owner, right, left);
+    weir_node *node = add_join(builder, &owner, &weir_table_join_operator, left, right, &options);
+    if (!node) return NULL;
+    node->is_table = true;
+    for (size_t i = 0; i < 2; i++) {
+        weir_graph_need_old(builder, node->parents[i]);
+        weir_graph_need_lookup(builder, node->parents[i]);
+    }
+    /* One update then changes both sides, and the result it replaces cannot be worked out. */
+    if (share_an_ancestor(builder, left, right)) {
+        weir_graph_add_part(builder, node, (weir_kv_spec){0});
+        node->keeps_results = true;
+    }
+    if (options.stored) weir_graph_store(builder, node);
+    return weir_as_table(builder, node);
+}
+
+static weir_node *add_replies(weir_builder *builder, const weir_owner *owner, weir_node *left,
+                              weir_node *right, const weir_foreign_config *config) {
+    weir_node *asks =
+        weir_graph_add(builder, &(weir_node_spec){&weir_foreign_request_operator, owner, "requests",
+                                                  &left, 1, config, sizeof *config, false});
+    weir_node *inputs[] = {weir_graph_hop_with(builder, asks, owner, "request-hop",
+                                               right->placement,
+                                               &(weir_hop_config){.unordered = true}),
+                           right};
+    if (!inputs[0]) return NULL;
+    /* Requests without a foreign key are answered too, but that is no concern of hops upstream. */
+    inputs[0]->parents[0]->keeps_null_keys = true;
+    weir_owner plain = weir_owner_without_callbacks(owner);
+    weir_node *replies =
+        weir_graph_add(builder, &(weir_node_spec){&weir_foreign_reply_operator, &plain,
+                                                  "subscriptions", inputs, 2, NULL, 0, false});
+    if (!replies) return NULL;
+    replies->is_keyed = true;
+    for (int i = 0; i < 2; i++)
+        weir_graph_add_part(builder, replies, (weir_kv_spec){.ordered = true});
+    return weir_graph_hop_with(builder, replies, owner, "reply-hop", left->placement,
+                               &(weir_hop_config){.unordered = true, .addressed = true});
+}
+
+weir_table *weir_table_join_foreign(weir_builder *builder, weir_table *left_table,
+                                    weir_table *right_table, const char *name,
+                                    const weir_join_options *given) {
+    weir_join_options options;
+    weir_owner owner;
+    if (!WEIR_CALL_BEGIN(builder, name, join, given, &options, &owner)) return NULL;
+    weir_node *left = weir_call_table(builder, &owner, left_table);
+    weir_node *right = weir_call_table(builder, &owner, right_table);
+    weir_call_require(builder, &owner, options.foreign_key != NULL,
+                      "it needs a `foreign_key` callback");
+    if (!check_options(builder, &owner, &options, USES_FOREIGN_KEY | USES_STORE) ||
+        !weir_call_require(builder, &owner,
+                           left->windowing.kind == WEIR_WINDOW_NONE &&
+                               right->windowing.kind == WEIR_WINDOW_NONE,
+                           "tables with windowed keys cannot be joined on a foreign key"))
+        return NULL;
+    weir_graph_need_old(builder, left);
+    weir_graph_need_old(builder, right);
+    weir_graph_need_lookup(builder, left);
+    weir_graph_need_lookup(builder, right);
+    weir_foreign_config config = {options.joiner, options.foreign_key, left,
+                                  options.type == WEIR_JOIN_INNER};
+    weir_node *replies = add_replies(builder, &owner, left, right, &config);
+    weir_node *node =
+        weir_graph_add(builder, &(weir_node_spec){&weir_foreign_result_operator, &owner, NULL,
+                                                  &replies, 1, &config, sizeof config, false});
+    if (!node) return NULL;
+    node->is_table = node->is_keyed = left->is_keyed = true;
+    node->old_source = WEIR_OLD_FROM_STORE;
+    node->shown_as = left;
+    weir_graph_tie(builder, node, left);
+    if (config.is_inner) weir_graph_add_part(builder, node, (weir_kv_spec){0});
+    if (options.stored) weir_graph_store(builder, node);
+    return weir_as_table(builder, node);
+}

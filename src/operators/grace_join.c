@@ -1,0 +1,87 @@
+/* A stream-table join that holds every record for a grace period, so that a versioned table can
+ * catch up. Records are kept by timestamp, key and arrival, and leave in that order. */
+#include "operators/lookup_join.h"
+
+enum { CLOCK = 0, SEQUENCE = 2, EXPIRED_BELOW };
+enum { KEY = 1, PACKED, LEAVING };
+
+static int64_t horizon_at(const weir_step *step, int64_t now_ms) {
+    const weir_join_options *config = step->node->config;
+    return now_ms == WEIR_END_OF_TIME ? now_ms : weir_time_sub(now_ms, config->grace_ms);
+}
+
+static weir_status release(weir_step *step, weir_entry entry) {
+    WEIR_TRY(weir_buf_assign(&step->scratch[LEAVING], entry.value));
+    WEIR_TRY(weir_kv_delete(weir_step_part(step, 0), entry.key));
+    weir_reader reader = weir_reader_of(weir_buf_bytes(&step->scratch[LEAVING]));
+    weir_record record;
+    WEIR_TRY(weir_record_unpack(&reader, step->context->origins, &record));
+    weir_step_settle(step);
+    step->warned = false;
+    return weir_lookup_join(step, &record);
+}
+
+static weir_status advance(weir_step *step) {
+    weir_kv *held = weir_step_part(step, 0);
+    int64_t horizon_ms =
+        horizon_at(step, weir_clock_tick(step, weir_step_clock(step, CLOCK), WEIR_NO_TIME));
+    if (step->held_ms > horizon_ms) return WEIR_OK;
+    for (;;) {
+        weir_entry first;
+        WEIR_TRY(weir_kv_seek(held, WEIR_AT_OR_AFTER, WEIR_NULL, WEIR_EMPTY, &first));
+        step->held_ms = first.key.data ? weir_get_i64(first.key.data) : WEIR_END_OF_TIME;
+        if (!first.key.data || step->held_ms > horizon_ms || !weir_step_may_continue(step)) break;
+        WEIR_TRY(release(step, first));
+    }
+    step->saved[EXPIRED_BELOW] = weir_max(weir_min(horizon_ms, step->held_ms), 0);
+    return weir_kv_expire(held, step->saved[EXPIRED_BELOW]);
+}
+
+static weir_status hold(weir_step *step, const weir_record *record) {
+    weir_buf *key = &step->scratch[KEY];
+    weir_buf *packed = &step->scratch[PACKED];
+    weir_bytes own_key;
+    WEIR_TRY(weir_step_key(step, record, &own_key));
+    weir_buf_reset(key);
+    weir_buf_add_i64(key, record->timestamp_ms);
+    weir_buf_add_escaped(key, own_key);
+    WEIR_TRY(weir_buf_add_i64(key, ++step->saved[SEQUENCE]));
+    weir_buf_reset(packed);
+    WEIR_TRY(weir_record_pack(packed, record));
+    return weir_kv_put(weir_step_part(step, 0), weir_buf_bytes(key), weir_buf_bytes(packed),
+                       WEIR_NULL);
+}
+
+static weir_status process(weir_step *step, weir_record *record) {
+    weir_status status = weir_lookup_screen(step, record);
+    if (status != WEIR_SKIP) return status;
+    weir_clock *clock = weir_step_clock(step, CLOCK);
+    int64_t late_below_ms = weir_max(horizon_at(step, clock->now_ms), step->saved[EXPIRED_BELOW]);
+    if (record->timestamp_ms < late_below_ms) return weir_lookup_join(step, record);
+    status = hold(step, record);
+    if (status != WEIR_OK) return weir_step_fail(step, record, status);
+    WEIR_TRY(weir_step_wait(step, record));
+    step->held_ms = weir_min(step->held_ms, record->timestamp_ms);
+    weir_clock_tick(step, clock, record->timestamp_ms);
+    return advance(step);
+}
+
+static weir_status open_step(weir_step *step) {
+    weir_kv *held = weir_step_part(step, 0);
+    weir_entry first;
+    WEIR_TRY(weir_kv_expire(held, weir_max(step->saved[EXPIRED_BELOW], 0)));
+    WEIR_TRY(weir_kv_seek(held, WEIR_AT_OR_AFTER, WEIR_NULL, WEIR_EMPTY, &first));
+    if (first.key.data) step->held_ms = weir_get_i64(first.key.data);
+    return WEIR_OK;
+}
+
+static weir_status recount(weir_step *step, int64_t *waiting) {
+    return weir_count_entries(weir_step_part(step, 0), waiting);
+}
+
+const weir_operator weir_grace_join_operator = {.name = "stream-table join with grace",
+                                                .size = sizeof(weir_lookup_step),
+                                                .open = open_step,
+                                                .process = process,
+                                                .advance = advance,
+                                                .recount = recount};

@@ -1,0 +1,25 @@
+/* What the three kinds of stream-table join share. */
+#ifndef WEIR_OPERATORS_LOOKUP_JOIN_H
+#define WEIR_OPERATORS_LOOKUP_JOIN_H
+#include "operators/join.h"
+
+enum { WEIR_REMEMBERED_MISSES = 1024 };
+
+typedef struct weir_lookup_step {
+    weir_step step;
+    /* A sample of recent misses, to tell the user when their rows came just after them. */
+    struct weir_miss {
+        uint64_t key_hash; /* 0 for none */
+        int64_t timestamp_ms;
+    } misses[WEIR_REMEMBERED_MISSES];
+    bool has_missed;
+} weir_lookup_step;
+
+/* Gives a table's update its fate, and a stream record with a null key or value. WEIR_SKIP if the
+ * record is none of those, and still has to be joined. */
+weir_status weir_lookup_screen(weir_step *step, weir_record *record);
+/* Gives a stream record its fate, with `row` as its partner. It uses the first scratch buffer. */
+weir_status weir_lookup_conclude(weir_step *step, const weir_record *record, const weir_row *row);
+/* Looks the record's row up, as of its time, and concludes. */
+weir_status weir_lookup_join(weir_step *step, const weir_record *record);
+#endif

@@ -1,0 +1,384 @@
+/* The join of two streams within a window of time.
+ *   J1. RECORDS[side]: (segment, escaped key, timestamp, number) -> the record. A probe seeks once
+ *       in each segment that its window touches, and old segments are dropped whole.
+ *   J2. UNMATCHED[side]: (timestamp, escaped key, number) -> nothing, for each record whose fate is
+ *       open. It closes when timestamp + reach + grace < the join's clock.
+ *   J3. A record stays visible until its own side's clock has passed it by the retention, which is
+ *       never before it closes. */
+#include "operators/join.h"
+
+enum { LEFT, RIGHT };
+enum { RECORDS = 0, UNMATCHED = 2 };
+/* Entries of `saved`. The segment size is kept, so that the window and grace can be edited. */
+enum {
+    JOIN_CLOCK = 0,
+    SIDE_CLOCKS = 2,
+    SEQUENCE = 6,
+    SEGMENT_MS,
+    CLOSED_BELOW,
+    DROPPED_BELOW = 10
+};
+enum { RESULT, AT, OTHER_AT, PACKED };
+enum { MIN_SEGMENT_MS = 1000 };
+
+typedef struct join_step {
+    weir_step step;
+    int64_t oldest_ms[2]; /* no unmatched record of that side is older */
+    weir_buf key;         /* the current record's, escaped */
+    weir_buf closing[2];  /* the unmatched entry that each side has come to */
+} join_step;
+
+static const weir_join_options *config_of(const weir_step *step) {
+    return step->node->config;
+}
+
+/* How far after a record of this side its partners may lie. */
+static int64_t reach_of(const weir_step *step, size_t side) {
+    return side == LEFT ? config_of(step)->after_ms : config_of(step)->before_ms;
+}
+
+static bool is_preserved(const weir_step *step, size_t side) {
+    int32_t type = config_of(step)->type;
+    return type == WEIR_JOIN_OUTER || (type == WEIR_JOIN_LEFT && side == LEFT);
+}
+
+static int64_t earlier_by(int64_t now_ms, int64_t span_ms, int64_t grace_ms) {
+    if (now_ms == WEIR_END_OF_TIME) return now_ms;
+    return now_ms < 0 ? 0 : weir_max(weir_time_sub(weir_time_sub(now_ms, span_ms), grace_ms), 0);
+}
+
+static int64_t closed_below(weir_step *step, size_t side) {
+    int64_t now_ms = weir_step_clock(step, JOIN_CLOCK)->now_ms;
+    return weir_max(earlier_by(now_ms, reach_of(step, side), config_of(step)->grace_ms),
+                    step->saved[CLOSED_BELOW + side]);
+}
+
+static int64_t visible_from(weir_step *step, size_t side) {
+    const weir_join_options *config = config_of(step);
+    int64_t span_ms =
+        weir_max(weir_time_add(config->before_ms, config->after_ms), reach_of(step, side));
+    int64_t now_ms = weir_step_clock(step, SIDE_CLOCKS + 2 * side)->now_ms;
+    return weir_max(earlier_by(now_ms, span_ms, config->grace_ms),
+                    step->saved[DROPPED_BELOW + side]);
+}
+
+static int64_t segment_of(const weir_step *step, int64_t timestamp_ms) {
+    return timestamp_ms - timestamp_ms % step->saved[SEGMENT_MS];
+}
+
+static weir_status make_key(weir_buf *out, int64_t lead, weir_bytes escaped, const int64_t *numbers,
+                            size_t count, weir_bytes *key) {
+    uint8_t *at = weir_buf_resize(out, 8 + escaped.size + 8 * count);
+    if (!at) return out->status;
+    weir_put_i64(at, lead);
+    memcpy(at + 8, escaped.data, escaped.size);
+    for (size_t i = 0; i < count; i++) weir_put_i64(at + 8 + escaped.size + 8 * i, numbers[i]);
+    *key = weir_buf_bytes(out);
+    return WEIR_OK;
+}
+
+static weir_status record_key(weir_step *step, weir_buf *out, weir_bytes escaped,
+                              int64_t timestamp_ms, int64_t number, weir_bytes *key) {
+    return make_key(out, segment_of(step, timestamp_ms), escaped, (int64_t[]){timestamp_ms, number},
+                    2, key);
+}
+
+static weir_status unpack(weir_step *step, weir_bytes packed, weir_record *record) {
+    weir_reader reader = weir_reader_of(packed);
+    return weir_record_unpack(&reader, step->context->origins, record);
+}
+
+static void note_held(join_step *join) {
+    weir_step *step = &join->step;
+    step->held_ms = WEIR_END_OF_TIME;
+    for (size_t side = LEFT; side <= RIGHT; side++)
+        if (is_preserved(step, side))
+            step->held_ms = weir_min(step->held_ms, join->oldest_ms[side]);
+}
+
+/* ---- Records that find no partner ---- */
+
+static weir_status send_alone(weir_step *step, const weir_record *record) {
+    weir_record result = *record;
+    weir_match match = {0};
+    *(record->input == LEFT ? &match.left : &match.right) = record->value;
+    weir_status status =
+        weir_join_values(step, config_of(step)->joiner, match, &result, &step->scratch[RESULT]);
+    if (status != WEIR_OK) return weir_step_fail(step, record, status);
+    WEIR_TRY(weir_step_pass(step, record));
+    return weir_step_forward(step, &result);
+}
+
+static weir_status close_unmatched(weir_step *step, size_t side, weir_bytes entry) {
+    bool is_inner = config_of(step)->type == WEIR_JOIN_INNER;
+    bool is_shown =
+        step->context->on_trace ||
+        (is_inner ? weir_step_copies(step, WEIR_REASON_NO_MATCH) : is_preserved(step, side));
+    int64_t timestamp_ms = weir_get_i64(entry.data);
+    weir_record record = weir_record_blank(timestamp_ms);
+    if (is_shown) {
+        weir_bytes key;
+        weir_bytes packed;
+        WEIR_TRY(record_key(step, &step->scratch[AT],
+                            weir_bytes_of(entry.data + 8, entry.size - 16), timestamp_ms,
+                            weir_get_i64(entry.data + entry.size - 8), &key));
+        WEIR_TRY(weir_kv_get(weir_step_part(step, RECORDS + side), key, &packed));
+        WEIR_TRY(unpack(step, packed, &record));
+    }
+    weir_step_settle(step);
+    if (is_inner) return weir_step_reject(step, &record, WEIR_REASON_NO_MATCH, NULL);
+    step->warned = false;
+    return is_preserved(step, side) ? send_alone(step, &record) : weir_step_absorb(step, &record);
+}
+
+/* Moves a side's `closing` to its first unmatched entry, or to the next one. */
+static weir_status step_closing(join_step *join, size_t side, bool from_start) {
+    weir_buf *closing = &join->closing[side];
+    weir_entry entry;
+    WEIR_TRY(weir_kv_seek(weir_step_part(&join->step, UNMATCHED + side), WEIR_AFTER,
+                          from_start ? WEIR_NULL : weir_buf_bytes(closing), WEIR_EMPTY, &entry));
+    if (entry.key.data && entry.key.size < 18) return WEIR_CORRUPT;
+    join->oldest_ms[side] = entry.key.data ? weir_get_i64(entry.key.data) : WEIR_END_OF_TIME;
+    return weir_buf_assign(closing, entry.key);
+}
+
+/* Closed entries leave by expiry, which logs nothing. Only when a slice ends between two entries
+ * of one timestamp must the earlier ones be deleted singly. */
+static weir_status forget_closed(join_step *join, size_t side, int64_t below_ms) {
+    weir_step *step = &join->step;
+    weir_kv *unmatched = weir_step_part(step, UNMATCHED + side);
+    step->saved[CLOSED_BELOW + side] = weir_min(below_ms, join->oldest_ms[side]);
+    WEIR_TRY(weir_kv_expire(unmatched, step->saved[CLOSED_BELOW + side]));
+    while (join->oldest_ms[side] < below_ms) {
+        weir_entry done;
+        WEIR_TRY(weir_kv_seek(unmatched, WEIR_BEFORE, weir_buf_bytes(&join->closing[side]),
+                              WEIR_EMPTY, &done));
+        if (!done.key.data) break;
+        WEIR_TRY(weir_kv_delete(unmatched, done.key));
+    }
+    return WEIR_OK;
+}
+
+/* Both sides close in one order: by timestamp, the right side first. */
+static weir_status close_due(join_step *join) {
+    weir_step *step = &join->step;
+    int64_t below_ms[] = {closed_below(step, LEFT), closed_below(step, RIGHT)};
+    bool due[2];
+    for (size_t side = LEFT; side <= RIGHT; side++) {
+        due[side] = join->oldest_ms[side] < below_ms[side];
+        if (due[side]) WEIR_TRY(step_closing(join, side, true));
+    }
+    if (!due[LEFT] && !due[RIGHT]) return WEIR_OK;
+    for (;;) {
+        bool left = join->oldest_ms[LEFT] < below_ms[LEFT];
+        bool right = join->oldest_ms[RIGHT] < below_ms[RIGHT];
+        if ((!left && !right) || !weir_step_may_continue(step)) break;
+        size_t side = right && (!left || join->oldest_ms[RIGHT] <= join->oldest_ms[LEFT]);
+        WEIR_TRY(close_unmatched(step, side, weir_buf_bytes(&join->closing[side])));
+        WEIR_TRY(step_closing(join, side, false));
+    }
+    for (size_t side = LEFT; side <= RIGHT; side++)
+        if (due[side]) WEIR_TRY(forget_closed(join, side, below_ms[side]));
+    note_held(join);
+    return WEIR_OK;
+}
+
+static weir_status drop_invisible(join_step *join, size_t side) {
+    weir_step *step = &join->step;
+    int64_t below_ms = weir_min(visible_from(step, side), join->oldest_ms[side]);
+    int64_t *dropped_ms = &step->saved[DROPPED_BELOW + side];
+    if (below_ms - step->saved[SEGMENT_MS] < *dropped_ms) return WEIR_OK;
+    *dropped_ms = segment_of(step, below_ms);
+    return weir_kv_expire(weir_step_part(step, RECORDS + side), *dropped_ms);
+}
+
+static weir_status advance(weir_step *step) {
+    weir_clock_tick(step, weir_step_clock(step, JOIN_CLOCK), WEIR_NO_TIME);
+    WEIR_TRY(close_due((join_step *)step));
+    for (size_t side = LEFT; side <= RIGHT; side++) {
+        weir_clock_tick(step, weir_step_clock(step, SIDE_CLOCKS + 2 * side), WEIR_NO_TIME);
+        WEIR_TRY(drop_invisible((join_step *)step, side));
+    }
+    return WEIR_OK;
+}
+
+/* ---- Matching ---- */
+
+/* One record's way through the other side. It gets its fate at its first partner. */
+typedef struct probe {
+    const weir_record *record;
+    bool has_fate;
+    bool has_failed;
+} probe;
+
+static weir_status settle_partner(join_step *join, const weir_record *partner, int64_t number) {
+    weir_step *step = &join->step;
+    size_t side = partner->input;
+    weir_kv *unmatched = weir_step_part(step, UNMATCHED + side);
+    weir_bytes key;
+    weir_bytes found;
+    if (partner->timestamp_ms < join->oldest_ms[side]) return WEIR_OK;
+    WEIR_TRY(make_key(&step->scratch[OTHER_AT], partner->timestamp_ms, weir_buf_bytes(&join->key),
+                      &number, 1, &key));
+    WEIR_TRY(weir_kv_get(unmatched, key, &found));
+    if (!found.data) return WEIR_OK;
+    WEIR_TRY(weir_kv_delete(unmatched, key));
+    weir_step_settle(step);
+    return weir_step_pass(step, partner);
+}
+
+static weir_status pair_up(join_step *join, probe *probing, weir_entry entry) {
+    weir_step *step = &join->step;
+    const weir_record *record = probing->record;
+    weir_record partner;
+    WEIR_TRY(unpack(step, entry.value, &partner));
+    weir_record result = *record;
+    result.timestamp_ms = weir_max(record->timestamp_ms, partner.timestamp_ms);
+    weir_match match = {.left = record->input == LEFT ? record->value : partner.value,
+                        .right = record->input == LEFT ? partner.value : record->value};
+    weir_status status =
+        weir_join_values(step, config_of(step)->joiner, match, &result, &step->scratch[RESULT]);
+    if (status != WEIR_OK) {
+        /* A failure outranks earlier results, or the lost pair would show nowhere. */
+        if (probing->has_failed && status == WEIR_FAILED) return WEIR_OK;
+        step->counts.passed -= probing->has_fate;
+        probing->has_fate = probing->has_failed = true;
+        return weir_step_fail(step, record, status);
+    }
+    if (!probing->has_fate) WEIR_TRY(weir_step_pass(step, record));
+    probing->has_fate = true;
+    step->counts.clues[WEIR_CLUE_MATCHES]++;
+    WEIR_TRY(settle_partner(join, &partner, weir_get_i64(entry.key.data + entry.key.size - 8)));
+    return weir_step_forward(step, &result);
+}
+
+static weir_status match_partners(join_step *join, probe *probing) {
+    weir_step *step = &join->step;
+    const weir_record *record = probing->record;
+    size_t other = 1 - record->input;
+    weir_kv *partners = weir_step_part(step, RECORDS + other);
+    int64_t from_ms = weir_max(weir_time_sub(record->timestamp_ms, reach_of(step, other)),
+                               visible_from(step, other));
+    int64_t to_ms = weir_max(weir_time_add(record->timestamp_ms, reach_of(step, record->input)), 0);
+    to_ms = weir_min(to_ms, weir_step_clock(step, SIDE_CLOCKS + 2 * other)->seen_ms);
+    while (from_ms <= to_ms) {
+        weir_bytes at;
+        weir_entry entry;
+        WEIR_TRY(record_key(step, &step->scratch[AT], weir_buf_bytes(&join->key), from_ms, 0, &at));
+        weir_bytes prefix = weir_bytes_of(at.data, at.size - 16);
+        WEIR_TRY(weir_kv_seek(partners, WEIR_AT_OR_AFTER, at, prefix, &entry));
+        while (entry.key.size == at.size && weir_get_i64(entry.key.data + prefix.size) <= to_ms) {
+            WEIR_TRY(pair_up(join, probing, entry));
+            WEIR_TRY(weir_kv_seek(partners, WEIR_AFTER, entry.key, prefix, &entry));
+        }
+        if (segment_of(step, from_ms) > to_ms - step->saved[SEGMENT_MS]) break;
+        from_ms = segment_of(step, from_ms) + step->saved[SEGMENT_MS];
+    }
+    return WEIR_OK;
+}
+
+static weir_status keep(join_step *join, const weir_record *record, int64_t number) {
+    weir_step *step = &join->step;
+    weir_buf *packed = &step->scratch[PACKED];
+    weir_bytes key;
+    weir_clock_tick(step, weir_step_clock(step, SIDE_CLOCKS + 2 * record->input),
+                    record->timestamp_ms);
+    if (record->timestamp_ms < visible_from(step, record->input)) return WEIR_OK;
+    weir_buf_reset(packed);
+    WEIR_TRY(weir_record_pack(packed, record));
+    WEIR_TRY(record_key(step, &step->scratch[AT], weir_buf_bytes(&join->key), record->timestamp_ms,
+                        number, &key));
+    WEIR_TRY(weir_kv_put(weir_step_part(step, RECORDS + record->input), key, weir_buf_bytes(packed),
+                         WEIR_NULL));
+    return drop_invisible(join, record->input);
+}
+
+static weir_status stay_unmatched(join_step *join, const weir_record *record, int64_t number) {
+    weir_step *step = &join->step;
+    size_t side = record->input;
+    if (is_preserved(step, side) && config_of(step)->eager) return send_alone(step, record);
+    if (record->timestamp_ms < weir_max(closed_below(step, side), visible_from(step, side))) {
+        int64_t behind_ms = weir_step_clock(step, JOIN_CLOCK)->now_ms - record->timestamp_ms;
+        int64_t needed_ms = weir_time_sub(behind_ms, reach_of(step, side));
+        if (!is_preserved(step, side)) return weir_step_reject_late(step, record, needed_ms);
+        int64_t *clue = &step->counts.clues[WEIR_CLUE_GRACE_MS];
+        *clue = weir_max(*clue, needed_ms);
+        step->counts.warnings[WEIR_WARNING_PARTLY_LATE]++;
+        return send_alone(step, record);
+    }
+    weir_bytes key;
+    WEIR_TRY(make_key(&step->scratch[AT], record->timestamp_ms, weir_buf_bytes(&join->key), &number,
+                      1, &key));
+    WEIR_TRY(weir_kv_put(weir_step_part(step, UNMATCHED + side), key, WEIR_NULL, WEIR_NULL));
+    join->oldest_ms[side] = weir_min(join->oldest_ms[side], record->timestamp_ms);
+    note_held(join);
+    return weir_step_wait(step, record);
+}
+
+static weir_status process(weir_step *step, weir_record *record) {
+    join_step *join = (join_step *)step;
+    /* The largest timestamp is taken as the one before it, since that time closes everything. */
+    weir_record own = *record;
+    own.timestamp_ms = weir_min(own.timestamp_ms, WEIR_END_OF_TIME - 1);
+    own.old_value = WEIR_NULL;
+    weir_clock_tick(step, weir_step_clock(step, JOIN_CLOCK), own.timestamp_ms);
+    WEIR_TRY(close_due(join));
+    step->warned = false;
+    if (!own.value.data) return weir_step_reject(step, &own, WEIR_REASON_NULL_VALUE, NULL);
+    if (!own.key.data)
+        return is_preserved(step, own.input)
+                   ? send_alone(step, &own)
+                   : weir_step_reject(step, &own, WEIR_REASON_NULL_KEY, NULL);
+    step->counts.clues[WEIR_CLUE_RIGHT_RECORDS] += (int64_t)own.input;
+    weir_bytes key;
+    WEIR_TRY(weir_step_key(step, &own, &key));
+    weir_buf_reset(&join->key);
+    WEIR_TRY(weir_buf_add_escaped(&join->key, key));
+    int64_t number = ++step->saved[SEQUENCE];
+    weir_status status = keep(join, &own, number);
+    if (status != WEIR_OK) return weir_step_fail(step, &own, status);
+    probe probing = {.record = &own};
+    WEIR_TRY(match_partners(join, &probing));
+    return probing.has_fate ? WEIR_OK : stay_unmatched(join, &own, number);
+}
+
+static weir_status open_step(weir_step *step) {
+    join_step *join = (join_step *)step;
+    const weir_join_options *config = config_of(step);
+    join->key = join->closing[LEFT] = join->closing[RIGHT] = weir_buf_on(step->context->heap);
+    if (step->saved[SEGMENT_MS] < 1) {
+        int64_t span_ms = weir_time_add(config->before_ms, config->after_ms);
+        step->saved[SEGMENT_MS] = weir_max(weir_max(span_ms, config->grace_ms / 4), MIN_SEGMENT_MS);
+    }
+    for (size_t side = LEFT; side <= RIGHT; side++) {
+        int64_t *closed_ms = &step->saved[CLOSED_BELOW + side];
+        int64_t *dropped_ms = &step->saved[DROPPED_BELOW + side];
+        *closed_ms = weir_max(*closed_ms, 0);
+        *dropped_ms = weir_max(*dropped_ms, 0);
+        WEIR_TRY(weir_kv_expire(weir_step_part(step, UNMATCHED + side), *closed_ms));
+        WEIR_TRY(weir_kv_expire(weir_step_part(step, RECORDS + side), *dropped_ms));
+        WEIR_TRY(step_closing(join, side, true));
+    }
+    note_held(join);
+    return WEIR_OK;
+}
+
+static void close_step(weir_step *step) {
+    join_step *join = (join_step *)step;
+    weir_buf_release(&join->key);
+    weir_buf_release(&join->closing[LEFT]);
+    weir_buf_release(&join->closing[RIGHT]);
+}
+
+static weir_status recount(weir_step *step, int64_t *waiting) {
+    WEIR_TRY(weir_count_entries(weir_step_part(step, UNMATCHED + LEFT), waiting));
+    return weir_count_entries(weir_step_part(step, UNMATCHED + RIGHT), waiting);
+}
+
+const weir_operator weir_stream_join_operator = {.name = "stream-stream join",
+                                                 .size = sizeof(join_step),
+                                                 .open = open_step,
+                                                 .close = close_step,
+                                                 .process = process,
+                                                 .advance = advance,
+                                                 .recount = recount};

@@ -1,0 +1,179 @@
+/* A stream-table join in which a record that finds no row waits for one.
+ *   J1. QUEUES has each key's waiting records in arrival order: (escaped key, number) -> the time
+ *       its wait counts from, and the record. They leave in that order.
+ *   J2. That time never falls along a queue, so no record's wait ends before that of one ahead.
+ *   J3. BY_TIME lists the same records: (that time, number) -> key. An entry with the time RETRY
+ *       stands for a queue whose release was cut short by the end of a slice. */
+#include "operators/lookup_join.h"
+
+enum { QUEUES, BY_TIME };
+enum { CLOCK = 0, SEQUENCE = 2 };
+enum { PREFIX = 1, ENTRY, KEY };
+enum { RETRY = -1 };
+
+static weir_bytes time_key(uint8_t key[16], int64_t time_ms, int64_t number) {
+    weir_put_i64(key, (int64_t)((uint64_t)time_ms + 1));
+    weir_put_i64(key + 8, number);
+    return weir_bytes_of(key, 16);
+}
+
+static int64_t time_of(weir_bytes key) {
+    return (int64_t)((uint64_t)weir_get_i64(key.data) - 1);
+}
+
+static weir_status queue_prefix(weir_step *step, weir_bytes key, weir_bytes *prefix) {
+    weir_buf *buf = &step->scratch[PREFIX];
+    weir_buf_reset(buf);
+    WEIR_TRY(weir_buf_add_escaped(buf, key));
+    *prefix = weir_buf_bytes(buf);
+    return WEIR_OK;
+}
+
+static weir_status find_oldest(weir_step *step, weir_entry *first) {
+    WEIR_TRY(weir_kv_seek(weir_step_part(step, BY_TIME), WEIR_AT_OR_AFTER, WEIR_NULL, WEIR_EMPTY,
+                          first));
+    if (first->key.data && first->key.size != 16) return WEIR_CORRUPT;
+    int64_t oldest_ms = first->key.data ? time_of(first->key) : WEIR_END_OF_TIME;
+    step->context->restless |= oldest_ms > step->held_ms; /* clocks downstream may go on */
+    step->held_ms = oldest_ms;
+    return WEIR_OK;
+}
+
+/* Sends the front of a key's queue while it finds a row, or has waited since before `expired_ms`.
+ */
+static weir_status release(weir_step *step, weir_bytes key, int64_t expired_ms) {
+    weir_kv *queues = weir_step_part(step, QUEUES);
+    weir_kv *by_time = weir_step_part(step, BY_TIME);
+    uint8_t listed[16];
+    weir_bytes prefix;
+    WEIR_TRY(queue_prefix(step, key, &prefix));
+    for (;;) {
+        weir_entry front;
+        WEIR_TRY(weir_kv_seek(queues, WEIR_AT_OR_AFTER, WEIR_NULL, prefix, &front));
+        if (!front.key.data) return WEIR_OK;
+        int64_t number = weir_get_i64(front.key.data + front.key.size - 8);
+        WEIR_TRY(weir_buf_assign(&step->scratch[ENTRY], front.value));
+        weir_reader reader = weir_reader_of(weir_buf_bytes(&step->scratch[ENTRY]));
+        int64_t since_ms = weir_read_i64(&reader);
+        weir_record record;
+        weir_row row;
+        WEIR_TRY(weir_record_unpack(&reader, step->context->origins, &record));
+        weir_status found = weir_step_lookup(step, 1, &record, record.timestamp_ms, &row);
+        bool may_wait = since_ms >= expired_ms && expired_ms != WEIR_END_OF_TIME;
+        if (found == WEIR_OK && !row.value.data && !row.expired && may_wait) return WEIR_OK;
+        if (!weir_step_may_continue(step))
+            return weir_kv_put(by_time, time_key(listed, RETRY, number), key, WEIR_NULL);
+        WEIR_TRY(weir_kv_delete(queues, front.key));
+        WEIR_TRY(weir_kv_delete(by_time, time_key(listed, since_ms, number)));
+        weir_step_settle(step);
+        step->warned = false;
+        WEIR_TRY(found == WEIR_OK ? weir_lookup_conclude(step, &record, &row)
+                                  : weir_step_fail(step, &record, found));
+    }
+}
+
+/* Records that have waited since before this time give up: both the stream and the table have
+ * passed the end of their wait. */
+static int64_t expired_before(weir_step *step, int64_t timestamp_ms) {
+    const weir_join_options *config = step->node->config;
+    int64_t now_ms = weir_min(weir_clock_tick(step, weir_step_clock(step, CLOCK), timestamp_ms),
+                              step->context->tables_read_ms);
+    return now_ms == WEIR_END_OF_TIME ? now_ms
+                                      : weir_max(weir_time_sub(now_ms, config->wait_ms), 0);
+}
+
+static weir_status expire(weir_step *step, int64_t timestamp_ms) {
+    int64_t expired_ms = expired_before(step, timestamp_ms);
+    if (step->held_ms >= expired_ms && expired_ms != WEIR_END_OF_TIME) return WEIR_OK;
+    for (;;) {
+        weir_entry first;
+        WEIR_TRY(find_oldest(step, &first));
+        if (!first.key.data || step->context->unfinished) return WEIR_OK;
+        if (step->held_ms >= expired_ms && expired_ms != WEIR_END_OF_TIME) return WEIR_OK;
+        int64_t since_ms = step->held_ms;
+        WEIR_TRY(weir_buf_assign(&step->scratch[KEY], first.value));
+        if (since_ms == RETRY) WEIR_TRY(weir_kv_delete(weir_step_part(step, BY_TIME), first.key));
+        /* No further than this record's time, so that keys give up in order of time. */
+        WEIR_TRY(release(step, weir_buf_bytes(&step->scratch[KEY]), weir_time_add(since_ms, 1)));
+    }
+}
+
+static weir_status advance(weir_step *step) {
+    return expire(step, WEIR_NO_TIME);
+}
+
+static weir_status enqueue(weir_step *step, const weir_record *record, weir_bytes key,
+                           int64_t since_ms) {
+    weir_buf *entry = &step->scratch[ENTRY];
+    int64_t number = ++step->saved[SEQUENCE];
+    weir_bytes prefix;
+    uint8_t listed[16];
+    weir_buf_reset(entry);
+    weir_buf_add_i64(entry, since_ms);
+    WEIR_TRY(weir_record_pack(entry, record));
+    WEIR_TRY(queue_prefix(step, key, &prefix));
+    WEIR_TRY(weir_buf_add_i64(&step->scratch[PREFIX], number));
+    WEIR_TRY(weir_kv_put(weir_step_part(step, QUEUES), weir_buf_bytes(&step->scratch[PREFIX]),
+                         weir_buf_bytes(entry), WEIR_NULL));
+    step->held_ms = weir_min(step->held_ms, since_ms);
+    return weir_kv_put(weir_step_part(step, BY_TIME), time_key(listed, since_ms, number), key,
+                       WEIR_NULL);
+}
+
+static weir_status join_or_wait(weir_step *step, const weir_record *record) {
+    weir_entry last = {0};
+    weir_bytes key;
+    WEIR_TRY(weir_step_key(step, record, &key));
+    if (step->counts.waiting) {
+        weir_bytes prefix;
+        WEIR_TRY(queue_prefix(step, key, &prefix));
+        WEIR_TRY(weir_kv_seek(weir_step_part(step, QUEUES), WEIR_AT_OR_BEFORE, WEIR_NULL, prefix,
+                              &last));
+    }
+    int64_t since_ms = record->timestamp_ms;
+    weir_status status = WEIR_OK;
+    if (last.key.data) {
+        if (last.value.size < 8) return WEIR_CORRUPT;
+        since_ms = weir_max(since_ms, weir_get_i64(last.value.data));
+    } else {
+        weir_row row;
+        status = weir_step_lookup(step, 1, record, record->timestamp_ms, &row);
+        bool is_over = since_ms < expired_before(step, WEIR_NO_TIME);
+        if (status == WEIR_OK && (row.value.data || row.expired || is_over))
+            return weir_lookup_conclude(step, record, &row);
+    }
+    if (status == WEIR_OK) status = enqueue(step, record, key, since_ms);
+    return status == WEIR_OK ? weir_step_wait(step, record) : weir_step_fail(step, record, status);
+}
+
+static weir_status process(weir_step *step, weir_record *record) {
+    weir_status status = weir_lookup_screen(step, record);
+    if (status == WEIR_SKIP) {
+        WEIR_TRY(expire(step, record->timestamp_ms));
+        return join_or_wait(step, record);
+    }
+    if (status != WEIR_OK || record->input == 0 || !step->counts.waiting) return status;
+    int64_t waiting = step->counts.waiting;
+    weir_bytes key;
+    WEIR_TRY(weir_step_key(step, record, &key));
+    WEIR_TRY(release(step, key, 0));
+    weir_entry first;
+    bool unchanged = waiting == step->counts.waiting && !step->context->unfinished;
+    return unchanged ? WEIR_OK : find_oldest(step, &first);
+}
+
+static weir_status open_step(weir_step *step) {
+    weir_entry first;
+    return find_oldest(step, &first);
+}
+
+static weir_status recount(weir_step *step, int64_t *waiting) {
+    return weir_count_entries(weir_step_part(step, QUEUES), waiting);
+}
+
+const weir_operator weir_waiting_join_operator = {.name = "waiting join",
+                                                  .size = sizeof(weir_lookup_step),
+                                                  .open = open_step,
+                                                  .process = process,
+                                                  .advance = advance,
+                                                  .recount = recount};
