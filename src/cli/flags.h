@@ -4,7 +4,7 @@
 #define WEIR_CLI_FLAGS_H
 #include "files/text.h"
 
-/* Borrowed arguments, in the order given. */
+/* Borrowed arguments, in the order given. Unless there are none, NULL follows the last. */
 typedef struct weir_args {
     const char **items;
     size_t count;
@@ -49,6 +49,9 @@ typedef struct weir_usage {
  * `*exit_status`. Either way, weir_flags_free releases the lists. */
 bool weir_flags_parse(weir_usage *usage, int argc, char **argv, int *exit_status);
 void weir_flags_free(weir_usage *usage);
+
+/* The position of `word` in "a|b|c", from 0; or -1. */
+int weir_choice_index(const char *choices, const char *word);
 
 /* Reports a mistake in the use of `command`, and returns WEIR_EXIT_USAGE. */
 int weir_usage_error(const char *command, const char *format, ...) WEIR_PRINTF(2);

@@ -1,5 +1,7 @@
 #include "cli/log.h"
 
+#include "format/convert.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,9 +46,9 @@ static void put_json(weir_buf *line, int32_t level, const char *event, const cha
     if (gmtime_r(&now.tv_sec, &utc)) (void)strftime(seconds, sizeof seconds, "%FT%T", &utc);
     weir_put_format(line, "{\"time\":\"%s.%03ldZ\",\"level\":\"%s\",\"event\":", seconds,
                     now.tv_nsec / 1000000, level_names[level]);
-    weir_put_json_text(line, weir_span_of(event));
+    weir_put_json_text(line, weir_view_of(event));
     weir_put_text(line, ",\"message\":");
-    weir_put_json_text(line, weir_span_of(message));
+    weir_put_json_text(line, weir_view_of(message));
     weir_put_text(line, "}");
 }
 
@@ -58,7 +60,7 @@ static void put_text(weir_buf *line, int32_t level, const char *message) {
                         colour ? "\033[0m" : "");
     for (size_t left = strlen(message); left > 0;) {
         unsigned char c = (unsigned char)*message;
-        size_t length = weir_char_length(message, left);
+        size_t length = weir_utf8_length((const uint8_t *)message, (const uint8_t *)message + left);
         bool control = (c < ' ' && c != '\n' && c != '\t') || c == 0x7f ||
                        (length == 2 && c == 0xc2 && (unsigned char)message[1] < 0xa0);
         if (length == 0 || control) {

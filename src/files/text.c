@@ -1,28 +1,20 @@
 #include "files/text.h"
 
+#include "format/convert.h"
+#include "format/json.h"
+
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-static char lower(char c) {
-    if (c < 'A' || c > 'Z') return c;
-    return (char)(c + ('a' - 'A'));
-}
-
-bool weir_span_is(weir_span text, const char *word) {
-    for (size_t i = 0; i < text.size; i++) {
-        if (word[i] == '\0' || lower(text.data[i]) != lower(word[i])) return false;
-    }
-    return word[text.size] == '\0';
-}
-
 static const char *const wide_blanks[] = {"\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x8b",
                                           "\xe3\x80\x80", "\xef\xbb\xbf"};
 
-static size_t blank_length(weir_span text, bool at_end) {
+static size_t blank_length(weir_bytes text, bool at_end) {
     if (text.size == 0) return 0;
-    char edge = text.data[at_end ? text.size - 1 : 0];
-    if ((unsigned char)edge < 0x80) return edge == ' ' || edge == '\t';
+    uint8_t edge = text.data[at_end ? text.size - 1 : 0];
+    if (edge < 0x80) return edge == ' ' || edge == '\t';
     for (size_t i = 0; i < WEIR_COUNT_OF(wide_blanks); i++) {
         size_t size = strlen(wide_blanks[i]);
         if (size > text.size) continue;
@@ -32,7 +24,7 @@ static size_t blank_length(weir_span text, bool at_end) {
     return 0;
 }
 
-weir_span weir_span_trim(weir_span text) {
+weir_bytes weir_trim(weir_bytes text) {
     for (size_t size; (size = blank_length(text, false)) > 0; text.size -= size) text.data += size;
     for (size_t size; (size = blank_length(text, true)) > 0;) text.size -= size;
     return text;
@@ -71,31 +63,14 @@ weir_status weir_put_format(weir_buf *buf, const char *format, ...) {
     return WEIR_OK;
 }
 
-weir_status weir_put_json_text(weir_buf *buf, weir_span text) {
-    weir_put_text(buf, "\"");
-    size_t start = 0;
-    for (size_t i = 0; i < text.size;) {
-        unsigned char c = (unsigned char)text.data[i];
-        size_t length = c < 0x80 ? 1 : weir_char_length(text.data + i, text.size - i);
-        if (length > 0 && c >= ' ' && c != '"' && c != '\\' && c != 0x7f) {
-            i += length;
-            continue;
-        }
-        weir_buf_append(buf, text.data + start, i - start);
-        start = ++i;
-        char escape[2] = {'\\', (char)c};
-        if (length == 0) {
-            weir_put_text(buf, "\\ufffd");
-        } else if (c == '"' || c == '\\') {
-            weir_buf_append(buf, escape, sizeof escape);
-        } else if (c == '\n') {
-            weir_put_text(buf, "\\n");
-        } else {
-            weir_put_format(buf, "\\u%04x", c);
-        }
-    }
-    if (start < text.size) weir_buf_append(buf, text.data + start, text.size - start);
-    return weir_put_text(buf, "\"");
+weir_status weir_put_json_text(weir_buf *buf, weir_bytes text) {
+    weir_scratch scratch = {0};
+    weir_text json = weir_text_on(&scratch);
+    weir_json_print_string(&json, text);
+    weir_status status = json.failed ? weir_scratch_report(&scratch, buf)
+                                     : weir_buf_append(buf, json.data, json.size);
+    weir_pool_release(&scratch.pool);
+    return status;
 }
 
 const char *weir_buf_c_text(weir_buf *buf) {
@@ -103,33 +78,21 @@ const char *weir_buf_c_text(weir_buf *buf) {
     return (const char *)weir_buf_resize(buf, weir_buf_size(buf) - 1);
 }
 
-size_t weir_char_length(const char *text, size_t size) {
-    const unsigned char *at = (const unsigned char *)text;
-    if (at[0] < 0x80) return 1;
-    if (at[0] < 0xc2 || at[0] > 0xf4) return 0;
-    size_t length = 2 + (size_t)(at[0] >= 0xe0) + (size_t)(at[0] >= 0xf0);
-    if (size < length) return 0;
-    for (size_t i = 1; i < length; i++) {
-        if ((at[i] & 0xc0) != 0x80) return 0;
-    }
-    bool overlong = (at[0] == 0xe0 && at[1] < 0xa0) || (at[0] == 0xf0 && at[1] < 0x90);
-    bool no_character = (at[0] == 0xed && at[1] >= 0xa0) || (at[0] == 0xf4 && at[1] >= 0x90);
-    return overlong || no_character ? 0 : length;
-}
-
-size_t weir_utf8_prefix(const char *text, size_t size) {
+size_t weir_utf8_prefix(weir_bytes text) {
+    size_t size = text.size;
     size_t at = 0;
     while (at < size) {
         uint64_t words[4];
         if (size - at >= sizeof words) {
-            memcpy(words, text + at, sizeof words);
+            memcpy(words, text.data + at, sizeof words);
             if (((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080U) == 0) {
                 at += sizeof words;
                 continue;
             }
         }
         for (size_t end = size - at < sizeof words ? size : at + sizeof words; at < end;) {
-            size_t length = weir_char_length(text + at, size - at);
+            size_t length =
+                text.data[at] < 0x80 ? 1 : weir_utf8_length(text.data + at, text.data + size);
             if (length == 0) return at;
             at += length;
         }
@@ -137,13 +100,13 @@ size_t weir_utf8_prefix(const char *text, size_t size) {
     return at;
 }
 
-weir_words weir_excerpt(weir_span text) {
+weir_words weir_excerpt(weir_bytes text) {
     enum { SHOWN = 60 };
     weir_words words = {{0}};
     size_t used = 0;
     while (used < text.size && used < SHOWN) {
-        size_t length = weir_char_length(text.data + used, text.size - used);
-        if (length == 0 || (unsigned char)text.data[used] < ' ') {
+        size_t length = weir_utf8_length(text.data + used, text.data + text.size);
+        if (length == 0 || text.data[used] < ' ') {
             words.text[used++] = '?';
         } else {
             memcpy(words.text + used, text.data + used, length);
@@ -160,7 +123,7 @@ weir_words weir_grouped(int64_t number) {
     weir_words words = {{0}};
     char *out = words.text;
     for (int i = 0; i < size; i++) {
-        if (i > 0 && weir_is_digit(digits[i - 1]) && (size - i) % 3 == 0) *out++ = ',';
+        if (i > 0 && weir_is_numeral(digits[i - 1]) && (size - i) % 3 == 0) *out++ = ',';
         *out++ = digits[i];
     }
     return words;
@@ -173,7 +136,7 @@ static size_t least(size_t a, size_t b) {
 }
 
 /* Edits between two short names in any case; a swap of neighbours is one. */
-static size_t edit_distance(weir_span a, weir_span b) {
+static size_t edit_distance(weir_bytes a, weir_bytes b) {
     size_t rows[3][LONGEST_NAME + 1] = {{0}};
     for (size_t j = 0; j <= b.size; j++) rows[0][j] = j;
     for (size_t i = 1; i <= a.size; i++) {
@@ -181,17 +144,17 @@ static size_t edit_distance(weir_span a, weir_span b) {
         const size_t *above = rows[(i + 2) % 3];
         row[0] = i;
         for (size_t j = 1; j <= b.size; j++) {
-            char x = lower(a.data[i - 1]);
-            char y = lower(b.data[j - 1]);
+            int x = tolower(a.data[i - 1]);
+            int y = tolower(b.data[j - 1]);
             row[j] = least(least(above[j], row[j - 1]) + 1, above[j - 1] + (x != y));
-            if (i > 1 && j > 1 && x == lower(b.data[j - 2]) && y == lower(a.data[i - 2]))
+            if (i > 1 && j > 1 && x == tolower(b.data[j - 2]) && y == tolower(a.data[i - 2]))
                 row[j] = least(row[j], rows[(i + 1) % 3][j - 2] + 1);
         }
     }
     return rows[a.size % 3][b.size];
 }
 
-void weir_guess_offer(weir_guess *guess, weir_span candidate) {
+void weir_guess_offer(weir_guess *guess, weir_bytes candidate) {
     if (candidate.size > LONGEST_NAME || guess->wanted.size > LONGEST_NAME) return;
     size_t distance = edit_distance(guess->wanted, candidate);
     size_t longer = candidate.size > guess->wanted.size ? candidate.size : guess->wanted.size;

@@ -1,9 +1,7 @@
 /* Small helpers for text and messages, shared by the file readers and the command. */
 #ifndef WEIR_FILES_TEXT_H
 #define WEIR_FILES_TEXT_H
-#include <stdbool.h>
-#include <string.h>
-#include <weir/base.h>
+#include "format/value.h"
 
 #define WEIR_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #define WEIR_COUNT_OF(array) (sizeof(array) / sizeof *(array))
@@ -15,32 +13,24 @@
         if (passed_ != WEIR_OK) return passed_;                                                    \
     } while (0)
 
-/* Borrowed characters, with no terminator. */
-typedef struct weir_span {
-    const char *data;
-    size_t size;
-} weir_span;
-
-static inline weir_span weir_span_of(const char *text) {
-    return (weir_span){text, strlen(text)};
+static inline weir_bytes weir_between(const uint8_t *start, const uint8_t *end) {
+    return (weir_bytes){start, (size_t)(end - start)};
 }
 
-static inline weir_span weir_span_between(const char *start, const char *end) {
-    return (weir_span){start, (size_t)(end - start)};
+static inline weir_bytes weir_after(weir_bytes text, size_t count) {
+    return (weir_bytes){text.data + count, text.size - count};
 }
 
-static inline bool weir_span_equals(weir_span a, weir_span b) {
-    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+static inline bool weir_starts_with(weir_bytes text, const char *prefix) {
+    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
 }
 
-static inline bool weir_is_digit(char c) {
+static inline bool weir_is_numeral(int c) {
     return c >= '0' && c <= '9';
 }
 
-/* Compares ASCII letters in any case. */
-bool weir_span_is(weir_span text, const char *word);
 /* Without the spaces, tabs, no-break spaces and zero-width marks at either end. */
-weir_span weir_span_trim(weir_span text);
+weir_bytes weir_trim(weir_bytes text);
 
 weir_status weir_files_fail(weir_error **error, weir_status status, const char *format, ...)
     WEIR_PRINTF(3);
@@ -49,32 +39,33 @@ weir_status weir_files_no_memory(weir_error **error);
 weir_status weir_put_text(weir_buf *buf, const char *text);
 weir_status weir_put_format(weir_buf *buf, const char *format, ...) WEIR_PRINTF(2);
 /* A JSON string, quotes included. Bytes that are not UTF-8 become U+FFFD. */
-weir_status weir_put_json_text(weir_buf *buf, weir_span text);
+weir_status weir_put_json_text(weir_buf *buf, weir_bytes text);
+static inline weir_bytes weir_buf_view(const weir_buf *buf) {
+    return (weir_bytes){weir_buf_data(buf), weir_buf_size(buf)};
+}
 /* Terminates the content and lends it; "" after a failure. */
 const char *weir_buf_c_text(weir_buf *buf);
 
-/* The length of the UTF-8 character that starts `text`, or 0 if it is invalid or cut off. */
-size_t weir_char_length(const char *text, size_t size);
 /* How many leading bytes are whole, valid UTF-8 characters. */
-size_t weir_utf8_prefix(const char *text, size_t size);
+size_t weir_utf8_prefix(weir_bytes text);
 
 typedef struct weir_words {
     char text[96];
 } weir_words;
 
 /* A value, cut short and fit for a message. */
-weir_words weir_excerpt(weir_span text);
+weir_words weir_excerpt(weir_bytes text);
 /* 1234567 as "1,234,567". */
 weir_words weir_grouped(int64_t number);
 
 /* Finds the likeliest intended name: offer every candidate, then read `best`. */
 typedef struct weir_guess {
-    weir_span wanted;
-    weir_span best; /* no data if nothing came close */
+    weir_bytes wanted;
+    weir_bytes best; /* no data if nothing came close */
     size_t distance;
 } weir_guess;
 
-void weir_guess_offer(weir_guess *guess, weir_span candidate);
+void weir_guess_offer(weir_guess *guess, weir_bytes candidate);
 /* " Did you mean 'x'?", or "". */
 weir_words weir_guess_hint(const weir_guess *guess);
 #endif

@@ -1,0 +1,268 @@
+#include "cli/commands.h"
+#include "cli/inputs.h"
+#include "cli/log.h"
+#include "cli/summary.h"
+#include "files/profile.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { AS_FITS, AS_STREAM, AS_TABLE, NAME_SIZE = 200 };
+
+static const weir_flag init_flags[] = {
+    {"--as", "auto|stream|table", WEIR_FLAG_CHOICE, 0,
+     "auto makes a table of rows with a unique first column and no time"},
+    {0}};
+
+/* ---- Names ---- */
+
+static bool is_name_character(char c) {
+    return isascii(c) && (isalnum(c) || c == '_');
+}
+
+static bool plans(const char *quote, const char *name) {
+    char text[4 * NAME_SIZE];
+    int size = snprintf(text, sizeof text,
+                        "CREATE STREAM s (%s%s%s INT) WITH (KAFKA_TOPIC='s', VALUE_FORMAT='JSON');"
+                        "SELECT %s%s%s FROM s;",
+                        quote, name, quote, quote, name, quote);
+    weir_sql *sql = NULL;
+    bool is_valid =
+        weir_sql_new(text, (size_t)size, WEIR_OPTIONS(sql, .rows = 1), &sql, NULL) == WEIR_OK;
+    weir_sql_free(sql);
+    return is_valid;
+}
+
+/* The planner knows which words are reserved, so it is asked. */
+static bool may_be_bare(const char *name) {
+    for (const char *c = name; *c; c++) {
+        if (!is_name_character(*c)) return false;
+    }
+    return !weir_is_numeral(*name) && plans("", name);
+}
+
+static bool is_unique(const weir_shape *shape, const weir_shape *parent, bool in_any_case) {
+    for (const weir_shape *other = parent->first; other; other = other->next) {
+        if (other != shape && (in_any_case ? strcasecmp : strcmp)(other->name, shape->name) == 0)
+            return false;
+    }
+    return true;
+}
+
+static bool can_declare(const weir_shape *shape, const weir_shape *parent) {
+    const char *name = shape->name;
+    if (!*name || strlen(name) >= NAME_SIZE || !is_unique(shape, parent, false)) return false;
+    for (const char *c = name; *c; c++) {
+        if ((unsigned char)*c < ' ' || *c == 0x7f || (*c == '$' && c[1] == '{')) return false;
+    }
+    return strchr(name, '`') || plans("`", name);
+}
+
+static void put_quoted(weir_buf *out, const char *text, char quote) {
+    weir_buf_append(out, &quote, 1);
+    for (; *text; text++) {
+        if (*text == quote) weir_buf_append(out, text, 1);
+        weir_buf_append(out, text, 1);
+    }
+    weir_buf_append(out, &quote, 1);
+}
+
+static void put_name(weir_buf *out, const weir_shape *shape, const weir_shape *parent) {
+    if (may_be_bare(shape->name) && is_unique(shape, parent, true)) {
+        weir_put_text(out, shape->name);
+    } else {
+        put_quoted(out, shape->name, '`');
+    }
+}
+
+/* A file's name without folders and extensions, in the characters that a topic may have. */
+static void topic_of(const char *path, char topic[NAME_SIZE]) {
+    const char *slash = strrchr(path, '/');
+    (void)snprintf(topic, NAME_SIZE, "%s",
+                   weir_is_standard_input(path) ? "input"
+                   : slash                      ? slash + 1
+                                                : path);
+    char *dot = strrchr(topic, '.');
+    if (dot && dot > topic && strcasecmp(dot, ".gz") == 0) *dot = '\0';
+    dot = strrchr(topic, '.');
+    if (dot && dot > topic) *dot = '\0';
+    for (char *c = topic; *c; c++) {
+        if (!is_name_character(*c) && *c != '-' && *c != '.') *c = '_';
+    }
+}
+
+static void put_relation_name(weir_buf *out, const char *topic) {
+    char name[NAME_SIZE];
+    (void)snprintf(name, sizeof name, "%s", topic);
+    for (char *c = name; *c; c++) {
+        if (!is_name_character(*c)) *c = '_';
+    }
+    weir_put_format(out, "%s%s", may_be_bare(name) ? "" : "all_", name);
+}
+
+/* ---- Statements ---- */
+
+static void put_type(weir_buf *out, const weir_shape *shape) {
+    int32_t kind = shape ? weir_shape_kind(shape) : WEIR_TYPE_STRING;
+    weir_put_text(out, weir_kind_name(kind));
+    if (!shape || !weir_kind_is_nested(kind)) return;
+    weir_put_text(out, "<");
+    if (kind == WEIR_TYPE_ARRAY) put_type(out, shape->first);
+    const char *separator = "";
+    for (const weir_shape *field = shape->first; field && kind == WEIR_TYPE_STRUCT;
+         field = field->next) {
+        if (!can_declare(field, shape)) continue;
+        weir_put_text(out, separator);
+        put_name(out, field, shape);
+        weir_put_text(out, " ");
+        put_type(out, field);
+        separator = ", ";
+    }
+    weir_put_text(out, ">");
+}
+
+static bool sounds_like_time(const char *name) {
+    size_t size = strlen(name);
+    return strcasestr(name, "time") || strcasecmp(name, "ts") == 0 ||
+           (size > 3 &&
+            (strcasecmp(name + size - 3, "_ts") == 0 || strcasecmp(name + size - 3, "_at") == 0));
+}
+
+/* A column of times that every row has, and that no row would be rejected for. */
+static const weir_shape *find_time(const weir_profile *profile) {
+    for (const weir_shape *column = profile->row.first; column; column = column->next) {
+        int32_t kind = weir_shape_kind(column);
+        bool is_epoch = kind == WEIR_TYPE_BIGINT && sounds_like_time(column->name) &&
+                        column->least >= 100000000;
+        bool is_time = is_epoch || (kind == WEIR_TYPE_TIMESTAMP && column->least >= 0);
+        if (is_time && column->count == profile->rows - profile->bad_rows &&
+            can_declare(column, &profile->row))
+            return column;
+    }
+    return NULL;
+}
+
+static void put_columns(weir_buf *out, const weir_profile *profile, bool is_table) {
+    const char *key = is_table ? " PRIMARY KEY" : "";
+    const char *separator = "\n    ";
+    if (profile->has_keys) {
+        weir_put_format(out, "%srowkey STRING%s", separator, is_table ? key : " KEY");
+        separator = ",\n    ";
+        key = "";
+    }
+    for (const weir_shape *column = profile->row.first; column; column = column->next) {
+        if (strcmp(column->name, WEIR_DELETED_FIELD) == 0 && is_table) continue;
+        if (!can_declare(column, &profile->row)) {
+            if (*column->name)
+                weir_say(WEIR_LOG_WARNING, "left out",
+                         "left out the column '%s': its name is repeated, or SQL cannot have it.",
+                         weir_excerpt(weir_view_of(column->name)).text);
+            continue;
+        }
+        weir_put_text(out, separator);
+        put_name(out, column, &profile->row);
+        weir_put_text(out, " ");
+        put_type(out, column);
+        weir_put_text(out, key);
+        separator = ",\n    ";
+        key = "";
+    }
+}
+
+static void put_statement(weir_buf *out, const weir_file *file, const weir_profile *profile,
+                          int as) {
+    char topic[NAME_SIZE];
+    topic_of(file->path, topic);
+    bool is_dump = profile->kind == WEIR_FILE_DUMP;
+    const weir_shape *time = is_dump ? NULL : find_time(profile);
+    int32_t first_kind = weir_shape_kind(profile->row.first);
+    bool has_key = !is_dump && profile->first_is_key && profile->row.first->next &&
+                   can_declare(profile->row.first, &profile->row) &&
+                   (first_kind == WEIR_TYPE_STRING || first_kind == WEIR_TYPE_BIGINT);
+    bool is_table = as == AS_TABLE || (as == AS_FITS && has_key && !time);
+    const char *slash = strrchr(file->path, '/');
+    weir_put_format(out, "-- %s: %s%" PRId64 " row%s",
+                    weir_excerpt(weir_view_of(slash ? slash + 1 : weir_file_name(file))).text,
+                    profile->is_partial ? "judged in part, by " : "", profile->rows,
+                    weir_plural(profile->rows));
+    if (profile->bad_rows)
+        weir_put_format(out, ", %" PRId64 " of them unreadable", profile->bad_rows);
+    if (time && time->least < 10000000000 && weir_shape_kind(time) == WEIR_TYPE_BIGINT)
+        weir_put_text(out, ". Its times look like seconds: run with --epoch seconds");
+    if (has_key && !is_table)
+        weir_put_text(out, ". To look rows up by the first column, use --as table");
+    weir_put_format(out, ".\nCREATE %s ", is_table ? "TABLE" : "STREAM");
+    put_relation_name(out, topic);
+    weir_put_text(out, " (");
+    put_columns(out, profile, is_table);
+    weir_put_format(out, "\n) WITH (KAFKA_TOPIC='%s', VALUE_FORMAT='JSON'", topic);
+    weir_buf *name = time ? weir_buf_new() : NULL;
+    if (name) {
+        put_name(name, time, &profile->row);
+        weir_put_text(out, ", TIMESTAMP=");
+        put_quoted(out, weir_buf_c_text(name), '\'');
+    }
+    if (time && (!name || weir_buf_status(name) != WEIR_OK)) weir_buf_fail(out, "out of memory");
+    weir_buf_free(name);
+    weir_put_text(out, ");\n\n");
+}
+
+static weir_status describe(const char *path, const weir_dialect *dialect, int as, weir_buf *out,
+                            weir_error **error) {
+    weir_file file;
+    weir_profile profile = {0};
+    weir_status status = weir_file_open(&file, path, dialect, NULL, NULL, NULL, error);
+    if (status == WEIR_OK) status = weir_profile_file(&file, &profile, error);
+    if (status == WEIR_OK && profile.row.first) put_statement(out, &file, &profile, as);
+    if (status == WEIR_OK && !profile.row.first)
+        status = weir_files_fail(error, WEIR_CORRUPT,
+                                 "%s has no header and no JSON object to take columns from.",
+                                 weir_file_name(&file));
+    weir_pool_release(&profile.pool);
+    weir_file_close(&file);
+    return status;
+}
+
+static int init(const weir_args *paths, const weir_dialect_args *args, int as) {
+    weir_dialect dialect;
+    weir_error *error = NULL;
+    weir_status status = weir_dialect_resolve(args, NULL, NULL, &dialect, &error);
+    for (size_t i = 0; i < paths->count && status == WEIR_OK; i++)
+        status = weir_file_check(paths->items[i], &error);
+    if (status != WEIR_OK) return weir_give_up(error, WEIR_EXIT_USAGE);
+    weir_buf *out = weir_buf_new();
+    if (!out) return weir_give_up(NULL, WEIR_EXIT_FAILED);
+    for (size_t i = 0; i < paths->count && status == WEIR_OK; i++)
+        status = describe(paths->items[i], &dialect, as, out, &error);
+    char topic[NAME_SIZE];
+    topic_of(paths->items[0], topic);
+    weir_put_text(out, "-- Add a query, such as:\n-- SELECT * FROM ");
+    put_relation_name(out, topic);
+    if (weir_put_text(out, " EMIT CHANGES;\n") != WEIR_OK && status == WEIR_OK)
+        status = WEIR_NO_MEMORY;
+    if (status == WEIR_OK) (void)fputs(weir_buf_c_text(out), stdout);
+    weir_buf_free(out);
+    return status == WEIR_OK ? WEIR_EXIT_DONE : weir_give_up(error, WEIR_EXIT_FAILED);
+}
+
+int weir_command_init(int argc, char **argv) {
+    weir_dialect_args dialect = {0};
+    int as = AS_FITS;
+    weir_flag_group groups[] = {{"Options", init_flags, &as, NULL},
+                                {"If a file is ambiguous", weir_dialect_flags, &dialect, NULL},
+                                {0}};
+    weir_usage usage = {
+        .synopsis = "weir init FILE... > pipeline.sql",
+        .about =
+            "Prints the CREATE statements that fit the files. Save them beside the files, add a\n"
+            "query, and give that to 'weir run'.",
+        .operand = "FILE",
+        .many_operands = true,
+        .groups = groups};
+    int exit_status = WEIR_EXIT_DONE;
+    if (weir_flags_parse(&usage, argc, argv, &exit_status))
+        exit_status = init(&usage.operands, &dialect, as);
+    weir_flags_free(&usage);
+    return exit_status;
+}

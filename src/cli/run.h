@@ -1,0 +1,52 @@
+/* `weir run`: what its flags said, and its two ways of running. */
+#ifndef WEIR_CLI_RUN_H
+#define WEIR_CLI_RUN_H
+#include "cli/brokers.h"
+#include "cli/inputs.h"
+#include "files/output.h"
+
+typedef struct weir_output_args {
+    weir_args files;
+    const char *rejects;
+    bool changes;
+} weir_output_args;
+
+typedef struct weir_worker_args {
+    const char *state_dir;
+    const char *from;
+    weir_args topic_settings;
+    int64_t threads;
+    int64_t commit_interval_ms;
+    int64_t replication_factor;
+    bool exit_at_end;
+    bool coalesce;
+    bool at_least_once;
+    bool accept_gaps;
+} weir_worker_args;
+
+typedef struct weir_run {
+    const char *script;
+    weir_sql *sql;
+    weir_pool pool;
+
+    weir_input_args inputs;
+    weir_output_args outputs;
+    weir_broker_args brokers;
+    weir_worker_args worker;
+    weir_args defines;
+    const char *ledger;
+    const char *reject_limit_text;
+    int64_t memory_bytes;
+
+    int32_t reject_limit; /* WEIR_LIMIT_ */
+    int64_t max_rejects;
+} weir_run;
+
+/* Each returns an exit status. */
+int weir_run_on_files(weir_run *run);
+int weir_run_on_kafka(weir_run *run);
+
+/* WEIR_INVALID if writing `path` would replace the script, or a file of settings. */
+weir_status weir_run_protect(const weir_run *run, const char *path, weir_error **error);
+weir_status weir_write_ledger(weir_output *output, const weir_ledger *ledger, weir_error **error);
+#endif

@@ -1,0 +1,231 @@
+#include "cli/commands.h"
+#include "cli/log.h"
+#include "cli/progress.h"
+#include "cli/signals.h"
+#include "cli/summary.h"
+#include "cli/targets.h"
+#include "files/records.h"
+#include "files/temp.h"
+
+#include <inttypes.h>
+
+#define INTERRUPTED (-102)
+
+enum { LEAST_READ_FOR_A_SHARE = 1000 };
+
+typedef struct job {
+    weir_run *run;
+    weir_feed_options input;
+    weir_targets targets;
+    bool is_live;
+    weir_builder *builder;
+    weir_feed *feed;
+    weir_driver *driver;
+    weir_ledger *ledger;
+    weir_progress progress;
+    weir_scratch scratch;
+    size_t table_bytes; /* for each table's final rows */
+    int64_t state_bytes;
+    /* A callback's own failure, which outranks the driver's report of it. */
+    weir_status stopped;
+    weir_error *cause;
+} job;
+
+/* ---- What the driver gives out ---- */
+
+static weir_status take_outputs(void *user, const weir_record *const *records, size_t count) {
+    job *j = user;
+    if (weir_signal_caught()) j->stopped = INTERRUPTED;
+    for (const weir_target *t = j->targets.items; t < j->targets.items + j->targets.count; t++) {
+        const char *compared = NULL;
+        bool is_its = false;
+        for (size_t i = 0; t->writer && i < count && j->stopped == WEIR_OK; i++) {
+            if (records[i]->topic != compared)
+                is_its = strcmp(records[i]->topic, t->result->driver_topic) == 0;
+            compared = records[i]->topic;
+            if (is_its) j->stopped = weir_writer_put(t->writer, records[i], &j->cause);
+        }
+    }
+    return j->stopped == WEIR_OK ? WEIR_OK : WEIR_IO;
+}
+
+static const char *declared_topic(const weir_sql *sql, const char *driver_topic) {
+    const weir_sql_relation *source = NULL;
+    for (size_t i = 0; driver_topic && (source = weir_sql_source(sql, i)) != NULL; i++) {
+        if (strcmp(source->driver_topic, driver_topic) == 0) return source->topic;
+    }
+    return driver_topic;
+}
+
+static weir_status take_reject(void *user, const weir_event *event) {
+    job *j = user;
+    weir_scratch_reset(&j->scratch);
+    weir_text line = weir_text_on(&j->scratch);
+    weir_put_reject(&line, event, declared_topic(j->run->sql, event->record->topic));
+    j->stopped = line.failed ? weir_files_no_memory(&j->cause)
+                             : weir_output_write(j->targets.rejects->output, weir_text_bytes(&line),
+                                                 &j->cause);
+    return j->stopped == WEIR_OK ? WEIR_OK : WEIR_IO;
+}
+
+/* ---- Watching the run ---- */
+
+static weir_status take_ledger(job *j, weir_error **error) {
+    weir_ledger_free(j->ledger);
+    j->ledger = NULL;
+    return weir_driver_ledger(j->driver, &j->ledger, error);
+}
+
+static weir_status check_rejects(job *j, bool has_ended, weir_error **error) {
+    const weir_run *run = j->run;
+    if (run->reject_limit == WEIR_LIMIT_NONE) return WEIR_OK;
+    WEIR_PASS(take_ledger(j, error));
+    weir_totals totals = weir_totals_of(j->ledger);
+    int64_t read =
+        has_ended || totals.read > LEAST_READ_FOR_A_SHARE ? totals.read : LEAST_READ_FOR_A_SHARE;
+    bool is_past = run->reject_limit == WEIR_LIMIT_COUNT
+                       ? totals.rejected > run->max_rejects
+                       : (double)totals.rejected * 1e6 > (double)run->max_rejects * (double)read;
+    if (!is_past) return WEIR_OK;
+    weir_summarise_faults(j->ledger);
+    return weir_files_fail(
+        error, WEIR_TOO_MANY_REJECTS,
+        "%" PRId64 " of %" PRId64 " records were rejected, which is more than "
+        "--max-rejects %s allows. To see them, run with --rejects FILE and no limit.",
+        totals.rejected, totals.read, run->reject_limit_text);
+}
+
+/* Only a live run checks its rejects on the way: another's may come of a disorder that it has yet
+ * to notice, and it publishes nothing before its end anyway. */
+static weir_status watch(void *user, const weir_feed_progress *progress, weir_error **error) {
+    job *j = user;
+    if (weir_signal_caught()) return INTERRUPTED;
+    if (weir_progress_is_due(&j->progress))
+        weir_progress_draw(&j->progress, progress->records, progress->done, "");
+    if (!j->is_live || !j->driver) return WEIR_OK;
+    WEIR_PASS(check_rejects(j, false, error));
+    for (size_t i = 0; i < j->targets.count; i++)
+        WEIR_PASS(weir_output_flush(j->targets.items[i].output, error));
+    return WEIR_OK;
+}
+
+/* ---- The run ---- */
+
+static void share_memory(job *j) {
+    int64_t all = j->run->memory_bytes;
+    int64_t tables = 0;
+    for (size_t i = 0; i < j->targets.count && !j->run->outputs.changes; i++)
+        tables += j->targets.items[i].result && j->targets.items[i].result->is_table;
+    int64_t sorting = j->input.keep_order ? 0 : all / 8;
+    int64_t final_rows = tables ? all / 4 : 0;
+    j->input.memory_bytes = (size_t)sorting;
+    j->table_bytes = (size_t)(tables ? final_rows / tables : 0);
+    j->state_bytes = all - sorting - final_rows;
+}
+
+static weir_status start_writer(job *j, weir_target *target, weir_error **error) {
+    weir_writer_free(target->writer);
+    target->writer = NULL;
+    if (!j->is_live) WEIR_PASS(weir_output_rewind(target->output, error));
+    if (!target->result) return WEIR_OK;
+    weir_writer_options options = {target->result,
+                                   target->output,
+                                   weir_delimiter_for(target->path),
+                                   j->run->outputs.changes,
+                                   j->run->inputs.dialect.raw_csv,
+                                   j->table_bytes};
+    return weir_writer_new(&options, &target->writer, error);
+}
+
+static weir_status attempt(job *j, weir_error **error) {
+    weir_driver_free(j->driver);
+    j->driver = NULL;
+    for (size_t i = 0; i < j->targets.count; i++)
+        WEIR_PASS(start_writer(j, &j->targets.items[i], error));
+    WEIR_PASS(weir_driver_new(j->builder,
+                              WEIR_OPTIONS(driver, .user = j, .on_output = take_outputs,
+                                           .on_reject = j->targets.rejects ? take_reject : NULL,
+                                           .spill_dir = weir_temp_folder(),
+                                           .memory_bytes = j->state_bytes,
+                                           .wall_clock_ms = weir_wall_clock_ms()),
+                              &j->driver, error));
+    j->progress = weir_progress_start(j->is_live);
+    return weir_feed_run(j->feed, j->driver, error);
+}
+
+static void summarise(const job *j) {
+    weir_summarise_flow(j->ledger, false);
+    for (const weir_target *t = j->targets.items; t < j->targets.items + j->targets.count; t++) {
+        if (!t->writer) continue;
+        int64_t rows = weir_writer_rows(t->writer);
+        weir_say(WEIR_LOG_INFO, "wrote", "%s: wrote %" PRId64 " row%s to %s", t->result->name, rows,
+                 weir_plural(rows), strcmp(t->path, "-") == 0 ? "standard output" : t->path);
+    }
+    weir_summarise_faults(j->ledger);
+    if (weir_totals_of(j->ledger).rejected == 0) return;
+    if (j->targets.rejects) {
+        weir_say(WEIR_LOG_INFO, "rejects", "The rejected records are in %s.",
+                 j->targets.rejects->path);
+    } else {
+        weir_say(WEIR_LOG_INFO, "rejects", "To see the rejected records, add --rejects FILE.");
+    }
+}
+
+static weir_status execute(job *j, weir_error **error) {
+    weir_status status = WEIR_START_OVER;
+    while (status == WEIR_START_OVER) status = attempt(j, error);
+    weir_progress_clear();
+    WEIR_PASS(status);
+    WEIR_PASS(check_rejects(j, true, error));
+    WEIR_PASS(take_ledger(j, error));
+    weir_driver_free(j->driver);
+    j->driver = NULL;
+    for (const weir_target *t = j->targets.items; t < j->targets.items + j->targets.count; t++) {
+        if (t->writer) WEIR_PASS(weir_writer_finish(t->writer, error));
+    }
+    if (j->targets.ledger)
+        WEIR_PASS(weir_write_ledger(j->targets.ledger->output, j->ledger, error));
+    if (weir_signal_caught()) return INTERRUPTED;
+    WEIR_PASS(weir_targets_publish(&j->targets, error));
+    summarise(j);
+    return WEIR_OK;
+}
+
+static weir_status prepare(job *j, weir_error **error) {
+    weir_run *run = j->run;
+    WEIR_PASS(weir_script_build(run->sql, NULL, &j->builder, error));
+    WEIR_PASS(
+        weir_inputs_resolve(&run->inputs, run->sql, run->script, &run->pool, &j->input, error));
+    j->is_live = weir_feed_is_live(&j->input);
+    run->outputs.changes = run->outputs.changes || j->is_live;
+    WEIR_PASS(weir_targets_open(&j->targets, run, &j->input, error));
+    share_memory(j);
+    j->input.user = j;
+    j->input.log = weir_log_event;
+    j->input.on_progress = watch;
+    return weir_feed_new(&j->input, &j->feed, error);
+}
+
+int weir_run_on_files(weir_run *run) {
+    job j = {.run = run};
+    weir_error *error = NULL;
+    weir_signals_catch();
+    weir_status status = prepare(&j, &error);
+    int failure = status == WEIR_OK ? WEIR_EXIT_FAILED : WEIR_EXIT_USAGE;
+    if (status == WEIR_OK) status = execute(&j, &error);
+    if (j.stopped != WEIR_OK) {
+        weir_error_free(error);
+        status = j.stopped;
+        error = j.cause;
+    }
+    weir_driver_free(j.driver);
+    weir_ledger_free(j.ledger);
+    weir_feed_free(j.feed);
+    weir_builder_free(j.builder);
+    weir_targets_close(&j.targets);
+    weir_pool_release(&j.scratch.pool);
+    if (status != WEIR_OK) weir_signals_resend();
+    if (status != WEIR_OK && status != WEIR_PIPE_CLOSED) return weir_give_up(error, failure);
+    weir_error_free(error);
+    return WEIR_EXIT_DONE;
+}

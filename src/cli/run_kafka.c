@@ -1,0 +1,140 @@
+#include "cli/commands.h"
+#include "cli/log.h"
+#include "cli/progress.h"
+#include "cli/run.h"
+#include "cli/signals.h"
+#include "cli/summary.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { POLL_MS = 250, THREAD_LIMIT = 1024, REPLICA_LIMIT = 32767 };
+
+typedef struct service {
+    weir_run *run;
+    weir_builder *builder;
+    weir_app *app;
+    weir_output *ledger;
+} service;
+
+static weir_status read_options(weir_run *run, weir_app_options *options, weir_error **error) {
+    const weir_worker_args *worker = &run->worker;
+    WEIR_PASS(weir_brokers_resolve(&run->brokers, &run->pool, options, error));
+    if (worker->from) WEIR_PASS(weir_read_start(worker->from, options, error));
+    if (worker->threads > THREAD_LIMIT)
+        return weir_files_fail(error, WEIR_INVALID, "--threads takes at most %d.", THREAD_LIMIT);
+    if (worker->replication_factor > REPLICA_LIMIT)
+        return weir_files_fail(error, WEIR_INVALID, "--replication-factor takes at most %d.",
+                               REPLICA_LIMIT);
+    options->topic_settings = worker->topic_settings.items;
+    options->state_dir = worker->state_dir;
+    options->memory_bytes = run->memory_bytes;
+    options->commit_interval_ms = worker->commit_interval_ms;
+    options->max_rejects = run->max_rejects;
+    options->reject_limit = run->reject_limit;
+    options->threads = (int32_t)worker->threads;
+    options->replication_factor = (int32_t)worker->replication_factor;
+    options->exit_at_end = worker->exit_at_end;
+    options->at_least_once = worker->at_least_once;
+    options->accept_gaps = worker->accept_gaps;
+    return WEIR_OK;
+}
+
+static weir_status prepare(service *s, weir_app_options *options, weir_error **error) {
+    weir_run *run = s->run;
+    if (weir_sql_inserted(run->sql, 0))
+        return weir_files_fail(
+            error, WEIR_INVALID,
+            "%s has INSERT ... VALUES, which on Kafka every start of every process "
+            "would write again. Produce those records once, with kcat or any client.",
+            run->script);
+    WEIR_PASS(read_options(run, options, error));
+    WEIR_PASS(weir_script_build(run->sql, WEIR_OPTIONS(sql_build, .coalesce = run->worker.coalesce),
+                                &s->builder, error));
+    if (!run->ledger) return WEIR_OK;
+    WEIR_PASS(weir_run_protect(run, run->ledger, error));
+    return weir_output_open(run->ledger, false, &s->ledger, error);
+}
+
+/* The ledger counts from the application's first run, so the rate counts from its first sight. */
+static void draw(const service *s, const weir_progress *progress, int64_t *read_before) {
+    weir_report *report = NULL;
+    weir_ledger *ledger = NULL;
+    if (weir_app_report(s->app, &report, NULL) == WEIR_OK &&
+        weir_app_ledger(s->app, &ledger, NULL) == WEIR_OK) {
+        int64_t read = weir_totals_of(ledger).read;
+        if (report->commits == 0 || read < *read_before) *read_before = read;
+        read -= *read_before;
+        bool has_end = s->run->worker.exit_at_end && report->lag >= 0 && read > 0;
+        char note[160];
+        (void)snprintf(note, sizeof note, "%s, lag %s", weir_app_phase_name(report->phase),
+                       report->lag < 0 ? "unknown" : weir_grouped(report->lag).text);
+        weir_progress_draw(progress, read,
+                           has_end ? (double)read / (double)(read + report->lag) : -1, note);
+    }
+    weir_ledger_free(ledger);
+    weir_report_free(report);
+}
+
+static weir_status serve(const service *s, weir_error **error) {
+    weir_progress progress = weir_progress_start(false);
+    if (!progress.is_shown) return weir_app_run(s->app, error);
+    weir_status status = WEIR_OK;
+    int64_t read_before = 0;
+    for (int32_t done = 0; status == WEIR_OK && !done;) {
+        status = weir_app_poll(s->app, POLL_MS, &done, error);
+        if (weir_progress_is_due(&progress)) draw(s, &progress, &read_before);
+    }
+    weir_progress_clear();
+    return status;
+}
+
+static void summarise(const service *s, const weir_ledger *ledger) {
+    const char *id = s->run->brokers.app;
+    weir_say(WEIR_LOG_INFO, "summary",
+             "Committed on this process's partitions, since %s first ran:", id);
+    weir_summarise_flow(ledger, true);
+    weir_summarise_faults(ledger);
+    if (weir_totals_of(ledger).rejected > 0)
+        weir_say(WEIR_LOG_INFO, "rejects", "The rejected records are in the topic %s-rejects.", id);
+    weir_report *report = NULL;
+    if (weir_app_report(s->app, &report, NULL) == WEIR_OK && report->skipped > 0)
+        weir_say(WEIR_LOG_WARNING, "gap", "%" PRId64 " offsets were deleted before they were read.",
+                 report->skipped);
+    weir_report_free(report);
+}
+
+static weir_status execute(const service *s, weir_error **error) {
+    weir_signals_stop(s->app);
+    weir_status status = serve(s, error);
+    weir_signals_stop(NULL);
+    weir_ledger *ledger = NULL;
+    weir_status counted = weir_app_ledger(s->app, &ledger, error);
+    if (counted == WEIR_OK && (status == WEIR_OK || weir_totals_of(ledger).read > 0))
+        summarise(s, ledger);
+    if (status == WEIR_OK) status = counted;
+    if (status == WEIR_OK && s->ledger) status = weir_write_ledger(s->ledger, ledger, error);
+    weir_ledger_free(ledger);
+    if (status != WEIR_OK || !s->ledger) return status;
+    WEIR_PASS(weir_output_seal(s->ledger, error));
+    status = weir_output_publish(s->ledger, error);
+    return status == WEIR_PIPE_CLOSED ? WEIR_OK : status;
+}
+
+int weir_run_on_kafka(weir_run *run) {
+    service s = {.run = run};
+    weir_app_options options;
+    weir_error *error = NULL;
+    weir_signals_catch();
+    int failure = WEIR_EXIT_USAGE;
+    weir_status status = prepare(&s, &options, &error);
+    if (status == WEIR_OK) {
+        status = weir_app_new(s.builder, run->brokers.app, &options, &s.app, &error);
+        if (status != WEIR_INVALID) failure = WEIR_EXIT_FAILED;
+    }
+    if (status == WEIR_OK) status = execute(&s, &error);
+    weir_app_free(s.app);
+    weir_builder_free(s.builder);
+    weir_output_free(s.ledger);
+    return status == WEIR_OK ? WEIR_EXIT_DONE : weir_give_up(error, failure);
+}

@@ -1,0 +1,51 @@
+#include "cli/signals.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
+
+static atomic_int caught;
+static atomic_long caught_at_s;
+static weir_app *_Atomic stopped;
+
+static void end_by(int number) {
+    (void)sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    (void)raise(number);
+}
+
+/* timeout(1) and some supervisors send one request twice, so only a later signal insists. */
+static void on_signal(int number) {
+    struct timespec now = {0};
+    (void)clock_gettime(CLOCK_MONOTONIC, &now);
+    if (caught && now.tv_sec - caught_at_s > 1) end_by(number);
+    if (!caught) caught_at_s = now.tv_sec;
+    caught = number;
+    weir_app *app = stopped;
+    if (app) weir_app_stop(app);
+}
+
+void weir_signals_catch(void) {
+    const struct sigaction ignored = {.sa_handler = SIG_IGN};
+    const struct sigaction handled = {.sa_handler = on_signal};
+    struct sigaction hangup;
+    (void)sigaction(SIGPIPE, &ignored, NULL);
+    (void)sigaction(SIGXFSZ, &ignored, NULL);
+    (void)sigaction(SIGINT, &handled, NULL);
+    (void)sigaction(SIGTERM, &handled, NULL);
+    /* nohup's choice stands. */
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        (void)sigaction(SIGHUP, &handled, NULL);
+}
+
+void weir_signals_stop(weir_app *app) {
+    stopped = app;
+    if (app && caught) weir_app_stop(app);
+}
+
+int weir_signal_caught(void) {
+    return caught;
+}
+
+void weir_signals_resend(void) {
+    if (caught) end_by(caught);
+}

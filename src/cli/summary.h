@@ -1,0 +1,23 @@
+/* What a run says when it ends, and the totals that it is judged by. */
+#ifndef WEIR_CLI_SUMMARY_H
+#define WEIR_CLI_SUMMARY_H
+#include "files/text.h"
+
+#include <weir/ledger.h>
+
+typedef struct weir_totals {
+    int64_t read; /* by sources */
+    int64_t rejected;
+    int64_t waiting;
+} weir_totals;
+
+weir_totals weir_totals_of(const weir_ledger *ledger);
+/* Logs what each source read; and with `sinks`, what each sink wrote. */
+void weir_summarise_flow(const weir_ledger *ledger, bool sinks);
+/* Logs every reject reason and warning that occurred, with its step and count. */
+void weir_summarise_faults(const weir_ledger *ledger);
+
+static inline const char *weir_plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}
+#endif

@@ -1,0 +1,49 @@
+/* Feeds a driver from files: reads each source's rows, sorts them, merges the sources by time, and
+ * ends the input.
+ *
+ * A sorted file pays nothing for the sort, because every file is first taken to be sorted. When one
+ * is not, weir_feed_run gives WEIR_START_OVER: the caller discards the driver and all that it gave
+ * out, and calls again with a new one. A live feed never does that. */
+#ifndef WEIR_FILES_FEED_H
+#define WEIR_FILES_FEED_H
+#include "files/source.h"
+
+typedef struct weir_feed_input {
+    const weir_sql_relation *source;
+    const char *path; /* "-" is standard input */
+    weir_dialect dialect;
+} weir_feed_input;
+
+typedef struct weir_feed_progress {
+    int64_t records; /* read so far */
+    double done;     /* from 0 to 1; negative if the size of the input is unknown */
+    bool is_waiting; /* for standard input; all that was read has been processed and committed */
+} weir_feed_progress;
+
+/* The feed borrows everything here. */
+typedef struct weir_feed_options {
+    const weir_sql *sql; /* planned for rows */
+    const weir_feed_input *inputs;
+    size_t input_count;
+    bool keep_order;     /* sort nothing */
+    size_t memory_bytes; /* for sorting */
+    void *user;
+    weir_log_fn log; /* gets each warning once, however often the run starts over */
+    /* Called often, and at least every 100 ms while waiting. Any other status than WEIR_OK ends the
+     * run with it. May be NULL. */
+    weir_status (*on_progress)(void *user, const weir_feed_progress *progress, weir_error **error);
+} weir_feed_options;
+
+typedef struct weir_feed weir_feed;
+
+weir_status weir_feed_new(const weir_feed_options *options, weir_feed **feed, weir_error **error);
+void weir_feed_free(weir_feed *feed);
+
+/* Whether one of the inputs is standard input. */
+bool weir_feed_is_live(const weir_feed_options *options);
+/* The wall clock, at which the driver's should start. */
+int64_t weir_wall_clock_ms(void);
+
+/* The plan's steps are in the driver, which has one partition. */
+weir_status weir_feed_run(weir_feed *feed, weir_driver *driver, weir_error **error);
+#endif

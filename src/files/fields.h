@@ -1,0 +1,53 @@
+/* Reads a file's rows as values of declared columns. */
+#ifndef WEIR_FILES_FIELDS_H
+#define WEIR_FILES_FIELDS_H
+#include "files/file.h"
+#include "format/codec.h"
+
+/* From reading: what was read so far may be wrong, and the next reading will be right. */
+#define WEIR_START_OVER (-101)
+
+#define WEIR_DELETED_FIELD "__deleted"
+
+typedef struct weir_fields_options {
+    const weir_type *declared; /* a STRUCT of the columns that the file must have */
+    const weir_type *type;     /* the same, perhaps followed by columns that it may lack */
+    const bool *wanted;        /* per column of `type`; the others are checked, but may be null */
+    weir_log_fn log;
+    weir_patience_fn patience;
+    void *user;
+} weir_fields_options;
+
+typedef struct weir_fields {
+    weir_fields_options options;
+    weir_file *file;
+    weir_rows rows;
+    int descriptor;
+    weir_scratch scratch; /* for one row */
+    weir_codec *codec;    /* JSON */
+    int32_t *cell_of;     /* CSV: each column's place in a row, or -1 */
+    weir_value *values;
+
+    /* The last row. */
+    weir_raw_row row;
+    const char *fault; /* why it has no values, or NULL */
+    size_t fault_at;
+} weir_fields;
+
+weir_status weir_fields_open(weir_fields *fields, weir_file *file,
+                             const weir_fields_options *options, weir_error **error);
+/* Accepts fields that failed to open. */
+void weir_fields_close(weir_fields *fields);
+
+/* Finds the layout, and matches a header to the columns. This and the next may give
+ * WEIR_UNAVAILABLE, as in rows.h. */
+weir_status weir_fields_start(weir_fields *fields, weir_error **error);
+/* Sets `row`. Unless that is the end or part of a dump, it sets `fault` or else lends `*values`. */
+weir_status weir_fields_next(weir_fields *fields, weir_value **values, weir_error **error);
+/* Where the last row has a column, as an offset in its text. */
+size_t weir_fields_offset(const weir_fields *fields, size_t column);
+/* Warns of columns that no JSON row had. */
+void weir_fields_review(const weir_fields *fields);
+void weir_fields_warn(const weir_fields *fields, const char *event, const char *format, ...)
+    WEIR_PRINTF(3);
+#endif

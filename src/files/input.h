@@ -1,0 +1,40 @@
+/* An input is a window of UTF-8 text over a file or a pipe, which may be gzipped or in another
+ * encoding. Bytes that the encoding does not define become 0xff, so the row that holds them fails.
+ *   I1. `*end` is a line feed, so a scan for a line's end needs no bounds check.
+ *   I2. Only weir_input_more moves the text. */
+#ifndef WEIR_FILES_INPUT_H
+#define WEIR_FILES_INPUT_H
+#include "files/text.h"
+
+enum { WEIR_ROW_LIMIT = 16 << 20 }; /* bytes in one row of a file */
+
+typedef struct weir_input {
+    const char *name;
+    uint8_t *at; /* the first byte that the caller has not consumed; the caller moves it */
+    uint8_t *end;
+    bool ended;      /* nothing follows `end` */
+    bool valid;      /* everything so far was valid UTF-8 */
+    bool guessed;    /* it was not UTF-8, and is taken to be Windows-1252 */
+    int64_t fetched; /* bytes taken from the descriptor */
+    struct weir_decoder *decoder;
+} weir_input;
+
+typedef struct weir_input_options {
+    const char *name;
+    const char *encoding; /* as iconv names it; NULL to tell from the content */
+    int descriptor;       /* borrowed. A regular file is read from its start, at no shared offset */
+    bool live;            /* read from wherever the descriptor stands, and never wait for it */
+} weir_input_options;
+
+weir_status weir_input_open(weir_input *input, const weir_input_options *options,
+                            weir_error **error);
+/* Accepts a zeroed input, and one that failed to open. */
+void weir_input_close(weir_input *input);
+
+/* Adds text after `end`, or sets `ended`. WEIR_UNAVAILABLE if a live input has none for now. */
+weir_status weir_input_more(weir_input *input, weir_error **error);
+
+static inline weir_bytes weir_input_text(const weir_input *input) {
+    return weir_between(input->at, input->end);
+}
+#endif

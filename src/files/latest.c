@@ -1,0 +1,183 @@
+/* A hash table that, when full, empties itself into a sorter by hash. The sort is stable, so it
+ * brings each key's versions together, oldest first, and a second trip through the table leaves
+ * the newest. */
+#include "files/latest.h"
+
+#include "files/sorter.h"
+
+#include <stdlib.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum { FIRST_SLOTS = 1024, DRAINED_AT_ONCE = 256 };
+
+/* How a key and its value lie in memory and in the sorter: this, the key, the value. */
+typedef struct sizes {
+    uint32_t key;
+    uint32_t value; /* UINT32_MAX: deleted */
+} sizes;
+
+typedef struct entry {
+    uint8_t *item;
+    uint32_t room; /* for a value */
+    uint32_t hash;
+} entry;
+
+typedef struct slot {
+    uint32_t hash;
+    uint32_t number; /* of its entry, from 1 */
+} slot;
+
+struct weir_latest {
+    size_t budget;
+    size_t item_bytes;
+    weir_pool items;
+    entry *entries; /* half as many as slots */
+    size_t count;
+    slot *slots;
+    size_t slot_count;
+    weir_sorter *spilled;
+};
+
+weir_latest *weir_latest_new(size_t budget_bytes) {
+    weir_latest *latest = calloc(1, sizeof *latest);
+    if (latest) latest->budget = budget_bytes;
+    return latest;
+}
+
+static void release_table(weir_latest *latest) {
+    weir_pool_release(&latest->items);
+    free(latest->entries);
+    free(latest->slots);
+    *latest = (weir_latest){.budget = latest->budget, .spilled = latest->spilled};
+}
+
+void weir_latest_free(weir_latest *latest) {
+    if (!latest) return;
+    release_table(latest);
+    weir_sorter_free(latest->spilled);
+    free(latest);
+}
+
+/* Returns the item's whole size. */
+static size_t open_item(const uint8_t *item, weir_bytes *key, weir_bytes *value) {
+    sizes of;
+    memcpy(&of, item, sizeof of);
+    *key = weir_view(item + sizeof of, of.key);
+    *value = of.value == UINT32_MAX ? (weir_bytes){0} : weir_view(key->data + of.key, of.value);
+    return sizeof of + key->size + value->size;
+}
+
+static bool grow(weir_latest *latest) {
+    size_t count = latest->slot_count ? 2 * latest->slot_count : FIRST_SLOTS;
+    entry *entries = realloc(latest->entries, count / 2 * sizeof *entries);
+    if (entries) latest->entries = entries;
+    slot *slots = entries ? calloc(count, sizeof *slots) : NULL;
+    if (!slots) return false;
+    for (size_t i = 0; i < latest->count; i++) {
+        size_t at = entries[i].hash & (count - 1);
+        while (slots[at].number) at = (at + 1) & (count - 1);
+        slots[at] = (slot){entries[i].hash, (uint32_t)i + 1};
+    }
+    free(latest->slots);
+    latest->slots = slots;
+    latest->slot_count = count;
+    return true;
+}
+
+static entry *find_or_add(weir_latest *latest, weir_bytes key) {
+    if (2 * latest->count == latest->slot_count && !grow(latest)) return NULL;
+    uint32_t hash = (uint32_t)XXH3_64bits(key.data, key.size);
+    size_t mask = latest->slot_count - 1;
+    size_t at = hash & mask;
+    for (; latest->slots[at].number; at = (at + 1) & mask) {
+        if (latest->slots[at].hash != hash) continue;
+        entry *found = &latest->entries[latest->slots[at].number - 1];
+        weir_bytes its_key;
+        weir_bytes its_value;
+        open_item(found->item, &its_key, &its_value);
+        if (weir_view_equal(key, its_key)) return found;
+    }
+    latest->entries[latest->count++] = (entry){.hash = hash};
+    latest->slots[at] = (slot){hash, (uint32_t)latest->count};
+    return &latest->entries[latest->count - 1];
+}
+
+static weir_status store(weir_latest *latest, weir_bytes key, weir_bytes value,
+                         weir_error **error) {
+    entry *e = find_or_add(latest, key);
+    if (!e) return weir_files_no_memory(error);
+    if (!e->item || e->room < value.size) {
+        /* A value that has grown once will grow again. */
+        e->room = (uint32_t)(value.size + (e->item ? value.size / 2 : 0));
+        latest->item_bytes += sizeof(sizes) + key.size + e->room + 8;
+        e->item = weir_pool_alloc(&latest->items, sizeof(sizes) + key.size + e->room);
+        if (!e->item) return weir_files_no_memory(error);
+        if (key.size) memcpy(e->item + sizeof(sizes), key.data, key.size);
+    }
+    sizes of = {(uint32_t)key.size, value.data ? (uint32_t)value.size : UINT32_MAX};
+    memcpy(e->item, &of, sizeof of);
+    if (value.data) memcpy(e->item + sizeof of + key.size, value.data, value.size);
+    return WEIR_OK;
+}
+
+static void clear(weir_latest *latest) {
+    if (latest->slots) memset(latest->slots, 0, latest->slot_count * sizeof *latest->slots);
+    weir_pool_reset(&latest->items);
+    latest->count = latest->item_bytes = 0;
+}
+
+static weir_status spill(weir_latest *latest, weir_error **error) {
+    if (!latest->spilled) latest->spilled = weir_sorter_new(latest->budget / 4);
+    if (!latest->spilled) return weir_files_no_memory(error);
+    for (const entry *e = latest->entries; e < latest->entries + latest->count; e++) {
+        weir_bytes key;
+        weir_bytes value;
+        size_t size = open_item(e->item, &key, &value);
+        uint8_t *copy = NULL;
+        WEIR_PASS(weir_sorter_add(latest->spilled, e->hash, size, &copy, error));
+        memcpy(copy, e->item, size);
+    }
+    clear(latest);
+    return WEIR_OK;
+}
+
+weir_status weir_latest_put(weir_latest *latest, weir_bytes key, weir_bytes value,
+                            weir_error **error) {
+    /* A table that has just doubled has four slots and two entries for each key. */
+    size_t held = latest->item_bytes + latest->count * (4 * sizeof(slot) + 2 * sizeof(entry));
+    if (held > latest->budget / 4 * 3) WEIR_PASS(spill(latest, error));
+    return store(latest, key, value, error);
+}
+
+static weir_status visit_all(weir_latest *latest, weir_latest_fn visit, void *user,
+                             weir_error **error) {
+    for (size_t i = 0; i < latest->count; i++) {
+        weir_bytes key;
+        weir_bytes value;
+        open_item(latest->entries[i].item, &key, &value);
+        if (value.data) WEIR_PASS(visit(user, key, value, error));
+    }
+    clear(latest);
+    return WEIR_OK;
+}
+
+weir_status weir_latest_drain(weir_latest *latest, weir_latest_fn visit, void *user,
+                              weir_error **error) {
+    if (!latest->spilled) return visit_all(latest, visit, user, error);
+    WEIR_PASS(spill(latest, error));
+    release_table(latest);
+    for (int64_t previous = -1, hash = 0;; previous = hash) {
+        weir_bytes item;
+        WEIR_PASS(weir_sorter_take(latest->spilled, &hash, &item, error));
+        if (!item.data) return visit_all(latest, visit, user, error);
+        bool is_enough =
+            latest->count >= DRAINED_AT_ONCE || latest->item_bytes > latest->budget / 2;
+        if (hash != previous && is_enough) WEIR_PASS(visit_all(latest, visit, user, error));
+        weir_bytes key;
+        weir_bytes value;
+        open_item(item.data, &key, &value);
+        WEIR_PASS(store(latest, key, value, error));
+    }
+}

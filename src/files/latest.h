@@ -1,0 +1,21 @@
+/* Keeps each key's last value within a budget, which turns a table's updates into its final rows.
+ * Rows come out in the order in which their keys first appeared, unless they outgrew the budget. */
+#ifndef WEIR_FILES_LATEST_H
+#define WEIR_FILES_LATEST_H
+#include "files/text.h"
+
+typedef struct weir_latest weir_latest;
+typedef weir_status (*weir_latest_fn)(void *user, weir_bytes key, weir_bytes value,
+                                      weir_error **error);
+
+/* NULL when out of memory. */
+weir_latest *weir_latest_new(size_t budget_bytes);
+void weir_latest_free(weir_latest *latest);
+
+/* Copies both. A null value deletes the key. */
+weir_status weir_latest_put(weir_latest *latest, weir_bytes key, weir_bytes value,
+                            weir_error **error);
+/* Lends each key that was not deleted, with its value. Nothing may be put afterwards. */
+weir_status weir_latest_drain(weir_latest *latest, weir_latest_fn visit, void *user,
+                              weir_error **error);
+#endif

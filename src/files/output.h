@@ -1,0 +1,34 @@
+/* An output stays private until it is published, so a run that fails leaves nothing behind. A file
+ * appears by rename. What goes to standard output, a pipe or a device waits in a temporary file,
+ * unless it is to flow. A name that ends in .gz is gzipped. */
+#ifndef WEIR_FILES_OUTPUT_H
+#define WEIR_FILES_OUTPUT_H
+#include "files/text.h"
+
+/* From writing: whoever read the pipe has gone. It comes with no message. */
+#define WEIR_PIPE_CLOSED (-100)
+
+typedef struct weir_output weir_output;
+
+/* Borrows `path`; "-" is standard output. */
+weir_status weir_output_open(const char *path, bool flowing, weir_output **output,
+                             weir_error **error);
+/* Discards it, unless it was published. */
+void weir_output_free(weir_output *output);
+/* Whether it is a file that appears by rename. */
+bool weir_output_is_file(const weir_output *output);
+
+weir_status weir_output_write(weir_output *output, weir_bytes bytes, weir_error **error);
+/* Passes on what a flowing output has buffered. */
+weir_status weir_output_flush(weir_output *output, weir_error **error);
+/* Forgets all that was written. It must not be flowing. */
+weir_status weir_output_rewind(weir_output *output, weir_error **error);
+
+/* Does all that a full disk can fail, so that several outputs appear together or not at all. */
+weir_status weir_output_seal(weir_output *output, weir_error **error);
+weir_status weir_output_publish(weir_output *output, weir_error **error);
+
+/* Whether two paths name one regular file, or would once it was made. "-" is standard input in
+ * `read_or_written`, if `is_read`, and otherwise standard output. */
+bool weir_same_file(const char *written, const char *read_or_written, bool is_read);
+#endif

@@ -1,0 +1,34 @@
+/* Finds the columns and types that fit a file's rows. */
+#ifndef WEIR_FILES_PROFILE_H
+#define WEIR_FILES_PROFILE_H
+#include "files/file.h"
+
+enum { WEIR_PROFILE_ROWS = 1000000, WEIR_PROFILE_FIELDS = 2000 };
+
+/* What the values of a column, a member or an array's items had in common. */
+typedef struct weir_shape {
+    const char *name;
+    unsigned kinds;           /* a bit for each WEIR_TYPE_ that could hold every one of them */
+    int64_t count;            /* of those that were not null */
+    int64_t least, most;      /* of integers and times */
+    struct weir_shape *first; /* a STRUCT's members, or an ARRAY's items */
+    struct weir_shape *next;
+} weir_shape;
+
+typedef struct weir_profile {
+    weir_pool pool;
+    weir_shape row;
+    weir_file_kind kind;
+    size_t field_count;
+    int64_t rows;
+    int64_t bad_rows;
+    bool is_partial;   /* the file has more rows or fields than were looked at */
+    bool first_is_key; /* the first column is never null, and never repeats */
+    bool has_keys;     /* of a dump */
+} weir_profile;
+
+/* The caller releases the pool, even after a failure. */
+weir_status weir_profile_file(const weir_file *file, weir_profile *profile, weir_error **error);
+/* The narrowest WEIR_TYPE_ that holds its values. */
+int32_t weir_shape_kind(const weir_shape *shape);
+#endif

@@ -1,0 +1,232 @@
+#include "files/sniff.h"
+
+#include "format/json.h"
+
+enum { ROWS_TRIED = 64 };
+
+bool weir_has_extension(const char *name, const char *extension) {
+    size_t size = strlen(name);
+    if (size > 3 && weir_view_is(weir_view(name + size - 3, 3), ".gz")) size -= 3;
+    size_t wanted = strlen(extension);
+    return size >= wanted && weir_view_is(weir_view(name + size - wanted, wanted), extension);
+}
+
+static bool is_line_end(uint8_t c) {
+    return c == '\n' || c == '\r';
+}
+
+static weir_bytes first_line(weir_bytes text) {
+    size_t size = 0;
+    while (size < text.size && !is_line_end(text.data[size])) size++;
+    return weir_view(text.data, size);
+}
+
+static weir_bytes skip_blanks(weir_bytes text) {
+    size_t at = 0;
+    while (at < text.size &&
+           (is_line_end(text.data[at]) || text.data[at] == ' ' || text.data[at] == '\t'))
+        at++;
+    return weir_after(text, at);
+}
+
+static weir_bytes next_line(weir_bytes text) {
+    text = weir_after(text, first_line(text).size);
+    while (text.size > 0 && is_line_end(*text.data)) text = weir_after(text, 1);
+    return text;
+}
+
+/* ---- JSON ---- */
+
+static bool declares(const weir_sample *sample, weir_bytes name) {
+    for (size_t i = 0; sample->columns && i < sample->columns->field_count; i++) {
+        if (weir_view_is(name, sample->columns->fields[i].name)) return true;
+    }
+    return false;
+}
+
+static bool is_dump_record(const weir_sample *sample, const weir_json *json) {
+    static const char *const names[] = {"topic", "partition", "offset", "payload"};
+    bool all_declared = true;
+    for (size_t i = 0; i < WEIR_COUNT_OF(names); i++) {
+        if (!weir_json_get(json, names[i])) return false;
+        all_declared = all_declared && declares(sample, weir_view_of(names[i]));
+    }
+    return !all_declared;
+}
+
+static weir_file_kind kind_of_objects(const weir_sample *sample, weir_bytes text,
+                                      weir_scratch *scratch) {
+    const weir_json *json = weir_json_parse_binary(scratch, first_line(text), NULL);
+    if (sample->kind == WEIR_FILE_ANY &&
+        (json ? is_dump_record(sample, json) : weir_sniff_kcat(text)))
+        return WEIR_FILE_DUMP;
+    if (json) return WEIR_FILE_LINES;
+    weir_bytes second = skip_blanks(next_line(text));
+    if (second.size == 0 && !sample->full) return WEIR_FILE_ANY;
+    return weir_starts_with(second, "\"") ? WEIR_FILE_OBJECTS : WEIR_FILE_LINES;
+}
+
+/* ANY if the text does not start as JSON rows do, or it is too early to tell. */
+static weir_file_kind kind_of_json(const weir_sample *sample, weir_bytes text,
+                                   weir_scratch *scratch) {
+    if (text.size == 0) return WEIR_FILE_ANY;
+    weir_bytes inside = skip_blanks(weir_after(text, 1));
+    bool is_whole = sample->full || first_line(text).size < text.size;
+    if (*text.data == '{' && (weir_starts_with(inside, "\"") || weir_starts_with(inside, "}")))
+        return is_whole ? kind_of_objects(sample, text, scratch) : WEIR_FILE_ANY;
+    if (*text.data != '[') return WEIR_FILE_ANY;
+    if (weir_starts_with(inside, "{") || weir_starts_with(inside, "]")) return WEIR_FILE_ARRAY;
+    return weir_has_extension(sample->name, ".json") && is_whole &&
+                   !weir_json_parse(scratch, first_line(text), NULL)
+               ? WEIR_FILE_ARRAY
+               : WEIR_FILE_ANY;
+}
+
+static weir_bytes skip_comments(weir_bytes text) {
+    for (text = skip_blanks(text); weir_starts_with(text, "//") || weir_starts_with(text, "#") ||
+                                   weir_starts_with(text, "```");)
+        text = skip_blanks(next_line(text));
+    return text;
+}
+
+static bool has_json_line(weir_bytes text) {
+    for (int row = 0; row < ROWS_TRIED && text.size > 0; row++, text = next_line(text)) {
+        if (weir_starts_with(skip_blanks(text), "{\"")) return true;
+    }
+    return false;
+}
+
+static bool is_named_json(const char *name) {
+    return weir_has_extension(name, ".json") || weir_has_extension(name, ".jsonl") ||
+           weir_has_extension(name, ".ndjson");
+}
+
+/* ---- CSV ---- */
+
+typedef struct candidate {
+    weir_file_layout layout;
+    size_t matches; /* declared columns that its header names */
+    size_t width;
+    size_t agreeing; /* rows of that width */
+} candidate;
+
+typedef struct row_shape {
+    size_t start;
+    size_t count;
+    size_t filled;
+    size_t matches;
+} row_shape;
+
+static row_shape shape_of(const weir_sample *sample, const weir_csv *csv, size_t start) {
+    row_shape shape = {start, csv->count, 0, 0};
+    for (size_t i = 0; i < csv->count; i++) {
+        weir_bytes name = weir_trim(weir_view(csv->cells[i].data, csv->cells[i].size));
+        shape.filled += name.size > 0;
+        if (weir_starts_with(name, "'") && weir_csv_needs_guard(name)) name = weir_after(name, 1);
+        shape.matches += name.size > 0 && declares(sample, name);
+    }
+    return shape;
+}
+
+static size_t measure_rows(const weir_sample *sample, weir_bytes text, weir_csv *csv,
+                           row_shape *rows) {
+    size_t count = 0;
+    for (int tried = 0; text.size > 0 && tried < 4 * ROWS_TRIED && count < ROWS_TRIED; tried++) {
+        weir_csv_result result = weir_csv_split(csv, text, sample->ended);
+        if (result == WEIR_CSV_MORE && !sample->full) break;
+        if (result == WEIR_CSV_ROW) {
+            rows[count] = shape_of(sample, csv, (size_t)(text.data - sample->text.data));
+            count += rows[count].filled > 0;
+            text = weir_between(csv->end, text.data + text.size);
+        }
+        text = next_line(text);
+    }
+    return count;
+}
+
+/* The header is the first row that names the most declared columns. If none names any, it is the
+ * first row of the usual width that is mostly filled, which a title is not. */
+static candidate try_delimiter(const weir_sample *sample, weir_bytes text, weir_csv *csv) {
+    row_shape rows[ROWS_TRIED];
+    size_t count = measure_rows(sample, text, csv, rows);
+    size_t skip = (size_t)(text.data - sample->text.data);
+    candidate best = {{WEIR_FILE_CSV, csv->delimiter, skip}, 0, 0, 0};
+    for (size_t i = 0; i < count; i++) {
+        size_t agreeing = 0;
+        size_t most_filled = 0;
+        for (size_t j = i; j < count; j++) {
+            if (rows[j].count != rows[i].count) continue;
+            agreeing++;
+            if (rows[j].filled > most_filled) most_filled = rows[j].filled;
+        }
+        if (rows[i].count == 1) agreeing = agreeing == count;
+        bool is_filled =
+            rows[i].filled + 1 >= most_filled && (rows[i].filled > 1 || most_filled == 1);
+        bool fits_better = best.matches == 0 && is_filled && agreeing > best.agreeing;
+        if (rows[i].matches > best.matches || fits_better)
+            best = (candidate){{WEIR_FILE_CSV, csv->delimiter, rows[i].start},
+                               rows[i].matches,
+                               rows[i].count,
+                               agreeing};
+    }
+    return best;
+}
+
+static bool is_better(const candidate *a, const candidate *b) {
+    if (a->matches != b->matches) return a->matches > b->matches;
+    /* A lone declared column that is the first header splits no further: a comma in it is text. */
+    if (a->matches > 0 && a->layout.skip != b->layout.skip) return a->layout.skip < b->layout.skip;
+    /* A delimiter that splits the first row outranks one that only later rows hold. */
+    if ((a->width > 1) != (b->width > 1)) return a->width > 1;
+    return a->agreeing != b->agreeing ? a->agreeing > b->agreeing : a->width > b->width;
+}
+
+/* Excel's way to name the delimiter: a first line such as sep=; */
+static uint8_t declared_delimiter(weir_bytes *text) {
+    weir_bytes line = first_line(*text);
+    if (weir_starts_with(line, "\"")) line = weir_after(line, 1);
+    if (line.size < 5 || !weir_view_is(weir_view(line.data, 4), "sep=")) return 0;
+    if (line.data[4] == '"' || line.data[4] >= 0x80) return 0;
+    *text = next_line(*text);
+    return line.data[4];
+}
+
+static candidate find_header(const weir_sample *sample, weir_csv *csv) {
+    weir_bytes text = sample->text;
+    uint8_t given = declared_delimiter(&text);
+    if (sample->delimiter) given = sample->delimiter;
+    bool prefers_tabs = weir_has_extension(sample->name, ".tsv");
+    weir_bytes delimiters =
+        given ? weir_view(&given, 1) : weir_view_of(prefers_tabs ? "\t,;|" : ",;\t|");
+    candidate best = {0};
+    for (size_t i = 0; i < delimiters.size; i++) {
+        weir_csv_use(csv, delimiters.data[i]);
+        candidate next = try_delimiter(sample, text, csv);
+        if (i == 0 || is_better(&next, &best)) best = next;
+    }
+    return best;
+}
+
+weir_file_layout weir_sniff(const weir_sample *sample, weir_csv *csv, weir_scratch *scratch) {
+    weir_file_layout lines = {.kind = WEIR_FILE_LINES};
+    if (sample->kind == WEIR_FILE_DUMP) return (weir_file_layout){.kind = WEIR_FILE_DUMP};
+    if (sample->kind != WEIR_FILE_CSV) {
+        weir_bytes text = skip_comments(sample->text);
+        weir_file_layout json = {kind_of_json(sample, text, scratch), 0,
+                                 sample->text.size - text.size};
+        if (json.kind == WEIR_FILE_LINES || json.kind == WEIR_FILE_DUMP) json.skip = 0;
+        if (json.kind != WEIR_FILE_ANY) return json;
+        if (skip_blanks(sample->text).size == 0 && sample->full) return lines;
+    }
+    candidate header = find_header(sample, csv);
+    if (sample->kind == WEIR_FILE_CSV && sample->full) return header.layout;
+    bool names_all = sample->columns && header.matches >= sample->columns->field_count;
+    if (names_all && sample->kind != WEIR_FILE_LINES) return header.layout;
+    if (sample->kind != WEIR_FILE_CSV && header.matches == 0 && has_json_line(sample->text) &&
+        (sample->full || !weir_starts_with(skip_blanks(sample->text), "{")))
+        return lines;
+    if (!sample->full) return (weir_file_layout){.kind = WEIR_FILE_ANY};
+    bool is_json =
+        sample->kind == WEIR_FILE_LINES || (is_named_json(sample->name) && header.matches == 0);
+    return is_json ? lines : header.layout;
+}

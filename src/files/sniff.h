@@ -1,0 +1,56 @@
+/* Tells what a file is from its name and its first bytes. Nothing here reads or keeps anything. */
+#ifndef WEIR_FILES_SNIFF_H
+#define WEIR_FILES_SNIFF_H
+#include "files/csv.h"
+
+/* ---- Before decoding ---- */
+
+/* iconv's name for UTF-16 or UTF-32, marked or not; else NULL. */
+const char *weir_sniff_wide_encoding(weir_bytes start);
+/* What a file that is no text seems to be, such as "a Parquet file"; else NULL. */
+const char *weir_sniff_binary(weir_bytes start);
+/* Whether it starts exactly as the output of `kcat -J` does. */
+bool weir_sniff_kcat(weir_bytes start);
+
+typedef enum weir_charset {
+    WEIR_CHARSET_ASCII,
+    WEIR_CHARSET_UTF8,    /* perhaps with some damage */
+    WEIR_CHARSET_WESTERN, /* accents here and there, of one byte each */
+    WEIR_CHARSET_OTHER
+} weir_charset;
+
+weir_charset weir_sniff_charset(weir_bytes text);
+
+/* ---- After decoding ---- */
+
+typedef enum weir_file_kind {
+    WEIR_FILE_ANY,
+    WEIR_FILE_CSV,
+    WEIR_FILE_LINES,   /* a JSON value on each line */
+    WEIR_FILE_DUMP,    /* the same, each a Kafka record */
+    WEIR_FILE_ARRAY,   /* one JSON array */
+    WEIR_FILE_OBJECTS, /* JSON objects one after another, each over several lines */
+} weir_file_kind;
+
+typedef struct weir_sample {
+    const char *name;
+    weir_bytes text;          /* a line feed lies just past it */
+    bool ended;               /* the text is the whole file */
+    bool full;                /* no more will be offered, so decide */
+    const weir_type *columns; /* what the file should hold, as a STRUCT; or NULL */
+    weir_file_kind kind;      /* if the user said so; LINES stands for any JSON rows */
+    uint8_t delimiter;        /* likewise, or 0 */
+} weir_sample;
+
+typedef struct weir_file_layout {
+    weir_file_kind kind; /* ANY: it takes more text to tell */
+    uint8_t delimiter;
+    size_t skip; /* bytes before the header or the first value */
+} weir_file_layout;
+
+/* `csv` and `scratch` are working memory. */
+weir_file_layout weir_sniff(const weir_sample *sample, weir_csv *csv, weir_scratch *scratch);
+
+/* Whether a file's name ends in `extension`, such as ".csv", in any case and before any ".gz". */
+bool weir_has_extension(const char *name, const char *extension);
+#endif

@@ -1,0 +1,15 @@
+/* Temporary files that have no name, so that nothing is left however the process ends. */
+#ifndef WEIR_FILES_TEMP_H
+#define WEIR_FILES_TEMP_H
+#include "files/text.h"
+
+/* $TMPDIR, or /tmp. */
+const char *weir_temp_folder(void);
+weir_status weir_temp_open(int *descriptor, weir_error **error);
+/* Reports that a temporary file failed for the reason in errno. */
+weir_status weir_temp_fail(weir_error **error);
+
+/* These return false with errno set. Reading past the end is EIO. */
+bool weir_write_all(int descriptor, weir_bytes bytes);
+bool weir_read_all_at(int descriptor, uint8_t *to, size_t size, int64_t offset);
+#endif

@@ -1,0 +1,31 @@
+/* Writes one SQL result to an output as JSON Lines, or as CSV or TSV if its name says so. */
+#ifndef WEIR_FILES_WRITER_H
+#define WEIR_FILES_WRITER_H
+#include "files/output.h"
+
+#include <weir/sql.h>
+
+/* The writer borrows everything here. */
+typedef struct weir_writer_options {
+    const weir_sql_relation *result; /* of a plan for rows */
+    weir_output *output;
+    uint8_t delimiter;   /* 0 for JSON Lines */
+    bool changes;        /* of a table: every update, not the final rows */
+    bool raw_csv;        /* leave text that looks like a formula as it is */
+    size_t memory_bytes; /* for final rows */
+} weir_writer_options;
+
+typedef struct weir_writer weir_writer;
+
+/* The delimiter that a file's name asks for, or 0. */
+uint8_t weir_delimiter_for(const char *path);
+
+weir_status weir_writer_new(const weir_writer_options *options, weir_writer **writer,
+                            weir_error **error);
+void weir_writer_free(weir_writer *writer);
+
+weir_status weir_writer_put(weir_writer *writer, const weir_record *record, weir_error **error);
+/* Writes a table's final rows. */
+weir_status weir_writer_finish(weir_writer *writer, weir_error **error);
+int64_t weir_writer_rows(const weir_writer *writer);
+#endif
