@@ -39,7 +39,7 @@ static bool may_be_bare(const char *name) {
     for (const char *c = name; *c; c++) {
         if (!is_name_character(*c)) return false;
     }
-    return !weir_is_numeral(*name) && plans("", name);
+    return !weir_is_digit(*name) && plans("", name);
 }
 
 static bool is_unique(const weir_shape *shape, const weir_shape *parent, bool in_any_case) {

@@ -102,9 +102,9 @@ bool weir_csv_needs_guard(weir_bytes text) {
     /* A negative number is no formula. */
     size_t points = 0;
     for (size_t i = at + 1; i < text.size; i++) {
-        if (text.data[i] == '.' ? ++points > 1 : !weir_is_numeral(text.data[i])) return true;
+        if (text.data[i] == '.' ? ++points > 1 : !weir_is_digit(text.data[i])) return true;
     }
-    return first == '+' || !weir_is_numeral(text.data[text.size - 1]);
+    return first == '+' || !weir_is_digit(text.data[text.size - 1]);
 }
 
 /* Semicolons and tabs count in every file, since a spreadsheet may split cells at them too. */

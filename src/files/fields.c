@@ -1,5 +1,7 @@
 #include "files/fields.h"
 
+#include "format/convert.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>

@@ -274,8 +274,8 @@ bool weir_notation_parse(void *user, size_t column, weir_bytes text, bool loose,
     weir_notation *n = user;
     const weir_field *field = &n->type->fields[column];
     int32_t kind = field->type->kind;
-    if (loose && (text.size == 0 || !weir_is_numeral(*text.data) ||
-                  !weir_is_numeral(text.data[text.size - 1]))) {
+    if (loose && (text.size == 0 || !weir_is_digit(*text.data) ||
+                  !weir_is_digit(text.data[text.size - 1]))) {
         if (kind == WEIR_TYPE_BYTES) return weir_value_parse(scratch, field->type, text, out);
         text = weir_trim(text);
         *out = weir_null_value();

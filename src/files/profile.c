@@ -36,7 +36,7 @@ static void note_value(weir_shape *shape, int64_t value) {
 static unsigned number_kinds(weir_shape *shape, weir_bytes text) {
     weir_plain_number plain;
     int64_t whole = 0;
-    if (*text.data == '+' || (text.size > 1 && *text.data == '0' && weir_is_numeral(text.data[1])))
+    if (*text.data == '+' || (text.size > 1 && *text.data == '0' && weir_is_digit(text.data[1])))
         return 0;
     if (memchr(text.data, ' ', text.size)) return 0;
     bool has_point = weir_spell_number(text, WEIR_DECIMAL_POINT, &plain);
@@ -48,7 +48,7 @@ static unsigned number_kinds(weir_shape *shape, weir_bytes text) {
         return may_be_fraction ? KIND(DOUBLE) : KIND(BIGINT) | KIND(DOUBLE);
     }
     for (size_t i = 1; i < plain.size; i++) {
-        if (!weir_is_numeral(plain.text[i])) return KIND(DOUBLE);
+        if (!weir_is_digit(plain.text[i])) return KIND(DOUBLE);
     }
     return 0;
 }
@@ -72,7 +72,7 @@ static void note_text(weir_shape *shape, weir_bytes text, unsigned allowed) {
     int64_t truth = 0;
     unsigned open = text.size > 0 ? shape->kinds & allowed : 0;
     unsigned kinds = 0;
-    if (open & KIND(BOOLEAN) && text.size > 1 && !weir_is_numeral(*text.data) &&
+    if (open & KIND(BOOLEAN) && text.size > 1 && !weir_is_digit(*text.data) &&
         weir_spell_boolean(text, &truth))
         kinds = KIND(BOOLEAN);
     if (open & KIND(DOUBLE) && !kinds) kinds = number_kinds(shape, text);

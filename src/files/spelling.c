@@ -19,7 +19,7 @@ static bool take_one_of(weir_bytes *text, const char *characters) {
 
 static size_t count_digits(weir_bytes text) {
     size_t count = 0;
-    while (count < text.size && weir_is_numeral(text.data[count])) count++;
+    while (count < text.size && weir_is_digit(text.data[count])) count++;
     return count;
 }
 
@@ -299,7 +299,7 @@ bool weir_spell_boolean(weir_bytes text, int64_t *out) {
 
 bool weir_spells_null(weir_bytes text) {
     if (text.size == 0) return true;
-    if (text.size > 4 || weir_is_numeral(*text.data)) return false;
+    if (text.size > 4 || weir_is_digit(*text.data)) return false;
     return weir_view_is(text, "NA") || weir_view_is(text, "N/A") || weir_view_is(text, "NULL") ||
            weir_view_is(text, "#N/A") || weir_view_equal(text, weir_view_of("\\N"));
 }

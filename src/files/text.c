@@ -123,7 +123,7 @@ weir_words weir_grouped(int64_t number) {
     weir_words words = {{0}};
     char *out = words.text;
     for (int i = 0; i < size; i++) {
-        if (i > 0 && weir_is_numeral(digits[i - 1]) && (size - i) % 3 == 0) *out++ = ',';
+        if (i > 0 && weir_is_digit(digits[i - 1]) && (size - i) % 3 == 0) *out++ = ',';
         *out++ = digits[i];
     }
     return words;

@@ -25,10 +25,6 @@ static inline bool weir_starts_with(weir_bytes text, const char *prefix) {
     return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
 }
 
-static inline bool weir_is_numeral(int c) {
-    return c >= '0' && c <= '9';
-}
-
 /* Without the spaces, tabs, no-break spaces and zero-width marks at either end. */
 weir_bytes weir_trim(weir_bytes text);
 
