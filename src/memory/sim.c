@@ -137,6 +137,11 @@ void weir_sim_expel(weir_sim_client *client) {
     weir_sim_dismiss(client->sim, member);
 }
 
+void weir_sim_outdate(weir_sim_client *client) {
+    weir_sim_link *link = any_link(client);
+    if (link && link->member.phase == WEIR_SIM_STEADY) weir_sim_lose_slots(&link->member);
+}
+
 void weir_sim_stall(weir_sim_client *client) {
     weir_sim_link *link = any_link(client);
     if (link) link->sender.stalled = true;

@@ -109,6 +109,8 @@ void weir_sim_connect(weir_sim *sim, const char *name, weir_sim_client *client);
 
 /* The coordinator forgets one of the client's members at once, as an operator can make it. */
 void weir_sim_expel(weir_sim_client *client);
+/* One of its members is told that its generation is over, so it loses its slots but not its id. */
+void weir_sim_outdate(weir_sim_client *client);
 /* The producer of one of its links never gets an answer again. */
 void weir_sim_stall(weir_sim_client *client);
 #endif

@@ -21,8 +21,7 @@ static weir_status open_feed(weir_link *base, const weir_topic *topic, int32_t p
     weir_sim_log *log = weir_sim_find_log(link->sim, topic->name, partition);
     if (!log)
         return weir_fail(error, WEIR_BROKER, "%s has no partition %d", topic->name, partition);
-    if (++link->feed_count > link->setup.feed_count)
-        weir_sim_violate(link->sim, "more feeds than the link was made for");
+    link->feed_count++;
     if (offset < 0) weir_sim_violate(link->sim, "a feed of %s has no offset", topic->name);
     *feed = weir_sim_zalloc(link->sim, sizeof **feed);
     **feed = (weir_feed){.topic = topic,

@@ -15,17 +15,21 @@ static void call_back(weir_sim_membership *self, weir_rebalance_kind kind, weir_
     self->event_seen = false;
 }
 
+void weir_sim_lose_slots(weir_sim_membership *self) {
+    self->must_rejoin = true;
+    self->phase = WEIR_SIM_TO_JOIN;
+    self->lost = self->owned != 0;
+    if (self->lost) call_back(self, WEIR_REBALANCE_LOST, self->owned);
+}
+
 /* The coordinator does not know its id, or has been silent for a whole session. */
 static void forget_id(weir_sim_membership *self) {
     self->id = 0;
     self->must_rejoin = true;
-    if (self->phase == WEIR_SIM_CALLING_BACK) return; /* S2 */
-    if (self->phase == WEIR_SIM_TO_JOIN || self->phase == WEIR_SIM_JOINING || !self->owned) {
+    if (self->phase == WEIR_SIM_STEADY || self->phase == WEIR_SIM_SYNCING)
+        weir_sim_lose_slots(self);
+    else if (self->phase != WEIR_SIM_CALLING_BACK)
         self->phase = WEIR_SIM_TO_JOIN; /* S2 */
-        return;
-    }
-    self->lost = true;
-    call_back(self, WEIR_REBALANCE_LOST, self->owned);
 }
 
 static void send_join(weir_sim_link *link, weir_sim_member *known) {

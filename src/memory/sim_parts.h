@@ -241,6 +241,7 @@ void weir_sim_member_ops(weir_link_ops *ops);
 void weir_sim_feed_ops(weir_link_ops *ops);
 void weir_sim_sender_ops(weir_link_ops *ops);
 void weir_sim_run_member(weir_sim_link *link);
+void weir_sim_lose_slots(weir_sim_membership *self);
 void weir_sim_run_sender(weir_sim_link *link);
 void weir_sim_free_sender(weir_sim_sender *sender);
 #endif
