@@ -53,6 +53,7 @@ typedef struct weir_input {
  * evaluate, weir_eval_end. Values last until the next weir_eval_begin, or as long as the inputs. */
 typedef struct weir_eval {
     weir_input inputs[WEIR_EVAL_INPUTS];
+    int64_t offset; /* of the record: it orders values when sessions merge, in LATEST_BY_OFFSET */
     weir_scratch scratch;
     bool warned;    /* an expression failed and gave null; `warning` says why */
     bool no_memory; /* the record must fail */

@@ -1,0 +1,74 @@
+#include "sql/eval/node.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void weir_eval_release(weir_eval *eval) {
+    while (eval->memos) {
+        weir_memo *memo = eval->memos;
+        eval->memos = memo->next;
+        weir_pool_release(&memo->pool);
+        free(memo);
+    }
+    weir_pool_release(&eval->scratch.pool);
+}
+
+weir_memo *weir_eval_memo(weir_eval *eval, const weir_expr *owner, weir_bytes key) {
+    weir_memo *memo = eval->memos;
+    while (memo && memo->owner != owner) memo = memo->next;
+    if (memo && memo->made && weir_view_equal(memo->key, key)) return memo;
+    if (!memo && (memo = malloc(sizeof *memo))) {
+        *memo = (weir_memo){.next = eval->memos, .owner = owner};
+        eval->memos = memo;
+    }
+    if (memo) {
+        weir_pool_reset(&memo->pool);
+        memo->made = NULL;
+        memo->key = weir_view(weir_pool_text(&memo->pool, key.data, key.size), key.size);
+        if (memo->key.data) return memo;
+    }
+    weir_scratch_stop(&eval->scratch, WEIR_NO_MEMORY);
+    return NULL;
+}
+
+static void note_failure(weir_eval *eval) {
+    eval->no_memory |= eval->scratch.status == WEIR_NO_MEMORY;
+    if (!eval->warned)
+        (void)snprintf(eval->warning, sizeof eval->warning, "%s", eval->scratch.message);
+    eval->warned = true;
+    eval->scratch.status = WEIR_OK;
+}
+
+static inline void run_or_null(const weir_expr *expr, weir_eval *eval, weir_value *out) {
+    if (weir_expr_run(expr, eval, out)) return;
+    note_failure(eval);
+    *out = weir_null_value();
+}
+
+weir_value weir_expr_value(const weir_expr *expr, weir_eval *eval) {
+    weir_value value;
+    run_or_null(expr, eval, &value);
+    return value;
+}
+
+bool weir_expr_holds(const weir_expr *expr, weir_eval *eval) {
+    weir_value value;
+    run_or_null(expr, eval, &value);
+    return !value.is_null && value.integer;
+}
+
+weir_value *weir_expr_arguments(const weir_expr *expr, weir_eval *eval,
+                                weir_value room[WEIR_ARGUMENT_ROOM]) {
+    weir_value *values =
+        expr->count <= WEIR_ARGUMENT_ROOM ? room : weir_values_new(&eval->scratch, expr->count);
+    for (size_t i = 0; values && i < expr->count; i++) run_or_null(expr->args[i], eval, &values[i]);
+    return values;
+}
+
+weir_status weir_expr_project(const weir_type *type, const weir_expr *const *exprs, weir_eval *eval,
+                              weir_buf *out) {
+    weir_value *values = weir_values_new(&eval->scratch, type->field_count);
+    if (!values) return weir_scratch_report(&eval->scratch, out);
+    for (size_t i = 0; i < type->field_count; i++) run_or_null(exprs[i], eval, &values[i]);
+    return weir_row_write(type, values, out);
+}

@@ -1,0 +1,97 @@
+/* The compiled form of an expression: a tree whose nodes each know the function that runs them.
+ * Functions that make a node take NULL for a failure before them, and then give NULL themselves. */
+#ifndef WEIR_SQL_EVAL_NODE_H
+#define WEIR_SQL_EVAL_NODE_H
+#include "format/convert.h"
+#include "sql/eval/expr.h"
+
+/* False if it fails, with the cause in `eval->scratch`. */
+typedef bool (*weir_run_fn)(const weir_expr *expr, weir_eval *eval, weir_value *out);
+
+struct weir_expr {
+    weir_run_fn run;
+    const weir_type *type;
+    const weir_expr **args;
+    size_t count;
+    bool is_constant;
+    bool is_written; /* it is `ast` itself, not a conversion of it */
+    weir_value constant;
+    size_t input;     /* of a column */
+    size_t index;     /* a column, a field, or which operator */
+    const void *data; /* what else `run` needs */
+    const weir_ast *ast;
+};
+
+static inline bool weir_expr_run(const weir_expr *expr, weir_eval *eval, weir_value *out) {
+    if (!expr->is_constant) return expr->run(expr, eval, out);
+    *out = expr->constant;
+    return true;
+}
+
+static inline bool weir_give(weir_value *out, weir_value value) {
+    *out = value;
+    return true;
+}
+
+/* Every argument's value, in `room` if they fit. An argument that fails is null. */
+enum { WEIR_ARGUMENT_ROOM = 8 };
+weir_value *weir_expr_arguments(const weir_expr *expr, weir_eval *eval,
+                                weir_value room[WEIR_ARGUMENT_ROOM]);
+
+/* What one node keeps in one task, made from `key`: a compiled pattern, say. */
+typedef struct weir_memo {
+    struct weir_memo *next;
+    const weir_expr *owner;
+    weir_pool pool;
+    weir_bytes key;
+    void *made; /* the caller sets it; NULL if the key has changed */
+} weir_memo;
+weir_memo *weir_eval_memo(weir_eval *eval, const weir_expr *owner, weir_bytes key);
+
+/* ---- Making nodes ---- */
+
+/* With room for `count` arguments. */
+weir_expr *weir_node_new(weir_compiler *compiler, const weir_ast *ast, size_t count);
+/* With the tree's arguments compiled. */
+weir_expr *weir_node_of(weir_compiler *compiler, const weir_ast *ast);
+/* Completes a node, and makes it a constant if its arguments are. A NULL type is out of memory. */
+const weir_expr *weir_node_finish(weir_compiler *compiler, weir_expr *node, const weir_type *type,
+                                  weir_run_fn run);
+const weir_expr *weir_node_constant(weir_compiler *compiler, const weir_ast *ast,
+                                    const weir_type *type, weir_value value);
+/* Reports a NULL type as out of memory, and refuses one that is too deep. */
+const weir_type *weir_node_type(weir_compiler *compiler, const weir_ast *ast,
+                                const weir_type *type);
+
+static inline int32_t weir_node_kind(const weir_expr *expr) {
+    return expr->type->kind;
+}
+static inline bool weir_node_is(const weir_expr *expr, weir_ast_kind kind) {
+    return expr->is_written && expr->ast->kind == kind;
+}
+
+/* Each compiles one family of the syntax, given its node with the arguments compiled. */
+const weir_expr *weir_compile_sign(weir_compiler *compiler, weir_expr *node);
+const weir_expr *weir_compile_arithmetic(weir_compiler *compiler, weir_expr *node);
+const weir_expr *weir_compile_comparison(weir_compiler *compiler, weir_expr *node);
+const weir_expr *weir_compile_in(weir_compiler *compiler, weir_expr *node);
+const weir_expr *weir_compile_like(weir_compiler *compiler, weir_expr *node);
+const weir_expr *weir_compile_logic(weir_compiler *compiler, weir_expr *node);
+const weir_expr *weir_compile_case(weir_compiler *compiler, weir_expr *node);
+const weir_expr *weir_compile_constructor(weir_compiler *compiler, weir_expr *node);
+const weir_expr *weir_compile_subscript(weir_compiler *compiler, weir_expr *node);
+const weir_expr *weir_compile_field(weir_compiler *compiler, weir_expr *node);
+const weir_expr *weir_compile_call(weir_compiler *compiler, weir_expr *node);
+
+/* The smallest integer stays as it is. */
+void weir_negate(int32_t kind, weir_value *number);
+
+/* Converts operands so that weir_operands_order can take any two. With `ordered`, it refuses types
+ * that have only equality. */
+bool weir_operands_align(weir_compiler *compiler, const weir_expr **operands, size_t count,
+                         bool ordered);
+enum { WEIR_BELOW = 1, WEIR_SAME = 2, WEIR_ABOVE = 4, WEIR_UNORDERED = 8 };
+/* Neither value is null. */
+unsigned weir_operands_order(const weir_expr *left, const weir_value *a, const weir_expr *right,
+                             const weir_value *b);
+#endif

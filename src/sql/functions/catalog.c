@@ -1,0 +1,77 @@
+#include "sql/functions/fold.h"
+
+/* A family with no heading continues the one before it. */
+static const struct {
+    const char *heading;
+    const weir_function *rows;
+} families[] = {{"General", weir_general_functions},
+                {"Numbers", weir_number_functions},
+                {"Strings and bytes", weir_string_functions},
+                {NULL, weir_encoding_functions},
+                {"Regular expressions", weir_regex_functions},
+                {"Arrays and maps", weir_collection_functions},
+                {"Dates and times", weir_time_functions},
+                {"Aggregates", weir_summing_functions},
+                {NULL, weir_distinct_functions},
+                {NULL, weir_collecting_functions},
+                {"Table functions", weir_table_functions}};
+
+enum { FAMILY_COUNT = sizeof families / sizeof *families };
+
+static const weir_function *next_row(weir_catalog *catalog) {
+    for (; catalog->family < FAMILY_COUNT; catalog->family++, catalog->row = 0)
+        if (families[catalog->family].rows[catalog->row].name)
+            return &families[catalog->family].rows[catalog->row++];
+    return weir_functions_row(catalog->own, catalog->row++);
+}
+
+const weir_function *weir_catalog_next(weir_catalog *catalog, const char *name) {
+    weir_bytes wanted = weir_view_of(name ? name : "");
+    const weir_function *row = next_row(catalog);
+    while (row && name && !weir_view_is(wanted, row->name)) row = next_row(catalog);
+    return row;
+}
+
+weir_function_kind weir_function_kind_of(const weir_functions *functions, const char *name) {
+    const weir_function *row = weir_catalog_next(&(weir_catalog){.own = functions}, name);
+    if (!row) return WEIR_FUNCTION_UNKNOWN;
+    if (row->fold) return WEIR_FUNCTION_AGGREGATE;
+    return row->call ? WEIR_FUNCTION_SCALAR : WEIR_FUNCTION_TABLE;
+}
+
+static void add_all(weir_text *out, const char *const *strings) {
+    for (; *strings; strings++) weir_text_add_string(out, *strings);
+}
+#define ADD(out, ...) add_all(out, (const char *const[]){__VA_ARGS__, NULL})
+
+static void print_family(weir_text *out, const weir_function *row) {
+    for (const weir_function *first = row; row->name; row++) {
+        ADD(out, row == first ? "| `" : "<br>`", row->name, "(", row->parameters, ")` → `",
+            row->result, "`");
+        if (row[1].name && !row[1].summary) continue;
+        ADD(out, " | ", first->summary,
+            first->fold && first->fold->subtract ? " Works on tables too." : "", " |\n");
+        first = row + 1;
+    }
+}
+
+void weir_catalog_print(weir_text *out) {
+    ADD(out,
+        "# SQL functions\n\n"
+        "<!-- Printed from src/sql/functions. To update it, run the test sql_reference_test "
+        "with WEIR_UPDATE=1. -->\n\n"
+        "A null argument gives null, unless a function says otherwise. A call that fails gives "
+        "null too, and counts\na `null from error` warning. Aggregates skip nulls, unless they "
+        "say otherwise.\n\n"
+        "A number is widened to fit a parameter: INTEGER to BIGINT to DOUBLE. `T` and `K` are "
+        "any type. `S` is any type\nbut ARRAY, MAP and STRUCT. `TEXT` is STRING or BYTES. Each "
+        "means one type throughout a call. `UNIT` is\nMILLISECONDS, SECONDS, MINUTES, HOURS or "
+        "DAYS. A name that ends in `...` may be repeated or left out.\n\n"
+        "[Expressions](expressions.md) describes operators, casts, date patterns, limits and "
+        "a program's own functions.\n");
+    for (size_t i = 0; i < FAMILY_COUNT; i++) {
+        if (families[i].heading)
+            ADD(out, "\n## ", families[i].heading, "\n\n| Function | Result |\n|---|---|\n");
+        print_family(out, families[i].rows);
+    }
+}

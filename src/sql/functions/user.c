@@ -1,0 +1,174 @@
+/* A program's own functions, as further rows of the table. */
+#include "sql/functions/function.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { PARAMETER_LIMIT = 16, NAME_SIZE = 64 };
+
+typedef struct own_function {
+    weir_function row; /* first, so that a call's row leads back here */
+    weir_scalar_fn call;
+    void *user;
+    struct own_function *next;
+    char name[NAME_SIZE];
+    char parameters[PARAMETER_LIMIT * sizeof "TIMESTAMP a, "];
+} own_function;
+
+struct weir_functions {
+    own_function *first;
+};
+
+weir_functions *weir_functions_new(void) {
+    return calloc(1, sizeof(weir_functions));
+}
+
+void weir_functions_free(weir_functions *functions) {
+    while (functions && functions->first) {
+        own_function *function = functions->first;
+        functions->first = function->next;
+        free(function);
+    }
+    free(functions);
+}
+
+const weir_function *weir_functions_row(const weir_functions *functions, size_t index) {
+    const own_function *function = functions ? functions->first : NULL;
+    for (; function && index; index--) function = function->next;
+    return function ? &function->row : NULL;
+}
+
+static void free_buf(void *buf) {
+    weir_buf_free(buf);
+}
+
+static weir_buf *buf_for(const weir_call *call) {
+    weir_memo *memo = weir_eval_memo(call->eval, call->expr, weir_view_of(""));
+    if (!memo) return NULL;
+    if (!memo->made) {
+        weir_buf *buf = weir_buf_new();
+        if (buf && weir_pool_defer(&memo->pool, free_buf, buf)) memo->made = buf;
+    }
+    if (memo->made) weir_buf_clear(memo->made);
+    return memo->made;
+}
+
+static weir_scalar scalar_of(int32_t kind, const weir_value *value) {
+    if (value->is_null) return (weir_scalar){.is_null = 1};
+    if (weir_kind_is_variable(kind)) return (weir_scalar){.bytes = value->bytes};
+    return kind == WEIR_TYPE_DOUBLE ? (weir_scalar){.real = value->real}
+                                    : (weir_scalar){.integer = value->integer};
+}
+
+static bool take_result(const weir_call *call, const weir_scalar *result, const weir_buf *buf,
+                        weir_value *out) {
+    int32_t kind = call->expr->type->kind;
+    if (kind == WEIR_TYPE_DOUBLE) return weir_give(out, weir_real_value(result->real));
+    if (kind == WEIR_TYPE_BOOLEAN) return weir_give(out, weir_integer_value(result->integer != 0));
+    if (!weir_kind_is_variable(kind)) {
+        *out = weir_integer_value(result->integer);
+        return weir_integer_fits(kind, result->integer) ||
+               weir_scratch_fail(call->scratch, "the result is out of range");
+    }
+    weir_bytes bytes =
+        result->bytes.data ? result->bytes : weir_view(weir_buf_data(buf), weir_buf_size(buf));
+    if (!bytes.data) return true;
+    if (kind == WEIR_TYPE_STRING && !weir_utf8_valid(bytes))
+        return weir_scratch_fail(call->scratch, "the result is not valid UTF-8");
+    weir_text copy = weir_text_on(call->scratch);
+    weir_text_add(&copy, bytes.data, bytes.size);
+    return weir_give_text(out, &copy);
+}
+
+static bool call_own(const weir_call *call, weir_value *out) {
+    const own_function *function = call->expr->data;
+    weir_scalar arguments[PARAMETER_LIMIT];
+    weir_scalar result = {0};
+    for (size_t i = 0; i < call->count; i++)
+        arguments[i] = scalar_of(weir_call_type(call, i)->kind, &call->args[i]);
+    weir_buf *buf = buf_for(call);
+    weir_status status =
+        buf ? function->call(function->user, arguments, &result, buf) : WEIR_NO_MEMORY;
+    if (status == WEIR_OK) status = weir_buf_status(buf);
+    if (status == WEIR_OK) return result.is_null || take_result(call, &result, buf, out);
+    if (status == WEIR_NO_MEMORY) return weir_scratch_stop(call->scratch, status);
+    const char *message = weir_buf_message(buf);
+    return weir_scratch_fail(call->scratch, "%s", *message ? message : weir_status_name(status));
+}
+
+static bool is_allowed(int32_t kind) {
+    return kind != WEIR_TYPE_NULL && weir_type_of(kind);
+}
+
+static bool is_name(const char *name) {
+    size_t size = 0;
+    for (; name && name[size]; size++) {
+        int letter = weir_ascii_upper(name[size]);
+        if ((letter < 'A' || letter > 'Z') && letter != '_' && !(size && weir_is_digit(letter)))
+            return false;
+    }
+    return size > 0 && size < NAME_SIZE;
+}
+
+/* What is wrong with the options, or NULL. */
+static const char *fault_in(const weir_function_options *options) {
+    if (!options || options->struct_size < sizeof *options)
+        return "it needs options with their struct_size";
+    for (size_t i = sizeof *options; i < options->struct_size; i++)
+        if (((const uint8_t *)options)[i]) return "its options are from a newer release of Weir";
+    if (!options->call) return "it needs a `call`";
+    if (options->parameter_count > PARAMETER_LIMIT ||
+        (options->parameter_count && !options->parameters))
+        return "it needs a list of at most 16 `parameters`";
+    bool allowed = is_allowed(options->result);
+    for (size_t i = 0; i < options->parameter_count; i++)
+        allowed &= is_allowed(options->parameters[i]);
+    return allowed ? NULL : "its types cannot be NULL, DECIMAL, ARRAY, MAP or STRUCT";
+}
+
+static weir_status refuse(weir_error **error, const char *name, const char *why) {
+    char message[256];
+    (void)snprintf(message, sizeof message, "cannot add the function %.64s: %s",
+                   name ? name : "(null)", why);
+    return weir_error_set(error, WEIR_INVALID, NULL, message);
+}
+
+static void describe(own_function *function, const char *name,
+                     const weir_function_options *options) {
+    for (size_t i = 0; name[i]; i++) function->name[i] = (char)weir_ascii_upper(name[i]);
+    for (size_t i = 0, size = 0; i < options->parameter_count; i++)
+        size += (size_t)snprintf(function->parameters + size, sizeof function->parameters - size,
+                                 "%s%s %c", i ? ", " : "", weir_kind_name(options->parameters[i]),
+                                 (int)('a' + i));
+    function->row = (weir_function){function->name,
+                                    function->parameters,
+                                    weir_kind_name(options->result),
+                                    call_own,
+                                    .takes_nulls = options->takes_nulls,
+                                    .varies = true};
+    function->call = options->call;
+    function->user = options->user;
+}
+
+weir_status weir_functions_add(weir_functions *functions, const char *name,
+                               const weir_function_options *options, weir_error **error) {
+    if (!is_name(name))
+        return refuse(error, name, "a name is up to 63 letters, digits and underscores");
+    if (weir_function_kind_of(NULL, name))
+        return refuse(error, name, "a built-in function has that name");
+    if (fault_in(options)) return refuse(error, name, fault_in(options));
+    own_function *function = functions ? calloc(1, sizeof *function) : NULL;
+    if (!function)
+        return weir_error_set(error, WEIR_NO_MEMORY, NULL, weir_status_name(WEIR_NO_MEMORY));
+    describe(function, name, options);
+    own_function **link = &functions->first;
+    for (; *link; link = &(*link)->next) {
+        if (strcmp((*link)->name, function->name) != 0 ||
+            strcmp((*link)->parameters, function->parameters) != 0)
+            continue;
+        free(function);
+        return refuse(error, name, "it was already added with these parameters");
+    }
+    *link = function;
+    return WEIR_OK;
+}
