@@ -6,8 +6,7 @@
 
 typedef struct weir_app weir_app;
 
-/* Where a stream with no committed offset starts. A table starts at its beginning, unless
- * WEIR_FROM_GROUP places it. */
+/* Where a stream with no committed offset starts. A table starts at its beginning. */
 enum { WEIR_FROM_EARLIEST, WEIR_FROM_LATEST, WEIR_FROM_TIME, WEIR_FROM_GROUP };
 
 /* What `max_rejects` counts, among the records that this process has read since it started. */

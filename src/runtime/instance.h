@@ -40,6 +40,13 @@ typedef struct weir_instance_setup {
     struct weir_disk *disk;
     const int *wake_fds; /* an eventfd for each worker and then the helper; or NULL */
     uint64_t seed;       /* differs from run to run */
+    /* Steps the first worker for a visitor, if nobody else is doing so. May be NULL. */
+    bool (*drive)(void *driver);
+    void *driver;
+    size_t buffer_bytes; /* for the links of all workers together */
+    /* Unless 0, these replace each pool's and each slot's share of the heap, however small. */
+    size_t pool_bytes;
+    size_t queue_bytes;
     uint32_t waived_rules;
 } weir_instance_setup;
 
@@ -61,6 +68,8 @@ int64_t weir_instance_step_helper(weir_instance *instance, weir_now now);
 
 /* Asks the workers to commit and leave. Safe in a signal handler. */
 void weir_instance_stop(weir_instance *instance);
+/* Stops the instance for good. Takes `error`, which may be NULL. */
+void weir_instance_fail(weir_instance *instance, weir_status status, weir_error *error);
 /* The first failure, which stops every worker; WEIR_OK if there was none. */
 weir_status weir_instance_failure(weir_instance *instance, weir_error **error);
 

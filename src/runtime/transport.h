@@ -48,12 +48,14 @@ typedef struct weir_link weir_link;
 typedef struct weir_link_setup {
     const char *group;
     const char *anchor;
-    const char *worker_id; /* the transactional id and the static member's instance id */
-    const char *address;   /* where this process answers queries, or NULL */
-    size_t topic_count;    /* of the layout */
-    size_t feed_count;     /* the most partitions that it may read at once */
-    size_t buffer_bytes;   /* for prefetched and unsent messages together */
-    size_t max_message_bytes;
+    const char *worker_id;    /* the transactional id and the static member's instance id */
+    const char *address;      /* where this process answers queries, or NULL */
+    const weir_topic *topics; /* the layout's */
+    size_t topic_count;
+    size_t feed_count;        /* the most partitions that it may read at once */
+    size_t buffer_bytes;      /* for prefetched and unsent messages together */
+    size_t max_message_bytes; /* the largest that any topic takes */
+    size_t max_batch_bytes;   /* the largest that every topic takes */
     int wake_fd; /* an eventfd to write when there is something new to poll or fetch; or -1 */
     bool transactional;
 } weir_link_setup;

@@ -1,0 +1,345 @@
+/* An application: an instance on Kafka, with a thread for each worker and one for the helper. */
+#include "api/call.h"
+#include "api/connection.h"
+#include "api/inquiry.h"
+#include "base/error.h"
+#include "base/times.h"
+#include "runtime/catalog.h"
+#include "runtime/clocks.h"
+#include "runtime/instance.h"
+#include "state/disk.h"
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum { DEPLOY_MS = 60000, QUERY_MS = 5000, JOIN_POLL_MS = 5, MIN_MEMORY_BYTES = 32 << 20 };
+
+/* A worker, or last of all the helper. The first has no thread of its own. */
+typedef struct runner {
+    weir_app *app;
+    size_t index;
+    pthread_t thread;
+    bool has_thread;
+} runner;
+
+struct weir_app {
+    weir_connection connection;
+    weir_graph *graph;
+    const char *id;
+    weir_heap heap;
+    weir_disk *disk;
+    weir_instance *instance;
+    runner *runners;
+    int *wake_fds;
+    size_t runner_count;
+    atomic_size_t threads_running;
+    atomic_bool is_stopping;
+
+    pthread_mutex_t driving; /* held while the first worker is stepped, and over what follows */
+    int64_t deploy_deadline_ms;
+    bool has_started;
+    bool is_done;
+};
+
+static weir_now read_clocks(void) {
+    return (weir_now){weir_clock_ms(CLOCK_REALTIME), weir_steady_ms()};
+}
+
+static int64_t step(weir_app *app, size_t index) {
+    if (index + 1 == app->runner_count)
+        return weir_instance_step_helper(app->instance, read_clocks());
+    return weir_instance_step_worker(app->instance, index, read_clocks());
+}
+
+static void doze(const weir_app *app, size_t index, int64_t sleep_ms) {
+    struct pollfd wake = {.fd = app->wake_fds[index], .events = POLLIN};
+    eventfd_t count = 0;
+    if (sleep_ms > 0 && poll(&wake, 1, (int)weir_min(sleep_ms, INT32_MAX)) > 0)
+        eventfd_read(wake.fd, &count);
+}
+
+static void *run_thread(void *user) {
+    runner *r = user;
+    for (int64_t sleep_ms; (sleep_ms = step(r->app, r->index)) != WEIR_STEP_DONE;)
+        doze(r->app, r->index, sleep_ms);
+    r->app->threads_running--;
+    eventfd_write(r->app->wake_fds[0], 1);
+    return NULL;
+}
+
+/* The threads take no signals, which belong to the program. */
+static void start_threads(weir_app *app) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    for (size_t i = 1; i < app->runner_count; i++) {
+        runner *r = &app->runners[i];
+        app->threads_running++;
+        int code = pthread_create(&r->thread, NULL, run_thread, r);
+        r->has_thread = code == 0;
+        if (r->has_thread) {
+            pthread_setname_np(r->thread,
+                               i + 1 == app->runner_count ? "weir-helper" : "weir-worker");
+            continue;
+        }
+        weir_error *error = NULL;
+        weir_fail(&error, WEIR_NO_MEMORY, "cannot start a thread (error %d); use fewer", code);
+        weir_instance_fail(app->instance, WEIR_NO_MEMORY, error);
+        app->threads_running--;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    app->has_started = true;
+}
+
+static void deploy(weir_app *app) {
+    if (!app->deploy_deadline_ms) app->deploy_deadline_ms = weir_steady_ms() + DEPLOY_MS;
+    app->is_done = app->is_stopping;
+    if (app->is_done) return;
+    weir_error *error = NULL;
+    weir_status status = weir_instance_deploy(app->instance, read_clocks(), &error);
+    if (weir_connection_retries(&app->connection, &status, app->deploy_deadline_ms, &error)) return;
+    if (status == WEIR_OK) {
+        start_threads(app);
+        return;
+    }
+    weir_instance_fail(app->instance, status, error);
+    app->is_done = true;
+}
+
+/* Steps all that has no thread, and returns how long the caller may sleep. */
+static int64_t drive(weir_app *app) {
+    int64_t sleep_ms = step(app, 0);
+    if (sleep_ms != WEIR_STEP_DONE) return sleep_ms;
+    bool is_done = app->threads_running == 0;
+    for (size_t i = 1; i < app->runner_count; i++)
+        if (!app->runners[i].has_thread && step(app, i) != WEIR_STEP_DONE) is_done = false;
+    if (!is_done) return JOIN_POLL_MS;
+    for (size_t i = 1; i < app->runner_count; i++)
+        if (app->runners[i].has_thread) pthread_join(app->runners[i].thread, NULL);
+    app->is_done = true;
+    return 0;
+}
+
+/* An event loop may query between two polls, when nothing else would step the first worker. */
+static bool drive_for_visitor(void *user) {
+    weir_app *app = user;
+    if (pthread_mutex_trylock(&app->driving) != 0) return false;
+    bool is_busy = app->has_started && !app->is_done && step(app, 0) == 0;
+    pthread_mutex_unlock(&app->driving);
+    return is_busy;
+}
+
+weir_status weir_app_poll(weir_app *app, int64_t timeout_ms, int32_t *done, weir_error **error) {
+    if (!app || !done) return weir_fail(error, WEIR_INVALID, "weir_app_poll was given NULL");
+    int64_t until_ms = weir_time_add(weir_steady_ms(), timeout_ms);
+    pthread_mutex_lock(&app->driving);
+    for (bool is_first = true; !app->is_done && (is_first || weir_steady_ms() < until_ms);
+         is_first = false) {
+        if (!app->has_started) {
+            deploy(app);
+            continue;
+        }
+        int64_t sleep_ms = drive(app);
+        if (sleep_ms > 0) doze(app, 0, weir_min(sleep_ms, until_ms - weir_steady_ms()));
+    }
+    *done = app->is_done;
+    pthread_mutex_unlock(&app->driving);
+    return *done ? weir_instance_failure(app->instance, error) : WEIR_OK;
+}
+
+weir_status weir_app_run(weir_app *app, weir_error **error) {
+    int32_t done = 0;
+    return weir_app_poll(app, INT64_MAX, &done, error);
+}
+
+void weir_app_stop(weir_app *app) {
+    if (!app) return;
+    app->is_stopping = true;
+    weir_instance_stop(app->instance);
+}
+
+/* ---- Making and freeing ---- */
+
+static const char *state_folder(weir_app *app) {
+    weir_arena *arena = &app->connection.arena;
+    const char *given = app->connection.options.state_dir;
+    if (given) return weir_arena_format(arena, "%s/%s", given, app->id);
+    const char *state = secure_getenv("XDG_STATE_HOME");
+    if (state && *state) return weir_arena_format(arena, "%s/weir/%s", state, app->id);
+    const char *home = secure_getenv("HOME");
+    return weir_arena_format(arena, "%s/.local/state/weir/%s", home && *home ? home : ".", app->id);
+}
+
+static weir_status make_runners(weir_app *app, weir_error **error) {
+    int32_t threads = app->connection.options.threads;
+    size_t count = (threads ? (size_t)threads : 1) + 1;
+    app->runners = weir_arena_alloc(&app->connection.arena, count, sizeof(runner));
+    app->wake_fds = weir_arena_alloc(&app->connection.arena, count, sizeof(int));
+    if (!app->runners || !app->wake_fds) return weir_fail_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        app->runners[i] = (runner){.app = app, .index = i};
+        app->wake_fds[i] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+        if (app->wake_fds[i] < 0)
+            return weir_fail(error, WEIR_IO, "cannot open an eventfd (error %d); raise `ulimit -n`",
+                             errno);
+        app->runner_count++;
+    }
+    return WEIR_OK;
+}
+
+static weir_status make_instance(weir_app *app, weir_error **error) {
+    const weir_app_options *options = &app->connection.options;
+    size_t budget =
+        options->memory_bytes ? (size_t)options->memory_bytes : WEIR_DEFAULT_MEMORY_BYTES;
+    size_t disk_bytes = weir_disk_memory_bytes(budget);
+    size_t buffer_bytes = budget / 6;
+    if (budget < MIN_MEMORY_BYTES || disk_bytes > budget / 2)
+        return weir_fail(error, WEIR_INVALID,
+                         "a memory budget of %zu bytes is too small to run on Kafka; give at least "
+                         "32 MiB",
+                         budget);
+    weir_heap_init(&app->heap, budget - disk_bytes - buffer_bytes);
+    const weir_disk_options disk = {.folder = state_folder(app),
+                                    .memory_bytes = disk_bytes,
+                                    .log = options->on_log,
+                                    .user = options->user};
+    if (!disk.folder) return weir_fail_memory(error);
+    WEIR_TRY(weir_disk_open(&disk, &app->disk, error));
+    const weir_instance_setup setup = {.graph = app->graph,
+                                       .application = app->id,
+                                       .process_id = weir_disk_uuid(app->disk),
+                                       .options = options,
+                                       .transport = app->connection.transport,
+                                       .heap = &app->heap,
+                                       .disk = app->disk,
+                                       .wake_fds = app->wake_fds,
+                                       .seed =
+                                           (uint64_t)weir_steady_ms() << 22 ^ (uint64_t)getpid(),
+                                       .drive = drive_for_visitor,
+                                       .driver = app,
+                                       .buffer_bytes = buffer_bytes};
+    return weir_instance_new(&setup, &app->instance, error);
+}
+
+static weir_status open_app(weir_app *app, const char *id, const weir_app_options *options,
+                            weir_error **error) {
+    WEIR_TRY(weir_connection_open(&app->connection, options, error));
+    app->id = weir_arena_format(&app->connection.arena, "%s", id);
+    if (!app->id) return weir_fail_memory(error);
+    WEIR_TRY(make_runners(app, error));
+    return make_instance(app, error);
+}
+
+weir_status weir_app_new(weir_builder *builder, const char *id, const weir_app_options *options,
+                         weir_app **app, weir_error **error) {
+    if (!app) return weir_fail(error, WEIR_INVALID, "weir_app_new has nowhere to put its result");
+    *app = NULL;
+    WEIR_TRY(weir_builder_check(builder, error));
+    WEIR_TRY(weir_catalog_check_id(id, error));
+    weir_app *made = calloc(1, sizeof *made);
+    if (!made) return weir_fail_memory(error);
+    made->graph = weir_graph_retain(builder);
+    made->driving = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    weir_status status = open_app(made, id, options, error);
+    if (status == WEIR_OK)
+        *app = made;
+    else
+        weir_app_free(made);
+    return status;
+}
+
+void weir_app_free(weir_app *app) {
+    if (!app) return;
+    if (app->has_started) {
+        weir_app_stop(app);
+        weir_app_run(app, NULL);
+    }
+    weir_instance_free(app->instance);
+    weir_disk_free(app->disk);
+    for (size_t i = 0; i < app->runner_count; i++) close(app->wake_fds[i]);
+    weir_connection_close(&app->connection);
+    weir_graph_release(app->graph);
+    pthread_mutex_destroy(&app->driving);
+    free(app);
+}
+
+/* ---- Watching ---- */
+
+weir_status weir_app_ledger(weir_app *app, weir_ledger **ledger, weir_error **error) {
+    if (!app || !ledger) return weir_fail(error, WEIR_INVALID, "weir_app_ledger was given NULL");
+    *ledger = NULL;
+    return weir_instance_ledger(app->instance, ledger, error);
+}
+
+weir_status weir_app_report(weir_app *app, weir_report **report, weir_error **error) {
+    if (!app || !report) return weir_fail(error, WEIR_INVALID, "weir_app_report was given NULL");
+    *report = NULL;
+    return weir_instance_report(app->instance, report, error);
+}
+
+static weir_status find_owner(const weir_group_member *members, size_t count, int32_t partition,
+                              weir_buf *address, weir_error **error) {
+    for (size_t m = 0; m < count; m++) {
+        for (size_t i = 0; i < members[m].slot_count; i++) {
+            if (members[m].slots[i] != partition) continue;
+            if (!members[m].address[0])
+                return weir_fail(error, WEIR_NOT_FOUND,
+                                 "the process that owns partition %d gave no address", partition);
+            weir_status status =
+                weir_buf_append(address, members[m].address, strlen(members[m].address));
+            return status == WEIR_OK ? WEIR_OK : weir_fail_memory(error);
+        }
+    }
+    return weir_fail(error, WEIR_UNAVAILABLE, "partition %d has no owner just now", partition);
+}
+
+weir_status weir_app_owner(weir_app *app, int32_t partition, weir_buf *address,
+                           weir_error **error) {
+    if (!app || !address) return weir_fail(error, WEIR_INVALID, "weir_app_owner was given NULL");
+    weir_transport *transport = app->connection.transport;
+    weir_arena arena = {0};
+    const weir_group_member *members = NULL;
+    size_t count = 0;
+    weir_status status =
+        transport->ops->members(transport, app->id, &arena, &members, &count, error);
+    if (status == WEIR_UNAVAILABLE) count = 0;
+    if (status == WEIR_OK || status == WEIR_UNAVAILABLE)
+        status = find_owner(members, count, partition, address, error);
+    weir_arena_release(&arena);
+    return status;
+}
+
+static weir_status ask_slot(void *inquiry, weir_slot *slot, weir_error **error) {
+    return weir_inquiry_ask(inquiry, slot, error);
+}
+
+static weir_status ask_slots(weir_app *app, weir_inquiry *inquiry, weir_error **error) {
+    const weir_layout *layout = weir_instance_layout(app->instance);
+    if (!layout) return weir_fail(error, WEIR_UNAVAILABLE, "the application is still starting");
+    int64_t until_ms = weir_steady_ms() + QUERY_MS;
+    for (int32_t number = WEIR_GLOBAL_SLOT; number < layout->slot_count; number++) {
+        weir_error *cause = NULL;
+        weir_status status = weir_instance_visit(app->instance, number, ask_slot, inquiry,
+                                                 until_ms - weir_steady_ms(), &cause);
+        if (status != WEIR_NOT_FOUND) weir_error_copy(error, cause);
+        weir_error_free(cause);
+        if (status != WEIR_NOT_FOUND) WEIR_TRY(status);
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_app_query(weir_app *app, const char *store, const weir_query_options *options,
+                           weir_page **page, weir_error **error) {
+    if (!app || !page) return weir_fail(error, WEIR_INVALID, "weir_app_query was given NULL");
+    *page = NULL;
+    weir_inquiry *inquiry = NULL;
+    WEIR_TRY(weir_inquiry_new(app->graph, &app->heap, store, options, &inquiry, error));
+    weir_status status = ask_slots(app, inquiry, error);
+    if (status == WEIR_OK) status = weir_inquiry_finish(inquiry, page, error);
+    weir_inquiry_free(inquiry);
+    return status;
+}

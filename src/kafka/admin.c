@@ -1,0 +1,332 @@
+/* Requests of librdkafka's admin API. */
+#include "base/error.h"
+#include "kafka/cluster.h"
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { QUESTION_MS = 3000, CHANGE_MS = 15000 };
+
+/* One request: begin it, send it with `options` and `queue`, await it, read `reply`, end it. */
+typedef struct request {
+    weir_kafka *kafka;
+    rd_kafka_AdminOptions_t *options;
+    rd_kafka_queue_t *queue;
+    rd_kafka_event_t *reply;
+} request;
+
+static request begin(weir_kafka *kafka, int timeout_ms) {
+    rd_kafka_t *rk = kafka->probe.rk;
+    request r = {kafka, rd_kafka_AdminOptions_new(rk, RD_KAFKA_ADMIN_OP_ANY),
+                 rd_kafka_queue_new(rk), NULL};
+    rd_kafka_AdminOptions_set_request_timeout(r.options, timeout_ms, NULL, 0);
+    if (timeout_ms == CHANGE_MS)
+        rd_kafka_AdminOptions_set_operation_timeout(r.options, timeout_ms - QUESTION_MS, NULL, 0);
+    return r;
+}
+
+static weir_status await(request *r, const char *what) {
+    r->reply = rd_kafka_queue_poll(r->queue, CHANGE_MS + QUESTION_MS);
+    rd_kafka_resp_err_t code =
+        r->reply ? rd_kafka_event_error(r->reply) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+    return code ? weir_kafka_later(r->kafka, what, code) : WEIR_OK;
+}
+
+static weir_status end(request *r, weir_status status) {
+    if (r->reply) rd_kafka_event_destroy(r->reply);
+    rd_kafka_queue_destroy(r->queue);
+    rd_kafka_AdminOptions_destroy(r->options);
+    return status;
+}
+
+/* Whether the same request may succeed in a moment. */
+static bool is_passing(rd_kafka_resp_err_t code) {
+    switch (code) {
+    case RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT:
+    case RD_KAFKA_RESP_ERR_NOT_CONTROLLER:
+    case RD_KAFKA_RESP_ERR_NOT_COORDINATOR:
+    case RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE:
+    case RD_KAFKA_RESP_ERR_COORDINATOR_LOAD_IN_PROGRESS:
+    case RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE:
+    case RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION:
+    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+    case RD_KAFKA_RESP_ERR_THROTTLING_QUOTA_EXCEEDED:
+    case RD_KAFKA_RESP_ERR_NON_EMPTY_GROUP: return true;
+    default: return code < RD_KAFKA_RESP_ERR_UNKNOWN; /* the client's own */
+    }
+}
+
+/* `operation` is the ACL's name for what was asked, and `detail` may be NULL. */
+static weir_status judge(weir_kafka *kafka, rd_kafka_resp_err_t code, const char *operation,
+                         const char *resource, const char *name, const char *detail,
+                         weir_error **error) {
+    if (!code) return WEIR_OK;
+    if (is_passing(code)) return weir_kafka_later(kafka, name, code);
+    if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+        code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
+        code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED)
+        return weir_fail_acl(error, operation, resource, name);
+    return weir_client_fail(&kafka->client, error, WEIR_BROKER, "Kafka refused %s on %s '%s': %s",
+                            operation, resource, name,
+                            detail && *detail ? detail : rd_kafka_err2str(code));
+}
+
+static weir_status judge_topics(weir_kafka *kafka, const rd_kafka_topic_result_t **results,
+                                size_t count, const char *operation, rd_kafka_resp_err_t harmless,
+                                weir_error **error) {
+    for (size_t i = 0; i < count; i++) {
+        rd_kafka_resp_err_t code = rd_kafka_topic_result_error(results[i]);
+        if (code != harmless)
+            WEIR_TRY(judge(kafka, code, operation, "topic", rd_kafka_topic_result_name(results[i]),
+                           rd_kafka_topic_result_error_string(results[i]), error));
+    }
+    return WEIR_OK;
+}
+
+static weir_topic_facts *find_facts(weir_topic_facts *topics, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(topics[i].name, name) == 0) return &topics[i];
+    return NULL;
+}
+
+/* ---- Topics ---- */
+
+#if RD_KAFKA_VERSION >= 0x020300ff
+static weir_status take_ids(weir_kafka *kafka, rd_kafka_event_t *reply, weir_topic_facts *topics,
+                            size_t count) {
+    size_t found = 0;
+    const rd_kafka_TopicDescription_t **results =
+        rd_kafka_DescribeTopics_result_topics(rd_kafka_event_DescribeTopics_result(reply), &found);
+    for (size_t i = 0; i < found; i++) {
+        const char *name = rd_kafka_TopicDescription_name(results[i]);
+        const rd_kafka_error_t *failure = rd_kafka_TopicDescription_error(results[i]);
+        if (failure) return weir_kafka_later(kafka, name, rd_kafka_error_code(failure));
+        const rd_kafka_Uuid_t *id = rd_kafka_TopicDescription_topic_id(results[i]);
+        unsigned long long high = (unsigned long long)rd_kafka_Uuid_most_significant_bits(id);
+        unsigned long long low = (unsigned long long)rd_kafka_Uuid_least_significant_bits(id);
+        weir_topic_facts *facts = find_facts(topics, count, name);
+        if (facts && (high || low))
+            (void)snprintf(facts->id, sizeof facts->id, "%016llx%016llx", high, low);
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_admin_find_ids(weir_kafka *kafka, weir_topic_facts *topics, size_t count) {
+    const char **names = calloc(count + 1, sizeof(char *));
+    if (!names) return WEIR_NO_MEMORY;
+    size_t existing = 0;
+    for (size_t i = 0; i < count; i++)
+        if (topics[i].partition_count > 0) names[existing++] = topics[i].name;
+    rd_kafka_TopicCollection_t *collection =
+        existing ? rd_kafka_TopicCollection_of_topic_names(names, existing) : NULL;
+    free(names);
+    if (!collection) return WEIR_OK;
+    request r = begin(kafka, QUESTION_MS);
+    rd_kafka_DescribeTopics(kafka->probe.rk, collection, r.options, r.queue);
+    rd_kafka_TopicCollection_destroy(collection);
+    weir_status status = await(&r, "its topics' ids");
+    return end(&r, status == WEIR_OK ? take_ids(kafka, r.reply, topics, count) : status);
+}
+#else
+/* Before 2.3, librdkafka cannot tell a topic's id. */
+weir_status weir_admin_find_ids(weir_kafka *kafka, weir_topic_facts *topics, size_t count) {
+    (void)kafka;
+    (void)topics;
+    (void)count;
+    return WEIR_OK;
+}
+#endif
+
+static bool copy_settings(const rd_kafka_ConfigResource_t *resource, weir_topic_facts *facts,
+                          weir_arena *arena) {
+    size_t count = 0;
+    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(resource, &count);
+    weir_setting *settings = weir_arena_alloc(arena, count + 1, sizeof *settings);
+    if (!settings) return false;
+    facts->settings = settings;
+    facts->setting_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *value = rd_kafka_ConfigEntry_value(entries[i]);
+        if (!value) continue;
+        weir_setting copy = {weir_arena_format(arena, "%s", rd_kafka_ConfigEntry_name(entries[i])),
+                             weir_arena_format(arena, "%s", value)};
+        if (!copy.name || !copy.value) return false;
+        settings[facts->setting_count++] = copy;
+    }
+    return true;
+}
+
+static weir_status take_settings(request *r, weir_topic_facts *topics, size_t count,
+                                 weir_arena *arena, weir_error **error) {
+    WEIR_TRY(await(r, "its topics' settings"));
+    size_t found = 0;
+    const rd_kafka_ConfigResource_t **results = rd_kafka_DescribeConfigs_result_resources(
+        rd_kafka_event_DescribeConfigs_result(r->reply), &found);
+    for (size_t i = 0; i < found; i++) {
+        const char *name = rd_kafka_ConfigResource_name(results[i]);
+        rd_kafka_resp_err_t code = rd_kafka_ConfigResource_error(results[i]);
+        weir_topic_facts *facts = find_facts(topics, count, name);
+        if (code && is_passing(code)) return weir_kafka_later(r->kafka, name, code);
+        if (!code && facts && !copy_settings(results[i], facts, arena))
+            return weir_fail_memory(error);
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_admin_settings(weir_kafka *kafka, weir_topic_facts *topics, size_t count,
+                                weir_arena *arena, weir_error **error) {
+    rd_kafka_ConfigResource_t **resources = weir_arena_alloc(arena, count + 1, sizeof(void *));
+    if (!resources) return weir_fail_memory(error);
+    size_t existing = 0;
+    for (size_t i = 0; i < count; i++)
+        if (topics[i].partition_count > 0)
+            resources[existing++] =
+                rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topics[i].name);
+    if (existing == 0) return WEIR_OK;
+    request r = begin(kafka, QUESTION_MS);
+    rd_kafka_DescribeConfigs(kafka->probe.rk, resources, existing, r.options, r.queue);
+    rd_kafka_ConfigResource_destroy_array(resources, existing);
+    return end(&r, take_settings(&r, topics, count, arena, error));
+}
+
+static weir_status send_creation(weir_kafka *kafka, rd_kafka_NewTopic_t **topics, size_t count,
+                                 weir_error **error) {
+    request r = begin(kafka, CHANGE_MS);
+    rd_kafka_CreateTopics(kafka->probe.rk, topics, count, r.options, r.queue);
+    weir_status status = await(&r, "new topics");
+    if (status != WEIR_OK) return end(&r, status);
+    const rd_kafka_topic_result_t **results =
+        rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(r.reply), &count);
+    return end(&r, judge_topics(kafka, results, count, "Create",
+                                RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS, error));
+}
+
+weir_status weir_admin_create(weir_kafka *kafka, const weir_topic_facts *topics, size_t count,
+                              weir_error **error) {
+    rd_kafka_NewTopic_t **made = calloc(count + 1, sizeof(void *));
+    if (!made) return weir_fail_memory(error);
+    char why[WEIR_KAFKA_TEXT_SIZE] = "";
+    size_t ready = 0;
+    for (; ready < count; ready++) {
+        const weir_topic_facts *facts = &topics[ready];
+        made[ready] = rd_kafka_NewTopic_new(facts->name, facts->partition_count,
+                                            facts->replica_count, why, sizeof why);
+        if (!made[ready]) break;
+        for (size_t i = 0; i < facts->setting_count; i++)
+            rd_kafka_NewTopic_set_config(made[ready], facts->settings[i].name,
+                                         facts->settings[i].value);
+    }
+    weir_status status = ready == count
+                             ? send_creation(kafka, made, count, error)
+                             : weir_fail(error, WEIR_INVALID, "cannot create topic '%s': %s",
+                                         topics[ready].name, why);
+    rd_kafka_NewTopic_destroy_array(made, ready);
+    free(made);
+    return status;
+}
+
+weir_status weir_admin_trim(weir_kafka *kafka, const weir_position *positions, size_t count,
+                            weir_error **error) {
+    rd_kafka_topic_partition_list_t *list = weir_kafka_list(positions, count);
+    rd_kafka_DeleteRecords_t *deletion = rd_kafka_DeleteRecords_new(list);
+    rd_kafka_topic_partition_list_destroy(list);
+    request r = begin(kafka, QUESTION_MS);
+    rd_kafka_DeleteRecords(kafka->probe.rk, &deletion, 1, r.options, r.queue);
+    rd_kafka_DeleteRecords_destroy(deletion);
+    weir_status status = await(&r, "old records to be deleted");
+    if (status != WEIR_OK) return end(&r, status);
+    const rd_kafka_topic_partition_list_t *results =
+        rd_kafka_DeleteRecords_result_offsets(rd_kafka_event_DeleteRecords_result(r.reply));
+    for (int i = 0; status == WEIR_OK && i < results->cnt; i++)
+        status = judge(kafka, results->elems[i].err, "Delete", "topic", results->elems[i].topic,
+                       NULL, error);
+    return end(&r, status);
+}
+
+/* ---- Groups ---- */
+
+static bool copy_member(const rd_kafka_MemberDescription_t *from, weir_arena *arena,
+                        weir_group_member *member) {
+    const char *client = rd_kafka_MemberDescription_client_id(from);
+    size_t prefix = strlen(WEIR_ADDRESS_PREFIX);
+    bool has_address = client && strncmp(client, WEIR_ADDRESS_PREFIX, prefix) == 0;
+    const rd_kafka_topic_partition_list_t *partitions =
+        rd_kafka_MemberAssignment_partitions(rd_kafka_MemberDescription_assignment(from));
+    member->slot_count = partitions ? (size_t)partitions->cnt : 0;
+    int32_t *slots = weir_arena_alloc(arena, member->slot_count + 1, sizeof *slots);
+    for (size_t i = 0; slots && i < member->slot_count; i++)
+        slots[i] = partitions->elems[i].partition;
+    member->slots = slots;
+    member->address = weir_arena_format(arena, "%s", has_address ? client + prefix : "");
+    return slots && member->address;
+}
+
+static weir_status take_members(request *r, const char *group, weir_arena *arena,
+                                const weir_group_member **members, size_t *count,
+                                weir_error **error) {
+    WEIR_TRY(await(r, group));
+    size_t found = 0;
+    const rd_kafka_ConsumerGroupDescription_t **results =
+        rd_kafka_DescribeConsumerGroups_result_groups(
+            rd_kafka_event_DescribeConsumerGroups_result(r->reply), &found);
+    *count = 0;
+    if (found == 0) return WEIR_OK;
+    rd_kafka_resp_err_t code =
+        rd_kafka_error_code(rd_kafka_ConsumerGroupDescription_error(results[0]));
+    if (code == RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND) return WEIR_OK;
+    WEIR_TRY(judge(r->kafka, code, "Describe", "group", group, NULL, error));
+    *count = rd_kafka_ConsumerGroupDescription_member_count(results[0]);
+    weir_group_member *copies = weir_arena_alloc(arena, *count + 1, sizeof *copies);
+    if (!copies) return weir_fail_memory(error);
+    for (size_t i = 0; i < *count; i++)
+        if (!copy_member(rd_kafka_ConsumerGroupDescription_member(results[0], i), arena,
+                         &copies[i]))
+            return weir_fail_memory(error);
+    *members = copies;
+    return WEIR_OK;
+}
+
+weir_status weir_admin_members(weir_kafka *kafka, const char *group, weir_arena *arena,
+                               const weir_group_member **members, size_t *count,
+                               weir_error **error) {
+    request r = begin(kafka, QUESTION_MS);
+    rd_kafka_DescribeConsumerGroups(kafka->probe.rk, &group, 1, r.options, r.queue);
+    return end(&r, take_members(&r, group, arena, members, count, error));
+}
+
+static weir_status delete_group(weir_kafka *kafka, const char *group, weir_error **error) {
+    rd_kafka_DeleteGroup_t *deletion = rd_kafka_DeleteGroup_new(group);
+    request r = begin(kafka, QUESTION_MS);
+    rd_kafka_DeleteGroups(kafka->probe.rk, &deletion, 1, r.options, r.queue);
+    rd_kafka_DeleteGroup_destroy(deletion);
+    weir_status status = await(&r, group);
+    if (status != WEIR_OK) return end(&r, status);
+    size_t count = 0;
+    const rd_kafka_group_result_t **results =
+        rd_kafka_DeleteGroups_result_groups(rd_kafka_event_DeleteGroups_result(r.reply), &count);
+    rd_kafka_resp_err_t code =
+        rd_kafka_error_code(count ? rd_kafka_group_result_error(results[0]) : NULL);
+    if (code == RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND) return end(&r, WEIR_OK);
+    return end(&r, judge(kafka, code, "Delete", "group", group, NULL, error));
+}
+
+static weir_status delete_topic(weir_kafka *kafka, const char *name, weir_error **error) {
+    rd_kafka_DeleteTopic_t *deletion = rd_kafka_DeleteTopic_new(name);
+    request r = begin(kafka, CHANGE_MS);
+    rd_kafka_DeleteTopics(kafka->probe.rk, &deletion, 1, r.options, r.queue);
+    rd_kafka_DeleteTopic_destroy(deletion);
+    weir_status status = await(&r, name);
+    if (status != WEIR_OK) return end(&r, status);
+    size_t count = 0;
+    const rd_kafka_topic_result_t **results =
+        rd_kafka_DeleteTopics_result_topics(rd_kafka_event_DeleteTopics_result(r.reply), &count);
+    return end(&r, judge_topics(kafka, results, count, "Delete",
+                                RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART, error));
+}
+
+/* One at a time and in order, so that after a failure the last ones are still there. */
+weir_status weir_admin_erase(weir_kafka *kafka, const char *group, const char *const *topics,
+                             size_t count, weir_error **error) {
+    WEIR_TRY(delete_group(kafka, group, error));
+    for (size_t i = 0; i < count; i++) WEIR_TRY(delete_topic(kafka, topics[i], error));
+    return WEIR_OK;
+}

@@ -1,0 +1,127 @@
+#include "kafka/handle.h"
+
+#include "base/error.h"
+#include <stdio.h>
+#include <syslog.h>
+
+enum { FIRST_SCRAM_VERSION = 0x020601ff, MESSAGE_SIZE = 2048 };
+
+void weir_client_log(const weir_client *client, int32_t level, const char *event,
+                     const char *format, ...) {
+    const weir_app_options *options = client->options;
+    if (!options->on_log) return;
+    char message[MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    weir_client_redact(client, message);
+    options->on_log(options->user, level, event, message);
+}
+
+weir_status weir_client_fail(const weir_client *client, weir_error **error, weir_status status,
+                             const char *format, ...) {
+    char message[MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    weir_client_redact(client, message);
+    return weir_error_set(error, status, NULL, message);
+}
+
+weir_status weir_fail_acl(weir_error **error, const char *operations, const char *resource,
+                          const char *name) {
+    return weir_fail(error, WEIR_BROKER,
+                     "Kafka denied access to %s '%s'; add an ACL that allows %s on it (`weir "
+                     "explain --app` lists all that are needed)",
+                     resource, name, operations);
+}
+
+/* Until the cluster has answered once, a failure to connect ends in one error instead. */
+static void take_log(const rd_kafka_t *rk, int level, const char *facility, const char *text) {
+    const weir_handle *handle = rd_kafka_opaque(rk);
+    bool is_news =
+        level <= LOG_WARNING && handle->client->has_connected && strcmp(facility, "CONFWARN") != 0;
+    weir_client_log(handle->client, is_news ? WEIR_LOG_WARNING : WEIR_LOG_DEBUG, "librdkafka", "%s",
+                    text);
+}
+
+static void take_error(rd_kafka_t *rk, int code, const char *text, void *opaque) {
+    weir_handle *handle = opaque;
+    (void)rk;
+    if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
+        handle->found_all_down = true;
+        return;
+    }
+    if (handle->refusal) return;
+    (void)snprintf(handle->complaint, sizeof handle->complaint, "%s", text);
+    weir_client_redact(handle->client, handle->complaint);
+    /* A broker that goes down in mid-handshake gives these codes too. */
+    bool is_plain = !handle->client->has_connected || strstr(text, "Authentication failed") ||
+                    strstr(text, "certificate");
+    if (is_plain && (code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL))
+        handle->refusal = (rd_kafka_resp_err_t)code;
+}
+
+weir_status weir_handle_check(const weir_handle *handle, weir_error **error) {
+    if (!handle->refusal) return WEIR_OK;
+    if (handle->refusal == RD_KAFKA_RESP_ERR__SSL)
+        return weir_fail(error, WEIR_BROKER,
+                         "TLS with Kafka failed; check ssl.ca.location and any client certificate. "
+                         "%s",
+                         handle->complaint);
+    const char *mechanism = weir_client_setting(handle->client, "sasl.mechanism");
+    if (!mechanism) mechanism = weir_client_setting(handle->client, "sasl.mechanisms");
+    if (mechanism && strstr(mechanism, "SCRAM") && rd_kafka_version() < FIRST_SCRAM_VERSION)
+        return weir_fail(error, WEIR_BROKER,
+                         "Kafka refused the login. SCRAM with Kafka 4 needs librdkafka 2.6.1 or "
+                         "later, and this is %s. %s",
+                         rd_kafka_version_str(), handle->complaint);
+    return weir_fail(error, WEIR_BROKER,
+                     "Kafka refused the login; check sasl.mechanism, sasl.username and "
+                     "sasl.password. %s",
+                     handle->complaint);
+}
+
+weir_status weir_handle_open(weir_handle *handle, weir_client *client, weir_job job,
+                             const weir_tuning *tuning, void (*prepare)(rd_kafka_conf_t *),
+                             weir_error **error) {
+    *handle = (weir_handle){.client = client, .owner = handle->owner};
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_opaque(conf, handle);
+    rd_kafka_conf_set_log_cb(conf, take_log);
+    rd_kafka_conf_set_error_cb(conf, take_error);
+    if (prepare) prepare(conf);
+    weir_status status = weir_client_configure(client, job, tuning, conf, error);
+    if (status == WEIR_OK) {
+        char why[WEIR_KAFKA_TEXT_SIZE];
+        rd_kafka_type_t type = job == WEIR_JOB_PRODUCER ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER;
+        handle->rk = rd_kafka_new(type, conf, why, sizeof why);
+        if (handle->rk) return WEIR_OK;
+        status = weir_client_fail(client, error, WEIR_INVALID,
+                                  "librdkafka cannot work with these settings: %s", why);
+    }
+    rd_kafka_conf_destroy(conf);
+    return status;
+}
+
+void weir_handle_close(weir_handle *handle) {
+    if (!handle->rk) return;
+    if (rd_kafka_type(handle->rk) == RD_KAFKA_PRODUCER) {
+        rd_kafka_purge(handle->rk, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+        rd_kafka_poll(handle->rk, 0);
+    }
+    rd_kafka_destroy_flags(handle->rk, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    handle->rk = NULL;
+}
+
+rd_kafka_topic_partition_list_t *weir_kafka_list(const weir_position *positions, size_t count) {
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)count);
+    for (size_t i = 0; i < count; i++) {
+        const weir_position *at = &positions[i];
+        if (!rd_kafka_topic_partition_list_find(list, at->topic, at->partition))
+            rd_kafka_topic_partition_list_add(list, at->topic, at->partition)->offset = at->offset;
+    }
+    return list;
+}

@@ -1,0 +1,106 @@
+/* A librdkafka handle, configured for one job, and what it has said of its connections. */
+#ifndef WEIR_KAFKA_HANDLE_H
+#define WEIR_KAFKA_HANDLE_H
+#include "kafka/kafka.h"
+#include "runtime/clocks.h"
+#include <librdkafka/rdkafka.h>
+#include <stdatomic.h>
+
+enum { WEIR_KAFKA_TEXT_SIZE = 768 };
+
+/* A member tells the others its address in its client id, after this. */
+#define WEIR_ADDRESS_PREFIX "weir@"
+
+/* What all handles of one transport share. */
+typedef struct weir_client {
+    const weir_app_options *options;
+    atomic_bool has_connected; /* the cluster has answered once, so its address and login work */
+    atomic_bool has_warned_of_version;
+    atomic_bool has_warned_of_zero_time;
+} weir_client;
+
+typedef enum weir_job {
+    WEIR_JOB_PROBE = 1,   /* metadata, watermarks and administration; it sees open transactions */
+    WEIR_JOB_OFFSETS = 2, /* reads a group's offsets */
+    WEIR_JOB_BROWSER = 4, /* reads topics outside any group */
+    WEIR_JOB_MEMBER = 8,
+    WEIR_JOB_DATA = 16,
+    WEIR_JOB_PRODUCER = 32
+} weir_job;
+
+/* It must not move while it is open. One thread at a time polls it. */
+typedef struct weir_handle {
+    rd_kafka_t *rk; /* NULL while it is closed */
+    weir_client *client;
+    void *owner;
+    char complaint[WEIR_KAFKA_TEXT_SIZE]; /* the latest, or "" */
+    rd_kafka_resp_err_t refusal;          /* of its login or of the broker's certificate */
+    bool found_all_down;
+} weir_handle;
+
+/* Settings that Weir works out, as the user's own are written. */
+typedef struct weir_tuning {
+    struct {
+        const char *name;
+        char value[WEIR_ID_SIZE];
+        bool is_required; /* else the user's setting wins */
+    } items[10];
+    size_t count;
+} weir_tuning;
+
+void weir_tune(weir_tuning *tuning, bool is_required, const char *name, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+
+/* ---- settings.c ---- */
+
+weir_status weir_client_check(const weir_client *client, weir_error **error);
+/* The user's value for a setting, or NULL. */
+const char *weir_client_setting(const weir_client *client, const char *name);
+const char *weir_client_servers(const weir_client *client);
+weir_status weir_client_configure(const weir_client *client, weir_job job,
+                                  const weir_tuning *tuning, rd_kafka_conf_t *conf,
+                                  weir_error **error);
+/* Blots out the values of secret settings. All of librdkafka's text goes through this. */
+void weir_client_redact(const weir_client *client, char *text);
+
+/* ---- handle.c ---- */
+
+void weir_client_log(const weir_client *client, int32_t level, const char *event,
+                     const char *format, ...) __attribute__((format(printf, 4, 5)));
+/* As weir_fail, redacted. */
+weir_status weir_client_fail(const weir_client *client, weir_error **error, weir_status status,
+                             const char *format, ...) __attribute__((format(printf, 4, 5)));
+/* Says that an ACL is missing. `resource` is such as "topic". */
+weir_status weir_fail_acl(weir_error **error, const char *operations, const char *resource,
+                          const char *name);
+
+/* `prepare` may add callbacks, whose opaque pointer is the handle. It and `tuning` may be NULL. */
+weir_status weir_handle_open(weir_handle *handle, weir_client *client, weir_job job,
+                             const weir_tuning *tuning, void (*prepare)(rd_kafka_conf_t *),
+                             weir_error **error);
+/* Does not wait for the broker. */
+void weir_handle_close(weir_handle *handle);
+/* Fails if the broker has refused its login, or it has refused the broker's certificate. */
+weir_status weir_handle_check(const weir_handle *handle, weir_error **error);
+
+/* The positions, each partition once. */
+rd_kafka_topic_partition_list_t *weir_kafka_list(const weir_position *positions, size_t count);
+
+/* ---- inbox.c: fetched messages ---- */
+
+enum { WEIR_INBOX_SIZE = 512 };
+
+/* A zeroed inbox is empty and ready. */
+typedef struct weir_inbox {
+    rd_kafka_message_t *fetched[WEIR_INBOX_SIZE];
+    size_t fetched_count;
+    weir_message messages[WEIR_INBOX_SIZE];
+    weir_buf *headers;
+} weir_inbox;
+
+/* Empties it, and then takes what `queue` has of one partition. */
+weir_status weir_inbox_fill(weir_inbox *inbox, const weir_client *client, rd_kafka_queue_t *queue,
+                            const weir_topic *topic, weir_batch *batch, weir_error **error);
+void weir_inbox_empty(weir_inbox *inbox);
+void weir_inbox_release(weir_inbox *inbox);
+#endif

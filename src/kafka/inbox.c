@@ -1,0 +1,100 @@
+#include "base/buf.h"
+#include "base/error.h"
+#include "kafka/handle.h"
+
+void weir_inbox_empty(weir_inbox *inbox) {
+    for (size_t i = 0; i < inbox->fetched_count; i++) rd_kafka_message_destroy(inbox->fetched[i]);
+    inbox->fetched_count = 0;
+}
+
+void weir_inbox_release(weir_inbox *inbox) {
+    weir_inbox_empty(inbox);
+    weir_buf_free(inbox->headers);
+    inbox->headers = NULL;
+}
+
+/* Appends them to the inbox's buffer, which may yet move, so only their size is noted. */
+static weir_status pack_headers(weir_inbox *inbox, const rd_kafka_headers_t *headers,
+                                weir_message *message) {
+    if (!inbox->headers) inbox->headers = weir_buf_new();
+    if (!inbox->headers) return WEIR_NO_MEMORY;
+    size_t start = inbox->headers->size;
+    const char *name = NULL;
+    const void *data = NULL;
+    size_t size = 0;
+    for (size_t i = 0; !rd_kafka_header_get_all(headers, i, &name, &data, &size); i++) {
+        const weir_bytes key = weir_bytes_text(name);
+        const weir_bytes value = weir_bytes_of(data, size);
+        WEIR_TRY(weir_headers_append(inbox->headers, &key, &value));
+    }
+    message->headers.size = inbox->headers->size - start;
+    return WEIR_OK;
+}
+
+static void point_at_headers(weir_inbox *inbox, size_t count) {
+    const uint8_t *at = inbox->headers->data;
+    for (size_t i = 0; i < count; i++) {
+        weir_bytes *headers = &inbox->messages[i].headers;
+        if (headers->size > 0) headers->data = at;
+        at += headers->size;
+    }
+}
+
+static weir_status take_notice(const weir_client *client, const rd_kafka_message_t *notice,
+                               const weir_topic *topic, weir_batch *batch, weir_error **error) {
+    switch (notice->err) {
+    case RD_KAFKA_RESP_ERR__PARTITION_EOF: batch->end_offset = notice->offset; return WEIR_OK;
+    case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
+#if RD_KAFKA_VERSION >= 0x020100ff
+    case RD_KAFKA_RESP_ERR__LOG_TRUNCATION:
+#endif
+    case RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE: batch->out_of_range = true; return WEIR_OK;
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+        return weir_fail_acl(error, "Read", "topic", topic->name);
+    /* librdkafka would carry on after the records that it could not read. */
+    case RD_KAFKA_RESP_ERR__BAD_MSG:
+    case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
+    case RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED:
+    case RD_KAFKA_RESP_ERR_INVALID_MSG:
+    case RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE:
+        return weir_client_fail(client, error, WEIR_CORRUPT,
+                                "partition %d of topic '%s' cannot be read at offset %lld: %s",
+                                notice->partition, topic->name, (long long)notice->offset,
+                                rd_kafka_message_errstr(notice));
+    default:
+        weir_client_log(client, WEIR_LOG_WARNING, "fetch failed", "partition %d of topic '%s': %s",
+                        notice->partition, topic->name, rd_kafka_message_errstr(notice));
+        return WEIR_OK;
+    }
+}
+
+weir_status weir_inbox_fill(weir_inbox *inbox, const weir_client *client, rd_kafka_queue_t *queue,
+                            const weir_topic *topic, weir_batch *batch, weir_error **error) {
+    weir_inbox_empty(inbox);
+    *batch = (weir_batch){.messages = inbox->messages, .end_offset = WEIR_NO_OFFSET};
+    ssize_t fetched = rd_kafka_consume_batch_queue(queue, 0, inbox->fetched, WEIR_INBOX_SIZE);
+    if (fetched <= 0) return WEIR_OK;
+    inbox->fetched_count = (size_t)fetched;
+    if (inbox->headers) weir_buf_reset(inbox->headers);
+    for (size_t i = 0; i < inbox->fetched_count && !batch->out_of_range; i++) {
+        const rd_kafka_message_t *from = inbox->fetched[i];
+        if (WEIR_RARE(from->err)) {
+            WEIR_TRY(take_notice(client, from, topic, batch, error));
+            continue;
+        }
+        weir_message *message = &inbox->messages[batch->count++];
+        *message = (weir_message){.topic = topic,
+                                  .key = {from->key, from->key_len},
+                                  .value = {from->payload, from->len},
+                                  .timestamp_ms = rd_kafka_message_timestamp(from, NULL),
+                                  .offset = from->offset,
+                                  .partition = from->partition};
+        batch->end_offset = WEIR_NO_OFFSET;
+        rd_kafka_headers_t *headers = NULL;
+        if (!rd_kafka_message_headers(from, &headers) &&
+            pack_headers(inbox, headers, message) != WEIR_OK)
+            return weir_fail_memory(error);
+    }
+    if (inbox->headers && inbox->headers->size > 0) point_at_headers(inbox, batch->count);
+    return WEIR_OK;
+}

@@ -1,0 +1,11 @@
+/* The transport on librdkafka. */
+#ifndef WEIR_KAFKA_KAFKA_H
+#define WEIR_KAFKA_KAFKA_H
+#include "runtime/transport.h"
+#include <weir/app.h>
+
+/* Checks the settings, and connects only when first used. It borrows `options`. Any thread may use
+ * the result, and `free` among its operations frees it. */
+weir_status weir_kafka_new(const weir_app_options *options, weir_transport **transport,
+                           weir_error **error);
+#endif

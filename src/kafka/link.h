@@ -1,0 +1,56 @@
+/* A worker's link: three handles. The member subscribes to the anchor and fetches nothing. Inputs
+ * are read by a handle of their own, since a rebalance drops all that a member has prefetched. */
+#ifndef WEIR_KAFKA_LINK_H
+#define WEIR_KAFKA_LINK_H
+#include "kafka/handle.h"
+
+typedef struct weir_outbox {
+    rd_kafka_topic_t *topic; /* the producer's; NULL until it is needed */
+    int64_t *delivered;      /* of a changelog, by partition */
+} weir_outbox;
+
+typedef struct weir_kafka_link {
+    weir_link link;
+    const weir_link_setup *setup;
+    weir_client *client;
+    weir_arena arena;
+    char reason[WEIR_KAFKA_TEXT_SIZE];
+
+    weir_handle member;
+    rd_kafka_queue_t *member_queue;
+    rd_kafka_consumer_group_metadata_t *group;
+    weir_rebalance event; /* not yet answered */
+    int32_t *event_slots;
+    bool is_closing;
+
+    weir_handle data;
+    rd_kafka_topic_t **read_topics; /* by index; NULL for those that are only written */
+    weir_inbox inbox;
+
+    weir_handle producer;
+    weir_outbox *outboxes;           /* by topic index */
+    bool is_spent;                   /* the producer has been initialised, or has died trying */
+    rd_kafka_resp_err_t undelivered; /* the gravest failure in this transaction */
+    char undelivered_topic[WEIR_ID_SIZE];
+} weir_kafka_link;
+
+weir_status weir_kafka_link_new(weir_client *client, const weir_link_setup *setup, weir_link **link,
+                                weir_error **error);
+/* Notes why a call was not done. */
+void weir_link_explain(weir_kafka_link *link, const char *text);
+
+/* ---- producer.c: its operations are those of weir_link_ops ---- */
+
+weir_status weir_producer_open(weir_kafka_link *link, weir_error **error);
+void weir_producer_close(weir_kafka_link *link);
+weir_outcome weir_producer_init(weir_link *base, weir_error **error);
+weir_outcome weir_producer_begin(weir_link *base, weir_error **error);
+weir_outcome weir_producer_produce(weir_link *base, const weir_message *messages, size_t count,
+                                   weir_error **error);
+weir_outcome weir_producer_flush(weir_link *base, weir_error **error);
+int64_t weir_producer_delivered(weir_link *base, const weir_topic *changelog, int32_t partition);
+weir_outcome weir_producer_send_offsets(weir_link *base, const weir_position *offsets, size_t count,
+                                        weir_error **error);
+weir_outcome weir_producer_commit(weir_link *base, weir_error **error);
+weir_outcome weir_producer_abort(weir_link *base, weir_error **error);
+#endif

@@ -1,0 +1,349 @@
+/* A link's producer and its transactions. */
+#include "base/error.h"
+#include "base/times.h"
+#include "kafka/link.h"
+#include <stdio.h>
+
+enum {
+    TRANSACTION_MS = 10000,
+    WAIT_MS = 1000,         /* for calls that carry on in the background */
+    OFFSETS_WAIT_MS = 5000, /* this one starts again when it is repeated */
+    ROOM_WAIT_MS = 5,
+    FRAMING_BYTES = 256,
+    DEFAULT_BATCH_BYTES = 1000000
+};
+
+/* ---- Judging failures ---- */
+
+/* Whether another attempt would fail in the same way. */
+static bool is_lasting(rd_kafka_resp_err_t code) {
+    switch (code) {
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
+    case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
+    case RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT:
+    case RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT:
+    case RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE:
+    case RD_KAFKA_RESP_ERR__INVALID_ARG: return true;
+    default: return false;
+    }
+}
+
+static const char *remedy(rd_kafka_resp_err_t code) {
+    switch (code) {
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
+        return "; raise its max.message.bytes, or allow DescribeConfigs on it and start again, so "
+               "that Weir can reject the records that are too large";
+    case RD_KAFKA_RESP_ERR_INVALID_RECORD: return "; a compacted topic takes no null keys";
+    case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
+        return "; raise its message.timestamp.before.max.ms or message.timestamp.after.max.ms";
+    case RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT:
+        return "; shorten the commit interval or transaction.timeout.ms";
+    default: return "";
+    }
+}
+
+/* `topic` is NULL if it is not known which. */
+static weir_outcome stop(const weir_kafka_link *link, rd_kafka_resp_err_t code, const char *topic,
+                         weir_error **error) {
+    if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED && topic)
+        weir_fail_acl(error, "Write", "topic", topic);
+    else if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+        weir_fail(
+            error, WEIR_BROKER,
+            "Kafka denied access to a topic; add an ACL that allows Write on it, or Read on a "
+            "source (`weir explain --app` lists all that are needed). %s",
+            link->reason);
+    else if (code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED)
+        weir_fail_acl(error, "Read", "group", link->setup->group);
+    else if (code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
+        weir_fail_acl(error, "Write", "transactional id", link->setup->worker_id);
+    else if (topic)
+        weir_fail(error, WEIR_BROKER, "Kafka refused a record for topic '%s' (%s)%s", topic,
+                  rd_kafka_err2str(code), remedy(code));
+    else
+        weir_fail(error, WEIR_BROKER, "Kafka refused the producer (%s)%s", link->reason,
+                  remedy(code));
+    return WEIR_OUTCOME_STOP;
+}
+
+/* DONE unless the producer is dead. */
+static weir_outcome check_health(weir_kafka_link *link, weir_error **error) {
+    if (weir_handle_check(&link->producer, error) != WEIR_OK) return WEIR_OUTCOME_STOP;
+    char why[WEIR_KAFKA_TEXT_SIZE];
+    rd_kafka_resp_err_t code = rd_kafka_fatal_error(link->producer.rk, why, sizeof why);
+    if (!code) return WEIR_OUTCOME_DONE;
+    weir_link_explain(link, why);
+    return is_lasting(code) ? stop(link, code, NULL, error) : WEIR_OUTCOME_FATAL;
+}
+
+/* Takes `failure`. The order of the tests matters, since an error may have several flags. */
+static weir_outcome judge(weir_kafka_link *link, rd_kafka_error_t *failure, weir_error **error) {
+    if (!failure) return WEIR_OUTCOME_DONE;
+    rd_kafka_resp_err_t code = rd_kafka_error_code(failure);
+    weir_outcome outcome = WEIR_OUTCOME_STOP;
+    if (rd_kafka_error_is_fatal(failure))
+        outcome = WEIR_OUTCOME_FATAL;
+    else if (rd_kafka_error_txn_requires_abort(failure))
+        outcome = WEIR_OUTCOME_ABORT;
+    else if (rd_kafka_error_is_retriable(failure))
+        outcome = WEIR_OUTCOME_RETRY;
+    weir_link_explain(link, rd_kafka_error_string(failure));
+    rd_kafka_error_destroy(failure);
+
+    rd_kafka_poll(link->producer.rk, 0);
+    if (is_lasting(code)) return stop(link, code, NULL, error);
+    weir_outcome health = check_health(link, error);
+    if (health != WEIR_OUTCOME_DONE) return health;
+    if (outcome != WEIR_OUTCOME_STOP) return outcome;
+    /* A wrong state is a fault of Weir's. Any other error without a flag leaves the transaction's
+     * fate unknown, and a new producer settles that. */
+    return code == RD_KAFKA_RESP_ERR__STATE ? stop(link, code, NULL, error) : WEIR_OUTCOME_FATAL;
+}
+
+/* ---- The handle ---- */
+
+static void note_failure(weir_kafka_link *link, rd_kafka_resp_err_t code, const char *topic) {
+    if (link->undelivered && (is_lasting(link->undelivered) || !is_lasting(code))) return;
+    link->undelivered = code;
+    (void)snprintf(link->undelivered_topic, sizeof link->undelivered_topic, "%s", topic);
+}
+
+static void take_delivery(rd_kafka_t *rk, const rd_kafka_message_t *message, void *opaque) {
+    (void)rk;
+    if (WEIR_RARE(message->err)) {
+        note_failure(((weir_handle *)opaque)->owner, message->err,
+                     rd_kafka_topic_name(message->rkt));
+    } else if (message->_private && message->offset >= 0) {
+        int64_t *end = message->_private;
+        *end = weir_max(*end, message->offset + 1);
+    }
+}
+
+static void prepare_producer(rd_kafka_conf_t *conf) {
+    rd_kafka_conf_set_dr_msg_cb(conf, take_delivery);
+}
+
+weir_status weir_producer_open(weir_kafka_link *link, weir_error **error) {
+    const weir_link_setup *setup = link->setup;
+    int64_t interval_ms = link->client->options->commit_interval_ms;
+    int64_t timeout_ms = weir_max(TRANSACTION_MS, weir_time_add(interval_ms, TRANSACTION_MS / 2));
+    int64_t largest =
+        weir_min(weir_max((int64_t)setup->max_message_bytes, DEFAULT_BATCH_BYTES) + FRAMING_BYTES,
+                 1000000000);
+    int64_t queue_bytes = weir_max((int64_t)setup->buffer_bytes / 16, 2 * largest);
+    weir_tuning tuning = {0};
+    if (setup->transactional) weir_tune(&tuning, true, "transactional.id", "%s", setup->worker_id);
+    weir_tune(&tuning, false,
+              setup->transactional ? "transaction.timeout.ms" : "message.timeout.ms", "%lld",
+              (long long)timeout_ms);
+    weir_tune(&tuning, true, "message.max.bytes", "%lld", (long long)largest);
+    weir_tune(&tuning, false, "queue.buffering.max.kbytes", "%lld", (long long)queue_bytes / 1024);
+    if (setup->max_batch_bytes < DEFAULT_BATCH_BYTES)
+        weir_tune(&tuning, true, "batch.size", "%zu", setup->max_batch_bytes);
+    link->producer.owner = link;
+    link->is_spent = false;
+    WEIR_TRY(weir_handle_open(&link->producer, link->client, WEIR_JOB_PRODUCER, &tuning,
+                              prepare_producer, error));
+    for (size_t i = 0; i < setup->topic_count; i++) {
+        link->outboxes[i].topic =
+            rd_kafka_topic_new(link->producer.rk, setup->topics[i].name, NULL);
+        if (!link->outboxes[i].topic) return weir_fail_memory(error);
+    }
+    return WEIR_OK;
+}
+
+void weir_producer_close(weir_kafka_link *link) {
+    for (size_t i = 0; link->outboxes && i < link->setup->topic_count; i++) {
+        if (link->outboxes[i].topic) rd_kafka_topic_destroy(link->outboxes[i].topic);
+        link->outboxes[i].topic = NULL;
+    }
+    weir_handle_close(&link->producer);
+}
+
+/* A topic that is new to a handle otherwise costs up to a second when it is first used. */
+static void learn_topics(rd_kafka_t *rk) {
+    const struct rd_kafka_metadata *metadata = NULL;
+    if (!rd_kafka_metadata(rk, 0, NULL, &metadata, WAIT_MS)) rd_kafka_metadata_destroy(metadata);
+}
+
+weir_outcome weir_producer_init(weir_link *base, weir_error **error) {
+    weir_kafka_link *link = (weir_kafka_link *)base;
+    if (link->is_spent) {
+        weir_producer_close(link);
+        if (weir_producer_open(link, error) != WEIR_OK) return WEIR_OUTCOME_STOP;
+    }
+    learn_topics(link->producer.rk);
+    weir_outcome outcome = WEIR_OUTCOME_DONE;
+    if (link->setup->transactional)
+        outcome = judge(link, rd_kafka_init_transactions(link->producer.rk, WAIT_MS), error);
+    link->is_spent = outcome != WEIR_OUTCOME_RETRY;
+    if (outcome == WEIR_OUTCOME_DONE) learn_topics(link->data.rk);
+    if (outcome == WEIR_OUTCOME_RETRY)
+        weir_link_explain(link,
+                          "it has not started the producer's transactions. A cluster of fewer "
+                          "than three brokers needs transaction.state.log.replication.factor "
+                          "and transaction.state.log.min.isr lowered");
+    return outcome;
+}
+
+/* ---- Messages ---- */
+
+/* librdkafka takes a timestamp of 0 to mean "now". That is right for Weir's own topics, whose
+ * event times travel in the values, but a result must not leap ahead by decades. */
+static int64_t timestamp_of(weir_client *client, const weir_message *message) {
+    if (message->topic->role > WEIR_ROLE_SINK) return 0;
+    if (!WEIR_RARE(message->timestamp_ms == 0)) return message->timestamp_ms;
+    if (!atomic_exchange(&client->has_warned_of_zero_time, true))
+        weir_client_log(
+            client, WEIR_LOG_WARNING, "zero timestamp",
+            "results with timestamp 0 are written to topic '%s' with timestamp 1, since "
+            "librdkafka cannot write 0",
+            message->topic->name);
+    return 1;
+}
+
+static rd_kafka_headers_t *unpack_headers(weir_bytes packed) {
+    rd_kafka_headers_t *headers = rd_kafka_headers_new(8);
+    weir_bytes name;
+    weir_bytes value;
+    while (weir_headers_next(&packed, &name, &value))
+        rd_kafka_header_add(headers, (const char *)name.data, (ssize_t)name.size, value.data,
+                            (ssize_t)value.size);
+    return headers;
+}
+
+static rd_kafka_resp_err_t produce_one(weir_kafka_link *link, const weir_message *message) {
+    const weir_topic *topic = message->topic;
+    const weir_outbox *outbox = topic->index == SIZE_MAX ? NULL : &link->outboxes[topic->index];
+    rd_kafka_topic_t *target =
+        outbox ? outbox->topic : rd_kafka_topic_new(link->producer.rk, topic->name, NULL);
+    if (!target) return rd_kafka_last_error();
+    void *end = outbox && outbox->delivered ? &outbox->delivered[message->partition] : NULL;
+    rd_kafka_headers_t *headers = message->headers.size ? unpack_headers(message->headers) : NULL;
+    rd_kafka_resp_err_t code = rd_kafka_producev(
+        link->producer.rk, RD_KAFKA_V_RKT(target), RD_KAFKA_V_PARTITION(message->partition),
+        RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+        RD_KAFKA_V_KEY(message->key.data, message->key.size),
+        RD_KAFKA_V_VALUE((void *)message->value.data, message->value.size),
+        RD_KAFKA_V_TIMESTAMP(timestamp_of(link->client, message)), RD_KAFKA_V_OPAQUE(end),
+        RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
+    if (code && headers) rd_kafka_headers_destroy(headers);
+    if (!outbox) rd_kafka_topic_destroy(target);
+    return code;
+}
+
+/* Beginning inside a transaction changes nothing, but reports why that one has failed. */
+static weir_outcome ask_why(weir_kafka_link *link, weir_error **error) {
+    rd_kafka_error_t *failure = rd_kafka_begin_transaction(link->producer.rk);
+    if (failure && rd_kafka_error_txn_requires_abort(failure)) return judge(link, failure, error);
+    if (failure) rd_kafka_error_destroy(failure);
+    return WEIR_OUTCOME_DONE;
+}
+
+/* DONE if every message so far has been or may yet be delivered. */
+static weir_outcome check_deliveries(weir_kafka_link *link, weir_error **error) {
+    if (is_lasting(link->undelivered))
+        return stop(link, link->undelivered, link->undelivered_topic, error);
+    weir_outcome health = check_health(link, error);
+    if (health != WEIR_OUTCOME_DONE || !link->undelivered) return health;
+    /* Messages are purged once the transaction has failed, and only a call on it says why. */
+    if (link->setup->transactional) {
+        weir_outcome cause = ask_why(link, error);
+        if (cause != WEIR_OUTCOME_DONE) return cause;
+    }
+    (void)snprintf(link->reason, sizeof link->reason,
+                   "a record for topic '%s' was not delivered: %s", link->undelivered_topic,
+                   rd_kafka_err2name(link->undelivered));
+    return WEIR_OUTCOME_ABORT;
+}
+
+weir_outcome weir_producer_produce(weir_link *base, const weir_message *messages, size_t count,
+                                   weir_error **error) {
+    weir_kafka_link *link = (weir_kafka_link *)base;
+    for (size_t i = 0; i < count; i++) {
+        rd_kafka_resp_err_t code = produce_one(link, &messages[i]);
+        /* This ends, since queued messages time out. */
+        while (WEIR_RARE(code == RD_KAFKA_RESP_ERR__QUEUE_FULL) &&
+               rd_kafka_outq_len(link->producer.rk) > 0) {
+            rd_kafka_flush(link->producer.rk, ROOM_WAIT_MS);
+            code = produce_one(link, &messages[i]);
+        }
+        if (!WEIR_RARE(code)) continue;
+        if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL) code = produce_one(link, &messages[i]);
+        if (!code) continue;
+        if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL) code = RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE;
+        rd_kafka_poll(link->producer.rk, 0);
+        note_failure(link, code, messages[i].topic->name);
+        return check_deliveries(link, error);
+    }
+    return WEIR_OUTCOME_DONE;
+}
+
+weir_outcome weir_producer_flush(weir_link *base, weir_error **error) {
+    weir_kafka_link *link = (weir_kafka_link *)base;
+    if (!rd_kafka_flush(link->producer.rk, WAIT_MS)) return check_deliveries(link, error);
+    weir_link_explain(link, "it has not acknowledged the records that were sent");
+    weir_outcome health = check_health(link, error);
+    return health == WEIR_OUTCOME_DONE ? WEIR_OUTCOME_RETRY : health;
+}
+
+int64_t weir_producer_delivered(weir_link *base, const weir_topic *changelog, int32_t partition) {
+    int64_t end = ((weir_kafka_link *)base)->outboxes[changelog->index].delivered[partition];
+    return end > 0 ? end : WEIR_NO_OFFSET;
+}
+
+/* ---- Transactions ---- */
+
+weir_outcome weir_producer_begin(weir_link *base, weir_error **error) {
+    weir_kafka_link *link = (weir_kafka_link *)base;
+    const weir_link_setup *setup = link->setup;
+    link->undelivered = RD_KAFKA_RESP_ERR_NO_ERROR;
+    for (size_t i = 0; i < setup->topic_count; i++)
+        if (link->outboxes[i].delivered)
+            memset(link->outboxes[i].delivered, 0,
+                   (size_t)setup->topics[i].partition_count * sizeof(int64_t));
+    if (!setup->transactional) return check_health(link, error);
+    return judge(link, rd_kafka_begin_transaction(link->producer.rk), error);
+}
+
+static weir_outcome commit_as_member(weir_kafka_link *link, rd_kafka_topic_partition_list_t *list,
+                                     weir_error **error) {
+    rd_kafka_resp_err_t code = rd_kafka_commit(link->member.rk, list, 0);
+    for (int i = 0; !code && i < list->cnt; i++) code = list->elems[i].err;
+    if (!code) return WEIR_OUTCOME_DONE;
+    weir_link_explain(link, rd_kafka_err2str(code));
+    return is_lasting(code) ? stop(link, code, NULL, error) : WEIR_OUTCOME_ABORT;
+}
+
+weir_outcome weir_producer_send_offsets(weir_link *base, const weir_position *offsets, size_t count,
+                                        weir_error **error) {
+    weir_kafka_link *link = (weir_kafka_link *)base;
+    rd_kafka_topic_partition_list_t *list = weir_kafka_list(offsets, count);
+    weir_outcome outcome = link->setup->transactional
+                               ? judge(link,
+                                       rd_kafka_send_offsets_to_transaction(
+                                           link->producer.rk, list, link->group, OFFSETS_WAIT_MS),
+                                       error)
+                               : commit_as_member(link, list, error);
+    rd_kafka_topic_partition_list_destroy(list);
+    return outcome;
+}
+
+weir_outcome weir_producer_commit(weir_link *base, weir_error **error) {
+    weir_kafka_link *link = (weir_kafka_link *)base;
+    if (!link->setup->transactional) return WEIR_OUTCOME_DONE;
+    return judge(link, rd_kafka_commit_transaction(link->producer.rk, WAIT_MS), error);
+}
+
+weir_outcome weir_producer_abort(weir_link *base, weir_error **error) {
+    weir_kafka_link *link = (weir_kafka_link *)base;
+    if (!link->setup->transactional) return WEIR_OUTCOME_DONE;
+    return judge(link, rd_kafka_abort_transaction(link->producer.rk, WAIT_MS), error);
+}

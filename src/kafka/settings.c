@@ -1,0 +1,190 @@
+/* librdkafka's settings: Weir's defaults, then the user's, then those that the guarantees need. */
+#include "base/error.h"
+#include "kafka/handle.h"
+#include <stdio.h>
+#include <strings.h>
+
+enum {
+    READERS = WEIR_JOB_BROWSER | WEIR_JOB_DATA,
+    STABLE_READERS = READERS | WEIR_JOB_OFFSETS | WEIR_JOB_MEMBER,
+    CONSUMERS = STABLE_READERS | WEIR_JOB_PROBE,
+    ALL = CONSUMERS | WEIR_JOB_PRODUCER,
+    CLASSIC_MEMBER = 64, /* under the newer group protocol, the broker decides these */
+    NAME_SIZE = 128
+};
+
+typedef struct preset {
+    unsigned jobs;
+    const char *name;
+    const char *value; /* NULL: Weir works it out */
+    const char *reason;
+} preset;
+
+/* A release of librdkafka that lacks one of these does without. */
+static const preset defaults[] = {
+    {ALL, "client.id", "weir", NULL},
+    {ALL, "socket.nagle.disable", "true", NULL},
+    {ALL, "socket.keepalive.enable", "true", NULL},
+    {ALL, "reconnect.backoff.max.ms", "1000", NULL},
+    {ALL, "retry.backoff.ms", "10", NULL},
+    {ALL, "retry.backoff.max.ms", "100", NULL},
+    {ALL, "topic.metadata.refresh.fast.interval.ms", "50", NULL},
+    {ALL, "enable.metrics.push", "false", NULL},
+    {ALL, "log.connection.close", "false", NULL},
+    {READERS, "check.crcs", "true", NULL},
+    {READERS, "fetch.wait.max.ms", "10", NULL},
+    {READERS, "fetch.queue.backoff.ms", "10", NULL},
+    {READERS, "fetch.error.backoff.ms", "100", NULL},
+    {CLASSIC_MEMBER, "session.timeout.ms", "10000", NULL},
+    {CLASSIC_MEMBER, "heartbeat.interval.ms", "1000", NULL},
+    {WEIR_JOB_PRODUCER, "linger.ms", "20", NULL},
+    {WEIR_JOB_PRODUCER, "queue.buffering.max.messages", "500000", NULL}};
+
+static const preset requirements[] = {
+    {CONSUMERS, "enable.auto.commit", "false", "offsets must commit together with the results"},
+    {0, "auto.commit.enable", "false", "offsets must commit together with the results"},
+    {CONSUMERS, "enable.auto.offset.store", "false", "Weir keeps the offsets itself"},
+    {READERS, "auto.offset.reset", "error",
+     "deleted input would go unnoticed; choose where to start with --from"},
+    {STABLE_READERS, "isolation.level", "read_committed", "aborted records would be counted"},
+    {READERS, "enable.partition.eof", "true", "inputs could not be merged by time"},
+    {ALL, "allow.auto.create.topics", "false", "a topic could appear with the wrong width"},
+    {CLASSIC_MEMBER, "partition.assignment.strategy", "cooperative-sticky",
+     "partitions must stay with their state"},
+    {WEIR_JOB_PRODUCER, "enable.idempotence", "true", "retries could reorder or repeat records"},
+    {WEIR_JOB_PRODUCER, "acks", "all", "committed records could be lost"},
+    {0, "request.required.acks", "all", "committed records could be lost"},
+    {0, "delivery.report.only.error", "false", "checkpoints need every delivery's offset"},
+    {0, "partitioner", "murmur2_random", "each sink has its own partitioner"},
+    {0, "group.id", NULL, "the group is the application's id"},
+    {0, "group.instance.id", NULL, "each worker has its own, from the state folder"},
+    {0, "transactional.id", NULL, "each worker has its own, from the state folder"},
+    {0, "enabled_events", NULL, "Weir must see every delivery and rebalance"},
+    {0, "log.queue", NULL, "Weir takes librdkafka's log itself"}};
+
+static bool names(const char *setting, const char *name) {
+    size_t length = strlen(name);
+    return strncmp(setting, name, length) == 0 && setting[length] == '=';
+}
+
+const char *weir_client_setting(const weir_client *client, const char *name) {
+    const char *value = NULL;
+    for (const char *const *given = client->options->settings; given && *given; given++)
+        if (names(*given, name)) value = *given + strlen(name) + 1;
+    return value;
+}
+
+const char *weir_client_servers(const weir_client *client) {
+    const char *servers = client->options->bootstrap_servers;
+    if (!servers) servers = weir_client_setting(client, "bootstrap.servers");
+    return servers ? servers : weir_client_setting(client, "metadata.broker.list");
+}
+
+static const char *split(const char *setting, char name[NAME_SIZE]) {
+    size_t length = strcspn(setting, "=");
+    (void)snprintf(name, NAME_SIZE, "%.*s", (int)length, setting);
+    return setting[length] ? setting + length + 1 : NULL;
+}
+
+static bool is_secret(const char *name) {
+    static const char *const signs[] = {"password", "passphrase", "secret",
+                                        "key.pem",  "jaas",       "oauthbearer.config"};
+    for (size_t i = 0; i < WEIR_COUNT(signs); i++)
+        if (strstr(name, signs[i])) return true;
+    return false;
+}
+
+void weir_client_redact(const weir_client *client, char *text) {
+    for (const char *const *given = client->options->settings; given && *given; given++) {
+        char name[NAME_SIZE];
+        const char *value = split(*given, name);
+        if (!value || !*value || !is_secret(name)) continue;
+        size_t length = strlen(value);
+        for (char *at = strstr(text, value); at; at = strstr(at + length, value))
+            memset(at, '*', length);
+    }
+}
+
+static weir_status check_requirements(const char *name, const char *value, weir_error **error) {
+    const char *bare = strncmp(name, "topic.", 6) == 0 ? name + 6 : name;
+    if (strstr(bare, "acks") && strcmp(value, "-1") == 0) value = "all";
+    for (size_t i = 0; i < WEIR_COUNT(requirements); i++) {
+        const preset *rule = &requirements[i];
+        if (strcmp(rule->name, bare) != 0) continue;
+        if (rule->value && strcasecmp(rule->value, value) == 0) return WEIR_OK;
+        return weir_fail(error, WEIR_INVALID, "the setting '%s' cannot be changed: %s", name,
+                         rule->reason);
+    }
+    return WEIR_OK;
+}
+
+static weir_status set(const weir_client *client, rd_kafka_conf_t *conf, const char *name,
+                       const char *value, weir_error **error) {
+    char why[WEIR_KAFKA_TEXT_SIZE];
+    if (rd_kafka_conf_set(conf, name, value, why, sizeof why) == RD_KAFKA_CONF_OK) return WEIR_OK;
+    /* The text may hold a part of the value, which redacting would miss. */
+    const char *detail = is_secret(name) ? "it does not know it, or cannot use its value" : why;
+    return weir_client_fail(client, error, WEIR_INVALID,
+                            "librdkafka %s refuses the setting '%s': %s", rd_kafka_version_str(),
+                            name, detail);
+}
+
+static weir_status set_given(const weir_client *client, rd_kafka_conf_t *conf, weir_error **error) {
+    const char *const *given = client->options->settings;
+    for (size_t i = 0; given && given[i]; i++) {
+        char name[NAME_SIZE];
+        const char *value = split(given[i], name);
+        /* It is not quoted, since it may be a password that lost its key. */
+        if (!value)
+            return weir_fail(error, WEIR_INVALID, "Kafka setting number %zu is not key=value",
+                             i + 1);
+        WEIR_TRY(check_requirements(name, value, error));
+        WEIR_TRY(set(client, conf, name, value, error));
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_client_check(const weir_client *client, weir_error **error) {
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    weir_status status = set_given(client, conf, error);
+    rd_kafka_conf_destroy(conf);
+    WEIR_TRY(status);
+    const char *servers = weir_client_servers(client);
+    if (servers && *servers) return WEIR_OK;
+    return weir_fail(error, WEIR_INVALID, "no broker was given; give one as HOST:PORT");
+}
+
+void weir_tune(weir_tuning *tuning, bool is_required, const char *name, const char *format, ...) {
+    size_t at = tuning->count++;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(tuning->items[at].value, sizeof tuning->items[at].value, format, arguments);
+    va_end(arguments);
+    tuning->items[at].name = name;
+    tuning->items[at].is_required = is_required;
+}
+
+static weir_status set_tuning(const weir_client *client, rd_kafka_conf_t *conf,
+                              const weir_tuning *tuning, bool required, weir_error **error) {
+    for (size_t i = 0; tuning && i < tuning->count; i++)
+        if (tuning->items[i].is_required == required)
+            WEIR_TRY(set(client, conf, tuning->items[i].name, tuning->items[i].value, error));
+    return WEIR_OK;
+}
+
+weir_status weir_client_configure(const weir_client *client, weir_job job,
+                                  const weir_tuning *tuning, rd_kafka_conf_t *conf,
+                                  weir_error **error) {
+    const char *protocol = weir_client_setting(client, "group.protocol");
+    bool is_classic = !protocol || strcasecmp(protocol, "consumer") != 0;
+    unsigned jobs = job == WEIR_JOB_MEMBER && is_classic ? job | CLASSIC_MEMBER : job;
+    for (size_t i = 0; i < WEIR_COUNT(defaults); i++)
+        if (defaults[i].jobs & jobs) set(client, conf, defaults[i].name, defaults[i].value, NULL);
+    WEIR_TRY(set_tuning(client, conf, tuning, false, error));
+    WEIR_TRY(set_given(client, conf, error));
+    for (size_t i = 0; i < WEIR_COUNT(requirements); i++)
+        if (requirements[i].jobs & jobs)
+            WEIR_TRY(set(client, conf, requirements[i].name, requirements[i].value, error));
+    WEIR_TRY(set(client, conf, "bootstrap.servers", weir_client_servers(client), error));
+    return set_tuning(client, conf, tuning, true, error);
+}

@@ -1,0 +1,213 @@
+/* Listing an application's topics, and creating them. Judging them is in inspect.c. */
+#include "runtime/catalog.h"
+
+#include "base/error.h"
+#include "base/hash.h"
+#include <stdlib.h>
+
+enum { MAX_ID_LENGTH = 200 };
+
+weir_status weir_catalog_check_id(const char *application, weir_error **error) {
+    const char *legal = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+    size_t length = application ? strlen(application) : 0;
+    if (length > 0 && length <= MAX_ID_LENGTH && strspn(application, legal) == length &&
+        application[0] != '.')
+        return WEIR_OK;
+    return weir_fail(error, WEIR_INVALID,
+                     "'%.220s' cannot be an application id: use 1 to %d letters, digits, '.', '_' "
+                     "and '-', with no '.' first",
+                     application ? application : "", MAX_ID_LENGTH);
+}
+
+const char *weir_facts_setting(const weir_topic_facts *facts, const char *name) {
+    for (size_t i = 0; i < facts->setting_count; i++)
+        if (strcmp(facts->settings[i].name, name) == 0) return facts->settings[i].value;
+    return NULL;
+}
+
+bool weir_listing_want(weir_listing *listing, weir_arena *arena, const char *name,
+                       const char *value) {
+    weir_topic_facts *wanted = &listing->wanted;
+    if (!name || !value) return false;
+    if (weir_facts_setting(wanted, name)) return true;
+    weir_setting *settings =
+        weir_arena_grow(arena, (void *)wanted->settings, wanted->setting_count, sizeof *settings);
+    if (!settings) return false;
+    settings[wanted->setting_count++] = (weir_setting){name, value};
+    wanted->settings = settings;
+    return true;
+}
+
+static const char *required_policy(const weir_listing *listing) {
+    switch (listing->kind) {
+    case WEIR_RESOURCE_CHANGELOG: return listing->topic->trimmed ? "compact,delete" : "compact";
+    case WEIR_RESOURCE_MANIFEST: return "compact";
+    default: return "delete";
+    }
+}
+
+/* These go first, so that the user's settings cannot replace them. */
+static bool want_required(weir_listing *listing, weir_arena *arena) {
+    if (listing->kind == WEIR_RESOURCE_SINK) return true;
+    if (!weir_listing_want(listing, arena, "cleanup.policy", required_policy(listing)))
+        return false;
+    return !weir_kind_is_internal(listing->kind) ||
+           (weir_listing_want(listing, arena, "retention.ms", "-1") &&
+            weir_listing_want(listing, arena, "retention.bytes", "-1"));
+}
+
+static bool want_given(weir_listing *listing, weir_arena *arena, const char *const *given) {
+    for (; given && *given; given++) {
+        int length = (int)strcspn(*given, "=");
+        const char *name = weir_arena_format(arena, "%.*s", length, *given);
+        if (!weir_listing_want(listing, arena, name, *given + length + 1)) return false;
+    }
+    return true;
+}
+
+static bool want_defaults(weir_listing *listing, weir_arena *arena, const weir_node *node) {
+    const weir_node *sender = node && node->parent_count ? node->parents[0] : NULL;
+    bool holds_rows = listing->kind == WEIR_RESOURCE_SINK && sender && sender->is_table &&
+                      sender->windowing.kind == WEIR_WINDOW_NONE;
+    if (holds_rows && !weir_listing_want(listing, arena, "cleanup.policy", "compact")) return false;
+    /* Trimming and compaction free only whole segments. */
+    bool shrinks = listing->kind == WEIR_RESOURCE_HOP || listing->kind == WEIR_RESOURCE_CHANGELOG;
+    if (shrinks && !weir_listing_want(listing, arena, "segment.bytes", "52428800")) return false;
+    return weir_listing_want(listing, arena, "message.timestamp.type", "CreateTime");
+}
+
+static bool want_settings(weir_catalog *catalog, weir_listing *listing) {
+    const weir_app_options *options = catalog->options;
+    const weir_topic *topic = listing->topic;
+    listing->wanted.name = listing->name;
+    listing->wanted.replica_count = options->replication_factor ? options->replication_factor : -1;
+    if (listing->kind == WEIR_RESOURCE_SOURCE) return true;
+    return want_required(listing, &catalog->arena) &&
+           want_given(listing, &catalog->arena, options->topic_settings) &&
+           want_defaults(listing, &catalog->arena,
+                         topic ? catalog->layout->topic_nodes[topic->index] : NULL);
+}
+
+static weir_listing list_topic(const weir_layout *layout, weir_topic *topic) {
+    static const int32_t kinds[] = {[WEIR_ROLE_SOURCE] = WEIR_RESOURCE_SOURCE,
+                                    [WEIR_ROLE_SINK] = WEIR_RESOURCE_SINK,
+                                    [WEIR_ROLE_HOP] = WEIR_RESOURCE_HOP,
+                                    [WEIR_ROLE_CHANGELOG] = WEIR_RESOURCE_CHANGELOG,
+                                    [WEIR_ROLE_REJECTS] = WEIR_RESOURCE_REJECTS};
+    const weir_node *owner = layout->topic_nodes[topic->index];
+    weir_listing listing = {.name = topic->name,
+                            .kind = kinds[topic->role],
+                            .topic = topic,
+                            .step = owner ? owner->name : NULL,
+                            .is_written = topic->role != WEIR_ROLE_SOURCE};
+    for (size_t i = 0; i < layout->graph->node_count; i++)
+        if (layout->node_topics[i] == topic && layout->graph->nodes[i]->info.kind == WEIR_STEP_SINK)
+            listing.is_written = true;
+    return listing;
+}
+
+static bool list_topics(weir_catalog *catalog) {
+    weir_layout *layout = catalog->layout;
+    weir_arena *arena = &catalog->arena;
+    catalog->listings = weir_arena_alloc(arena, layout->topic_count + 2, sizeof(weir_listing));
+    if (!catalog->listings) return false;
+    for (size_t i = 0; i < layout->topic_count; i++)
+        catalog->listings[catalog->count++] = list_topic(layout, &layout->topics[i]);
+    catalog->anchor = &catalog->listings[catalog->count++];
+    *catalog->anchor = (weir_listing){
+        .name = weir_arena_format(arena, "%s" WEIR_ANCHOR_SUFFIX, catalog->application),
+        .kind = WEIR_RESOURCE_ANCHOR};
+    catalog->manifest_topic = &catalog->listings[catalog->count++];
+    *catalog->manifest_topic = (weir_listing){
+        .name = weir_arena_format(arena, "%s" WEIR_MANIFEST_SUFFIX, catalog->application),
+        .kind = WEIR_RESOURCE_MANIFEST,
+        .is_written = true,
+        .wanted.partition_count = 1};
+    for (size_t i = 0; i < catalog->count; i++)
+        if (!catalog->listings[i].name || !want_settings(catalog, &catalog->listings[i]))
+            return false;
+    return true;
+}
+
+static weir_status check_topic_settings(const char *const *given, weir_error **error) {
+    for (; given && *given; given++)
+        if (**given == '=' || !strchr(*given, '='))
+            return weir_fail(error, WEIR_INVALID, "write the topic setting '%s' as key=value",
+                             *given);
+    return WEIR_OK;
+}
+
+weir_status weir_catalog_new(weir_graph *graph, const char *application,
+                             const weir_app_options *options, weir_catalog **catalog,
+                             weir_error **error) {
+    *catalog = NULL;
+    WEIR_TRY(weir_catalog_check_id(application, error));
+    WEIR_TRY(check_topic_settings(options->topic_settings, error));
+    weir_catalog *made = calloc(1, sizeof *made);
+    if (!made) return weir_fail_memory(error);
+    made->application = application;
+    made->options = options;
+    weir_status status = weir_layout_new(graph, application, &made->layout, error);
+    if (status == WEIR_OK && !list_topics(made)) status = weir_fail_memory(error);
+    if (status == WEIR_OK)
+        *catalog = made;
+    else
+        weir_catalog_free(made);
+    return status;
+}
+
+void weir_catalog_free(weir_catalog *catalog) {
+    if (!catalog) return;
+    for (size_t i = 0; i < catalog->count; i++) weir_error_free(catalog->listings[i].problem);
+    weir_layout_free(catalog->layout);
+    weir_arena_release(&catalog->arena);
+    free(catalog);
+}
+
+weir_status weir_catalog_problem(const weir_catalog *catalog, weir_error **error) {
+    for (size_t i = 0; i < catalog->count; i++)
+        WEIR_TRY(weir_error_copy(error, catalog->listings[i].problem));
+    return WEIR_OK;
+}
+
+static weir_status create_missing(weir_catalog *catalog, weir_transport *transport,
+                                  weir_error **error) {
+    weir_topic_facts *missing = weir_arena_alloc(&catalog->arena, catalog->count, sizeof *missing);
+    if (!missing) return weir_fail_memory(error);
+    size_t count = 0;
+    for (size_t i = 0; i < catalog->count; i++)
+        if (catalog->listings[i].found->partition_count == 0)
+            missing[count++] = catalog->listings[i].wanted;
+    if (count == 0) return WEIR_OK;
+    WEIR_TRY(transport->ops->create(transport, missing, count, error));
+    return WEIR_UNAVAILABLE;
+}
+
+static weir_status enrol_new(weir_catalog *catalog, weir_transport *transport, uint64_t *seed,
+                             weir_error **error) {
+    weir_manifest additions = {
+        .items = weir_arena_alloc(&catalog->arena, catalog->count, sizeof(weir_enrolment))};
+    if (!additions.items) return weir_fail_memory(error);
+    for (size_t i = 0; i < catalog->count; i++) {
+        const weir_listing *listing = &catalog->listings[i];
+        bool relied_on =
+            listing->kind == WEIR_RESOURCE_SOURCE || weir_kind_is_internal(listing->kind);
+        if (listing->enrolment || !listing->topic || !relied_on) continue;
+        additions.items[additions.count++] =
+            (weir_enrolment){.name = listing->name,
+                             .topic_id = listing->found->id,
+                             .fingerprint = catalog->layout->fingerprints[i],
+                             .stamp = weir_random_next(seed),
+                             .kind = listing->kind,
+                             .partition_count = listing->found->partition_count};
+    }
+    if (additions.count == 0) return WEIR_OK;
+    WEIR_TRY(weir_manifest_add(transport, catalog->manifest_topic->name, &additions, error));
+    return WEIR_UNAVAILABLE;
+}
+
+weir_status weir_catalog_provide(weir_catalog *catalog, weir_transport *transport, uint64_t *seed,
+                                 weir_error **error) {
+    WEIR_TRY(create_missing(catalog, transport, error));
+    return enrol_new(catalog, transport, seed, error);
+}

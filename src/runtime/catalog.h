@@ -1,0 +1,75 @@
+/* The catalog: every topic that an application uses, what Weir needs of it, and what one look at
+ * the cluster found. To look again, make a new one. */
+#ifndef WEIR_RUNTIME_CATALOG_H
+#define WEIR_RUNTIME_CATALOG_H
+#include "runtime/manifest.h"
+#include "topology/layout.h"
+#include <weir/cluster.h>
+
+typedef struct weir_listing {
+    const char *name;
+    int32_t kind;      /* WEIR_RESOURCE_ */
+    weir_topic *topic; /* NULL for the anchor and the manifest */
+    const char *step;  /* or NULL */
+    bool is_written;
+    weir_topic_facts wanted; /* to create it with */
+
+    /* Set by weir_catalog_inspect. */
+    const weir_topic_facts *found;
+    const weir_enrolment *enrolment; /* NULL if the manifest does not have it */
+    int32_t fit;                     /* WEIR_FIT_ */
+    weir_error *problem;             /* with WEIR_FIT_REFUSED */
+    const char *warning;             /* or NULL */
+    int64_t retention_ms;            /* -1: for ever */
+    int64_t tombstone_ms;            /* how long compaction keeps a delete */
+} weir_listing;
+
+typedef struct weir_catalog {
+    weir_arena arena;
+    const char *application;
+    const weir_app_options *options;
+    weir_layout *layout;
+    weir_listing *listings; /* the layout's topics by index, then the anchor and the manifest */
+    size_t count;
+    weir_listing *anchor;
+    weir_listing *manifest_topic;
+    weir_manifest manifest;
+    bool is_fitted; /* every width is known */
+} weir_catalog;
+
+/* Refuses an id that cannot start a topic's name. */
+weir_status weir_catalog_check_id(const char *application, weir_error **error);
+
+/* Borrows `application` and `options`. */
+weir_status weir_catalog_new(weir_graph *graph, const char *application,
+                             const weir_app_options *options, weir_catalog **catalog,
+                             weir_error **error);
+void weir_catalog_free(weir_catalog *catalog);
+
+/* Judges every topic, changing nothing. A topic that does not fit is no failure here. */
+weir_status weir_catalog_inspect(weir_catalog *catalog, weir_transport *transport,
+                                 weir_error **error);
+/* The first problem found, or WEIR_OK. */
+weir_status weir_catalog_problem(const weir_catalog *catalog, weir_error **error);
+/* Creates what is missing, or else enrols what is new, and gives WEIR_UNAVAILABLE so that the
+ * caller looks again. WEIR_OK once there is nothing to do. */
+weir_status weir_catalog_provide(weir_catalog *catalog, weir_transport *transport, uint64_t *seed,
+                                 weir_error **error);
+
+/* Fails if a later look at a topic shows it deleted, recreated or of another width. */
+weir_status weir_listing_compare(const weir_listing *listing, const weir_topic_facts *now,
+                                 weir_error **error);
+/* Adds a setting to create it with, unless it has one of that name. False when out of memory. */
+bool weir_listing_want(weir_listing *listing, weir_arena *arena, const char *name,
+                       const char *value);
+
+/* NULL if it is not known. */
+const char *weir_facts_setting(const weir_topic_facts *facts, const char *name);
+/* The most that Weir may put in one message of that topic. */
+size_t weir_facts_message_bytes(const weir_topic_facts *facts);
+
+static inline bool weir_kind_is_internal(int32_t kind) {
+    return kind == WEIR_RESOURCE_HOP || kind == WEIR_RESOURCE_CHANGELOG ||
+           kind == WEIR_RESOURCE_ANCHOR || kind == WEIR_RESOURCE_MANIFEST;
+}
+#endif

@@ -1,0 +1,290 @@
+/* Ending a transaction, one call on the link at a time. */
+#include "base/error.h"
+#include "base/times.h"
+#include "runtime/crew.h"
+
+enum { RETRY_MS = 5, SLOW_MS = 5000 };
+
+weir_outcome weir_worker_begin(weir_worker *worker, weir_error **error) {
+    if (worker->in_transaction) return WEIR_OUTCOME_DONE;
+    weir_outcome outcome = worker->link->ops->begin(worker->link, error);
+    worker->in_transaction = outcome == WEIR_OUTCOME_DONE;
+    return outcome == WEIR_OUTCOME_RETRY ? WEIR_OUTCOME_FATAL : outcome;
+}
+
+static bool has_news(const weir_lease *lease) {
+    return lease && (lease->must_commit || weir_lease_has_changes(lease));
+}
+
+bool weir_worker_needs_commit(const weir_worker *worker) {
+    for (size_t i = 0; i < worker->instance->slot_count; i++)
+        if (has_news(worker->leases[i])) return true;
+    return false;
+}
+
+/* ---- Aborting ---- */
+
+static void count_abort(weir_worker *worker) {
+    weir_instance_lock(worker->instance);
+    worker->instance->totals.aborts++;
+    weir_instance_unlock(worker->instance);
+    worker->in_transaction = false;
+    worker->commit_ended_ms = worker->now.steady_ms;
+}
+
+/* A rewind does not ask the broker, where a dead peer's transaction could keep it waiting. Without
+ * transactions the changelogs may hold more than was committed, so there is no rewind. */
+static void finish_abort(weir_worker *worker) {
+    count_abort(worker);
+    weir_worker_enter(worker, WEIR_WORKER_WORKING);
+    if (!worker->rewinds || worker->instance->options->at_least_once) {
+        weir_worker_stop_slots(worker);
+        return;
+    }
+    for (size_t i = 0; i < worker->instance->slot_count; i++) {
+        weir_lease *lease = worker->leases[i];
+        if (lease && lease->stage == WEIR_LEASE_RUNNING) weir_lease_rewind(lease);
+    }
+}
+
+void weir_worker_start_abort(weir_worker *worker, bool rewinds) {
+    worker->rewinds = rewinds;
+    if (worker->in_transaction)
+        weir_worker_enter(worker, WEIR_WORKER_DRAINING);
+    else
+        finish_abort(worker);
+}
+
+/* Nobody knows whether the transaction committed, so every slot asks the broker. */
+static void replace_producer(weir_worker *worker) {
+    count_abort(worker);
+    weir_worker_stop_slots(worker);
+    worker->is_troubled = true;
+    weir_worker_enter(worker, WEIR_WORKER_INITIALISING);
+}
+
+static int64_t retry(weir_worker *worker) {
+    int64_t waited_ms = worker->now.steady_ms - worker->phase_ms;
+    if (waited_ms >= SLOW_MS) worker->is_troubled = true;
+    if (waited_ms >= WEIR_STALL_MS)
+        weir_worker_relink(worker, worker->link->ops->reason(worker->link));
+    return RETRY_MS;
+}
+
+int64_t weir_worker_recover(weir_worker *worker, weir_outcome outcome, weir_error *error) {
+    weir_instance *instance = worker->instance;
+    bool is_aborting = worker->phase >= WEIR_WORKER_DRAINING;
+    if (outcome == WEIR_OUTCOME_STOP) {
+        weir_instance_fail(instance, WEIR_BROKER, error);
+        if (is_aborting) worker->in_transaction = false;
+        weir_worker_start_abort(worker, false);
+        return 0;
+    }
+    weir_error_free(error);
+    if (outcome == WEIR_OUTCOME_RETRY) return retry(worker);
+    const char *reason = worker->link->ops->reason(worker->link);
+    if (outcome == WEIR_OUTCOME_ABORT && !is_aborting && worker->phase >= WEIR_WORKER_WORKING) {
+        weir_instance_log(instance, WEIR_LOG_INFO, "aborted",
+                          "worker %zu is repeating its work since the last commit: %s",
+                          worker->index, reason);
+        weir_worker_start_abort(worker, true);
+        return 0;
+    }
+    weir_instance_log(instance, WEIR_LOG_WARNING, "producer replaced",
+                      "worker %zu is resuming from its last commit with a new producer: %s",
+                      worker->index, reason);
+    replace_producer(worker);
+    return RETRY_MS;
+}
+
+/* ---- Preparing ---- */
+
+static weir_status prepare_slot(weir_lease *lease, weir_error **error) {
+    weir_worker *worker = lease->worker;
+    const weir_outlet outlet = weir_lease_outlet(lease);
+    WEIR_TRY(weir_slot_prepare(lease->slot, worker->now.wall_ms, error));
+    for (size_t i = lease->input_count; i < lease->lane_count; i++) {
+        weir_state *state = lease->lanes[i].state;
+        if (weir_state_has_changes(state))
+            WEIR_TRY(weir_state_log(state, &outlet, worker->now.wall_ms, error));
+    }
+    weir_intake intake = weir_lease_count(lease);
+    worker->intake.read += intake.read - lease->intake.read;
+    worker->intake.rejected += intake.rejected - lease->intake.rejected;
+    lease->intake = intake;
+    return WEIR_OK;
+}
+
+/* Unchanged offsets are sent too: the broker checks membership only when it is given one, and it
+ * forgets those that are never committed again. */
+static void list_offsets(weir_lease *lease) {
+    weir_worker *worker = lease->worker;
+    bool sends_all =
+        !lease->is_seeded || weir_worker_keeps_rule(worker, WEIR_RULE_ALWAYS_SEND_OFFSETS);
+    for (size_t i = 0; i < lease->input_count; i++) {
+        weir_lane *lane = &lease->lanes[i];
+        lane->pending =
+            lease->stage == WEIR_LEASE_RUNNING ? weir_slot_cursor(lease->slot, i) : lane->committed;
+        if (sends_all || lane->pending != lane->committed)
+            worker->offsets[worker->offset_count++] =
+                (weir_position){lane->topic->name, lane->partition, lane->pending};
+    }
+}
+
+static weir_status prepare(weir_worker *worker, weir_error **error) {
+    weir_instance *instance = worker->instance;
+    worker->offset_count = 0;
+    worker->intake = (weir_intake){0};
+    for (size_t i = 0; i < instance->slot_count; i++) {
+        weir_lease *lease = worker->leases[i];
+        if (!lease) continue;
+        lease->takes_part = has_news(lease);
+        if (!lease->takes_part) continue;
+        if (lease->stage == WEIR_LEASE_RUNNING) WEIR_TRY(prepare_slot(lease, error));
+        list_offsets(lease);
+    }
+    weir_instance_lock(instance);
+    weir_intake total = {instance->intake.read + worker->intake.read,
+                         instance->intake.rejected + worker->intake.rejected};
+    weir_instance_unlock(instance);
+    WEIR_TRY(weir_instance_check_rejects(instance, total, false, error));
+    worker->mishap = weir_worker_begin(worker, error);
+    return worker->mishap == WEIR_OUTCOME_DONE ? WEIR_OK : WEIR_BROKER;
+}
+
+void weir_worker_start_commit(weir_worker *worker) {
+    weir_error *error = NULL;
+    worker->commit_began_ms = worker->now.steady_ms;
+    weir_status status = prepare(worker, &error);
+    if (status == WEIR_OK)
+        weir_worker_enter(worker, WEIR_WORKER_FLUSHING);
+    else
+        weir_worker_fail(worker, status, error);
+}
+
+/* ---- Committing ---- */
+
+static void release_states(weir_lease *lease) {
+    weir_worker *worker = lease->worker;
+    for (size_t i = lease->input_count; i < lease->lane_count; i++) {
+        weir_lane *lane = &lease->lanes[i];
+        int64_t end = worker->link->ops->delivered(worker->link, lane->topic, lane->partition);
+        lane->pending = weir_max(lane->committed, end);
+        const weir_checkpoint reached = {end, lane->replaying.topic_id, worker->now.wall_ms};
+        weir_state_committed(lane->state, &reached);
+    }
+}
+
+static void release_all_states(weir_worker *worker) {
+    for (size_t i = 0; i < worker->instance->slot_count; i++) {
+        weir_lease *lease = worker->leases[i];
+        if (lease && lease->takes_part && lease->stage == WEIR_LEASE_RUNNING) release_states(lease);
+    }
+}
+
+static void share_commit(weir_lease *lease) {
+    bool is_running = lease->stage == WEIR_LEASE_RUNNING;
+    for (size_t i = 0; i < (is_running ? lease->lane_count : lease->input_count); i++) {
+        weir_lane *lane = &lease->lanes[i];
+        lane->committed = lane->pending;
+        lane->skipped += lane->skipping;
+        lane->skipping = 0;
+        if (lane->topic->trimmed)
+            lane->trim_offset = lane->state ? weir_state_trim_offset(lane->state) : lane->committed;
+    }
+    if (is_running) weir_lease_share_counts(lease);
+    lease->is_seeded = true;
+    lease->must_commit = false;
+    lease->has_written = false;
+    lease->takes_part = false;
+    lease->committed_ms = lease->worker->now.steady_ms;
+}
+
+static void share_totals(weir_worker *worker) {
+    weir_instance *instance = worker->instance;
+    weir_report *totals = &instance->totals;
+    instance->intake.read += worker->intake.read;
+    instance->intake.rejected += worker->intake.rejected;
+    totals->commits++;
+    totals->commit_last_ms = worker->now.steady_ms - worker->commit_began_ms;
+    totals->commit_total_ms += totals->commit_last_ms;
+    totals->commit_max_ms = weir_max(totals->commit_max_ms, totals->commit_last_ms);
+    totals->last_commit_wall_ms = worker->now.wall_ms;
+}
+
+static void tick_pool(weir_worker *worker) {
+    weir_status status = weir_pool_tick(worker->pool, worker->now.wall_ms);
+    if (status != WEIR_OK) weir_worker_fail(worker, status, NULL);
+}
+
+static void finish_commit(weir_worker *worker) {
+    weir_instance *instance = worker->instance;
+    if (weir_worker_keeps_rule(worker, WEIR_RULE_DISK_AFTER_COMMIT)) release_all_states(worker);
+    weir_instance_lock(instance);
+    for (size_t i = 0; i < instance->slot_count; i++)
+        if (worker->leases[i] && worker->leases[i]->takes_part) share_commit(worker->leases[i]);
+    share_totals(worker);
+    weir_instance_unlock(instance);
+    worker->in_transaction = false;
+    worker->commit_ended_ms = worker->now.steady_ms;
+    weir_worker_enter(worker, WEIR_WORKER_WORKING);
+    weir_worker_receive(worker);
+    tick_pool(worker);
+}
+
+/* The membership is checked after the metadata is taken: an expulsion before that shows here, and
+ * one after it makes the broker refuse the offsets. */
+static void fence(weir_worker *worker) {
+    weir_error *error = NULL;
+    weir_status status = weir_worker_keeps_rule(worker, WEIR_RULE_FRESH_GROUP)
+                             ? worker->link->ops->take_group(worker->link, &error)
+                             : WEIR_OK;
+    if (status != WEIR_OK) {
+        weir_worker_fail(worker, status, error);
+    } else if (weir_worker_keeps_rule(worker, WEIR_RULE_CHECK_BEFORE_COMMIT) &&
+               !weir_worker_is_member(worker)) {
+        weir_worker_start_abort(worker, false);
+    } else {
+        weir_worker_enter(worker, WEIR_WORKER_SENDING_OFFSETS);
+    }
+    if (worker->phase != WEIR_WORKER_WORKING &&
+        !weir_worker_keeps_rule(worker, WEIR_RULE_DISK_AFTER_COMMIT)) {
+        release_all_states(worker);
+        tick_pool(worker);
+    }
+}
+
+static weir_outcome call_link(weir_worker *worker, weir_error **error) {
+    weir_link *link = worker->link;
+    switch (worker->phase) {
+    case WEIR_WORKER_FLUSHING: return link->ops->flush(link, error);
+    case WEIR_WORKER_SENDING_OFFSETS:
+        if (worker->offset_count == 0) return WEIR_OUTCOME_DONE;
+        return link->ops->send_offsets(link, worker->offsets, worker->offset_count, error);
+    case WEIR_WORKER_COMMITTING: return link->ops->commit(link, error);
+    case WEIR_WORKER_DRAINING: {
+        /* To abort with messages in flight often kills the producer. */
+        weir_outcome outcome = link->ops->flush(link, error);
+        bool has_settled = outcome == WEIR_OUTCOME_ABORT || outcome == WEIR_OUTCOME_STOP;
+        return has_settled ? WEIR_OUTCOME_DONE : outcome;
+    }
+    default: return link->ops->abort(link, error);
+    }
+}
+
+int64_t weir_worker_end_transaction(weir_worker *worker) {
+    switch (worker->phase) {
+    case WEIR_WORKER_FENCING: fence(worker); return 0;
+    case WEIR_WORKER_COMMITTED: finish_commit(worker); return 0;
+    default: break;
+    }
+    weir_error *error = NULL;
+    weir_outcome outcome = call_link(worker, &error);
+    if (outcome != WEIR_OUTCOME_DONE) return weir_worker_recover(worker, outcome, error);
+    weir_error_free(error);
+    if (worker->phase == WEIR_WORKER_ABORTING)
+        finish_abort(worker);
+    else
+        weir_worker_enter(worker, (weir_worker_phase)(worker->phase + 1));
+    return 0;
+}

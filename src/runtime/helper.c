@@ -1,0 +1,191 @@
+/* The helper's chores: everything that waits on the broker, so that workers do not. */
+#include "base/error.h"
+#include "base/times.h"
+#include "runtime/crew.h"
+
+enum {
+    SURVEY_MS = 5000,
+    IDLE_SURVEY_MS = 250, /* where time follows the wall clock once an end is confirmed */
+    WATCH_MS = 2000,
+    DOUBT_MS = 500,
+    DOUBTS_TO_BELIEVE = 3, /* one broker's metadata may be behind */
+    TRIM_MS = 10000,
+    FINISH_MS = 20,
+    STOPPING_MS = 100
+};
+
+/* Some of the lanes of this process, with an offset for each. */
+typedef struct selection {
+    weir_arena arena;
+    weir_lane **lanes;
+    weir_position *positions;
+    size_t count;
+} selection;
+
+/* Gives the offset to select a lane with, or WEIR_NO_OFFSET to leave it out. */
+typedef int64_t (*selector)(const weir_lease *lease, size_t lane);
+
+static bool add_lane(selection *s, weir_lane *lane, int64_t offset) {
+    s->lanes = weir_arena_grow(&s->arena, s->lanes, s->count, sizeof(weir_lane *));
+    s->positions = weir_arena_grow(&s->arena, s->positions, s->count, sizeof *s->positions);
+    if (!s->lanes || !s->positions) return false;
+    s->lanes[s->count] = lane;
+    s->positions[s->count++] = (weir_position){lane->topic->name, lane->partition, offset};
+    return true;
+}
+
+static weir_status select_lanes(weir_instance *instance, selector offset_of, selection *s,
+                                weir_error **error) {
+    bool has_room = true;
+    weir_instance_lock(instance);
+    for (size_t n = 0; n <= instance->slot_count; n++) {
+        weir_lease *lease = instance->holders[n];
+        for (size_t i = 0; lease && has_room && i < lease->lane_count; i++) {
+            int64_t offset = offset_of(lease, i);
+            if (offset != WEIR_NO_OFFSET) has_room = add_lane(s, &lease->lanes[i], offset);
+        }
+    }
+    weir_instance_unlock(instance);
+    return has_room ? WEIR_OK : weir_fail_memory(error);
+}
+
+static int64_t select_inputs(const weir_lease *lease, size_t lane) {
+    return lane < lease->input_count && lease->stage >= WEIR_LEASE_RESTORING ? 0 : WEIR_NO_OFFSET;
+}
+
+static bool has_idle_time(weir_instance *instance) {
+    bool found = false;
+    weir_instance_lock(instance);
+    for (size_t n = 0; n < instance->slot_count; n++)
+        found |= instance->holders[n] && instance->holders[n]->has_idle_time;
+    weir_instance_unlock(instance);
+    return found;
+}
+
+/* Learns the inputs' high watermarks: for lag, for idle time, and to notice a stalled feed. */
+static weir_status survey(weir_instance *instance, weir_now now, weir_error **error) {
+    weir_transport *transport = instance->transport;
+    selection s = {0};
+    weir_status status = select_lanes(instance, select_inputs, &s, error);
+    if (status == WEIR_OK && s.count > 0)
+        status =
+            transport->ops->locate(transport, WEIR_HIGH_WATERMARK, s.positions, s.count, error);
+    weir_instance_lock(instance);
+    for (size_t i = 0; status == WEIR_OK && i < s.count; i++) {
+        s.lanes[i]->high = s.positions[i].offset;
+        s.lanes[i]->high_wall_ms = now.wall_ms;
+    }
+    weir_instance_unlock(instance);
+    weir_arena_release(&s.arena);
+    return status;
+}
+
+static int64_t select_trimmable(const weir_lease *lease, size_t index) {
+    const weir_lane *lane = &lease->lanes[index];
+    return lane->trim_offset > lane->trimmed ? lane->trim_offset : WEIR_NO_OFFSET;
+}
+
+/* A failure only costs the broker disk space. */
+static void trim(weir_instance *instance) {
+    weir_transport *transport = instance->transport;
+    weir_error *error = NULL;
+    selection s = {0};
+    weir_status status = select_lanes(instance, select_trimmable, &s, &error);
+    if (status == WEIR_OK && s.count > 0)
+        status = transport->ops->trim(transport, s.positions, s.count, &error);
+    for (size_t i = 0; status == WEIR_OK && i < s.count; i++)
+        s.lanes[i]->trimmed = s.positions[i].offset;
+    if (error && !instance->helper.has_warned_of_trim) {
+        instance->helper.has_warned_of_trim = true;
+        weir_instance_log(instance, WEIR_LOG_WARNING, "not trimmed",
+                          "internal topics will keep growing: %s", weir_error_message(error));
+    }
+    weir_error_free(error);
+    weir_arena_release(&s.arena);
+}
+
+/* The group watches only the anchor, and a reader does not notice that its topic was replaced. */
+static weir_status watch(weir_instance *instance, weir_error **error) {
+    const weir_catalog *catalog = instance->catalog;
+    weir_helper *helper = &instance->helper;
+    weir_arena arena = {0};
+    weir_topic_facts *facts = weir_arena_alloc(&arena, catalog->count, sizeof *facts);
+    if (!facts) return weir_fail_memory(error);
+    for (size_t i = 0; i < catalog->count; i++) facts[i].name = catalog->listings[i].name;
+    weir_status status =
+        instance->transport->ops->describe(instance->transport, facts, catalog->count, error);
+    instance->is_cut_off = status == WEIR_UNAVAILABLE;
+    if (status == WEIR_OK) {
+        bool believes = helper->doubts + 1 >= DOUBTS_TO_BELIEVE;
+        for (size_t i = 0; status == WEIR_OK && i < catalog->count; i++)
+            status =
+                weir_listing_compare(&catalog->listings[i], &facts[i], believes ? error : NULL);
+        helper->doubts = status == WEIR_OK ? 0 : helper->doubts + 1;
+        if (!believes) status = WEIR_OK;
+    }
+    weir_arena_release(&arena);
+    return status;
+}
+
+static weir_status do_chore(weir_instance *instance, weir_now now, weir_error **error) {
+    weir_helper *helper = &instance->helper;
+    int64_t now_ms = now.steady_ms;
+    if (now_ms >= helper->watch_ms) {
+        weir_status status = watch(instance, error);
+        helper->watch_ms = now_ms + (helper->doubts ? DOUBT_MS : WATCH_MS);
+        return status;
+    }
+    if (now_ms >= helper->trim_ms) {
+        helper->trim_ms = now_ms + TRIM_MS;
+        trim(instance);
+    } else if (now_ms >= helper->survey_ms) {
+        helper->survey_ms = now_ms + IDLE_SURVEY_MS;
+        if (now_ms - helper->surveyed_ms < SURVEY_MS && !has_idle_time(instance)) return WEIR_OK;
+        helper->surveyed_ms = now_ms;
+        return survey(instance, now, error);
+    }
+    return WEIR_OK;
+}
+
+static void begin(weir_instance *instance, int64_t now_ms) {
+    weir_helper *helper = &instance->helper;
+    helper->has_begun = true;
+    helper->surveyed_ms = now_ms;
+    helper->survey_ms = now_ms + IDLE_SURVEY_MS;
+    helper->watch_ms = now_ms + WATCH_MS;
+    helper->trim_ms = now_ms + TRIM_MS;
+    helper->finish_ms = instance->options->exit_at_end ? now_ms : INT64_MAX;
+}
+
+static int64_t wind_down(weir_instance *instance) {
+    if (instance->workers_done < instance->worker_count) return STOPPING_MS;
+    if (!instance->helper.is_done && !instance->has_failed && !instance->is_cut_off) trim(instance);
+    instance->helper.is_done = true;
+    return WEIR_STEP_DONE;
+}
+
+static bool went_well(weir_status status) {
+    return status == WEIR_OK || status == WEIR_UNAVAILABLE;
+}
+
+int64_t weir_instance_step_helper(weir_instance *instance, weir_now now) {
+    weir_helper *helper = &instance->helper;
+    if (instance->is_stopping) return wind_down(instance);
+    if (!helper->has_begun) begin(instance, now.steady_ms);
+    weir_error *error = NULL;
+    weir_status status = WEIR_OK;
+    int64_t due_ms = INT64_MAX;
+    if (now.steady_ms >= helper->finish_ms) {
+        helper->finish_ms = now.steady_ms + FINISH_MS;
+        status = weir_helper_finish(instance, now, &error);
+    }
+    if (went_well(status)) status = weir_helper_answer(instance, now, &due_ms, &error);
+    if (went_well(status)) status = do_chore(instance, now, &error);
+    if (!went_well(status)) {
+        weir_instance_fail(instance, status, error);
+        return 0;
+    }
+    due_ms = weir_min(weir_min(due_ms, helper->finish_ms), helper->survey_ms);
+    due_ms = weir_min(weir_min(due_ms, helper->watch_ms), helper->trim_ms);
+    return weir_max(due_ms - now.steady_ms, 0);
+}

@@ -1,0 +1,249 @@
+/* Judging whether the topics on a cluster fit an application. */
+#include "base/error.h"
+#include "runtime/catalog.h"
+#include <stdlib.h>
+
+enum {
+    DEFAULT_MESSAGE_BYTES = 1048588,
+    FRAMING_BYTES = 256, /* of a batch and its one record, which the broker's limit includes */
+    DEFAULT_TOMBSTONE_MS = 86400000
+};
+
+#define START_OVER "start over with `weir reset`"
+
+static int64_t number_setting(const weir_topic_facts *facts, const char *name, int64_t fallback) {
+    const char *text = weir_facts_setting(facts, name);
+    return text ? strtoll(text, NULL, 10) : fallback;
+}
+
+static int64_t broker_limit(const weir_topic_facts *facts) {
+    return number_setting(facts, "max.message.bytes", DEFAULT_MESSAGE_BYTES);
+}
+
+size_t weir_facts_message_bytes(const weir_topic_facts *facts) {
+    int64_t limit = broker_limit(facts) - FRAMING_BYTES;
+    return limit > 1 ? (size_t)limit : 1;
+}
+
+static bool ids_differ(const char *a, const char *b) {
+    return a[0] && b[0] && strcmp(a, b) != 0;
+}
+
+weir_status weir_listing_compare(const weir_listing *listing, const weir_topic_facts *now,
+                                 weir_error **error) {
+    const weir_topic_facts *then = listing->found;
+    bool holds_nothing = !listing->enrolment;
+    if (now->partition_count == 0 || ids_differ(then->id, now->id))
+        return weir_fail(error, WEIR_NOT_FOUND, "topic '%s' was %s while the application ran; %s",
+                         listing->name, now->partition_count ? "deleted and recreated" : "deleted",
+                         holds_nothing
+                             ? "start the application again to carry on without what it held"
+                             : "the stored offsets and state depend on it, so " START_OVER);
+    if (now->partition_count == then->partition_count) return WEIR_OK;
+    return weir_fail(error, WEIR_INCOMPATIBLE,
+                     "topic '%s' went from %d to %d partitions while the application ran, so its "
+                     "keys have moved; start the application again to see whether its state fits",
+                     listing->name, then->partition_count, now->partition_count);
+}
+
+/* ---- One topic. Each check fails into `listing->problem`. ---- */
+
+static bool keeps_state(const weir_catalog *catalog) {
+    for (size_t i = 0; i < catalog->layout->topic_count; i++) {
+        const weir_listing *listing = &catalog->listings[i];
+        if (weir_kind_is_internal(listing->kind) && listing->topic != catalog->layout->progress)
+            return true;
+    }
+    return false;
+}
+
+static weir_status judge_source(const weir_catalog *catalog, weir_listing *listing) {
+    const weir_enrolment *was = listing->enrolment;
+    const weir_topic_facts *found = listing->found;
+    if (found->partition_count == 0)
+        return weir_fail(&listing->problem, WEIR_NOT_FOUND,
+                         "source topic '%s' does not exist; create it, or correct its name",
+                         listing->name);
+    if (!was) return WEIR_OK;
+    if (ids_differ(was->topic_id, found->id))
+        return weir_fail(&listing->problem, WEIR_INCOMPATIBLE,
+                         "source topic '%s' was deleted and recreated, so the application's "
+                         "offsets in it mean nothing; " START_OVER,
+                         listing->name);
+    if (was->partition_count == found->partition_count || !keeps_state(catalog)) return WEIR_OK;
+    return weir_fail(
+        &listing->problem, WEIR_INCOMPATIBLE,
+        "source topic '%s' has %d partitions, but the stored state was built when it "
+        "had %d, so its keys have moved; declare its partitioner as 'any' and " START_OVER,
+        listing->name, found->partition_count, was->partition_count);
+}
+
+static weir_status judge_history(const weir_catalog *catalog, weir_listing *listing) {
+    const weir_enrolment *was = listing->enrolment;
+    const weir_topic_facts *found = listing->found;
+    if (!was) return WEIR_OK;
+    const char *what = listing->kind == WEIR_RESOURCE_HOP ? "hop" : "store";
+    const char *step = listing->step ? listing->step : "ledger";
+    if (found->partition_count == 0 || ids_differ(was->topic_id, found->id))
+        return weir_fail(&listing->problem, WEIR_CORRUPT,
+                         "topic '%s' was %s, and the content of %s '%s' went with it; " START_OVER,
+                         listing->name,
+                         found->partition_count ? "deleted and recreated" : "deleted", what, step);
+    if (was->fingerprint == catalog->layout->fingerprints[listing->topic->index]) return WEIR_OK;
+    return weir_fail(&listing->problem, WEIR_INCOMPATIBLE,
+                     "%s '%s' was written by a different topology (its keys, values, windows or "
+                     "format have changed; see topic '%s'); undo the change, rename it to start it "
+                     "empty, or " START_OVER,
+                     what, step, listing->name);
+}
+
+static weir_status judge_width(const weir_catalog *catalog, weir_listing *listing) {
+    int32_t has = listing->found->partition_count;
+    int32_t needs = listing->wanted.partition_count;
+    if (!catalog->is_fitted || has == needs) return WEIR_OK;
+    bool has_keys = listing->topic && listing->topic != catalog->layout->progress;
+    if (has > needs && !has_keys) return WEIR_OK;
+    const char *fix = "add partitions to it, or " START_OVER;
+    if (has_keys) fix = listing->enrolment ? START_OVER : "delete it, or create it with that many";
+    return weir_fail(&listing->problem, WEIR_INCOMPATIBLE,
+                     "topic '%s' has %d partitions, but this topology needs %d; %s", listing->name,
+                     has, needs, fix);
+}
+
+static weir_status judge_policy(weir_listing *listing) {
+    const char *policy = weir_facts_setting(listing->found, "cleanup.policy");
+    if (!policy || listing->kind == WEIR_RESOURCE_ANCHOR) return WEIR_OK;
+    bool compacts = strstr(policy, "compact") != NULL;
+    bool deletes = strstr(policy, "delete") != NULL;
+    bool expires = deletes && (listing->retention_ms >= 0 ||
+                               number_setting(listing->found, "retention.bytes", -1) >= 0);
+    bool is_queue = listing->kind == WEIR_RESOURCE_HOP || listing->kind == WEIR_RESOURCE_REJECTS;
+    if (is_queue ? compacts : expires)
+        return weir_fail(&listing->problem, WEIR_INCOMPATIBLE,
+                         "Kafka would delete records that Weir needs from topic '%s'; set its "
+                         "cleanup.policy=%s%s",
+                         listing->name, weir_facts_setting(&listing->wanted, "cleanup.policy"),
+                         is_queue ? "" : ", retention.ms=-1 and retention.bytes=-1");
+    if (listing->kind == WEIR_RESOURCE_HOP && expires)
+        listing->warning = "may expire before it is read, which would stop the application; set "
+                           "its retention.ms=-1 and retention.bytes=-1";
+    else if (!is_queue && listing->topic && (!compacts || (listing->topic->trimmed && !deletes)))
+        listing->warning = "will grow without end; set its cleanup.policy=compact,delete with "
+                           "retention.ms=-1";
+    return WEIR_OK;
+}
+
+static weir_status judge(const weir_catalog *catalog, weir_listing *listing) {
+    if (listing->kind == WEIR_RESOURCE_SOURCE) return judge_source(catalog, listing);
+    if (listing->kind == WEIR_RESOURCE_SINK) return WEIR_OK;
+    bool is_internal = weir_kind_is_internal(listing->kind);
+    if (is_internal && listing->topic) WEIR_TRY(judge_history(catalog, listing));
+    if (listing->found->partition_count == 0) return WEIR_OK;
+    if (is_internal) WEIR_TRY(judge_width(catalog, listing));
+    return judge_policy(listing);
+}
+
+/* ---- All of them ---- */
+
+/* A hop or changelog that has records but is not in the manifest is somebody else's. */
+static weir_status check_unused(weir_catalog *catalog, weir_listing *listing,
+                                weir_transport *transport, weir_error **error) {
+    size_t count = (size_t)listing->found->partition_count;
+    weir_position *ends = weir_arena_alloc(&catalog->arena, count, sizeof *ends);
+    if (!ends) return weir_fail_memory(error);
+    for (size_t p = 0; p < count; p++) ends[p] = (weir_position){listing->name, (int32_t)p, 0};
+    WEIR_TRY(transport->ops->locate(transport, WEIR_HIGH_WATERMARK, ends, count, error));
+    for (size_t p = 0; p < count; p++)
+        if (ends[p].offset > 0)
+            weir_fail(&listing->problem, WEIR_INCOMPATIBLE,
+                      "topic '%s' holds records that application '%s' did not write, perhaps those "
+                      "of a Kafka Streams application; choose another application id, or delete "
+                      "the topic",
+                      listing->name, catalog->application);
+    return WEIR_OK;
+}
+
+static weir_status look(weir_catalog *catalog, weir_transport *transport, weir_error **error) {
+    weir_topic_facts *found = weir_arena_alloc(&catalog->arena, catalog->count, sizeof *found);
+    if (!found) return weir_fail_memory(error);
+    for (size_t i = 0; i < catalog->count; i++) {
+        found[i].name = catalog->listings[i].name;
+        catalog->listings[i].found = &found[i];
+    }
+    WEIR_TRY(transport->ops->describe(transport, found, catalog->count, error));
+    WEIR_TRY(transport->ops->settings(transport, found, catalog->count, &catalog->arena, error));
+    if (catalog->manifest_topic->found->partition_count == 0) return WEIR_OK;
+    return weir_manifest_read(transport, catalog->manifest_topic->name, &catalog->arena,
+                              &catalog->manifest, error);
+}
+
+static void take_facts(const weir_catalog *catalog, weir_listing *listing) {
+    const weir_topic_facts *found = listing->found;
+    const char *policy = weir_facts_setting(found, "cleanup.policy");
+    listing->enrolment = weir_manifest_find(&catalog->manifest, listing->name);
+    listing->retention_ms =
+        policy && strstr(policy, "delete") ? number_setting(found, "retention.ms", -1) : -1;
+    listing->tombstone_ms = number_setting(found, "delete.retention.ms", DEFAULT_TOMBSTONE_MS);
+    if (listing->topic && !weir_kind_is_internal(listing->kind))
+        listing->topic->partition_count = found->partition_count;
+}
+
+/* Sources that do not fit together are the first source's problem. */
+static weir_status fit_widths(weir_catalog *catalog, weir_error **error) {
+    weir_listing *first = NULL;
+    for (size_t i = 0; i < catalog->count; i++) {
+        weir_listing *listing = &catalog->listings[i];
+        if (listing->kind != WEIR_RESOURCE_SOURCE) continue;
+        if (listing->found->partition_count == 0) return WEIR_OK;
+        if (!first) first = listing;
+    }
+    if (!first) return weir_fail(error, WEIR_INVALID, "the topology has no source");
+    weir_status status = weir_layout_fit(catalog->layout, &first->problem);
+    if (status == WEIR_NO_MEMORY) return weir_fail_memory(error);
+    catalog->is_fitted = status == WEIR_OK;
+    if (!catalog->is_fitted) return WEIR_OK;
+    for (size_t i = 0; i < catalog->layout->topic_count; i++) {
+        weir_listing *listing = &catalog->listings[i];
+        listing->wanted.partition_count = listing->topic->partition_count;
+        listing->topic->max_message_bytes = weir_facts_message_bytes(listing->found);
+    }
+    catalog->anchor->wanted.partition_count = catalog->layout->slot_count;
+    return WEIR_OK;
+}
+
+/* Where sources take larger messages than usual, so do the topics made for them. */
+static bool match_message_limits(weir_catalog *catalog) {
+    int64_t largest = DEFAULT_MESSAGE_BYTES;
+    for (size_t i = 0; i < catalog->count; i++) {
+        const weir_listing *listing = &catalog->listings[i];
+        if (listing->kind == WEIR_RESOURCE_SOURCE && broker_limit(listing->found) > largest)
+            largest = broker_limit(listing->found);
+    }
+    if (largest == DEFAULT_MESSAGE_BYTES) return true;
+    const char *value = weir_arena_format(&catalog->arena, "%lld", (long long)largest);
+    for (size_t i = 0; i < catalog->layout->topic_count; i++) {
+        weir_listing *listing = &catalog->listings[i];
+        if (listing->kind != WEIR_RESOURCE_SOURCE &&
+            !weir_listing_want(listing, &catalog->arena, "max.message.bytes", value))
+            return false;
+    }
+    return true;
+}
+
+weir_status weir_catalog_inspect(weir_catalog *catalog, weir_transport *transport,
+                                 weir_error **error) {
+    WEIR_TRY(look(catalog, transport, error));
+    for (size_t i = 0; i < catalog->count; i++) take_facts(catalog, &catalog->listings[i]);
+    WEIR_TRY(fit_widths(catalog, error));
+    if (!match_message_limits(catalog)) return weir_fail_memory(error);
+    for (size_t i = 0; i < catalog->count; i++) {
+        weir_listing *listing = &catalog->listings[i];
+        bool exists = listing->found->partition_count > 0;
+        bool is_new = weir_kind_is_internal(listing->kind) && listing->topic && !listing->enrolment;
+        if (judge(catalog, listing) == WEIR_OK && exists && is_new)
+            WEIR_TRY(check_unused(catalog, listing, transport, error));
+        listing->fit = exists && !is_new ? WEIR_FIT_KEPT : WEIR_FIT_ADDED;
+        if (listing->problem) listing->fit = WEIR_FIT_REFUSED;
+    }
+    return WEIR_OK;
+}

@@ -1,0 +1,192 @@
+#include "base/error.h"
+#include "base/times.h"
+#include "runtime/crew.h"
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    DEFAULT_COMMIT_INTERVAL_MS = 100,
+    /* Another process may be creating and enrolling the topics while this one looks at them. */
+    REFUSALS_TO_BELIEVE = 3,
+    SMALLEST_SAMPLE = 1000
+};
+
+static bool make_lock(weir_instance *instance) {
+    pthread_condattr_t steady;
+    if (pthread_condattr_init(&steady) != 0) return false;
+    bool made = pthread_condattr_setclock(&steady, CLOCK_MONOTONIC) == 0 &&
+                pthread_cond_init(&instance->visited, &steady) == 0;
+    pthread_condattr_destroy(&steady);
+    instance->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    return made;
+}
+
+weir_status weir_instance_new(const weir_instance_setup *setup, weir_instance **instance,
+                              weir_error **error) {
+    const weir_app_options *options = setup->options;
+    weir_instance *made = calloc(1, sizeof *made);
+    *instance = NULL;
+    if (!made || !make_lock(made)) {
+        free(made);
+        return weir_fail_memory(error);
+    }
+    made->setup = *setup;
+    made->options = options;
+    made->transport = setup->transport;
+    made->worker_count = options->threads ? (size_t)options->threads : 1;
+    made->commit_interval_ms = options->commit_interval_ms
+                                   ? weir_max(options->commit_interval_ms, 0)
+                                   : DEFAULT_COMMIT_INTERVAL_MS;
+    made->totals.last_commit_wall_ms = -1;
+    weir_status status =
+        weir_catalog_new(setup->graph, setup->application, options, &made->catalog, error);
+    if (status == WEIR_OK)
+        *instance = made;
+    else
+        weir_instance_free(made);
+    return status;
+}
+
+void weir_instance_free(weir_instance *instance) {
+    if (!instance) return;
+    for (size_t i = 0; instance->workers && i < instance->worker_count; i++)
+        weir_worker_release(&instance->workers[i]);
+    while (instance->computed_topics) {
+        weir_computed_topic *topic = instance->computed_topics;
+        instance->computed_topics = topic->next;
+        free(topic);
+    }
+    weir_arena_release(&instance->helper.finish.arena);
+    weir_catalog_free(instance->catalog);
+    weir_error_free(instance->failure);
+    pthread_cond_destroy(&instance->visited);
+    pthread_mutex_destroy(&instance->lock);
+    free(instance);
+}
+
+static weir_status make_workers(weir_instance *instance, weir_error **error) {
+    weir_arena *arena = &instance->catalog->arena;
+    const weir_layout *layout = instance->catalog->layout;
+    instance->layout = layout;
+    instance->slot_count = (size_t)layout->slot_count;
+    for (size_t i = 0; i < layout->graph->node_count; i++)
+        instance->has_globals |= layout->graph->nodes[i]->is_global;
+    instance->holders = weir_arena_alloc(arena, instance->slot_count + 1, sizeof(weir_lease *));
+    instance->has_warned = weir_arena_alloc(arena, layout->topic_count, sizeof(atomic_bool));
+    instance->workers = weir_arena_alloc(arena, instance->worker_count, sizeof(weir_worker));
+    if (!instance->holders || !instance->has_warned || !instance->workers)
+        return weir_fail_memory(error);
+    for (size_t i = 0; i < instance->worker_count; i++)
+        WEIR_TRY(weir_worker_init(&instance->workers[i], instance, i, error));
+    return WEIR_OK;
+}
+
+static weir_status provide_topics(weir_instance *instance, weir_error **error) {
+    weir_instance_setup *setup = &instance->setup;
+    weir_catalog_free(instance->catalog);
+    WEIR_TRY(weir_catalog_new(setup->graph, setup->application, instance->options,
+                              &instance->catalog, error));
+    weir_catalog *catalog = instance->catalog;
+    WEIR_TRY(weir_catalog_inspect(catalog, instance->transport, error));
+    if (weir_catalog_problem(catalog, NULL) != WEIR_OK)
+        return ++instance->refusals < REFUSALS_TO_BELIEVE ? WEIR_UNAVAILABLE
+                                                          : weir_catalog_problem(catalog, error);
+    instance->refusals = 0;
+    return weir_catalog_provide(catalog, instance->transport, &setup->seed, error);
+}
+
+weir_status weir_instance_deploy(weir_instance *instance, weir_now now, weir_error **error) {
+    if (instance->is_deployed) return WEIR_OK;
+    WEIR_TRY(weir_instance_failure(instance, error));
+    instance->setup.seed += (uint64_t)now.wall_ms;
+    weir_error *cause = NULL;
+    weir_status status = provide_topics(instance, &cause);
+    if (status == WEIR_UNAVAILABLE) return status;
+    if (status == WEIR_OK) status = make_workers(instance, &cause);
+    if (status != WEIR_OK) {
+        weir_instance_fail(instance, status, cause);
+        return weir_instance_failure(instance, error);
+    }
+    for (size_t i = 0; i < instance->catalog->count; i++) {
+        const weir_listing *listing = &instance->catalog->listings[i];
+        if (listing->warning)
+            weir_instance_log(instance, WEIR_LOG_WARNING, "topic settings", "topic '%s' %s",
+                              listing->name, listing->warning);
+    }
+    instance->is_deployed = true;
+    return WEIR_OK;
+}
+
+int64_t weir_instance_step_worker(weir_instance *instance, size_t worker, weir_now now) {
+    return weir_worker_step(&instance->workers[worker], now);
+}
+
+const weir_layout *weir_instance_layout(weir_instance *instance) {
+    return instance->is_deployed ? instance->layout : NULL;
+}
+
+void weir_instance_wake(const weir_instance *instance, size_t index) {
+    if (!instance->setup.wake_fds) return;
+    const uint64_t one = 1;
+    int saved = errno;
+    /* Only a counter that is already full refuses this, and that wakes its reader too. */
+    if (write(instance->setup.wake_fds[index], &one, sizeof one) < 0) errno = saved;
+}
+
+void weir_instance_stop(weir_instance *instance) {
+    instance->is_stopping = true;
+    for (size_t i = 0; i <= instance->worker_count; i++) weir_instance_wake(instance, i);
+}
+
+void weir_instance_fail(weir_instance *instance, weir_status status, weir_error *error) {
+    weir_error_set(&error, status, NULL, NULL);
+    weir_instance_lock(instance);
+    if (instance->failure)
+        weir_error_free(error);
+    else
+        instance->failure = error;
+    weir_instance_unlock(instance);
+    instance->has_failed = true;
+    weir_instance_stop(instance);
+}
+
+weir_status weir_instance_failure(weir_instance *instance, weir_error **error) {
+    weir_instance_lock(instance);
+    weir_status status = weir_error_copy(error, instance->failure);
+    weir_instance_unlock(instance);
+    return status;
+}
+
+void weir_instance_log(const weir_instance *instance, int32_t level, const char *event,
+                       const char *format, ...) {
+    const weir_app_options *options = instance->options;
+    if (!options->on_log) return;
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    options->on_log(options->user, level, event, message);
+}
+
+weir_status weir_instance_check_rejects(const weir_instance *instance, weir_intake intake,
+                                        bool at_end, weir_error **error) {
+    const weir_app_options *options = instance->options;
+    char limit[32];
+    if (options->reject_limit == WEIR_LIMIT_COUNT) {
+        if (intake.rejected <= options->max_rejects) return WEIR_OK;
+        (void)snprintf(limit, sizeof limit, "%lld", (long long)options->max_rejects);
+    } else if (options->reject_limit == WEIR_LIMIT_PER_MILLION) {
+        double read = (double)(at_end ? intake.read : weir_max(intake.read, SMALLEST_SAMPLE));
+        if ((double)intake.rejected * 1e6 <= read * (double)options->max_rejects) return WEIR_OK;
+        (void)snprintf(limit, sizeof limit, "%g%%", (double)options->max_rejects / 1e4);
+    } else {
+        return WEIR_OK;
+    }
+    return weir_fail(error, WEIR_TOO_MANY_REJECTS,
+                     "too many rejects: %lld after reading %lld records, and the limit is %s; "
+                     "nothing further is committed. Mend the input, or raise the limit",
+                     (long long)intake.rejected, (long long)intake.read, limit);
+}

@@ -1,0 +1,190 @@
+/* A running lease's traffic: feeding its slot, and sending what the slot makes. */
+#include "base/error.h"
+#include "base/times.h"
+#include "runtime/crew.h"
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MISSING_TOPIC_MS = 5000 };
+
+/* ---- In ---- */
+
+static void tell_end(weir_lease *lease, size_t input, bool is_complete, int64_t wall_ms) {
+    weir_lane *lane = &lease->lanes[input];
+    lane->is_complete = is_complete;
+    lane->end_wall_ms = wall_ms;
+    weir_slot_at_end(lease->slot, input, lane->position, is_complete, wall_ms);
+}
+
+static weir_status fetch_input(weir_lease *lease, size_t input, bool *busy, weir_error **error) {
+    weir_link *link = lease->worker->link;
+    weir_lane *lane = &lease->lanes[input];
+    int64_t wall_ms = lease->worker->now.wall_ms;
+    weir_batch batch = {.end_offset = WEIR_NO_OFFSET};
+    WEIR_TRY(link->ops->fetch(link, lane->feed, &batch, error));
+    if (batch.out_of_range) lease->is_stale = true;
+    if (batch.count == 0 && batch.end_offset == WEIR_NO_OFFSET) return WEIR_OK;
+    *busy = true;
+    lane->unheard_since_ms = -1;
+    if (batch.count > 0) {
+        WEIR_TRY(weir_slot_accept(lease->slot, input, batch.messages, batch.count, wall_ms, error));
+        lane->position = batch.messages[batch.count - 1].offset + 1;
+        lane->end_wall_ms = -1;
+    }
+    lane->position = weir_max(lane->position, batch.end_offset);
+    int64_t high = link->ops->high_watermark(link, lane->feed);
+    bool is_complete = high != WEIR_NO_OFFSET && lane->position >= high;
+    if (is_complete || batch.end_offset != WEIR_NO_OFFSET)
+        tell_end(lease, input, is_complete, wall_ms);
+    return WEIR_OK;
+}
+
+weir_status weir_lease_fetch(weir_lease *lease, bool *busy, weir_error **error) {
+    for (size_t i = 0; i < lease->input_count; i++)
+        if (weir_slot_wants(lease->slot, i)) WEIR_TRY(fetch_input(lease, i, busy, error));
+    return WEIR_OK;
+}
+
+bool weir_lease_is_caught_up(const weir_lease *lease) {
+    weir_link *link = lease->worker->link;
+    for (size_t i = 0; i < lease->input_count; i++) {
+        const weir_lane *lane = &lease->lanes[i];
+        if (lane->end_wall_ms >= 0) continue;
+        /* One offset short is a transaction's marker, which takes another fetch to pass. */
+        int64_t high = link->ops->high_watermark(link, lane->feed);
+        if (high == WEIR_NO_OFFSET || lane->position + 1 < high) return false;
+    }
+    return true;
+}
+
+static void review_end(weir_lease *lease, size_t input, int64_t high, int64_t asked_wall_ms) {
+    const weir_lane *lane = &lease->lanes[input];
+    if (lane->end_wall_ms < 0) return;
+    if (lane->position < high) {
+        if (lane->is_complete) tell_end(lease, input, false, lane->end_wall_ms);
+    } else if (lease->has_idle_time && asked_wall_ms > lane->end_wall_ms) {
+        tell_end(lease, input, true, asked_wall_ms);
+    }
+}
+
+static bool is_being_read(const weir_lease *lease, size_t index) {
+    if (index >= lease->input_count) return !weir_pool_is_full(lease->worker->pool);
+    return lease->stage == WEIR_LEASE_RUNNING && weir_slot_wants(lease->slot, index);
+}
+
+/* Every reply to a feed carries the high watermark, also when an open transaction holds back the
+ * records. So a feed that never learns what the helper has learnt is getting no replies. */
+static bool review_lane(weir_lease *lease, size_t index) {
+    weir_worker *worker = lease->worker;
+    weir_lane *lane = &lease->lanes[index];
+    int64_t heard = worker->link->ops->high_watermark(worker->link, lane->feed);
+    weir_instance_lock(worker->instance);
+    lane->high = weir_max(lane->high, heard);
+    int64_t high = lane->high;
+    int64_t asked_wall_ms = lane->high_wall_ms;
+    weir_instance_unlock(worker->instance);
+
+    if (index < lease->input_count && lease->stage == WEIR_LEASE_RUNNING)
+        review_end(lease, index, high, asked_wall_ms);
+    if (heard >= high || !is_being_read(lease, index))
+        lane->unheard_since_ms = -1;
+    else if (lane->unheard_since_ms < 0)
+        lane->unheard_since_ms = worker->now.steady_ms;
+    return lane->unheard_since_ms < 0 ||
+           worker->now.steady_ms - lane->unheard_since_ms < WEIR_STALL_MS;
+}
+
+bool weir_lease_review(weir_lease *lease) {
+    for (size_t i = 0; i < lease->lane_count; i++)
+        if (lease->lanes[i].feed && !review_lane(lease, i)) return false;
+    return true;
+}
+
+/* ---- Out ---- */
+
+static void warn_of_retention(const weir_worker *worker, const weir_message *message) {
+    const weir_instance *instance = worker->instance;
+    const weir_topic *topic = message->topic;
+    if (topic->role > WEIR_ROLE_SINK || topic->index == SIZE_MAX) return;
+    int64_t retention_ms = instance->catalog->listings[topic->index].retention_ms;
+    if (retention_ms < 0 || message->timestamp_ms >= worker->now.wall_ms - retention_ms) return;
+    if (atomic_exchange(&instance->has_warned[topic->index], true)) return;
+    weir_instance_log(instance, WEIR_LOG_WARNING, "old results",
+                      "results written to topic '%s' have timestamps older than its retention, so "
+                      "Kafka may delete them within minutes; raise its retention.ms, or set -1",
+                      topic->name);
+}
+
+static weir_status send_messages(void *self, const weir_message *messages, size_t count,
+                                 weir_error **error) {
+    weir_lease *lease = self;
+    weir_worker *worker = lease->worker;
+    if (count == 0) return WEIR_OK;
+    warn_of_retention(worker, messages);
+    lease->has_written = true;
+    if (worker->mishap == WEIR_OUTCOME_DONE) worker->mishap = weir_worker_begin(worker, error);
+    if (worker->mishap == WEIR_OUTCOME_DONE)
+        worker->mishap = worker->link->ops->produce(worker->link, messages, count, error);
+    return worker->mishap == WEIR_OUTCOME_DONE ? WEIR_OK : WEIR_BROKER;
+}
+
+static const weir_computed_topic *recall_topic(weir_instance *instance, const char *name) {
+    weir_instance_lock(instance);
+    const weir_computed_topic *known = instance->computed_topics;
+    while (known && strcmp(known->name, name) != 0) known = known->next;
+    weir_instance_unlock(instance);
+    return known;
+}
+
+static weir_status look_up_topic(weir_worker *worker, const char *name, const weir_topic **topic,
+                                 weir_error **error) {
+    weir_instance *instance = worker->instance;
+    weir_transport *transport = instance->transport;
+    weir_topic_facts facts = {.name = name};
+    weir_arena arena = {0};
+    weir_status status = transport->ops->describe(transport, &facts, 1, error);
+    if (status == WEIR_OK) status = transport->ops->settings(transport, &facts, 1, &arena, error);
+    size_t max_message_bytes = weir_facts_message_bytes(&facts);
+    weir_arena_release(&arena);
+    if (status == WEIR_UNAVAILABLE) worker->mishap = WEIR_OUTCOME_ABORT;
+    WEIR_TRY(status);
+    if (facts.partition_count == 0) {
+        (void)snprintf(worker->missing_topic, sizeof worker->missing_topic, "%s", name);
+        worker->missing_until_ms = worker->now.steady_ms + MISSING_TOPIC_MS;
+        return WEIR_NOT_FOUND;
+    }
+
+    size_t name_size = strlen(name) + 1;
+    weir_computed_topic *made = calloc(1, sizeof *made + name_size);
+    if (!made) return weir_fail_memory(error);
+    made->topic = (weir_topic){.name = memcpy(made->name, name, name_size),
+                               .index = SIZE_MAX,
+                               .role = WEIR_ROLE_SINK,
+                               .partition_count = facts.partition_count,
+                               .max_message_bytes = max_message_bytes};
+    weir_instance_lock(instance);
+    made->next = instance->computed_topics;
+    instance->computed_topics = made;
+    weir_instance_unlock(instance);
+    *topic = &made->topic;
+    return WEIR_OK;
+}
+
+/* The one place where a worker waits on the transport: once for each name. */
+static weir_status find_topic(void *self, const char *name, const weir_topic **topic,
+                              weir_error **error) {
+    weir_worker *worker = ((weir_lease *)self)->worker;
+    const weir_computed_topic *known = recall_topic(worker->instance, name);
+    if (known) {
+        *topic = &known->topic;
+        return WEIR_OK;
+    }
+    if (worker->now.steady_ms < worker->missing_until_ms &&
+        strcmp(worker->missing_topic, name) == 0)
+        return WEIR_NOT_FOUND;
+    return look_up_topic(worker, name, topic, error);
+}
+
+weir_outlet weir_lease_outlet(weir_lease *lease) {
+    return (weir_outlet){.self = lease, .send = send_messages, .find = find_topic};
+}

@@ -1,0 +1,362 @@
+/* Taking a lease from IDLE to RUNNING, and back. */
+#include "base/error.h"
+#include "base/times.h"
+#include "runtime/crew.h"
+#include <stdlib.h>
+
+weir_status weir_lease_new(weir_worker *worker, int32_t number, weir_lease **lease,
+                           weir_error **error) {
+    size_t node_count = worker->instance->layout->graph->node_count;
+    weir_lease *made = calloc(1, sizeof *made);
+    weir_counts *counts = calloc(2 * node_count, sizeof *counts);
+    if (!made || !counts) {
+        free(made);
+        free(counts);
+        return weir_fail_memory(error);
+    }
+    *made = (weir_lease){.worker = worker,
+                         .number = number,
+                         .clock_ms = WEIR_NO_TIME,
+                         .counts = counts,
+                         .draft = counts + node_count};
+    weir_instance_lock(worker->instance);
+    *lease = made;
+    weir_instance_unlock(worker->instance);
+    return WEIR_OK;
+}
+
+void weir_lease_free(weir_lease *lease) {
+    if (!lease) return;
+    weir_lease_stop(lease);
+    free(lease->lanes);
+    free(lease->counts);
+    free(lease);
+}
+
+static void set_stage(weir_lease *lease, weir_lease_stage stage) {
+    weir_instance *instance = lease->worker->instance;
+    weir_instance_lock(instance);
+    lease->stage = stage;
+    lease->is_asking = stage == WEIR_LEASE_ASKING;
+    lease->asks_alone = false;
+    lease->ask_after_ms = 0;
+    lease->ticket++;
+    weir_instance_unlock(instance);
+}
+
+static weir_status open_feed(const weir_lease *lease, weir_lane *lane, weir_error **error) {
+    weir_link *link = lease->worker->link;
+    lane->end_wall_ms = -1;
+    lane->unheard_since_ms = -1;
+    lane->is_complete = false;
+    return link->ops->open_feed(link, lane->topic, lane->partition, lane->position, &lane->feed,
+                                error);
+}
+
+static void close_feed(const weir_lease *lease, weir_lane *lane) {
+    weir_link *link = lease->worker->link;
+    if (lane->feed) link->ops->close_feed(link, lane->feed);
+    lane->feed = NULL;
+}
+
+void weir_lease_stop(weir_lease *lease) {
+    for (size_t i = 0; i < lease->lane_count; i++) {
+        close_feed(lease, &lease->lanes[i]);
+        lease->lanes[i].state = NULL;
+    }
+    if (lease->slot) weir_slot_free(lease->slot);
+    lease->slot = NULL;
+    lease->bound_count = 0;
+    lease->is_rewinding = false;
+    lease->must_commit = false;
+    lease->has_written = false;
+    lease->takes_part = false;
+    lease->is_stale = false;
+    set_stage(lease, WEIR_LEASE_IDLE);
+}
+
+void weir_lease_rewind(weir_lease *lease) {
+    weir_lease_stop(lease);
+    lease->is_rewinding = true;
+}
+
+static weir_status pool_failure(const weir_lease *lease, weir_status status, weir_error **error) {
+    if (status != WEIR_OK) weir_error_copy(error, weir_pool_error(lease->worker->pool));
+    return status;
+}
+
+/* ---- Opening ---- */
+
+static weir_lane blank_lane(const weir_topic *topic, int32_t partition, bool is_table) {
+    return (weir_lane){.topic = topic,
+                       .partition = partition,
+                       .is_table = is_table,
+                       .committed = WEIR_NO_OFFSET,
+                       .high = WEIR_NO_OFFSET};
+}
+
+static weir_status make_lanes(weir_lease *lease, weir_error **error) {
+    size_t input_count = 0;
+    size_t state_count = 0;
+    const weir_slot_input *inputs = weir_slot_inputs(lease->slot, &input_count);
+    const weir_slot_state *states = weir_slot_states(lease->slot, &state_count);
+    if (lease->number == WEIR_GLOBAL_SLOT) state_count = 0;
+    weir_lane *lanes = calloc(input_count + state_count + 1, sizeof *lanes);
+    if (!lanes) return weir_fail_memory(error);
+    for (size_t i = 0; i < input_count; i++)
+        lanes[i] = blank_lane(inputs[i].topic, inputs[i].partition, inputs[i].is_table);
+    for (size_t i = 0; i < state_count; i++)
+        lanes[input_count + i] = blank_lane(states[i].changelog, lease->number, false);
+    weir_instance_lock(lease->worker->instance);
+    lease->lanes = lanes;
+    lease->input_count = input_count;
+    lease->lane_count = input_count + state_count;
+    weir_instance_unlock(lease->worker->instance);
+    return WEIR_OK;
+}
+
+static weir_status open_slot(weir_lease *lease, weir_error **error) {
+    weir_worker *worker = lease->worker;
+    weir_instance *instance = worker->instance;
+    const weir_lease *globals = worker->leases[instance->slot_count];
+    const weir_slot_setup setup = {.layout = instance->layout,
+                                   .heap = instance->setup.heap,
+                                   .pool = worker->pool,
+                                   .globals = globals && globals != lease ? globals->slot : NULL,
+                                   .outlet = weir_lease_outlet(lease),
+                                   .queue_bytes = instance->setup.heap->limit_bytes / 8 /
+                                                  (instance->slot_count + 1),
+                                   .user = instance->options->user,
+                                   .on_reject = instance->options->on_reject,
+                                   .on_trace = instance->options->on_trace};
+    WEIR_TRY(weir_slot_new(&setup, lease->number, &lease->slot, error));
+    if (!lease->lanes) WEIR_TRY(make_lanes(lease, error));
+    size_t count = 0;
+    const weir_slot_state *states = weir_slot_states(lease->slot, &count);
+    for (size_t i = lease->input_count; i < lease->lane_count; i++)
+        lease->lanes[i].state = states[i - lease->input_count].state;
+    set_stage(lease, WEIR_LEASE_BINDING);
+    return WEIR_OK;
+}
+
+/* ---- Restoring ---- */
+
+static const weir_listing *listing_of(const weir_lease *lease, const weir_lane *lane) {
+    return &lease->worker->instance->catalog->listings[lane->topic->index];
+}
+
+/* Why the changelog does not continue the checkpoint, or NULL if it does. */
+static const char *flaw_of_checkpoint(const weir_lease *lease, const weir_lane *lane) {
+    const weir_listing *listing = listing_of(lease, lane);
+    const weir_checkpoint *checkpoint = &lane->replaying;
+    if (checkpoint->topic_id != listing->enrolment->stamp) return "it is from before a reset";
+    if (checkpoint->offset < lane->low) return "the changelog has been trimmed past it";
+    int64_t markers = lease->worker->instance->options->at_least_once ? 0 : 1;
+    int64_t age_ms = weir_time_sub(lease->worker->now.wall_ms, checkpoint->wall_ms);
+    if (checkpoint->offset + markers < lane->committed && age_ms > listing->tombstone_ms)
+        return "it is older than delete.retention.ms";
+    return NULL;
+}
+
+static bool is_ahead_of_changelog(const weir_lease *lease, const weir_lane *lane) {
+    return lane->replaying.topic_id == listing_of(lease, lane)->enrolment->stamp &&
+           lane->replaying.offset > lane->committed;
+}
+
+static weir_status begin_replay(weir_lease *lease, weir_lane *lane, weir_error **error) {
+    weir_instance *instance = lease->worker->instance;
+    if (is_ahead_of_changelog(lease, lane))
+        return weir_fail(error, WEIR_CORRUPT,
+                         "partition %d of topic '%s' ends at offset %lld, but had committed state "
+                         "up to %lld: it was recreated or truncated; start over with `weir reset`",
+                         lane->partition, lane->topic->name, (long long)lane->committed,
+                         (long long)lane->replaying.offset);
+    const char *flaw = lane->replaying.offset >= 0 ? flaw_of_checkpoint(lease, lane) : NULL;
+    if (flaw) {
+        weir_instance_log(instance, WEIR_LOG_INFO, "rebuilding",
+                          "discarding the local copy of partition %d of '%s': %s", lane->partition,
+                          lane->topic->name, flaw);
+        WEIR_TRY(pool_failure(lease, weir_state_wipe(lane->state), error));
+    }
+    if (flaw || lane->replaying.offset < 0)
+        lane->replaying = (weir_checkpoint){.offset = lane->low,
+                                            .topic_id = listing_of(lease, lane)->enrolment->stamp,
+                                            .wall_ms = lease->worker->now.wall_ms};
+    lane->position = lane->replaying.offset;
+    weir_instance_lock(instance);
+    lane->restored = 0;
+    lane->to_restore = weir_max(lane->committed - lane->position, 0);
+    weir_instance_unlock(instance);
+    return lane->position < lane->committed ? open_feed(lease, lane, error) : WEIR_OK;
+}
+
+static weir_status begin_restore(weir_lease *lease, weir_error **error) {
+    for (size_t i = lease->input_count; i < lease->lane_count; i++)
+        WEIR_TRY(begin_replay(lease, &lease->lanes[i], error));
+    /* The inputs are prefetched meanwhile. */
+    for (size_t i = 0; i < lease->input_count; i++) {
+        lease->lanes[i].position = lease->lanes[i].committed;
+        WEIR_TRY(open_feed(lease, &lease->lanes[i], error));
+    }
+    set_stage(lease, WEIR_LEASE_RESTORING);
+    return WEIR_OK;
+}
+
+/* State is bound before the broker is asked, so that no other worker of this process can move a
+ * checkpoint past the answer. */
+static weir_status bind_states(weir_lease *lease, weir_error **error) {
+    weir_instance *instance = lease->worker->instance;
+    while (lease->input_count + lease->bound_count < lease->lane_count) {
+        weir_lane *lane = &lease->lanes[lease->input_count + lease->bound_count];
+        weir_status status = weir_state_bind(lane->state, lane->topic, &lane->replaying);
+        if (status == WEIR_UNAVAILABLE) return WEIR_OK;
+        WEIR_TRY(pool_failure(lease, status, error));
+        if (is_ahead_of_changelog(lease, lane)) lease->is_rewinding = false;
+        lease->bound_count++;
+    }
+    if (lease->is_rewinding) return begin_restore(lease, error);
+    set_stage(lease, WEIR_LEASE_ASKING);
+    weir_instance_wake(instance, instance->worker_count);
+    return WEIR_OK;
+}
+
+/* False while the helper has not answered. */
+static bool take_bearings(weir_lease *lease) {
+    weir_instance *instance = lease->worker->instance;
+    weir_instance_lock(instance);
+    bool is_answered = !lease->is_asking;
+    if (is_answered) lease->is_seeded = true;
+    for (size_t i = 0; is_answered && i < lease->lane_count; i++) {
+        weir_lane *lane = &lease->lanes[i];
+        bool is_input = i < lease->input_count;
+        lane->low = lane->bearing.low;
+        lane->high = lane->bearing.high;
+        lane->high_wall_ms = -1;
+        lane->skipping = lane->bearing.skipped;
+        lane->committed = is_input ? lane->bearing.start : lane->bearing.high;
+        if (is_input && !lane->bearing.is_committed) lease->is_seeded = false;
+    }
+    weir_instance_unlock(instance);
+    return is_answered;
+}
+
+static weir_status replay_batch(weir_lease *lease, weir_lane *lane, bool *busy,
+                                weir_error **error) {
+    weir_worker *worker = lease->worker;
+    weir_batch batch = {.end_offset = WEIR_NO_OFFSET};
+    WEIR_TRY(worker->link->ops->fetch(worker->link, lane->feed, &batch, error));
+    if (batch.out_of_range) lease->is_stale = true;
+    if (batch.count == 0 && batch.end_offset == WEIR_NO_OFFSET) return WEIR_OK;
+    *busy = true;
+
+    int64_t reached = batch.count ? batch.messages[batch.count - 1].offset + 1 : lane->position;
+    lane->position = weir_min(weir_max(reached, batch.end_offset), lane->committed);
+    lane->unheard_since_ms = -1;
+    size_t count = batch.count;
+    while (count > 0 && batch.messages[count - 1].offset >= lane->committed) count--;
+    bool is_whole = lane->position == lane->committed;
+    weir_checkpoint checkpoint = lane->replaying;
+    checkpoint.offset = lane->position;
+    if (is_whole) checkpoint.wall_ms = worker->now.wall_ms;
+    WEIR_TRY(pool_failure(lease, weir_state_replay(lane->state, batch.messages, count, &checkpoint),
+                          error));
+    if (is_whole) close_feed(lease, lane);
+
+    weir_instance_lock(worker->instance);
+    lane->restored = lane->position - lane->replaying.offset;
+    weir_instance_unlock(worker->instance);
+    return pool_failure(lease, weir_pool_tick(worker->pool, worker->now.wall_ms), error);
+}
+
+static weir_status restore(weir_lease *lease, bool *busy, weir_error **error) {
+    weir_worker *worker = lease->worker;
+    bool is_whole = true;
+    int64_t replayed = 0;
+    for (size_t i = lease->input_count; i < lease->lane_count; i++) {
+        weir_lane *lane = &lease->lanes[i];
+        if (lane->feed && !weir_pool_is_full(worker->pool))
+            WEIR_TRY(replay_batch(lease, lane, busy, error));
+        is_whole &= !lane->feed;
+        replayed += lane->restored;
+    }
+    if (lease->is_stale) {
+        weir_lease_stop(lease);
+    } else if (is_whole) {
+        if (lease->number != WEIR_GLOBAL_SLOT)
+            weir_instance_log(worker->instance, WEIR_LOG_INFO, "restored",
+                              "partition %d is restored, after replaying %lld offsets",
+                              lease->number, (long long)replayed);
+        lease->must_commit = lease->number != WEIR_GLOBAL_SLOT;
+        set_stage(lease, WEIR_LEASE_SEEDING);
+    }
+    return WEIR_OK;
+}
+
+/* ---- Starting ---- */
+
+weir_intake weir_lease_count(weir_lease *lease) {
+    const weir_graph *graph = lease->worker->instance->layout->graph;
+    memset(lease->draft, 0, graph->node_count * sizeof *lease->draft);
+    weir_slot_add_counts(lease->slot, lease->draft);
+    weir_intake intake = {0};
+    for (size_t i = 0; i < graph->listed_count; i++) {
+        const weir_node *node = graph->listed[i];
+        if (node->info.kind == WEIR_STEP_SOURCE) intake.read += lease->draft[node->index].in;
+        intake.rejected += weir_counts_rejected(&lease->draft[node->index]);
+    }
+    return intake;
+}
+
+void weir_lease_share_counts(weir_lease *lease) {
+    size_t node_count = lease->worker->instance->layout->graph->node_count;
+    memcpy(lease->counts, lease->draft, node_count * sizeof *lease->counts);
+    lease->clock_ms = weir_max(weir_slot_time(lease->slot), WEIR_NO_TIME);
+}
+
+static weir_status start_slot(weir_lease *lease, weir_error **error) {
+    weir_worker *worker = lease->worker;
+    int64_t *offsets = calloc(lease->input_count + 1, sizeof *offsets);
+    if (!offsets) return weir_fail_memory(error);
+    for (size_t i = 0; i < lease->input_count; i++) offsets[i] = lease->lanes[i].committed;
+    weir_status status = weir_slot_start(lease->slot, offsets, worker->now.wall_ms, error);
+    free(offsets);
+    WEIR_TRY(status);
+    lease->intake = weir_lease_count(lease);
+    lease->ran_ms = worker->now.steady_ms;
+    lease->committed_ms = worker->now.steady_ms;
+    weir_instance_lock(worker->instance);
+    weir_lease_share_counts(lease);
+    lease->has_idle_time = weir_slot_has_idle_time(lease->slot);
+    lease->stage = WEIR_LEASE_RUNNING;
+    weir_instance_unlock(worker->instance);
+    return WEIR_OK;
+}
+
+static bool may_start(const weir_lease *lease) {
+    const weir_worker *worker = lease->worker;
+    if (lease->number == WEIR_GLOBAL_SLOT) return true;
+    return lease->is_seeded && (worker->globals_loaded || !worker->instance->has_globals);
+}
+
+static weir_status advance(weir_lease *lease, bool *busy, weir_error **error) {
+    switch (lease->stage) {
+    case WEIR_LEASE_IDLE: return open_slot(lease, error);
+    case WEIR_LEASE_BINDING: return bind_states(lease, error);
+    case WEIR_LEASE_ASKING: return take_bearings(lease) ? begin_restore(lease, error) : WEIR_OK;
+    case WEIR_LEASE_RESTORING: return restore(lease, busy, error);
+    case WEIR_LEASE_SEEDING: return may_start(lease) ? start_slot(lease, error) : WEIR_OK;
+    default: return WEIR_OK;
+    }
+}
+
+weir_status weir_lease_advance(weir_lease *lease, bool *busy, weir_error **error) {
+    weir_lease_stage before = lease->stage;
+    WEIR_TRY(advance(lease, busy, error));
+    if (lease->stage != before) *busy = true;
+    return WEIR_OK;
+}
+
+bool weir_lease_has_changes(const weir_lease *lease) {
+    return lease->stage == WEIR_LEASE_RUNNING &&
+           (lease->has_written || weir_slot_has_changes(lease->slot));
+}

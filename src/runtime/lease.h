@@ -1,0 +1,128 @@
+/* A lease: one worker's hold on one slot, from opening its state to running it.
+ *
+ *   IDLE -> BINDING -> ASKING -> RESTORING -> SEEDING -> RUNNING
+ *
+ * A rewind goes back to BINDING and skips ASKING, since the worker knows what it committed. A lease
+ * lasts as long as its instance, so that other threads can keep pointers to it.
+ *   E1. Fields marked "shared" are written under the instance's lock. Other threads hold it to read
+ *       them too, and touch nothing else but what never changes.
+ *   E2. Only a RUNNING lease writes to a transaction. */
+#ifndef WEIR_RUNTIME_LEASE_H
+#define WEIR_RUNTIME_LEASE_H
+#include "runtime/instance.h"
+#include "state/log.h"
+
+typedef struct weir_worker weir_worker;
+
+typedef enum weir_lease_stage {
+    WEIR_LEASE_IDLE,
+    WEIR_LEASE_BINDING, /* waiting for another worker to let go of its state on disk */
+    WEIR_LEASE_ASKING,  /* the helper is finding its offsets */
+    WEIR_LEASE_RESTORING,
+    WEIR_LEASE_SEEDING, /* waiting for the global tables, or to commit where it starts */
+    WEIR_LEASE_RUNNING
+} weir_lease_stage;
+
+/* What the helper found out about a partition. */
+typedef struct weir_bearing {
+    int64_t low;
+    int64_t high;
+    int64_t start;     /* of an input */
+    int64_t skipped;   /* offsets before `start` that were deleted unread */
+    bool is_committed; /* `start` is the group's offset */
+} weir_bearing;
+
+/* A partition that a lease reads: an input, or the changelog of a state. */
+typedef struct weir_lane {
+    const weir_topic *topic;
+    int32_t partition;
+    bool is_table;
+
+    weir_state *state; /* of a changelog */
+    weir_feed *feed;
+    int64_t position; /* the next offset to fetch */
+    int64_t pending;  /* what `committed` becomes if the commit under way succeeds */
+    int64_t low;
+    int64_t skipping;         /* joins `skipped` with the next commit */
+    int64_t end_wall_ms;      /* when the slot was last told of its end; -1 while it is not there */
+    int64_t unheard_since_ms; /* when the feed was first seen to lag behind the broker; or -1 */
+    weir_checkpoint replaying; /* where the restore began */
+    bool is_complete;          /* at its end, with no open transaction beyond */
+
+    /* Shared. */
+    weir_bearing bearing;
+    int64_t committed;    /* an input's offset, or the end of a changelog's committed records */
+    int64_t high;         /* the latest known high watermark; -1 if none is */
+    int64_t high_wall_ms; /* when the helper last asked for it */
+    int64_t skipped;
+    int64_t trim_offset; /* nothing below it is needed */
+    int64_t trimmed;     /* the helper's */
+    int64_t restored;
+    int64_t to_restore;
+    weir_state_figures figures;
+} weir_lane;
+
+/* Records read from sources, and rejects at all steps. */
+typedef struct weir_intake {
+    int64_t read;
+    int64_t rejected;
+} weir_intake;
+
+typedef struct weir_lease {
+    weir_worker *worker;
+    int32_t number;
+    weir_lane *lanes; /* the inputs, then the changelogs; shared, and set once */
+    size_t input_count;
+    size_t lane_count;
+
+    weir_slot *slot;
+    size_t bound_count;
+    weir_counts *draft; /* its counts in the commit under way */
+    weir_intake intake; /* as last committed */
+    int64_t ran_ms;
+    int64_t committed_ms;
+    int64_t time_ms; /* the slot's, for sorting */
+    bool is_rewinding;
+    bool must_commit; /* even if nothing has changed */
+    bool has_written; /* in the open transaction */
+    bool takes_part;  /* in the commit under way */
+    bool is_stale;    /* an input left its log: start again after the next commit */
+
+    /* Shared. */
+    weir_lease_stage stage;
+    uint64_t ticket; /* counts its questions to the helper */
+    bool is_asking;
+    bool asks_alone; /* its last question went unanswered, and must not hold up others */
+    int64_t ask_after_ms;
+    bool is_seeded; /* the group has the offsets in `committed` */
+    bool has_idle_time;
+    int64_t clock_ms;
+    weir_counts *counts; /* as last committed, by node */
+} weir_lease;
+
+weir_status weir_lease_new(weir_worker *worker, int32_t number, weir_lease **lease,
+                           weir_error **error);
+void weir_lease_free(weir_lease *lease);
+
+/* Takes it one bounded step towards RUNNING, and sets `*busy` if there may be more to do. */
+weir_status weir_lease_advance(weir_lease *lease, bool *busy, weir_error **error);
+/* Both drop all that is not committed. After a stop, the next start asks the broker. */
+void weir_lease_stop(weir_lease *lease);
+void weir_lease_rewind(weir_lease *lease);
+
+/* Hands the slot one batch of each input that it wants. */
+weir_status weir_lease_fetch(weir_lease *lease, bool *busy, weir_error **error);
+/* Compares its feeds with what the broker last said. False if one has stalled. */
+bool weir_lease_review(weir_lease *lease);
+/* Whether the broker has nothing more for it that is known of. */
+bool weir_lease_is_caught_up(const weir_lease *lease);
+
+/* Whether its slot has done anything since its last commit. */
+bool weir_lease_has_changes(const weir_lease *lease);
+/* Fills `draft` from the slot, and returns its totals. */
+weir_intake weir_lease_count(weir_lease *lease);
+/* Shares `draft` as its committed counts. The caller holds the lock. */
+void weir_lease_share_counts(weir_lease *lease);
+
+weir_outlet weir_lease_outlet(weir_lease *lease);
+#endif
