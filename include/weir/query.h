@@ -5,6 +5,7 @@
  * each key's windows come in order of time (a session's time is its end), and keys interleave. */
 #ifndef WEIR_QUERY_H
 #define WEIR_QUERY_H
+#include <weir/app.h>
 #include <weir/driver.h>
 
 enum {
@@ -49,4 +50,9 @@ WEIR_API const int32_t *weir_page_partitions(const weir_page *page, size_t *coun
 WEIR_API weir_status weir_driver_query(weir_driver *driver, const char *store,
                                        const weir_query_options *options, weir_page **page,
                                        weir_error **error);
+/* Committed rows, from the partitions that this process is running. Any thread may call it but one
+ * that is inside a callback. WEIR_UNAVAILABLE while a partition that it owns is being restored. */
+WEIR_API weir_status weir_app_query(weir_app *app, const char *store,
+                                    const weir_query_options *options, weir_page **page,
+                                    weir_error **error);
 #endif

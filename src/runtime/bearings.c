@@ -11,7 +11,7 @@ enum { ASK_AGAIN_MS = 20 };
 typedef struct question {
     weir_lease *lease;
     uint64_t ticket;
-    size_t first; /* of its lanes, in the inquiry's arrays */
+    size_t first; /* of its taps, in the inquiry's arrays */
 } question;
 
 /* The questions that are put to the broker together. */
@@ -20,16 +20,16 @@ typedef struct inquiry {
     weir_arena arena;
     question *questions;
     size_t question_count;
-    const weir_lane **lanes;
+    const weir_tap **taps;
     weir_bearing *bearings;
-    bool *chosen; /* the lanes of the next call */
+    bool *chosen; /* the taps of the next call */
     weir_position *positions;
-    size_t lane_count;
+    size_t tap_count;
 } inquiry;
 
 static void add_question(inquiry *r, weir_lease *lease) {
-    r->questions[r->question_count++] = (question){lease, lease->ticket, r->lane_count};
-    r->lane_count += lease->lane_count;
+    r->questions[r->question_count++] = (question){lease, lease->ticket, r->tap_count};
+    r->tap_count += lease->tap_count;
 }
 
 /* All new questions, or else the one unanswered question that has waited longest. */
@@ -53,42 +53,42 @@ static void gather(inquiry *r, int64_t now_ms, int64_t *due_ms) {
     weir_instance_unlock(instance);
 }
 
-static bool list_lanes(inquiry *r) {
-    size_t count = r->lane_count + 1;
-    r->lanes = weir_arena_alloc(&r->arena, count, sizeof(weir_lane *));
+static bool list_taps(inquiry *r) {
+    size_t count = r->tap_count + 1;
+    r->taps = weir_arena_alloc(&r->arena, count, sizeof(weir_tap *));
     r->bearings = weir_arena_alloc(&r->arena, count, sizeof *r->bearings);
     r->chosen = weir_arena_alloc(&r->arena, count, sizeof *r->chosen);
     r->positions = weir_arena_alloc(&r->arena, count, sizeof *r->positions);
-    if (!r->lanes || !r->bearings || !r->chosen || !r->positions) return false;
+    if (!r->taps || !r->bearings || !r->chosen || !r->positions) return false;
     for (size_t q = 0; q < r->question_count; q++) {
         const weir_lease *lease = r->questions[q].lease;
-        for (size_t i = 0; i < lease->lane_count; i++)
-            r->lanes[r->questions[q].first + i] = &lease->lanes[i];
+        for (size_t i = 0; i < lease->tap_count; i++)
+            r->taps[r->questions[q].first + i] = &lease->taps[i];
     }
     return true;
 }
 
-/* Asks about the chosen lanes: for `group`'s offsets, or without one for those at `time_ms`. Lane
+/* Asks about the chosen taps: for `group`'s offsets, or without one for those at `time_ms`. Lane
  * i's answer is left in positions[i]. */
 static weir_status ask(inquiry *r, const char *group, int64_t time_ms, weir_error **error) {
     weir_transport *transport = r->instance->transport;
     size_t count = 0;
-    for (size_t i = 0; i < r->lane_count; i++)
+    for (size_t i = 0; i < r->tap_count; i++)
         if (r->chosen[i])
             r->positions[count++] =
-                (weir_position){r->lanes[i]->topic->name, r->lanes[i]->partition, WEIR_NO_OFFSET};
+                (weir_position){r->taps[i]->topic->name, r->taps[i]->partition, WEIR_NO_OFFSET};
     if (count == 0) return WEIR_OK;
     WEIR_TRY(group ? transport->ops->committed(transport, group, r->positions, count, error)
                    : transport->ops->locate(transport, time_ms, r->positions, count, error));
-    for (size_t i = r->lane_count; i-- > 0;)
+    for (size_t i = r->tap_count; i-- > 0;)
         if (r->chosen[i]) r->positions[i] = r->positions[--count];
     return WEIR_OK;
 }
 
 static weir_status ask_watermarks(inquiry *r, int64_t which, weir_error **error) {
-    for (size_t i = 0; i < r->lane_count; i++) r->chosen[i] = true;
+    for (size_t i = 0; i < r->tap_count; i++) r->chosen[i] = true;
     WEIR_TRY(ask(r, NULL, which, error));
-    for (size_t i = 0; i < r->lane_count; i++) {
+    for (size_t i = 0; i < r->tap_count; i++) {
         weir_bearing *bearing = &r->bearings[i];
         *(which == WEIR_LOW_WATERMARK ? &bearing->low : &bearing->high) = r->positions[i].offset;
     }
@@ -98,7 +98,7 @@ static weir_status ask_watermarks(inquiry *r, int64_t which, weir_error **error)
 static void choose_inputs(inquiry *r) {
     for (size_t q = 0; q < r->question_count; q++) {
         const weir_lease *lease = r->questions[q].lease;
-        for (size_t i = 0; i < lease->lane_count; i++)
+        for (size_t i = 0; i < lease->tap_count; i++)
             r->chosen[r->questions[q].first + i] =
                 i < lease->input_count && lease->number != WEIR_GLOBAL_SLOT;
     }
@@ -107,7 +107,7 @@ static void choose_inputs(inquiry *r) {
 static weir_status ask_offsets(inquiry *r, weir_error **error) {
     choose_inputs(r);
     WEIR_TRY(ask(r, r->instance->setup.application, 0, error));
-    for (size_t i = 0; i < r->lane_count; i++) {
+    for (size_t i = 0; i < r->tap_count; i++) {
         weir_bearing *bearing = &r->bearings[i];
         bearing->is_committed = r->chosen[i] && r->positions[i].offset >= 0;
         bearing->start = bearing->is_committed ? r->positions[i].offset : bearing->low;
@@ -121,7 +121,7 @@ static weir_status check_offsets_exist(inquiry *r, const question *q, weir_error
     const weir_lease *lease = q->lease;
     const weir_bearing *bearings = &r->bearings[q->first];
     bool has_state = false;
-    for (size_t i = 0; i < lease->lane_count; i++) {
+    for (size_t i = 0; i < lease->tap_count; i++) {
         if (bearings[i].is_committed) return WEIR_OK;
         has_state |= i >= lease->input_count && bearings[i].high > 0;
     }
@@ -143,12 +143,12 @@ static weir_status place_new_inputs(inquiry *r, weir_error **error) {
     if (options->from == WEIR_FROM_EARLIEST) return WEIR_OK;
     bool by_group = options->from == WEIR_FROM_GROUP;
     choose_inputs(r);
-    for (size_t i = 0; i < r->lane_count; i++)
+    for (size_t i = 0; i < r->tap_count; i++)
         r->chosen[i] = r->chosen[i] && !r->bearings[i].is_committed &&
-                       r->lanes[i]->topic->role == WEIR_ROLE_SOURCE && !r->lanes[i]->is_table;
+                       r->taps[i]->topic->role == WEIR_ROLE_SOURCE && !r->taps[i]->is_table;
     int64_t time_ms = options->from == WEIR_FROM_TIME ? options->from_time_ms : WEIR_HIGH_WATERMARK;
     WEIR_TRY(ask(r, by_group ? options->from_group : NULL, time_ms, error));
-    for (size_t i = 0; i < r->lane_count; i++) {
+    for (size_t i = 0; i < r->tap_count; i++) {
         if (!r->chosen[i]) continue;
         weir_bearing *bearing = &r->bearings[i];
         int64_t offset = r->positions[i].offset;
@@ -157,35 +157,34 @@ static weir_status place_new_inputs(inquiry *r, weir_error **error) {
             weir_instance_log(r->instance, WEIR_LOG_WARNING, "no offset",
                               "group '%s' has no offset for partition %d of topic '%s', which is "
                               "read from its beginning",
-                              options->from_group, r->lanes[i]->partition,
-                              r->lanes[i]->topic->name);
+                              options->from_group, r->taps[i]->partition, r->taps[i]->topic->name);
         /* This answer is newer than the watermark. */
         bearing->high = weir_max(bearing->high, by_group ? 0 : bearing->start);
     }
     return WEIR_OK;
 }
 
-static weir_status check_range(const inquiry *r, const weir_lane *lane, weir_bearing *bearing,
+static weir_status check_range(const inquiry *r, const weir_tap *tap, weir_bearing *bearing,
                                weir_error **error) {
-    const char *topic = lane->topic->name;
+    const char *topic = tap->topic->name;
     if (bearing->start > bearing->high)
         return weir_fail(error, WEIR_CORRUPT,
                          "partition %d of topic '%s' ends at offset %lld, but was read up to %lld: "
                          "it was recreated or truncated; start over with `weir reset`",
-                         lane->partition, topic, (long long)bearing->high,
+                         tap->partition, topic, (long long)bearing->high,
                          (long long)bearing->start);
     if (bearing->start >= bearing->low) return WEIR_OK;
-    bool is_source = lane->topic->role == WEIR_ROLE_SOURCE;
+    bool is_source = tap->topic->role == WEIR_ROLE_SOURCE;
     if (!is_source || !r->instance->options->accept_gaps)
         return weir_fail(error, WEIR_CORRUPT,
                          "offsets %lld to %lld of partition %d of topic '%s' were deleted before "
                          "they were read; %sstart over with `weir reset`",
-                         (long long)bearing->start, (long long)bearing->low - 1, lane->partition,
+                         (long long)bearing->start, (long long)bearing->low - 1, tap->partition,
                          topic, is_source ? "carry on without them with --accept-gaps, or " : "");
     weir_instance_log(r->instance, WEIR_LOG_WARNING, "gap",
                       "skipping offsets %lld to %lld of partition %d of topic '%s', which were "
                       "deleted before they were read",
-                      (long long)bearing->start, (long long)bearing->low - 1, lane->partition,
+                      (long long)bearing->start, (long long)bearing->low - 1, tap->partition,
                       topic);
     bearing->skipped = bearing->low - bearing->start;
     bearing->start = bearing->low;
@@ -194,15 +193,15 @@ static weir_status check_range(const inquiry *r, const weir_lane *lane, weir_bea
 }
 
 static weir_status find_bearings(inquiry *r, weir_error **error) {
-    if (!list_lanes(r)) return weir_fail_memory(error);
+    if (!list_taps(r)) return weir_fail_memory(error);
     WEIR_TRY(ask_watermarks(r, WEIR_LOW_WATERMARK, error));
     WEIR_TRY(ask_offsets(r, error));
     WEIR_TRY(ask_watermarks(r, WEIR_HIGH_WATERMARK, error));
     for (size_t q = 0; q < r->question_count; q++)
         WEIR_TRY(check_offsets_exist(r, &r->questions[q], error));
     WEIR_TRY(place_new_inputs(r, error));
-    for (size_t i = 0; i < r->lane_count; i++)
-        WEIR_TRY(check_range(r, r->lanes[i], &r->bearings[i], error));
+    for (size_t i = 0; i < r->tap_count; i++)
+        WEIR_TRY(check_range(r, r->taps[i], &r->bearings[i], error));
     return WEIR_OK;
 }
 
@@ -214,8 +213,8 @@ static void reply(inquiry *r, bool is_answered, int64_t now_ms) {
         lease->is_asking = !is_answered;
         lease->asks_alone = true;
         lease->ask_after_ms = now_ms + ASK_AGAIN_MS;
-        for (size_t i = 0; is_answered && i < lease->lane_count; i++)
-            lease->lanes[i].bearing = r->bearings[r->questions[q].first + i];
+        for (size_t i = 0; is_answered && i < lease->tap_count; i++)
+            lease->taps[i].bearing = r->bearings[r->questions[q].first + i];
     }
     weir_instance_unlock(r->instance);
     for (size_t w = 0; is_answered && w < r->instance->worker_count; w++)

@@ -65,7 +65,12 @@ static void replace_producer(weir_worker *worker) {
 
 static int64_t retry(weir_worker *worker) {
     int64_t waited_ms = worker->now.steady_ms - worker->phase_ms;
-    if (waited_ms >= SLOW_MS) worker->is_troubled = true;
+    if (waited_ms >= SLOW_MS && !worker->is_troubled) {
+        worker->is_troubled = true;
+        weir_instance_log(worker->instance, WEIR_LOG_WARNING, "waiting",
+                          "worker %zu is waiting for Kafka: %s", worker->index,
+                          worker->link->ops->reason(worker->link));
+    }
     if (waited_ms >= WEIR_STALL_MS)
         weir_worker_relink(worker, worker->link->ops->reason(worker->link));
     return RETRY_MS;
@@ -103,8 +108,8 @@ static weir_status prepare_slot(weir_lease *lease, weir_error **error) {
     weir_worker *worker = lease->worker;
     const weir_outlet outlet = weir_lease_outlet(lease);
     WEIR_TRY(weir_slot_prepare(lease->slot, worker->now.wall_ms, error));
-    for (size_t i = lease->input_count; i < lease->lane_count; i++) {
-        weir_state *state = lease->lanes[i].state;
+    for (size_t i = lease->input_count; i < lease->tap_count; i++) {
+        weir_state *state = lease->taps[i].state;
         if (weir_state_has_changes(state))
             WEIR_TRY(weir_state_log(state, &outlet, worker->now.wall_ms, error));
     }
@@ -122,12 +127,12 @@ static void list_offsets(weir_lease *lease) {
     bool sends_all =
         !lease->is_seeded || weir_worker_keeps_rule(worker, WEIR_RULE_ALWAYS_SEND_OFFSETS);
     for (size_t i = 0; i < lease->input_count; i++) {
-        weir_lane *lane = &lease->lanes[i];
-        lane->pending =
-            lease->stage == WEIR_LEASE_RUNNING ? weir_slot_cursor(lease->slot, i) : lane->committed;
-        if (sends_all || lane->pending != lane->committed)
+        weir_tap *tap = &lease->taps[i];
+        tap->pending =
+            lease->stage == WEIR_LEASE_RUNNING ? weir_slot_cursor(lease->slot, i) : tap->committed;
+        if (sends_all || tap->pending != tap->committed)
             worker->offsets[worker->offset_count++] =
-                (weir_position){lane->topic->name, lane->partition, lane->pending};
+                (weir_position){tap->topic->name, tap->partition, tap->pending};
     }
 }
 
@@ -166,12 +171,12 @@ void weir_worker_start_commit(weir_worker *worker) {
 
 static void release_states(weir_lease *lease) {
     weir_worker *worker = lease->worker;
-    for (size_t i = lease->input_count; i < lease->lane_count; i++) {
-        weir_lane *lane = &lease->lanes[i];
-        int64_t end = worker->link->ops->delivered(worker->link, lane->topic, lane->partition);
-        lane->pending = weir_max(lane->committed, end);
-        const weir_checkpoint reached = {end, lane->replaying.topic_id, worker->now.wall_ms};
-        weir_state_committed(lane->state, &reached);
+    for (size_t i = lease->input_count; i < lease->tap_count; i++) {
+        weir_tap *tap = &lease->taps[i];
+        int64_t end = worker->link->ops->delivered(worker->link, tap->topic, tap->partition);
+        tap->pending = weir_max(tap->committed, end);
+        const weir_checkpoint reached = {end, tap->replaying.topic_id, worker->now.wall_ms};
+        weir_state_committed(tap->state, &reached);
     }
 }
 
@@ -184,13 +189,13 @@ static void release_all_states(weir_worker *worker) {
 
 static void share_commit(weir_lease *lease) {
     bool is_running = lease->stage == WEIR_LEASE_RUNNING;
-    for (size_t i = 0; i < (is_running ? lease->lane_count : lease->input_count); i++) {
-        weir_lane *lane = &lease->lanes[i];
-        lane->committed = lane->pending;
-        lane->skipped += lane->skipping;
-        lane->skipping = 0;
-        if (lane->topic->trimmed)
-            lane->trim_offset = lane->state ? weir_state_trim_offset(lane->state) : lane->committed;
+    for (size_t i = 0; i < (is_running ? lease->tap_count : lease->input_count); i++) {
+        weir_tap *tap = &lease->taps[i];
+        tap->committed = tap->pending;
+        tap->skipped += tap->skipping;
+        tap->skipping = 0;
+        if (tap->topic->trimmed)
+            tap->trim_offset = tap->state ? weir_state_trim_offset(tap->state) : tap->committed;
     }
     if (is_running) weir_lease_share_counts(lease);
     lease->is_seeded = true;

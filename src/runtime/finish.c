@@ -85,7 +85,7 @@ static int64_t own_offset(weir_instance *instance, const weir_position *position
     const weir_lease *lease = instance->holders[position->partition];
     bool is_running = lease && lease->stage == WEIR_LEASE_RUNNING;
     for (size_t i = 0; is_running && i < lease->input_count; i++)
-        if (lease->lanes[i].topic->name == position->topic) offset = lease->lanes[i].committed;
+        if (lease->taps[i].topic->name == position->topic) offset = lease->taps[i].committed;
     weir_instance_unlock(instance);
     return offset;
 }

@@ -14,43 +14,43 @@ enum {
     STOPPING_MS = 100
 };
 
-/* Some of the lanes of this process, with an offset for each. */
+/* Some of the taps of this process, with an offset for each. */
 typedef struct selection {
     weir_arena arena;
-    weir_lane **lanes;
+    weir_tap **taps;
     weir_position *positions;
     size_t count;
 } selection;
 
-/* Gives the offset to select a lane with, or WEIR_NO_OFFSET to leave it out. */
-typedef int64_t (*selector)(const weir_lease *lease, size_t lane);
+/* Gives the offset to select a tap with, or WEIR_NO_OFFSET to leave it out. */
+typedef int64_t (*selector)(const weir_lease *lease, size_t tap);
 
-static bool add_lane(selection *s, weir_lane *lane, int64_t offset) {
-    s->lanes = weir_arena_grow(&s->arena, s->lanes, s->count, sizeof(weir_lane *));
+static bool add_tap(selection *s, weir_tap *tap, int64_t offset) {
+    s->taps = weir_arena_grow(&s->arena, s->taps, s->count, sizeof(weir_tap *));
     s->positions = weir_arena_grow(&s->arena, s->positions, s->count, sizeof *s->positions);
-    if (!s->lanes || !s->positions) return false;
-    s->lanes[s->count] = lane;
-    s->positions[s->count++] = (weir_position){lane->topic->name, lane->partition, offset};
+    if (!s->taps || !s->positions) return false;
+    s->taps[s->count] = tap;
+    s->positions[s->count++] = (weir_position){tap->topic->name, tap->partition, offset};
     return true;
 }
 
-static weir_status select_lanes(weir_instance *instance, selector offset_of, selection *s,
-                                weir_error **error) {
+static weir_status select_taps(weir_instance *instance, selector offset_of, selection *s,
+                               weir_error **error) {
     bool has_room = true;
     weir_instance_lock(instance);
     for (size_t n = 0; n <= instance->slot_count; n++) {
         weir_lease *lease = instance->holders[n];
-        for (size_t i = 0; lease && has_room && i < lease->lane_count; i++) {
+        for (size_t i = 0; lease && has_room && i < lease->tap_count; i++) {
             int64_t offset = offset_of(lease, i);
-            if (offset != WEIR_NO_OFFSET) has_room = add_lane(s, &lease->lanes[i], offset);
+            if (offset != WEIR_NO_OFFSET) has_room = add_tap(s, &lease->taps[i], offset);
         }
     }
     weir_instance_unlock(instance);
     return has_room ? WEIR_OK : weir_fail_memory(error);
 }
 
-static int64_t select_inputs(const weir_lease *lease, size_t lane) {
-    return lane < lease->input_count && lease->stage >= WEIR_LEASE_RESTORING ? 0 : WEIR_NO_OFFSET;
+static int64_t select_inputs(const weir_lease *lease, size_t tap) {
+    return tap < lease->input_count && lease->stage >= WEIR_LEASE_RESTORING ? 0 : WEIR_NO_OFFSET;
 }
 
 static bool has_idle_time(weir_instance *instance) {
@@ -66,14 +66,14 @@ static bool has_idle_time(weir_instance *instance) {
 static weir_status survey(weir_instance *instance, weir_now now, weir_error **error) {
     weir_transport *transport = instance->transport;
     selection s = {0};
-    weir_status status = select_lanes(instance, select_inputs, &s, error);
+    weir_status status = select_taps(instance, select_inputs, &s, error);
     if (status == WEIR_OK && s.count > 0)
         status =
             transport->ops->locate(transport, WEIR_HIGH_WATERMARK, s.positions, s.count, error);
     weir_instance_lock(instance);
     for (size_t i = 0; status == WEIR_OK && i < s.count; i++) {
-        s.lanes[i]->high = s.positions[i].offset;
-        s.lanes[i]->high_wall_ms = now.wall_ms;
+        s.taps[i]->high = s.positions[i].offset;
+        s.taps[i]->high_wall_ms = now.wall_ms;
     }
     weir_instance_unlock(instance);
     weir_arena_release(&s.arena);
@@ -81,8 +81,8 @@ static weir_status survey(weir_instance *instance, weir_now now, weir_error **er
 }
 
 static int64_t select_trimmable(const weir_lease *lease, size_t index) {
-    const weir_lane *lane = &lease->lanes[index];
-    return lane->trim_offset > lane->trimmed ? lane->trim_offset : WEIR_NO_OFFSET;
+    const weir_tap *tap = &lease->taps[index];
+    return tap->trim_offset > tap->trimmed ? tap->trim_offset : WEIR_NO_OFFSET;
 }
 
 /* A failure only costs the broker disk space. */
@@ -90,11 +90,11 @@ static void trim(weir_instance *instance) {
     weir_transport *transport = instance->transport;
     weir_error *error = NULL;
     selection s = {0};
-    weir_status status = select_lanes(instance, select_trimmable, &s, &error);
+    weir_status status = select_taps(instance, select_trimmable, &s, &error);
     if (status == WEIR_OK && s.count > 0)
         status = transport->ops->trim(transport, s.positions, s.count, &error);
     for (size_t i = 0; status == WEIR_OK && i < s.count; i++)
-        s.lanes[i]->trimmed = s.positions[i].offset;
+        s.taps[i]->trimmed = s.positions[i].offset;
     if (error && !instance->helper.has_warned_of_trim) {
         instance->helper.has_warned_of_trim = true;
         weir_instance_log(instance, WEIR_LOG_WARNING, "not trimmed",

@@ -28,7 +28,7 @@ weir_status weir_lease_new(weir_worker *worker, int32_t number, weir_lease **lea
 void weir_lease_free(weir_lease *lease) {
     if (!lease) return;
     weir_lease_stop(lease);
-    free(lease->lanes);
+    free(lease->taps);
     free(lease->counts);
     free(lease);
 }
@@ -44,25 +44,24 @@ static void set_stage(weir_lease *lease, weir_lease_stage stage) {
     weir_instance_unlock(instance);
 }
 
-static weir_status open_feed(const weir_lease *lease, weir_lane *lane, weir_error **error) {
+static weir_status open_feed(const weir_lease *lease, weir_tap *tap, weir_error **error) {
     weir_link *link = lease->worker->link;
-    lane->end_wall_ms = -1;
-    lane->unheard_since_ms = -1;
-    lane->is_complete = false;
-    return link->ops->open_feed(link, lane->topic, lane->partition, lane->position, &lane->feed,
-                                error);
+    tap->end_wall_ms = -1;
+    tap->unheard_since_ms = -1;
+    tap->is_complete = false;
+    return link->ops->open_feed(link, tap->topic, tap->partition, tap->position, &tap->feed, error);
 }
 
-static void close_feed(const weir_lease *lease, weir_lane *lane) {
+static void close_feed(const weir_lease *lease, weir_tap *tap) {
     weir_link *link = lease->worker->link;
-    if (lane->feed) link->ops->close_feed(link, lane->feed);
-    lane->feed = NULL;
+    if (tap->feed) link->ops->close_feed(link, tap->feed);
+    tap->feed = NULL;
 }
 
 void weir_lease_stop(weir_lease *lease) {
-    for (size_t i = 0; i < lease->lane_count; i++) {
-        close_feed(lease, &lease->lanes[i]);
-        lease->lanes[i].state = NULL;
+    for (size_t i = 0; i < lease->tap_count; i++) {
+        close_feed(lease, &lease->taps[i]);
+        lease->taps[i].state = NULL;
     }
     if (lease->slot) weir_slot_free(lease->slot);
     lease->slot = NULL;
@@ -87,30 +86,30 @@ static weir_status pool_failure(const weir_lease *lease, weir_status status, wei
 
 /* ---- Opening ---- */
 
-static weir_lane blank_lane(const weir_topic *topic, int32_t partition, bool is_table) {
-    return (weir_lane){.topic = topic,
-                       .partition = partition,
-                       .is_table = is_table,
-                       .committed = WEIR_NO_OFFSET,
-                       .high = WEIR_NO_OFFSET};
+static weir_tap blank_tap(const weir_topic *topic, int32_t partition, bool is_table) {
+    return (weir_tap){.topic = topic,
+                      .partition = partition,
+                      .is_table = is_table,
+                      .committed = WEIR_NO_OFFSET,
+                      .high = WEIR_NO_OFFSET};
 }
 
-static weir_status make_lanes(weir_lease *lease, weir_error **error) {
+static weir_status make_taps(weir_lease *lease, weir_error **error) {
     size_t input_count = 0;
     size_t state_count = 0;
     const weir_slot_input *inputs = weir_slot_inputs(lease->slot, &input_count);
     const weir_slot_state *states = weir_slot_states(lease->slot, &state_count);
     if (lease->number == WEIR_GLOBAL_SLOT) state_count = 0;
-    weir_lane *lanes = calloc(input_count + state_count + 1, sizeof *lanes);
-    if (!lanes) return weir_fail_memory(error);
+    weir_tap *taps = calloc(input_count + state_count + 1, sizeof *taps);
+    if (!taps) return weir_fail_memory(error);
     for (size_t i = 0; i < input_count; i++)
-        lanes[i] = blank_lane(inputs[i].topic, inputs[i].partition, inputs[i].is_table);
+        taps[i] = blank_tap(inputs[i].topic, inputs[i].partition, inputs[i].is_table);
     for (size_t i = 0; i < state_count; i++)
-        lanes[input_count + i] = blank_lane(states[i].changelog, lease->number, false);
+        taps[input_count + i] = blank_tap(states[i].changelog, lease->number, false);
     weir_instance_lock(lease->worker->instance);
-    lease->lanes = lanes;
+    lease->taps = taps;
     lease->input_count = input_count;
-    lease->lane_count = input_count + state_count;
+    lease->tap_count = input_count + state_count;
     weir_instance_unlock(lease->worker->instance);
     return WEIR_OK;
 }
@@ -119,84 +118,85 @@ static weir_status open_slot(weir_lease *lease, weir_error **error) {
     weir_worker *worker = lease->worker;
     weir_instance *instance = worker->instance;
     const weir_lease *globals = worker->leases[instance->slot_count];
-    const weir_slot_setup setup = {.layout = instance->layout,
-                                   .heap = instance->setup.heap,
-                                   .pool = worker->pool,
-                                   .globals = globals && globals != lease ? globals->slot : NULL,
-                                   .outlet = weir_lease_outlet(lease),
-                                   .queue_bytes = instance->setup.heap->limit_bytes / 8 /
-                                                  (instance->slot_count + 1),
-                                   .user = instance->options->user,
-                                   .on_reject = instance->options->on_reject,
-                                   .on_trace = instance->options->on_trace};
+    size_t queue_share = instance->setup.heap->limit_bytes / 8 / (instance->slot_count + 1);
+    const weir_slot_setup setup = {
+        .layout = instance->layout,
+        .heap = instance->setup.heap,
+        .pool = worker->pool,
+        .globals = globals && globals != lease ? globals->slot : NULL,
+        .outlet = weir_lease_outlet(lease),
+        .queue_bytes = instance->setup.queue_bytes ? instance->setup.queue_bytes : queue_share,
+        .user = instance->options->user,
+        .on_reject = instance->options->on_reject,
+        .on_trace = instance->options->on_trace};
     WEIR_TRY(weir_slot_new(&setup, lease->number, &lease->slot, error));
-    if (!lease->lanes) WEIR_TRY(make_lanes(lease, error));
+    if (!lease->taps) WEIR_TRY(make_taps(lease, error));
     size_t count = 0;
     const weir_slot_state *states = weir_slot_states(lease->slot, &count);
-    for (size_t i = lease->input_count; i < lease->lane_count; i++)
-        lease->lanes[i].state = states[i - lease->input_count].state;
+    for (size_t i = lease->input_count; i < lease->tap_count; i++)
+        lease->taps[i].state = states[i - lease->input_count].state;
     set_stage(lease, WEIR_LEASE_BINDING);
     return WEIR_OK;
 }
 
 /* ---- Restoring ---- */
 
-static const weir_listing *listing_of(const weir_lease *lease, const weir_lane *lane) {
-    return &lease->worker->instance->catalog->listings[lane->topic->index];
+static const weir_listing *listing_of(const weir_lease *lease, const weir_tap *tap) {
+    return &lease->worker->instance->catalog->listings[tap->topic->index];
 }
 
 /* Why the changelog does not continue the checkpoint, or NULL if it does. */
-static const char *flaw_of_checkpoint(const weir_lease *lease, const weir_lane *lane) {
-    const weir_listing *listing = listing_of(lease, lane);
-    const weir_checkpoint *checkpoint = &lane->replaying;
+static const char *flaw_of_checkpoint(const weir_lease *lease, const weir_tap *tap) {
+    const weir_listing *listing = listing_of(lease, tap);
+    const weir_checkpoint *checkpoint = &tap->replaying;
     if (checkpoint->topic_id != listing->enrolment->stamp) return "it is from before a reset";
-    if (checkpoint->offset < lane->low) return "the changelog has been trimmed past it";
+    if (checkpoint->offset < tap->low) return "the changelog has been trimmed past it";
     int64_t markers = lease->worker->instance->options->at_least_once ? 0 : 1;
     int64_t age_ms = weir_time_sub(lease->worker->now.wall_ms, checkpoint->wall_ms);
-    if (checkpoint->offset + markers < lane->committed && age_ms > listing->tombstone_ms)
+    if (checkpoint->offset + markers < tap->committed && age_ms > listing->tombstone_ms)
         return "it is older than delete.retention.ms";
     return NULL;
 }
 
-static bool is_ahead_of_changelog(const weir_lease *lease, const weir_lane *lane) {
-    return lane->replaying.topic_id == listing_of(lease, lane)->enrolment->stamp &&
-           lane->replaying.offset > lane->committed;
+static bool is_ahead_of_changelog(const weir_lease *lease, const weir_tap *tap) {
+    return tap->replaying.topic_id == listing_of(lease, tap)->enrolment->stamp &&
+           tap->replaying.offset > tap->committed;
 }
 
-static weir_status begin_replay(weir_lease *lease, weir_lane *lane, weir_error **error) {
+static weir_status begin_replay(weir_lease *lease, weir_tap *tap, weir_error **error) {
     weir_instance *instance = lease->worker->instance;
-    if (is_ahead_of_changelog(lease, lane))
+    if (is_ahead_of_changelog(lease, tap))
         return weir_fail(error, WEIR_CORRUPT,
                          "partition %d of topic '%s' ends at offset %lld, but had committed state "
                          "up to %lld: it was recreated or truncated; start over with `weir reset`",
-                         lane->partition, lane->topic->name, (long long)lane->committed,
-                         (long long)lane->replaying.offset);
-    const char *flaw = lane->replaying.offset >= 0 ? flaw_of_checkpoint(lease, lane) : NULL;
+                         tap->partition, tap->topic->name, (long long)tap->committed,
+                         (long long)tap->replaying.offset);
+    const char *flaw = tap->replaying.offset >= 0 ? flaw_of_checkpoint(lease, tap) : NULL;
     if (flaw) {
         weir_instance_log(instance, WEIR_LOG_INFO, "rebuilding",
-                          "discarding the local copy of partition %d of '%s': %s", lane->partition,
-                          lane->topic->name, flaw);
-        WEIR_TRY(pool_failure(lease, weir_state_wipe(lane->state), error));
+                          "discarding the local copy of partition %d of '%s': %s", tap->partition,
+                          tap->topic->name, flaw);
+        WEIR_TRY(pool_failure(lease, weir_state_wipe(tap->state), error));
     }
-    if (flaw || lane->replaying.offset < 0)
-        lane->replaying = (weir_checkpoint){.offset = lane->low,
-                                            .topic_id = listing_of(lease, lane)->enrolment->stamp,
-                                            .wall_ms = lease->worker->now.wall_ms};
-    lane->position = lane->replaying.offset;
+    if (flaw || tap->replaying.offset < 0)
+        tap->replaying = (weir_checkpoint){.offset = tap->low,
+                                           .topic_id = listing_of(lease, tap)->enrolment->stamp,
+                                           .wall_ms = lease->worker->now.wall_ms};
+    tap->position = tap->replaying.offset;
     weir_instance_lock(instance);
-    lane->restored = 0;
-    lane->to_restore = weir_max(lane->committed - lane->position, 0);
+    tap->restored = 0;
+    tap->to_restore = weir_max(tap->committed - tap->position, 0);
     weir_instance_unlock(instance);
-    return lane->position < lane->committed ? open_feed(lease, lane, error) : WEIR_OK;
+    return tap->position < tap->committed ? open_feed(lease, tap, error) : WEIR_OK;
 }
 
 static weir_status begin_restore(weir_lease *lease, weir_error **error) {
-    for (size_t i = lease->input_count; i < lease->lane_count; i++)
-        WEIR_TRY(begin_replay(lease, &lease->lanes[i], error));
+    for (size_t i = lease->input_count; i < lease->tap_count; i++)
+        WEIR_TRY(begin_replay(lease, &lease->taps[i], error));
     /* The inputs are prefetched meanwhile. */
     for (size_t i = 0; i < lease->input_count; i++) {
-        lease->lanes[i].position = lease->lanes[i].committed;
-        WEIR_TRY(open_feed(lease, &lease->lanes[i], error));
+        lease->taps[i].position = lease->taps[i].committed;
+        WEIR_TRY(open_feed(lease, &lease->taps[i], error));
     }
     set_stage(lease, WEIR_LEASE_RESTORING);
     return WEIR_OK;
@@ -206,12 +206,12 @@ static weir_status begin_restore(weir_lease *lease, weir_error **error) {
  * checkpoint past the answer. */
 static weir_status bind_states(weir_lease *lease, weir_error **error) {
     weir_instance *instance = lease->worker->instance;
-    while (lease->input_count + lease->bound_count < lease->lane_count) {
-        weir_lane *lane = &lease->lanes[lease->input_count + lease->bound_count];
-        weir_status status = weir_state_bind(lane->state, lane->topic, &lane->replaying);
+    while (lease->input_count + lease->bound_count < lease->tap_count) {
+        weir_tap *tap = &lease->taps[lease->input_count + lease->bound_count];
+        weir_status status = weir_state_bind(tap->state, tap->topic, &tap->replaying);
         if (status == WEIR_UNAVAILABLE) return WEIR_OK;
         WEIR_TRY(pool_failure(lease, status, error));
-        if (is_ahead_of_changelog(lease, lane)) lease->is_rewinding = false;
+        if (is_ahead_of_changelog(lease, tap)) lease->is_rewinding = false;
         lease->bound_count++;
     }
     if (lease->is_rewinding) return begin_restore(lease, error);
@@ -226,44 +226,43 @@ static bool take_bearings(weir_lease *lease) {
     weir_instance_lock(instance);
     bool is_answered = !lease->is_asking;
     if (is_answered) lease->is_seeded = true;
-    for (size_t i = 0; is_answered && i < lease->lane_count; i++) {
-        weir_lane *lane = &lease->lanes[i];
+    for (size_t i = 0; is_answered && i < lease->tap_count; i++) {
+        weir_tap *tap = &lease->taps[i];
         bool is_input = i < lease->input_count;
-        lane->low = lane->bearing.low;
-        lane->high = lane->bearing.high;
-        lane->high_wall_ms = -1;
-        lane->skipping = lane->bearing.skipped;
-        lane->committed = is_input ? lane->bearing.start : lane->bearing.high;
-        if (is_input && !lane->bearing.is_committed) lease->is_seeded = false;
+        tap->low = tap->bearing.low;
+        tap->high = tap->bearing.high;
+        tap->high_wall_ms = -1;
+        tap->skipping = tap->bearing.skipped;
+        tap->committed = is_input ? tap->bearing.start : tap->bearing.high;
+        if (is_input && !tap->bearing.is_committed) lease->is_seeded = false;
     }
     weir_instance_unlock(instance);
     return is_answered;
 }
 
-static weir_status replay_batch(weir_lease *lease, weir_lane *lane, bool *busy,
-                                weir_error **error) {
+static weir_status replay_batch(weir_lease *lease, weir_tap *tap, bool *busy, weir_error **error) {
     weir_worker *worker = lease->worker;
     weir_batch batch = {.end_offset = WEIR_NO_OFFSET};
-    WEIR_TRY(worker->link->ops->fetch(worker->link, lane->feed, &batch, error));
+    WEIR_TRY(worker->link->ops->fetch(worker->link, tap->feed, &batch, error));
     if (batch.out_of_range) lease->is_stale = true;
     if (batch.count == 0 && batch.end_offset == WEIR_NO_OFFSET) return WEIR_OK;
     *busy = true;
 
-    int64_t reached = batch.count ? batch.messages[batch.count - 1].offset + 1 : lane->position;
-    lane->position = weir_min(weir_max(reached, batch.end_offset), lane->committed);
-    lane->unheard_since_ms = -1;
+    int64_t reached = batch.count ? batch.messages[batch.count - 1].offset + 1 : tap->position;
+    tap->position = weir_min(weir_max(reached, batch.end_offset), tap->committed);
+    tap->unheard_since_ms = -1;
     size_t count = batch.count;
-    while (count > 0 && batch.messages[count - 1].offset >= lane->committed) count--;
-    bool is_whole = lane->position == lane->committed;
-    weir_checkpoint checkpoint = lane->replaying;
-    checkpoint.offset = lane->position;
+    while (count > 0 && batch.messages[count - 1].offset >= tap->committed) count--;
+    bool is_whole = tap->position == tap->committed;
+    weir_checkpoint checkpoint = tap->replaying;
+    checkpoint.offset = tap->position;
     if (is_whole) checkpoint.wall_ms = worker->now.wall_ms;
-    WEIR_TRY(pool_failure(lease, weir_state_replay(lane->state, batch.messages, count, &checkpoint),
+    WEIR_TRY(pool_failure(lease, weir_state_replay(tap->state, batch.messages, count, &checkpoint),
                           error));
-    if (is_whole) close_feed(lease, lane);
+    if (is_whole) close_feed(lease, tap);
 
     weir_instance_lock(worker->instance);
-    lane->restored = lane->position - lane->replaying.offset;
+    tap->restored = tap->position - tap->replaying.offset;
     weir_instance_unlock(worker->instance);
     return pool_failure(lease, weir_pool_tick(worker->pool, worker->now.wall_ms), error);
 }
@@ -272,12 +271,12 @@ static weir_status restore(weir_lease *lease, bool *busy, weir_error **error) {
     weir_worker *worker = lease->worker;
     bool is_whole = true;
     int64_t replayed = 0;
-    for (size_t i = lease->input_count; i < lease->lane_count; i++) {
-        weir_lane *lane = &lease->lanes[i];
-        if (lane->feed && !weir_pool_is_full(worker->pool))
-            WEIR_TRY(replay_batch(lease, lane, busy, error));
-        is_whole &= !lane->feed;
-        replayed += lane->restored;
+    for (size_t i = lease->input_count; i < lease->tap_count; i++) {
+        weir_tap *tap = &lease->taps[i];
+        if (tap->feed && !weir_pool_is_full(worker->pool))
+            WEIR_TRY(replay_batch(lease, tap, busy, error));
+        is_whole &= !tap->feed;
+        replayed += tap->restored;
     }
     if (lease->is_stale) {
         weir_lease_stop(lease);
@@ -317,7 +316,7 @@ static weir_status start_slot(weir_lease *lease, weir_error **error) {
     weir_worker *worker = lease->worker;
     int64_t *offsets = calloc(lease->input_count + 1, sizeof *offsets);
     if (!offsets) return weir_fail_memory(error);
-    for (size_t i = 0; i < lease->input_count; i++) offsets[i] = lease->lanes[i].committed;
+    for (size_t i = 0; i < lease->input_count; i++) offsets[i] = lease->taps[i].committed;
     weir_status status = weir_slot_start(lease->slot, offsets, worker->now.wall_ms, error);
     free(offsets);
     WEIR_TRY(status);

@@ -33,7 +33,7 @@ typedef struct weir_bearing {
 } weir_bearing;
 
 /* A partition that a lease reads: an input, or the changelog of a state. */
-typedef struct weir_lane {
+typedef struct weir_tap {
     const weir_topic *topic;
     int32_t partition;
     bool is_table;
@@ -60,7 +60,7 @@ typedef struct weir_lane {
     int64_t restored;
     int64_t to_restore;
     weir_state_figures figures;
-} weir_lane;
+} weir_tap;
 
 /* Records read from sources, and rejects at all steps. */
 typedef struct weir_intake {
@@ -71,9 +71,9 @@ typedef struct weir_intake {
 typedef struct weir_lease {
     weir_worker *worker;
     int32_t number;
-    weir_lane *lanes; /* the inputs, then the changelogs; shared, and set once */
+    weir_tap *taps; /* the inputs, then the changelogs; shared, and set once */
     size_t input_count;
-    size_t lane_count;
+    size_t tap_count;
 
     weir_slot *slot;
     size_t bound_count;

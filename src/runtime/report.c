@@ -45,36 +45,35 @@ static int32_t phase_of(const weir_instance *instance) {
 }
 
 static const weir_input_report *report_input(snapshot *s, const weir_lease *lease,
-                                             const weir_lane *lane) {
-    bool is_known = lane->high >= 0 && lane->committed >= 0;
+                                             const weir_tap *tap) {
+    bool is_known = tap->high >= 0 && tap->committed >= 0;
     const weir_input_report input = {.struct_size = sizeof input,
-                                     .topic = weir_arena_format(&s->arena, "%s", lane->topic->name),
-                                     .committed_offset = lane->committed,
-                                     .end_offset = lane->high,
-                                     .lag =
-                                         is_known ? weir_max(lane->high - lane->committed, 0) : -1,
-                                     .skipped = lane->skipped,
+                                     .topic = weir_arena_format(&s->arena, "%s", tap->topic->name),
+                                     .committed_offset = tap->committed,
+                                     .end_offset = tap->high,
+                                     .lag = is_known ? weir_max(tap->high - tap->committed, 0) : -1,
+                                     .skipped = tap->skipped,
                                      .clock_ms = lease->clock_ms,
-                                     .partition = lane->partition,
-                                     .is_hop = lane->topic->role == WEIR_ROLE_HOP};
+                                     .partition = tap->partition,
+                                     .is_hop = tap->topic->role == WEIR_ROLE_HOP};
     if (is_known && !input.is_hop) s->report.lag += input.lag;
     s->report.skipped += input.skipped;
     return input.topic ? weir_arena_copy(&s->arena, &input, sizeof input) : NULL;
 }
 
 static const weir_store_report *report_store(snapshot *s, const weir_lease *lease,
-                                             const weir_lane *lane) {
-    const char *step = lease->worker->instance->catalog->listings[lane->topic->index].step;
+                                             const weir_tap *tap) {
+    const char *step = lease->worker->instance->catalog->listings[tap->topic->index].step;
     const weir_store_report store = {
         .struct_size = sizeof store,
         .name = weir_arena_format(&s->arena, "%s", step ? step : "weir.progress"),
-        .changelog = weir_arena_format(&s->arena, "%s", lane->topic->name),
-        .entries = (int64_t)lane->figures.entries,
-        .memory_bytes = (int64_t)lane->figures.memory_bytes,
-        .disk_bytes = (int64_t)lane->figures.disk_bytes,
-        .restored = lane->restored,
-        .to_restore = lane->to_restore,
-        .partition = lane->partition,
+        .changelog = weir_arena_format(&s->arena, "%s", tap->topic->name),
+        .entries = (int64_t)tap->figures.entries,
+        .memory_bytes = (int64_t)tap->figures.memory_bytes,
+        .disk_bytes = (int64_t)tap->figures.disk_bytes,
+        .restored = tap->restored,
+        .to_restore = tap->to_restore,
+        .partition = tap->partition,
         .is_restoring = lease->stage != WEIR_LEASE_IDLE && lease->stage <= WEIR_LEASE_RESTORING};
     return store.name && store.changelog ? weir_arena_copy(&s->arena, &store, sizeof store) : NULL;
 }
@@ -83,7 +82,7 @@ static bool report_leases(snapshot *s, const weir_instance *instance) {
     weir_report *report = &s->report;
     size_t most = 1;
     for (size_t n = 0; n <= instance->slot_count; n++)
-        if (instance->holders[n]) most += instance->holders[n]->lane_count;
+        if (instance->holders[n]) most += instance->holders[n]->tap_count;
     const weir_input_report **inputs = weir_arena_alloc(&s->arena, most, sizeof(void *));
     const weir_store_report **stores = weir_arena_alloc(&s->arena, most, sizeof(void *));
     if (!inputs || !stores) return false;
@@ -98,11 +97,11 @@ static bool report_leases(snapshot *s, const weir_instance *instance) {
             report->partitions_running += lease->stage == WEIR_LEASE_RUNNING;
         }
         for (size_t i = 0; i < lease->input_count; i++) {
-            inputs[report->input_count] = report_input(s, lease, &lease->lanes[i]);
+            inputs[report->input_count] = report_input(s, lease, &lease->taps[i]);
             if (!inputs[report->input_count++]) return false;
         }
-        for (size_t i = lease->input_count; i < lease->lane_count; i++) {
-            stores[report->store_count] = report_store(s, lease, &lease->lanes[i]);
+        for (size_t i = lease->input_count; i < lease->tap_count; i++) {
+            stores[report->store_count] = report_store(s, lease, &lease->taps[i]);
             if (!stores[report->store_count++]) return false;
         }
     }

@@ -79,7 +79,7 @@ static weir_status serve_globals(weir_worker *worker, turn *t, weir_error **erro
             weir_instance_lock(instance);
             weir_lease_share_counts(lease);
             for (size_t i = 0; i < lease->input_count; i++)
-                lease->lanes[i].committed = lease->lanes[i].position;
+                lease->taps[i].committed = lease->taps[i].position;
             weir_instance_unlock(instance);
         }
         t->busy |= busy_before;
@@ -130,9 +130,9 @@ static weir_status run_leases(weir_worker *worker, turn *t, weir_error **error) 
 static void measure(weir_lease *lease) {
     weir_instance *instance = lease->worker->instance;
     for (size_t i = lease->input_count; i < lease->input_count + lease->bound_count; i++) {
-        weir_state_figures figures = weir_state_measure(lease->lanes[i].state);
+        weir_state_figures figures = weir_state_measure(lease->taps[i].state);
         weir_instance_lock(instance);
-        lease->lanes[i].figures = figures;
+        lease->taps[i].figures = figures;
         weir_instance_unlock(instance);
     }
 }

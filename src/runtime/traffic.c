@@ -10,30 +10,30 @@ enum { MISSING_TOPIC_MS = 5000 };
 /* ---- In ---- */
 
 static void tell_end(weir_lease *lease, size_t input, bool is_complete, int64_t wall_ms) {
-    weir_lane *lane = &lease->lanes[input];
-    lane->is_complete = is_complete;
-    lane->end_wall_ms = wall_ms;
-    weir_slot_at_end(lease->slot, input, lane->position, is_complete, wall_ms);
+    weir_tap *tap = &lease->taps[input];
+    tap->is_complete = is_complete;
+    tap->end_wall_ms = wall_ms;
+    weir_slot_at_end(lease->slot, input, tap->position, is_complete, wall_ms);
 }
 
 static weir_status fetch_input(weir_lease *lease, size_t input, bool *busy, weir_error **error) {
     weir_link *link = lease->worker->link;
-    weir_lane *lane = &lease->lanes[input];
+    weir_tap *tap = &lease->taps[input];
     int64_t wall_ms = lease->worker->now.wall_ms;
     weir_batch batch = {.end_offset = WEIR_NO_OFFSET};
-    WEIR_TRY(link->ops->fetch(link, lane->feed, &batch, error));
+    WEIR_TRY(link->ops->fetch(link, tap->feed, &batch, error));
     if (batch.out_of_range) lease->is_stale = true;
     if (batch.count == 0 && batch.end_offset == WEIR_NO_OFFSET) return WEIR_OK;
     *busy = true;
-    lane->unheard_since_ms = -1;
+    tap->unheard_since_ms = -1;
     if (batch.count > 0) {
         WEIR_TRY(weir_slot_accept(lease->slot, input, batch.messages, batch.count, wall_ms, error));
-        lane->position = batch.messages[batch.count - 1].offset + 1;
-        lane->end_wall_ms = -1;
+        tap->position = batch.messages[batch.count - 1].offset + 1;
+        tap->end_wall_ms = -1;
     }
-    lane->position = weir_max(lane->position, batch.end_offset);
-    int64_t high = link->ops->high_watermark(link, lane->feed);
-    bool is_complete = high != WEIR_NO_OFFSET && lane->position >= high;
+    tap->position = weir_max(tap->position, batch.end_offset);
+    int64_t high = link->ops->high_watermark(link, tap->feed);
+    bool is_complete = high != WEIR_NO_OFFSET && tap->position >= high;
     if (is_complete || batch.end_offset != WEIR_NO_OFFSET)
         tell_end(lease, input, is_complete, wall_ms);
     return WEIR_OK;
@@ -48,21 +48,21 @@ weir_status weir_lease_fetch(weir_lease *lease, bool *busy, weir_error **error) 
 bool weir_lease_is_caught_up(const weir_lease *lease) {
     weir_link *link = lease->worker->link;
     for (size_t i = 0; i < lease->input_count; i++) {
-        const weir_lane *lane = &lease->lanes[i];
-        if (lane->end_wall_ms >= 0) continue;
+        const weir_tap *tap = &lease->taps[i];
+        if (tap->end_wall_ms >= 0) continue;
         /* One offset short is a transaction's marker, which takes another fetch to pass. */
-        int64_t high = link->ops->high_watermark(link, lane->feed);
-        if (high == WEIR_NO_OFFSET || lane->position + 1 < high) return false;
+        int64_t high = link->ops->high_watermark(link, tap->feed);
+        if (high == WEIR_NO_OFFSET || tap->position + 1 < high) return false;
     }
     return true;
 }
 
 static void review_end(weir_lease *lease, size_t input, int64_t high, int64_t asked_wall_ms) {
-    const weir_lane *lane = &lease->lanes[input];
-    if (lane->end_wall_ms < 0) return;
-    if (lane->position < high) {
-        if (lane->is_complete) tell_end(lease, input, false, lane->end_wall_ms);
-    } else if (lease->has_idle_time && asked_wall_ms > lane->end_wall_ms) {
+    const weir_tap *tap = &lease->taps[input];
+    if (tap->end_wall_ms < 0) return;
+    if (tap->position < high) {
+        if (tap->is_complete) tell_end(lease, input, false, tap->end_wall_ms);
+    } else if (lease->has_idle_time && asked_wall_ms > tap->end_wall_ms) {
         tell_end(lease, input, true, asked_wall_ms);
     }
 }
@@ -74,29 +74,29 @@ static bool is_being_read(const weir_lease *lease, size_t index) {
 
 /* Every reply to a feed carries the high watermark, also when an open transaction holds back the
  * records. So a feed that never learns what the helper has learnt is getting no replies. */
-static bool review_lane(weir_lease *lease, size_t index) {
+static bool review_tap(weir_lease *lease, size_t index) {
     weir_worker *worker = lease->worker;
-    weir_lane *lane = &lease->lanes[index];
-    int64_t heard = worker->link->ops->high_watermark(worker->link, lane->feed);
+    weir_tap *tap = &lease->taps[index];
+    int64_t heard = worker->link->ops->high_watermark(worker->link, tap->feed);
     weir_instance_lock(worker->instance);
-    lane->high = weir_max(lane->high, heard);
-    int64_t high = lane->high;
-    int64_t asked_wall_ms = lane->high_wall_ms;
+    tap->high = weir_max(tap->high, heard);
+    int64_t high = tap->high;
+    int64_t asked_wall_ms = tap->high_wall_ms;
     weir_instance_unlock(worker->instance);
 
     if (index < lease->input_count && lease->stage == WEIR_LEASE_RUNNING)
         review_end(lease, index, high, asked_wall_ms);
     if (heard >= high || !is_being_read(lease, index))
-        lane->unheard_since_ms = -1;
-    else if (lane->unheard_since_ms < 0)
-        lane->unheard_since_ms = worker->now.steady_ms;
-    return lane->unheard_since_ms < 0 ||
-           worker->now.steady_ms - lane->unheard_since_ms < WEIR_STALL_MS;
+        tap->unheard_since_ms = -1;
+    else if (tap->unheard_since_ms < 0)
+        tap->unheard_since_ms = worker->now.steady_ms;
+    return tap->unheard_since_ms < 0 ||
+           worker->now.steady_ms - tap->unheard_since_ms < WEIR_STALL_MS;
 }
 
 bool weir_lease_review(weir_lease *lease) {
-    for (size_t i = 0; i < lease->lane_count; i++)
-        if (lease->lanes[i].feed && !review_lane(lease, i)) return false;
+    for (size_t i = 0; i < lease->tap_count; i++)
+        if (lease->taps[i].feed && !review_tap(lease, i)) return false;
     return true;
 }
 
