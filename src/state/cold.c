@@ -122,13 +122,13 @@ static weir_status step(weir_kv *kv) {
     return arrive(kv, medium_of(kv)->ops->step(kv->scan.cursor, &kv->scan.at, &kv->pool->error));
 }
 
-static weir_status remember(weir_scan *scan, const weir_range *range) {
+static weir_status remember(weir_cold_scan *scan, const weir_range *range) {
     WEIR_TRY(weir_buf_assign(&scan->range.low, weir_buf_bytes(&range->low)));
     return weir_buf_assign(&scan->range.high, weir_buf_bytes(&range->high));
 }
 
 static weir_status start(weir_kv *kv, const weir_range *range, bool forward) {
-    weir_scan *scan = &kv->scan;
+    weir_cold_scan *scan = &kv->scan;
     weir_medium *medium = medium_of(kv);
     WEIR_TRY(remember(scan, range));
     if (!scan->cursor) scan->cursor = medium->ops->cursor_new(medium);
@@ -140,19 +140,19 @@ static weir_status start(weir_kv *kv, const weir_range *range, bool forward) {
 }
 
 /* Whether `range` is what is left of the scan's, as when a caller goes on from its last key. */
-static bool continues(const weir_scan *scan, const weir_range *range, bool forward) {
+static bool continues(const weir_cold_scan *scan, const weir_range *range, bool forward) {
     if (!scan->cursor || scan->forward != forward) return false;
     int low = compare(&range->low, &scan->range.low);
     int high = compare(&range->high, &scan->range.high);
     return forward ? high == 0 && low >= 0 : low == 0 && high <= 0;
 }
 
-static bool has_reached(const weir_scan *scan, const weir_range *range) {
+static bool has_reached(const weir_cold_scan *scan, const weir_range *range) {
     return !scan->at.key.data || is_within(range, scan->at.key);
 }
 
 static weir_status position(weir_kv *kv, const weir_range *range, bool forward) {
-    weir_scan *scan = &kv->scan;
+    weir_cold_scan *scan = &kv->scan;
     if (!continues(scan, range, forward)) return start(kv, range, forward);
     if (has_reached(scan, range)) return WEIR_OK;
     WEIR_TRY(step(kv));
@@ -192,7 +192,7 @@ weir_status weir_cold_get(weir_kv *kv, weir_bytes key, weir_bytes *value) {
 /* Scanned entries are lent as copies outside the index, so that a scan evicts nothing useful. */
 static weir_status lend(weir_kv *kv, weir_entry *out) {
     weir_pool *pool = kv->pool;
-    weir_scan *scan = &kv->scan;
+    weir_cold_scan *scan = &kv->scan;
     if (!scan->loan.key.data || scan->loan_round != pool->loan_round) {
         weir_bytes key = bare(scan->at.key);
         weir_bytes value = scan->at.value;
@@ -234,7 +234,7 @@ static weir_status range_sought(weir_kv *kv, weir_seek way, weir_bytes key, weir
     return narrow(range, &kv->cold);
 }
 
-static bool is_nearer(const weir_scan *scan, weir_bytes rival) {
+static bool is_nearer(const weir_cold_scan *scan, weir_bytes rival) {
     if (!scan->at.key.data || !rival.data) return scan->at.key.data != NULL;
     int order = weir_bytes_compare(bare(scan->at.key), rival);
     return scan->forward ? order < 0 : order > 0;
@@ -246,7 +246,7 @@ weir_status weir_cold_seek(weir_kv *kv, weir_seek way, weir_bytes key, weir_byte
     if (best->key.data && (forward ? is_below(kv, best->key) : is_above(kv, best->key)))
         return WEIR_OK;
     weir_range *range = &kv->pool->range;
-    weir_scan *scan = &kv->scan;
+    weir_cold_scan *scan = &kv->scan;
     WEIR_TRY(range_sought(kv, way, key, prefix, range));
     if (compare(&range->low, &range->high) >= 0) return WEIR_OK;
     WEIR_TRY(position(kv, range, forward));

@@ -22,7 +22,7 @@ typedef struct weir_write {
 } weir_write;
 
 /* It may or may not see writes made after it was. */
-typedef struct weir_cursor weir_cursor;
+typedef struct weir_medium_cursor weir_medium_cursor;
 
 typedef struct weir_medium_ops {
     /* Leaves `value` null if the key is absent. */
@@ -35,13 +35,13 @@ typedef struct weir_medium_ops {
     uint64_t (*measure)(weir_medium *self, weir_bytes low, weir_bytes high);
 
     /* NULL when out of memory. */
-    weir_cursor *(*cursor_new)(weir_medium *self);
-    void (*cursor_free)(weir_cursor *cursor);
+    weir_medium_cursor *(*cursor_new)(weir_medium *self);
+    void (*cursor_free)(weir_medium_cursor *cursor);
     /* Goes to the first or last key from `low` up to `high`. The entry is lent until it moves. */
-    weir_status (*start)(weir_cursor *cursor, weir_bytes low, weir_bytes high, bool forward,
+    weir_status (*start)(weir_medium_cursor *cursor, weir_bytes low, weir_bytes high, bool forward,
                          weir_entry *entry, weir_error **error);
     /* Goes on the same way, from an entry. */
-    weir_status (*step)(weir_cursor *cursor, weir_entry *entry, weir_error **error);
+    weir_status (*step)(weir_medium_cursor *cursor, weir_entry *entry, weir_error **error);
 } weir_medium_ops;
 
 struct weir_medium {

@@ -20,14 +20,14 @@ typedef struct weir_range {
 
 /* The latest seek on disk, kept for the next. Between the start of `range` and `at` the disk has
  * nothing that memory does not overrule. */
-typedef struct weir_scan {
-    weir_cursor *cursor; /* NULL if there is none */
+typedef struct weir_cold_scan {
+    weir_medium_cursor *cursor; /* NULL if there is none */
     weir_range range;
     bool forward;
     weir_entry at;   /* lent by the cursor */
     weir_entry loan; /* a copy of `at`, if it has a key and was made in this `loan_round` */
     uint64_t loan_round;
-} weir_scan;
+} weir_cold_scan;
 
 struct weir_kv {
     weir_pool *pool;
@@ -47,7 +47,7 @@ struct weir_kv {
 
     uint8_t space[WEIR_SPACE_BYTES];
     weir_range cold;
-    weir_scan scan;
+    weir_cold_scan scan;
     /* Bounds on the times on disk, all taken as 0 if it is not timed. The first is the greater
      * while the disk has nothing. */
     int64_t disk_first_ms;

@@ -126,13 +126,13 @@ static uint64_t measure(weir_medium *self, weir_bytes low, weir_bytes high) {
     return bytes;
 }
 
-static weir_cursor *cursor_new(weir_medium *self) {
+static weir_medium_cursor *cursor_new(weir_medium *self) {
     ram_cursor *c = calloc(1, sizeof *c);
     if (c) c->disk = (ramdisk *)self;
-    return (weir_cursor *)c;
+    return (weir_medium_cursor *)c;
 }
 
-static void cursor_free(weir_cursor *cursor) {
+static void cursor_free(weir_medium_cursor *cursor) {
     ram_cursor *c = (ram_cursor *)cursor;
     weir_buf *buffers[] = {&c->low, &c->high, &c->key, &c->value};
     for (size_t i = 0; i < WEIR_COUNT(buffers); i++) weir_buf_release(buffers[i]);
@@ -150,7 +150,7 @@ static weir_status move(ram_cursor *c, weir_seek way, weir_bytes from, weir_entr
     return WEIR_OK;
 }
 
-static weir_status start(weir_cursor *cursor, weir_bytes low, weir_bytes high, bool forward,
+static weir_status start(weir_medium_cursor *cursor, weir_bytes low, weir_bytes high, bool forward,
                          weir_entry *entry, weir_error **error) {
     (void)error;
     ram_cursor *c = (ram_cursor *)cursor;
@@ -160,7 +160,7 @@ static weir_status start(weir_cursor *cursor, weir_bytes low, weir_bytes high, b
     return forward ? move(c, WEIR_AT_OR_AFTER, low, entry) : move(c, WEIR_BEFORE, high, entry);
 }
 
-static weir_status step(weir_cursor *cursor, weir_entry *entry, weir_error **error) {
+static weir_status step(weir_medium_cursor *cursor, weir_entry *entry, weir_error **error) {
     (void)error;
     ram_cursor *c = (ram_cursor *)cursor;
     return move(c, c->forward ? WEIR_AFTER : WEIR_BEFORE, weir_buf_bytes(&c->key), entry);

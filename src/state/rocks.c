@@ -170,15 +170,15 @@ static uint64_t measure(weir_medium *self, weir_bytes low, weir_bytes high) {
     return bytes;
 }
 
-static weir_cursor *cursor_new(weir_medium *self) {
+static weir_medium_cursor *cursor_new(weir_medium *self) {
     rocks_cursor *c = calloc(1, sizeof *c);
     if (!c) return NULL;
     c->owner = (rocks *)self;
     c->reading = rocksdb_readoptions_create();
-    return (weir_cursor *)c;
+    return (weir_medium_cursor *)c;
 }
 
-static void cursor_free(weir_cursor *cursor) {
+static void cursor_free(weir_medium_cursor *cursor) {
     rocks_cursor *c = (rocks_cursor *)cursor;
     if (c->iterator) rocksdb_iter_destroy(c->iterator);
     rocksdb_readoptions_destroy(c->reading);
@@ -201,7 +201,7 @@ static weir_status current(rocks_cursor *c, weir_entry *entry, weir_error **erro
 }
 
 /* The bounds keep RocksDB from walking the tombstones that lie beyond them. */
-static weir_status start(weir_cursor *cursor, weir_bytes low, weir_bytes high, bool forward,
+static weir_status start(weir_medium_cursor *cursor, weir_bytes low, weir_bytes high, bool forward,
                          weir_entry *entry, weir_error **error) {
     rocks_cursor *c = (rocks_cursor *)cursor;
     WEIR_TRY(weir_buf_assign(&c->low, low));
@@ -217,7 +217,7 @@ static weir_status start(weir_cursor *cursor, weir_bytes low, weir_bytes high, b
     return current(c, entry, error);
 }
 
-static weir_status step(weir_cursor *cursor, weir_entry *entry, weir_error **error) {
+static weir_status step(weir_medium_cursor *cursor, weir_entry *entry, weir_error **error) {
     rocks_cursor *c = (rocks_cursor *)cursor;
     if (c->forward)
         rocksdb_iter_next(c->iterator);

@@ -1,4 +1,4 @@
-/* What the tests of state share: a changelog partition in memory, and temporary folders. */
+/* What the tests of state share: numbered entries, a changelog in memory, and temporary folders. */
 #ifndef WEIR_TESTS_STATE_RIG_H
 #define WEIR_TESTS_STATE_RIG_H
 #include "state/log.h"
@@ -13,6 +13,43 @@
 #include <stdlib.h>
 
 #define assert_ok(call) assert_int_equal(call, WEIR_OK)
+
+static inline void assert_mentions(const weir_error *error, const char *text) {
+    assert_non_null(error);
+    if (!strstr(weir_error_message(error), text))
+        fail_msg("'%s' does not mention '%s'", weir_error_message(error), text);
+}
+
+enum { TEST_MAX_VALUE = 4096 };
+
+typedef struct test_key {
+    uint8_t bytes[16];
+} test_key;
+
+static inline weir_bytes test_key_of(test_key *key, int64_t time_ms, int64_t id) {
+    weir_put_i64(key->bytes, time_ms);
+    weir_put_i64(key->bytes + 8, id);
+    return weir_bytes_of(key->bytes, sizeof key->bytes);
+}
+
+/* The value is zeros that end with the id, so `size` is at least 8. */
+static inline weir_status test_put(weir_kv *kv, int64_t time_ms, int64_t id, size_t size) {
+    static const uint8_t zeros[TEST_MAX_VALUE];
+    test_key key;
+    weir_bytes bytes = test_key_of(&key, time_ms, id);
+    return weir_kv_put(kv, bytes, weir_bytes_of(zeros, size - 8), weir_bytes_after(bytes, 8));
+}
+
+static inline bool test_is_value(weir_bytes value, int64_t id, size_t size) {
+    return value.size == size && weir_get_i64(value.data + size - 8) == id;
+}
+
+static inline bool test_holds(weir_kv *kv, int64_t time_ms, int64_t id, size_t size) {
+    test_key key;
+    weir_bytes value;
+    assert_ok(weir_kv_get(kv, test_key_of(&key, time_ms, id), &value));
+    return test_is_value(value, id, size);
+}
 
 typedef struct test_log {
     weir_topic topic;
@@ -118,6 +155,72 @@ static inline void test_log_compact(test_log *log, bool tombstones) {
     }
     if (tombstones) log->whole_from = log->committed_end;
     free(sorted);
+}
+
+/* One logged state, with its pool and its disk. */
+typedef struct test_worker {
+    const weir_state_spec *spec;
+    weir_disk_options options;
+    size_t share_bytes;
+    weir_heap heap;
+    test_log log;
+    weir_disk *disk;
+    weir_pool *pool;
+    weir_state *state;
+    weir_checkpoint checkpoint; /* as found at the start */
+} test_worker;
+
+/* Binds the state, but does not replay. */
+static inline weir_status test_worker_open(test_worker *w, weir_error **error) {
+    weir_heap_init(&w->heap, w->share_bytes);
+    WEIR_TRY(weir_disk_open(&w->options, &w->disk, error));
+    WEIR_TRY(weir_pool_new_logged(&w->heap, w->share_bytes, w->disk, &w->pool, error));
+    WEIR_TRY(weir_state_open(w->pool, w->spec, 0, &w->state));
+    return weir_state_bind(w->state, &w->log.topic, &w->checkpoint);
+}
+
+static inline weir_status test_worker_tick(test_worker *w) {
+    do {
+        if (w->options.stepped) (void)weir_disk_step(w->disk);
+        WEIR_TRY(weir_pool_tick(w->pool, 0));
+    } while (weir_pool_is_full(w->pool) && !weir_pool_wants_commit(w->pool));
+    return WEIR_OK;
+}
+
+static inline weir_status test_worker_restore(test_worker *w) {
+    for (int64_t offset = w->checkpoint.offset < 0 ? 0 : w->checkpoint.offset;
+         offset < w->log.committed_end;) {
+        WEIR_TRY(test_log_replay(&w->log, w->state, &offset, 1));
+        WEIR_TRY(test_worker_tick(w));
+    }
+    return WEIR_OK;
+}
+
+static inline weir_status test_worker_commit(test_worker *w) {
+    WEIR_TRY(test_log_write(&w->log, w->state));
+    test_log_commit(&w->log, w->state);
+    return test_worker_tick(w);
+}
+
+/* Puts entries of time 0 into a part, committing as it goes. */
+static inline weir_status test_worker_fill(test_worker *w, size_t part, int64_t from, int64_t to,
+                                           size_t size) {
+    for (int64_t id = from; id < to; id++) {
+        WEIR_TRY(test_put(weir_state_part(w->state, part), 0, id, size));
+        if (id % 50 == 0 || weir_pool_is_pressed(w->pool)) WEIR_TRY(test_worker_commit(w));
+    }
+    return test_worker_commit(w);
+}
+
+static inline void test_worker_close(test_worker *w) {
+    weir_state_close(w->state);
+    weir_pool_free(w->pool);
+    weir_disk_free(w->disk);
+    w->state = NULL;
+    w->pool = NULL;
+    w->disk = NULL;
+    test_log_abort(&w->log);
+    assert_int_equal(weir_heap_used(&w->heap), 0);
 }
 
 static inline void test_folder_make(char path[64]) {

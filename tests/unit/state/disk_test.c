@@ -1,0 +1,219 @@
+/* The state folder and RocksDB: locks, versions, damage, failed writes and threads. */
+#include "state_rig.h"
+
+#include <glob.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { COUNT = 4000, SIZE = 1000, PATH_BYTES = 256 };
+static const weir_state_spec spec = {"rows", {{0}}, 1};
+
+typedef struct fixture {
+    test_worker w;
+    char root[64];
+    char folder[128];
+    int warnings;
+} fixture;
+
+static void count_warning(void *user, int32_t level, const char *event, const char *message) {
+    assert_int_equal(level, WEIR_LOG_WARNING);
+    assert_string_equal(event, "state_damaged");
+    assert_non_null(strstr(message, ((fixture *)user)->folder));
+    ((fixture *)user)->warnings++;
+}
+
+static int set_up(void **out) {
+    fixture *f = *out = calloc(1, sizeof *f);
+    assert_non_null(f);
+    test_folder_make(f->root);
+    (void)snprintf(f->folder, sizeof f->folder, "%s/not/made/yet", f->root);
+    f->w.spec = &spec;
+    f->w.share_bytes = 4 << 20;
+    f->w.options =
+        (weir_disk_options){.folder = f->folder, .stepped = true, .log = count_warning, .user = f};
+    test_log_init(&f->w.log, "rows", 1 << 20);
+    return test_worker_open(&f->w, NULL);
+}
+
+static int tear_down(void **in) {
+    fixture *f = *in;
+    test_worker_close(&f->w);
+    test_log_release(&f->w.log);
+    test_folder_remove(f->root);
+    free(f);
+    return 0;
+}
+
+static void fill_and_stop(test_worker *w) {
+    assert_ok(test_worker_fill(w, 0, 0, COUNT, SIZE));
+    assert_ok(weir_pool_flush(w->pool));
+    test_worker_close(w);
+}
+
+static weir_status check_rows(test_worker *w, int64_t count) {
+    for (int64_t id = 0; id < count; id++) {
+        test_key key;
+        weir_bytes value;
+        WEIR_TRY(weir_kv_get(weir_state_part(w->state, 0), test_key_of(&key, 0, id), &value));
+        assert_true(test_is_value(value, id, SIZE));
+        WEIR_TRY(test_worker_tick(w));
+    }
+    return WEIR_OK;
+}
+
+/* Overwrites the files that match, from `percent` of their size on. */
+static void scribble(const fixture *f, const char *pattern, long percent, const char *text) {
+    char path[PATH_BYTES];
+    (void)snprintf(path, sizeof path, "%s/%s", f->folder, pattern);
+    glob_t found;
+    assert_int_equal(glob(path, 0, NULL, &found), 0);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        FILE *file = fopen(found.gl_pathv[i], "r+");
+        assert_non_null(file);
+        assert_int_equal(fseek(file, 0, SEEK_END), 0);
+        assert_int_equal(fseek(file, ftell(file) * percent / 100, SEEK_SET), 0);
+        assert_true(fputs(text, file) >= 0);
+        assert_int_equal(fclose(file), 0);
+    }
+    globfree(&found);
+}
+
+static void a_folder_has_one_holder_and_keeps_its_uuid(void **in) {
+    fixture *f = *in;
+    char uuid[33];
+    char holder[64];
+    (void)snprintf(uuid, sizeof uuid, "%s", weir_disk_uuid(f->w.disk));
+    (void)snprintf(holder, sizeof holder, "is in use by process %d;", (int)getpid());
+    assert_int_equal(strlen(uuid), 32);
+    weir_disk *second;
+    weir_error *error = NULL;
+    assert_int_equal(weir_disk_open(&f->w.options, &second, &error), WEIR_UNAVAILABLE);
+    assert_mentions(error, holder);
+    weir_error_free(error);
+    assert_int_equal(weir_disk_reset(f->folder, NULL), WEIR_UNAVAILABLE);
+
+    fill_and_stop(&f->w);
+    assert_ok(test_worker_open(&f->w, NULL));
+    assert_int_equal(f->w.checkpoint.offset, COUNT);
+    assert_ok(check_rows(&f->w, COUNT));
+    assert_in_range(weir_state_measure(f->w.state).disk_bytes, COUNT * SIZE, 2 * COUNT * SIZE);
+    test_worker_close(&f->w);
+
+    assert_ok(weir_disk_reset(f->folder, NULL));
+    assert_ok(test_worker_open(&f->w, NULL));
+    assert_int_equal(f->w.checkpoint.offset, -1);
+    assert_string_equal(weir_disk_uuid(f->w.disk), uuid);
+    assert_int_equal(f->warnings, 0);
+}
+
+static void a_later_format_is_refused(void **in) {
+    fixture *f = *in;
+    test_worker_close(&f->w);
+    scribble(f, "weir.id", 0, "weir state 2");
+    weir_error *error = NULL;
+    assert_int_equal(test_worker_open(&f->w, &error), WEIR_INCOMPATIBLE);
+    assert_mentions(error, "has format 2");
+    weir_error_free(error);
+}
+
+static void assert_rebuilt(fixture *f) {
+    int warnings = f->warnings;
+    assert_ok(test_worker_open(&f->w, NULL));
+    assert_int_equal(f->warnings, warnings + 1);
+    assert_int_equal(f->w.checkpoint.offset, -1);
+    assert_ok(test_worker_restore(&f->w));
+    assert_ok(check_rows(&f->w, COUNT));
+    assert_ok(weir_pool_flush(f->w.pool));
+    test_worker_close(&f->w);
+}
+
+static void damage_seen_at_the_start_is_rebuilt(void **in) {
+    static const char *const files[] = {"weir.id", "weir.db/CURRENT", "weir.db/MANIFEST-*"};
+    fixture *f = *in;
+    fill_and_stop(&f->w);
+    for (size_t i = 0; i < WEIR_COUNT(files); i++) {
+        scribble(f, files[i], 10, "rubbish");
+        assert_rebuilt(f);
+    }
+}
+
+static void damage_seen_later_is_reported_and_then_rebuilt(void **in) {
+    fixture *f = *in;
+    fill_and_stop(&f->w);
+    scribble(f, "weir.db/*.sst", 40, "rubbish");
+    weir_error *error = NULL;
+    weir_status status = test_worker_open(&f->w, &error);
+    if (status == WEIR_OK) status = check_rows(&f->w, COUNT);
+    assert_int_equal(status, WEIR_CORRUPT);
+    assert_mentions(error ? error : weir_pool_error(f->w.pool), "is damaged");
+    weir_error_free(error);
+    test_worker_close(&f->w);
+    assert_rebuilt(f);
+}
+
+static void a_refused_write_is_reported_and_loses_nothing(void **in) {
+    fixture *f = *in;
+    struct rlimit before;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &before), 0);
+    assert_true(signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){100 << 10, before.rlim_max}), 0);
+    weir_status status = test_worker_fill(&f->w, 0, 0, COUNT, SIZE);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
+    assert_int_equal(status, WEIR_IO);
+    assert_mentions(weir_pool_error(f->w.pool), f->folder);
+    assert_mentions(weir_pool_error(f->w.pool), "File too large");
+
+    test_worker_close(&f->w);
+    assert_ok(test_worker_open(&f->w, NULL));
+    assert_ok(test_worker_restore(&f->w));
+    assert_ok(check_rows(&f->w, f->w.log.end));
+}
+
+static void *fill_partition(void *worker) {
+    test_worker *w = worker;
+    weir_status status = test_worker_fill(w, 0, 0, COUNT / 4, SIZE);
+    if (status == WEIR_OK) status = check_rows(w, COUNT / 4);
+    return status == WEIR_OK ? NULL : worker;
+}
+
+static void pools_on_many_threads_share_a_disk(void **in) {
+    fixture *f = *in;
+    test_worker_close(&f->w);
+    f->w.options.stepped = false;
+    assert_ok(test_worker_open(&f->w, NULL));
+    test_worker workers[3];
+    pthread_t threads[3];
+    for (int32_t i = 0; i < 3; i++) {
+        test_worker *w = &workers[i];
+        *w = (test_worker){0};
+        test_log_init(&w->log, "rows", 1 << 20);
+        assert_ok(weir_pool_new_logged(&f->w.heap, 512 << 10, f->w.disk, &w->pool, NULL));
+        assert_ok(weir_state_open(w->pool, &spec, i + 1, &w->state));
+        assert_ok(weir_state_bind(w->state, &w->log.topic, &w->checkpoint));
+        assert_int_equal(pthread_create(&threads[i], NULL, fill_partition, w), 0);
+    }
+    for (size_t i = 0; i < 3; i++) {
+        void *failed;
+        assert_int_equal(pthread_join(threads[i], &failed), 0);
+        assert_null(failed);
+        assert_true(weir_pool_measure(workers[i].pool).disk_reads > COUNT / 8);
+        test_worker_close(&workers[i]);
+        test_log_release(&workers[i].log);
+    }
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(a_folder_has_one_holder_and_keeps_its_uuid),
+        TEST(a_later_format_is_refused),
+        TEST(damage_seen_at_the_start_is_rebuilt),
+        TEST(damage_seen_later_is_reported_and_then_rebuilt),
+        TEST(a_refused_write_is_reported_and_loses_nothing),
+        TEST(pools_on_many_threads_share_a_disk),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,283 @@
+/* Changelog messages, checkpoints and pressure, on a ramdisk. */
+#include "state/ramdisk.h"
+#include "state_rig.h"
+
+enum { KEYED, BLOCKS, SCRATCH, WINDOWS, MAX_MESSAGE = 1000 };
+static const weir_state_spec spec = {
+    "sums",
+    {{0}, {.timed = true, .ordered = true, .blocks = true}, {.scratch = true}, {.timed = true}},
+    4};
+
+static int set_up(void **fixture) {
+    test_worker *w = *fixture = calloc(1, sizeof *w);
+    assert_non_null(w);
+    w->spec = &spec;
+    w->share_bytes = 256 << 10;
+    w->options = (weir_disk_options){.medium = weir_ramdisk_new(1), .stepped = true};
+    test_log_init(&w->log, "app-sums-changelog", MAX_MESSAGE);
+    return test_worker_open(w, NULL);
+}
+
+static int tear_down(void **fixture) {
+    test_worker *w = *fixture;
+    test_worker_close(w);
+    test_log_release(&w->log);
+    weir_ramdisk_free(w->options.medium);
+    free(w);
+    return 0;
+}
+
+static weir_kv *part(const test_worker *w, size_t index) {
+    return weir_state_part(w->state, index);
+}
+
+static void restart(test_worker *w) {
+    test_worker_close(w);
+    assert_ok(test_worker_open(w, NULL));
+}
+
+static void put_text(const test_worker *w, const char *key, const char *value) {
+    assert_ok(weir_kv_put(part(w, KEYED), weir_bytes_text(key), weir_bytes_text(value), WEIR_NULL));
+}
+
+#define BYTES(literal) weir_bytes_of(literal, sizeof(literal) - 1)
+
+static void assert_message(const test_worker *w, int64_t offset, weir_bytes key, weir_bytes value) {
+    assert_true(offset < w->log.end);
+    assert_true(weir_bytes_equal(w->log.messages[offset].key, key));
+    assert_true(weir_bytes_equal(w->log.messages[offset].value, value));
+}
+
+static void a_commit_logs_the_last_value_of_each_key(void **fixture) {
+    test_worker *w = *fixture;
+    assert_ok(test_put(part(w, SCRATCH), 0, 0, 8));
+    assert_ok(weir_kv_delete(part(w, KEYED), BYTES("never")));
+    assert_false(weir_state_has_changes(w->state));
+    put_text(w, "x", "first");
+    put_text(w, "y", "");
+    put_text(w, "x", "a later one, which needs another slot");
+    put_text(w, "brief", "v");
+    assert_ok(weir_kv_delete(part(w, KEYED), BYTES("brief")));
+    assert_true(weir_state_has_changes(w->state));
+    assert_ok(test_worker_commit(w));
+    assert_false(weir_state_has_changes(w->state));
+    assert_ok(weir_kv_delete(part(w, KEYED), BYTES("x")));
+    assert_ok(test_worker_commit(w));
+
+    assert_int_equal(w->log.end, 3);
+    assert_message(w, 0, BYTES("\1\0x"), BYTES("a later one, which needs another slot"));
+    assert_message(w, 1, BYTES("\1\0y"), WEIR_EMPTY);
+    assert_message(w, 2, BYTES("\1\0x"), WEIR_NULL);
+}
+
+static void blocks_have_a_stable_format(void **fixture) {
+    test_worker *w = *fixture;
+    assert_ok(weir_kv_put(part(w, BLOCKS), BYTES("\0\0\0\0\0\0\0\5k"), BYTES("v"), WEIR_NULL));
+    assert_ok(test_worker_commit(w));
+    assert_message(w, 0,
+                   BYTES("\1\x81\xbb\x5c\x25\xe2\x1f\x28\xe4\x17\xc5\x81\xe4\x67\xd0\xf4\x3e\xe9"),
+                   BYTES("\12\0\0\0\0\0\0\0\5k\2v"));
+}
+
+/* The rig checks each message against the limit. */
+static void whatever_fits_can_be_logged(void **fixture) {
+    test_worker *w = *fixture;
+    for (size_t index = KEYED; index <= BLOCKS; index++) {
+        size_t size = 8;
+        for (; weir_kv_fits(part(w, index), sizeof(test_key), size); size++) {
+            assert_ok(test_put(part(w, index), 0, (int64_t)size % 7, size));
+            if (size % 5 == 0) assert_ok(test_worker_commit(w));
+        }
+        assert_in_range(size, MAX_MESSAGE - 50, MAX_MESSAGE);
+        assert_ok(test_worker_commit(w));
+        assert_int_equal(test_put(part(w, index), 0, 99, size), WEIR_TOO_LARGE);
+        assert_false(weir_state_has_changes(w->state));
+    }
+    assert_ok(test_put(part(w, SCRATCH), 0, 0, 2 * MAX_MESSAGE));
+}
+
+static void assert_refused(test_worker *w, weir_bytes key, weir_bytes value, weir_status status) {
+    weir_message message = {.key = key, .value = value, .offset = 41};
+    assert_int_equal(weir_state_replay(w->state, &message, 1, &(weir_checkpoint){.offset = 42}),
+                     status);
+    assert_mentions(weir_pool_error(w->pool), "offset 41 of topic app-sums-changelog, partition 0");
+    restart(w);
+}
+
+static void strange_messages_are_refused(void **fixture) {
+    test_worker *w = *fixture;
+    assert_refused(w, BYTES("\2\0k"), BYTES("v"), WEIR_INCOMPATIBLE);
+    assert_refused(w, WEIR_NULL, BYTES("v"), WEIR_CORRUPT);
+    assert_refused(w, BYTES("\1"), BYTES("v"), WEIR_CORRUPT);
+    assert_refused(w, BYTES("\1\4k"), BYTES("no such part"), WEIR_CORRUPT);
+    assert_refused(w, BYTES("\1\2k"), BYTES("scratch"), WEIR_CORRUPT);
+    assert_refused(w, BYTES("\1\3k"), BYTES("no time"), WEIR_CORRUPT);
+    assert_refused(w, BYTES("\1\3\xff\0\0\0\0\0\0\0"), BYTES("negative time"), WEIR_CORRUPT);
+
+    assert_ok(test_worker_fill(w, BLOCKS, 1, 4, 8));
+    weir_message block = w->log.messages[0];
+    uint8_t damaged[MAX_MESSAGE];
+    for (size_t at = 0; at < block.value.size; at++) {
+        memcpy(damaged, block.value.data, block.value.size);
+        damaged[at] ^= 4;
+        assert_refused(w, block.key, weir_bytes_of(damaged, block.value.size), WEIR_CORRUPT);
+    }
+    assert_refused(w, block.key, WEIR_NULL, WEIR_CORRUPT);
+}
+
+static void a_clean_stop_leaves_nothing_to_replay(void **fixture) {
+    test_worker *w = *fixture;
+    assert_int_equal(w->checkpoint.offset, -1);
+    assert_ok(test_worker_fill(w, KEYED, 0, 3000, 100));
+    assert_ok(weir_pool_flush(w->pool));
+    test_worker_close(w);
+    weir_ramdisk_crash(w->options.medium, SIZE_MAX);
+    assert_ok(test_worker_open(w, NULL));
+    assert_int_equal(w->checkpoint.offset, 3000);
+    assert_int_equal(w->checkpoint.topic_id, 7);
+    for (int64_t id = 0; id < 3000; id += 7) assert_true(test_holds(part(w, KEYED), 0, id, 100));
+
+    assert_ok(weir_state_wipe(w->state));
+    assert_false(test_holds(part(w, KEYED), 0, 0, 100));
+    assert_int_equal(weir_disk_bytes(w->disk), 0);
+}
+
+static void hot_keys_do_not_lengthen_the_tail(void **fixture) {
+    test_worker *w = *fixture;
+    for (int round = 0; round < 500; round++) assert_ok(test_worker_fill(w, KEYED, 0, 40, 8));
+    assert_int_equal(weir_pool_measure(w->pool).disk_reads, 3); /* one look at each logged part */
+    assert_true(weir_pool_measure(w->pool).disk_writes < 500);
+    restart(w);
+    assert_in_range(w->log.end - w->checkpoint.offset, 0, w->log.end / 4);
+}
+
+static void an_idle_state_is_checkpointed_and_stamped(void **fixture) {
+    test_worker *w = *fixture;
+    assert_ok(test_worker_fill(w, KEYED, 0, 3, 8));
+    for (int64_t wall_ms = 0; wall_ms <= 100000; wall_ms += 1000) {
+        weir_state_committed(w->state, &(weir_checkpoint){-1, 7, wall_ms});
+        assert_ok(weir_pool_tick(w->pool, wall_ms));
+        (void)weir_disk_step(w->disk);
+    }
+    restart(w);
+    assert_int_equal(w->checkpoint.offset, 3);
+    assert_int_equal(w->checkpoint.wall_ms, 70000);
+}
+
+static void an_uncommitted_expiry_loses_nothing(void **fixture) {
+    test_worker *w = *fixture;
+    assert_ok(test_worker_fill(w, WINDOWS, 0, 3, 8));
+    for (int round = 0; round < 2; round++) { /* of dirty entries, then of clean ones */
+        assert_ok(weir_kv_expire(part(w, WINDOWS), 1));
+        assert_ok(weir_pool_flush(w->pool));
+        assert_int_equal(weir_state_trim_offset(w->state), 0);
+        restart(w);
+        assert_ok(test_worker_restore(w));
+        assert_true(test_holds(part(w, WINDOWS), 0, 2, 8));
+        assert_ok(weir_pool_flush(w->pool));
+    }
+}
+
+static void a_slow_disk_forces_commits_and_then_a_pause(void **fixture) {
+    test_worker *w = *fixture;
+    int commits = 0;
+    for (int64_t id = 0; !weir_pool_is_full(w->pool); id++) {
+        assert_ok(test_put(part(w, KEYED), 0, id, 100));
+        assert_ok(weir_pool_tick(w->pool, 0));
+        if (!weir_pool_wants_commit(w->pool)) continue;
+        assert_true(weir_pool_is_pressed(w->pool));
+        assert_ok(test_log_write(&w->log, w->state));
+        test_log_commit(&w->log, w->state);
+        commits++;
+    }
+    assert_in_range(commits, 2, 6);
+    assert_true(weir_pool_is_pressed(w->pool));
+    assert_ok(test_worker_tick(w));
+    assert_false(weir_pool_is_pressed(w->pool));
+}
+
+static void an_endless_windowed_stream_stays_flat(void **fixture) {
+    enum { KEPT = 100, PER_TIME = 30, ENTRY_BYTES = 140 };
+    test_worker *w = *fixture;
+    for (int64_t time = 0; time < 6 * KEPT; time++) {
+        for (int64_t id = 0; id < PER_TIME; id++) {
+            assert_ok(test_put(part(w, WINDOWS), time, id, 100));
+            if (weir_pool_is_pressed(w->pool)) assert_ok(test_worker_commit(w));
+        }
+        assert_ok(weir_kv_expire(part(w, WINDOWS), time - KEPT));
+        assert_ok(test_worker_commit(w));
+        if (time % 20) continue;
+        int64_t untrimmed = w->log.end - weir_state_trim_offset(w->state);
+        assert_in_range(untrimmed, (time < KEPT ? time : KEPT) * PER_TIME, KEPT * PER_TIME * 5 / 4);
+        assert_true(weir_disk_bytes(w->disk) < KEPT * PER_TIME * ENTRY_BYTES * 5 / 4);
+        /* Restarts, however frequent, must not hold trimming back. */
+        if (time < 3 * KEPT) continue;
+        restart(w);
+        assert_ok(test_worker_restore(w));
+    }
+}
+
+static void an_untimed_value_is_never_trimmed(void **fixture) {
+    test_worker *w = *fixture;
+    assert_ok(test_worker_fill(w, WINDOWS, 1, 3, 8));
+    assert_ok(test_worker_fill(w, KEYED, 1, 2, 8));
+    assert_ok(test_worker_fill(w, WINDOWS, 3, 5, 8));
+    assert_ok(weir_kv_expire(part(w, WINDOWS), INT64_MAX));
+    assert_ok(test_worker_commit(w));
+    assert_int_equal(weir_state_trim_offset(w->state), 2);
+}
+
+static void a_partition_has_one_owner_on_a_disk(void **fixture) {
+    test_worker *w = *fixture;
+    assert_ok(test_worker_fill(w, KEYED, 0, 3, 8));
+    assert_ok(weir_pool_flush(w->pool));
+    weir_state *same;
+    weir_state *other;
+    weir_checkpoint at;
+    assert_ok(weir_state_open(w->pool, &spec, 0, &same));
+    assert_ok(weir_state_open(w->pool, &spec, 1, &other));
+    assert_ok(weir_state_bind(other, &w->log.topic, &at));
+    assert_int_equal(at.offset, -1);
+    assert_int_equal(weir_state_bind(same, &w->log.topic, &at), WEIR_UNAVAILABLE);
+    weir_state_close(other);
+    weir_state_close(w->state);
+    w->state = same;
+    assert_ok(weir_state_bind(same, &w->log.topic, &at));
+    assert_int_equal(at.offset, 3);
+}
+
+static void an_unbound_state_spills_and_leaves_nothing(void **fixture) {
+    test_worker *w = *fixture;
+    weir_state *global;
+    assert_ok(weir_state_open(w->pool, &spec, -1, &global));
+    for (int64_t id = 0; id < 5000; id++) {
+        assert_ok(test_put(weir_state_part(global, KEYED), 0, id, 100));
+        if (weir_pool_is_pressed(w->pool)) assert_ok(test_worker_tick(w));
+    }
+    assert_false(weir_state_has_changes(global));
+    assert_true(weir_state_measure(global).spilled);
+    assert_true(test_holds(weir_state_part(global, KEYED), 0, 0, 100));
+    weir_state_close(global);
+    assert_int_equal(weir_disk_bytes(w->disk), 0);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(a_commit_logs_the_last_value_of_each_key),
+        TEST(blocks_have_a_stable_format),
+        TEST(whatever_fits_can_be_logged),
+        TEST(strange_messages_are_refused),
+        TEST(a_clean_stop_leaves_nothing_to_replay),
+        TEST(hot_keys_do_not_lengthen_the_tail),
+        TEST(an_idle_state_is_checkpointed_and_stamped),
+        TEST(an_uncommitted_expiry_loses_nothing),
+        TEST(a_slow_disk_forces_commits_and_then_a_pause),
+        TEST(an_endless_windowed_stream_stays_flat),
+        TEST(an_untimed_value_is_never_trimmed),
+        TEST(a_partition_has_one_owner_on_a_disk),
+        TEST(an_unbound_state_spills_and_leaves_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
