@@ -1,0 +1,17 @@
+add_library(weir_sim_parts OBJECT allocator.c answer.c callbacks.c faults.c pipelines.c scenario.c
+            trial.c world.c)
+target_link_libraries(weir_sim_parts PUBLIC weir_core)
+# Callbacks have fixed signatures.
+target_compile_options(weir_sim_parts PUBLIC -Wno-unused-parameter)
+foreach(function malloc calloc realloc aligned_alloc strdup)
+  target_link_options(weir_sim_parts PUBLIC LINKER:--wrap=${function})
+endforeach()
+set_source_files_properties(allocator.c PROPERTIES COMPILE_OPTIONS -fno-lto)
+
+add_executable(weir_sim main.c)
+target_link_libraries(weir_sim PRIVATE weir_sim_parts)
+set_target_properties(weir_sim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_executable(sim_warm_test warm_test.c)
+target_link_libraries(sim_warm_test PRIVATE weir_sim_parts PkgConfig::cmocka)
+add_test(NAME sim_warm_test COMMAND sim_warm_test)

@@ -1,0 +1,44 @@
+#include "allocator.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+volatile allocator weir_allocator;
+
+static bool granted(void) {
+    return !weir_allocator.watching || ++weir_allocator.count != weir_allocator.fail_at;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap dictates these names. */
+void *__real_malloc(size_t size);
+void *__real_calloc(size_t count, size_t size);
+void *__real_realloc(void *block, size_t size);
+void *__real_aligned_alloc(size_t alignment, size_t size);
+char *__real_strdup(const char *text);
+
+void *__wrap_malloc(size_t size) {
+    return granted() ? __real_malloc(size) : NULL;
+}
+
+void *__wrap_calloc(size_t count, size_t size) {
+    return granted() ? __real_calloc(count, size) : NULL;
+}
+
+void *__wrap_realloc(void *block, size_t size) {
+    return granted() ? __real_realloc(block, size) : NULL;
+}
+
+void *__wrap_aligned_alloc(size_t alignment, size_t size) {
+    return granted() ? __real_aligned_alloc(alignment, size) : NULL;
+}
+
+char *__wrap_strdup(const char *text) {
+    return granted() ? __real_strdup(text) : NULL;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+void *weir_reallocate(void *block, size_t size) {
+    void *moved = __real_realloc(block, size ? size : 1);
+    if (!moved) abort();
+    return moved;
+}

@@ -1,0 +1,186 @@
+/* What goes wrong in a world, and when. Each run uses only some kinds of fault, since a rare
+ * sequence of a few is otherwise crowded out by the rest. */
+#include "allocator.h"
+#include "world.h"
+
+#define DAY_MS INT64_C(86400000)
+
+/* Within the session, or well past it. */
+static int64_t a_while(world *w) {
+    return one_in(&w->dice, 2) ? between(&w->dice, 0, 1500)
+                               : w->session_ms + between(&w->dice, -500, 6000);
+}
+
+static void crash(world *w, process *p) {
+    weir_world_note(w, p, "FAULT: killed");
+    weir_world_kill(w, p, a_while(w));
+}
+
+static void cut_power(world *w, process *p) {
+    weir_world_note(w, p, "FAULT: loses power");
+    weir_world_kill(w, p, a_while(w));
+    weir_ramdisk_crash(p->medium, (size_t)between(&w->dice, 1, ONE_OF(&w->dice, 5, 50, 1000)));
+}
+
+static void lose_disk(world *w, process *p) {
+    weir_world_note(w, p, "FAULT: loses its disk");
+    weir_world_kill(w, p, a_while(w));
+    weir_world_replace_disk(w, p);
+}
+
+static void fail_write(world *w, process *p) {
+    weir_world_note(w, p, "FAULT: a write will fail");
+    weir_ramdisk_fail_after(p->medium, (size_t)between(&w->dice, 0, 30));
+    p->disk_fails = true;
+}
+
+static void fail_allocation(world *w, process *p) {
+    if (weir_allocator.fail_at) return;
+    weir_world_note(w, NULL, "FAULT: an allocation will fail");
+    weir_allocator.fail_at = weir_allocator.count + (uint64_t)between(&w->dice, 1, 100);
+}
+
+static void stop_for(world *w, process *p, int64_t down_ms) {
+    weir_world_note(w, p, "is asked to stop");
+    weir_instance_stop(p->instance);
+    p->stopping = true;
+    p->down_ms = down_ms;
+}
+
+static void stop(world *w, process *p) {
+    stop_for(w, p, a_while(w));
+}
+
+static void freeze_for(world *w, process *p, int64_t duration_ms) {
+    weir_world_note(w, p, "FAULT: frozen");
+    p->client.frozen = true;
+    p->thaw_ms = w->now_ms + duration_ms;
+}
+
+static void freeze(world *w, process *p) {
+    freeze_for(w, p, a_while(w));
+}
+
+/* One worker is held up, while the client library's threads carry on. */
+static void hold_worker(world *w, process *p) {
+    int64_t *turn_ms = &p->worker_ms[between(&w->dice, 0, MAX_WORKERS - 1)];
+    if (*turn_ms == NEVER) return;
+    weir_world_note(w, p, "FAULT: a worker is held up");
+    *turn_ms = w->now_ms + a_while(w);
+}
+
+static void disconnect(world *w, process *p) {
+    weir_world_note(w, p, "FAULT: cut off");
+    p->client.cut = true;
+    p->reconnect_ms = w->now_ms + a_while(w);
+}
+
+static void expel(world *w, process *p) {
+    bool keeps_id = one_in(&w->dice, 2);
+    weir_world_note(w, p, keeps_id ? "FAULT: its generation is refused" : "FAULT: expelled");
+    (keeps_id ? weir_sim_outdate : weir_sim_expel)(&p->client);
+}
+
+static void stall(world *w, process *p) {
+    if (!one_in(&w->dice, 3)) return;
+    weir_world_note(w, p, "FAULT: a producer stalls");
+    weir_sim_stall(&p->client);
+}
+
+static void make_flaky(world *w, process *p) {
+    weir_world_note(w, p, "FAULT: calls start to fail");
+    p->client.timeouts = (unsigned)ONE_OF(&w->dice, 0, 100, 400);
+    p->client.aborts = (unsigned)ONE_OF(&w->dice, 0, 40, 200);
+    p->client.deaths = (unsigned)ONE_OF(&w->dice, 0, 0, 40);
+    p->reliable_ms = w->now_ms + a_while(w);
+}
+
+static void compact(world *w, process *p) {
+    weir_world_note(w, NULL, "the cleaner runs");
+    weir_sim_compact(w->sim);
+}
+
+/* Everything is down for so long that the changelogs lose their tombstones. */
+static void black_out(world *w, process *p) {
+    if (w->scenario->timing == LAGGING || w->now_ms < w->last_fault_ms - 10000) return;
+    weir_world_note(w, NULL, "FAULT: everything is down for two days");
+    weir_sim_compact(w->sim);
+    for (size_t i = 0; i < w->process_count; i++)
+        weir_world_kill(w, &w->processes[i], 2 * DAY_MS + between(&w->dice, 0, 3000));
+    weir_sim_advance(w->sim, w->now_ms += 2 * DAY_MS);
+    weir_sim_compact(w->sim);
+}
+
+/* The process sleeps in the middle of a rebalance. The others take over its slots and may leave
+ * again, so that it wakes to find the slots its own, as if nothing had happened. */
+static void oversleep(world *w, process *p) {
+    freeze_for(w, p, w->session_ms + between(&w->dice, 3000, 6000));
+    if (!one_in(&w->dice, 3)) w->sleeper = p;
+}
+
+static void make_zombie(world *w, process *p) {
+    process *other = &w->processes[between(&w->dice, 0, (int64_t)w->process_count - 1)];
+    p->trap = oversleep;
+    p->trap_calls = WEIR_SIM_REVOKED;
+    if (other != p && other->instance) stop_for(w, other, between(&w->dice, 1000, 3000));
+}
+
+static const fault_fn faults[] = {crash, cut_power,  lose_disk,   fail_write, fail_allocation,
+                                  stop,  freeze,     hold_worker, disconnect, expel,
+                                  stall, make_flaky, compact,     black_out,  make_zombie};
+
+void weir_faults_plan(world *w) {
+    for (int64_t odds = ONE_OF(&w->dice, 1, 2, 4, 8); !w->fault_kinds;)
+        for (size_t i = 0; i < COUNT(faults); i++)
+            w->fault_kinds |= (uint32_t)one_in(&w->dice, odds) << i;
+    w->fault_gap_ms = ONE_OF(&w->dice, 1500, 4000, 8000);
+    w->next_fault_ms = w->now_ms + between(&w->dice, 0, w->fault_gap_ms);
+    w->last_fault_ms = w->now_ms + w->scenario->duration_ms + 3000;
+}
+
+static void strike(world *w) {
+    process *p = &w->processes[between(&w->dice, 0, (int64_t)w->process_count - 1)];
+    if (!p->instance || p->client.frozen) return;
+    size_t kind;
+    do kind = (size_t)between(&w->dice, 0, COUNT(faults) - 1);
+    while (!(w->fault_kinds >> kind & 1));
+    w->fault_count++;
+    if (p->trap || one_in(&w->dice, 2)) {
+        faults[kind](w, p);
+        return;
+    }
+    p->trap = faults[kind];
+    p->trap_calls = 1U << between(&w->dice, 0, WEIR_SIM_CALL_KINDS - 1);
+    p->trap_calls |= 1U << between(&w->dice, 0, WEIR_SIM_CALL_KINDS - 1);
+}
+
+void weir_faults_spring(world *w, process *p) {
+    fault_fn fault = p->trap;
+    if (!fault || !p->instance || !(p->client.calls & p->trap_calls)) return;
+    p->trap = NULL;
+    if (w->next_fault_ms != NEVER) fault(w, p);
+}
+
+void weir_faults_run(world *w) {
+    bool clear_the_field = w->sleeper && w->now_ms > w->sleeper->thaw_ms - 1000;
+    for (process *p = w->processes; p < w->processes + w->process_count; p++) {
+        weir_sim_client *client = &p->client;
+        if (clear_the_field && p != w->sleeper && p->instance) stop_for(w, p, 5000);
+        if (client->frozen && w->now_ms >= p->thaw_ms) {
+            weir_world_note(w, p, "thaws");
+            client->frozen = false;
+        }
+        if (client->cut && w->now_ms >= p->reconnect_ms) {
+            weir_world_note(w, p, "reconnects");
+            client->cut = false;
+        }
+        if (w->now_ms >= p->reliable_ms) client->timeouts = client->aborts = client->deaths = 0;
+    }
+    if (clear_the_field) w->sleeper = NULL;
+    if (w->now_ms < w->next_fault_ms) return;
+    strike(w);
+    w->next_fault_ms = w->now_ms + between(&w->dice, 0, w->fault_gap_ms);
+    if (w->next_fault_ms <= w->last_fault_ms) return;
+    w->next_fault_ms = NEVER;
+    for (size_t i = 0; i < w->process_count; i++) w->processes[i].disk_step_ms = 1;
+}
