@@ -27,6 +27,20 @@ WEIR_API const weir_tally *weir_ledger_step(const weir_ledger *ledger, size_t in
 /* NULL if no step has that name. */
 WEIR_API const weir_tally *weir_ledger_find(const weir_ledger *ledger, const char *name);
 
+/* Something that the counts show to be wrong, with its fix. A healthy pipeline has none. */
+typedef struct weir_advice {
+    size_t struct_size;
+    const weir_step_info *step;
+    /* "misplaced keys", "nothing matches", "rows came later", "late records", "held results" or
+     * "clock ahead". A step has at most one of each. */
+    const char *kind;
+    const char *text;
+    int64_t amount_ms; /* the wait or grace that it suggests, or how far ahead; else 0 */
+} weir_advice;
+
+/* Lent until the ledger is freed; NULL past the last. */
+WEIR_API const weir_advice *weir_ledger_advice(const weir_ledger *ledger, size_t index);
+
 enum { WEIR_FATE_PASSED, WEIR_FATE_ABSORBED, WEIR_FATE_WAITING, WEIR_FATE_REJECTED };
 
 /* One record meeting its fate at one step. A waiting record has a second event later. */

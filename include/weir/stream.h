@@ -149,6 +149,7 @@ WEIR_API void weir_stream_branch(weir_builder *builder, weir_stream *stream, con
                                  const weir_branch_options *options, weir_stream **branches,
                                  size_t count);
 
+/* Merging a stream with itself gives each record once, as in Kafka Streams. */
 WEIR_API weir_stream *weir_stream_merge(weir_builder *builder, weir_stream *first,
                                         weir_stream *second, const char *name);
 

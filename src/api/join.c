@@ -85,6 +85,28 @@ static weir_node *join_global(weir_builder *builder, const weir_owner *owner, we
     return add_join(builder, owner, &weir_global_join_operator, stream, table, options);
 }
 
+/* A copy of a table behind a hop. Each key comes from one partition, so its updates keep their
+ * order. */
+static weir_node *mirror(weir_builder *builder, const weir_owner *owner, weir_node *table,
+                         weir_placement placement) {
+    weir_node *moved = weir_graph_hop_with(builder, table, owner, "right-hop", placement,
+                                           &(weir_hop_config){.mirrors = true});
+    weir_table_plan plan = {.history_ms = table->is_versioned ? table->history_ms : -1};
+    return weir_graph_table(builder, moved, owner, "right", &plan);
+}
+
+/* A task cannot wait on a hop that it feeds, so there the table could overtake the stream. One
+ * more hop moves the join into a task of its own, as when one table is joined twice. */
+static void avoid_feedback(weir_builder *builder, const weir_owner *owner, weir_node **stream,
+                           weir_node **table) {
+    if (builder->error || !owner->name) return;
+    if (weir_graph_sends_to(builder, *table, *stream))
+        *table = mirror(builder, owner, *table, (*table)->placement);
+    else if (weir_graph_sends_to(builder, *stream, *table) &&
+             !weir_graph_share_a_source(builder, *stream, *table))
+        *stream = weir_graph_hop(builder, *stream, owner, "left-hop", (*table)->placement);
+}
+
 static weir_node *join_partitioned(weir_builder *builder, const weir_owner *owner,
                                    weir_node *stream, weir_node *table,
                                    const weir_join_options *options) {
@@ -99,6 +121,8 @@ static weir_node *join_partitioned(weir_builder *builder, const weir_owner *owne
         stream = weir_graph_rekey(builder, stream, owner, "key", options->foreign_key, 0);
     if (builder->error || !weir_call_same_windows(builder, owner, stream, table)) return NULL;
     stream = weir_graph_placed_like(builder, stream, table, owner, "hop");
+    avoid_feedback(builder, owner, &stream, &table);
+    weir_graph_need_lookup(builder, table);
     const weir_operator *op = options->grace_ms  ? &weir_grace_join_operator
                               : options->wait_ms ? &weir_waiting_join_operator
                                                  : &weir_lookup_join_operator;
@@ -130,15 +154,6 @@ weir_stream *weir_stream_join_table(weir_builder *builder, weir_stream *left, we
     return weir_as_stream(builder, node);
 }
 
-/* A table's keys each come from one partition, so a hop keeps the order of their updates. */
-static weir_node *table_placed_like(weir_builder *builder, const weir_owner *owner,
-                                    weir_node *table, const weir_node *model) {
-    weir_node *moved = weir_graph_placed_like(builder, table, model, owner, "right-hop");
-    if (moved == table) return table;
-    weir_table_plan plan = {.history_ms = table->is_versioned ? table->history_ms : -1};
-    return weir_graph_table(builder, moved, owner, "right", &plan);
-}
-
 static bool share_an_ancestor(const weir_graph *graph, const weir_node *a, const weir_node *b) {
     bool first[WEIR_MAX_NODES];
     bool second[WEIR_MAX_NODES];
@@ -159,7 +174,8 @@ weir_table *weir_table_join(weir_builder *builder, weir_table *left_table, weir_
     if (!check_options(builder, &owner, &options, USES_STORE | USES_OUTER) ||
         !weir_call_same_windows(builder, &owner, left, right))
         return NULL;
-    right = table_placed_like(builder, &owner, right, left);
+    if (!weir_same_placement(&left->placement, &right->placement))
+        right = mirror(builder, &owner, right, left->placement);
     weir_node *node = add_join(builder, &owner, &weir_table_join_operator, left, right, &options);
     if (!node) return NULL;
     node->is_table = true;

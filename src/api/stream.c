@@ -129,8 +129,9 @@ weir_stream *weir_stream_merge(weir_builder *builder, weir_stream *first, weir_s
                            weir_call_stream(builder, &owner, second)};
     if (!inputs[0] || !inputs[1] || !weir_call_same_windows(builder, &owner, inputs[0], inputs[1]))
         return NULL;
-    weir_node *node = weir_graph_add(
-        builder, &(weir_node_spec){&weir_merge_operator, &owner, NULL, inputs, 2, NULL, 0, true});
+    weir_node *node =
+        weir_graph_add(builder, &(weir_node_spec){&weir_merge_operator, &owner, NULL, inputs,
+                                                  first == second ? 1 : 2, NULL, 0, true});
     if (node && !weir_same_placement(&inputs[0]->placement, &inputs[1]->placement))
         node->placement = (weir_placement){.partitioner = WEIR_PARTITIONER_ANY};
     return weir_as_stream(builder, node);

@@ -1,6 +1,7 @@
 /* Steps that make a table, or work on one. */
 #include "api/call.h"
 
+#include "operators/stateless.h"
 #include "operators/table.h"
 #include "topology/tables.h"
 #include <weir/table.h>
@@ -25,7 +26,12 @@ weir_table *weir_stream_to_table(weir_builder *builder, weir_stream *stream, con
 weir_stream *weir_table_to_stream(weir_builder *builder, weir_table *table) {
     weir_owner owner;
     if (!weir_call_begin(builder, NULL, NULL, NULL, 0, NULL, &owner)) return NULL;
-    return weir_as_stream(builder, weir_call_table(builder, &owner, table));
+    weir_node *from = weir_call_table(builder, &owner, table);
+    /* A node of its own, so that its readers run in the place where it was asked for. */
+    weir_node *node = weir_graph_add(
+        builder, &(weir_node_spec){&weir_updates_operator, &owner, NULL, &from, 1, NULL, 0, true});
+    if (node) node->is_hidden = true;
+    return weir_as_stream(builder, node);
 }
 
 static weir_node *derive(weir_builder *builder, weir_table *table, weir_node_spec spec,

@@ -20,6 +20,7 @@ typedef enum weir_clue {
     WEIR_CLUE_WAIT_MS,  /* the wait that would have saved those misses */
     WEIR_CLUE_GRACE_MS, /* the grace that would have kept every late record */
     WEIR_CLUE_AHEAD_MS, /* how far a source's timestamps ran ahead of the wall clock */
+    WEIR_CLUE_STALLED,  /* it holds results that its quiet input cannot release; not stored */
     WEIR_CLUE_COUNT
 } weir_clue;
 

@@ -209,8 +209,11 @@ weir_status weir_driver_check(weir_driver *driver, const weir_counts *counts, we
         int64_t fates = own->passed + own->absorbed + own->waiting + weir_counts_rejected(own);
         WEIR_TRY(mismatch(error, node, "inputs and fates differ", own->in, fates));
         int64_t sent = 0;
-        for (size_t i = 0; i < node->parent_count; i++)
-            if (weir_is_local_input(node, i)) sent += counts[node->parents[i]->index].out;
+        for (size_t i = 0; i < node->parent_count; i++) {
+            const weir_node *parent = node->parents[i];
+            if (parent->is_hidden && !weir_is_hop_exit(parent)) parent = parent->parents[0];
+            if (weir_is_local_input(node, i)) sent += counts[parent->index].out;
+        }
         if (node->parent_count)
             WEIR_TRY(mismatch(error, node, "it got other than its parents sent", own->in, sent));
         int64_t stored;

@@ -79,7 +79,8 @@ static size_t earliest(const weir_driver *driver) {
     for (size_t i = 0; i < driver->busy_count; i++) {
         const weir_lane *lane = driver->busy[i];
         const weir_lane *other = driver->busy[best];
-        if (!lane->has_head) return i;
+        if (!lane->has_head || ((const weir_hop_config *)lane->step->node->config)->mirrors)
+            return i;
         int64_t lead_ms = other->head.record.timestamp_ms - lane->head.record.timestamp_ms;
         if (lead_ms > 0 || (lead_ms == 0 && lane->feeds_table > other->feeds_table)) best = i;
     }

@@ -10,6 +10,8 @@ typedef struct weir_hop_config {
     bool unordered;
     /* Each value starts with its partition, as 4 bytes. */
     bool addressed;
+    /* It carries a copy of a table, which must never lag the original in a driver. */
+    bool mirrors;
 } weir_hop_config;
 
 typedef struct weir_hop_step {
@@ -31,6 +33,10 @@ extern const weir_operator weir_hop_exit_operator;
 
 static inline bool weir_is_hop_exit(const weir_node *node) {
     return node->op == &weir_hop_exit_operator;
+}
+
+static inline bool weir_is_ordered_exit(const weir_node *node) {
+    return weir_is_hop_exit(node) && !((const weir_hop_config *)node->config)->unordered;
 }
 
 /* Whether weir_hop_seal would send anything. */

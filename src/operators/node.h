@@ -72,7 +72,7 @@ struct weir_node {
     bool misses_are_routine; /* so by default they are counted but not copied */
     bool right_is_passive;   /* records of its second input cause no output */
     bool follows_task_time;  /* it gets `advance` before each record, and no end of input */
-    bool is_hidden;          /* it takes no records, and has no line in the ledger */
+    bool is_hidden;          /* it has no line in the ledger */
     bool is_keyed;           /* it needs equal keys of all its inputs in one partition */
     bool accepts_null_keys;  /* so hops upstream of it let them through */
     bool holds_clocks;       /* its `held_ms` holds back every clock downstream */

@@ -121,6 +121,14 @@ static weir_status branch(weir_step *step, weir_record *record) {
                                                                   : weir_step_absorb(step, record);
 }
 
+/* It has no line in the ledger, so its records need no fate. */
+static weir_status updates(weir_step *step, weir_record *record) {
+    weir_record plain = *record;
+    plain.old_value = WEIR_NULL;
+    plain.flags &= WEIR_RECORD_WINDOWED;
+    return weir_step_forward(step, &plain);
+}
+
 #define STATELESS(words, function)                                                                 \
     { .name = (words), .size = sizeof(weir_step), .process = (function) }
 
@@ -134,5 +142,6 @@ const weir_operator weir_peek_operator = STATELESS("peek", peek);
 const weir_operator weir_foreach_operator = STATELESS("foreach", peek);
 const weir_operator weir_branch_operator = STATELESS("branch", branch);
 const weir_operator weir_merge_operator = STATELESS("merge", pass_on);
+const weir_operator weir_updates_operator = STATELESS("to stream", updates);
 const weir_operator weir_split_operator = {
     .name = "split", .size = sizeof(split_step), .process = split};

@@ -19,6 +19,7 @@ extern const weir_operator weir_flat_map_values_operator;
 extern const weir_operator weir_peek_operator;
 extern const weir_operator weir_foreach_operator;
 extern const weir_operator weir_split_operator;
-extern const weir_operator weir_branch_operator; /* its index, an int64_t */
-extern const weir_operator weir_merge_operator;  /* none */
+extern const weir_operator weir_branch_operator;  /* its index, an int64_t */
+extern const weir_operator weir_merge_operator;   /* none */
+extern const weir_operator weir_updates_operator; /* none; a table's updates, as a stream */
 #endif

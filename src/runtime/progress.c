@@ -82,6 +82,7 @@ static weir_status save_step(weir_slot *slot, const weir_step *step) {
     weir_buf *out = &slot->scratch;
     int64_t fates[] = {counts->in, counts->passed, counts->absorbed, counts->waiting, counts->out};
     int64_t times[] = {task->context.time_ms, task->floor_ms};
+    if (step->node->is_hidden && !step->state && !is_entrance(step->node)) return WEIR_OK;
     weir_buf_reset(out);
     weir_buf_add_u8(out, VERSION);
     add_numbers(out, fates, WEIR_COUNT(fates), 0);

@@ -327,6 +327,9 @@ void weir_slot_add_counts(const weir_slot *slot, weir_counts *counts) {
     EACH_TASK (task, slot) {
         for (size_t i = 0; i < task->step_count; i++)
             weir_counts_add(&counts[task->steps[i]->node->index], &task->steps[i]->counts);
+        for (size_t i = 0; task->stalled && i < task->timed_count; i++)
+            if (task->timed[i]->held_ms != WEIR_END_OF_TIME)
+                counts[task->timed[i]->node->index].clues[WEIR_CLUE_STALLED] = 1;
     }
 }
 

@@ -4,7 +4,8 @@
 
 enum {
     SLICE = 4096, /* outputs of resumable work between two chances to commit */
-    IDLE_TICK_MS = 250
+    IDLE_TICK_MS = 250,
+    STALLED_MS = 10000
 };
 
 weir_status weir_task_advance_step(weir_task *task, weir_step *step, int64_t floor_ms) {
@@ -119,6 +120,18 @@ static void pass_idle_time(weir_task *task, const weir_standing *standing) {
     task->changed = context->restless = true;
 }
 
+/* The ledger is read at commits, so one is due when this changes. */
+static void note_stall(weir_task *task) {
+    const weir_context *context = &task->context;
+    bool holds = false;
+    for (size_t i = 0; i < task->timed_count; i++)
+        holds |= task->timed[i]->held_ms != WEIR_END_OF_TIME;
+    bool stalled = holds && context->quiet && !task->idle_ms &&
+                   context->wall_ms - task->active_ms >= STALLED_MS;
+    task->changed |= stalled != task->stalled;
+    task->stalled = stalled;
+}
+
 static void take_stock(weir_task *task) {
     weir_context *context = &task->context;
     for (size_t i = 0; i < task->merges->lane_count; i++) {
@@ -135,6 +148,7 @@ static void take_stock(weir_task *task) {
     context->quiet = standing.quiet;
     context->restless |= task->ticks_first;
     note_tables_read(task);
+    note_stall(task);
     if (task->idle_ms) pass_idle_time(task, &standing);
 }
 

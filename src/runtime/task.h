@@ -21,6 +21,7 @@ typedef struct weir_task {
 
     bool ticks_first;     /* some step follows the task's time */
     bool awaits_tables;   /* some step asks how far tables are read */
+    bool stalled;         /* its input has long been quiet, and no idle time moves its clocks */
     bool changed;         /* since the last commit */
     int64_t idle_ms;      /* 0 unless time passes while the input is idle */
     int64_t active_ms;    /* the wall time of its latest record */

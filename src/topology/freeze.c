@@ -5,18 +5,6 @@
 #include "operators/sink.h"
 #include "operators/source.h"
 
-void weir_graph_mark_upstream(const weir_graph *graph, const weir_node *node, bool causes_only,
-                              bool *marks) {
-    memset(marks, 0, graph->node_count * sizeof *marks);
-    marks[node->index] = true;
-    for (size_t index = node->index + 1; index-- > 0;) {
-        const weir_node *marked = graph->nodes[index];
-        for (size_t i = 0; marks[index] && i < marked->parent_count; i++)
-            if (weir_is_local_input(marked, i) && !(causes_only && i && marked->right_is_passive))
-                marks[marked->parents[i]->index] = true;
-    }
-}
-
 /* Disjoint sets of node indexes. A set's root is its smallest. */
 static size_t root_of(size_t *sets, size_t index) {
     while (sets[index] != index) index = sets[index] = sets[sets[index]];
@@ -102,10 +90,6 @@ static void learn_from_parents(weir_graph *graph) {
     }
 }
 
-static bool is_ordered_exit(const weir_node *node) {
-    return weir_is_hop_exit(node) && !((const weir_hop_config *)node->config)->unordered;
-}
-
 /* Hops are taken in order, and one that would close a cycle of waiting stages is feedback. */
 static void find_feedback(weir_graph *graph, bool *reached) {
     for (size_t index = 0; index < graph->node_count; index++) {
@@ -113,17 +97,17 @@ static void find_feedback(weir_graph *graph, bool *reached) {
         if (!weir_is_hop_exit(exit)) continue;
         memset(reached, 0, graph->node_count * sizeof *reached);
         reached[exit->info.stage] = true;
-        for (bool grew = is_ordered_exit(exit); grew;) {
+        for (bool grew = weir_is_ordered_exit(exit); grew;) {
             grew = false;
             for (size_t other = 0; other < index; other++) {
                 const weir_node *hop = graph->nodes[other];
-                if (!is_ordered_exit(hop) || hop->is_feedback || reached[hop->info.stage] ||
+                if (!weir_is_ordered_exit(hop) || hop->is_feedback || reached[hop->info.stage] ||
                     !reached[hop->parents[0]->info.stage])
                     continue;
                 reached[hop->info.stage] = grew = true;
             }
         }
-        exit->is_feedback = !is_ordered_exit(exit) || reached[exit->parents[0]->info.stage];
+        exit->is_feedback = !weir_is_ordered_exit(exit) || reached[exit->parents[0]->info.stage];
     }
 }
 
@@ -139,7 +123,7 @@ static void describe(weir_graph *graph, weir_node *node, const size_t *lines) {
     size_t parent_count = 0;
     for (size_t i = 0; i < node->parent_count; i++) {
         const weir_node *parent = node->parents[i];
-        if (weir_is_hop_exit(parent)) parent = parent->parents[0];
+        while (parent->is_hidden && parent->parent_count) parent = parent->parents[0];
         if (!parent->is_hidden) parents[parent_count++] = lines[parent->index];
     }
     bool is_source = node->op == &weir_source_operator;

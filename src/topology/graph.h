@@ -123,6 +123,12 @@ static inline bool weir_is_local_input(const weir_node *node, size_t input) {
 void weir_graph_mark_upstream(const weir_graph *graph, const weir_node *node, bool causes_only,
                               bool *marks);
 
+/* Whether the task of `from` sends, through hops that receivers wait on, to another task that runs
+ * `to`. A step that joined the two would make one task wait on itself. */
+bool weir_graph_sends_to(const weir_graph *graph, const weir_node *from, const weir_node *to);
+/* Whether some source's records reach both. */
+bool weir_graph_share_a_source(const weir_graph *graph, const weir_node *a, const weir_node *b);
+
 /* Checks the graph and cuts it into stages. Later calls return the same result. */
 weir_status weir_graph_freeze(weir_graph *graph, weir_error **error);
 #endif

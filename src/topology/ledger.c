@@ -1,6 +1,7 @@
 #include "topology/ledger.h"
 
 #include "base/error.h"
+#include "topology/advice.h"
 
 #include <stdlib.h>
 
@@ -11,12 +12,13 @@ typedef struct line {
 
 struct weir_ledger {
     weir_graph *graph;
+    weir_advice_list advice;
     line lines[];
 };
 
 weir_status weir_ledger_new(weir_graph *graph, const weir_counts *counts, weir_ledger **ledger,
                             weir_error **error) {
-    *ledger = malloc(sizeof **ledger + graph->listed_count * sizeof(line));
+    *ledger = calloc(1, sizeof **ledger + graph->listed_count * sizeof(line));
     if (!*ledger) return weir_fail_memory(error);
     (*ledger)->graph = weir_graph_retain(graph);
     for (size_t i = 0; i < graph->listed_count; i++) {
@@ -33,12 +35,16 @@ weir_status weir_ledger_new(weir_graph *graph, const weir_counts *counts, weir_l
                                     .reasons = entry->counts.reasons,
                                     .warnings = entry->counts.warnings};
     }
-    return WEIR_OK;
+    if (weir_advise(graph, counts, &(*ledger)->advice) == WEIR_OK) return WEIR_OK;
+    weir_ledger_free(*ledger);
+    *ledger = NULL;
+    return weir_fail_memory(error);
 }
 
 void weir_ledger_free(weir_ledger *ledger) {
     if (!ledger) return;
     weir_graph_release(ledger->graph);
+    weir_arena_release(&ledger->advice.arena);
     free(ledger);
 }
 
@@ -54,4 +60,8 @@ const weir_tally *weir_ledger_find(const weir_ledger *ledger, const char *name) 
     for (size_t i = 0; name && i < weir_ledger_step_count(ledger); i++)
         if (strcmp(ledger->lines[i].tally.step->name, name) == 0) return &ledger->lines[i].tally;
     return NULL;
+}
+
+const weir_advice *weir_ledger_advice(const weir_ledger *ledger, size_t index) {
+    return ledger && index < ledger->advice.count ? &ledger->advice.items[index] : NULL;
 }

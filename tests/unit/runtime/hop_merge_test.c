@@ -1,0 +1,230 @@
+/* One slot behind a hop, fed blocks by hand: who waits for whom. Orders are re-keyed and joined to
+ * users; the test plays both senders of the hop. */
+#include "runtime/slot_parts.h"
+#include "support/pipeline.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { ORDERS, HOP, USERS, NOW = 1000000 };
+
+typedef struct rig {
+    weir_heap heap;
+    weir_layout *layout;
+    weir_pool *pool;
+    weir_slot *slot;
+    size_t inputs[3];
+    int64_t ends[3];
+    int64_t wall_ms;
+    size_t result_count;
+    int64_t last_ms;
+    bool in_order;
+    char results[512];
+} rig;
+
+static weir_status collect(void *self, const weir_message *messages, size_t count,
+                           weir_error **error) {
+    rig *r = self;
+    (void)error;
+    for (const weir_message *m = messages; m < messages + count; m++) {
+        if (m->topic->role != WEIR_ROLE_SINK) continue;
+        size_t used = strlen(r->results);
+        (void)snprintf(r->results + used, sizeof r->results - used, "%s%.*s@%" PRId64,
+                       used ? ", " : "", (int)m->value.size, m->value.data, m->timestamp_ms);
+        r->result_count++;
+        r->in_order &= m->timestamp_ms >= r->last_ms;
+        r->last_ms = m->timestamp_ms;
+    }
+    return WEIR_OK;
+}
+
+static void at_end(rig *r, int input) {
+    weir_slot_at_end(r->slot, r->inputs[input], r->ends[input], true, r->wall_ms);
+}
+
+static int set_up(void **state) {
+    static rig r;
+    r = (rig){.wall_ms = NOW, .in_order = true};
+    weir_builder *b = weir_builder_new();
+    weir_stream *orders = weir_stream_from(b, "orders", NULL);
+    weir_stream_to(
+        b,
+        weir_stream_join_table(b, orders, weir_table_from(b, "users", NULL), "join",
+                               WEIR_OPTIONS(join, .joiner = join_with_plus,
+                                            .foreign_key = after_slash, .type = WEIR_JOIN_LEFT)),
+        "out", NULL);
+    assert_int_equal(weir_layout_new(b, "app", &r.layout, NULL), WEIR_OK);
+    weir_builder_free(b);
+    r.layout->topics[weir_layout_find(r.layout, "orders")->index].partition_count = 2;
+    r.layout->topics[weir_layout_find(r.layout, "users")->index].partition_count = 1;
+    assert_int_equal(weir_layout_fit(r.layout, NULL), WEIR_OK);
+    weir_heap_init(&r.heap, 64 << 20);
+    assert_int_equal(weir_pool_new_unlogged(&r.heap, 32 << 20, NULL, &r.pool, NULL), WEIR_OK);
+    weir_slot_setup setup = {r.layout, &r.heap, r.pool, .outlet = {&r, collect, NULL},
+                             .queue_bytes = 4096};
+    assert_int_equal(weir_slot_new(&setup, 0, &r.slot, NULL), WEIR_OK);
+    for (size_t i = 0; i < r.slot->input_count; i++) {
+        const weir_slot_input *input = &r.slot->inputs[i];
+        r.inputs[input->is_table ? USERS : input->topic->role == WEIR_ROLE_HOP ? HOP : ORDERS] = i;
+    }
+    assert_int_equal(weir_slot_start(r.slot, r.ends, NOW, NULL), WEIR_OK);
+    for (int input = ORDERS; input <= USERS; input++) at_end(&r, input);
+    *state = &r;
+    return 0;
+}
+
+static int tear_down(void **state) {
+    rig *r = *state;
+    weir_slot_free(r->slot);
+    weir_pool_free(r->pool);
+    weir_layout_free(r->layout);
+    return weir_heap_used(&r->heap) != 0;
+}
+
+static weir_status fetch(rig *r, int input, weir_message message) {
+    message.offset = r->ends[input]++;
+    weir_status status = weir_slot_accept(r->slot, r->inputs[input], &message, 1, r->wall_ms, NULL);
+    at_end(r, input);
+    return status;
+}
+
+static void update_user(rig *r, const char *value, int64_t timestamp_ms) {
+    assert_int_equal(fetch(r, USERS,
+                           (weir_message){.key = weir_bytes_text("u"),
+                                          .value = weir_bytes_text(value),
+                                          .timestamp_ms = timestamp_ms}),
+                     WEIR_OK);
+}
+
+typedef enum standing { BEHIND, DRAINED, QUIET } standing;
+
+/* A block of `count` orders, two milliseconds apart from `time_ms` on. */
+static void send_block(rig *r, uint32_t sender, int64_t time_ms, uint32_t count, standing how) {
+    weir_buf bytes = {0};
+    weir_buf_resize(&bytes, WEIR_BLOCK_HEAD_SIZE);
+    for (uint32_t i = 0; i < count; i++) {
+        time_ms += i ? 2 : 0;
+        weir_record record = weir_record_blank(time_ms);
+        record.key = weir_bytes_text("u");
+        record.value = weir_bytes_text(sender ? "B" : "A");
+        weir_block_add_entry(&bytes, &record, time_ms, time_ms);
+    }
+    weir_hop_report report = {time_ms, how == QUIET ? WEIR_END_OF_TIME : time_ms,
+                              how == BEHIND ? -1 : r->wall_ms, r->wall_ms, how == QUIET};
+    weir_block_put_head(bytes.own, &(weir_block){report, sender, count, WEIR_NULL});
+    assert_int_equal(fetch(r, HOP, (weir_message){.value = weir_buf_bytes(&bytes)}), WEIR_OK);
+    weir_buf_release(&bytes);
+}
+
+static const char *run(rig *r) {
+    r->results[0] = 0;
+    for (size_t worked = 1; worked;) {
+        worked = 0;
+        assert_int_equal(weir_slot_run(r->slot, r->wall_ms, 100, &worked, NULL), WEIR_OK);
+    }
+    return r->results;
+}
+
+static void a_backfill_meets_the_rows_of_its_time(void **state) {
+    rig *r = *state;
+    update_user(r, "old", 5);
+    update_user(r, "new", 12);
+    send_block(r, 0, 10, 3, BEHIND);
+    assert_string_equal(run(r), ""); /* the other sender has not reported */
+    send_block(r, 1, 11, 1, BEHIND);
+    assert_string_equal(run(r), "A+old@10, B+old@11");
+    send_block(r, 1, 13, 1, QUIET);
+    assert_string_equal(run(r), "A+new@12, B+new@13, A+new@14");
+}
+
+static void live_records_do_not_wait_for_a_drained_sender(void **state) {
+    rig *r = *state;
+    send_block(r, 1, 5, 0, DRAINED);
+    r->wall_ms += 20;
+    send_block(r, 0, 10, 1, DRAINED);
+    assert_string_equal(run(r), "A+-@10");
+    r->wall_ms += 2000; /* it should have said "quiet" by now, so it may have crashed */
+    send_block(r, 0, 20, 1, DRAINED);
+    assert_string_equal(run(r), "");
+    send_block(r, 1, 15, 1, DRAINED);
+    assert_string_equal(run(r), "B+-@15, A+-@20");
+}
+
+static void a_row_does_not_overtake_a_record_in_flight(void **state) {
+    rig *r = *state;
+    update_user(r, "old", 1);
+    send_block(r, 0, 2, 0, QUIET);
+    send_block(r, 1, 2, 0, DRAINED);
+    run(r);
+    r->wall_ms += 20;
+    update_user(r, "new", 105);
+    assert_string_equal(run(r), "");
+    send_block(r, 1, 100, 1, DRAINED);
+    assert_string_equal(run(r), "B+old@100");
+    assert_true(weir_slot_is_drained(r->slot));
+}
+
+static void a_sender_far_ahead_is_not_starved_by_a_busy_table(void **state) {
+    rig *r = *state;
+    send_block(r, 1, 5, 0, DRAINED);
+    for (int64_t round = 0; round < 20 && r->result_count == 0; round++) {
+        r->wall_ms += 100;
+        send_block(r, 1, 10 * round + 10, 0, DRAINED);
+        r->wall_ms++;
+        update_user(r, "row", 10 * round + 15);
+        if (round == 0) send_block(r, 0, 4102444800000, 1, DRAINED);
+        run(r);
+    }
+    assert_int_equal(r->result_count, 1);
+}
+
+static void a_fast_senders_blocks_spill_and_come_back_in_order(void **state) {
+    rig *r = *state;
+    for (int64_t i = 0; i < 200; i++) send_block(r, 0, 100 * i, 50, i == 199 ? QUIET : BEHIND);
+    run(r);
+    assert_in_range(r->slot->queues.held_bytes, 1, 8192);
+    assert_true(weir_slot_wants(r->slot, r->inputs[HOP]));
+    send_block(r, 1, 1, 10000, QUIET);
+    run(r);
+    assert_int_equal(r->result_count, 20000);
+    assert_true(r->in_order);
+    assert_int_equal(r->slot->queues.held_bytes, 0);
+}
+
+static void a_commit_inside_a_block_repeats_nothing(void **state) {
+    rig *r = *state;
+    send_block(r, 0, 10, 3, QUIET);
+    send_block(r, 1, 11, 1, BEHIND);
+    assert_string_equal(run(r), "A+-@10, B+-@11");
+    assert_int_equal(weir_slot_prepare(r->slot, r->wall_ms, NULL), WEIR_OK);
+    assert_int_equal(weir_slot_cursor(r->slot, r->inputs[HOP]), 0);
+    weir_slot_stop(r->slot);
+    r->ends[HOP] = 0;
+    assert_int_equal(weir_slot_start(r->slot, r->ends, r->wall_ms, NULL), WEIR_OK);
+    at_end(r, USERS);
+    send_block(r, 0, 10, 3, QUIET);
+    send_block(r, 1, 11, 1, BEHIND);
+    send_block(r, 1, 13, 1, QUIET);
+    assert_string_equal(run(r), "A+-@12, B+-@13, A+-@14");
+}
+
+static void a_stranger_on_the_hop_is_an_error(void **state) {
+    assert_int_equal(fetch(*state, HOP, (weir_message){.value = weir_bytes_text("{}")}),
+                     WEIR_INCOMPATIBLE);
+    assert_int_equal(fetch(*state, HOP, (weir_message){.value = weir_bytes_text("\1")}),
+                     WEIR_CORRUPT);
+}
+
+int main(void) {
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+    const struct CMUnitTest tests[] = {
+        TEST(a_backfill_meets_the_rows_of_its_time),
+        TEST(live_records_do_not_wait_for_a_drained_sender),
+        TEST(a_row_does_not_overtake_a_record_in_flight),
+        TEST(a_sender_far_ahead_is_not_starved_by_a_busy_table),
+        TEST(a_fast_senders_blocks_spill_and_come_back_in_order),
+        TEST(a_commit_inside_a_block_repeats_nothing),
+        TEST(a_stranger_on_the_hop_is_an_error),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
