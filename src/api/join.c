@@ -179,10 +179,11 @@ weir_table *weir_table_join(weir_builder *builder, weir_table *left_table, weir_
     weir_node *node = add_join(builder, &owner, &weir_table_join_operator, left, right, &options);
     if (!node) return NULL;
     node->is_table = true;
-    for (size_t i = 0; i < 2; i++) {
-        weir_graph_need_old(builder, node->parents[i]);
-        weir_graph_need_lookup(builder, node->parents[i]);
-    }
+    node->old_source = WEIR_OLD_FROM_SIDES;
+    /* Ask no more than Kafka Streams does: a filter that knows old values sends fewer deletes. */
+    if (options.type != WEIR_JOIN_INNER) weir_graph_need_old(builder, left);
+    if (options.type == WEIR_JOIN_OUTER) weir_graph_need_old(builder, right);
+    for (size_t i = 0; i < 2; i++) weir_graph_need_lookup(builder, node->parents[i]);
     /* One update then changes both sides, and the result it replaces cannot be worked out. */
     if (share_an_ancestor(builder, left, right)) {
         weir_graph_add_part(builder, node, (weir_kv_spec){0});

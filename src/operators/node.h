@@ -30,6 +30,7 @@ typedef struct weir_edge {
 /* How a table that is not stored comes by its old values. */
 typedef enum weir_old_source {
     WEIR_OLD_KNOWN,       /* its operator always knows them */
+    WEIR_OLD_FROM_SIDES,  /* a join: by joining the old value of either side */
     WEIR_OLD_FROM_PARENT, /* it derives them, and its lookups, from its parent's */
     WEIR_OLD_FROM_STORE   /* it must be stored */
 } weir_old_source;

@@ -226,6 +226,10 @@ void weir_graph_store(weir_graph *graph, weir_node *table) {
 }
 
 bool weir_graph_offer_old(weir_graph *graph, weir_node *table, bool may_store) {
+    if (table->old_source == WEIR_OLD_FROM_SIDES && !table->sends_old) {
+        for (size_t i = 0; i < 2; i++) weir_graph_offer_old(graph, table->parents[i], true);
+        return table->sends_old = true;
+    }
     if (table->sends_old || table->is_stored || table->old_source == WEIR_OLD_KNOWN)
         return table->sends_old = true;
     if (table->old_source == WEIR_OLD_FROM_PARENT)

@@ -8,6 +8,7 @@ from oracle.scenario import Step, word
 # One key is a prefix of another, one has a high bit, and one is empty.
 KEYS = [b"a", b"b", b"ab", b"\xe9", b""]
 DURATIONS = ["size", "sliding", "gap", "before", "after", "history", "limit", "retention", "every"]
+FOR_EVER = 10_000  # longer than any input
 # Each leaves room in one of Kafka's 60 s segments, whose deletion would lose final sessions.
 EPOCHS = [0, 0, 0, 100, 1_700_000_040_000]
 
@@ -18,6 +19,7 @@ def edges(steps: list[Step]) -> list[int]:
     for step in steps:
         grace = step.options.get("grace", 0)
         spans = [abs(step.options[name]) for name in DURATIONS if name in step.options]
+        spans = [span for span in spans if span < FOR_EVER]
         for span in [*spans, sum(spans), 2 * sum(spans)] if spans else []:
             found += [span, span + grace]
         found += [grace] if grace else []

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from random import Random
 
-from oracle.events import make_events
+from oracle.events import FOR_EVER, make_events
 from oracle.scenario import Scenario, Step
 
 CI_SEEDS = range(600)
@@ -26,7 +26,7 @@ class Node:
     rekeyed: bool = False  # a step that depends on keys will put a hop first
     hopped: bool = False  # there is a hop upstream
     bursts: bool = False  # one event may update a key more than once
-    doubled: bool = False  # a join of one table with itself, which Kafka cannot look up truly
+    unsound: bool = False  # Kafka's lookups in this table differ from what it sent
 
 
 class Chain:
@@ -86,7 +86,7 @@ class Chain:
         if node is None:
             return self.source("stream", two_topics=self.chance(10))
         if node.table:
-            like = replace(node, table=False, versioned=False, doubled=False)
+            like = replace(node, table=False, versioned=False, unsound=False)
             return self.add("to_stream", [node], like)
         return node
 
@@ -101,7 +101,7 @@ class Chain:
 
     def plain_table(self, node: Node | None) -> Node:
         node = self.table(node)
-        return self.to_table(node) if node.windowed or node.doubled else node
+        return self.to_table(node) if node.windowed or node.unsound else node
 
     def to_table(self, node: Node | None, **storage: int) -> Node:
         node = self.plain_stream(node)
@@ -111,7 +111,7 @@ class Chain:
 
     def partner(self, node: Node, convert: Callable[[Node | None], Node], hops: bool) -> Node:
         """The other input of a step: a new source, or else an earlier node if no hop can race."""
-        earlier = [n for n in self.nodes if not (n.hopped or n.rekeyed or n.windowed or n.doubled)]
+        earlier = [n for n in self.nodes if not (n.hopped or n.rekeyed or n.windowed or n.unsound)]
         if earlier and not (hops or node.hopped or node.rekeyed) and self.chance(30):
             return convert(self.random.choice(earlier))
         other = convert(None)
@@ -190,7 +190,10 @@ class Chain:
         """Kafka also transforms an old value that is absent, so only a store makes it true."""
         stored = self.chance(50)
         node = self.derive("map_values", node, stored, tombstones=1)
-        return node if stored else self.stream(node)
+        if stored:
+            return node
+        self.nodes[-1] = replace(node, unsound=True)
+        return self.stream(node)
 
     def suppress(self, node: Node | None) -> Node:
         node = self.table(node)
@@ -212,19 +215,19 @@ class Chain:
         operation = self.random.choice(["aggregate", "aggregate", "count", "reduce"])
         return operation, {"salt": self.salt(), "nulls": self.chance(20)}
 
-    def aggregate(self, node: Node | None, **window: int) -> Node:
+    def aggregate(self, node: Node | None, only: str | None = None, **window: int) -> Node:
         operation, options = self.fold()
         regroup = self.chance(25)
         node = self.stream(node) if regroup else self.plain_stream(node)
         inputs = [node]
-        if not regroup and not window.get("final") and self.chance(18):
+        if not (only or regroup or window.get("final")) and self.chance(18):
             operation = "cogroup"
             inputs = self.either_way(node, self.partner(node, self.plain_stream, hops=False))
         like = Node("", node.sources, table=True, windowed=bool(window))
         like = replace(like, hopped=bool(regroup) or any(n.rekeyed for n in inputs))
         like = replace(like, bursts=bool(window) or len(inputs) > 1 and related(*inputs))
         options["fails"] = int(not window and self.chance(10))
-        return self.add(operation, inputs, like, regroup=regroup, **options, **window)
+        return self.add(only or operation, inputs, like, regroup=regroup, **options, **window)
 
     def aggregate_table(self, node: Node | None) -> Node:
         node = self.table(node)
@@ -318,15 +321,21 @@ class Chain:
         if related(node, other) and other.versioned:
             other = self.plain_table(None)
         one_origin = related(node, other)
-        like = Node("", node.sources, table=True, bursts=one_origin, doubled=one_origin)
+        like = Node("", node.sources, table=True, bursts=one_origin, unsound=one_origin)
         options = self.joining("left", "outer") | {"stored": self.chance(25)}
         inputs = self.either_way(node, other)
         return self.add("join_tables", inputs, like, one_origin=int(one_origin), **options)
 
     def join_windowed(self, node: Node | None) -> Node:
-        """Both tables keep every window, as they would for queries."""
-        window = {"size": self.span(), "retention": 10_000}
-        inputs = [self.aggregate(side, grace=self.slack(), **window) for side in (node, None)]
+        """Only Kafka's reduce has true old values as it is, so only there do windows expire."""
+        size = self.span()
+        expires = self.chance(50)
+        inputs = []
+        for side in (node, None):
+            grace = self.slack()
+            retention = size + grace + self.slack() if expires else FOR_EVER
+            window = {"size": size, "grace": grace, "retention": retention}
+            inputs.append(self.aggregate(side, "reduce" if expires else None, **window))
         return self.add("join_tables", inputs, inputs[0], **self.joining("left", "outer"))
 
     def join_foreign(self, node: Node | None) -> Node:

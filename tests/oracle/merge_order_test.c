@@ -63,7 +63,8 @@ static void queue(rig *rig, const char *topic, const char *digits) {
 
 static void finish(rig *rig, const char *expected) {
     size_t worked = 0;
-    assert_int_equal(weir_slot_run(rig->slot, 0, 100, &worked, NULL), WEIR_OK);
+    for (int turn = 0; turn < 10; turn++)
+        assert_int_equal(weir_slot_run(rig->slot, 0, 100, &worked, NULL), WEIR_OK);
     assert_int_equal(weir_slot_prepare(rig->slot, 0, NULL), WEIR_OK);
     weir_buf_append(rig->values, "", 1);
     assert_string_equal(weir_buf_data(rig->values), expected);

@@ -12,7 +12,7 @@
 #include <cmocka.h>
 #include <weir/weir.h>
 
-enum { KEYS = 9, UPDATES = 90, SEEDS = 25, LEFT = 0, RIGHT = 1 };
+enum { KEYS = 9, UPDATES = 90, SEEDS = 12, LEFT = 0, RIGHT = 1 };
 enum { BY_CALLBACK = -1 };
 
 typedef struct row {

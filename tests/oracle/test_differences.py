@@ -213,6 +213,12 @@ def test_match_at_retention_edge(examples):
     examples.check(STREAMS, "L A@5 -> .\nR a@5 -> A+a@5 | .")
 
 
+def test_window_that_excludes_the_present(examples):
+    examples.check(
+        f"{STREAMS} before=-8 after=10", "L A@0 -> .\nL x=X@5 -> .\nR a@9 -> A+a@9 | ."
+    )
+
+
 def test_non_match_waits_for_grace(examples):
     examples.check(
         f"{STREAMS} left=1 before=10 after=10 grace=50",

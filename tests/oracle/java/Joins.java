@@ -92,12 +92,14 @@ final class Joins {
 
     /**
      * Weir's inner join is Kafka's with 1 ms more grace. No setting mends Kafka's left and outer
-     * joins, so a model gives those, and runs beside Kafka's with the defects on to prove itself.
+     * joins or its negative bounds, so a model gives those. With the defects on, the model runs
+     * beside Kafka's join and must agree with it.
      */
     private KStream<Object, String> streams() {
         if (plan.defects || step.on("eager"))
             return kafkaJoin(left.stream, right.stream, step.get("grace"));
-        if (inner) return kafkaJoin(left.stream, right.stream, step.get("grace") + 1);
+        if (inner && step.get("before") >= 0 && step.get("after") >= 0)
+            return kafkaJoin(left.stream, right.stream, step.get("grace") + 1);
         KStream<Object, String> a = left.placed();
         KStream<Object, String> b = right.placed();
         List<Record<Object, String>> real = new ArrayList<>();
@@ -117,13 +119,13 @@ final class Joins {
 
     private KStream<Object, String> model(
             KStream<Object, String> a, KStream<Object, String> b, boolean defects) {
-        OuterJoinModel model = new OuterJoinModel(step, defects);
-        return through(a, (record, send) -> model.process(OuterJoinModel.LEFT, record, send))
+        StreamJoinModel model = new StreamJoinModel(step, defects);
+        return through(a, (record, send) -> model.process(StreamJoinModel.LEFT, record, send))
                 .merge(
                         through(
                                 b,
                                 (record, send) ->
-                                        model.process(OuterJoinModel.RIGHT, record, send)));
+                                        model.process(StreamJoinModel.RIGHT, record, send)));
     }
 
     private KStream<Object, String> global() {

@@ -170,9 +170,14 @@ record Processors(Step step, Functions f) {
                             : context.schedule(millis("every"), clock, this::punctuate);
         }
 
+        /** The driver's one clock also follows what a wall-clock timer sends through a topic. */
+        private long streamTime() {
+            return step.on("wall") ? 0 : context().currentStreamTimeMs();
+        }
+
         private void punctuate(long time) {
             KeyValueStore<String, String> store = context().getStateStore(step.name());
-            context().forward(new Record<>("timer", "@" + context().currentStreamTimeMs(), time));
+            context().forward(new Record<>("timer", "@" + streamTime(), time));
             try (var rows = store.all()) {
                 while (rows.hasNext()) {
                     KeyValue<String, String> row = rows.next();

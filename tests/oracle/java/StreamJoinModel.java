@@ -6,10 +6,10 @@ import java.util.List;
 import java.util.function.Consumer;
 
 /**
- * A left or outer join of two streams, on plain lists. With {@code defects} it is Kafka's, record
+ * A join of two streams, on plain lists. With {@code defects} it is Kafka's, record
  * for record; without, Weir's. Each use of that switch is one difference between them.
  */
-final class OuterJoinModel {
+final class StreamJoinModel {
     static final int RIGHT = 0;
     static final int LEFT = 1;
     private static final long UNSET = Long.MAX_VALUE;
@@ -34,7 +34,7 @@ final class OuterJoinModel {
     private long clock = -1;
     private long hint = UNSET;
 
-    OuterJoinModel(Step step, boolean defects) {
+    StreamJoinModel(Step step, boolean defects) {
         this.step = step;
         this.defects = defects;
         grace = step.get("grace");
@@ -43,7 +43,7 @@ final class OuterJoinModel {
 
     void process(int side, Record<Object, String> record, Consumer<Record<Object, String>> send) {
         Entry entry = new Entry(side, record);
-        boolean preserved = side == LEFT || step.on("outer");
+        boolean preserved = step.on("outer") || (side == LEFT && step.on("left"));
         clock = Math.max(clock, entry.time());
         if (!defects) flush(record, send);
         if (record.value() == null) return;
@@ -71,8 +71,9 @@ final class OuterJoinModel {
 
     private boolean probe(Entry entry, Consumer<Record<Object, String>> send) {
         int other = 1 - entry.side;
-        long oldestVisible =
-                storeClock[other] - (reach[LEFT] + reach[RIGHT] + grace) + (defects ? 1 : 0);
+        long width = reach[LEFT] + reach[RIGHT];
+        long kept = defects ? width + grace - 1 : Math.max(width, reach[other]) + grace;
+        long oldestVisible = storeClock[other] - kept;
         long from = Math.max(Math.max(0, entry.time() - reach[other]), oldestVisible);
         long to = Math.max(0, entry.time() + reach[entry.side]);
         List<Entry> hits =
