@@ -11,6 +11,7 @@ import pytest
 from support import ROOT
 from support.broker import Broker, Cluster
 from support.command import Command
+from support.pipelines import Folder
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -43,6 +44,11 @@ def program(build):
 @pytest.fixture
 def weir(program):
     return program("weir")
+
+
+@pytest.fixture
+def folder(weir, tmp_path, monkeypatch):
+    return Folder(weir, tmp_path, monkeypatch)
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 #include "format/convert.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 enum {
@@ -38,9 +39,11 @@ static bool parse_plain(const weir_type *type, weir_bytes text, weir_scratch *sc
                         weir_value *out) {
     static const weir_type whole = {.kind = WEIR_TYPE_DECIMAL, .precision = 19};
     if (type->kind != WEIR_TYPE_INT && type->kind != WEIR_TYPE_BIGINT) {
-        if (weir_value_parse(scratch, type, text, out)) return true;
+        bool parsed = weir_value_parse(scratch, type, text, out);
         scratch->status = WEIR_OK;
-        return false;
+        bool overflows = parsed && type->kind == WEIR_TYPE_DOUBLE && isinf(out->real) &&
+                         weir_is_digit(text.data[text.size - 1]);
+        return parsed && !overflows;
     }
     int64_t most = type->kind == WEIR_TYPE_INT ? INT32_MAX : INT64_MAX;
     weir_decimal number = 0;

@@ -1,0 +1,119 @@
+/* The sorter and the table of latest values, with budgets that make them spill, against models. */
+#include "files/latest.h"
+#include "files/sorter.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+enum { ITEMS = 20000, KEYS = 9000 };
+
+static const size_t budgets[] = {0, 300 << 10, 64 << 20};
+
+static uint64_t mixed(uint64_t number) {
+    number = (number + 1) * 0x9e3779b97f4a7c15U;
+    return (number ^ number >> 29) * 0xbf58476d1ce4e5b9U;
+}
+
+static int64_t key_of(int pattern, uint32_t index) {
+    switch (pattern) {
+    case 0: return index;
+    case 1: return -(int64_t)(index / 3);
+    case 2: return (int64_t)(mixed(index) >> 58);
+    default: return (int64_t)mixed(index);
+    }
+}
+
+/* Now and then, one is larger than the whole budget. */
+static size_t size_of(uint32_t index) {
+    return index % 4999 == 0 ? 400 << 10 : sizeof index + mixed(index) % 60;
+}
+
+static void check_sort(size_t budget, int pattern) {
+    weir_sorter *sorter = weir_sorter_new(budget);
+    for (uint32_t i = 0; i < ITEMS; i++) {
+        uint8_t *item = NULL;
+        assert_int_equal(weir_sorter_add(sorter, key_of(pattern, i), size_of(i), &item, NULL),
+                         WEIR_OK);
+        memset(item, (int)(i & 0xff), size_of(i));
+        memcpy(item, &i, sizeof i);
+    }
+    int64_t key = 0;
+    weir_bytes item;
+    for (uint32_t count = 0, previous = 0, i = 0; count < ITEMS; count++, previous = i) {
+        assert_int_equal(weir_sorter_take(sorter, &key, &item, NULL), WEIR_OK);
+        memcpy(&i, item.data, sizeof i);
+        assert_int_equal(key, key_of(pattern, i));
+        assert_int_equal(item.size, size_of(i));
+        assert_true(item.size == sizeof i || item.data[item.size - 1] == (i & 0xff));
+        int64_t before = key_of(pattern, previous);
+        assert_true(count == 0 || before < key || (before == key && previous < i));
+    }
+    assert_int_equal(weir_sorter_take(sorter, &key, &item, NULL), WEIR_OK);
+    assert_null(item.data);
+    weir_sorter_free(sorter);
+}
+
+static void sorts_stably_within_any_budget(void **state) {
+    (void)state;
+    for (size_t i = 0; i < WEIR_COUNT_OF(budgets); i++) {
+        for (int pattern = 0; pattern < 4; pattern++) check_sort(budgets[i], pattern);
+    }
+}
+
+static void names_a_temporary_folder_that_fails(void **state) {
+    (void)state;
+    setenv("TMPDIR", "/dev/null/none", 1);
+    weir_sorter *sorter = weir_sorter_new(0);
+    weir_error *error = NULL;
+    uint8_t *item = NULL;
+    for (int i = 0; i < ITEMS && !error; i++) weir_sorter_add(sorter, i, 100, &item, &error);
+    assert_non_null(strstr(weir_error_message(error), "/dev/null/none"));
+    weir_error_free(error);
+    weir_sorter_free(sorter);
+    unsetenv("TMPDIR");
+}
+
+/* The model holds the number of each key's last update, from 1; or 0. */
+static weir_status strike_off(void *user, weir_bytes key, weir_bytes value, weir_error **error) {
+    (void)error;
+    uint32_t *model = user;
+    uint32_t name = 0;
+    uint32_t update = 0;
+    memcpy(&name, key.data, sizeof name);
+    memcpy(&update, value.data, sizeof update);
+    assert_int_equal(update, model[name]);
+    assert_int_equal(value.size, sizeof update + update % 50);
+    model[name] = 0;
+    return WEIR_OK;
+}
+
+static void keeps_each_keys_last_value_within_any_budget(void **state) {
+    (void)state;
+    static uint32_t model[KEYS];
+    for (size_t i = 0; i < WEIR_COUNT_OF(budgets); i++) {
+        weir_latest *latest = weir_latest_new(budgets[i] + 4096);
+        for (uint32_t update = 1; update <= 2 * ITEMS; update++) {
+            uint32_t name = (uint32_t)(mixed(update) >> 32) % KEYS;
+            uint32_t content[16] = {update};
+            model[name] = update % 5 ? update : 0;
+            weir_bytes value =
+                model[name] ? weir_view(content, sizeof update + update % 50) : (weir_bytes){0};
+            assert_int_equal(weir_latest_put(latest, weir_view(&name, sizeof name), value, NULL),
+                             WEIR_OK);
+        }
+        assert_int_equal(weir_latest_drain(latest, strike_off, model, NULL), WEIR_OK);
+        for (size_t name = 0; name < KEYS; name++) assert_int_equal(model[name], 0);
+        weir_latest_free(latest);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(sorts_stably_within_any_budget),
+        cmocka_unit_test(names_a_temporary_folder_that_fails),
+        cmocka_unit_test(keeps_each_keys_last_value_within_any_budget)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
