@@ -83,7 +83,9 @@ def test_explain_shows_steps_hops_stores_and_topics(weir):
 
 
 def test_a_flowchart_keeps_users_text_as_text(folder):
-    folder.write("job.sql", COPY.replace("FROM orders", "FROM orders WHERE '\"]<b>' > CAST(n AS STRING)"))
+    folder.write(
+        "job.sql", COPY.replace("FROM orders", "FROM orders WHERE '\"]<b>' > CAST(n AS STRING)")
+    )
     chart = folder.weir("explain", "job.sql", "--format", "mermaid").stdout
     assert chart.startswith("flowchart TD\n") and "s0 --> s1" in chart
     assert "#34;#93;#60;b#62;" in chart and "<b>" not in chart

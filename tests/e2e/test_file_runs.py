@@ -127,7 +127,10 @@ def test_final_rows_may_outgrow_the_budget(folder):
 
 def test_out_names_results_and_the_only_final_one_is_printed(folder):
     folder.write("s.csv", "n\n1\n2\n")
-    sql = COPY + "CREATE STREAM big WITH (KAFKA_TOPIC='big-ones') AS SELECT * FROM copied WHERE n > 1;"
+    sql = (
+        COPY
+        + "CREATE STREAM big WITH (KAFKA_TOPIC='big-ones') AS SELECT * FROM copied WHERE n > 1;"
+    )
     assert numbers(folder.run(sql, "--out", "copied=all.csv")) == [2]
     assert folder.read("all.csv") == "N\n1\n2\n"
     assert folder.run(sql, "--out", "BIG-ones=big.jsonl", "--rejects", "none.jsonl").stdout == ""
@@ -167,7 +170,9 @@ def test_a_failed_write_leaves_nothing(folder):
     assert folder.names() == {"job.sql", "s.csv"}
 
 
-@pytest.mark.parametrize(("header", "row"), [("", '{{"k": "a", "v": {0}, "ts": {1}}}\n'), ("k;v;ts\n", "a;{0};{1}\n")])
+@pytest.mark.parametrize(
+    ("header", "row"), [("", '{{"k": "a", "v": {0}, "ts": {1}}}\n'), ("k;v;ts\n", "a;{0};{1}\n")]
+)
 def test_standard_input_flows(folder, header, row):
     process = folder.start(TABLE_COPY, "--in", "t=-", **PIPES)
     send(process, header)

@@ -1,0 +1,78 @@
+"""What the benchmarks on files share: their data, and a way to measure one run."""
+
+import argparse
+import json
+import os
+import random
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+START_MS = 1_767_225_600_000
+
+
+@dataclass
+class Cost:
+    cpu_seconds: float
+    peak_mib: float
+    messages: str
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(description=description)
+    made.add_argument("--weir", type=Path, default=ROOT / "build/release/weir")
+    return made
+
+
+def measure(weir: Path, *arguments: object, status: int = 0) -> Cost:
+    """Runs the command. CPU is user plus system time, over all of its threads."""
+    if not weir.is_file():
+        sys.exit(
+            f"there is no {weir}; run: cmake --preset release && cmake --build --preset release"
+        )
+    command = [weir, *map(str, arguments)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert process.stderr
+        messages = process.stderr.read()
+        _, ended, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(ended)
+    if process.returncode != status:
+        sys.exit(f"weir ended with status {process.returncode}:\n{messages}")
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, messages)
+
+
+def user(number: int) -> str:
+    return (
+        f'{{"user_id":"u{number}","name":"User {number}","email":"user{number}@example.com",'
+        f'"region":"region-{number % 12}","tier":"tier-{number % 3}","ts":{START_MS - 10_000}}}\n'
+    )
+
+
+def purchase(number: int, buyer: int, time_ms: int) -> str:
+    return (
+        f'{{"id":"p{number}","user_id":"u{buyer}","item":"item-{number % 9973}",'
+        f'"category":"category-{number % 8}","amount":{100 + number % 11_400},'
+        f'"quantity":{1 + number % 4},"currency":"EUR","channel":"web",'
+        f'"store":"store-{number % 211}","ts":{time_ms}}}\n'
+    )
+
+
+def buyers(count: int, users: int) -> Iterator[int]:
+    """A few users buy often, and most seldom."""
+    chance = random.Random(1)
+    return (int(users ** chance.random()) for _ in range(count))
+
+
+def rows_of(path: Path) -> Iterator[dict[str, object]]:
+    with path.open() as lines:
+        yield from map(json.loads, lines)
+
+
+PURCHASES = """
+CREATE STREAM purchases (id STRING KEY, user_id STRING, item STRING, category STRING, amount BIGINT,
+        quantity INT, currency STRING, channel STRING, store STRING, ts BIGINT)
+    WITH (KAFKA_TOPIC='purchases', VALUE_FORMAT='JSON', TIMESTAMP='ts');
+"""
