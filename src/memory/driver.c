@@ -110,6 +110,7 @@ static weir_status make_slots(weir_driver *driver, weir_error **error) {
                              .pool = driver->pool,
                              .outlet = {driver, weir_driver_send, find_topic},
                              .in_driver = true,
+                             .delays_hops = options->hop_delay_seed != 0,
                              .user = options->user,
                              .on_reject = options->on_reject,
                              .on_trace = options->on_trace};

@@ -117,7 +117,10 @@ static weir_status process(weir_step *step, weir_record *record) {
         WEIR_TRY(send_block(hop, partition, &report));
     }
     if (block->count++ == 0) weir_buf_resize(&block->bytes, WEIR_BLOCK_HEAD_SIZE);
-    WEIR_TRY(weir_block_add_entry(&block->bytes, record, step->context->time_ms, clock_of(hop)));
+    int64_t time_ms = step->context->time_ms;
+    int64_t clock_ms =
+        step->context->delays_hops ? weir_min(clock_of(hop), time_ms) : clock_of(hop);
+    WEIR_TRY(weir_block_add_entry(&block->bytes, record, time_ms, clock_ms));
     hop->has_records = true;
     step->counts.out++;
     return weir_step_pass(step, record);

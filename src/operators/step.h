@@ -52,6 +52,7 @@ typedef struct weir_operator {
 /* What a task lends its steps. */
 typedef struct weir_context {
     weir_heap *heap;
+    weir_pool *pool;
     const weir_origins *origins;
     struct weir_outbox *outbox;
     weir_step **steps; /* by node index: those of this partition, and the global ones */
@@ -66,7 +67,8 @@ typedef struct weir_context {
     bool restless;          /* call every step's `advance` after this record */
     bool wants_commit;
     bool in_driver;
-    bool quiet; /* what the task's hops report: see weir_hop_report */
+    bool delays_hops; /* a driver that lets records stay in hops */
+    bool quiet;       /* what the task's hops report: see weir_hop_report */
     int64_t drained_ms;
     const weir_buf *failure; /* the buffer of the callback that last failed */
     weir_error *error;
@@ -77,7 +79,10 @@ typedef struct weir_context {
     weir_buf rendered[3];
 } weir_context;
 
-enum { WEIR_SAVED_COUNT = 12 };
+enum {
+    WEIR_SAVED_COUNT = 12,
+    WEIR_SLICE = 4096 /* outputs of resumable work between two chances to commit */
+};
 
 struct weir_step {
     const weir_node *node;
@@ -224,7 +229,9 @@ static inline int64_t weir_clock_tick(weir_step *step, weir_clock *clock, int64_
 
 static inline bool weir_step_may_continue(weir_step *step) {
     weir_context *context = step->context;
-    if (context->allowance > 0) {
+    /* A slice always makes some progress, however short of memory it is. */
+    if (context->allowance == WEIR_SLICE ||
+        (context->allowance > 0 && !weir_pool_is_pressed(context->pool))) {
         context->allowance--;
         return true;
     }

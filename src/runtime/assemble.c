@@ -16,6 +16,8 @@ static weir_status start_task(weir_slot *slot, weir_task *task, int64_t wall_ms)
     bool in_driver = setup->in_driver;
     task->context =
         (weir_context){.heap = setup->heap,
+                       .pool = setup->pool,
+                       .delays_hops = setup->delays_hops,
                        .origins = &graph->origins,
                        .outbox = &slot->outbox,
                        .steps = slot->steps,
@@ -34,7 +36,6 @@ static weir_status start_task(weir_slot *slot, weir_task *task, int64_t wall_ms)
                        .on_trace = setup->on_trace ? weir_slot_on_trace : NULL};
     for (size_t i = 0; i < WEIR_COUNT(task->context.rendered); i++)
         task->context.rendered[i] = weir_buf_on(setup->heap);
-    task->pool = setup->pool;
     task->active_ms = wall_ms;
     task->floor_ms = task->idle_base_ms = WEIR_NO_TIME;
     task->merges = weir_arena_alloc(&slot->running, slot->input_count + 1, sizeof(weir_merge));

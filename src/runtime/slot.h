@@ -24,6 +24,7 @@ typedef struct weir_slot_setup {
     weir_outlet outlet;
     size_t queue_bytes; /* input held in memory, beyond which it spills; 0 for a default */
     bool in_driver;     /* rejects go to `on_reject` alone, and hops never wait */
+    bool delays_hops;
     void *user;
     weir_event_fn on_reject; /* may be NULL */
     weir_event_fn on_trace;  /* may be NULL */

@@ -2,18 +2,14 @@
 
 #include "base/error.h"
 
-enum {
-    SLICE = 4096, /* outputs of resumable work between two chances to commit */
-    IDLE_TICK_MS = 250,
-    STALLED_MS = 10000
-};
+enum { IDLE_TICK_MS = 250, STALLED_MS = 10000 };
 
 weir_status weir_task_advance_step(weir_task *task, weir_step *step, int64_t floor_ms) {
     int64_t outputs = step->counts.out;
     int64_t waiting = step->counts.waiting;
     if (floor_ms != WEIR_END_OF_TIME || !step->node->follows_task_time)
         step->floor_ms = weir_max(step->floor_ms, floor_ms);
-    task->context.allowance = SLICE;
+    task->context.allowance = WEIR_SLICE;
     weir_status status = step->node->op->advance(step);
     task->changed |= outputs != step->counts.out || waiting != step->counts.waiting;
     return status;
@@ -30,7 +26,7 @@ weir_status weir_task_advance(weir_task *task) {
 }
 
 weir_status weir_task_flush_step(weir_task *task, weir_step *step) {
-    task->context.allowance = SLICE;
+    task->context.allowance = WEIR_SLICE;
     return step->node->op->flush(step);
 }
 
@@ -43,7 +39,7 @@ static inline weir_status begin_record(weir_task *task, int64_t time_ms) {
     for (size_t i = 0; task->ticks_first && i < task->timed_count; i++)
         if (task->timed[i]->node->follows_task_time)
             WEIR_TRY(weir_task_advance_step(task, task->timed[i], task->floor_ms));
-    context->allowance = SLICE;
+    context->allowance = WEIR_SLICE;
     return WEIR_OK;
 }
 
@@ -168,17 +164,17 @@ weir_status weir_task_run(weir_task *task, int64_t wall_ms, size_t limit, size_t
         task->changed = context->restless = true;
     }
     size_t done = 0;
-    while (done < limit && !weir_pool_is_pressed(task->pool)) {
+    while (done < limit && !weir_pool_is_pressed(task->context.pool)) {
         weir_lane *lane = context->unfinished ? NULL : choose(task);
         if (!lane && !context->unfinished) break;
-        done += lane ? 1 : SLICE;
         task->changed = true;
         WEIR_TRY(lane ? weir_task_take(task, lane) : weir_task_advance(task));
+        done += context->unfinished ? WEIR_SLICE : 1;
     }
     *worked += done;
     if (context->unfinished) return WEIR_OK;
     take_stock(task);
-    return weir_pool_is_pressed(task->pool) ? WEIR_OK : end_record(task);
+    return weir_pool_is_pressed(task->context.pool) ? WEIR_OK : end_record(task);
 }
 
 weir_status weir_task_seal(weir_task *task) {
@@ -189,7 +185,7 @@ weir_status weir_task_seal(weir_task *task) {
 weir_status weir_task_fail(const weir_task *task, weir_status status, weir_error **error) {
     if (status == WEIR_OK) return status;
     const weir_error *cause =
-        task->context.error ? task->context.error : weir_pool_error(task->pool);
+        task->context.error ? task->context.error : weir_pool_error(task->context.pool);
     if (cause && weir_error_status(cause) == status) return weir_error_copy(error, cause);
     if (status == WEIR_NO_MEMORY)
         return weir_fail(error, status,

@@ -7,7 +7,6 @@
 
 typedef struct weir_task {
     weir_context context;
-    weir_pool *pool;
     weir_step **steps; /* parents first */
     size_t step_count;
     weir_step **timed; /* those with an `advance` */

@@ -172,7 +172,7 @@ static void a_sender_far_ahead_is_not_starved_by_a_busy_table(void **state) {
         send_block(r, 1, 10 * round + 10, 0, DRAINED);
         r->wall_ms++;
         update_user(r, "row", 10 * round + 15);
-        if (round == 0) send_block(r, 0, 4102444800000, 1, DRAINED);
+        if (round == 0) send_block(r, 0, NOW + 600000, 1, DRAINED);
         run(r);
     }
     assert_int_equal(r->result_count, 1);
