@@ -37,8 +37,10 @@ typedef struct weir_app_options {
     weir_event_fn on_reject;
     weir_event_fn on_trace;
 
-    int64_t memory_bytes;       /* default: 512 MiB */
-    int64_t commit_interval_ms; /* at most this long between commits; default: 100 */
+    int64_t memory_bytes; /* default: 512 MiB */
+    /* At most this long from one commit to the next, and less once the input is drained. Default:
+     * 100, or with a backlog up to 2,000, if commits would otherwise take most of the time. */
+    int64_t commit_interval_ms;
     int64_t from_time_ms;       /* with WEIR_FROM_TIME */
     int64_t max_rejects;        /* past it, the run fails and commits nothing further */
     int32_t reject_limit;       /* WEIR_LIMIT_ */

@@ -41,8 +41,8 @@ weir_status weir_fail_acl(weir_error **error, const char *operations, const char
 /* Until the cluster has answered once, a failure to connect ends in one error instead. */
 static void take_log(const rd_kafka_t *rk, int level, const char *facility, const char *text) {
     const weir_handle *handle = rd_kafka_opaque(rk);
-    bool is_news =
-        level <= LOG_WARNING && handle->client->has_connected && strcmp(facility, "CONFWARN") != 0;
+    bool is_news = level <= LOG_WARNING && handle->client->has_connected &&
+                   strcmp(facility, "CONFWARN") != 0 && !strstr(text, "concurrent operation");
     weir_client_log(handle->client, is_news ? WEIR_LOG_WARNING : WEIR_LOG_DEBUG, "librdkafka", "%s",
                     text);
 }

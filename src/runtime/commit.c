@@ -211,7 +211,8 @@ static void share_totals(weir_worker *worker) {
     instance->intake.read += worker->intake.read;
     instance->intake.rejected += worker->intake.rejected;
     totals->commits++;
-    totals->commit_last_ms = worker->now.steady_ms - worker->commit_began_ms;
+    worker->commit_took_ms = worker->now.steady_ms - worker->commit_began_ms;
+    totals->commit_last_ms = worker->commit_took_ms;
     totals->commit_total_ms += totals->commit_last_ms;
     totals->commit_max_ms = weir_max(totals->commit_max_ms, totals->commit_last_ms);
     totals->last_commit_wall_ms = worker->now.wall_ms;

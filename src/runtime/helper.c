@@ -127,13 +127,65 @@ static weir_status watch(weir_instance *instance, weir_error **error) {
     return status;
 }
 
+static bool owns_all(weir_instance *instance) {
+    bool found = true;
+    weir_instance_lock(instance);
+    for (size_t n = 0; n < instance->slot_count; n++) found &= instance->holders[n] != NULL;
+    weir_instance_unlock(instance);
+    return found;
+}
+
+/* The lowest slot that has an owner, if some other slot has none; else -1. While the group
+ * rebalances, no slot has one. */
+static int32_t find_adopter(const weir_instance *instance, const weir_group_member *members,
+                            size_t count) {
+    size_t owned = 0;
+    int32_t lowest = INT32_MAX;
+    for (size_t m = 0; m < count; m++) {
+        for (size_t i = 0; i < members[m].slot_count; i++) {
+            int32_t slot = members[m].slots[i];
+            if (slot < 0 || (size_t)slot >= instance->slot_count) continue;
+            owned++;
+            if (slot < lowest) lowest = slot;
+        }
+    }
+    return owned > 0 && owned < instance->slot_count ? lowest : -1;
+}
+
+/* A static member that restarts between giving up slots and rejoining gets its shrunken share back
+ * with no rebalance, and the slots that it gave up would belong to nobody for ever. */
+static weir_status look_for_orphans(weir_instance *instance, weir_error **error) {
+    weir_transport *transport = instance->transport;
+    weir_helper *helper = &instance->helper;
+    weir_arena arena = {0};
+    const weir_group_member *members = NULL;
+    size_t count = 0;
+    weir_status status = owns_all(instance)
+                             ? WEIR_OK
+                             : transport->ops->members(transport, instance->setup.application,
+                                                       &arena, &members, &count, error);
+    int32_t adopter = status == WEIR_OK ? find_adopter(instance, members, count) : -1;
+    weir_arena_release(&arena);
+    helper->orphan_sightings = adopter < 0 ? 0 : helper->orphan_sightings + 1;
+    if (helper->orphan_sightings < DOUBTS_TO_BELIEVE) return status;
+    helper->orphan_sightings = 0;
+    weir_instance_lock(instance);
+    const weir_lease *lease = instance->holders[adopter];
+    weir_instance_unlock(instance);
+    if (!lease) return WEIR_OK;
+    weir_instance_log(instance, WEIR_LOG_WARNING, "orphans",
+                      "some partitions have no owner; starting a rebalance");
+    lease->worker->should_rejoin = true;
+    return WEIR_OK;
+}
+
 static weir_status do_chore(weir_instance *instance, weir_now now, weir_error **error) {
     weir_helper *helper = &instance->helper;
     int64_t now_ms = now.steady_ms;
     if (now_ms >= helper->watch_ms) {
         weir_status status = watch(instance, error);
         helper->watch_ms = now_ms + (helper->doubts ? DOUBT_MS : WATCH_MS);
-        return status;
+        return status == WEIR_OK ? look_for_orphans(instance, error) : status;
     }
     if (now_ms >= helper->trim_ms) {
         helper->trim_ms = now_ms + TRIM_MS;

@@ -118,17 +118,15 @@ static weir_status open_slot(weir_lease *lease, weir_error **error) {
     weir_worker *worker = lease->worker;
     weir_instance *instance = worker->instance;
     const weir_lease *globals = worker->leases[instance->slot_count];
-    size_t queue_share = instance->setup.heap->limit_bytes / 8 / (instance->slot_count + 1);
-    const weir_slot_setup setup = {
-        .layout = instance->layout,
-        .heap = instance->setup.heap,
-        .pool = worker->pool,
-        .globals = globals && globals != lease ? globals->slot : NULL,
-        .outlet = weir_lease_outlet(lease),
-        .queue_bytes = instance->setup.queue_bytes ? instance->setup.queue_bytes : queue_share,
-        .user = instance->options->user,
-        .on_reject = instance->options->on_reject,
-        .on_trace = instance->options->on_trace};
+    const weir_slot_setup setup = {.layout = instance->layout,
+                                   .heap = instance->setup.heap,
+                                   .pool = worker->pool,
+                                   .globals = globals && globals != lease ? globals->slot : NULL,
+                                   .outlet = weir_lease_outlet(lease),
+                                   .queue_bytes = instance->setup.queue_bytes,
+                                   .user = instance->options->user,
+                                   .on_reject = instance->options->on_reject,
+                                   .on_trace = instance->options->on_trace};
     WEIR_TRY(weir_slot_new(&setup, lease->number, &lease->slot, error));
     if (!lease->taps) WEIR_TRY(make_taps(lease, error));
     size_t count = 0;

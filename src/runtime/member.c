@@ -3,6 +3,8 @@
  * since rejoined under a new id and was never told that its slots were lost. */
 #include "runtime/crew.h"
 
+enum { REJOIN_PATIENCE_MS = 10000 };
+
 void weir_worker_suspend(weir_worker *worker) {
     if (!worker->suspended) worker->suspended_ms = worker->now.steady_ms;
     worker->suspended = true;
@@ -34,6 +36,12 @@ static void give_up_slot(weir_worker *worker, size_t number) {
 void weir_worker_forget_grants(weir_worker *worker) {
     for (size_t i = 0; i < worker->instance->slot_count; i++) give_up_slot(worker, i);
     weir_worker_suspend(worker);
+}
+
+bool weir_worker_has_grants(const weir_worker *worker) {
+    for (size_t i = 0; i < worker->instance->slot_count; i++)
+        if (worker->granted[i]) return true;
+    return false;
 }
 
 /* The anchor may be wider than the topology. */
@@ -100,11 +108,28 @@ static void log_event(const weir_worker *worker) {
                           event->slot_count);
 }
 
+/* Leaving and joining again is the one sure way to start a rebalance. */
+static weir_status rejoin(weir_worker *worker, weir_error **error) {
+    weir_link *link = worker->link;
+    if (!worker->rejoin_ms) {
+        if (!worker->should_rejoin || !atomic_exchange(&worker->should_rejoin, false))
+            return WEIR_OK;
+        worker->rejoin_ms = worker->now.steady_ms + REJOIN_PATIENCE_MS;
+        link->ops->leave(link);
+        return WEIR_OK;
+    }
+    if (weir_worker_has_grants(worker) && worker->now.steady_ms < worker->rejoin_ms) return WEIR_OK;
+    worker->rejoin_ms = 0;
+    if (!weir_worker_has_grants(worker)) weir_worker_suspend(worker);
+    return link->ops->join(link, error);
+}
+
 bool weir_worker_serve_group(weir_worker *worker) {
     weir_link *link = worker->link;
     if (worker->event.kind == WEIR_REBALANCE_NONE) {
         weir_error *error = NULL;
-        weir_status status = link->ops->poll(link, &worker->event, &error);
+        weir_status status = rejoin(worker, &error);
+        if (status == WEIR_OK) status = link->ops->poll(link, &worker->event, &error);
         worker->event_prepared = false;
         if (status != WEIR_OK) {
             weir_worker_fail(worker, status, error);

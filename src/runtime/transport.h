@@ -95,9 +95,11 @@ typedef struct weir_transport_ops {
     weir_status (*link)(weir_transport *, const weir_link_setup *setup, weir_link **link,
                         weir_error **error);
 
-    /* The rest serve applications and tools; an instance never calls them. */
+    /* The group's members. They have no slots while it rebalances. */
     weir_status (*members)(weir_transport *, const char *group, weir_arena *arena,
                            const weir_group_member **members, size_t *count, weir_error **error);
+    /* An instance calls none of the rest. */
+
     /* Deletes the group, and then the topics. What is already gone is no failure. */
     weir_status (*erase)(weir_transport *, const char *group, const char *const *topics,
                          size_t count, weir_error **error);

@@ -9,14 +9,16 @@ enum {
     EARLY_COMMIT_MS = 10, /* the least time between commits that are not yet due */
     /* Taking the member's id wakes its thread. Left until the commit, that sends an overdue
      * heartbeat, and a rebalance then races the commit. */
-    IDENTIFY_MS = 10,
+    IDENTIFY_MS = 25,
     REVIEW_MS = 100,
     MEASURE_MS = 1000,
     OVERDUE_MS = 50,
     RECOMMIT_MS = 3600000, /* the broker forgets an offset that is not committed for a week */
-    MAX_TURN_LIMIT = 8192,
-    QUICK_TURN_MS = 10,
-    SLOW_TURN_MS = 50
+    MAX_TURN_LIMIT = 4096,
+    QUICK_TURN_MS = 40,
+    SLOW_TURN_MS = 200,
+    WORK_PER_COMMIT = 3,
+    MAX_STRETCH_MS = 2000
 };
 
 typedef struct turn {
@@ -160,6 +162,15 @@ static const char *review(weir_worker *worker) {
     return NULL;
 }
 
+/* A commit takes longer the more partitions it wrote. With a backlog, where nobody is waiting on
+ * the latest record, the default interval grows so that commits do not take most of the time. */
+static int64_t backlog_interval_ms(const weir_worker *worker) {
+    const weir_instance *instance = worker->instance;
+    if (instance->options->commit_interval_ms) return instance->commit_interval_ms;
+    return weir_max(instance->commit_interval_ms,
+                    weir_min(worker->commit_took_ms * WORK_PER_COMMIT, MAX_STRETCH_MS));
+}
+
 /* How long after the last commit the next is due. */
 static int64_t commit_delay_ms(const weir_worker *worker, const turn *t) {
     int64_t interval_ms = worker->instance->commit_interval_ms;
@@ -173,7 +184,8 @@ static int64_t commit_delay_ms(const weir_worker *worker, const turn *t) {
         is_drained = is_drained && weir_lease_is_caught_up(lease);
     }
     if (t->running_count == 0) return t->busy ? weir_min(interval_ms, EARLY_COMMIT_MS) : 0;
-    return is_drained || is_wanted ? weir_min(interval_ms, EARLY_COMMIT_MS) : interval_ms;
+    return is_drained || is_wanted ? weir_min(interval_ms, EARLY_COMMIT_MS)
+                                   : backlog_interval_ms(worker);
 }
 
 static void share_progress(weir_worker *worker, const turn *t, bool needs_commit) {

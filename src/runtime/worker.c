@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 enum {
-    FIRST_TURN_LIMIT = 16,
+    FIRST_TURN_LIMIT = 32,
     RELINK_PAUSE_MS = 1000,
     STOP_PATIENCE_MS = 5000, /* for a commit or an abort, once asked to stop */
     LEAVE_PATIENCE_MS = 2000,
@@ -81,6 +81,7 @@ static void close_link(weir_worker *worker) {
     worker->globals_loaded = false;
     worker->in_transaction = false;
     worker->joined = false;
+    worker->rejoin_ms = 0;
     worker->event = (weir_rebalance){0};
 }
 
@@ -196,14 +197,13 @@ static void finish(weir_worker *worker) {
  * revocation. */
 static int64_t leave(weir_worker *worker) {
     weir_link *link = worker->link;
-    bool holds_slots = false;
-    for (size_t i = 0; i < worker->instance->slot_count; i++) holds_slots |= worker->granted[i];
+
     weir_rebalance *event = &worker->event;
     weir_error *error = NULL;
     weir_status status = event->kind ? WEIR_OK : link->ops->poll(link, event, &error);
     weir_error_free(error);
     bool is_over = status != WEIR_OK || event->kind == WEIR_REBALANCE_BROKEN;
-    if (is_over || (!event->kind && !holds_slots) ||
+    if (is_over || (!event->kind && !weir_worker_has_grants(worker)) ||
         worker->now.steady_ms - worker->phase_ms >= LEAVE_PATIENCE_MS) {
         finish(worker);
         return 0;

@@ -50,6 +50,7 @@ struct weir_worker {
     bool suspended;       /* until the next assignment */
     int64_t suspended_ms; /* since when */
     int64_t identified_ms;
+    int64_t rejoin_ms; /* if it has left in order to join again: at the latest then; else 0 */
 
     /* The transaction. */
     bool in_transaction;
@@ -60,6 +61,7 @@ struct weir_worker {
     weir_intake intake; /* of the commit under way */
     int64_t commit_began_ms;
     int64_t commit_ended_ms;
+    int64_t commit_took_ms;
     bool is_troubled; /* it has not got back to work since it lost the broker or the group */
 
     char missing_topic[WEIR_ID_SIZE]; /* the last computed topic that did not exist */
@@ -75,6 +77,7 @@ struct weir_worker {
     /* For other threads. */
     atomic_int app_phase; /* WEIR_APP_ */
     atomic_bool is_settled;
+    atomic_bool should_rejoin; /* to force a rebalance */
     atomic_size_t visitor_count;
     struct weir_visit *visits; /* under the instance's lock */
 };
@@ -102,6 +105,7 @@ bool weir_worker_serve_group(weir_worker *worker);
 /* Whether it is still the member that was granted its slots. If not, it is suspended. */
 bool weir_worker_is_member(weir_worker *worker);
 void weir_worker_suspend(weir_worker *worker);
+bool weir_worker_has_grants(const weir_worker *worker);
 void weir_worker_forget_grants(weir_worker *worker);
 
 /* commit.c */
