@@ -8,6 +8,7 @@
 #include <weir/stream.h>
 
 struct weir_type;
+struct weir_value;
 struct weir_functions;
 
 typedef struct weir_sql weir_sql;
@@ -63,6 +64,8 @@ typedef struct weir_sql_relation {
     const char *value_format;
     const char *timestamp_format; /* or NULL */
     int64_t window_ms;
+    int64_t
+        limit; /* of a bare SELECT in a plan for rows: how many the caller is to show; else -1 */
     int32_t timestamp_column; /* an index, or -1 */
     int32_t window;           /* WEIR_WINDOW_ */
     int32_t is_table;
@@ -120,12 +123,19 @@ WEIR_API void weir_sql_converter_free(weir_sql_converter *converter);
  * needs only its key columns. WEIR_FAILED means that the row is to be rejected. */
 WEIR_API weir_status weir_sql_from_row(weir_sql_converter *converter, const weir_bytes *row,
                                        int32_t deleted, weir_record *record);
+/* The same, from one value per column. */
+WEIR_API weir_status weir_sql_from_values(weir_sql_converter *converter,
+                                          const struct weir_value *values, int32_t deleted,
+                                          weir_record *record);
 /* The same, in place, for a record as it is on the source's topic. A failure changes nothing. */
 WEIR_API weir_status weir_sql_from_message(weir_sql_converter *converter, weir_record *record);
 /* The packed row of a record that a driver gave out, in a plan for rows. For a null value, only
  * its key columns are set. */
 WEIR_API weir_status weir_sql_to_row(weir_sql_converter *converter, const weir_record *record,
                                      weir_bytes *row);
+/* The same, as one value per column. */
+WEIR_API weir_status weir_sql_to_values(weir_sql_converter *converter, const weir_record *record,
+                                        const struct weir_value **values);
 /* After WEIR_FAILED: the WEIR_REASON_, and the detail in `*detail`. */
 WEIR_API int32_t weir_sql_converter_fault(const weir_sql_converter *converter, const char **detail);
 #endif

@@ -11,7 +11,7 @@ enum {
     WEIR_SQL_MAX_SCRIPT_SIZE = 16 << 20,
     WEIR_SQL_MAX_TOKENS = 100000, /* in a statement */
     WEIR_SQL_MAX_COLUMNS = 4096,  /* in a row, counting the fields of nested types */
-    WEIR_SQL_MAX_KEYS = 64, /* expressions in GROUP BY or PARTITION BY */
+    WEIR_SQL_MAX_KEYS = 64,       /* expressions in GROUP BY or PARTITION BY */
     WEIR_SQL_MAX_JOINED = 64,     /* sources of a query */
     WEIR_SQL_MAX_DEFINITIONS = 1000
 };

@@ -4,11 +4,11 @@
 #include <strings.h>
 
 static const char *const reserved[] = {
-    "AND",   "AS",     "BETWEEN", "BY",     "CASE",   "CAST",  "CREATE", "DISTINCT", "ELSE",
-    "END",   "FALSE",  "FROM",    "FULL",   "GROUP",  "HAVING", "IN",    "INNER",    "INSERT",
-    "INTO",  "IS",     "JOIN",    "LEFT",   "LIKE",   "LIMIT", "NOT",    "NULL",     "ON",
-    "OR",    "OUTER",  "RIGHT",   "SELECT", "THEN",   "TRUE",  "WHEN",   "WHERE",    "WINDOW",
-    "WITH",  "WITHIN", NULL};
+    "AND",   "AS",     "BETWEEN", "BY",     "CASE",  "CAST",   "CREATE", "DISTINCT",
+    "ELSE",  "END",    "FALSE",   "FROM",   "FULL",  "GROUP",  "HAVING", "IN",
+    "INNER", "INSERT", "INTO",    "IS",     "JOIN",  "LEFT",   "LIKE",   "LIMIT",
+    "NOT",   "NULL",   "ON",      "OR",     "OUTER", "RIGHT",  "SELECT", "THEN",
+    "TRUE",  "WHEN",   "WHERE",   "WINDOW", "WITH",  "WITHIN", NULL};
 
 static bool is_reserved(const weir_token *token) {
     if (token->kind != WEIR_TOKEN_WORD) return false;
@@ -40,8 +40,8 @@ bool weir_syntax_accept(weir_parser *p, const char *words) {
 
 void weir_syntax_expect(weir_parser *p, const char *words) {
     if (weir_syntax_accept(p, words)) return;
-    weir_syntax_expected(p, *words >= 'A' && *words <= 'Z' ? words
-                                                           : weir_words(p->cx, "'%s'", words));
+    weir_syntax_expected(p,
+                         *words >= 'A' && *words <= 'Z' ? words : weir_words(p->cx, "'%s'", words));
 }
 
 static const char *help_with(const weir_parser *p, const char *what) {

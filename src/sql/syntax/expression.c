@@ -109,7 +109,8 @@ static weir_ast *parse_pairs(weir_parser *p, weir_ast_kind kind) {
     return ast;
 }
 
-/* Only the first argument of DATEADD, TIMESUB and the like is a unit; a column may be called DAY. */
+/* Only the first argument of DATEADD, TIMESUB and the like is a unit; a column may be called DAY.
+ */
 static bool sees_unit(const weir_parser *p, const char *function) {
     size_t size = strlen(function);
     const char *ending = function + (size > 3 ? size - 3 : 0);

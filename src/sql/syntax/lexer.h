@@ -33,7 +33,7 @@ typedef struct weir_lexer {
     weir_variable *variables;
     size_t variable_count;
     size_t expanded_size; /* what variables have added so far */
-    weir_token *tokens; /* reused for each statement */
+    weir_token *tokens;   /* reused for each statement */
     size_t capacity;
 } weir_lexer;
 

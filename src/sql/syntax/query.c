@@ -2,8 +2,8 @@
 
 /* Words that are not reserved, but start a clause where an alias could stand. */
 static bool sees_clause(const weir_parser *p) {
-    static const char *const clauses[] = {"EMIT",     "PARTITION BY", "GRACE PERIOD", "ORDER BY",
-                                          "UNION",    "CROSS JOIN",   "USING (",      "OVER ("};
+    static const char *const clauses[] = {"EMIT",  "PARTITION BY", "GRACE PERIOD", "ORDER BY",
+                                          "UNION", "CROSS JOIN",   "USING (",      "OVER ("};
     for (size_t i = 0; i < sizeof clauses / sizeof *clauses; i++)
         if (weir_syntax_sees(p, clauses[i])) return true;
     return weir_syntax_sees(p, "WAIT") && p->token[1].kind == WEIR_TOKEN_INTEGER;

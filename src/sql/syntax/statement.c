@@ -142,19 +142,19 @@ static void parse_setting(weir_parser *p, weir_statement *s, weir_statement_kind
 }
 
 static _Noreturn void refuse_statement(weir_parser *p) {
-    static const char *const for_servers[] = {"SHOW",      "LIST",  "DESCRIBE", "EXPLAIN", "PRINT",
-                                              "TERMINATE", "PAUSE", "RESUME",   "ALTER",   "ASSERT",
-                                              "RUN SCRIPT"};
+    static const char *const for_servers[] = {"SHOW",  "LIST",      "DESCRIBE",  "EXPLAIN",
+                                              "PRINT", "TERMINATE", "PAUSE",     "RESUME",
+                                              "ALTER", "ASSERT",    "RUN SCRIPT"};
     static const char *const known[] = {"CREATE", "SELECT",   "INSERT", "DROP",
                                         "DEFINE", "UNDEFINE", "SET",    "UNSET"};
     for (size_t i = 0; i < sizeof for_servers / sizeof *for_servers; i++)
         if (weir_syntax_sees(p, for_servers[i]))
-            weir_refuse(p->cx, p->token->span,
-                        "a script defines one pipeline; `weir explain` describes it",
-                        "Weir does not run %s, which is a command to a ksqlDB server",
-                        for_servers[i]);
+            weir_refuse(
+                p->cx, p->token->span, "a script defines one pipeline; `weir explain` describes it",
+                "Weir does not run %s, which is a command to a ksqlDB server", for_servers[i]);
     weir_nearest nearest = {.wanted = p->token->text};
-    for (size_t i = 0; i < sizeof known / sizeof *known; i++) weir_nearest_offer(&nearest, known[i]);
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+        weir_nearest_offer(&nearest, known[i]);
     weir_refuse_name(p->cx, p->token->span, &nearest,
                      "one starts with CREATE, SELECT, INSERT, DROP, DEFINE or SET",
                      "expected a statement, but found %.*s",

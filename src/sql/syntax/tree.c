@@ -28,15 +28,22 @@ weir_ast *weir_ast_cast(weir_context *cx, weir_ast *ast, const weir_type *type) 
 }
 
 const char *weir_ast_operator(weir_ast_kind kind) {
-    static const char *const operators[WEIR_AST_STAR + 1] = {
-        [WEIR_AST_AND] = "AND",          [WEIR_AST_OR] = "OR",
-        [WEIR_AST_ADD] = "+",            [WEIR_AST_SUBTRACT] = "-",
-        [WEIR_AST_MULTIPLY] = "*",       [WEIR_AST_DIVIDE] = "/",
-        [WEIR_AST_MODULO] = "%",         [WEIR_AST_EQUAL] = "=",
-        [WEIR_AST_NOT_EQUAL] = "<>",     [WEIR_AST_LESS] = "<",
-        [WEIR_AST_LESS_EQUAL] = "<=",    [WEIR_AST_GREATER] = ">",
-        [WEIR_AST_GREATER_EQUAL] = ">=", [WEIR_AST_DISTINCT] = "IS DISTINCT FROM",
-        [WEIR_AST_LIKE] = "LIKE"};
+    static const char *const operators[WEIR_AST_STAR + 1] = {[WEIR_AST_AND] = "AND",
+                                                             [WEIR_AST_OR] = "OR",
+                                                             [WEIR_AST_ADD] = "+",
+                                                             [WEIR_AST_SUBTRACT] = "-",
+                                                             [WEIR_AST_MULTIPLY] = "*",
+                                                             [WEIR_AST_DIVIDE] = "/",
+                                                             [WEIR_AST_MODULO] = "%",
+                                                             [WEIR_AST_EQUAL] = "=",
+                                                             [WEIR_AST_NOT_EQUAL] = "<>",
+                                                             [WEIR_AST_LESS] = "<",
+                                                             [WEIR_AST_LESS_EQUAL] = "<=",
+                                                             [WEIR_AST_GREATER] = ">",
+                                                             [WEIR_AST_GREATER_EQUAL] = ">=",
+                                                             [WEIR_AST_DISTINCT] =
+                                                                 "IS DISTINCT FROM",
+                                                             [WEIR_AST_LIKE] = "LIKE"};
     return operators[kind];
 }
 
@@ -70,7 +77,8 @@ static void print_list(weir_text *out, const char *opener, const weir_ast *ast, 
                        const char *closer) {
     weir_text_add_string(out, opener);
     for (size_t i = first; i < ast->arg_count; i++) {
-        if (i > first) weir_text_add_string(out, ast->kind == WEIR_AST_MAP && i % 2 ? " := " : ", ");
+        if (i > first)
+            weir_text_add_string(out, ast->kind == WEIR_AST_MAP && i % 2 ? " := " : ", ");
         if (ast->kind == WEIR_AST_STRUCT) {
             weir_text_add_string(out, ast->names[i]);
             weir_text_add_string(out, " := ");

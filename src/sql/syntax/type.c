@@ -3,11 +3,11 @@
 static const struct {
     const char *name;
     int32_t kind;
-} plain_types[] = {{"BOOLEAN", WEIR_TYPE_BOOLEAN}, {"INT", WEIR_TYPE_INT},
-                   {"INTEGER", WEIR_TYPE_INT},     {"BIGINT", WEIR_TYPE_BIGINT},
-                   {"DOUBLE", WEIR_TYPE_DOUBLE},   {"STRING", WEIR_TYPE_STRING},
-                   {"VARCHAR", WEIR_TYPE_STRING},  {"BYTES", WEIR_TYPE_BYTES},
-                   {"DATE", WEIR_TYPE_DATE},       {"TIME", WEIR_TYPE_TIME},
+} plain_types[] = {{"BOOLEAN", WEIR_TYPE_BOOLEAN},    {"INT", WEIR_TYPE_INT},
+                   {"INTEGER", WEIR_TYPE_INT},        {"BIGINT", WEIR_TYPE_BIGINT},
+                   {"DOUBLE", WEIR_TYPE_DOUBLE},      {"STRING", WEIR_TYPE_STRING},
+                   {"VARCHAR", WEIR_TYPE_STRING},     {"BYTES", WEIR_TYPE_BYTES},
+                   {"DATE", WEIR_TYPE_DATE},          {"TIME", WEIR_TYPE_TIME},
                    {"TIMESTAMP", WEIR_TYPE_TIMESTAMP}};
 enum { PLAIN_TYPE_COUNT = sizeof plain_types / sizeof *plain_types, MAX_PRECISION = 1000 };
 
@@ -21,9 +21,9 @@ const weir_type *weir_syntax_named_type(const weir_parser *p, const char *name) 
 
 static _Noreturn void refuse_type(weir_parser *p, weir_name name) {
     static const char *const foreign[][2] = {
-        {"TEXT", "STRING"},  {"CHAR", "STRING"},  {"FLOAT", "DOUBLE"},       {"REAL", "DOUBLE"},
-        {"LONG", "BIGINT"},  {"SMALLINT", "INT"}, {"DATETIME", "TIMESTAMP"}, {"BLOB", "BYTES"},
-        {"NUMERIC", "DECIMAL"}};
+        {"TEXT", "STRING"},        {"CHAR", "STRING"}, {"FLOAT", "DOUBLE"},
+        {"REAL", "DOUBLE"},        {"LONG", "BIGINT"}, {"SMALLINT", "INT"},
+        {"DATETIME", "TIMESTAMP"}, {"BLOB", "BYTES"},  {"NUMERIC", "DECIMAL"}};
     static const char *const compound[] = {"DECIMAL", "ARRAY", "MAP", "STRUCT"};
     weir_nearest nearest = {.wanted = name.text};
     for (size_t i = 0; i < PLAIN_TYPE_COUNT; i++) weir_nearest_offer(&nearest, plain_types[i].name);

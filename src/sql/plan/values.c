@@ -1,0 +1,137 @@
+/* INSERT ... VALUES: a row that is computed and encoded while the script is planned. */
+#include "sql/plan/planner.h"
+#include "sql/run/wire.h"
+
+static const size_t rowtime_column = SIZE_MAX;
+
+static size_t column_named(weir_planner *p, const weir_relation *into, weir_name name) {
+    if (weir_pseudo_find(name.text) == WEIR_PSEUDO_ROWTIME) return rowtime_column;
+    int column = weir_type_find(into->info.row_type, name.text);
+    if (column >= 0 && into->columns[column].role == WEIR_COLUMN_HEADER)
+        weir_refuse(p->cx, name.span, NULL, "cannot insert into the header column %s", name.text);
+    if (column >= 0) return (size_t)column;
+    weir_nearest nearest = {.wanted = name.text};
+    for (size_t i = 0; i < into->info.column_count; i++)
+        weir_nearest_offer(&nearest, into->columns[i].name);
+    weir_refuse_name(p->cx, name.span, &nearest, NULL, "%s has no column %s to insert into",
+                     into->info.name, name.text);
+}
+
+/* The column of each value. With no list, the keys come first. */
+static size_t *target_columns(weir_planner *p, const weir_statement *s, const weir_relation *into) {
+    size_t key_count = weir_key_size(&into->key);
+    size_t count = s->column_count ? s->column_count : key_count + into->value.columns->field_count;
+    if (count != s->values.count)
+        weir_refuse(p->cx, s->values.span, NULL, "expected %zu values, but found %zu", count,
+                    s->values.count);
+    size_t *columns = WEIR_NEW(p->cx, size_t, count);
+    for (size_t i = 0; i < count && !s->column_count; i++)
+        columns[i] = i < key_count ? into->key_columns[i] : into->value_columns[i - key_count];
+    for (size_t i = 0; i < s->column_count; i++) {
+        weir_name name = s->columns[i].name;
+        columns[i] = column_named(p, into, name);
+        for (size_t j = 0; j < i; j++)
+            if (columns[j] == columns[i])
+                weir_refuse(p->cx, name.span, NULL, "duplicate column name %s", name.text);
+    }
+    return columns;
+}
+
+static void refuse_columns(weir_planner *p, const weir_ast *ast) {
+    if (ast->kind == WEIR_AST_COLUMN)
+        weir_refuse(p->cx, ast->span, "a string is written in single quotes",
+                    "VALUES cannot read a column, such as %s", ast->text);
+    for (size_t i = 0; i < ast->arg_count; i++) refuse_columns(p, ast->args[i]);
+}
+
+static weir_bytes keep(weir_planner *p, const uint8_t *data, size_t size) {
+    if (!data) return (weir_bytes){0};
+    return weir_view(weir_must(p->cx, weir_pool_text(p->cx->pool, data, size)), size);
+}
+
+/* What a statement works with outside the pool. The planner's pool releases it. */
+typedef struct weir_values_kit {
+    weir_eval eval;
+    weir_sql_converter *converter;
+} weir_values_kit;
+
+static void release_kit(void *thing) {
+    weir_values_kit *kit = thing;
+    weir_eval_release(&kit->eval);
+    weir_sql_converter_free(kit->converter);
+}
+
+static weir_values_kit *kit_for(weir_planner *p, const weir_relation *into) {
+    if (!p->values_kit) {
+        weir_values_kit *kit = WEIR_NEW(p->cx, weir_values_kit, 1);
+        if (!weir_pool_defer(p->cx->pool, release_kit, kit)) weir_stop(p->cx);
+        p->values_kit = kit;
+    }
+    weir_values_kit *kit = p->values_kit;
+    weir_sql_converter_free(kit->converter);
+    kit->converter = weir_sql_converter_new(&into->info);
+    weir_must(p->cx, kit->converter);
+    weir_eval_begin(&kit->eval);
+    return kit;
+}
+
+static weir_value evaluate(weir_planner *p, weir_eval *eval, const weir_ast *ast,
+                           const weir_type *type) {
+    refuse_columns(p, ast);
+    const weir_expr *expr = weir_must(p->cx, weir_expr_compile_as(&p->compiler, ast, type));
+    weir_value value = weir_expr_value(expr, eval);
+    if (eval->no_memory) weir_stop(p->cx);
+    if (eval->warned) weir_refuse(p->cx, ast->span, NULL, "%s", eval->warning);
+    return value;
+}
+
+static void encode(weir_planner *p, const weir_statement *s, weir_values_kit *kit,
+                   const weir_value *values, weir_sql_insert *insert) {
+    const weir_type *type = insert->into->row_type;
+    size_t size = weir_row_size(type, values);
+    if (size > WEIR_VALUE_SIZE_LIMIT)
+        weir_refuse(p->cx, s->values.span, NULL, "the row is too large");
+    uint8_t *row = WEIR_NEW(p->cx, uint8_t, size);
+    weir_row_store(type, values, row);
+    insert->row = weir_view(row, size);
+
+    weir_record message = {.struct_size = sizeof message};
+    weir_status status = weir_wire_message_of_row(kit->converter, insert->row, &message);
+    if (status == WEIR_NO_MEMORY) weir_stop(p->cx);
+    const char *detail = NULL;
+    weir_sql_converter_fault(kit->converter, &detail);
+    if (status != WEIR_OK) weir_refuse(p->cx, s->values.span, NULL, "%s", detail);
+    if (insert->into->is_table && !message.key.data)
+        weir_refuse(p->cx, s->values.span, NULL, "a row of table %s needs its PRIMARY KEY",
+                    insert->into->name);
+    insert->key = keep(p, message.key.data, message.key.size);
+    insert->value = keep(p, message.value.data, message.value.size);
+}
+
+void weir_plan_insert_values(weir_planner *p, const weir_statement *s, weir_relation *into) {
+    if (into->info.window)
+        weir_refuse(p->cx, s->name.span, NULL, "cannot insert values into %s, which is windowed",
+                    s->name.text);
+    size_t *columns = target_columns(p, s, into);
+    weir_values_kit *kit = kit_for(p, into);
+    weir_value *values = weir_values_new(&kit->eval.scratch, into->info.column_count);
+    if (!values) weir_stop(p->cx);
+    for (size_t i = 0; i < into->info.column_count; i++) values[i] = weir_null_value();
+
+    weir_sql_insert insert = {
+        .struct_size = sizeof insert, .into = &into->info, .timestamp_ms = -1};
+    for (size_t i = 0; i < s->values.count; i++) {
+        const weir_ast *ast = s->values.items[i];
+        if (columns[i] != rowtime_column) {
+            values[columns[i]] = evaluate(p, &kit->eval, ast, into->columns[columns[i]].type);
+            continue;
+        }
+        weir_value time = evaluate(p, &kit->eval, ast, weir_type_of(WEIR_TYPE_BIGINT));
+        if (time.is_null || time.integer < 0)
+            weir_refuse(p->cx, ast->span, NULL, "ROWTIME cannot be null or negative");
+        insert.timestamp_ms = time.integer;
+    }
+    encode(p, s, kit, values, &insert);
+    WEIR_APPEND(p->cx, weir_sql_insert, p->sql->inserts, p->sql->insert_count, insert);
+    into->is_shared = true;
+}

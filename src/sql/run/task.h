@@ -1,0 +1,46 @@
+/* The callbacks of planned steps. `user` is a weir_plan_step, and `state` the task made from it. */
+#ifndef WEIR_SQL_RUN_TASK_H
+#define WEIR_SQL_RUN_TASK_H
+#include "sql/plan.h"
+
+/* All that a step changes while it runs, so that the plan itself stays as it is. */
+typedef struct weir_plan_task {
+    const weir_plan_step *step;
+    const weir_shape *in;
+    weir_eval eval;
+    weir_codec *key_reader; /* of the input's keys */
+    weir_codec *key_writer; /* of those that the step computes */
+    weir_codec *key_shower; /* of those that it sends */
+    weir_sql_converter *converter, *writer;
+    weir_value pseudo[WEIR_PSEUDO_COUNT];
+    weir_value *key_parts;
+    weir_items *arrays;
+    weir_value *items;
+} weir_plan_task;
+
+weir_status weir_run_open(void *user, int32_t partition, void **state, weir_buf *note);
+void weir_run_close(void *user, void *state);
+
+weir_status weir_run_decode(void *state, const weir_record *record, weir_draft *out);
+weir_status weir_run_encode(void *state, const weir_record *record, weir_draft *out);
+weir_status weir_run_keep(void *state, const weir_record *record, int64_t *out, weir_buf *note);
+/* These four skip a record that fails the step's condition. */
+weir_status weir_run_value(void *state, const weir_record *record, weir_buf *out);
+weir_status weir_run_key(void *state, const weir_record *record, weir_buf *out);
+weir_status weir_run_map(void *state, const weir_record *record, weir_draft *out);
+weir_status weir_run_explode(void *state, const weir_record *record, weir_draft *out);
+weir_status weir_run_join(void *state, const weir_match *match, weir_buf *out);
+weir_status weir_run_retime(void *state, const weir_record *record, weir_draft *out);
+weir_status weir_run_recode(void *state, const weir_record *record, weir_draft *out);
+/* The two halves of that, for windowed records. */
+weir_status weir_run_recode_value(void *state, const weir_record *record, weir_draft *out);
+weir_status weir_run_recode_key(void *state, const weir_record *record, weir_buf *out);
+
+weir_status weir_run_initial(void *state, const weir_record *record, weir_buf *aggregate);
+weir_status weir_run_add(void *state, const weir_record *record, weir_buf *aggregate);
+weir_status weir_run_subtract(void *state, const weir_record *record, weir_buf *aggregate);
+weir_status weir_run_merge(void *state, const weir_record *record, weir_buf *aggregate);
+
+/* Shows what the step sent, with its key and value as JSON. */
+weir_status weir_run_render(void *user, const weir_record *record, weir_draft *out);
+#endif

@@ -1,0 +1,364 @@
+#include "sql/run/wire.h"
+
+#include "format/convert.h"
+
+#include <stdlib.h>
+
+struct weir_sql_converter {
+    const weir_relation *relation;
+    weir_codec *topic_key, *inner_key, *value; /* `inner_key` is the key's encoding in process */
+    bool keys_alike;
+    weir_value *row;   /* one per column */
+    weir_value *parts; /* one per column of the key, or of the value */
+    weir_buf *key_out, *value_out;
+    weir_scratch scratch; /* its message is the detail of the last failure */
+    int32_t reason;
+};
+
+weir_sql_converter *weir_sql_converter_new(const weir_sql_relation *relation) {
+    weir_sql_converter *c = relation ? calloc(1, sizeof *c) : NULL;
+    if (!c) return NULL;
+    const weir_relation *r = c->relation = (const weir_relation *)relation;
+    c->topic_key = weir_codec_new(&r->key);
+    c->inner_key = weir_codec_new(&r->shape.key);
+    c->value = weir_codec_new(&r->value);
+    c->keys_alike = weir_keys_alike(&r->key, &r->shape.key);
+    c->row = calloc(relation->column_count + 1, sizeof(weir_value));
+    c->parts = calloc(relation->column_count + weir_key_size(&r->key) + 1, sizeof(weir_value));
+    c->key_out = weir_buf_new();
+    c->value_out = weir_buf_new();
+    if (c->topic_key && c->inner_key && c->value && c->row && c->parts && c->key_out &&
+        c->value_out)
+        return c;
+    weir_sql_converter_free(c);
+    return NULL;
+}
+
+void weir_sql_converter_free(weir_sql_converter *converter) {
+    if (!converter) return;
+    weir_codec_free(converter->topic_key);
+    weir_codec_free(converter->inner_key);
+    weir_codec_free(converter->value);
+    free(converter->row);
+    free(converter->parts);
+    weir_buf_free(converter->key_out);
+    weir_buf_free(converter->value_out);
+    weir_pool_release(&converter->scratch.pool);
+    free(converter);
+}
+
+/* ---- Failures ---- */
+
+/* For the failure that the converter's own scratch describes. */
+static weir_status fail(weir_sql_converter *c, int32_t reason) {
+    if (c->scratch.status == WEIR_NO_MEMORY) return WEIR_NO_MEMORY;
+    c->reason = c->scratch.status == WEIR_TOO_LARGE ? WEIR_REASON_TOO_LARGE : reason;
+    return WEIR_FAILED;
+}
+
+static weir_status fail_reading(weir_sql_converter *c, const weir_codec *codec, const char *side) {
+    const weir_scratch *cause = weir_codec_scratch(codec);
+    weir_scratch_fail(&c->scratch, "%s%s", side, cause->message);
+    c->scratch.status = cause->status;
+    return fail(c, WEIR_REASON_UNDECODABLE);
+}
+
+/* Passes on the status of a write to `out`. */
+static weir_status wrote(weir_sql_converter *c, weir_status status, const weir_buf *out) {
+    if (status != WEIR_FAILED) return status;
+    weir_scratch_fail(&c->scratch, "%s", weir_buf_message(out));
+    return fail(c, WEIR_REASON_TOO_LARGE);
+}
+
+int32_t weir_sql_converter_fault(const weir_sql_converter *converter, const char **detail) {
+    if (detail) *detail = converter->scratch.message;
+    return converter->reason;
+}
+
+weir_status weir_wire_report(const weir_sql_converter *converter, weir_status status,
+                             weir_buf *out) {
+    if (status != WEIR_FAILED) return status;
+    return weir_buf_reject(out, converter->reason, converter->scratch.message);
+}
+
+/* ---- Time ---- */
+
+static weir_status time_of(weir_sql_converter *c, const weir_value *value, int64_t *time_ms) {
+    const weir_relation *r = c->relation;
+    const char *name = r->columns[r->info.timestamp_column].name;
+    int64_t time = value->integer;
+    if (value->is_null)
+        weir_scratch_fail(&c->scratch, "the timestamp column %s is null", name);
+    else if (r->time_pattern &&
+             !weir_pattern_parse(r->time_pattern, value->bytes, NULL, &c->scratch, &time))
+        weir_scratch_prefix(&c->scratch, "column %s: ", name);
+    else if (time < 0)
+        weir_scratch_fail(&c->scratch, "the timestamp column %s is before 1970", name);
+    else {
+        *time_ms = time;
+        return WEIR_OK;
+    }
+    return fail(c, WEIR_REASON_BAD_TIMESTAMP);
+}
+
+/* A tombstone that lacks the column keeps its record's time. */
+static weir_status take_time(weir_sql_converter *c, const weir_value *row, bool is_tombstone,
+                             int64_t *time_ms) {
+    int32_t column = c->relation->info.timestamp_column;
+    if (column < 0 || (is_tombstone && row[column].is_null)) return WEIR_OK;
+    return time_of(c, &row[column], time_ms);
+}
+
+weir_status weir_wire_time(weir_sql_converter *converter, weir_bytes row, int64_t *time_ms) {
+    const weir_sql_relation *info = &converter->relation->info;
+    weir_scratch_reset(&converter->scratch);
+    weir_value value = weir_row_get(info->row_type, row, (size_t)info->timestamp_column);
+    return time_of(converter, &value, time_ms);
+}
+
+/* ---- Decoding ---- */
+
+static void clear_row(weir_sql_converter *c) {
+    for (size_t i = 0; i < c->relation->info.column_count; i++) c->row[i] = weir_null_value();
+}
+
+/* Reads a key into `*parts`, and into the key columns of the row. */
+static weir_status read_key(weir_sql_converter *c, weir_codec *codec, weir_bytes key,
+                            weir_value **parts) {
+    const weir_relation *r = c->relation;
+    size_t count = weir_key_size(&r->key);
+    *parts = NULL;
+    if (count && !weir_codec_read(codec, key, parts)) return fail_reading(c, codec, "in the key: ");
+    for (size_t i = 0; i < count && *parts; i++)
+        if (r->key_columns[i] != SIZE_MAX) c->row[r->key_columns[i]] = (*parts)[i];
+    return WEIR_OK;
+}
+
+static bool read_all_headers(weir_scratch *scratch, const weir_type *type, weir_bytes headers,
+                             weir_value *out) {
+    weir_values list = {0};
+    weir_bytes name;
+    weir_bytes value;
+    while (weir_headers_next(&headers, &name, &value)) {
+        if (!weir_utf8_repair(scratch, name, &name)) return false;
+        weir_value pair[] = {weir_bytes_value(name), weir_bytes_value(value)};
+        weir_value item;
+        if (!weir_struct_make(scratch, type->item, pair, &item) ||
+            !weir_values_add(scratch, &list, item))
+            return false;
+    }
+    return weir_array_make(scratch, type, list.items, list.count, out);
+}
+
+static weir_value last_header(weir_bytes headers, const char *wanted) {
+    weir_value found = weir_null_value();
+    weir_bytes name;
+    weir_bytes value;
+    while (weir_headers_next(&headers, &name, &value))
+        if (weir_view_equal(name, weir_view_of(wanted))) found = weir_bytes_value(value);
+    return found;
+}
+
+static bool read_headers(weir_sql_converter *c, weir_bytes headers) {
+    const weir_relation *r = c->relation;
+    for (size_t i = 0; i < r->header_count; i++) {
+        size_t column = r->headers[i].column;
+        if (r->headers[i].name)
+            c->row[column] = last_header(headers, r->headers[i].name);
+        else if (!read_all_headers(&c->scratch, r->columns[column].type, headers, &c->row[column]))
+            return false;
+    }
+    return true;
+}
+
+static weir_status write_record(weir_sql_converter *c, const weir_value *key, const weir_value *row,
+                                bool is_tombstone, weir_draft *out) {
+    const weir_relation *r = c->relation;
+    weir_status status = take_time(c, row, is_tombstone, &out->timestamp_ms);
+    if (status != WEIR_OK) return status;
+    status = weir_wire_write_key(c->inner_key, key, weir_key_size(&r->key), out->key);
+    if (status != WEIR_OK) return wrote(c, status, out->key);
+    if (is_tombstone) return weir_buf_set_null(out->value);
+    return wrote(c, weir_row_write(r->info.row_type, row, out->value), out->value);
+}
+
+weir_status weir_wire_decode(weir_sql_converter *converter, const weir_record *message,
+                             weir_draft *out) {
+    weir_sql_converter *c = converter;
+    const weir_relation *r = c->relation;
+    weir_value *key = NULL;
+    weir_value *values = NULL;
+    weir_scratch_reset(&c->scratch);
+    clear_row(c);
+    weir_status status = read_key(c, c->topic_key, message->key, &key);
+    if (status != WEIR_OK) return status;
+    if (!weir_codec_read(c->value, message->value, &values)) return fail_reading(c, c->value, "");
+    for (size_t i = 0; values && i < r->value.columns->field_count; i++)
+        c->row[r->value_columns[i]] = values[i];
+    if (values && !read_headers(c, message->headers)) return fail(c, WEIR_REASON_UNDECODABLE);
+    return write_record(c, key, c->row, !values, out);
+}
+
+/* ---- Encoding ---- */
+
+static weir_status write_value(weir_sql_converter *c, weir_bytes row, weir_buf *out) {
+    const weir_relation *r = c->relation;
+    if (!row.data) return weir_buf_set_null(out);
+    for (size_t i = 0; i < r->value.columns->field_count; i++)
+        c->parts[i] = weir_row_get(r->info.row_type, row, r->value_columns[i]);
+    return wrote(c, weir_codec_write(c->value, c->parts, out), out);
+}
+
+static weir_status recode_key(weir_sql_converter *c, weir_codec *from, weir_bytes key,
+                              weir_codec *to, weir_buf *out) {
+    weir_value *parts = NULL;
+    weir_scratch_reset(&c->scratch);
+    weir_status status = read_key(c, from, key, &parts);
+    if (status != WEIR_OK) return status;
+    return wrote(c, weir_wire_write_key(to, parts, weir_key_size(&c->relation->key), out), out);
+}
+
+weir_status weir_wire_decode_key(weir_sql_converter *converter, weir_bytes key, weir_buf *out) {
+    return recode_key(converter, converter->topic_key, key, converter->inner_key, out);
+}
+
+weir_status weir_wire_encode(weir_sql_converter *converter, const weir_record *record,
+                             weir_buf *key, weir_buf *value) {
+    weir_sql_converter *c = converter;
+    weir_status status = c->keys_alike
+                             ? weir_buf_borrow(key, &record->key)
+                             : recode_key(c, c->inner_key, record->key, c->topic_key, key);
+    return status == WEIR_OK ? write_value(c, record->value, value) : status;
+}
+
+/* ---- In the converter's own buffers ---- */
+
+static weir_draft start_draft(weir_sql_converter *c, const weir_record *record) {
+    weir_scratch_reset(&c->scratch);
+    weir_buf_clear(c->key_out);
+    weir_buf_clear(c->value_out);
+    return (weir_draft){sizeof(weir_draft), c->key_out, c->value_out, NULL, record->timestamp_ms};
+}
+
+static weir_status take_draft(const weir_draft *draft, weir_status status, weir_record *record) {
+    if (status != WEIR_OK) return status;
+    record->key = weir_wire_content(draft->key);
+    record->value = weir_wire_content(draft->value);
+    record->timestamp_ms = draft->timestamp_ms;
+    return WEIR_OK;
+}
+
+static weir_status take_decoded(const weir_sql_converter *c, const weir_draft *draft,
+                                weir_status status, weir_record *record) {
+    if (status == WEIR_OK) {
+        record->topic = c->relation->info.driver_topic;
+        record->flags |= WEIR_RECORD_DECODED;
+    }
+    return take_draft(draft, status, record);
+}
+
+/* The key columns of `row`; NULL if all of them are null. */
+static const weir_value *key_of(weir_sql_converter *c, const weir_value *row) {
+    const weir_relation *r = c->relation;
+    bool is_null = true;
+    for (size_t i = 0; i < weir_key_size(&r->key); i++) {
+        c->parts[i] = r->key_columns[i] == SIZE_MAX ? weir_null_value() : row[r->key_columns[i]];
+        is_null &= c->parts[i].is_null;
+    }
+    return is_null ? NULL : c->parts;
+}
+
+weir_status weir_wire_to_message(weir_sql_converter *converter, weir_record *record) {
+    weir_draft draft = start_draft(converter, record);
+    return take_draft(&draft, weir_wire_encode(converter, record, draft.key, draft.value), record);
+}
+
+weir_status weir_wire_message_of_row(weir_sql_converter *converter, weir_bytes row,
+                                     weir_record *message) {
+    weir_sql_converter *c = converter;
+    weir_draft draft = start_draft(c, message);
+    weir_row_unpack(c->relation->info.row_type, row, c->row);
+    weir_status status = weir_wire_write_key(c->topic_key, key_of(c, c->row),
+                                             weir_key_size(&c->relation->key), draft.key);
+    status = status == WEIR_OK ? write_value(c, row, draft.value) : wrote(c, status, draft.key);
+    return take_draft(&draft, status, message);
+}
+
+weir_status weir_sql_from_values(weir_sql_converter *converter, const weir_value *values,
+                                 int32_t deleted, weir_record *record) {
+    weir_draft draft = start_draft(converter, record);
+    weir_status status =
+        write_record(converter, key_of(converter, values), values, deleted, &draft);
+    return take_decoded(converter, &draft, status, record);
+}
+
+weir_status weir_sql_from_row(weir_sql_converter *converter, const weir_bytes *row, int32_t deleted,
+                              weir_record *record) {
+    weir_row_unpack(converter->relation->info.row_type, *row, converter->row);
+    return weir_sql_from_values(converter, converter->row, deleted, record);
+}
+
+static size_t window_size(int32_t window) {
+    return window == WEIR_WINDOW_NONE ? 0 : window == WEIR_WINDOW_SESSION ? 16 : 8;
+}
+
+static int64_t load_big_endian(const uint8_t *at) {
+    uint64_t number = 0;
+    for (size_t i = 0; i < 8; i++) number = number << 8 | at[i];
+    return (int64_t)number;
+}
+
+static bool take_window(weir_sql_converter *c, weir_record *record) {
+    const weir_sql_relation *info = &c->relation->info;
+    size_t size = window_size(info->window);
+    if (!size || !record->key.data) return true;
+    if (record->key.size < size)
+        return weir_scratch_fail(&c->scratch, "the key is too short to end with a window");
+    record->key.size -= size;
+    const uint8_t *bounds = record->key.data + record->key.size;
+    record->flags |= WEIR_RECORD_WINDOWED;
+    record->window_start_ms = load_big_endian(bounds + size - 8);
+    if (info->window == WEIR_WINDOW_SESSION)
+        record->window_end_ms = load_big_endian(bounds);
+    else if (__builtin_add_overflow(record->window_start_ms, info->window_ms,
+                                    &record->window_end_ms))
+        record->window_end_ms = INT64_MAX;
+    return true;
+}
+
+weir_status weir_sql_from_message(weir_sql_converter *converter, weir_record *record) {
+    weir_record decoded = *record;
+    weir_draft draft = start_draft(converter, record);
+    if (!take_window(converter, &decoded)) return fail(converter, WEIR_REASON_UNDECODABLE);
+    weir_status status =
+        take_decoded(converter, &draft, weir_wire_decode(converter, &decoded, &draft), &decoded);
+    if (status == WEIR_OK) *record = decoded;
+    return status;
+}
+
+weir_status weir_sql_to_values(weir_sql_converter *converter, const weir_record *record,
+                               const weir_value **values) {
+    weir_sql_converter *c = converter;
+    *values = c->row;
+    weir_row_unpack(c->relation->info.row_type, record->value, c->row);
+    if (record->value.data) return WEIR_OK;
+    weir_scratch_reset(&c->scratch);
+    weir_record unwindowed = *record;
+    if (!take_window(c, &unwindowed)) return fail(c, WEIR_REASON_UNDECODABLE);
+    weir_value *parts = NULL;
+    return read_key(c, c->inner_key, unwindowed.key, &parts);
+}
+
+weir_status weir_sql_to_row(weir_sql_converter *converter, const weir_record *record,
+                            weir_bytes *row) {
+    *row = record->value;
+    if (row->data) return WEIR_OK;
+    const weir_value *values = NULL;
+    weir_status status = weir_sql_to_values(converter, record, &values);
+    if (status != WEIR_OK) return status;
+    weir_buf *out = converter->value_out;
+    weir_buf_clear(out);
+    status = wrote(converter, weir_row_write(converter->relation->info.row_type, values, out), out);
+    *row = weir_wire_content(out);
+    return status;
+}

@@ -1,0 +1,35 @@
+/* Between the messages on a topic and the records of its stream or table. A converter keeps the
+ * cause of its last failure, and a callback hands that on with weir_wire_report. */
+#ifndef WEIR_SQL_RUN_WIRE_H
+#define WEIR_SQL_RUN_WIRE_H
+#include "sql/plan.h"
+
+/* Fills the draft's key and value, and its timestamp if a column gives one. */
+weir_status weir_wire_decode(weir_sql_converter *converter, const weir_record *message,
+                             weir_draft *out);
+weir_status weir_wire_decode_key(weir_sql_converter *converter, weir_bytes key, weir_buf *out);
+weir_status weir_wire_encode(weir_sql_converter *converter, const weir_record *record,
+                             weir_buf *key, weir_buf *value);
+/* The same in place, into the converter's own buffers. */
+weir_status weir_wire_to_message(weir_sql_converter *converter, weir_record *record);
+/* Sets the key and value of the message that holds `row`. */
+weir_status weir_wire_message_of_row(weir_sql_converter *converter, weir_bytes row,
+                                     weir_record *message);
+/* Sets `*time_ms` from the row's timestamp column. */
+weir_status weir_wire_time(weir_sql_converter *converter, weir_bytes row, int64_t *time_ms);
+
+/* Fails a callback's `out` if `status` is WEIR_FAILED, and returns the status for the callback. */
+weir_status weir_wire_report(const weir_sql_converter *converter, weir_status status,
+                             weir_buf *out);
+
+/* Encodes a key. One whose only part is null is a null key, whatever its format. */
+static inline weir_status weir_wire_write_key(weir_codec *codec, const weir_value *parts,
+                                              size_t count, weir_buf *out) {
+    if (!parts || !count || (count == 1 && parts[0].is_null)) return weir_buf_set_null(out);
+    return weir_codec_write(codec, parts, out);
+}
+
+static inline weir_bytes weir_wire_content(const weir_buf *buf) {
+    return weir_view(weir_buf_data(buf), weir_buf_size(buf));
+}
+#endif
