@@ -2,7 +2,8 @@
 #include "sql/eval/coerce.h"
 
 static inline unsigned order_of(int sign) {
-    return sign < 0 ? WEIR_BELOW : WEIR_SAME << (sign > 0);
+    if (sign == 0) return WEIR_SAME;
+    return sign < 0 ? WEIR_BELOW : WEIR_ABOVE;
 }
 
 unsigned weir_operands_order(const weir_expr *left, const weir_value *a, const weir_expr *right,
