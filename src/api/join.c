@@ -131,7 +131,7 @@ static weir_node *join_partitioned(weir_builder *builder, const weir_owner *owne
     if (options->grace_ms)
         weir_graph_add_part(builder, node,
                             (weir_kv_spec){.ordered = true, .timed = true, .blocks = true});
-    for (int i = 0; options->wait_ms && i < 2; i++)
+    for (int i = 0; options->wait_ms && i < 3; i++)
         weir_graph_add_part(builder, node, (weir_kv_spec){.ordered = true});
     node->holds_clocks = options->wait_ms > 0;
     return node;

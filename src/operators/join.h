@@ -25,7 +25,7 @@ extern const weir_operator weir_lookup_join_operator;
 extern const weir_operator weir_global_join_operator;
 /* One part: ordered, timed, in blocks. */
 extern const weir_operator weir_grace_join_operator;
-/* Two ordered parts. */
+/* Three ordered parts. */
 extern const weir_operator weir_waiting_join_operator;
 
 /* If it has a part, that holds the results it has sent, as in rows.h. */

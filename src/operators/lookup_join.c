@@ -15,17 +15,21 @@ static void note_miss(weir_step *step, const weir_record *record) {
     ((weir_lookup_step *)step)->has_missed = true;
 }
 
-static void note_row(weir_step *step, const weir_record *update) {
+void weir_lookup_note_later_row(weir_step *step, int64_t later_ms) {
     int64_t *clues = step->counts.clues;
-    clues[WEIR_CLUE_RIGHT_RECORDS]++;
+    clues[WEIR_CLUE_ROWS_CAME_LATER]++;
+    clues[WEIR_CLUE_WAIT_MS] = weir_max(clues[WEIR_CLUE_WAIT_MS], later_ms);
+}
+
+static void note_row(weir_step *step, const weir_record *update) {
+    step->counts.clues[WEIR_CLUE_RIGHT_RECORDS]++;
     if (!((weir_lookup_step *)step)->has_missed || !update->value.data) return;
     uint64_t hash;
     struct weir_miss *miss = miss_of(step, update->key, &hash);
     if (miss->key_hash != hash) return;
     miss->key_hash = 0;
-    clues[WEIR_CLUE_ROWS_CAME_LATER]++;
-    int64_t came_ms = weir_max(update->timestamp_ms, step->context->time_ms);
-    clues[WEIR_CLUE_WAIT_MS] = weir_max(clues[WEIR_CLUE_WAIT_MS], came_ms - miss->timestamp_ms);
+    weir_lookup_note_later_row(step, weir_max(update->timestamp_ms, step->context->time_ms) -
+                                         miss->timestamp_ms);
 }
 
 static weir_status conclude(weir_step *step, const weir_record *record, const weir_row *row,

@@ -20,6 +20,8 @@ typedef struct weir_lookup_step {
 weir_status weir_lookup_screen(weir_step *step, weir_record *record);
 /* Gives a stream record its fate, with `row` as its partner. It uses the first scratch buffer. */
 weir_status weir_lookup_conclude(weir_step *step, const weir_record *record, const weir_row *row);
+/* Notes for advice that a miss would have matched, had it waited this long. */
+void weir_lookup_note_later_row(weir_step *step, int64_t later_ms);
 /* Looks the record's row up, as of its time, and concludes. */
 weir_status weir_lookup_join(weir_step *step, const weir_record *record);
 #endif

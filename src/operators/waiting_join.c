@@ -3,11 +3,14 @@
  *       its wait counts from, and the record. They leave in that order.
  *   J2. That time never falls along a queue, so no record's wait ends before that of one ahead.
  *   J3. BY_TIME lists the same records: (that time, number) -> key. An entry with the time RETRY
- *       stands for a queue whose release was cut short by the end of a slice. */
+ *       stands for a queue whose release was cut short by the end of a slice.
+ *   J4. BEHIND lists the records that are older than that time: (timestamp, number) -> nothing.
+ *   J5. A row from after the end of a record's wait does not match it. Otherwise the result would
+ *       depend on whether other keys in the partition had moved the clock. */
 #include "operators/lookup_join.h"
 
-enum { QUEUES, BY_TIME };
-enum { CLOCK = 0, SEQUENCE = 2 };
+enum { QUEUES, BY_TIME, BEHIND };
+enum { CLOCK = 0, SEQUENCE = 2, FIRST_SINCE };
 enum { PREFIX = 1, ENTRY, KEY };
 enum { RETRY = -1 };
 
@@ -29,11 +32,19 @@ static weir_status queue_prefix(weir_step *step, weir_bytes key, weir_bytes *pre
     return WEIR_OK;
 }
 
-static weir_status find_oldest(weir_step *step, weir_entry *first) {
-    WEIR_TRY(weir_kv_seek(weir_step_part(step, BY_TIME), WEIR_AT_OR_AFTER, WEIR_NULL, WEIR_EMPTY,
-                          first));
+static weir_status first_time(weir_step *step, size_t part, weir_entry *first, int64_t *time_ms) {
+    WEIR_TRY(
+        weir_kv_seek(weir_step_part(step, part), WEIR_AT_OR_AFTER, WEIR_NULL, WEIR_EMPTY, first));
     if (first->key.data && first->key.size != 16) return WEIR_CORRUPT;
-    int64_t oldest_ms = first->key.data ? time_of(first->key) : WEIR_END_OF_TIME;
+    *time_ms = first->key.data ? time_of(first->key) : WEIR_END_OF_TIME;
+    return WEIR_OK;
+}
+
+static weir_status find_oldest(weir_step *step, weir_entry *first) {
+    int64_t oldest_ms;
+    WEIR_TRY(first_time(step, BEHIND, first, &oldest_ms));
+    WEIR_TRY(first_time(step, BY_TIME, first, &step->saved[FIRST_SINCE]));
+    oldest_ms = weir_min(oldest_ms, step->saved[FIRST_SINCE]);
     step->context->restless |= oldest_ms > step->held_ms; /* clocks downstream may go on */
     step->held_ms = oldest_ms;
     return WEIR_OK;
@@ -42,6 +53,7 @@ static weir_status find_oldest(weir_step *step, weir_entry *first) {
 /* Sends the front of a key's queue while it finds a row, or has waited since before `expired_ms`.
  */
 static weir_status release(weir_step *step, weir_bytes key, int64_t expired_ms) {
+    const weir_join_options *config = step->node->config;
     weir_kv *queues = weir_step_part(step, QUEUES);
     weir_kv *by_time = weir_step_part(step, BY_TIME);
     uint8_t listed[16];
@@ -65,7 +77,15 @@ static weir_status release(weir_step *step, weir_bytes key, int64_t expired_ms) 
             return weir_kv_put(by_time, time_key(listed, RETRY, number), key, WEIR_NULL);
         WEIR_TRY(weir_kv_delete(queues, front.key));
         WEIR_TRY(weir_kv_delete(by_time, time_key(listed, since_ms, number)));
+        if (record.timestamp_ms < since_ms)
+            WEIR_TRY(weir_kv_delete(weir_step_part(step, BEHIND),
+                                    time_key(listed, record.timestamp_ms, number)));
         weir_step_settle(step);
+        if (found == WEIR_OK && row.value.data &&
+            weir_time_sub(row.timestamp_ms, since_ms) > config->wait_ms) {
+            weir_lookup_note_later_row(step, row.timestamp_ms - record.timestamp_ms);
+            row.value = WEIR_NULL; /* J5 */
+        }
         step->warned = false;
         WEIR_TRY(found == WEIR_OK ? weir_lookup_conclude(step, &record, &row)
                                   : weir_step_fail(step, &record, found));
@@ -84,13 +104,14 @@ static int64_t expired_before(weir_step *step, int64_t timestamp_ms) {
 
 static weir_status expire(weir_step *step, int64_t timestamp_ms) {
     int64_t expired_ms = expired_before(step, timestamp_ms);
-    if (step->held_ms >= expired_ms && expired_ms != WEIR_END_OF_TIME) return WEIR_OK;
+    if (step->saved[FIRST_SINCE] >= expired_ms && expired_ms != WEIR_END_OF_TIME) return WEIR_OK;
     for (;;) {
         weir_entry first;
         WEIR_TRY(find_oldest(step, &first));
         if (!first.key.data || step->context->unfinished) return WEIR_OK;
-        if (step->held_ms >= expired_ms && expired_ms != WEIR_END_OF_TIME) return WEIR_OK;
-        int64_t since_ms = step->held_ms;
+        if (step->saved[FIRST_SINCE] >= expired_ms && expired_ms != WEIR_END_OF_TIME)
+            return WEIR_OK;
+        int64_t since_ms = step->saved[FIRST_SINCE];
         WEIR_TRY(weir_buf_assign(&step->scratch[KEY], first.value));
         if (since_ms == RETRY) WEIR_TRY(weir_kv_delete(weir_step_part(step, BY_TIME), first.key));
         /* No further than this record's time, so that keys give up in order of time. */
@@ -115,7 +136,11 @@ static weir_status enqueue(weir_step *step, const weir_record *record, weir_byte
     WEIR_TRY(weir_buf_add_i64(&step->scratch[PREFIX], number));
     WEIR_TRY(weir_kv_put(weir_step_part(step, QUEUES), weir_buf_bytes(&step->scratch[PREFIX]),
                          weir_buf_bytes(entry), WEIR_NULL));
-    step->held_ms = weir_min(step->held_ms, since_ms);
+    step->held_ms = weir_min(step->held_ms, record->timestamp_ms);
+    step->saved[FIRST_SINCE] = weir_min(step->saved[FIRST_SINCE], since_ms);
+    if (record->timestamp_ms < since_ms)
+        WEIR_TRY(weir_kv_put(weir_step_part(step, BEHIND),
+                             time_key(listed, record->timestamp_ms, number), WEIR_NULL, WEIR_NULL));
     return weir_kv_put(weir_step_part(step, BY_TIME), time_key(listed, since_ms, number), key,
                        WEIR_NULL);
 }

@@ -138,6 +138,16 @@ static void a_miss_waits_and_keeps_its_keys_order(void **state) {
     pipeline_stop(&p);
 }
 
+static void a_row_from_after_the_wait_does_not_match(void **state) {
+    (void)state;
+    test_pipeline p;
+    start(&p, NULL, NULL, (weir_join_options){.wait_ms = 100, .type = WEIR_JOIN_LEFT}, NULL);
+    assert_string_equal(pipeline_push(&p, "orders k=A@10, orders k=B@11, users k=a@111"),
+                        "k=A+-@10, k=B+a@11");
+    assert_int_equal(pipeline_advice(&p, "rows came later")->amount_ms, 101);
+    pipeline_stop(&p);
+}
+
 static void idle_time_ends_a_wait(void **state) {
     (void)state;
     test_pipeline p;
@@ -258,6 +268,7 @@ int main(void) {
         cmocka_unit_test(after_a_reshuffle_the_newest_timestamp_wins),
         cmocka_unit_test(unequal_widths_are_refused_with_the_fix),
         cmocka_unit_test(a_miss_waits_and_keeps_its_keys_order),
+        cmocka_unit_test(a_row_from_after_the_wait_does_not_match),
         cmocka_unit_test(idle_time_ends_a_wait),
         cmocka_unit_test(a_queue_longer_than_a_slice_is_released_whole),
         cmocka_unit_test(a_waiting_record_is_not_late_downstream),
