@@ -5,16 +5,8 @@
 
 static weir_status ask_all(weir_driver *driver, weir_inquiry *inquiry, weir_error **error) {
     if (driver->globals) WEIR_TRY(weir_inquiry_ask(inquiry, driver->globals, error));
-    for (int32_t i = 0; i < driver->layout->slot_count; i++) {
+    for (int32_t i = 0; i < driver->layout->slot_count; i++)
         WEIR_TRY(weir_inquiry_ask(inquiry, driver->slots[i], error));
-        /* Reads never evict, so what they fetched from disk goes here. */
-        if (!weir_pool_is_pressed(driver->pool)) continue;
-        weir_status status = weir_pool_maintain(driver->pool);
-        if (status == WEIR_OK) continue;
-        weir_error_copy(&driver->error, weir_pool_error(driver->pool));
-        weir_error_set(&driver->error, status, NULL, NULL);
-        return weir_error_copy(error, driver->error);
-    }
     return WEIR_OK;
 }
 

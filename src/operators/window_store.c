@@ -78,6 +78,7 @@ static inline weir_status locate(weir_windows *store, const weir_window *window)
 
 static weir_status take_value(weir_bytes stored, weir_window *window) {
     window->value = WEIR_NULL;
+    window->was_stored = stored.data != NULL;
     if (!stored.data) return WEIR_OK;
     if (stored.size < TIME_SIZE) return WEIR_CORRUPT;
     window->timestamp_ms = weir_get_i64(stored.data);
@@ -118,15 +119,13 @@ static weir_status time_stem(weir_windows *store, int64_t time_ms) {
 
 static weir_status put_index(weir_windows *store, const weir_window *window, int64_t settled_ms) {
     int64_t time_ms = weir_window_time(store->shape, window);
-    if (time_ms < settled_ms) return WEIR_OK;
+    if (time_ms < settled_ms || (window->was_stored && window->value.data)) return WEIR_OK;
     time_stem(store, time_ms);
     weir_buf_add_i64(&store->index_at, tie_of(store, window));
     WEIR_TRY(weir_buf_add(&store->index_at, window->key));
     weir_bytes at = weir_buf_bytes(&store->index_at);
-    if (!window->value.data) return weir_kv_delete(store->index, at);
-    weir_bytes known; /* writing it again would log it again */
-    WEIR_TRY(weir_kv_get(store->index, at, &known));
-    return known.data ? WEIR_OK : weir_kv_put(store->index, at, WEIR_NULL, WEIR_NULL);
+    return window->value.data ? weir_kv_put(store->index, at, WEIR_NULL, WEIR_NULL)
+                              : weir_kv_delete(store->index, at);
 }
 
 weir_status weir_windows_put(weir_windows *store, const weir_window *window, int64_t settled_ms) {

@@ -25,6 +25,7 @@ typedef struct weir_window {
     weir_bytes value; /* null if there is none */
     int64_t start_ms, end_ms;
     int64_t timestamp_ms;
+    bool was_stored; /* it was read from the store, so a put need not index it */
 } weir_window;
 
 /* The first entries of the step's `saved`. */

@@ -109,12 +109,13 @@ weir_status weir_windowed_advance(weir_step *step) {
 typedef struct change {
     int64_t start_ms, end_ms, timestamp_ms;
     size_t size; /* SIZE_MAX deletes */
+    bool was_stored;
 } change;
 
 weir_status weir_windowed_plan(weir_windowed *self, const weir_window *window) {
     if (!weir_windows_fit(&self->store, window)) return WEIR_TOO_LARGE;
     change planned = {window->start_ms, window->end_ms, window->timestamp_ms,
-                      window->value.data ? window->value.size : SIZE_MAX};
+                      window->value.data ? window->value.size : SIZE_MAX, window->was_stored};
     weir_buf_add(&self->plan, weir_bytes_of(&planned, sizeof planned));
     return weir_buf_add(&self->plan, window->value);
 }
@@ -166,6 +167,7 @@ static weir_status carry_out(weir_windowed *self, weir_record *result) {
         window.start_ms = planned.start_ms;
         window.end_ms = planned.end_ms;
         window.timestamp_ms = planned.timestamp_ms;
+        window.was_stored = planned.was_stored;
         window.value = planned.size == SIZE_MAX ? WEIR_NULL
                                                 : weir_bytes_of(self->plan.data + at, planned.size);
         WEIR_TRY(self->config->is_final ? store_until_due(self, &window)

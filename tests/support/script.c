@@ -18,8 +18,9 @@ __attribute__((format(printf, 1, 2))) static void say(const char *format, ...) {
     weir_buf_add(&said, weir_bytes_text(text));
 }
 
-static const char *all_said(void) {
+const char *script_said(void) {
     assert_int_equal(weir_buf_add_u8(&said, 0), WEIR_OK);
+    said.size--;
     return (const char *)said.data + (said.data[0] == ' ');
 }
 
@@ -141,21 +142,21 @@ const char *script_push(const char *inputs) {
         succeeds(push_one(&inputs, &error), &error);
         if (script.restarts) succeeds(weir_driver_restart(script.driver, &error), &error);
     }
-    return all_said();
+    return script_said();
 }
 
 const char *script_wait(int64_t elapsed_ms) {
     weir_error *error = NULL;
     weir_buf_reset(&said);
     succeeds(weir_driver_advance(script_driver(), elapsed_ms, &error), &error);
-    return all_said();
+    return script_said();
 }
 
 const char *script_finish(void) {
     weir_error *error = NULL;
     weir_buf_reset(&said);
     succeeds(weir_driver_finish(script_driver(), &error), &error);
-    return all_said();
+    return script_said();
 }
 
 const char *script_query(const char *store, const weir_query_options *given) {
@@ -173,7 +174,7 @@ const char *script_query(const char *store, const weir_query_options *given) {
         previous = page;
     } while (options.after.data);
     weir_page_free(previous);
-    return all_said();
+    return script_said();
 }
 
 const char *script_tally(const char *step) {
@@ -188,7 +189,7 @@ const char *script_tally(const char *step) {
     int64_t partly_late = tally->warnings[WEIR_WARNING_PARTLY_LATE];
     if (partly_late) say(" partly late %" PRId64, partly_late);
     weir_ledger_free(ledger);
-    return all_said();
+    return script_said();
 }
 
 static void says(weir_error *error, const char *words) {

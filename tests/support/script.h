@@ -41,6 +41,8 @@ weir_driver *script_driver(void);
 const char *script_push(const char *inputs);
 const char *script_wait(int64_t elapsed_ms);
 const char *script_finish(void);
+/* The same again, with whatever has come out since. */
+const char *script_said(void);
 /* The rows of a store, read in pages. */
 const char *script_query(const char *store, const weir_query_options *options);
 #define GIVES(inputs, outputs) assert_string_equal(script_push(inputs), outputs)

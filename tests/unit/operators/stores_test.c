@@ -1,6 +1,8 @@
 /* Processors' stores. A record's value is a command on its key, and its timestamp is the time. */
 #include "support/script.h"
 
+#include <stdio.h>
+
 #define STORE(...) use_store(WEIR_OPTIONS(store, __VA_ARGS__))
 
 static const char *const names[] = {"s", NULL};
@@ -148,6 +150,43 @@ static void a_global_table_can_only_be_read(void **state) {
     GIVES("a:=x@5", "!function failed");
 }
 
+enum { LARGE_ROWS = 300, LARGE_SIZE = 20000 };
+
+static weir_status put_large(void *user, weir_processor *p, const weir_record *record) {
+    static const uint8_t large[LARGE_SIZE];
+    (void)user;
+    return weir_store_put(weir_processor_store(p, "s"), &record->key,
+                          &(weir_bytes){large, sizeof large});
+}
+
+static weir_status weigh_all(void *total, weir_processor *p) {
+    weir_cursor *cursor = weir_store_scan(weir_processor_store(p, "s"), NULL);
+    for (const weir_record *row; (row = weir_cursor_next(cursor));)
+        *(size_t *)total += row->value.size;
+    return WEIR_OK;
+}
+
+static void a_store_larger_than_memory_can_be_scanned(void **state) {
+    (void)state;
+    size_t total = 0;
+    script.options.memory_bytes = 3 << 20;
+    weir_builder_add_store(script.b, "s", NULL);
+    weir_stream_process(script.b, &script.in, 1, "p",
+                        WEIR_OPTIONS(process, .user = &total, .process = put_large,
+                                     .finish = weigh_all, .stores = names));
+    for (int i = 0; i < LARGE_ROWS; i++) {
+        char input[16];
+        (void)snprintf(input, sizeof input, "%d:@1", i);
+        GIVES(input, "");
+    }
+    weir_page *page;
+    assert_int_equal(weir_driver_query(script.driver, "s", NULL, &page, NULL), WEIR_OK);
+    assert_int_equal(weir_page_size(page), LARGE_ROWS);
+    weir_page_free(page);
+    script_finish();
+    assert_int_equal(total, LARGE_ROWS * LARGE_SIZE);
+}
+
 static void wrong_stores_are_named(void **state) {
     (void)state;
     const struct {
@@ -177,6 +216,7 @@ int main(void) {
         SCRIPT_TEST(a_versioned_store_answers_as_of_a_time),
         SCRIPT_TEST(processors_share_a_store),
         SCRIPT_TEST(a_global_table_can_only_be_read),
+        SCRIPT_TEST(a_store_larger_than_memory_can_be_scanned),
         SCRIPT_TEST(wrong_stores_are_named),
     };
     return SCRIPT_RUN(tests);

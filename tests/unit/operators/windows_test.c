@@ -1,6 +1,8 @@
 /* Aggregates in each kind of window, as updates and as final results. */
 #include "support/script.h"
 
+#include "memory/driver.h"
+
 #include <stdio.h>
 
 #define CONCAT(...) concat(WEIR_OPTIONS(aggregate, .add = script_concat, __VA_ARGS__))
@@ -270,6 +272,30 @@ static void closing_takes_as_many_slices_as_it_needs(void **state) {
     assert_string_equal(all, "");
 }
 
+/* A driver finishes each record's work, so this starts a short slice itself, as a worker would. */
+static void close_for_a_slice_and_restart(int64_t time_ms, int32_t allowance) {
+    weir_step *step = weir_slot_step(script.driver->slots[0], weir_graph_find(script.b, "w"));
+    step->floor_ms = time_ms;
+    step->context->allowance = allowance;
+    assert_int_equal(step->node->op->advance(step), WEIR_OK);
+    assert_int_equal(step->counts.out, allowance);
+    step->context->unfinished = step->context->restless = false;
+    assert_int_equal(weir_driver_restart(script.driver, NULL), WEIR_OK);
+}
+
+static void a_restart_in_the_middle_of_closing_repeats_and_loses_nothing(void **state) {
+    (void)state;
+    CONCAT(.window_ms = 10, .grace_ms = 10, FINAL);
+    GIVES("c:3@1 a:1@2 d:5@11 b:2@3", "");
+    close_for_a_slice_and_restart(100, 2);
+    assert_string_equal(script_said(), "a[0,10]:1@2 b[0,10]:2@3 c[0,10]:3@1 d[10,20]:5@11");
+    script_reset();
+    SESSIONS(FINAL);
+    GIVES("c:3@1 a:1@1 d:5@2 b:2@1", "");
+    close_for_a_slice_and_restart(100, 2);
+    assert_string_equal(script_said(), "a[1,1]:1@1 b[1,1]:2@1 c[1,1]:3@1 d[2,2]:5@2");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRIPT_TEST(hopping_windows_close_one_by_one),
@@ -294,6 +320,7 @@ int main(void) {
         SCRIPT_TEST(the_future_guard_keeps_one_wrong_clock_from_closing_everything),
         SCRIPT_TEST(the_largest_timestamps_overflow_nothing),
         SCRIPT_TEST(closing_takes_as_many_slices_as_it_needs),
+        SCRIPT_TEST(a_restart_in_the_middle_of_closing_repeats_and_loses_nothing),
     };
     return SCRIPT_RUN(tests);
 }
