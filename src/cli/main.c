@@ -12,6 +12,7 @@ typedef struct command {
 } command;
 
 static const command commands[] = {
+    {"test", weir_command_test, "check what a pipeline gives for given records"},
     {0},
 };
 

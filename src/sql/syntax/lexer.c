@@ -169,7 +169,7 @@ static weir_token_kind read_word(weir_lexer *lexer, weir_text *out) {
     weir_token_kind kind = WEIR_TOKEN_WORD;
     if (size > sign && number_size(text + sign, &kind) == size - sign) return kind;
 
-    bool is_word = size > 0 && !is_digit(text[0]);
+    bool is_word = size > 0;
     for (size_t i = 0; i < size; i++) is_word = is_word && is_word_part(text[i]);
     if (!is_word)
         weir_refuse(lexer->cx, span_between(lexer, start, lexer->at),
