@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum { WAKING_MS = 300 };
+
 void *weir_sim_zalloc(weir_sim *sim, size_t size) {
     return memset(sim->options.reallocate(NULL, size + 1), 0, size);
 }
@@ -83,7 +85,8 @@ void weir_sim_advance(weir_sim *sim, int64_t now_ms) {
     sim->now_ms = now_ms;
     weir_sim_run_transactions(sim);
     for (weir_sim_link *link = sim->links; link; link = link->next) {
-        if (link->client->frozen) continue;
+        if (link->client->frozen) link->awake_ms = now_ms + 1 + weir_sim_up_to(sim, WAKING_MS);
+        if (now_ms < link->awake_ms) continue;
         weir_sim_run_member(link);
         weir_sim_run_sender(link);
     }

@@ -57,7 +57,8 @@ static int64_t servable_end(const weir_sim *sim, const weir_sim_log *log) {
 }
 
 static void take_reply(weir_sim_link *link, weir_feed *feed) {
-    if (link->client->cut || link->sim->now_ms < feed->due_ms) return;
+    int64_t now_ms = link->sim->now_ms;
+    if (link->client->cut || now_ms < feed->due_ms || now_ms < link->awake_ms) return;
     feed->due_ms = weir_sim_reply_ms(link->sim);
     feed->fetched = servable_end(link->sim, feed->log);
     feed->stable = feed->log->stable;

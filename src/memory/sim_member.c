@@ -191,7 +191,8 @@ static weir_status take_group(weir_link *base, weir_error **error) {
     link->sender.member_id = link->member.id;
     link->sender.generation = link->member.generation;
     /* It wakes the member's thread, which may then race the commit. */
-    if (weir_sim_chance(link->sim, 300)) link->member.due_ms = 0;
+    if (!weir_sim_chance(link->sim, 300)) return WEIR_OK;
+    link->member.due_ms = 0;
     weir_sim_run_member(link);
     return WEIR_OK;
 }

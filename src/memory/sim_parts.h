@@ -157,6 +157,7 @@ typedef struct weir_sim_link {
     weir_link_setup setup;
     weir_sim_membership member;
     weir_sim_sender sender;
+    int64_t awake_ms; /* after a freeze, its own threads may wake later than its worker */
     size_t feed_count;
     WEIR_SIM_LIST(weir_message) batch;
     void *batch_memory;

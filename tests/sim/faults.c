@@ -31,7 +31,7 @@ static void lose_disk(world *w, process *p) {
 static void fail_write(world *w, process *p) {
     weir_world_note(w, p, "FAULT: a write will fail");
     weir_ramdisk_fail_after(p->medium, (size_t)between(&w->dice, 0, 30));
-    p->disk_fails = true;
+    p->failed_writes++;
 }
 
 static void fail_allocation(world *w, process *p) {
@@ -125,13 +125,29 @@ static void make_zombie(world *w, process *p) {
     if (other != p && other->instance) stop_for(w, other, between(&w->dice, 1000, 3000));
 }
 
-static const fault_fn faults[] = {crash, cut_power,  lose_disk,   fail_write, fail_allocation,
-                                  stop,  freeze,     hold_worker, disconnect, expel,
-                                  stall, make_flaky, compact,     black_out,  make_zombie};
+const fault weir_faults[] = {
+    {"crash", crash},
+    {"power", cut_power},
+    {"lost-disk", lose_disk},
+    {"failed-write", fail_write},
+    {"allocation", fail_allocation},
+    {"stop", stop},
+    {"freeze", freeze},
+    {"hold", hold_worker},
+    {"disconnect", disconnect},
+    {"expel", expel},
+    {"stall", stall},
+    {"flaky", make_flaky},
+    {"compact", compact},
+    {"blackout", black_out},
+    {"zombie", make_zombie},
+};
+const size_t weir_fault_count = COUNT(weir_faults);
 
 void weir_faults_plan(world *w) {
+    w->fault_kinds = w->options.fault_kinds;
     for (int64_t odds = ONE_OF(&w->dice, 1, 2, 4, 8); !w->fault_kinds;)
-        for (size_t i = 0; i < COUNT(faults); i++)
+        for (size_t i = 0; i < weir_fault_count; i++)
             w->fault_kinds |= (uint32_t)one_in(&w->dice, odds) << i;
     w->fault_gap_ms = ONE_OF(&w->dice, 1500, 4000, 8000);
     w->next_fault_ms = w->now_ms + between(&w->dice, 0, w->fault_gap_ms);
@@ -142,23 +158,23 @@ static void strike(world *w) {
     process *p = &w->processes[between(&w->dice, 0, (int64_t)w->process_count - 1)];
     if (!p->instance || p->client.frozen) return;
     size_t kind;
-    do kind = (size_t)between(&w->dice, 0, COUNT(faults) - 1);
+    do kind = (size_t)between(&w->dice, 0, COUNT(weir_faults) - 1);
     while (!(w->fault_kinds >> kind & 1));
     w->fault_count++;
-    if (p->trap || one_in(&w->dice, 2)) {
-        faults[kind](w, p);
+    if (one_in(&w->dice, 2)) {
+        weir_faults[kind].strike(w, p);
         return;
     }
-    p->trap = faults[kind];
+    p->trap = weir_faults[kind].strike;
     p->trap_calls = 1U << between(&w->dice, 0, WEIR_SIM_CALL_KINDS - 1);
-    p->trap_calls |= 1U << between(&w->dice, 0, WEIR_SIM_CALL_KINDS - 1);
+    if (one_in(&w->dice, 2)) p->trap_calls |= WEIR_SIM_PRODUCED;
 }
 
 void weir_faults_spring(world *w, process *p) {
-    fault_fn fault = p->trap;
-    if (!fault || !p->instance || !(p->client.calls & p->trap_calls)) return;
+    fault_fn trap = p->trap;
+    if (!trap || !p->instance || !(p->client.calls & p->trap_calls)) return;
     p->trap = NULL;
-    if (w->next_fault_ms != NEVER) fault(w, p);
+    if (w->next_fault_ms != NEVER) trap(w, p);
 }
 
 void weir_faults_run(world *w) {

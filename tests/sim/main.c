@@ -18,6 +18,7 @@ static const char usage[] =
     "  --stop            end at the first failure\n"
     "  --pipeline NAME   in place of the one that each seed chooses\n"
     "  --records N       in place of the number that each seed chooses\n"
+    "  --fault NAME      in place of those that each seed chooses; it may be repeated\n"
     "  --waive RULE      run without one of the runtime's rules\n"
     "  --allocations N   fail every Nth allocation in turn, in place of the other faults\n";
 
@@ -43,6 +44,8 @@ typedef struct runner {
 static _Noreturn void refuse(const char *what) {
     fprintf(stderr, "weir_sim: %s\n%sPipelines:", what, usage);
     for (size_t i = 0; i < weir_pipeline_count; i++) fprintf(stderr, " %s", weir_pipelines[i].name);
+    fputs("\nFaults:", stderr);
+    for (size_t i = 0; i < weir_fault_count; i++) fprintf(stderr, " %s", weir_faults[i].name);
     fputs("\nRules:", stderr);
     for (size_t i = 0; i < COUNT(rules); i++) fprintf(stderr, " %s", rules[i]);
     fputs("\n", stderr);
@@ -62,6 +65,12 @@ static const pipeline *pipeline_called(const char *name) {
     for (size_t i = 0; i < weir_pipeline_count; i++)
         if (strcmp(weir_pipelines[i].name, name) == 0) return &weir_pipelines[i];
     refuse("no such pipeline");
+}
+
+static uint32_t fault_called(const char *name) {
+    for (size_t i = 0; i < weir_fault_count; i++)
+        if (strcmp(weir_faults[i].name, name) == 0) return 1U << i;
+    refuse("no such fault");
 }
 
 static uint32_t rule_called(const char *name) {
@@ -156,6 +165,7 @@ int main(int argc, char **argv) {
                                             {"records", required_argument, NULL, 'r'},
                                             {"waive", required_argument, NULL, 'w'},
                                             {"allocations", required_argument, NULL, 'a'},
+                                            {"fault", required_argument, NULL, 'f'},
                                             {0}};
     runner r = {.job_count = 1};
     trial t = {0};
@@ -167,6 +177,7 @@ int main(int argc, char **argv) {
         case 's': r.stop_at_failure = true; break;
         case 'p': t.pipeline = pipeline_called(optarg); break;
         case 'r': t.record_count = number_in(optarg, 1, 1000000); break;
+        case 'f': t.fault_kinds |= fault_called(optarg); break;
         case 'w': t.waived_rules |= rule_called(optarg); break;
         case 'a': stride = number_in(optarg, 1, UINT32_MAX); break;
         default: refuse("no such option");

@@ -64,6 +64,7 @@ typedef struct scenario {
     timing timing;
     bool uses_wall_clock;
     bool at_least_once;
+    bool keeps_all; /* its state grows with every record */
 
     weir_arena arena;
     input *inputs; /* in the order in which one partition would get them */

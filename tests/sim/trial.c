@@ -33,7 +33,11 @@ static bool audit_agrees(world *w, const model *wanted) {
 static bool world_agrees(const trial *t, const scenario *s, const model *wanted, bool faults,
                          trial_figures *figures, weir_error **error) {
     world w;
-    weir_world_init(&w, s, (world_options){.faults = faults, .trace = t->trace, .waived_rules = faults ? t->waived_rules : 0});
+    weir_world_init(&w, s,
+                    (world_options){.faults = faults,
+                                    .trace = t->trace,
+                                    .fault_kinds = t->fault_kinds,
+                                    .waived_rules = faults ? t->waived_rules : 0});
     weir_allocator = (allocator){.fail_at = t->failed_allocation};
     w.starved = t->failed_allocation != 0;
     bool agrees = weir_world_run(&w);

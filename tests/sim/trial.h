@@ -9,6 +9,7 @@ typedef struct trial {
     const pipeline *pipeline; /* NULL lets the seed choose */
     size_t record_count;      /* 0 lets the seed choose */
     uint32_t waived_rules;
+    uint32_t fault_kinds; /* as in world_options */
     bool trace;
     /* Nonzero fails that allocation of the run without faults, and leaves out the run with them. */
     uint64_t failed_allocation;

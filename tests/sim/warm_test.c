@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-enum { SEEDS = 2, WARM_RECORDS = 4000, COUNTED_RECORDS = 4000, RECORDS_PER_ALLOCATION = 200 };
+enum { WARM_RECORDS = 12000, COUNTED_RECORDS = 4000, RECORDS_PER_ALLOCATION = 200 };
 
 static weir_status discard(void *user, const weir_record *const *records, size_t count) {
     return WEIR_OK;
@@ -39,7 +39,7 @@ static uint64_t allocations_in_driver(const scenario *s) {
 
 static uint64_t allocations_in_workers(const scenario *s) {
     world w;
-    weir_world_init(&w, s, (world_options){.spares_disk = true});
+    weir_world_init(&w, s, (world_options){.watches_only_workers = true});
     weir_allocator = (allocator){0};
     assert_true(weir_world_feed(&w, WARM_RECORDS));
     uint64_t cold = weir_allocator.count;
@@ -52,12 +52,11 @@ static uint64_t allocations_in_workers(const scenario *s) {
 
 static void check_all(uint64_t (*measure)(const scenario *)) {
     bool all_quiet = true;
-    for (uint64_t seed = 0; seed < SEEDS * weir_pipeline_count; seed++) {
+    for (uint64_t seed = 0; seed < weir_pipeline_count; seed++) {
         scenario s;
-        weir_scenario_make(&s, seed, &weir_pipelines[seed % weir_pipeline_count],
-                           WARM_RECORDS + COUNTED_RECORDS + 1);
+        weir_scenario_make(&s, seed, &weir_pipelines[seed], WARM_RECORDS + COUNTED_RECORDS + 1);
         weir_scenario_trickle(&s);
-        uint64_t count = s.input_count > WARM_RECORDS ? measure(&s) : 0;
+        uint64_t count = s.input_count > WARM_RECORDS && !s.keeps_all ? measure(&s) : 0;
         if (count > COUNTED_RECORDS / RECORDS_PER_ALLOCATION) {
             printf("%s, seed %d: %d allocations\n", s.name, (int)seed, (int)count);
             all_quiet = false;

@@ -108,8 +108,8 @@ static void ended(world *w, process *p, weir_status status, weir_error *cause) {
         if (!w->exit_at_end) weir_fail(&w->error, WEIR_FAILED, "%s stopped unasked", p->name);
     } else if (status == WEIR_NO_MEMORY && starved) {
         weir_allocator.fail_at = 0;
-    } else if (status == WEIR_IO && p->disk_fails) {
-        p->disk_fails = false;
+    } else if (status == WEIR_IO && p->failed_writes) {
+        p->failed_writes--;
     } else if (status != WEIR_OK) {
         weir_fail(&w->error, WEIR_FAILED, "%s gave up: %s", p->name, why);
     }
@@ -196,7 +196,7 @@ static int64_t *turn_of(process *p, size_t thread) {
 
 static void step(world *w, process *p, size_t thread) {
     int64_t *turn_ms = turn_of(p, thread);
-    weir_allocator.watching = thread <= MAX_WORKERS || !w->options.spares_disk;
+    weir_allocator.watching = thread < MAX_WORKERS || !w->options.watches_only_workers;
     p->client.calls = 0;
     if (thread > MAX_WORKERS)
         *turn_ms = w->now_ms + between(&w->dice, 0, p->disk_step_ms) +

@@ -24,9 +24,9 @@ struct process {
     weir_app_options options;
     weir_instance *instance; /* NULL while it is down */
     bool deployed, stopping;
-    bool disk_fails; /* a write is going to, so it may end with that */
-    int64_t skew_ms; /* of its wall clock */
-    int64_t down_ms; /* how long it stays away once it has stopped */
+    int failed_writes; /* planted, so that it may end with them */
+    int64_t skew_ms;   /* of its wall clock */
+    int64_t down_ms;   /* how long it stays away once it has stopped */
 
     /* When each of its threads runs next. */
     int64_t worker_ms[MAX_WORKERS], helper_ms, disk_ms;
@@ -41,8 +41,9 @@ struct process {
 typedef struct world_options {
     bool faults;
     bool trace;
-    bool spares_disk; /* what the disk in memory allocates as it writes is not watched */
+    bool watches_only_workers; /* not the timed chores of the helper and the disk */
     uint32_t waived_rules;
+    uint32_t fault_kinds; /* a bit for each of weir_faults; 0 lets the seed choose */
 } world_options;
 
 struct world {
@@ -85,6 +86,13 @@ void weir_world_kill(world *w, process *p, int64_t down_ms);
 void weir_world_replace_disk(world *w, process *p);
 
 /* faults.c */
+typedef struct fault {
+    const char *name;
+    fault_fn strike;
+} fault;
+extern const fault weir_faults[];
+extern const size_t weir_fault_count;
+
 void weir_faults_plan(world *w);
 /* Starts and ends whatever faults are due. */
 void weir_faults_run(world *w);
