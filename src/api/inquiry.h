@@ -13,7 +13,7 @@ typedef struct weir_inquiry weir_inquiry;
 
 /* Checks and copies the caller's arguments. It borrows the frozen graph and `heap`. */
 weir_status weir_inquiry_new(const weir_graph *graph, weir_heap *heap, const char *store,
-                             const weir_query_options *options, weir_inquiry **inquiry,
+                             const weir_query_options *given, weir_inquiry **inquiry,
                              weir_error **error);
 void weir_inquiry_free(weir_inquiry *inquiry);
 

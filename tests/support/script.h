@@ -44,7 +44,7 @@ const char *script_finish(void);
 /* The same again, with whatever has come out since. */
 const char *script_said(void);
 /* The rows of a store, read in pages. */
-const char *script_query(const char *store, const weir_query_options *options);
+const char *script_query(const char *store, const weir_query_options *given);
 #define GIVES(inputs, outputs) assert_string_equal(script_push(inputs), outputs)
 
 /* "passed/absorbed/waiting/rejected", then " partly late N" if there are any. */
