@@ -34,14 +34,21 @@ static bool read_numeral(weir_bytes text, numeral *out) {
     return true;
 }
 
+/* Turns 1.0E3 into 1000. False if that is too long. */
+static bool spell_out(numeral *n) {
+    if (n->count && n->count - n->scale >= (int64_t)sizeof n->digits) return false;
+    for (; n->count && n->scale < 0; n->scale++) n->digits[n->count++] = '0';
+    return true;
+}
+
 static bool same_numbers(weir_bytes expected, weir_bytes actual, bool expected_as_string) {
     numeral e;
     numeral a;
     if (!read_numeral(expected, &e) || !read_numeral(actual, &a)) return false;
     if (expected_as_string && a.is_whole && !e.is_whole) return false;
+    if (e.is_whole && !spell_out(&a)) return false;
     if (a.is_whole) { /* the expected number is truncated */
-        if (e.count && e.count - e.scale >= (int64_t)sizeof e.digits) return false;
-        for (; e.count && e.scale < 0; e.scale++) e.digits[e.count++] = '0';
+        if (!spell_out(&e)) return false;
         e.count = e.count > e.scale && e.count ? e.count - e.scale : 0;
         e.scale = 0;
     }

@@ -175,7 +175,7 @@ static void check_partitions(const checker *c, size_t index) {
         left->partition_count != right->partition_count)
         weir_refuse(c->cx, c->q->syntax->from[index].span,
                     "add PARTITIONER='any' to the WITH clause of one of them, to reshuffle it",
-                    "cannot join %s, which has %d partitions, with %s, which has %d",
+                    "partition counts must match for a join, but %s has %d and %s has %d",
                     left->info.name, left->partition_count, right->info.name,
                     right->partition_count);
 }
@@ -213,7 +213,6 @@ static void note_key(checker *c, size_t index, const weir_type *type) {
 
 static void check_join(checker *c, size_t index) {
     weir_query_source *join = &c->q->sources[index];
-    resolve_condition(c, index);
     const weir_ast *right_key = sole_key(c->q, index);
     join->left_keyed = is_among(c->equal, c->equal_count, join->left);
     join->right_keyed = right_key && weir_ast_equal(right_key, join->right);
@@ -254,6 +253,7 @@ static void name_key(const checker *c) {
 void weir_query_check_joins(weir_query_plan *q) {
     checker c = {q, q->cx, WEIR_NEW(q->cx, weir_ast *, q->source_count + 1), 0, sole_key(q, 0)};
     if (c.key) c.equal[c.equal_count++] = c.key;
+    for (size_t i = 1; i < q->source_count; i++) resolve_condition(&c, i);
     for (size_t i = 1; i < q->source_count; i++) check_join(&c, i);
     if (q->source_count > 1 && !q->sources[q->source_count - 1].is_foreign) name_key(&c);
 }

@@ -126,6 +126,9 @@ typedef struct weir_relation_draft {
 weir_relation *weir_plan_relation(weir_planner *p, const weir_relation_draft *draft);
 weir_relation *weir_plan_declaration(weir_planner *p, const weir_statement *s,
                                      const weir_with *with);
+/* The column that `with->timestamp` names. Refuses a name that is none of them. */
+size_t weir_plan_timestamp_column(weir_planner *p, const weir_with *with,
+                                  const weir_column_draft *columns, size_t count);
 /* A WEIR_PSEUDO_, or -1. */
 int weir_pseudo_find(const char *name);
 const char *weir_pseudo_name(int pseudo);

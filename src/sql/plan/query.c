@@ -145,19 +145,24 @@ static void take_window(const weir_query_plan *q, weir_relation_draft *draft) {
     if (draft->window == WEIR_WINDOW_SESSION) draft->window_ms = 0;
 }
 
+static weir_column_draft *output_columns(weir_query_plan *q) {
+    weir_column_draft *columns = WEIR_NEW(q->cx, weir_column_draft, q->output_count);
+    for (size_t i = 0; i < q->output_count; i++) columns[i] = q->outputs[i].column;
+    return columns;
+}
+
 static weir_relation *define_target(weir_query_plan *q, const weir_with *with) {
     weir_relation_draft draft = {.name = {q->writer->name, q->writer->span},
                                  .is_table = q->is_table || q->is_grouped,
                                  .is_select = q->is_select,
                                  .with = with,
                                  .leftmost = q->sources[0].relation,
-                                 .columns = WEIR_NEW(q->cx, weir_column_draft, q->output_count),
+                                 .columns = output_columns(q),
                                  .column_count = q->output_count,
                                  .keys = WEIR_NEW(q->cx, weir_field, q->key_count),
                                  .key_columns = WEIR_NEW(q->cx, size_t, q->key_count),
                                  .key_count = q->key_count};
     take_window(q, &draft);
-    for (size_t i = 0; i < q->output_count; i++) draft.columns[i] = q->outputs[i].column;
     for (size_t i = 0; i < q->key_count; i++) {
         size_t output = draft.key_columns[i] = q->keys[i].output;
         draft.keys[i].type = weir_query_type(q, q->keys[i].value);
@@ -273,6 +278,7 @@ void weir_plan_query(weir_planner *p, const weir_statement *s, const weir_with *
     weir_query_plan *q = &plan;
     weir_query_open_scope(q);
     q->is_table = q->sources[0].relation->info.is_table;
+    weir_query_check_reserved(q);
     take_source_keys(q);
     weir_query_check_joins(q);
     if (s->query->where) q->where = weir_query_resolve(q, s->query->where, WEIR_CLAUSE_WHERE);
@@ -287,12 +293,8 @@ void weir_plan_query(weir_planner *p, const weir_statement *s, const weir_with *
         q->outputs[i].ast = lift_table_functions(q, q->outputs[i].ast);
     type_outputs(q);
     check_kind(q);
+    if (with->timestamp) weir_plan_timestamp_column(p, with, output_columns(q), q->output_count);
     weir_query_match_keys(q);
-    for (size_t i = 0; i < q->key_count; i++) {
-        size_t output = q->keys[i].output;
-        if (output != SIZE_MAX)
-            q->outputs[output].column.type = weir_query_type(q, q->outputs[output].ast);
-    }
 
     if (writer->defines)
         writer->target = define_target(q, with);

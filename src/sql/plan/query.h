@@ -113,6 +113,8 @@ weir_function_kind weir_query_call_kind(const weir_query_plan *q, const weir_ast
 
 /* ---- select.c ---- */
 
+/* Refuses a pseudo-column that a persistent query selects under its own name. */
+void weir_query_check_reserved(weir_query_plan *q);
 /* Fills `outputs`, with their names. */
 void weir_query_select(weir_query_plan *q);
 /* Finds the output of each of `keys`, and refuses a key that is missing or repeated. */

@@ -151,7 +151,19 @@ static void settle_columns(weir_planner *p, const weir_relation_draft *draft, we
         weir_checked_type(p->cx, weir_type_struct(p->cx->pool, fields, count), draft->name.span);
 }
 
-static void settle_time(weir_planner *p, const weir_with *with, weir_relation *r) {
+size_t weir_plan_timestamp_column(weir_planner *p, const weir_with *with,
+                                  const weir_column_draft *columns, size_t count) {
+    weir_nearest nearest = {.wanted = with->timestamp};
+    for (size_t i = 0; i < count; i++) {
+        if (weir_same(columns[i].name, with->timestamp)) return i;
+        weir_nearest_offer(&nearest, columns[i].name);
+    }
+    weir_refuse_name(p->cx, with->given[WEIR_WITH_TIMESTAMP]->span, &nearest, NULL,
+                     "the TIMESTAMP column %s does not exist in this statement", with->timestamp);
+}
+
+static void settle_time(weir_planner *p, const weir_relation_draft *draft, weir_relation *r) {
+    const weir_with *with = draft->with;
     const weir_ast *format = with->given[WEIR_WITH_TIMESTAMP_FORMAT];
     r->info.timestamp_column = -1;
     if (!with->timestamp) {
@@ -162,14 +174,7 @@ static void settle_time(weir_planner *p, const weir_with *with, weir_relation *r
     }
     weir_span at = with->given[WEIR_WITH_TIMESTAMP]->span;
     const weir_type *row = r->info.row_type;
-    int column = weir_type_find(row, with->timestamp);
-    if (column < 0) {
-        weir_nearest nearest = {.wanted = with->timestamp};
-        for (size_t i = 0; i < row->field_count; i++)
-            weir_nearest_offer(&nearest, row->fields[i].name);
-        weir_refuse_name(p->cx, at, &nearest, NULL, "the TIMESTAMP column %s does not exist in %s",
-                         with->timestamp, r->info.name);
-    }
+    int column = (int)weir_plan_timestamp_column(p, with, draft->columns, draft->column_count);
     int32_t kind = row->fields[column].type->kind;
     if (format && kind != WEIR_TYPE_STRING)
         weir_refuse(p->cx, format->span, NULL,
@@ -229,7 +234,7 @@ weir_relation *weir_plan_relation(weir_planner *p, const weir_relation_draft *dr
     r->info.time = r->source.time;
     r->info.load_first = r->source.load_first || r->source.global;
     settle_columns(p, draft, r);
-    settle_time(p, draft->with, r);
+    settle_time(p, draft, r);
     settle_key(p, draft, r);
     settle_value(p, draft, r);
     settle_topic(p, draft, r);

@@ -219,6 +219,10 @@ weir_ast *weir_query_resolve(weir_query_plan *q, const weir_ast *ast, weir_claus
     if (ast->kind == WEIR_AST_COLUMN)
         return weir_query_slot(q, resolve_column(q, ast, clause), ast->span);
     check_call(q, ast, clause);
+    /* A wrong alias is reported first, since it explains why another operand is unclear. */
+    for (size_t i = 0; i < ast->arg_count; i++)
+        if (ast->args[i]->qualifier)
+            weir_query_source_named(q, ast->args[i]->qualifier, ast->args[i]->span);
     weir_ast *resolved = weir_ast_shell(q->cx, ast);
     for (size_t i = 0; i < ast->arg_count; i++)
         weir_ast_add(q->cx, resolved, weir_query_resolve(q, ast->args[i], clause));

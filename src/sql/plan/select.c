@@ -16,6 +16,9 @@ static bool is_taken(const weir_query_plan *q, const char *name) {
 
 static const char *name_of(weir_query_plan *q, const weir_ast *ast) {
     const weir_term *term = weir_query_term(q, ast);
+    if (term && term->kind == WEIR_TERM_PSEUDO && q->source_count > 1 && q->syntax->window.kind &&
+        term->index >= WEIR_PSEUDO_WINDOWSTART && !q->is_select)
+        return weir_words(q->cx, "%s_%s", q->sources[0].alias, term->name);
     if (term) return weir_query_sources_with(q, term->name) > 1 ? term->label : term->name;
     const char *name = NULL;
     if (ast->kind == WEIR_AST_FIELD) {
@@ -107,6 +110,19 @@ static void add_partition_keys(weir_query_plan *q) {
 
 /* ---- Items ---- */
 
+void weir_query_check_reserved(weir_query_plan *q) {
+    for (size_t i = 0; i < q->syntax->item_count && !q->is_select; i++) {
+        const weir_select_item *item = &q->syntax->items[i];
+        const char *name = item->expr->text;
+        if (item->expr->kind != WEIR_AST_COLUMN || weir_pseudo_find(name) < 0) continue;
+        if (item->alias.text ? weir_same(item->alias.text, name) : q->source_count == 1)
+            weir_refuse(q->cx, item->expr->span,
+                        weir_words(q->cx, "give it another name, as in %s AS %s_COPY", name, name),
+                        "%s is a reserved column name, so the result cannot have such a column",
+                        name);
+    }
+}
+
 static void add_item(weir_query_plan *q, const weir_select_item *item) {
     weir_ast *ast = weir_query_resolve(q, item->expr, WEIR_CLAUSE_SELECT);
     const char *name = item->alias.text ? item->alias.text : name_of(q, ast);
@@ -116,10 +132,6 @@ static void add_item(weir_query_plan *q, const weir_select_item *item) {
     if (pseudo >= 0 && !is_itself)
         weir_refuse(q->cx, item->alias.text ? item->alias.span : ast->span, NULL,
                     "%s is a reserved column name, so it cannot be an alias", name);
-    if (pseudo >= 0 && !q->is_select)
-        weir_refuse(q->cx, item->expr->span,
-                    weir_words(q->cx, "give it another name, as in %s AS %s_COPY", name, name),
-                    "%s is a reserved column name, so the result cannot have such a column", name);
     /* The rows of a windowed result are shown with their bounds anyway. */
     if (pseudo >= WEIR_PSEUDO_WINDOWSTART && (q->syntax->window.kind || !q->is_grouped)) return;
     add_output(q, ast, name, item->alias.text ? item->alias.span : item->expr->span);
@@ -188,6 +200,8 @@ void weir_query_match_keys(weir_query_plan *q) {
     }
     if (!complete && !q->is_select) refuse_missing_keys(q);
     /* The missing side of an outer join has a null in its join column, but the key is there. */
-    for (const weir_key_part *key = q->keys; key < q->keys + q->key_count; key++)
-        if (key->output != SIZE_MAX && !q->is_select) q->outputs[key->output].ast = key->value;
+    for (const weir_key_part *key = q->keys; key < q->keys + q->key_count && !q->is_select; key++) {
+        q->outputs[key->output].ast = key->value;
+        q->outputs[key->output].column.type = weir_query_type(q, key->value);
+    }
 }

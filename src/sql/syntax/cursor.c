@@ -75,7 +75,7 @@ _Noreturn void weir_syntax_expected(weir_parser *p, const char *what) {
         for (const char *const *word = reserved; *word; word++)
             if (strlen(*word) > 3) weir_nearest_offer(&nearest, *word);
     if (nearest.distance > 1) nearest.best = NULL;
-    weir_refuse_name(p->cx, at, &nearest, help, "expected %s, but found %.*s", what,
+    weir_refuse_name(p->cx, at, &nearest, help, "expected %s, but found '%.*s'", what,
                      WEIR_EXCERPT(weir_view(at.script->text + at.start, at.end - at.start)));
 }
 

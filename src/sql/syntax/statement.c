@@ -157,7 +157,7 @@ static _Noreturn void refuse_statement(weir_parser *p) {
         weir_nearest_offer(&nearest, known[i]);
     weir_refuse_name(p->cx, p->token->span, &nearest,
                      "one starts with CREATE, SELECT, INSERT, DROP, DEFINE or SET",
-                     "expected a statement, but found %.*s",
+                     "expected a statement, but found '%.*s'",
                      WEIR_EXCERPT(weir_view_of(p->token->text)));
 }
 
