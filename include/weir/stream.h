@@ -83,7 +83,7 @@ typedef struct weir_map_values_options {
     const weir_step_options *step;
     weir_bytes_fn value; /* on a stream it may return WEIR_SKIP */
     int32_t stored;      /* tables only: keep the result in a store, for queries */
-    int32_t tombstones;  /* tables only: call `value` for deletes too */
+    int32_t tombstones;  /* tables only: call `value` for deletes too; may need a store */
 } weir_map_values_options;
 
 WEIR_API weir_stream *weir_stream_map_values(weir_builder *builder, weir_stream *stream,

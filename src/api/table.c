@@ -71,7 +71,13 @@ weir_table *weir_table_map_values(weir_builder *builder, weir_table *table, cons
     weir_call_require(builder, &owner, options.value != NULL, "it needs a `value` callback");
     weir_node_spec spec = {&weir_table_map_operator, &owner, .config = &options,
                            .config_size = sizeof options};
-    return weir_as_table(builder, derive(builder, table, spec, options.stored != 0));
+    weir_node *node = derive(builder, table, spec, options.stored != 0);
+    /* The parent cannot tell a deleted row, which has a result here, from one that never was. */
+    if (node && options.tombstones) {
+        node->old_source = WEIR_OLD_FROM_STORE;
+        node->is_versioned = false;
+    }
+    return weir_as_table(builder, node);
 }
 
 weir_table *weir_table_coalesce(weir_builder *builder, weir_table *table, const char *name) {

@@ -25,7 +25,7 @@ static weir_status derive(weir_step *step, const weir_record *record, weir_bytes
         return WEIR_OK;
     }
     const weir_map_values_options *config = step->node->config;
-    if (!value.data && !(config->tombstones && scratch == NEW_VALUE)) return WEIR_OK;
+    if (!value.data && !config->tombstones) return WEIR_OK;
     WEIR_TRY(weir_step_call(step, config->value, &row, &step->scratch[scratch]));
     *out = weir_buf_bytes(&step->scratch[scratch]);
     return WEIR_OK;

@@ -69,6 +69,15 @@ def test_old_value_after_suppress(examples):
     )
 
 
+def test_mapped_deletes(examples):
+    mapped = "T table; M map_values T tombstones=1"
+    examples.check(
+        f"{mapped}; S stream; J join_table S M",
+        "T ~@1 -> .\nS A@2 -> A+-'@2\nS j=B@3 -> . | j=B+-'@3",
+    )
+    examples.check(f"{mapped}; C count M", "T a=~@1 -> -'=#1@1\nT b=~@2 -> -'=#2@2 | -'=#1@2")
+
+
 # Windows
 
 
@@ -214,9 +223,7 @@ def test_match_at_retention_edge(examples):
 
 
 def test_window_that_excludes_the_present(examples):
-    examples.check(
-        f"{STREAMS} before=-8 after=10", "L A@0 -> .\nL x=X@5 -> .\nR a@9 -> A+a@9 | ."
-    )
+    examples.check(f"{STREAMS} before=-8 after=10", "L A@0 -> .\nL x=X@5 -> .\nR a@9 -> A+a@9 | .")
 
 
 def test_non_match_waits_for_grace(examples):

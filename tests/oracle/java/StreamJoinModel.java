@@ -6,8 +6,8 @@ import java.util.List;
 import java.util.function.Consumer;
 
 /**
- * A join of two streams, on plain lists. With {@code defects} it is Kafka's, record
- * for record; without, Weir's. Each use of that switch is one difference between them.
+ * A join of two streams, on plain lists. With {@code defects} it is Kafka's, record for record;
+ * without, Weir's. Each use of that switch is one difference between them.
  */
 final class StreamJoinModel {
     static final int RIGHT = 0;
