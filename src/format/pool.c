@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { FIRST_BLOCK_SIZE = 4096, KEPT_BLOCK_SIZE = 16 << 20, FIRST_TEXT_SIZE = 64 };
+enum { FIRST_BLOCK_SIZE = 4096, KEPT_SIZE = 16 << 20, FIRST_TEXT_SIZE = 64 };
 
 struct weir_pool_block {
     struct weir_pool_block *older;
@@ -27,7 +27,6 @@ static void use_block(weir_pool *pool, struct weir_pool_block *block) {
 
 void *weir_pool_grow(weir_pool *pool, size_t size) {
     if (size > SIZE_MAX / 4) return NULL;
-    /* Each block outgrows the older ones together, so the newest soon holds a whole record. */
     size_t block_size = ((size + 15) & ~(size_t)15) + pool->held + FIRST_BLOCK_SIZE;
     struct weir_pool_block *block = malloc(sizeof *block + block_size);
     if (!block) return NULL;
@@ -69,31 +68,26 @@ static void clean_up(weir_pool *pool) {
         pool->cleanups->release(pool->cleanups->thing);
 }
 
-static void free_blocks(struct weir_pool_block *block) {
-    while (block) {
-        struct weir_pool_block *older = block->older;
-        free(block);
-        block = older;
-    }
-}
-
 void weir_pool_reset(weir_pool *pool) {
     struct weir_pool_block *newest = pool->blocks;
     if (!newest) return;
-    if (newest->size > KEPT_BLOCK_SIZE) {
+    size_t held = pool->held;
+    if (newest->older || held > KEPT_SIZE) {
         weir_pool_release(pool);
-        return;
+        /* One block for all, so that the same work fits next time. Failing costs nothing yet. */
+        if (held > KEPT_SIZE || !weir_pool_grow(pool, held)) return;
     }
     clean_up(pool);
-    free_blocks(newest->older);
-    newest->older = NULL;
-    pool->held = newest->size;
-    use_block(pool, newest);
+    use_block(pool, pool->blocks);
 }
 
 void weir_pool_release(weir_pool *pool) {
     clean_up(pool);
-    free_blocks(pool->blocks);
+    while (pool->blocks) {
+        struct weir_pool_block *block = pool->blocks;
+        pool->blocks = block->older;
+        free(block);
+    }
     *pool = (weir_pool){0};
 }
 

@@ -70,7 +70,7 @@ TEST(a_warm_scratch_reuses_its_memory_and_has_a_limit) {
         for (int i = 0; i < 100; i++) memset(weir_scratch_alloc(&own, 1000), 0, 1000);
         held[round] = own.pool.held;
     }
-    assert_int_equal(held[9], held[2]);
+    assert_int_equal(held[9], held[1]);
     assert_null(weir_scratch_alloc(&own, WEIR_SCRATCH_SIZE_LIMIT));
     assert_int_equal(own.status, WEIR_TOO_LARGE);
     weir_pool_release(&own.pool);
