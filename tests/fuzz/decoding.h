@@ -1,4 +1,5 @@
-/* What the fuzzers of formats check: whatever decodes can be encoded and decoded again unchanged. */
+/* What the fuzzers of formats check: whatever decodes can be encoded and decoded again unchanged.
+ */
 #ifndef WEIR_TESTS_FUZZ_DECODING_H
 #define WEIR_TESTS_FUZZ_DECODING_H
 #include "unit/format/samples.h"

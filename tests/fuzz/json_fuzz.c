@@ -7,8 +7,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     weir_bytes input = weir_view(data, size);
     const weir_type *columns = sample_columns(&scratch.pool, true);
     bool decodes = check_decoding("JSON", (weir_encoding){.columns = columns}, input);
-    decodes |= check_decoding("JSON", (weir_encoding){.columns = columns, .for_files = true}, input);
-    const weir_type *single = weir_type_struct(&scratch.pool, &columns->fields[size % columns->field_count], 1);
+    decodes |=
+        check_decoding("JSON", (weir_encoding){.columns = columns, .for_files = true}, input);
+    const weir_type *single =
+        weir_type_struct(&scratch.pool, &columns->fields[size % columns->field_count], 1);
     decodes |= check_decoding("JSON", (weir_encoding){.columns = single, .bare = true}, input);
     const weir_json *tree = weir_json_parse(&scratch, input, NULL);
     if (decodes && !tree) abort();

@@ -8,11 +8,13 @@ static const char *const reads =
     "e := ARRAY_DISTINCT(p->tags), f := UCASE(SUBSTRING(s, 2)), g := MAP_UNION(m, m), "
     "h := FORMAT_TIMESTAMP(ts, 'yyyy w HH z', 'Europe/Paris'), i := REGEXP_SPLIT_TO_ARRAY(s, ''), "
     "j := ROUND(n, 1), k := n % 7, l := CAST(n AS DOUBLE), m := s LIKE '%a_', n := clock)";
-static const char *const folds[] = {"SUM(n)", "AVG(i)", "STDDEV_SAMPLE(d)", "COUNT_DISTINCT(s)", "COLLECT_SET(p)",
-    "HISTOGRAM(s)", "MIN(n)", "TOPK(s, a, 2)", "LATEST_BY_OFFSET(i, 3)", "COUNT(*)"};
+static const char *const folds[] = {
+    "SUM(n)",       "AVG(i)", "STDDEV_SAMPLE(d)", "COUNT_DISTINCT(s)",      "COLLECT_SET(p)",
+    "HISTOGRAM(s)", "MIN(n)", "TOPK(s, a, 2)",    "LATEST_BY_OFFSET(i, 3)", "COUNT(*)"};
 
 static void read_row(calculator *calc, weir_bytes row) {
-    const weir_expr *expr = weir_expr_compile(&calc->compiler, calculator_parse(calc, weir_view_of(reads)));
+    const weir_expr *expr =
+        weir_expr_compile(&calc->compiler, calculator_parse(calc, weir_view_of(reads)));
     calc->eval.inputs[0].row = row;
     weir_value whole = weir_bytes_value(row);
     weir_text text = weir_text_on(&calc->eval.scratch);
@@ -32,7 +34,8 @@ static void read_state(calculator *calc, const char *fold, weir_bytes part) {
     }
     weir_aggregates_add(aggregates, &calc->eval, states[0]);
     weir_aggregates_merge(aggregates, &calc->eval, content_of(states[1]), states[0]);
-    const weir_value *result = weir_aggregates_results(aggregates, &calc->eval, content_of(states[0]));
+    const weir_value *result =
+        weir_aggregates_results(aggregates, &calc->eval, content_of(states[0]));
     if (result) calculator_show(calc, weir_aggregates_type(aggregates, 0), *result, false);
     weir_buf_free(states[0]);
     weir_buf_free(states[1]);

@@ -25,6 +25,9 @@ static const weir_type *widen_numbers(weir_compiler *compiler, const weir_type *
                 weir_type_decimal(compiler->pool, (int32_t)MIN(precision, INT32_MAX), scale));
 }
 
+static const weir_type *widen(weir_compiler *compiler, const weir_type *a, const weir_type *b,
+                              bool loose);
+
 /* The fields of both. `written` is the STRUCT(...) whose type is `b`, or NULL. */
 static const weir_type *widen_structs(weir_compiler *compiler, const weir_type *a,
                                       const weir_type *b, const weir_expr *written, bool loose) {
@@ -40,7 +43,7 @@ static const weir_type *widen_structs(weir_compiler *compiler, const weir_type *
         }
         const weir_type *known = fields[at].type;
         fields[at].type = written ? weir_widen_for(compiler, known, written->args[i], loose)
-                                  : weir_widen(compiler, known, b->fields[i].type);
+                                  : widen(compiler, known, b->fields[i].type, loose);
         if (!fields[at].type) return NULL;
     }
     if (!loose && (count != a->field_count || count != b->field_count)) return NULL;
@@ -54,15 +57,20 @@ static const weir_type *collection_of(weir_compiler *compiler, const weir_type *
                                     : weir_type_array(compiler->pool, item));
 }
 
-const weir_type *weir_widen(weir_compiler *compiler, const weir_type *a, const weir_type *b) {
+static const weir_type *widen(weir_compiler *compiler, const weir_type *a, const weir_type *b,
+                              bool loose) {
     if (b->kind == WEIR_TYPE_NULL || weir_type_equal(a, b)) return a;
     if (a->kind == WEIR_TYPE_NULL) return b;
     if (weir_kind_is_number(a->kind) && weir_kind_is_number(b->kind))
         return widen_numbers(compiler, a, b);
     if (a->kind != b->kind) return NULL;
-    if (a->kind == WEIR_TYPE_STRUCT) return widen_structs(compiler, a, b, NULL, false);
-    return collection_of(compiler, a, a->key ? weir_widen(compiler, a->key, b->key) : NULL,
-                         weir_widen(compiler, a->item, b->item));
+    if (a->kind == WEIR_TYPE_STRUCT) return widen_structs(compiler, a, b, NULL, loose);
+    return collection_of(compiler, a, a->key ? widen(compiler, a->key, b->key, loose) : NULL,
+                         widen(compiler, a->item, b->item, loose));
+}
+
+const weir_type *weir_widen(weir_compiler *compiler, const weir_type *a, const weir_type *b) {
+    return widen(compiler, a, b, false);
 }
 
 /* A text that is no number leaves the type alone; weir_coerce then refuses it. */
@@ -86,6 +94,8 @@ static bool is_constructor_of(const weir_expr *expr, const weir_type *type) {
 
 const weir_type *weir_widen_for(weir_compiler *compiler, const weir_type *type,
                                 const weir_expr *expr, bool loose) {
+    /* A NULL fits anywhere, even after the list that it is in has given it a type. */
+    if (expr->ast->kind == WEIR_AST_NULL && type->kind != WEIR_TYPE_NULL) return type;
     if (weir_node_is(expr, WEIR_AST_STRING)) {
         if (weir_kind_is_time(type->kind) || (loose && type->kind == WEIR_TYPE_BOOLEAN))
             return type;
@@ -94,7 +104,7 @@ const weir_type *weir_widen_for(weir_compiler *compiler, const weir_type *type,
     }
     bool is_literal = expr->is_written && expr->ast->kind <= WEIR_AST_STRING;
     if (loose && is_literal && type->kind == WEIR_TYPE_STRING) return type;
-    if (!is_constructor_of(expr, type)) return weir_widen(compiler, type, expr->type);
+    if (!is_constructor_of(expr, type)) return widen(compiler, type, expr->type, loose);
     if (type->kind == WEIR_TYPE_STRUCT)
         return widen_structs(compiler, type, expr->type, expr, loose);
     const weir_type *parts[] = {type->item, type->key};
@@ -157,6 +167,8 @@ const weir_expr *weir_coerce(weir_compiler *compiler, const weir_expr *expr,
                              const weir_type *type) {
     if (!expr || !weir_node_type(compiler, expr->ast, type)) return NULL;
     if (weir_type_equal(expr->type, type)) return expr;
+    if (expr->ast->kind == WEIR_AST_NULL)
+        return weir_node_constant(compiler, expr->ast, type, weir_null_value());
     if (weir_node_is(expr, WEIR_AST_STRING)) return coerce_text(compiler, expr, type);
     if (is_constructor_of(expr, type)) return rebuild(compiler, expr, type, weir_coerce);
     return weir_node_cast(compiler, expr, type, expr->ast);

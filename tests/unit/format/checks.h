@@ -18,19 +18,22 @@ typedef struct example {
 } example;
 
 /* `outcome` gives a failure as '!' and its message. Reports every example that differs. */
-static inline void check_examples(const char *(*outcome)(const char *), const example *examples, size_t count) {
+static inline void check_examples(const char *(*outcome)(const char *), const example *examples,
+                                  size_t count) {
     size_t wrong = 0;
     for (const example *each = examples; each < examples + count; each++) {
         const char *actual = outcome(each->input);
         if (each->expected[0] == '!' ? actual[0] == '!' && strstr(actual, each->expected + 1)
                                      : strcmp(actual, each->expected) == 0)
             continue;
-        print_error("%.200s\n  expected: %s\n  actual:   %.400s\n", each->input, each->expected, actual);
+        print_error("%.200s\n  expected: %s\n  actual:   %.400s\n", each->input, each->expected,
+                    actual);
         wrong++;
     }
     assert_int_equal(wrong, 0);
 }
 
 #define CHECK(outcome, ...)                                                                        \
-    check_examples(outcome, (const example[]){__VA_ARGS__}, sizeof((const example[]){__VA_ARGS__}) / sizeof(example))
+    check_examples(outcome, (const example[]){__VA_ARGS__},                                        \
+                   sizeof((const example[]){__VA_ARGS__}) / sizeof(example))
 #endif

@@ -23,7 +23,8 @@ static const char *read_bytes(weir_bytes input) {
     static char shown[1024];
     weir_value *values = NULL;
     if (!weir_codec_read(codec, input, &values)) {
-        (void)snprintf(shown, sizeof shown, "!%s @%zu", weir_codec_scratch(codec)->message, weir_codec_failed_at(codec));
+        (void)snprintf(shown, sizeof shown, "!%s @%zu", weir_codec_scratch(codec)->message,
+                       weir_codec_failed_at(codec));
         return shown;
     }
     if (!values) return "null";
@@ -72,15 +73,17 @@ TEST(json_converts_as_the_dialect_does) {
           {"{\"i\":2147483648}", "!column I: \"2147483648\" is not a valid INTEGER @5"},
           {"{\"l\":9223372036854775808}", "!not a valid BIGINT"},
           {"{\"n\":0.00001}", "!not a valid DECIMAL(38, 4)"}, {"{\"b\":\"true\"}", "!BOOLEAN"},
-          {"{\"b\":1}", "!BOOLEAN"}, {"{\"clock\":86400000}", "!TIME"}, {"{\"raw\":\"a\"}", "!base64"},
+          {"{\"b\":1}", "!BOOLEAN"}, {"{\"clock\":86400000}", "!TIME"},
+          {"{\"raw\":\"a\"}", "!base64"},
           {"{\"a\":{}}", "!a JSON object is not a valid ARRAY<INTEGER>"},
           {"{\"p\":{\"tags\":[],\"x\":[]}}", "!column P: field X: a JSON array"},
           {"{\"a\":[1,true]}", "!column A: item 2: \"true\""});
 }
 
 TEST(json_validates_what_it_skips) {
-    use("JSON", (weir_encoding){.columns = ROW_OF(&pool, COLUMN("A", PLAIN(INT)), COLUMN("B", PLAIN(INT))),
-                                .wanted = (bool[]){true, false}});
+    use("JSON",
+        (weir_encoding){.columns = ROW_OF(&pool, COLUMN("A", PLAIN(INT)), COLUMN("B", PLAIN(INT))),
+                        .wanted = (bool[]){true, false}});
     CHECK(read_text, {"{\"a\":1,\"b\":2,\"x\":[{\"y\":-0.5e+3},\"é\"]}", "A=1"},
           {"{\"a\":1,\"b\":\"two\"}", "!column B"}, {"", "!ends"}, {"[1]", "!an object"},
           {"{\"a\":1", "!ends @6"}, {"{\"a\":1}x", "!nothing more"}, {"{\"a\":1,}", "!a name"},
@@ -98,45 +101,55 @@ TEST(json_validates_what_it_skips) {
 TEST(json_names_may_come_in_any_order_and_number) {
     const char *long_name = "A_NAME_THAT_IS_TOO_LONG_TO_BE_REMEMBERED_BY_A_CODEC";
     use("JSON", (weir_encoding){.columns = ROW_OF(&pool, COLUMN("SIXTEEN_LETTERS_A", PLAIN(INT)),
-                                                  COLUMN("SIXTEEN_LETTERS_B", PLAIN(INT)), COLUMN(long_name, PLAIN(INT)))});
+                                                  COLUMN("SIXTEEN_LETTERS_B", PLAIN(INT)),
+                                                  COLUMN(long_name, PLAIN(INT)))});
     for (int i = 0; i < 200; i++) {
         char input[300];
         char expected[200];
         char first = i % 3 ? 'a' : 'b';
-        (void)snprintf(input, sizeof input, "{\"other%d\":0,\"sixteen_letters_%c\":%d,\"%s\":7}", i, first, i, long_name);
-        (void)snprintf(expected, sizeof expected, "SIXTEEN_LETTERS_%c=%d %s=7", first - 32, i, long_name);
+        (void)snprintf(input, sizeof input, "{\"other%d\":0,\"sixteen_letters_%c\":%d,\"%s\":7}", i,
+                       first, i, long_name);
+        (void)snprintf(expected, sizeof expected, "SIXTEEN_LETTERS_%c=%d %s=7", first - 32, i,
+                       long_name);
         assert_string_equal(read_text(input), expected);
     }
 }
 
-static bool read_yes(void *user, size_t column, weir_bytes text, bool quoted, weir_scratch *scratch, weir_value *out) {
+static bool read_yes(void *user, size_t column, weir_bytes text, bool quoted, weir_scratch *scratch,
+                     weir_value *out) {
     (void)user;
     *out = weir_integer_value(weir_view_is(text, "yes"));
     return (column == 1 && quoted) || weir_scratch_fail(scratch, "not for me");
 }
 
 TEST(json_of_files_matches_any_case_and_loses_no_digit) {
-    const weir_type *row = ROW_OF(&pool, COLUMN("Année", PLAIN(INT)), COLUMN("OK", PLAIN(BOOLEAN)), COLUMN("AT", PLAIN(TIMESTAMP)));
+    const weir_type *row = ROW_OF(&pool, COLUMN("Année", PLAIN(INT)), COLUMN("OK", PLAIN(BOOLEAN)),
+                                  COLUMN("AT", PLAIN(TIMESTAMP)));
     use("JSON", (weir_encoding){.columns = row, .for_files = true});
     CHECK(read_text, {"{\"ANNÉE\":2.0,\"okay\":1}", "Année=2"}, {"{\"année\":2.5}", "!INTEGER"});
     assert_true(weir_codec_saw(codec, 0));
     assert_false(weir_codec_saw(codec, 1));
     assert_true(weir_view_is(weir_codec_stray_name(codec, 0), "okay"));
     assert_null(weir_codec_stray_name(codec, 1).data);
-    CHECK(rewritten, {"{\"at\":\"2013-01-01T01:00-05:00\"}", "{\"Année\":null,\"OK\":null,\"AT\":\"2013-01-01T06:00:00.000Z\"}"});
+    CHECK(rewritten, {"{\"at\":\"2013-01-01T01:00-05:00\"}",
+                      "{\"Année\":null,\"OK\":null,\"AT\":\"2013-01-01T06:00:00.000Z\"}"});
     use("JSON", (weir_encoding){.columns = row, .for_files = true, .parse = read_yes});
     CHECK(read_text, {"{\"ok\":\"YES\"}", "OK=true"}, {"{\"at\":5}", "!column AT: not for me @6"});
 }
 
 TEST(a_bare_column_stands_alone) {
-    use("JSON", (weir_encoding){.columns = ROW_OF(&pool, COLUMN("K", PLAIN(STRING))), .bare = true});
+    use("JSON",
+        (weir_encoding){.columns = ROW_OF(&pool, COLUMN("K", PLAIN(STRING))), .bare = true});
     CHECK(rewritten, {"\"a\\u0001\"", "\"a\\u0001\""}, {"12", "\"12\""}, {"null", "(null)"});
 }
 
 TEST(delimited_quotes_as_the_dialect_does) {
-    use("DELIMITED", (weir_encoding){.delimiter = '|', .columns = ROW_OF(&pool, COLUMN("N", PLAIN(INT)), COLUMN("S", PLAIN(STRING)))});
-    CHECK(rewritten, {"1|a,b", "1|a,b"}, {"-1|-1", "\"-1\"|-1"}, {"|", "|"}, {"\"7\"|\"\"\r\n", "7|"},
-          {"1|\"a|\"\"b\"\"\"", "1|\"a|\"\"b\"\"\""}, {"1|end ", "1|\"end \""}, {"1|#", "1|\"#\""});
+    use("DELIMITED", (weir_encoding){.delimiter = '|',
+                                     .columns = ROW_OF(&pool, COLUMN("N", PLAIN(INT)),
+                                                       COLUMN("S", PLAIN(STRING)))});
+    CHECK(rewritten, {"1|a,b", "1|a,b"}, {"-1|-1", "\"-1\"|-1"}, {"|", "|"},
+          {"\"7\"|\"\"\r\n", "7|"}, {"1|\"a|\"\"b\"\"\"", "1|\"a|\"\"b\"\"\""},
+          {"1|end ", "1|\"end \""}, {"1|#", "1|\"#\""});
     CHECK(read_text, {"1", "!1 cells, but there are 2"}, {"1|a|b", "!3 cells"}, {"", "!empty"},
           {"1|\"a", "!never closed"}, {"1|\"a\"b", "!follows"}, {"1|a\n2|b", "!more than one line"},
           {" 1|a", "!column N"}, {"1|\xff", "!UTF-8"});
@@ -144,7 +157,8 @@ TEST(delimited_quotes_as_the_dialect_does) {
 
 TEST(kafka_is_big_endian) {
     use("KAFKA", (weir_encoding){.columns = ROW_OF(&pool, COLUMN("K", PLAIN(INT)))});
-    CHECK(read_text, {"\xff\xff\xff\xfe", "K=-2"}, {"\x01\x02\x03\x04", "K=16909060"}, {"abc", "!takes 4 bytes, not 3"});
+    CHECK(read_text, {"\xff\xff\xff\xfe", "K=-2"}, {"\x01\x02\x03\x04", "K=16909060"},
+          {"abc", "!takes 4 bytes, not 3"});
     CHECK(rewritten, {"\x01\x02\x03\x04", "\x01\x02\x03\x04"});
     use("KAFKA", (weir_encoding){.columns = ROW_OF(&pool, COLUMN("K", PLAIN(DOUBLE)))});
     assert_string_equal(read_bytes(weir_view("\x3f\xf8\0\0\0\0\0\0", 8)), "K=1.5");
@@ -155,14 +169,17 @@ TEST(kafka_is_big_endian) {
 
 static const char *check_format(const char *name) {
     static weir_scratch scratch;
-    assert_false(weir_encoding_check(&(weir_encoding){.format = weir_format_find(name), .columns = columns}, &scratch));
+    assert_false(weir_encoding_check(
+        &(weir_encoding){.format = weir_format_find(name), .columns = columns}, &scratch));
     weir_scratch_prefix(&scratch, "!");
     return scratch.message;
 }
 
 TEST(formats_refuse_what_they_cannot_carry) {
-    columns = ROW_OF(&pool, COLUMN("M", weir_type_array(&pool, weir_type_map(&pool, PLAIN(INT), PLAIN(INT)))));
-    CHECK(check_format, {"JSON", "!STRING keys"}, {"DELIMITED", "!type 'ARRAY'"}, {"KAFKA", "!type 'ARRAY'"}, {"NONE", "!no columns"});
+    columns = ROW_OF(
+        &pool, COLUMN("M", weir_type_array(&pool, weir_type_map(&pool, PLAIN(INT), PLAIN(INT)))));
+    CHECK(check_format, {"JSON", "!STRING keys"}, {"DELIMITED", "!type 'ARRAY'"},
+          {"KAFKA", "!type 'ARRAY'"}, {"NONE", "!no columns"});
     columns = sample_columns(&pool, false);
     CHECK(check_format, {"KAFKA", "!single field"});
     assert_null(weir_format_find("AVRO"));
@@ -172,7 +189,8 @@ TEST(every_format_reads_what_it_writes) {
     weir_scratch scratch = {0};
     uint64_t seed = 1;
     for (int flavour = 0; flavour < 3; flavour++) {
-        use(flavour ? "JSON" : "DELIMITED", (weir_encoding){.columns = sample_columns(&pool, flavour), .for_files = flavour == 2});
+        use(flavour ? "JSON" : "DELIMITED",
+            (weir_encoding){.columns = sample_columns(&pool, flavour), .for_files = flavour == 2});
         for (int i = 0; i < 1000; i++) {
             weir_scratch_reset(&scratch);
             weir_value row = sample_value(&scratch, columns, &seed);
@@ -185,11 +203,14 @@ TEST(every_format_reads_what_it_writes) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(json_converts_as_the_dialect_does), cmocka_unit_test(json_validates_what_it_skips),
+        cmocka_unit_test(json_converts_as_the_dialect_does),
+        cmocka_unit_test(json_validates_what_it_skips),
         cmocka_unit_test(json_names_may_come_in_any_order_and_number),
         cmocka_unit_test(json_of_files_matches_any_case_and_loses_no_digit),
-        cmocka_unit_test(a_bare_column_stands_alone), cmocka_unit_test(delimited_quotes_as_the_dialect_does),
-        cmocka_unit_test(kafka_is_big_endian), cmocka_unit_test(formats_refuse_what_they_cannot_carry),
+        cmocka_unit_test(a_bare_column_stands_alone),
+        cmocka_unit_test(delimited_quotes_as_the_dialect_does),
+        cmocka_unit_test(kafka_is_big_endian),
+        cmocka_unit_test(formats_refuse_what_they_cannot_carry),
         cmocka_unit_test(every_format_reads_what_it_writes)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     weir_codec_free(codec);

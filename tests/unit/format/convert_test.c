@@ -27,7 +27,8 @@ TEST(doubles_print_as_in_java) {
     type = PLAIN(DOUBLE);
     CHECK(reprinted, {"0", "0.0"}, {"-0", "-0.0"}, {"100", "100.0"}, {".001", "0.001"},
           {"0.00099", "9.9E-4"}, {"9999999.5", "9999999.5"}, {"1e7", "1.0E7"}, {"+12.5e-1", "1.25"},
-          {"0.30000000000000004", "0.30000000000000004"}, {"1152921504606846976", "1.15292150460684698E18"},
+          {"0.30000000000000004", "0.30000000000000004"},
+          {"1152921504606846976", "1.15292150460684698E18"},
           {"9223372036854775807", "9.223372036854776E18"}, {"5e-324", "4.9E-324"},
           {"1.7976931348623157e308", "1.7976931348623157E308"}, {"1e999", "Infinity"},
           {"-1e-999", "-0.0"}, {"1e-99999999999", "0.0"}, {"NaN", "NaN"}, {"nan", "!"}, {"", "!"},
@@ -48,7 +49,8 @@ TEST(integers_and_decimals_are_exact) {
 TEST(long_products_divide_back) {
     uint64_t seed = 3;
     for (int i = 0; i < 2000; i++) {
-        weir_decimal a = (weir_decimal)((int64_t)sample_bits(&seed) >> 12) * (int64_t)sample_bits(&seed);
+        weir_decimal a =
+            (weir_decimal)((int64_t)sample_bits(&seed) >> 12) * (int64_t)sample_bits(&seed);
         weir_decimal b = ((weir_decimal)1 << 100) + sample_bits(&seed); /* a little over 10^30 */
         weir_decimal product = 0;
         weir_decimal back = 0;
@@ -69,7 +71,8 @@ TEST(times_are_iso_8601) {
 }
 
 TEST(the_calendar_and_zones_agree_with_the_c_library) {
-    const char *names[] = {"America/New_York", "Australia/Lord_Howe", "Europe/Dublin", "Asia/Kathmandu", "Africa/Cairo"};
+    const char *names[] = {"America/New_York", "Australia/Lord_Howe", "Europe/Dublin",
+                           "Asia/Kathmandu", "Africa/Cairo"};
     uint64_t seed = 5;
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         weir_zone zone;
@@ -84,14 +87,17 @@ TEST(the_calendar_and_zones_agree_with_the_c_library) {
             assert_string_equal(weir_zone_abbreviation(&zone, now * 1000), local.tm_zone);
             int64_t days = weir_floor_divide(now + local.tm_gmtoff, 86400);
             weir_civil date = weir_civil_from_days(days);
-            assert_true(date.year == local.tm_year + 1900 && date.month == local.tm_mon + 1 && date.day == local.tm_mday);
+            assert_true(date.year == local.tm_year + 1900 && date.month == local.tm_mon + 1 &&
+                        date.day == local.tm_mday);
             assert_int_equal(weir_days_from_civil(date), days);
         }
     }
 }
 
 TEST(a_zone_name_stays_inside_the_database) {
-    const char *names[] = {"", "../zoneinfo/UTC", "/UTC", "Europe//Paris", "Europe/../UTC", "Europe", "posix/UTC", "Mars/Olympus"};
+    const char *names[] = {
+        "",       "../zoneinfo/UTC", "/UTC",        "Europe//Paris", "Europe/../UTC",
+        "Europe", "posix/UTC",       "Mars/Olympus"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         assert_false(weir_zone_find(&scratch, weir_view_of(names[i]), &(weir_zone){0}));
 }
@@ -112,15 +118,19 @@ TEST(a_json_tree_keeps_spelling_and_order) {
     size_t at = 0;
     assert_null(weir_json_parse(&scratch, weir_view_of("[\"a\xff\"]"), &at));
     assert_int_equal(at, 3);
-    assert_int_equal(weir_json_parse_binary(&scratch, weir_view_of("[\"a\xff\"]"), NULL)->first->text.size, 2);
+    assert_int_equal(
+        weir_json_parse_binary(&scratch, weir_view_of("[\"a\xff\"]"), NULL)->first->text.size, 2);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(doubles_print_as_in_java), cmocka_unit_test(integers_and_decimals_are_exact),
-        cmocka_unit_test(long_products_divide_back), cmocka_unit_test(times_are_iso_8601),
+        cmocka_unit_test(doubles_print_as_in_java),
+        cmocka_unit_test(integers_and_decimals_are_exact),
+        cmocka_unit_test(long_products_divide_back),
+        cmocka_unit_test(times_are_iso_8601),
         cmocka_unit_test(the_calendar_and_zones_agree_with_the_c_library),
-        cmocka_unit_test(a_zone_name_stays_inside_the_database), cmocka_unit_test(bytes_are_base64),
+        cmocka_unit_test(a_zone_name_stays_inside_the_database),
+        cmocka_unit_test(bytes_are_base64),
         cmocka_unit_test(a_json_tree_keeps_spelling_and_order)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     weir_pool_release(&scratch.pool);

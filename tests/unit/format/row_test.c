@@ -12,14 +12,16 @@ static weir_pool *const pool = &scratch.pool;
 /* These bytes are in users' state: a change needs a new WEIR_ROW_VERSION. */
 TEST(the_stored_layout_is_pinned) {
     const weir_type *list = weir_type_array(pool, PLAIN(STRING));
-    const weir_type *type = ROW_OF(pool, COLUMN("I", PLAIN(INT)), COLUMN("S", PLAIN(STRING)), COLUMN("B", PLAIN(BOOLEAN)), COLUMN("A", list));
+    const weir_type *type = ROW_OF(pool, COLUMN("I", PLAIN(INT)), COLUMN("S", PLAIN(STRING)),
+                                   COLUMN("B", PLAIN(BOOLEAN)), COLUMN("A", list));
     weir_value items[] = {weir_null_value(), weir_bytes_value(weir_view_of("z"))};
-    weir_value fields[] = {weir_integer_value(-2), weir_bytes_value(weir_view_of("hi")), weir_null_value(), weir_null_value()};
+    weir_value fields[] = {weir_integer_value(-2), weir_bytes_value(weir_view_of("hi")),
+                           weir_null_value(), weir_null_value()};
     weir_value row;
     assert_true(weir_array_make(&scratch, list, items, 2, &fields[3]));
     assert_true(weir_struct_make(&scratch, type, fields, &row));
-    const uint8_t expected[] = {1, 4, 254, 255, 255, 255, 17, 0, 0, 0, 0, 31, 0, 0, 0, 'h', 'i',
-                                2, 0, 0, 0, 1, 13, 0, 0, 0, 14, 0, 0, 0, 'z'};
+    const uint8_t expected[] = {1,   4, 254, 255, 255, 255, 17, 0, 0, 0, 0,  31, 0, 0, 0,  'h',
+                                'i', 2, 0,   0,   0,   1,   13, 0, 0, 0, 14, 0,  0, 0, 'z'};
     assert_int_equal(row.bytes.size, sizeof expected);
     assert_memory_equal(row.bytes.data, expected, sizeof expected);
 }
@@ -31,9 +33,11 @@ TEST(equal_values_have_equal_bytes) {
     weir_value two = weir_integer_value(2);
     weir_value a;
     weir_value b;
-    assert_true(weir_map_make(&scratch, type, (weir_value[]){one, two}, (weir_value[]){weir_real_value(NAN), stale}, 2, &a));
-    assert_true(weir_map_make(&scratch, type, (weir_value[]){two, one, two},
-                              (weir_value[]){weir_real_value(5), weir_real_value(-NAN), weir_null_value()}, 3, &b));
+    assert_true(weir_map_make(&scratch, type, (weir_value[]){one, two},
+                              (weir_value[]){weir_real_value(NAN), stale}, 2, &a));
+    assert_true(weir_map_make(
+        &scratch, type, (weir_value[]){two, one, two},
+        (weir_value[]){weir_real_value(5), weir_real_value(-NAN), weir_null_value()}, 3, &b));
     assert_true(weir_view_equal(a.bytes, b.bytes));
     assert_true(isnan(weir_map_find(type, a.bytes, &one).real));
 }
@@ -78,7 +82,8 @@ TEST(a_warm_scratch_reuses_its_memory_and_has_a_limit) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_stored_layout_is_pinned), cmocka_unit_test(equal_values_have_equal_bytes),
+        cmocka_unit_test(the_stored_layout_is_pinned),
+        cmocka_unit_test(equal_values_have_equal_bytes),
         cmocka_unit_test(damaged_rows_are_read_within_their_bytes),
         cmocka_unit_test(a_type_that_doubles_at_each_level_is_too_deep),
         cmocka_unit_test(a_warm_scratch_reuses_its_memory_and_has_a_limit)};

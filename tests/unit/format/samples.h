@@ -7,11 +7,13 @@
 #define PLAIN(kind) weir_type_of(WEIR_TYPE_##kind)
 #define COLUMN(label, of) ((weir_field){.name = (label), .type = (of)})
 #define ROW_OF(pool, ...)                                                                          \
-    weir_type_struct(pool, (weir_field[]){__VA_ARGS__}, sizeof((weir_field[]){__VA_ARGS__}) / sizeof(weir_field))
+    weir_type_struct(pool, (weir_field[]){__VA_ARGS__},                                            \
+                     sizeof((weir_field[]){__VA_ARGS__}) / sizeof(weir_field))
 
 /* A column of each type; the nested ones are left out unless `nested`. */
 static inline const weir_type *sample_columns(weir_pool *pool, bool nested) {
-    const weir_type *point = ROW_OF(pool, COLUMN("X", PLAIN(DOUBLE)), COLUMN("TAGS", weir_type_array(pool, PLAIN(STRING))));
+    const weir_type *point = ROW_OF(pool, COLUMN("X", PLAIN(DOUBLE)),
+                                    COLUMN("TAGS", weir_type_array(pool, PLAIN(STRING))));
     const weir_type *all = ROW_OF(
         pool, COLUMN("S", PLAIN(STRING)), COLUMN("B", PLAIN(BOOLEAN)), COLUMN("I", PLAIN(INT)),
         COLUMN("L", PLAIN(BIGINT)), COLUMN("N", weir_type_decimal(pool, 38, 4)),
@@ -28,8 +30,10 @@ static inline uint64_t sample_bits(uint64_t *seed) {
 }
 
 /* Strings and bytes are never empty, since DELIMITED reads that as null. */
-static inline weir_value sample_value(weir_scratch *scratch, const weir_type *type, uint64_t *seed) {
-    static const char *const pieces[] = {"a", "Zz", "\"", "\\", ",", " ", "\n", "\r", "\x01", "#", "é", "😀", "null", "0123456789"};
+static inline weir_value sample_value(weir_scratch *scratch, const weir_type *type,
+                                      uint64_t *seed) {
+    static const char *const pieces[] = {"a",  "Zz",   "\"", "\\", ",", " ",    "\n",
+                                         "\r", "\x01", "#",  "é",  "😀", "null", "0123456789"};
     uint64_t bits = sample_bits(seed);
     weir_value value = weir_integer_value((int64_t)sample_bits(seed) >> bits % 64);
     weir_value parts[2][16];
@@ -54,7 +58,8 @@ static inline weir_value sample_value(weir_scratch *scratch, const weir_type *ty
     case WEIR_TYPE_STRING:
     case WEIR_TYPE_BYTES:
         for (size_t i = 0; i <= count; i++)
-            weir_text_add_string(&text, pieces[sample_bits(seed) % (sizeof pieces / sizeof *pieces)]);
+            weir_text_add_string(&text,
+                                 pieces[sample_bits(seed) % (sizeof pieces / sizeof *pieces)]);
         return weir_bytes_value(weir_text_bytes(&text));
     case WEIR_TYPE_ARRAY: weir_array_make(scratch, type, parts[0], count, &value); break;
     case WEIR_TYPE_MAP: weir_map_make(scratch, type, parts[1], parts[0], count, &value); break;

@@ -63,7 +63,8 @@ static inline weir_ast *calculator_parse(calculator *calc, weir_bytes sql) {
     calc->cx.pool = calc->compiler.pool = &calc->pool;
     calc->compiler.diag = &calc->cx.diag;
     calc->columns = sample_columns(&calc->pool, true);
-    calc->codec = weir_codec_new(&(weir_encoding){.format = weir_format_find("JSON"), .columns = calc->columns});
+    calc->codec = weir_codec_new(
+        &(weir_encoding){.format = weir_format_find("JSON"), .columns = calc->columns});
     calc->row = weir_buf_new();
     calculator_load(calc, SAMPLE_ROW);
     calc->script = (weir_script){"test", weir_pool_text(&calc->pool, sql.data, sql.size), sql.size};
@@ -77,21 +78,25 @@ static inline weir_ast *calculator_parse(calculator *calc, weir_bytes sql) {
     return ast;
 }
 
-static inline const char *calculator_failure(calculator *calc, const char *when, const char *message) {
+static inline const char *calculator_failure(calculator *calc, const char *when,
+                                             const char *message) {
     (void)snprintf(calc->shown, sizeof calc->shown, "!%s: %s", when, message ? message : "");
     return calc->shown;
 }
 
 /* The value as a file has it in JSON, after its type if `typed`. */
-static inline const char *calculator_show(calculator *calc, const weir_type *type, weir_value value, bool typed) {
-    if (calc->eval.warned) return calculator_failure(calc, value.is_null ? "null" : "partly", calc->eval.warning);
+static inline const char *calculator_show(calculator *calc, const weir_type *type, weir_value value,
+                                          bool typed) {
+    if (calc->eval.warned)
+        return calculator_failure(calc, value.is_null ? "null" : "partly", calc->eval.warning);
     weir_text text = weir_text_on(&calc->eval.scratch);
     if (typed) weir_type_print(&text, type);
     if (typed) weir_text_add_byte(&text, ' ');
     weir_json_print_value(&text, type, &value, true);
     for (size_t i = 0; i < text.size; i++) /* spares the tests their backslashes */
         if (text.data[i] == '"') text.data[i] = '\'';
-    (void)snprintf(calc->shown, sizeof calc->shown, "%.*s", (int)text.size, weir_text_bytes(&text).data);
+    (void)snprintf(calc->shown, sizeof calc->shown, "%.*s", (int)text.size,
+                   weir_text_bytes(&text).data);
     return calc->shown;
 }
 
