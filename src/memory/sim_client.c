@@ -153,12 +153,13 @@ static weir_status members(weir_transport *base, const char *name, weir_arena *a
                            const weir_group_member **listed, size_t *count, weir_error **error) {
     (void)name;
     const weir_sim_group *group = &client_of(base)->sim->group;
-    if (goes_unanswered(client_of(base)) || group->rebalancing) return WEIR_UNAVAILABLE;
+    if (goes_unanswered(client_of(base))) return WEIR_UNAVAILABLE;
     weir_group_member *list = weir_arena_alloc(arena, group->member_count + 1, sizeof *list);
     int32_t *numbers = weir_arena_alloc(arena, WEIR_SIM_MAX_SLOTS, sizeof *numbers);
     if (!list || !numbers) return weir_fail_memory(error);
     for (size_t i = 0; i < group->member_count; i++) {
-        size_t slot_count = weir_sim_list_slots(group->members[i].assigned, numbers);
+        weir_sim_slots slots = group->rebalancing ? 0 : group->members[i].assigned;
+        size_t slot_count = weir_sim_list_slots(slots, numbers);
         list[i] = (weir_group_member){.address = "", .slots = numbers, .slot_count = slot_count};
         numbers += slot_count;
     }

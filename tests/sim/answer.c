@@ -120,7 +120,7 @@ bool weir_answer_from_driver(answer *a, const scenario *s, weir_ledger **ledger,
     *a = (answer){.scenario = s};
     weir_driver *driver = NULL;
     weir_status status =
-        weir_driver_new(s->builder,
+        weir_driver_new(s->model,
                         WEIR_OPTIONS(driver, .user = a, .on_output = take_outputs,
                                      .on_reject = count_reject, .wall_clock_ms = START_MS),
                         &driver, error);

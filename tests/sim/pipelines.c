@@ -79,6 +79,14 @@ static weir_aggregate_options window_of(scenario *s, int64_t kind, weir_bytes_fn
     return options;
 }
 
+/* Final results and non-matches come out of timestamp order even on one partition, as in Kafka
+ * Streams, so there a window over them needs grace. Several senders must manage without. */
+static weir_aggregate_options window_over_held(scenario *s) {
+    weir_aggregate_options options = window_of(s, WEIR_WINDOW_TIME, weir_cb_family);
+    if (s->is_model || s->width == 1) options.grace_ms = 2000;
+    return options;
+}
+
 /* Writes the windows as updates, or as final results in one of the two ways to get those. */
 static void write_windows(scenario *s, weir_stream *stream, weir_aggregate_options options) {
     enum { UPDATES, FINAL, SUPPRESSED };
@@ -173,8 +181,7 @@ static void windows_of_windows(scenario *s) {
     weir_aggregate_options options = window_of(s, WEIR_WINDOW_TIME, weir_cb_group);
     options.emit = WEIR_EMIT_FINAL;
     weir_table *first = weir_stream_aggregate(s->builder, stream_of(s, ORDERS), "first", &options);
-    write_windows(s, weir_table_to_stream(s->builder, first),
-                  window_of(s, WEIR_WINDOW_TIME, weir_cb_family));
+    write_windows(s, weir_table_to_stream(s->builder, first), window_over_held(s));
 }
 
 static void rate_limit(scenario *s) {
@@ -210,7 +217,7 @@ static void stream_join(scenario *s) {
         one_in(&s->dice, 5) ? left : maybe_rekeyed(s, stream_of(s, PAYMENTS), "right");
     weir_stream *joined = weir_stream_join(s->builder, left, right, "paid", &options);
     write_stream(s, joined, "pairs");
-    if (heads(s)) write_windows(s, joined, window_of(s, WEIR_WINDOW_TIME, weir_cb_family));
+    if (heads(s)) write_windows(s, joined, window_over_held(s));
 }
 
 /* ---- A stream and a table ---- */

@@ -171,6 +171,10 @@ void weir_scenario_make(scenario *s, uint64_t seed, const pipeline *shape, size_
     *s = (scenario){.seed = seed, .name = shape->name, .dice = dice_for(seed, "pipeline")};
     s->builder = weir_builder_new();
     s->width = (int32_t)ONE_OF(&s->dice, 1, 2, 4, 4, 7);
+    scenario model = *s;
+    model.builder = s->model = weir_builder_new();
+    model.is_model = true;
+    shape->build(&model);
     shape->build(s);
 
     writer w = {.s = s, .dice = dice_for(seed, "input")};
@@ -192,6 +196,7 @@ void weir_scenario_trickle(scenario *s) {
 
 void weir_scenario_release(scenario *s) {
     weir_builder_free(s->builder);
+    weir_builder_free(s->model);
     weir_arena_release(&s->arena);
     free(s->inputs);
 }

@@ -57,6 +57,8 @@ typedef struct scenario {
     const char *name;
     dice dice;
     weir_builder *builder;
+    weir_builder *model; /* the same pipeline, for one partition */
+    bool is_model;       /* while that one is being built */
     int32_t width;
     source sources[SOURCE_COUNT];
     sink sinks[MAX_SINKS];
