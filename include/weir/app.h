@@ -9,11 +9,12 @@ typedef struct weir_app weir_app;
 /* Where a stream with no committed offset starts. A table starts at its beginning. */
 enum { WEIR_FROM_EARLIEST, WEIR_FROM_LATEST, WEIR_FROM_TIME, WEIR_FROM_GROUP };
 
-/* What `max_rejects` counts, among the records that this process has read since it started. */
+/* What `max_rejects` counts. */
 enum {
     WEIR_LIMIT_NONE,
-    WEIR_LIMIT_COUNT,
-    /* Rejects per million records read. Until the run ends, at least 1,000 count as read. */
+    WEIR_LIMIT_COUNT, /* the rejects of this process, since it started */
+    /* Its ledger's rejects per million records read. Until the end, at least 1,000 count as read.
+     */
     WEIR_LIMIT_PER_MILLION
 };
 

@@ -3,8 +3,13 @@
 #define WEIR_KAFKA_HANDLE_H
 #include "kafka/kafka.h"
 #include "runtime/clocks.h"
-#include <librdkafka/rdkafka.h>
 #include <stdatomic.h>
+
+/* Recent releases declare a function that returns a const int. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wignored-qualifiers"
+#include <librdkafka/rdkafka.h>
+#pragma GCC diagnostic pop
 
 enum { WEIR_KAFKA_TEXT_SIZE = 768 };
 

@@ -131,11 +131,12 @@ static weir_status check_offsets_exist(inquiry *r, const question *q, weir_error
     WEIR_TRY(ask(r, r->instance->setup.application, 0, error));
     for (size_t i = 0; i < lease->input_count; i++)
         if (r->positions[q->first + i].offset >= 0) return WEIR_UNAVAILABLE;
-    return weir_fail(error, WEIR_CORRUPT,
-                     "application '%s' has state for partition %d but no offsets: its group was "
-                     "deleted, or expired after offsets.retention.minutes. Set the group's offsets "
-                     "with kafka-consumer-groups, or start over with `weir reset`",
-                     r->instance->setup.application, lease->number);
+    return weir_fail(
+        error, WEIR_CORRUPT,
+        "application '%s' has state for partition %d but no offsets in topic '%s': the topic was "
+        "recreated, or the group was deleted or expired (offsets.retention.minutes). Set the "
+        "group's offsets with kafka-consumer-groups, or start over with `weir reset`",
+        r->instance->setup.application, lease->number, lease->taps[0].topic->name);
 }
 
 static weir_status place_new_inputs(inquiry *r, weir_error **error) {

@@ -148,11 +148,7 @@ static weir_status prepare(weir_worker *worker, weir_error **error) {
         if (lease->stage == WEIR_LEASE_RUNNING) WEIR_TRY(prepare_slot(lease, error));
         list_offsets(lease);
     }
-    weir_instance_lock(instance);
-    weir_intake total = {instance->intake.read + worker->intake.read,
-                         instance->intake.rejected + worker->intake.rejected};
-    weir_instance_unlock(instance);
-    WEIR_TRY(weir_instance_check_rejects(instance, total, false, error));
+    WEIR_TRY(weir_instance_check_rejects(instance, worker->intake, false, error));
     worker->mishap = weir_worker_begin(worker, error);
     return worker->mishap == WEIR_OUTCOME_DONE ? WEIR_OK : WEIR_BROKER;
 }
@@ -208,8 +204,7 @@ static void share_commit(weir_lease *lease) {
 static void share_totals(weir_worker *worker) {
     weir_instance *instance = worker->instance;
     weir_report *totals = &instance->totals;
-    instance->intake.read += worker->intake.read;
-    instance->intake.rejected += worker->intake.rejected;
+    instance->intake = weir_intake_add(instance->intake, worker->intake);
     totals->commits++;
     worker->commit_took_ms = worker->now.steady_ms - worker->commit_began_ms;
     totals->commit_last_ms = worker->commit_took_ms;

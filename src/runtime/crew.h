@@ -21,6 +21,16 @@ typedef struct weir_finish {
     bool has_settled;
 } weir_finish;
 
+/* Advice that the ledger has given. See advise.c. */
+typedef struct weir_adviser {
+    weir_arena arena;
+    struct weir_tip *tips;
+    size_t tip_count;
+    int64_t looked_ms;
+    int64_t commits; /* at the last look */
+    bool has_pending;
+} weir_adviser;
+
 typedef struct weir_helper {
     int64_t survey_ms; /* when each chore is next due */
     int64_t watch_ms;
@@ -33,6 +43,7 @@ typedef struct weir_helper {
     bool has_warned_of_trim;
     bool is_done;
     weir_finish finish;
+    weir_adviser adviser;
 } weir_helper;
 
 /* A topic that a sink computed. */
@@ -91,14 +102,16 @@ void weir_instance_log(const weir_instance *instance, int32_t level, const char 
                        const char *format, ...) __attribute__((format(printf, 4, 5)));
 /* Wakes a worker, or with `worker_count` the helper. */
 void weir_instance_wake(const weir_instance *instance, size_t index);
-/* Fails if `intake` is past the limit on rejects. */
-weir_status weir_instance_check_rejects(const weir_instance *instance, weir_intake intake,
+/* Fails if committing `uncommitted` too would pass the limit on rejects. */
+weir_status weir_instance_check_rejects(weir_instance *instance, weir_intake uncommitted,
                                         bool at_end, weir_error **error);
 
 /* bearings.c: answers some of the leases that are asking. Lowers `*due_ms` to when it should next
  * be called. */
 weir_status weir_helper_answer(weir_instance *instance, weir_now now, int64_t *due_ms,
                                weir_error **error);
+/* advise.c: logs the ledger's advice, each piece once. */
+void weir_helper_advise(weir_instance *instance, weir_now now);
 /* finish.c: stops the instance once the run has reached its end. */
 weir_status weir_helper_finish(weir_instance *instance, weir_now now, weir_error **error);
 #endif

@@ -165,10 +165,7 @@ weir_status weir_helper_finish(weir_instance *instance, weir_now now, weir_error
     }
     if (!finish->has_settled && finish->fed_count > 0) return settle(instance, now, error);
 
-    weir_instance_lock(instance);
-    weir_intake intake = instance->intake;
-    weir_instance_unlock(instance);
-    WEIR_TRY(weir_instance_check_rejects(instance, intake, true, error));
+    WEIR_TRY(weir_instance_check_rejects(instance, (weir_intake){0}, true, error));
     weir_instance_log(instance, WEIR_LOG_INFO, "finished",
                       "all that was in the sources at the start is committed");
     weir_instance_stop(instance);

@@ -192,6 +192,7 @@ static weir_status do_chore(weir_instance *instance, weir_now now, weir_error **
         trim(instance);
     } else if (now_ms >= helper->survey_ms) {
         helper->survey_ms = now_ms + IDLE_SURVEY_MS;
+        weir_helper_advise(instance, now);
         if (now_ms - helper->surveyed_ms < SURVEY_MS && !has_idle_time(instance)) return WEIR_OK;
         helper->surveyed_ms = now_ms;
         return survey(instance, now, error);

@@ -59,6 +59,7 @@ void weir_instance_free(weir_instance *instance) {
         free(topic);
     }
     weir_arena_release(&instance->helper.finish.arena);
+    weir_arena_release(&instance->helper.adviser.arena);
     weir_catalog_free(instance->catalog);
     weir_error_free(instance->failure);
     pthread_cond_destroy(&instance->visited);
@@ -171,19 +172,34 @@ void weir_instance_log(const weir_instance *instance, int32_t level, const char 
     options->on_log(options->user, level, event, message);
 }
 
-weir_status weir_instance_check_rejects(const weir_instance *instance, weir_intake intake,
+/* A count is of this run, so that old rejects do not stop every later one. A share is of the whole
+ * ledger, since a run may reject records from a hop that an earlier run read. */
+static weir_intake add_committed(weir_instance *instance, weir_intake intake) {
+    weir_instance_lock(instance);
+    if (instance->options->reject_limit == WEIR_LIMIT_COUNT) {
+        intake = weir_intake_add(intake, instance->intake);
+    } else {
+        for (size_t n = 0; n < instance->slot_count; n++)
+            if (instance->holders[n])
+                intake = weir_intake_add(intake, instance->holders[n]->counted);
+    }
+    weir_instance_unlock(instance);
+    return intake;
+}
+
+weir_status weir_instance_check_rejects(weir_instance *instance, weir_intake uncommitted,
                                         bool at_end, weir_error **error) {
     const weir_app_options *options = instance->options;
+    if (options->reject_limit == WEIR_LIMIT_NONE) return WEIR_OK;
+    weir_intake intake = add_committed(instance, uncommitted);
     char limit[32];
     if (options->reject_limit == WEIR_LIMIT_COUNT) {
         if (intake.rejected <= options->max_rejects) return WEIR_OK;
         (void)snprintf(limit, sizeof limit, "%lld", (long long)options->max_rejects);
-    } else if (options->reject_limit == WEIR_LIMIT_PER_MILLION) {
+    } else {
         double read = (double)(at_end ? intake.read : weir_max(intake.read, SMALLEST_SAMPLE));
         if ((double)intake.rejected * 1e6 <= read * (double)options->max_rejects) return WEIR_OK;
         (void)snprintf(limit, sizeof limit, "%g%%", (double)options->max_rejects / 1e4);
-    } else {
-        return WEIR_OK;
     }
     return weir_fail(error, WEIR_TOO_MANY_REJECTS,
                      "too many rejects: %lld after reading %lld records, and the limit is %s; "

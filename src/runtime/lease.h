@@ -68,6 +68,10 @@ typedef struct weir_intake {
     int64_t rejected;
 } weir_intake;
 
+static inline weir_intake weir_intake_add(weir_intake a, weir_intake b) {
+    return (weir_intake){a.read + b.read, a.rejected + b.rejected};
+}
+
 typedef struct weir_lease {
     weir_worker *worker;
     int32_t number;
@@ -78,7 +82,7 @@ typedef struct weir_lease {
     weir_slot *slot;
     size_t bound_count;
     weir_counts *draft; /* its counts in the commit under way */
-    weir_intake intake; /* as last committed */
+    weir_intake intake; /* the totals of `draft` */
     int64_t ran_ms;
     int64_t committed_ms;
     int64_t time_ms; /* the slot's, for sorting */
@@ -98,6 +102,7 @@ typedef struct weir_lease {
     bool has_idle_time;
     int64_t clock_ms;
     weir_counts *counts; /* as last committed, by node */
+    weir_intake counted; /* their totals */
 } weir_lease;
 
 weir_status weir_lease_new(weir_worker *worker, int32_t number, weir_lease **lease,

@@ -79,6 +79,7 @@ class Shop:
         self.command, self.broker, self.folder = command, broker, folder
         self.app = broker.unique("shop")
         self.defaults = {"brokers": broker.address, "prefix": self.app, "app": self.app}
+        self.defaults["T"] = "cleanup.policy=delete"  # the checks read every update of a table
         self.ordered = 0
         self.tiers = {}
         self._starts = 0

@@ -160,7 +160,7 @@ def test_a_reset_deletes_only_its_own_and_only_when_stopped(shop):
 
 
 def test_an_edit_keeps_the_state_that_still_fits(shop):
-    shop.create("counts").order(100).run(T=["segment.ms=3600000"])
+    shop.create("counts").order(100).run()
     changelog = f"{shop.app}-counts-changelog"
 
     def fits(**options):

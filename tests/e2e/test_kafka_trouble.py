@@ -59,7 +59,7 @@ def test_a_missing_source_creates_nothing(shop):
 def test_joined_topics_of_different_widths(shop):
     shop.create("copies", partitions=2)
     shop.broker.create_topic(shop.topic("payments"), 3)
-    message = shop.refusal(parts="paid")
+    message = shop.refusal(status=2, parts="paid")
     assert shop.topic("orders") in message and shop.topic("payments") in message
 
 
