@@ -9,8 +9,9 @@ from oracle.scenario import Step, word
 KEYS = [b"a", b"b", b"ab", b"\xe9", b""]
 DURATIONS = ["size", "sliding", "gap", "before", "after", "history", "limit", "retention", "every"]
 FOR_EVER = 10_000  # longer than any input
-# Each leaves room in one of Kafka's 60 s segments, whose deletion would lose final sessions.
-EPOCHS = [0, 0, 0, 100, 1_700_000_040_000]
+# One is just short of a second, where Weir's stores begin a segment. All leave room in Kafka's
+# segments of a minute, whose deletion would lose final sessions.
+EPOCHS = [0, 0, 0, 975, 1_700_000_040_000]
 
 
 def edges(steps: list[Step]) -> list[int]:

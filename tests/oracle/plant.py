@@ -37,7 +37,7 @@ class Copy:
         return None
 
     def try_fault(self, fault: Fault, kafka: Answers) -> str | None:
-        path = self.root / fault.path
+        path = self.root / "src/operators" / fault.file
         source = path.read_text()
         path.write_text(fault.planted_in(source))
         try:
