@@ -90,12 +90,13 @@ weir_status weir_state_bind(weir_state *state, const weir_topic *changelog,
 }
 
 bool weir_state_has_changes(const weir_state *state) {
-    return state->open_bytes != 0;
+    return state->open_bytes || state->open_expiry;
 }
 
 void weir_state_committed(weir_state *state, const weir_checkpoint *reached) {
     state->pool->open_bytes -= state->open_bytes;
     state->open_bytes = 0;
+    state->open_expiry = false;
     int64_t floors_ms[WEIR_MAX_PARTS] = {0};
     for (size_t i = 0; i < state->spec->part_count; i++)
         floors_ms[i] = state->parts[i].committed_floor_ms = state->parts[i].floor_ms;

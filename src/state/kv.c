@@ -293,10 +293,9 @@ weir_status weir_kv_expire(weir_kv *kv, int64_t time_ms) {
     uint32_t changed = kv->changes.present;
     kv->floor_ms = time_ms;
     weir_index_drop_below(&kv->index, time, discard, kv);
-    /* An abort would need the dropped items, so no checkpoint may pass them before the commit. */
     if (!kv->logged)
         kv->committed_floor_ms = time_ms;
     else if (kv->changes.present != changed)
-        count_open(kv, 1);
+        kv->state->open_expiry = true;
     return kv->is_cold ? weir_pool_check(kv->pool, weir_cold_expire(kv, time)) : WEIR_OK;
 }

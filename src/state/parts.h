@@ -69,7 +69,8 @@ struct weir_state {
     int32_t partition;
     const weir_topic *changelog; /* NULL unless bound */
     weir_claim claim;
-    size_t open_bytes; /* not 0 exactly while it has changes */
+    size_t open_bytes; /* not 0 exactly while it holds an uncommitted write */
+    bool open_expiry;  /* dirty items were dropped that an abort would need back */
 
     weir_checkpoint reached;
     weir_checkpoint swept; /* where the latest sweep began */

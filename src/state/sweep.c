@@ -1,5 +1,5 @@
 /* A sweep takes to disk every item of a state that was dirty when it began, then the checkpoint at
- * which it began. It hands over one slice at a time, and only while the state has no changes, so
+ * which it began. It hands over one slice at a time, and only while the state has no open write, so
  * every value that it copies is committed. */
 #include "base/times.h"
 #include "state/parts.h"
@@ -111,6 +111,12 @@ static bool hand_state(filling *f, weir_state *state) {
         if (!hand_items(f, &state->parts[i])) return false;
     for (size_t i = 0; i < state->spec->part_count; i++)
         if (!hand_expiry(f, &state->parts[i])) return false;
+    if (state->open_expiry) {
+        /* The disk lacks what was dropped, so the checkpoint is left to a sweep after the commit.
+         */
+        state->record_size = 0;
+        state->swept.offset = -1;
+    }
     uint8_t key[WEIR_SPACE_BYTES];
     weir_checkpoint_key(state, key);
     weir_bytes record = weir_bytes_of(state->record, state->record_size);

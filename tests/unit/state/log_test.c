@@ -178,6 +178,20 @@ static void an_uncommitted_expiry_loses_nothing(void **fixture) {
     }
 }
 
+/* Nothing obliges a worker to commit for an expiry alone, as when a slot starts. */
+static void an_uncommitted_expiry_holds_back_only_the_checkpoint(void **fixture) {
+    test_worker *w = *fixture;
+    assert_ok(test_put(part(w, KEYED), 0, 0, 8));
+    assert_ok(test_worker_fill(w, WINDOWS, 1, 3, 8));
+    assert_ok(weir_kv_expire(part(w, WINDOWS), 1));
+    assert_ok(weir_pool_flush(w->pool));
+    assert_int_equal(weir_pool_measure(w->pool).dirty_bytes, 0);
+    assert_ok(test_worker_commit(w));
+    assert_ok(weir_pool_flush(w->pool));
+    restart(w);
+    assert_int_equal(w->checkpoint.offset, 3);
+}
+
 static void a_slow_disk_forces_commits_and_then_a_pause(void **fixture) {
     test_worker *w = *fixture;
     int commits = 0;
@@ -273,6 +287,7 @@ int main(void) {
         TEST(hot_keys_do_not_lengthen_the_tail),
         TEST(an_idle_state_is_checkpointed_and_stamped),
         TEST(an_uncommitted_expiry_loses_nothing),
+        TEST(an_uncommitted_expiry_holds_back_only_the_checkpoint),
         TEST(a_slow_disk_forces_commits_and_then_a_pause),
         TEST(an_endless_windowed_stream_stays_flat),
         TEST(an_untimed_value_is_never_trimmed),

@@ -5,6 +5,7 @@
 #include "state_rig.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 enum { TIMES = 24, NAMES = 50, KEYS = TIMES * NAMES, MAX_KEY = 80, MAX_VALUE = 1500, STATES = 2 };
 
@@ -283,9 +284,11 @@ static bool restore(world *w, size_t s) {
     seen.resumed += at.offset > 0;
     while (at.offset < log->committed_end) {
         EXPECT(w, test_log_replay(log, w->states[s], &at.offset, 1 + pick(w, 40)) == WEIR_OK);
-        do {
+        for (int ticks = 0; !ticks || weir_pool_is_full(w->pool); ticks++) {
+            EXPECT(w, ticks < 100000);
             if (!tick(w)) return false;
-        } while (weir_pool_is_full(w->pool));
+            if (ticks && !w->ramdisk) (void)usleep(1000);
+        }
     }
     for (size_t p = 0; p < specs[s].part_count; p++) {
         if (specs[s].parts[p].scratch) w->now[s].parts[p] = (part_model){0};
