@@ -33,7 +33,7 @@ def measure(weir: Path, *arguments: object, status: int = 0) -> Cost:
         sys.exit(
             f"there is no {weir}; run: cmake --preset release && cmake --build --preset release"
         )
-    command = [weir, *map(str, arguments)]
+    command = [str(weir), *map(str, arguments)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr
         messages = process.stderr.read()

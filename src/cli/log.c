@@ -52,10 +52,18 @@ static void put_json(weir_buf *line, int32_t level, const char *event, const cha
     weir_put_text(line, "}");
 }
 
+/* SQL's messages start as a compiler's do: "job.sql:3:7: error: ". */
+static bool names_its_level(int32_t level, const char *message) {
+    char label[16];
+    int size = snprintf(label, sizeof label, ": %s: ", level_names[level]);
+    const char *found = memmem(message, strcspn(message, "\n"), label, (size_t)size);
+    return found && found > message && weir_is_digit(found[-1]);
+}
+
 /* Messages quote users' data, so nothing in them may steer the terminal. */
 static void put_text(weir_buf *line, int32_t level, const char *message) {
     bool colour = wants_colour();
-    if (level != WEIR_LOG_INFO)
+    if (level != WEIR_LOG_INFO && !names_its_level(level, message))
         weir_put_format(line, "%s%s:%s ", colour ? level_colours[level] : "", level_names[level],
                         colour ? "\033[0m" : "");
     for (size_t left = strlen(message); left > 0;) {

@@ -12,6 +12,9 @@ typedef struct command {
 } command;
 
 static const command commands[] = {
+    {"run", weir_command_run, "run a pipeline on files, or on Kafka"},
+    {"init", weir_command_init, "print the CREATE statements that fit some files"},
+    {"explain", weir_command_explain, "show a pipeline's steps, hops, stores and topics"},
     {"test", weir_command_test, "check what a pipeline gives for given records"},
     {0},
 };

@@ -106,7 +106,11 @@ static weir_status watch(void *user, const weir_feed_progress *progress, weir_er
     WEIR_PASS(check_rejects(j, false, error));
     for (size_t i = 0; i < j->targets.count; i++)
         WEIR_PASS(weir_output_flush(j->targets.items[i].output, error));
-    return WEIR_OK;
+    /* Once a LIMIT is printed, nobody wants more: the run ends as if piped into head(1). */
+    const weir_target *first = j->targets.items;
+    bool only_prints =
+        j->targets.count == 1 && first->writer && !weir_output_is_file(first->output);
+    return only_prints && weir_writer_is_full(first->writer) ? WEIR_PIPE_CLOSED : WEIR_OK;
 }
 
 /* ---- The run ---- */
@@ -158,8 +162,9 @@ static void summarise(const job *j) {
     for (const weir_target *t = j->targets.items; t < j->targets.items + j->targets.count; t++) {
         if (!t->writer) continue;
         int64_t rows = weir_writer_rows(t->writer);
-        weir_say(WEIR_LOG_INFO, "wrote", "%s: wrote %" PRId64 " row%s to %s", t->result->name, rows,
-                 weir_plural(rows), strcmp(t->path, "-") == 0 ? "standard output" : t->path);
+        weir_say(WEIR_LOG_INFO, "wrote", "%s: wrote %" PRId64 " row%s%s to %s", t->result->name,
+                 rows, weir_plural(rows), weir_writer_is_full(t->writer) ? ", its LIMIT," : "",
+                 strcmp(t->path, "-") == 0 ? "standard output" : t->path);
     }
     weir_summarise_faults(j->ledger);
     if (weir_totals_of(j->ledger).rejected == 0) return;

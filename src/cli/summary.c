@@ -48,4 +48,7 @@ void weir_summarise_faults(const weir_ledger *ledger) {
             weir_say(WEIR_LOG_INFO, "waiting", "%s: %" PRId64 " still waiting", step,
                      tally->waiting);
     }
+    const weir_advice *advice = NULL;
+    for (size_t i = 0; (advice = weir_ledger_advice(ledger, i)) != NULL; i++)
+        weir_say(WEIR_LOG_WARNING, "advice", "%s: %s", advice->step->name, advice->text);
 }

@@ -14,7 +14,7 @@ typedef struct weir_totals {
 weir_totals weir_totals_of(const weir_ledger *ledger);
 /* Logs what each source read; and with `sinks`, what each sink wrote. */
 void weir_summarise_flow(const weir_ledger *ledger, bool sinks);
-/* Logs every reject reason and warning that occurred, with its step and count. */
+/* Logs every reject reason and warning that occurred, with its step and count; then advice. */
 void weir_summarise_faults(const weir_ledger *ledger);
 
 static inline const char *weir_plural(int64_t count) {

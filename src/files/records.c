@@ -35,7 +35,18 @@ weir_status weir_put_ledger(weir_buf *out, const weir_ledger *ledger) {
         put_counts(out, tally->warnings, weir_warning_name);
         weir_put_text(out, "}");
     }
-    return weir_put_text(out, "\n]}\n");
+    weir_put_text(out, "\n], \"advice\": [");
+    const weir_advice *advice = NULL;
+    for (size_t i = 0; (advice = weir_ledger_advice(ledger, i)) != NULL; i++) {
+        weir_put_text(out, i ? ",\n  {\"step\": " : "\n  {\"step\": ");
+        weir_put_json_text(out, weir_view_of(advice->step->name));
+        weir_put_format(out,
+                        ", \"kind\": \"%s\", \"amount_ms\": %" PRId64 ", \"text\": ", advice->kind,
+                        advice->amount_ms);
+        weir_put_json_text(out, weir_view_of(advice->text));
+        weir_put_text(out, "}");
+    }
+    return weir_put_text(out, "]}\n");
 }
 
 static void put_string(weir_text *out, const char *name, weir_bytes text) {
@@ -53,11 +64,10 @@ static void put_number(weir_text *out, const char *name, int64_t number, bool is
     weir_text_add(out, digits, is_known ? weir_print_integer(digits, number) : strlen(digits));
 }
 
-/* What a step decoded is shown as an object. What could not be decoded is shown as it was. */
-static void put_content(weir_text *out, const char *name, weir_bytes bytes, bool was_decoded) {
-    const weir_json *json = was_decoded && weir_starts_with(bytes, "{")
-                                ? weir_json_parse(out->scratch, bytes, NULL)
-                                : NULL;
+/* A step renders what it decoded as JSON. What could not be decoded is shown as text. */
+static void put_content(weir_text *out, const char *name, weir_bytes bytes, bool is_json) {
+    const weir_json *json =
+        is_json && bytes.data ? weir_json_parse(out->scratch, bytes, NULL) : NULL;
     if (!json) {
         put_string(out, name, bytes);
         return;
@@ -69,8 +79,7 @@ static void put_content(weir_text *out, const char *name, weir_bytes bytes, bool
 void weir_put_reject(weir_text *out, const weir_event *event, const char *topic) {
     const weir_record *record = event->record;
     const weir_record *shown = event->rendered ? event->rendered : record;
-    bool was_decoded =
-        event->reason != WEIR_REASON_UNDECODABLE && event->reason != WEIR_REASON_TOO_LARGE;
+    bool was_decoded = shown != record;
     put_string(out, "{\"reason\":", weir_view_of(weir_reason_name(event->reason)));
     put_string(out, ",\"step\":", weir_view_of(event->step->name));
     put_string(out, ",\"detail\":", weir_view_of(event->detail));

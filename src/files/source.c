@@ -1,7 +1,6 @@
 #include "files/source.h"
 
 #include "files/dump.h"
-#include "format/row.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -32,7 +31,7 @@ struct weir_source_reader {
     weir_fields fields;
     progress now;
     int64_t latest_ms;
-    weir_buf *packed;
+    weir_buf *headers;
     weir_buf *partition_times; /* of a dump: an int64_t for each */
 };
 
@@ -75,9 +74,9 @@ weir_source_reader *weir_source_reader_new(const weir_source_files *source) {
     if (!r) return NULL;
     r->source = *source;
     r->converter = weir_sql_converter_new(source->relation);
-    r->packed = weir_buf_new();
+    r->headers = weir_buf_new();
     r->partition_times = weir_buf_new();
-    if (r->converter && r->packed && r->partition_times && plan_columns(r)) return r;
+    if (r->converter && r->headers && r->partition_times && plan_columns(r)) return r;
     weir_source_reader_free(r);
     return NULL;
 }
@@ -86,7 +85,7 @@ void weir_source_reader_free(weir_source_reader *reader) {
     if (!reader) return;
     weir_fields_close(&reader->fields);
     weir_sql_converter_free(reader->converter);
-    weir_buf_free(reader->packed);
+    weir_buf_free(reader->headers);
     weir_buf_free(reader->partition_times);
     weir_pool_release(&reader->pool);
     free(reader);
@@ -140,15 +139,13 @@ static weir_status from_values(weir_source_reader *r, weir_value *values, weir_r
     bool deleted = r->deleted_column >= 0 && !values[r->deleted_column].is_null &&
                    values[r->deleted_column].integer;
     bool has_time = time_at >= 0 && !values[time_at].is_null;
-    weir_buf_clear(r->packed);
-    weir_status status = weir_row_write(relation->row_type, values, r->packed);
-    weir_bytes row = weir_buf_view(r->packed);
+    weir_status status = WEIR_OK;
     /* A delete keeps its own time, if it has one; else it follows every row before it. */
     record->timestamp_ms = r->latest_ms;
-    if (status == WEIR_OK && (has_time || !deleted))
-        status = weir_sql_from_row(r->converter, &row, false, record);
+    if (has_time || !deleted) status = weir_sql_from_values(r->converter, values, false, record);
     int64_t time_ms = record->timestamp_ms;
-    if (status == WEIR_OK && deleted) status = weir_sql_from_row(r->converter, &row, true, record);
+    if (status == WEIR_OK && deleted)
+        status = weir_sql_from_values(r->converter, values, true, record);
     record->timestamp_ms = time_ms;
     if (status == WEIR_NO_MEMORY) return weir_files_no_memory(error);
     const char *cause = "the timestamp is out of range, or before 1970";
@@ -184,7 +181,7 @@ static weir_status from_dump(weir_source_reader *r, weir_record *record, int64_t
     weir_scratch *scratch = &r->fields.scratch;
     size_t failed_at = 0;
     weir_scratch_reset(scratch);
-    if (!weir_dump_read(r->fields.row.text, scratch, r->packed, record, &failed_at)) {
+    if (!weir_dump_read(r->fields.row.text, scratch, r->headers, record, &failed_at)) {
         if (scratch->status == WEIR_NO_MEMORY) return weir_files_no_memory(error);
         return reject_row(r, WEIR_REASON_UNDECODABLE, failed_at, scratch->message, error);
     }

@@ -9,7 +9,7 @@
 /* Which of a row's values a line shows: all of them, or for a delete only its key. */
 typedef struct shape {
     const weir_type *type;
-    size_t *picks;
+    size_t *picks; /* among the result's columns, the window's start and end, and __deleted */
     weir_codec *codec;
 } shape;
 
@@ -18,8 +18,7 @@ struct weir_writer {
     weir_pool pool;
     weir_sql_converter *converter;
     weir_latest *latest;
-    /* A row's values are the result's columns, then the window's start and end, then __deleted. */
-    weir_value *values;
+
     weir_value *picked;
     shape update, removal;
     weir_scratch scratch;
@@ -95,10 +94,9 @@ weir_status weir_writer_new(const weir_writer_options *options, weir_writer **wr
     w->options = *options;
     w->converter = weir_sql_converter_new(result);
     w->line = weir_buf_new();
-    w->values = WEIR_POOL_NEW(&w->pool, weir_value, result->column_count + 3);
     w->picked = WEIR_POOL_NEW(&w->pool, weir_value, result->column_count + 3);
     if (keeps_rows) w->latest = weir_latest_new(options->memory_bytes);
-    bool made = w->converter && w->line && w->values && w->picked && (w->latest || !keeps_rows) &&
+    bool made = w->converter && w->line && w->picked && (w->latest || !keeps_rows) &&
                 make_shape(w, false, &w->update) && make_shape(w, true, &w->removal);
     weir_status status = made ? WEIR_OK : weir_files_no_memory(error);
     if (made && options->delimiter) status = write_header(w, error);
@@ -120,6 +118,10 @@ void weir_writer_free(weir_writer *writer) {
     weir_pool_release(&writer->scratch.pool);
     weir_pool_release(&writer->pool);
     free(writer);
+}
+
+bool weir_writer_is_full(const weir_writer *writer) {
+    return writer->rows == writer->options.result->limit;
 }
 
 int64_t weir_writer_rows(const weir_writer *writer) {
@@ -174,19 +176,22 @@ static weir_status write_csv(weir_writer *w, const weir_type *type, weir_error *
 
 static weir_status write_row(weir_writer *w, const weir_record *record, weir_error **error) {
     const weir_sql_relation *result = w->options.result;
-    weir_bytes row = {0};
-    weir_status status = weir_sql_to_row(w->converter, record, &row);
+    if (weir_writer_is_full(w)) return WEIR_OK;
+    const weir_value *values = NULL;
+    weir_status status = weir_sql_to_values(w->converter, record, &values);
     if (status != WEIR_OK)
         return weir_files_fail(error, status, "cannot write a row of %s: %s", result->name,
                                weir_status_name(status));
-    weir_row_unpack(result->row_type, row, w->values);
+
     bool is_removal = result->is_table && !record->value.data;
-    weir_value *extras = w->values + result->column_count;
-    extras[0] = weir_integer_value(record->window_start_ms);
-    extras[1] = weir_integer_value(record->window_end_ms);
-    extras[2] = weir_integer_value(is_removal);
+    const int64_t extras[] = {record->window_start_ms, record->window_end_ms, is_removal};
     const shape *shown = is_removal ? &w->removal : &w->update;
-    for (size_t i = 0; i < shown->type->field_count; i++) w->picked[i] = w->values[shown->picks[i]];
+    for (size_t i = 0; i < shown->type->field_count; i++) {
+        size_t pick = shown->picks[i];
+        w->picked[i] = pick < result->column_count
+                           ? values[pick]
+                           : weir_integer_value(extras[pick - result->column_count]);
+    }
     w->rows++;
     if (!shown->codec) return write_csv(w, shown->type, error);
     weir_buf_clear(w->line);

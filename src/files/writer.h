@@ -28,4 +28,6 @@ weir_status weir_writer_put(weir_writer *writer, const weir_record *record, weir
 /* Writes a table's final rows. */
 weir_status weir_writer_finish(weir_writer *writer, weir_error **error);
 int64_t weir_writer_rows(const weir_writer *writer);
+/* Whether it has written all that a LIMIT allows. */
+bool weir_writer_is_full(const weir_writer *writer);
 #endif

@@ -95,7 +95,8 @@ def test_init_declares_files_so_that_they_run(folder):
     folder.write(
         "sales 2026.csv",
         "Report\n\nzip;Unit Price;from;paid;day;sold at;\n"
-        "01234;1,5;7;yes;13.04.2026;2026-04-13 10:00;\n99999;2;NA;no;01.04.2026;2026-04-01 09:00;\n",
+        "01234;1,5;7;yes;13.04.2026;2026-04-13 10:00;\n"
+        "99999;2;NA;no;01.04.2026;2026-04-01 09:00;\n",
     )
     user = {"id": 1, "tags": ["a"], "home": {"city": "Oslo", "lat": 59.9}, "note": None}
     folder.write("users.jsonl", json_lines([user, {"id": 2, "note": "5"}]))

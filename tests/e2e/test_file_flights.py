@@ -51,8 +51,8 @@ def test_flights_join_planes(folder, nycflights, query, join, count, misses):
     sql = (
         declare("flights", FLIGHTS)
         + declare("planes", "tailnum STRING PRIMARY KEY, seats INT", kind="TABLE")
-        + f"CREATE STREAM seated AS SELECT f.tailnum AS tailnum, flight, seats FROM flights f {join} "
-        "JOIN planes p ON f.tailnum = p.tailnum;"
+        + f"CREATE STREAM seated AS SELECT f.tailnum AS tailnum, flight, seats "
+        f"FROM flights f {join} JOIN planes p ON f.tailnum = p.tailnum;"
     )
     inputs = [f"--in={name}={nycflights / name}.csv" for name in ("flights", "planes")]
     done = folder.run(sql, *inputs, "--ledger", "ledger.json", "--rejects", "rejects.jsonl")
