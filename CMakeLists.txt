@@ -15,6 +15,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE WEIR_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -fno-semantic-interposition -fno-plt)
+# With strict aliasing, Debian 12's gcc drops stores in a loop of src/memory/sim_group.c at -O2.
+add_compile_options($<$<NOT:$<CONFIG:Debug>>:-fno-strict-aliasing>)
 if(WEIR_WERROR)
   add_compile_options(-Werror)
 endif()
