@@ -41,6 +41,10 @@ const void *weir_must(weir_context *cx, const void *made) {
 }
 
 void *weir_zeroed(weir_context *cx, size_t count, size_t size) {
+    if (cx->pool->held > WEIR_SQL_MAX_PLAN_SIZE)
+        weir_refuse(cx, (weir_span){0}, "put many rows in a file, not in INSERT statements",
+                    "the script is too large: planning it takes over %d MiB",
+                    WEIR_SQL_MAX_PLAN_SIZE >> 20);
     void *items = weir_pool_array(cx->pool, count ? count : 1, size);
     if (!items) weir_stop(cx);
     return items;

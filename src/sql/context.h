@@ -9,6 +9,7 @@
 
 enum {
     WEIR_SQL_MAX_SCRIPT_SIZE = 16 << 20,
+    WEIR_SQL_MAX_PLAN_SIZE = 256 << 20,
     WEIR_SQL_MAX_TOKENS = 100000, /* in a statement */
     WEIR_SQL_MAX_COLUMNS = 4096,  /* in a row, counting the fields of nested types */
     WEIR_SQL_MAX_KEYS = 64,       /* expressions in GROUP BY or PARTITION BY */

@@ -129,7 +129,8 @@ const weir_format *weir_plan_format(weir_planner *p, const char *name, weir_span
     for (size_t i = 0; i < sizeof absent / sizeof *absent; i++)
         if (strcasecmp(name, absent[i]) == 0)
             weir_refuse(p->cx, at, help, "Weir does not read or write %s", absent[i]);
-    weir_nearest nearest = {.wanted = strcasecmp(name, "CSV") == 0 ? "DELIMITE" : name};
+    if (strcasecmp(name, "CSV") == 0) help = "CSV on a topic is called DELIMITED";
+    weir_nearest nearest = {.wanted = name};
     for (size_t i = 0; i < sizeof known / sizeof *known; i++)
         weir_nearest_offer(&nearest, known[i]);
     weir_refuse_name(p->cx, at, &nearest, help, "unknown format %s", name);

@@ -177,6 +177,10 @@ static weir_relation *define_target(weir_query_plan *q, const weir_with *with) {
         weir_refuse(q->cx, q->syntax->select_span,
                     "select another column, or copy a key into the value with AS_VALUE",
                     "the SELECT list has no value columns");
+    if (q->syntax->partition_by.count && !q->key_count) {
+        target->key.format = weir_format_find("NONE");
+        target->info.key_format = weir_format_name(target->key.format);
+    }
     if (q->syntax->limit) target->info.limit = q->syntax->limit->integer;
     return target;
 }

@@ -1,0 +1,3 @@
+from support.cases import run_case
+
+__all__ = ["run_case"]
