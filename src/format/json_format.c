@@ -14,6 +14,7 @@ typedef struct known_name {
     struct known_name *next;
     size_t column;
     weir_match_quality quality;
+    int32_t plain_kind; /* its column's, if that takes a plain string or integer as it stands */
 } known_name;
 
 typedef struct json_codec {
@@ -64,14 +65,16 @@ static bool open_codec(weir_codec *codec) {
     return true;
 }
 
-static inline bool comes_next(const weir_scan *scan, const known_name *name) {
-    size_t left = (size_t)(scan->end - scan->at);
-    uint64_t words[2];
-    if (name->size > sizeof words || left < sizeof words)
-        return name->size <= left && memcmp(scan->at, name->spelling, name->size) == 0;
-    memcpy(words, scan->at, sizeof words);
-    return !(((words[0] & name->masks[0]) ^ name->spelling[0]) |
-             ((words[1] & name->masks[1]) ^ name->spelling[1]));
+static inline bool comes_next(const uint8_t *at, const uint8_t *end, const known_name *name) {
+    size_t left = (size_t)(end - at);
+    uint64_t first = 0;
+    uint64_t second = 0;
+    if (name->size > 16 || left < 16)
+        return name->size <= left && memcmp(at, name->spelling, name->size) == 0;
+    memcpy(&first, at, 8);
+    memcpy(&second, at + 8, 8);
+    return !(((first & name->masks[0]) ^ name->spelling[0]) |
+             ((second & name->masks[1]) ^ name->spelling[1]));
 }
 
 static void note_stray(weir_codec *codec, weir_bytes name) {
@@ -98,8 +101,9 @@ static known_name *remember(weir_codec *codec, known_name *name, const uint8_t *
 /* Takes a name that was not the expected one. The result is `spare` if it cannot be kept. */
 static known_name *take_other_name(weir_codec *codec, weir_scan *scan, known_name *spare) {
     json_codec *json = codec->own;
+    weir_scan_peek(scan);
     for (size_t i = 0; i < json->name_count; i++) {
-        if (!comes_next(scan, &json->names[i])) continue;
+        if (!comes_next(scan->at, scan->end, &json->names[i])) continue;
         scan->at += json->names[i].size;
         return &json->names[i];
     }
@@ -109,10 +113,14 @@ static known_name *take_other_name(weir_codec *codec, weir_scan *scan, known_nam
     *spare = (known_name){.size = (size_t)(scan->at - spelling), .next = &json->start};
     spare->quality =
         weir_json_match(codec->encoding.columns, text, scan->for_files, &spare->column);
-    if (spare->quality)
+    if (spare->quality) {
+        int32_t kind = codec->encoding.columns->fields[spare->column].type->kind;
+        /* To the hook, a number such as 20240229 may be a date as it is written. */
+        if (!codec->encoding.parse || !weir_kind_is_time(kind)) spare->plain_kind = kind;
         codec->seen[spare->column] = true;
-    else if (scan->for_files)
+    } else if (scan->for_files) {
         note_stray(codec, text);
+    }
     return remember(codec, spare, spelling);
 }
 
@@ -128,59 +136,87 @@ static bool read_by_hook(weir_codec *codec, weir_scan *scan, size_t column) {
     return false;
 }
 
-static inline bool read_column(weir_codec *codec, weir_scan *scan, size_t column) {
+static bool read_column(weir_codec *codec, weir_scan *scan, size_t column) {
     const weir_type *type = codec->encoding.columns->fields[column].type;
-    weir_value *value = &codec->values[column];
     uint8_t first = weir_scan_peek(scan);
-    const uint8_t *start = scan->at;
-    if (type->kind == WEIR_TYPE_STRING) {
-        value->is_null = false;
-        return first == '"' ? weir_scan_string(scan, &value->bytes)
-                            : weir_json_read(scan, type, value);
-    }
-    bool hooked = codec->encoding.parse && !weir_kind_is_nested(type->kind);
-    /* A plain integer for an integer column has one reading, so the hook is spared. */
-    if (type->kind == WEIR_TYPE_INT || type->kind == WEIR_TYPE_BIGINT ||
-        (!hooked && weir_kind_is_time(type->kind))) {
-        value->is_null = false;
-        if (weir_scan_small_integer(scan, &value->integer) &&
-            weir_integer_fits(type->kind, value->integer))
-            return true;
-        scan->at = start;
-    }
+    bool hooked =
+        codec->encoding.parse && type->kind != WEIR_TYPE_STRING && !weir_kind_is_nested(type->kind);
     if (hooked && (first == '"' || first == '-' || weir_is_digit(first)))
         return read_by_hook(codec, scan, column);
-    return weir_json_read(scan, type, value);
+    return weir_json_read(scan, type, &codec->values[column]);
 }
 
-static inline bool read_member(weir_codec *codec, weir_scan *scan, const known_name *name) {
-    uint8_t *qualities = ((json_codec *)codec->own)->qualities;
-    if (!name->quality || name->quality < qualities[name->column]) {
-        weir_bytes unused;
-        return weir_scan_peek(scan) == '"' ? weir_scan_string(scan, &unused) : weir_scan_skip(scan);
-    }
-    qualities[name->column] = (uint8_t)name->quality;
-    return read_column(codec, scan, name->column) || weir_codec_blame(codec, name->column);
+/* These two give the end of what most values are: a string of plain ASCII, or an integer of up to
+ * 18 digits. For anything else they give NULL. `value` is NULL if no column takes it. */
+static inline const uint8_t *take_plain_string(const uint8_t *at, const uint8_t *end, int32_t kind,
+                                               weir_value *value) {
+    const uint8_t *stop = weir_json_plain_end(at + 1, end);
+    if (stop == end || *stop != '"' || (value && kind != WEIR_TYPE_STRING)) return NULL;
+    if (value) value->bytes = weir_view(at + 1, (size_t)(stop - at - 1));
+    return stop + 1;
 }
 
+static inline const uint8_t *take_plain_integer(const uint8_t *at, const uint8_t *end, int32_t kind,
+                                                weir_value *value) {
+    bool negative = *at == '-';
+    const uint8_t *first = at += negative;
+    uint64_t size = 0;
+    for (; at < end && weir_is_digit(*at); at++) size = size * 10 + *at - '0';
+    if (at == first || at == end || at - first > 18 || (*first == '0' && at - first > 1) ||
+        *at == '.' || (*at | 0x20) == 'e')
+        return NULL;
+    if (!value) return at;
+    value->integer = negative ? -(int64_t)size : (int64_t)size;
+    return weir_integer_fits(kind, value->integer) ? at : NULL;
+}
+
+/* The common path keeps its place in `at`, a register, and updates `scan` only to leave that path.
+ */
 static bool read_object(weir_codec *codec, weir_scan *scan) {
     json_codec *json = codec->own;
     known_name *previous = &json->start;
     known_name spare;
+    uint8_t *qualities =
+        memset(json->qualities, WEIR_MATCH_NONE, codec->encoding.columns->field_count);
     bool more = false;
-    memset(json->qualities, WEIR_MATCH_NONE, codec->encoding.columns->field_count);
     if (!weir_scan_open(scan, '}', &more)) return false;
-    while (more) {
+    if (!more) return true;
+    for (const uint8_t *at = scan->at, *end = scan->end;;) {
         known_name *name = previous->next;
-        weir_scan_peek(scan);
-        if (comes_next(scan, name))
-            scan->at += name->size;
-        else if (!(name = take_other_name(codec, scan, &spare)))
+        at += at < end && *at == ' ';
+        if (comes_next(at, end, name)) {
+            at += name->size;
+            previous = name;
+        } else {
+            scan->at = at;
+            if (!(name = take_other_name(codec, scan, &spare))) return false;
+            if (name != &spare) previous = previous->next = name;
+            at = scan->at;
+        }
+        bool taken = name->quality && name->quality >= qualities[name->column];
+        weir_value *value = taken ? &codec->values[name->column] : NULL;
+        if (taken) {
+            qualities[name->column] = (uint8_t)name->quality;
+            value->is_null = false;
+        }
+        at += at < end && *at == ' ';
+        const uint8_t *after = NULL;
+        if (at < end)
+            after = *at == '"' ? take_plain_string(at, end, name->plain_kind, value)
+                               : take_plain_integer(at, end, name->plain_kind, value);
+        if (after && after < end && *after == ',') {
+            at = after + 1;
+            continue;
+        }
+        scan->at = after ? after : at;
+        if (!after && !(taken ? read_column(codec, scan, name->column) ||
+                                    weir_codec_blame(codec, name->column)
+                              : weir_scan_skip(scan)))
             return false;
-        if (name != &spare) previous = previous->next = name;
-        if (!read_member(codec, scan, name) || !weir_scan_next(scan, '}', &more)) return false;
+        if (!weir_scan_next(scan, '}', &more)) return false;
+        if (!more) return true;
+        at = scan->at;
     }
-    return true;
 }
 
 static bool read_top(weir_codec *codec, weir_scan *scan, bool *is_null) {
@@ -203,6 +239,39 @@ static bool read_json(weir_codec *codec, weir_bytes input, bool *is_null) {
     return false;
 }
 
+/* Copies a text, and tells whether it needs no escapes. */
+static inline bool copy_plain(uint8_t *to, weir_bytes text) {
+    uint64_t word = 0;
+    weir_copy(to, text.data, text.size);
+    if (text.size < 4) return weir_json_plain_end(to, to + text.size) == to + text.size;
+    if (text.size < 8)
+        return !weir_json_odd_bytes(weir_load_u32(text.data) |
+                                    (uint64_t)weir_load_u32(text.data + text.size - 4) << 32);
+    memcpy(&word, text.data + text.size - 8, 8);
+    const uint8_t *end = text.data + text.size / 8 * 8;
+    return !weir_json_odd_bytes(word) && weir_json_plain_end(text.data, end) == end;
+}
+
+static inline void write_member(weir_text *out, weir_bytes label, const weir_type *type,
+                                const weir_value *value, bool for_files) {
+    int32_t kind = value->is_null ? WEIR_TYPE_NULL : type->kind;
+    size_t room = kind == WEIR_TYPE_STRING ? value->bytes.size + 2 : WEIR_PRINT_SIZE;
+    uint8_t *at = weir_text_reserve(out, label.size + room);
+    if (!at) return;
+    size_t size = out->size + label.size;
+    weir_copy(at, label.data, label.size);
+    at += label.size;
+    if (kind == WEIR_TYPE_INT || kind == WEIR_TYPE_BIGINT) {
+        out->size = size + weir_print_integer((char *)at, value->integer);
+    } else if (kind == WEIR_TYPE_STRING && copy_plain(at + 1, value->bytes)) {
+        at[0] = at[room - 1] = '"';
+        out->size = size + room;
+    } else {
+        out->size = size;
+        weir_json_print_value(out, type, value, for_files);
+    }
+}
+
 static bool write_json(weir_codec *codec, const weir_value *values, weir_text *out) {
     const json_codec *json = codec->own;
     const weir_type *columns = codec->encoding.columns;
@@ -211,10 +280,9 @@ static bool write_json(weir_codec *codec, const weir_value *values, weir_text *o
         return !values[0].is_null;
     }
     weir_text_add_byte(out, '{');
-    for (size_t i = 0; i < columns->field_count; i++) {
-        weir_text_add(out, json->labels[i].data, json->labels[i].size);
-        weir_json_print_value(out, columns->fields[i].type, &values[i], codec->encoding.for_files);
-    }
+    for (size_t i = 0; i < columns->field_count; i++)
+        write_member(out, json->labels[i], columns->fields[i].type, &values[i],
+                     codec->encoding.for_files);
     weir_text_add_byte(out, '}');
     return true;
 }

@@ -4,6 +4,10 @@
 #define WEIR_FORMAT_JSON_SCAN_H
 #include "format/json.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 typedef struct weir_scan {
     const uint8_t *at, *end;
     weir_scratch *scratch;
@@ -41,15 +45,30 @@ static inline bool weir_scan_finish(weir_scan *scan) {
     return scan->at == scan->end || weir_scan_expected(scan, "nothing more");
 }
 
-/* The first byte from `at` that is a quote, a backslash, a control character or not ASCII. */
-static inline const uint8_t *weir_json_plain_end(const uint8_t *at, const uint8_t *end) {
+/* Marks the bytes of a word that are a quote, a backslash, a control character or not ASCII. A
+ * borrow can mark more, but only after one that is rightly marked. */
+static inline uint64_t weir_json_odd_bytes(uint64_t word) {
     const uint64_t ones = 0x0101010101010101;
+    return (((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones) | (word - ones * ' ') |
+            word) &
+           ones * 0x80;
+}
+
+/* The first such byte from `at`. */
+static inline const uint8_t *weir_json_plain_end(const uint8_t *at, const uint8_t *end) {
+#ifdef __SSE2__
+    for (; end - at >= 16; at += 16) {
+        __m128i bytes = _mm_loadu_si128((const __m128i *)at);
+        __m128i special = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')),
+                                       _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')));
+        int marks =
+            _mm_movemask_epi8(_mm_or_si128(special, _mm_cmplt_epi8(bytes, _mm_set1_epi8(' '))));
+        if (marks) return at + __builtin_ctz((unsigned)marks);
+    }
+#endif
     for (uint64_t word = 0; end - at >= 8; at += 8) {
         memcpy(&word, at, 8);
-        /* A borrow can only mark bytes after one that is rightly marked. */
-        uint64_t marks = (((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones) |
-                          (word - ones * ' ') | word) &
-                         ones * 0x80;
+        uint64_t marks = weir_json_odd_bytes(word);
         if (marks) return at + __builtin_ctzll(marks) / 8;
     }
     while (at < end && *at != '"' && *at != '\\' && *at >= ' ' && *at < 0x80) at++;
@@ -67,20 +86,6 @@ static inline bool weir_scan_string(weir_scan *scan, weir_bytes *out) {
     if (stop == scan->end || *stop != '"') return weir_scan_odd_string(scan, out);
     *out = weir_view(start, (size_t)(stop - start));
     scan->at = stop + 1;
-    return true;
-}
-
-/* Takes a number if it is whole and has at most 18 digits; otherwise it stays where it is. */
-static inline bool weir_scan_small_integer(weir_scan *scan, int64_t *out) {
-    bool negative = scan->at < scan->end && *scan->at == '-';
-    const uint8_t *first = scan->at + negative;
-    const uint8_t *at = first;
-    uint64_t size = 0;
-    for (; at < scan->end && weir_is_digit(*at); at++) size = size * 10 + (uint64_t)(*at - '0');
-    if (at == first || at - first > 18 || (*first == '0' && at - first > 1)) return false;
-    if (at < scan->end && (*at == '.' || (*at | 0x20) == 'e')) return false;
-    *out = negative ? -(int64_t)size : (int64_t)size;
-    scan->at = at;
     return true;
 }
 

@@ -75,6 +75,23 @@ static inline void weir_scratch_reset(weir_scratch *scratch) {
     scratch->status = WEIR_OK;
 }
 
+/* As memcpy, without its call for the short texts that most columns hold. */
+static inline void weir_copy(uint8_t *to, const uint8_t *from, size_t size) {
+    if (size > 16) {
+        memcpy(to, from, size);
+    } else if (size >= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + size - 8, from + size - 8, 8);
+    } else if (size >= 4) {
+        memcpy(to, from, 4);
+        memcpy(to + size - 4, from + size - 4, 4);
+    } else if (size) {
+        to[0] = from[0];
+        to[size / 2] = from[size / 2];
+        to[size - 1] = from[size - 1];
+    }
+}
+
 /* Bytes that grow in a scratch. A failure sticks. */
 typedef struct weir_text {
     weir_scratch *scratch;

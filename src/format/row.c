@@ -20,8 +20,8 @@ static inline void pack(packer *to, size_t index, int32_t kind, uint8_t *slot,
                         const weir_value *value) {
     if (value->is_null) to->nulls[index / 8] |= (uint8_t)(1U << (index % 8));
     if (weir_kind_is_variable(kind)) {
-        if (!value->is_null && value->bytes.size) {
-            memcpy(to->start + to->end, value->bytes.data, value->bytes.size);
+        if (!value->is_null) {
+            weir_copy(to->start + to->end, value->bytes.data, value->bytes.size);
             to->end += value->bytes.size;
         }
         store_u32(slot, to->end);
@@ -70,7 +70,7 @@ weir_status weir_row_write(const weir_type *type, const weir_value *values, weir
 }
 
 void weir_row_unpack(const weir_type *type, weir_bytes row, weir_value *values) {
-    for (size_t i = 0; i < type->field_count; i++) values[i] = weir_row_get(type, row, i);
+    for (size_t i = 0; i < type->field_count; i++) weir_row_read(type, row, i, &values[i]);
 }
 
 static uint8_t *new_packed(weir_scratch *scratch, size_t size, weir_value *out) {

@@ -21,29 +21,46 @@ static inline uint32_t weir_load_u32(const uint8_t *at) {
 }
 
 /* The value in the slot of a fixed-size kind. */
+static inline void weir_slot_read(int32_t kind, const uint8_t *slot, weir_value *out) {
+    out->is_null = kind == WEIR_TYPE_NULL;
+    switch (weir_slot_size(kind)) {
+    case 8: memcpy(&out->integer, slot, 8); break;
+    case 4: out->integer = (int32_t)weir_load_u32(slot); break;
+    case 1: out->integer = *slot != 0; break;
+    case 16: memcpy(&out->decimal, slot, 16); break;
+    default: break;
+    }
+}
+
 static inline weir_value weir_slot_load(int32_t kind, const uint8_t *slot) {
     weir_value value = {.decimal = 0};
-    switch (weir_slot_size(kind)) {
-    case 8: memcpy(&value.integer, slot, 8); break;
-    case 4: value.integer = (int32_t)weir_load_u32(slot); break;
-    case 1: value.integer = *slot != 0; break;
-    case 16: memcpy(&value.decimal, slot, 16); break;
-    default: value.is_null = true;
-    }
+    weir_slot_read(kind, slot, &value);
     return value;
 }
 
-/* Field `index` of a row of `type`. Every field of a null row is null. */
-static inline weir_value weir_row_get(const weir_type *type, weir_bytes row, size_t index) {
+/* Field `index` of a row of `type`. Every field of a null row is null. This is faster than
+ * weir_row_get where the value is stored: copying one that was just put together stalls the CPU. */
+static inline void weir_row_read(const weir_type *type, weir_bytes row, size_t index,
+                                 weir_value *out) {
     const weir_field *field = &type->fields[index];
-    if (row.size < type->fixed_size || row.data[1 + index / 8] >> (index % 8) & 1)
-        return weir_null_value();
-    if (!weir_kind_is_variable(field->type->kind))
-        return weir_slot_load(field->type->kind, row.data + field->slot);
+    out->decimal = 0;
+    out->is_null = true;
+    if (row.size < type->fixed_size || row.data[1 + index / 8] >> (index % 8) & 1) return;
+    if (!weir_kind_is_variable(field->type->kind)) {
+        weir_slot_read(field->type->kind, row.data + field->slot, out);
+        return;
+    }
     uint32_t start = field->previous ? weir_load_u32(row.data + field->previous) : type->fixed_size;
     uint32_t end = weir_load_u32(row.data + field->slot);
-    if (start > end || end > row.size) return weir_null_value();
-    return (weir_value){.bytes = {row.data + start, end - start}};
+    if (start > end || end > row.size) return;
+    out->bytes = weir_view(row.data + start, end - start);
+    out->is_null = false;
+}
+
+static inline weir_value weir_row_get(const weir_type *type, weir_bytes row, size_t index) {
+    weir_value value;
+    weir_row_read(type, row, index, &value);
+    return value;
 }
 
 /* Every field, into `values`. */

@@ -87,7 +87,8 @@ static bool run_slot(const weir_expr *expr, weir_eval *eval, weir_value *out) {
     const weir_input *input = &eval->inputs[expr->input];
     if (input->values) return weir_give(out, input->values[expr->index]);
     if (!input->row.data) return weir_give(out, weir_null_value());
-    return weir_give(out, weir_row_get(input->type, input->row, expr->index));
+    weir_row_read(input->type, input->row, expr->index, out);
+    return true;
 }
 
 static const weir_expr *compile_literal(weir_compiler *compiler, weir_expr *node) {

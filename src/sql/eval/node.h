@@ -28,8 +28,11 @@ static inline bool weir_expr_run(const weir_expr *expr, weir_eval *eval, weir_va
     return true;
 }
 
+/* It copies word by word, for the reason given at weir_row_read. */
 static inline bool weir_give(weir_value *out, weir_value value) {
-    *out = value;
+    out->bytes.data = value.bytes.data;
+    out->bytes.size = value.bytes.size;
+    out->is_null = value.is_null;
     return true;
 }
 
