@@ -1,4 +1,4 @@
-"""Weir's final answers against DuckDB's on seeded data: on files, and on Kafka with 4 partitions."""
+"""Weir's final answers against DuckDB's on seeded data, on files and on 4 Kafka partitions."""
 
 import json
 import random
@@ -63,8 +63,8 @@ QUERIES = {
     ),
     "times": Query(
         "STREAM",
-        "SELECT id, FORMAT_TIMESTAMP(FROM_UNIXTIME(ts), 'EEE dd MMM HH:mm:ss', 'Europe/Paris') AS t,"
-        " CAST(DATESUB(DAYS, id, CAST(FROM_UNIXTIME(ts) AS DATE)) AS STRING) AS d"
+        "SELECT id, FORMAT_TIMESTAMP(FROM_UNIXTIME(ts), 'EEE dd MMM HH:mm:ss', 'Europe/Paris')"
+        " AS t, CAST(DATESUB(DAYS, id, CAST(FROM_UNIXTIME(ts) AS DATE)) AS STRING) AS d"
         " FROM orders WHERE ROWTIME < '2024-03-31T01:30'",
         f"SELECT id, strftime(epoch_ms(ts) + to_hours(if(ts < {START_MS} + 3600000, 1, 2)),"
         " '%a %d %b %H:%M:%S') AS t, (epoch_ms(ts)::DATE - id::INT)::VARCHAR AS d"
