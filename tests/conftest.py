@@ -11,6 +11,7 @@ import pytest
 from support import ROOT
 from support.broker import Broker, Cluster
 from support.command import Command
+from support.kafka_job import KafkaJob
 from support.pipelines import Folder
 
 
@@ -59,6 +60,11 @@ def broker(tmp_path_factory):
         return
     with closing(Cluster(tmp_path_factory.mktemp("kafka"))) as cluster:
         yield Broker(cluster.address)
+
+
+@pytest.fixture
+def job(weir, broker, tmp_path):
+    return KafkaJob(weir, broker, tmp_path)
 
 
 @pytest.fixture

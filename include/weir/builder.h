@@ -78,6 +78,7 @@ typedef struct weir_step_info {
     int32_t partitioner; /* of a source or hop: a WEIR_PARTITIONER_, or -1 for a callback */
     int32_t is_keyed;    /* of a source: a join, table or aggregate relies on its placement */
     int32_t group;       /* sources and hops of one group need equal partition counts; else -1 */
+    int64_t history_ms;  /* of a versioned table; else -1 */
 } weir_step_info;
 
 /* Steps are numbered from 0, parents first, the same way as in the ledger. Both return nothing

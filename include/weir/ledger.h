@@ -54,6 +54,8 @@ typedef struct weir_event {
     int32_t reason;              /* WEIR_REASON_, or -1 */
     int64_t partition;           /* of the task */
     int64_t clock_ms;            /* the task's time */
+    weir_bytes
+        missed_key; /* in a trace of a join: the key for which it found no partner; or null */
 } weir_event;
 
 /* The event is lent for the call. A status other than WEIR_OK stops the run with it. */

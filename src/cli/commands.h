@@ -9,4 +9,7 @@ int weir_command_run(int argc, char **argv);
 int weir_command_explain(int argc, char **argv);
 int weir_command_init(int argc, char **argv);
 int weir_command_test(int argc, char **argv);
+int weir_command_why(int argc, char **argv);
+int weir_command_check(int argc, char **argv);
+int weir_command_reset(int argc, char **argv);
 #endif

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/log.h"
 #include "cli/script.h"
+#include "cli/steps.h"
 
 #include <stdio.h>
 #include <weir/cluster.h>
@@ -34,21 +35,16 @@ static int32_t stage_count(const weir_builder *builder) {
 
 /* ---- As text ---- */
 
-static void print_plain(const char *before, const char *text) {
-    (void)fputs(before, stdout);
-    for (; *text; text++) putchar((unsigned char)*text < ' ' || *text == 0x7f ? ' ' : *text);
-}
-
 static void print_step(const weir_builder *builder, const weir_step_info *step) {
-    print_plain("  ", step->name);
-    print_plain(": ", step->operation);
-    if (*step->detail) print_plain(", ", step->detail);
+    weir_print_plain("  ", step->name);
+    weir_print_plain(": ", step->operation);
+    if (*step->detail) weir_print_plain(", ", step->detail);
     for (size_t i = 0; i < step->parent_count; i++)
-        print_plain(i ? ", " : "\n      from:  ",
-                    weir_builder_step(builder, step->parents[i])->name);
+        weir_print_plain(i ? ", " : "\n      from:  ",
+                         weir_builder_step(builder, step->parents[i])->name);
     for (size_t i = 0; i < step->topic_count; i++)
-        print_plain(i ? ", " : "\n      topic: ", step->topics[i]);
-    if (step->state) print_plain("\n      store: ", step->state);
+        weir_print_plain(i ? ", " : "\n      topic: ", step->topics[i]);
+    if (step->state) weir_print_plain("\n      store: ", step->state);
     putchar('\n');
 }
 
@@ -74,12 +70,12 @@ static void print_resources(const weir_resources *resources) {
     puts("\nOn Kafka (Weir creates every topic but the sources, if it may):");
     for (size_t i = 0; i < resources->count; i++) {
         const weir_resource *resource = resources->items[i];
-        print_plain("  ", resource->name);
+        weir_print_plain("  ", resource->name);
         printf(": %s", weir_resource_kind_name(resource->kind));
-        if (resource->step) print_plain(" of ", resource->step);
+        if (resource->step) weir_print_plain(" of ", resource->step);
         if (resource->partition_count) printf("\n      partitions: %d", resource->partition_count);
         for (size_t j = 0; resource->settings && resource->settings[j]; j++)
-            print_plain(j ? ", " : "\n      settings: ", resource->settings[j]);
+            weir_print_plain(j ? ", " : "\n      settings: ", resource->settings[j]);
         printf("\n      allow: %s\n", resource->acls);
     }
 }

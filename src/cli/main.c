@@ -16,6 +16,9 @@ static const command commands[] = {
     {"init", weir_command_init, "print the CREATE statements that fit some files"},
     {"explain", weir_command_explain, "show a pipeline's steps, hops, stores and topics"},
     {"test", weir_command_test, "check what a pipeline gives for given records"},
+    {"why", weir_command_why, "tell what became of a key, and why a join missed it"},
+    {"check", weir_command_check, "look for what would make a pipeline lose records on Kafka"},
+    {"reset", weir_command_reset, "make an application on Kafka start over"},
     {0},
 };
 

@@ -143,6 +143,7 @@ static weir_status process_request(weir_step *step, weir_record *message) {
         if (status != WEIR_OK) return weir_step_fail(step, message, status);
     }
     if (instruction == UNSUBSCRIBE) return weir_step_absorb(step, message);
+    if (!row.value.data && instruction != WITHDRAW) weir_step_missed(step, message->key);
     WEIR_TRY(weir_step_pass(step, message));
     weir_record cause = *message;
     if (row.value.data) cause.timestamp_ms = weir_max(cause.timestamp_ms, row.timestamp_ms);

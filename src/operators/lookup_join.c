@@ -39,6 +39,7 @@ static weir_status conclude(weir_step *step, const weir_record *record, const we
         step->counts.clues[WEIR_CLUE_MATCHES]++;
     else if (right_key.data && step->node->op != &weir_global_join_operator)
         note_miss(step, record);
+    if (!row->value.data) weir_step_missed(step, right_key);
     if (!row->value.data && config->type == WEIR_JOIN_INNER) {
         if (!right_key.data) return weir_step_reject(step, record, WEIR_REASON_NULL_KEY, NULL);
         if (!row->expired) return weir_step_reject(step, record, WEIR_REASON_NO_MATCH, NULL);

@@ -35,6 +35,8 @@ static weir_status announce(weir_step *step, weir_event_fn listener, const weir_
     event.rendered = &rendered;
     event.partition = context->partition;
     event.clock_ms = context->time_ms;
+    event.missed_key = context->missed_key;
+    context->missed_key = WEIR_NULL;
     return listener(context->host, &event);
 }
 

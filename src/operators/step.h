@@ -76,6 +76,7 @@ typedef struct weir_context {
     void *host;
     weir_event_fn on_reject;
     weir_event_fn on_trace;
+    weir_bytes missed_key; /* for the trace of the next fate */
     weir_buf rendered[3];
 } weir_context;
 
@@ -147,6 +148,11 @@ static inline weir_status weir_step_absorb(weir_step *step, const weir_record *r
 static inline weir_status weir_step_wait(weir_step *step, const weir_record *record) {
     step->counts.waiting++;
     return step->context->on_trace ? weir_step_trace(step, record, WEIR_FATE_WAITING) : WEIR_OK;
+}
+
+/* Says, for the trace of the fate that follows, that a join found no partner under `key`. */
+static inline void weir_step_missed(weir_step *step, weir_bytes key) {
+    if (step->context->on_trace) step->context->missed_key = key;
 }
 
 static inline void weir_step_settle(weir_step *step) {

@@ -126,6 +126,7 @@ static weir_status close_unmatched(weir_step *step, size_t side, weir_bytes entr
         WEIR_TRY(unpack(step, packed, &record));
     }
     weir_step_settle(step);
+    if (is_inner || is_preserved(step, side)) weir_step_missed(step, record.key);
     if (is_inner) return weir_step_reject(step, &record, WEIR_REASON_NO_MATCH, NULL);
     step->warned = false;
     return is_preserved(step, side) ? send_alone(step, &record) : weir_step_absorb(step, &record);
@@ -296,8 +297,12 @@ static weir_status keep(join_step *join, const weir_record *record, int64_t numb
 static weir_status stay_unmatched(join_step *join, const weir_record *record, int64_t number) {
     weir_step *step = &join->step;
     size_t side = record->input;
-    if (is_preserved(step, side) && config_of(step)->eager) return send_alone(step, record);
+    if (is_preserved(step, side) && config_of(step)->eager) {
+        weir_step_missed(step, record->key);
+        return send_alone(step, record);
+    }
     if (record->timestamp_ms < weir_max(closed_below(step, side), visible_from(step, side))) {
+        weir_step_missed(step, record->key);
         int64_t behind_ms = weir_step_clock(step, JOIN_CLOCK)->now_ms - record->timestamp_ms;
         int64_t needed_ms = weir_time_sub(behind_ms, reach_of(step, side));
         if (!is_preserved(step, side)) return weir_step_reject_late(step, record, needed_ms);

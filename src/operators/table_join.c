@@ -59,6 +59,7 @@ static weir_status process(weir_step *step, weir_record *record) {
     } else {
         bool matters;
         WEIR_TRY(matters_alone(step, record, &matters));
+        if (record->input == 0 && record->value.data) weir_step_missed(step, record->key);
         if (!matters) return weir_step_absorb(step, record);
     }
     status = join_sides(step, record->input, record->value, other.value, NEW_VALUE, &update);

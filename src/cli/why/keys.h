@@ -1,0 +1,14 @@
+/* Comparing keys as a person would, to find the one that was meant. */
+#ifndef WEIR_CLI_WHY_KEYS_H
+#define WEIR_CLI_WHY_KEYS_H
+#include "files/text.h"
+
+bool weir_same_key(weir_bytes a, weir_bytes b);
+
+/* How two different keys differ, if only in letter case, spaces, type or format. NULL if they
+ * are equal, or differ in more than that. */
+const char *weir_near_miss(weir_bytes a, weir_bytes b);
+
+/* A key for a message: quoted text, a number if it is a binary integer, or else hex. */
+weir_words weir_key_words(weir_bytes key);
+#endif

@@ -1,0 +1,147 @@
+#include "cli/why/story.h"
+
+#include "cli/steps.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+bool weir_story_start(weir_story *story) {
+    weir_pool_reset(&story->pool);
+    *story = (weir_story){.builder = story->builder, .wanted = story->wanted, .pool = story->pool};
+    story->events = WEIR_POOL_NEW(&story->pool, weir_sighting, WEIR_MOST_EVENTS);
+    story->misses = WEIR_POOL_NEW(&story->pool, weir_miss, WEIR_MOST_MISSES);
+    return story->events && story->misses;
+}
+
+/* Values that are not text, such as a join's own messages, are left out. */
+static void copy_text(char *out, size_t size, weir_bytes text) {
+    bool is_cut = text.size > size - 4;
+    out[0] = 0;
+    if (!text.data || (text.size && memchr(text.data, 0, text.size))) return;
+    if (is_cut) text.size = size - 4;
+    (void)snprintf(out, size, "%.*s%s", (int)weir_utf8_prefix(text), text.data,
+                   is_cut ? "..." : "");
+}
+
+static weir_sighting sighting_of(const weir_story *story, const weir_event *event) {
+    const weir_record *record = event->record;
+    weir_sighting seen = {.step = event->step,
+                          .number = story->seen,
+                          .topic = record->topic,
+                          .offset = record->offset,
+                          .timestamp_ms = record->timestamp_ms,
+                          .window_start_ms = record->window_start_ms,
+                          .window_end_ms = record->window_end_ms,
+                          .origin_partition = record->partition,
+                          .task_partition = (int32_t)event->partition,
+                          .fate = event->fate,
+                          .reason = event->reason,
+                          .input = record->input,
+                          .is_windowed = record->flags & WEIR_RECORD_WINDOWED,
+                          .is_delete = !record->value.data,
+                          .is_miss = event->missed_key.data != NULL,
+                          .key = weir_key_words(record->key)};
+    copy_text(seen.value, sizeof seen.value, event->rendered->value);
+    copy_text(seen.detail, sizeof seen.detail, weir_view_of(event->detail));
+    return seen;
+}
+
+/* A key is named as it is rendered, with or without the quotes of a string. */
+static bool is_wanted(const weir_story *story, const weir_event *event) {
+    weir_bytes shown = event->rendered->key;
+    if (weir_same_key(event->record->key, story->wanted) || weir_same_key(shown, story->wanted))
+        return true;
+    return shown.size >= 2 && shown.data[0] == '"' &&
+           weir_same_key((weir_bytes){shown.data + 1, shown.size - 2}, story->wanted);
+}
+
+/* A closing window carries the origin of the record that closed it, whatever that one's key. */
+static bool is_followed(const weir_story *story, const weir_record *record) {
+    bool same_origin = false;
+    bool known_key = !(record->flags & WEIR_RECORD_WINDOWED);
+    weir_words key = known_key ? (weir_words){""} : weir_key_words(record->key);
+    for (const weir_sighting *told = story->events; told < story->events + story->event_count;
+         told++) {
+        same_origin |= record->topic && told->topic == record->topic &&
+                       told->offset == record->offset &&
+                       told->origin_partition == record->partition;
+        known_key = known_key || strcmp(told->key.text, key.text) == 0;
+    }
+    return same_origin && known_key;
+}
+
+static weir_status note_miss(weir_story *story, const weir_event *event) {
+    weir_miss *miss = &story->misses[story->miss_count];
+    size_t other = event->step->parent_count == 2 ? 1 - event->record->input : 0;
+    *miss = (weir_miss){
+        .at = sighting_of(story, event),
+        .key = {(uint8_t *)weir_pool_text(&story->pool, event->missed_key.data,
+                                          event->missed_key.size),
+                event->missed_key.size},
+        .upstream = weir_steps_upstream(story->builder, event->step->parents[other], &story->pool)};
+    if (!miss->key.data || !miss->upstream) return WEIR_NO_MEMORY;
+    story->miss_count++;
+    return WEIR_OK;
+}
+
+weir_status weir_story_follow(void *user, const weir_event *event) {
+    weir_story *story = user;
+    story->seen++;
+    if (!is_wanted(story, event) && !is_followed(story, event->record)) {
+        if (story->similar.step || story->event_count) return WEIR_OK;
+        story->difference = weir_near_miss(event->record->key, story->wanted);
+        if (story->difference) story->similar = sighting_of(story, event);
+        return WEIR_OK;
+    }
+    if (story->event_count < WEIR_MOST_EVENTS)
+        story->events[story->event_count++] = sighting_of(story, event);
+    else
+        story->untold++;
+    return event->missed_key.data && story->miss_count < WEIR_MOST_MISSES ? note_miss(story, event)
+                                                                          : WEIR_OK;
+}
+
+void weir_story_start_search(weir_story *story) {
+    story->seen = 0;
+}
+
+static void weigh_partner(const weir_story *story, weir_miss *miss, const weir_event *event) {
+    weir_sighting seen = sighting_of(story, event);
+    if (seen.task_partition != miss->at.task_partition && !event->step->is_global) {
+        if (!seen.is_delete) miss->elsewhere = seen;
+        return;
+    }
+    if (seen.number < miss->at.number) miss->before = seen;
+    if (seen.is_delete) return;
+    if (seen.number > miss->at.number && !miss->after.step) miss->after = seen;
+    int64_t time_ms = miss->at.timestamp_ms;
+    if (!miss->nearest.step ||
+        llabs(seen.timestamp_ms - time_ms) < llabs(miss->nearest.timestamp_ms - time_ms))
+        miss->nearest = seen;
+}
+
+static void search_for(const weir_story *story, weir_miss *miss, const weir_event *event) {
+    const weir_record *record = event->record;
+    const weir_step_info *join = miss->at.step;
+    const weir_step_info *other =
+        weir_builder_step(story->builder, join->parents[join->parent_count - 1]);
+    bool is_partner = other->is_global ? event->step == other
+                                       : event->step == join && record->input != miss->at.input;
+    if (!weir_same_key(record->key, miss->key)) {
+        if (!is_partner || miss->similar.step || !record->value.data) return;
+        miss->difference = weir_near_miss(record->key, miss->key);
+        if (miss->difference) miss->similar = sighting_of(story, event);
+    } else if (is_partner) {
+        weigh_partner(story, miss, event);
+    } else if (record->value.data && miss->upstream[weir_step_index(story->builder, event->step)] &&
+               (event->fate == WEIR_FATE_REJECTED || event->fate == WEIR_FATE_ABSORBED)) {
+        miss->dropped = sighting_of(story, event);
+    }
+}
+
+weir_status weir_story_search(void *user, const weir_event *event) {
+    weir_story *story = user;
+    story->seen++;
+    for (size_t i = 0; i < story->miss_count; i++) search_for(story, &story->misses[i], event);
+    return WEIR_OK;
+}

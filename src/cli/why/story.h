@@ -1,0 +1,64 @@
+/* One key's story, gathered from traces. A first run follows the key's records through every step,
+ * also where their key changes, and notes each miss. A second looks for the missing partners. */
+#ifndef WEIR_CLI_WHY_STORY_H
+#define WEIR_CLI_WHY_STORY_H
+#include "cli/why/keys.h"
+
+#include <weir/ledger.h>
+
+enum { WEIR_MOST_EVENTS = 400, WEIR_MOST_MISSES = 20 };
+
+/* A copy of what matters in an event. */
+typedef struct weir_sighting {
+    const weir_step_info *step; /* NULL for none */
+    int64_t number;             /* its place among all events; both runs agree on it */
+    const char *topic;
+    int64_t offset;
+    int64_t timestamp_ms;
+    int64_t window_start_ms, window_end_ms;
+    int32_t origin_partition, task_partition;
+    int32_t fate, reason;
+    size_t input;
+    bool is_windowed, is_delete, is_miss;
+    weir_words key;
+    char value[200];
+    char detail[200];
+} weir_sighting;
+
+/* A join's record that found no partner, and the records of the other side that come closest. */
+typedef struct weir_miss {
+    weir_sighting at;
+    weir_bytes key;
+    bool *upstream;          /* by step: it lies on the other side */
+    weir_sighting before;    /* the key's last update before the miss, */
+    weir_sighting after;     /* its first row after it, */
+    weir_sighting nearest;   /* the one closest in time, */
+    weir_sighting elsewhere; /* one in another partition, */
+    weir_sighting dropped;   /* one that did not get as far as the join, */
+    weir_sighting similar;   /* and one whose key is almost the same. */
+    const char *difference;
+} weir_miss;
+
+typedef struct weir_story {
+    const weir_builder *builder;
+    weir_bytes wanted;
+    weir_pool pool;
+    int64_t seen;
+    weir_sighting *events;
+    size_t event_count;
+    int64_t untold; /* events past the most that are kept */
+    weir_miss *misses;
+    size_t miss_count;
+    weir_sighting similar; /* a key almost like the wanted one */
+    const char *difference;
+} weir_story;
+
+/* Forgets everything. False when out of memory. */
+bool weir_story_start(weir_story *story);
+void weir_story_start_search(weir_story *story);
+/* The weir_event_fn of the first run, and of the second. */
+weir_status weir_story_follow(void *story, const weir_event *event);
+weir_status weir_story_search(void *story, const weir_event *event);
+
+void weir_story_print(const weir_story *story);
+#endif
