@@ -293,7 +293,7 @@ static weir_status read_records(weir_kafka *kafka, weir_position *from, int64_t 
 }
 
 static void take_delivery(rd_kafka_t *rk, const rd_kafka_message_t *message, void *opaque) {
-    rd_kafka_resp_err_t *code = ((weir_handle *)opaque)->owner;
+    rd_kafka_resp_err_t *code = weir_handle_owner(opaque);
     (void)rk;
     if (!*code) *code = message->err;
 }

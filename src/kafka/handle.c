@@ -1,10 +1,24 @@
 #include "kafka/handle.h"
 
 #include "base/error.h"
+#include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <syslog.h>
 
-enum { FIRST_SCRAM_VERSION = 0x020601ff, MESSAGE_SIZE = 2048 };
+enum { FIRST_SCRAM_VERSION = 0x020601ff, MESSAGE_SIZE = 2048, DESTROY_S = 3 };
+
+/* What librdkafka's callbacks are given. Destroying a handle sometimes never returns, so a thread
+ * does it, and if that has to be abandoned this outlives the handle. */
+typedef struct weir_relay {
+    pthread_mutex_t lock;
+    weir_handle *handle; /* NULL once it is abandoned, and then the thread frees this */
+    rd_kafka_t *rk;      /* NULL once it is destroyed */
+} weir_relay;
+
+void *weir_handle_owner(void *opaque) {
+    return ((weir_relay *)opaque)->handle->owner;
+}
 
 void weir_client_log(const weir_client *client, int32_t level, const char *event,
                      const char *format, ...) {
@@ -40,15 +54,20 @@ weir_status weir_fail_acl(weir_error **error, const char *operations, const char
 
 /* Until the cluster has answered once, a failure to connect ends in one error instead. */
 static void take_log(const rd_kafka_t *rk, int level, const char *facility, const char *text) {
-    const weir_handle *handle = rd_kafka_opaque(rk);
-    bool is_news = level <= LOG_WARNING && handle->client->has_connected &&
-                   strcmp(facility, "CONFWARN") != 0 && !strstr(text, "concurrent operation");
-    weir_client_log(handle->client, is_news ? WEIR_LOG_WARNING : WEIR_LOG_DEBUG, "librdkafka", "%s",
-                    text);
+    weir_relay *relay = rd_kafka_opaque(rk);
+    pthread_mutex_lock(&relay->lock);
+    if (relay->handle) {
+        const weir_client *client = relay->handle->client;
+        bool is_routine = strcmp(facility, "CONFWARN") == 0 || strstr(text, "concurrent operation");
+        bool is_news = level <= LOG_WARNING && client->has_connected && !is_routine;
+        weir_client_log(client, is_news ? WEIR_LOG_WARNING : WEIR_LOG_DEBUG, "librdkafka", "%s",
+                        text);
+    }
+    pthread_mutex_unlock(&relay->lock);
 }
 
 static void take_error(rd_kafka_t *rk, int code, const char *text, void *opaque) {
-    weir_handle *handle = opaque;
+    weir_handle *handle = ((weir_relay *)opaque)->handle;
     (void)rk;
     if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
         handle->found_all_down = true;
@@ -88,8 +107,11 @@ weir_status weir_handle_open(weir_handle *handle, weir_client *client, weir_job 
                              const weir_tuning *tuning, void (*prepare)(rd_kafka_conf_t *),
                              weir_error **error) {
     *handle = (weir_handle){.client = client, .owner = handle->owner};
+    handle->relay = malloc(sizeof(weir_relay));
+    if (!handle->relay) return weir_fail_memory(error);
+    *handle->relay = (weir_relay){.lock = PTHREAD_MUTEX_INITIALIZER, .handle = handle};
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
-    rd_kafka_conf_set_opaque(conf, handle);
+    rd_kafka_conf_set_opaque(conf, handle->relay);
     rd_kafka_conf_set_log_cb(conf, take_log);
     rd_kafka_conf_set_error_cb(conf, take_error);
     if (prepare) prepare(conf);
@@ -103,7 +125,36 @@ weir_status weir_handle_open(weir_handle *handle, weir_client *client, weir_job 
                                   "librdkafka cannot work with these settings: %s", why);
     }
     rd_kafka_conf_destroy(conf);
+    free(handle->relay);
     return status;
+}
+
+static void *destroy(void *user) {
+    weir_relay *relay = user;
+    rd_kafka_destroy_flags(relay->rk, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    pthread_mutex_lock(&relay->lock);
+    relay->rk = NULL;
+    bool is_abandoned = !relay->handle;
+    pthread_mutex_unlock(&relay->lock);
+    if (is_abandoned) free(relay);
+    return NULL;
+}
+
+/* False if the thread is left to finish by itself. */
+static bool await_destruction(weir_relay *relay, pthread_t thread) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += DESTROY_S;
+    if (pthread_timedjoin_np(thread, NULL, &until) == 0) return true;
+    pthread_mutex_lock(&relay->lock);
+    bool is_destroyed = !relay->rk;
+    if (!is_destroyed) relay->handle = NULL;
+    pthread_mutex_unlock(&relay->lock);
+    if (is_destroyed)
+        pthread_join(thread, NULL);
+    else
+        pthread_detach(thread);
+    return is_destroyed;
 }
 
 void weir_handle_close(weir_handle *handle) {
@@ -112,8 +163,18 @@ void weir_handle_close(weir_handle *handle) {
         rd_kafka_purge(handle->rk, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
         rd_kafka_poll(handle->rk, 0);
     }
-    rd_kafka_destroy_flags(handle->rk, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    weir_relay *relay = handle->relay;
+    relay->rk = handle->rk;
     handle->rk = NULL;
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, destroy, relay) != 0) {
+        destroy(relay);
+    } else if (!await_destruction(relay, thread)) {
+        weir_client_log(handle->client, WEIR_LOG_INFO, "abandoned",
+                        "a librdkafka handle is slow to close, and is left to it");
+        return;
+    }
+    free(relay);
 }
 
 rd_kafka_topic_partition_list_t *weir_kafka_list(const weir_position *positions, size_t count) {

@@ -36,6 +36,7 @@ typedef enum weir_job {
 /* It must not move while it is open. One thread at a time polls it. */
 typedef struct weir_handle {
     rd_kafka_t *rk; /* NULL while it is closed */
+    struct weir_relay *relay;
     weir_client *client;
     void *owner;
     char complaint[WEIR_KAFKA_TEXT_SIZE]; /* the latest, or "" */
@@ -79,11 +80,13 @@ weir_status weir_client_fail(const weir_client *client, weir_error **error, weir
 weir_status weir_fail_acl(weir_error **error, const char *operations, const char *resource,
                           const char *name);
 
-/* `prepare` may add callbacks, whose opaque pointer is the handle. It and `tuning` may be NULL. */
+/* The `owner` of a handle, from the opaque pointer of a callback that runs while it is polled. */
+void *weir_handle_owner(void *opaque);
+/* `prepare` may add callbacks. It and `tuning` may be NULL. */
 weir_status weir_handle_open(weir_handle *handle, weir_client *client, weir_job job,
                              const weir_tuning *tuning, void (*prepare)(rd_kafka_conf_t *),
                              weir_error **error);
-/* Does not wait for the broker. */
+/* Takes a few seconds at most. */
 void weir_handle_close(weir_handle *handle);
 /* Fails if the broker has refused its login, or it has refused the broker's certificate. */
 weir_status weir_handle_check(const weir_handle *handle, weir_error **error);

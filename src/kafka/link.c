@@ -54,7 +54,7 @@ static void answer(weir_link *base) {
 
 static void take_rebalance(rd_kafka_t *rk, rd_kafka_resp_err_t code,
                            rd_kafka_topic_partition_list_t *partitions, void *opaque) {
-    weir_kafka_link *link = ((weir_handle *)opaque)->owner;
+    weir_kafka_link *link = weir_handle_owner(opaque);
     weir_rebalance_kind loss =
         rd_kafka_assignment_lost(rk) ? WEIR_REBALANCE_LOST : WEIR_REBALANCE_REVOKE;
     link->event.kind = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS ? WEIR_REBALANCE_ASSIGN : loss;

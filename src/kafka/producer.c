@@ -118,8 +118,7 @@ static void note_failure(weir_kafka_link *link, rd_kafka_resp_err_t code, const 
 static void take_delivery(rd_kafka_t *rk, const rd_kafka_message_t *message, void *opaque) {
     (void)rk;
     if (WEIR_RARE(message->err)) {
-        note_failure(((weir_handle *)opaque)->owner, message->err,
-                     rd_kafka_topic_name(message->rkt));
+        note_failure(weir_handle_owner(opaque), message->err, rd_kafka_topic_name(message->rkt));
     } else if (message->_private && message->offset >= 0) {
         int64_t *end = message->_private;
         *end = weir_max(*end, message->offset + 1);

@@ -96,8 +96,7 @@ def test_a_source_that_grows_stops_the_application(shop):
 
 
 def test_a_deleted_and_then_recreated_changelog(shop):
-    instance = shop.create("counts").order(50).start().wait_for(phase="running", lag=0)
-    instance.stop()
+    shop.create("counts").order(50).run()
     instance = shop.start().wait_for(phase="running")
     changelog = f"{shop.app}-counts-changelog"
     shop.broker.delete_topic(changelog)

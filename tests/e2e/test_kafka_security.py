@@ -1,0 +1,171 @@
+"""TLS, logins and ACLs, on one broker that demands them."""
+
+import re
+import subprocess
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+from confluent_kafka.admin import (
+    AclBinding,
+    AclOperation,
+    AclPermissionType,
+    ResourcePatternType,
+    ResourceType,
+    ScramCredentialInfo,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
+)
+
+from e2e.shop import Shop
+from support.broker import Broker, Cluster, free_ports
+
+pytestmark = [pytest.mark.kafka, pytest.mark.xdist_group("secure")]
+
+PASSWORD = "correct-horse-battery"
+WRONG_PASSWORD = "wrong-horse-battery"
+OPERATIONS = {
+    "Read": AclOperation.READ,
+    "Write": AclOperation.WRITE,
+    "Create": AclOperation.CREATE,
+    "Delete": AclOperation.DELETE,
+    "DescribeConfigs": AclOperation.DESCRIBE_CONFIGS,
+}
+
+
+def make_certificate(folder, name):
+    """A self-signed certificate for 127.0.0.1. Returns its file and its key's."""
+    files = folder / f"{name}.crt", folder / f"{name}.key"
+    command = "openssl req -x509 -nodes -days 2 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1"
+    names = ["-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1"]
+    outputs = ["-out", files[0], "-keyout", files[1]]
+    subprocess.run([*command.split(), *names, *outputs], check=True, capture_output=True)
+    return files
+
+
+@pytest.fixture(scope="module")
+def secure(tmp_path_factory):
+    """`admin` and the client certificate may do anything; `limited` only what ACLs allow."""
+    folder = tmp_path_factory.mktemp("secure")
+    certificate, key = make_certificate(folder, "broker")
+    client_certificate, client_key = make_certificate(folder, "client")
+    (folder / "broker.pem").write_text(key.read_text() + certificate.read_text())
+    tls_port = free_ports(2)
+    addresses = f"SSL://127.0.0.1:{tls_port},SASL_SSL://127.0.0.1:{tls_port + 1}"
+    logins = "org.apache.kafka.common.security"
+    settings = [
+        f"listeners=PLAINTEXT://127.0.0.1:{{port}},{addresses},"
+        "CONTROLLER://127.0.0.1:{controller_port}",
+        f"advertised.listeners=PLAINTEXT://127.0.0.1:{{port}},{addresses}",
+        "listener.security.protocol.map="
+        "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
+        "ssl.keystore.type=PEM",
+        f"ssl.keystore.location={folder / 'broker.pem'}",
+        "ssl.truststore.type=PEM",
+        f"ssl.truststore.location={client_certificate}",
+        "listener.name.ssl.ssl.client.auth=required",
+        "sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256",
+        f"listener.name.sasl_ssl.plain.sasl.jaas.config={logins}.plain.PlainLoginModule required "
+        f'user_admin="{PASSWORD}" user_limited="{PASSWORD}";',
+        "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config="
+        f"{logins}.scram.ScramLoginModule required;",
+        "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users=User:ANONYMOUS;User:admin;User:CN=client",
+    ]
+    with closing(Cluster(folder / "kafka", *settings)) as cluster:
+        broker = Broker(cluster.address)
+        scram = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_256, 4096)
+        user = UserScramCredentialUpsertion("admin", scram, PASSWORD.encode())
+        broker.admin.alter_user_scram_credentials([user])["admin"].result()
+
+        def tls(*more):
+            settings = ["security.protocol=ssl", f"ssl.ca.location={certificate}", *more]
+            return {"brokers": f"127.0.0.1:{tls_port}", "X": settings, "log": 3}
+
+        def login(user, password=PASSWORD, mechanism="PLAIN"):
+            settings = ["security.protocol=sasl_ssl", f"sasl.mechanism={mechanism}"]
+            settings += [
+                f"sasl.username={user}",
+                f"sasl.password={password}",
+                "debug=security,conf",
+            ]
+            return {**tls(*settings), "brokers": f"127.0.0.1:{tls_port + 1}"}
+
+        identity = (
+            f"ssl.certificate.location={client_certificate}",
+            f"ssl.key.location={client_key}",
+        )
+        yield SimpleNamespace(
+            broker=broker, tls=tls, login=login, identity=identity, stranger=client_certificate
+        )
+
+
+@pytest.fixture
+def shop(e2e_app, secure, tmp_path):
+    return Shop(e2e_app, secure.broker, tmp_path).create("counts", partitions=1).order(20)
+
+
+def test_a_client_certificate_and_then_a_password(shop, secure):
+    shop.run(**secure.tls(*secure.identity))
+    assert PASSWORD not in shop.order(20).run(**secure.login("admin"))["log"]
+    shop.check_counts()
+
+
+def test_scram_works_or_names_the_version_that_it_needs(shop, secure):
+    version = re.search(r"librdkafka (\d+)\.(\d+)", shop.refusal(status=2, X="unknown=1"))
+    login = secure.login("admin", mechanism="SCRAM-SHA-256")
+    if tuple(map(int, version.groups())) < (2, 6):
+        assert "needs librdkafka 2.6.1" in shop.refusal(**login)
+    else:
+        shop.run(**login)
+        shop.check_counts()
+
+
+def test_a_wrong_password(shop, secure):
+    assert "refused the login" in shop.refusal(**secure.login("admin", WRONG_PASSWORD))
+    assert WRONG_PASSWORD not in shop.last_output
+
+
+def test_certificates_that_are_not_trusted(shop, secure):
+    untrusting = secure.tls(*secure.identity, f"ssl.ca.location={secure.stranger}")
+    assert "certificate verify failed" in shop.refusal(**untrusting)
+    assert "certificate" in shop.refusal(**secure.tls())
+
+
+def test_the_listed_acls_suffice_and_a_missing_one_is_named(shop, secure):
+    def binding(name, resource, operation):
+        kinds = {"group": ResourceType.GROUP, "transactional id": ResourceType.TRANSACTIONAL_ID}
+        is_prefix = resource["kind"] == "transactional id"
+        return AclBinding(
+            kinds.get(resource["kind"], ResourceType.TOPIC),
+            name,
+            ResourcePatternType.PREFIXED if is_prefix else ResourcePatternType.LITERAL,
+            "User:limited",
+            "*",
+            OPERATIONS[operation],
+            AclPermissionType.ALLOW,
+        )
+
+    def allow(acls):
+        for done in secure.broker.admin.create_acls([needed[acl] for acl in acls]).values():
+            done.result()
+
+    needed = {
+        (name, operation): binding(name, resource, operation)
+        for name, resource in shop.run(resources=1)["resources"].items()
+        for operation in resource["acls"].split(", ")
+    }
+    withheld = [
+        (f"{shop.app}-counts-changelog", "Create"),
+        (f"{shop.app}-", "Write"),
+        (shop.app, "Read"),
+        (shop.topic("orders"), "Read"),
+        (shop.topic("counts"), "Write"),
+    ]
+    allow(set(needed) - set(withheld))
+    for name, operation in withheld:
+        message = shop.refusal(**secure.login("limited"))
+        assert "ACL" in message and name in message, (name, operation, message)
+        allow([(name, operation)])
+    assert "not trimmed" not in shop.run(**secure.login("limited"))["log"]
+    shop.check_counts()
