@@ -104,7 +104,7 @@ static weir_status take_metadata(weir_kafka *kafka, const rd_kafka_metadata_t *m
         topic->err == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION)
         return WEIR_OK;
     if (topic->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
-        return weir_fail_acl(error, "Describe", "topic", facts->name);
+        return weir_fail_acl(error, "Read or Write", "topic", facts->name);
     if (topic->err) return weir_kafka_later(kafka, facts->name, topic->err);
     for (int i = 0; i < topic->partition_cnt; i++) {
         if (topic->partitions[i].leader < 0)

@@ -2,9 +2,9 @@
  * while its writer's transaction is open. So the helper waits until the group has committed:
  *   1. the sources' high watermarks as they were at the start;
  *   2. each hop's high watermarks, taken once everything that feeds it has got that far;
- *   3. the hops' again, after the slots have settled. Their last reports release the records that
- *      were waiting on a slower sender. If new input keeps coming, they never will, and this is
- *      left to the next run. */
+ *   3. the hops' again, after the slots have settled, since their last reports release the records
+ *      that were waiting on a slower sender. If new input keeps coming they never settle, and
+ *      those records are left to the next run. */
 #include "base/error.h"
 #include "runtime/crew.h"
 
@@ -163,7 +163,7 @@ weir_status weir_helper_finish(weir_instance *instance, weir_now now, weir_error
         finish->awaited_count = count;
         finish->next_fed++;
     }
-    if (!finish->has_settled && finish->fed_count > 0) return settle(instance, now, error);
+    if (!finish->has_settled) return settle(instance, now, error);
 
     WEIR_TRY(weir_instance_check_rejects(instance, (weir_intake){0}, true, error));
     weir_instance_log(instance, WEIR_LOG_INFO, "finished",

@@ -6,9 +6,10 @@ import shutil
 import signal
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
+from confluent_kafka import TopicPartition
 
 from e2e.shop import QUICK_FAILOVER, START_MS, Shop, order
 from support.broker import Broker, wait_until
@@ -16,7 +17,7 @@ from support.broker import Broker, wait_until
 FAULTS = int(os.environ.get("WEIR_FAULTS", "4"))
 NODES = int(os.environ.get("WEIR_NODES", "1"))
 SEED = int(os.environ.get("WEIR_SEED", "1"))
-FAN_OUT = int(os.environ.get("WEIR_FAN_OUT", "60000"))
+FAN_OUT = int(os.environ.get("WEIR_FAN_OUT", "10000"))
 SESSION_S = 3
 
 
@@ -148,16 +149,22 @@ def test_nothing_is_lost_or_repeated(request, e2e_app, start_cluster, tmp_path):
     print(f"{FAULTS} faults, {shop.ordered} orders: nothing lost or repeated")
 
 
-def kill_midway(shop, sink, total):
-    """Kills a run once more than `total` messages are in `sink`, then finishes it."""
-    instance = shop.start(commit_ms=10)
+def kill_midway(shop, sink):
+    """Kills a run when some but not all of its results are committed, and then finishes it."""
+    topic = shop.topic(sink)
+    before = sum(shop.broker.ends(topic))
+    instance = shop.start(commit_ms=10, pause_us=5_000_000 // FAN_OUT)
 
     def has_begun():
         instance.assert_alive()
-        return sum(shop.broker.ends(shop.topic(sink))) > total
+        return (
+            stable.get_watermark_offsets(TopicPartition(topic, 0), 30)[1] > before + FAN_OUT // 20
+        )
 
-    wait_until(has_begun, "the first results")
+    with closing(shop.broker.consumer()) as stable:
+        wait_until(has_begun, "the first results", timeout=600)
     instance.kill()
+    assert sum(shop.broker.ends(topic)) < before + FAN_OUT, "the kill came too late"
     shop.run()
 
 
@@ -165,9 +172,8 @@ def test_a_fan_out_finishes_across_a_kill(shop):
     shop.create("tiers", partitions=1).write("accounts", [("u", "old", START_MS)])
     shop.write("orders", ((f"o{n}", "u,", START_MS + 1) for n in range(FAN_OUT)))
     shop.run()
-    before = sum(shop.broker.ends(shop.topic("tiers")))
     shop.write("accounts", [("u", "new", START_MS + 2)])
-    kill_midway(shop, "tiers", before + FAN_OUT // 10)
+    kill_midway(shop, "tiers")
     updated = [r.key for r in shop.read("tiers") if r.value == b"u,,new"]
     assert len(updated) == len(set(updated)) == FAN_OUT
 
@@ -177,6 +183,6 @@ def test_a_clock_jump_closes_every_window_across_a_kill(shop):
     shop.write("orders", ((f"o{n}", "v", START_MS) for n in range(FAN_OUT)))
     shop.run()
     shop.write("orders", [("later", "v", START_MS + 60_000)])
-    kill_midway(shop, "closed", FAN_OUT // 10)
+    kill_midway(shop, "closed")
     closed = [r.key for r in shop.read("closed")]
     assert len(closed) == len(set(closed)) == FAN_OUT

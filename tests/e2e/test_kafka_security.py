@@ -20,7 +20,7 @@ from confluent_kafka.admin import (
 from e2e.shop import Shop
 from support.broker import Broker, Cluster, free_ports
 
-pytestmark = [pytest.mark.kafka, pytest.mark.xdist_group("secure")]
+pytestmark = pytest.mark.kafka
 
 PASSWORD = "correct-horse-battery"
 WRONG_PASSWORD = "wrong-horse-battery"
@@ -43,7 +43,7 @@ def make_certificate(folder, name):
     return files
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def secure(tmp_path_factory):
     """`admin` and the client certificate may do anything; `limited` only what ACLs allow."""
     folder = tmp_path_factory.mktemp("secure")
@@ -100,18 +100,13 @@ def secure(tmp_path_factory):
         )
 
 
-@pytest.fixture
-def shop(e2e_app, secure, tmp_path):
-    return Shop(e2e_app, secure.broker, tmp_path).create("counts", partitions=1).order(20)
-
-
-def test_a_client_certificate_and_then_a_password(shop, secure):
+def check_a_client_certificate_and_then_a_password(shop, secure):
     shop.run(**secure.tls(*secure.identity))
     assert PASSWORD not in shop.order(20).run(**secure.login("admin"))["log"]
     shop.check_counts()
 
 
-def test_scram_works_or_names_the_version_that_it_needs(shop, secure):
+def check_scram_works_or_names_the_version_that_it_needs(shop, secure):
     version = re.search(r"librdkafka (\d+)\.(\d+)", shop.refusal(status=2, X="unknown=1"))
     login = secure.login("admin", mechanism="SCRAM-SHA-256")
     if tuple(map(int, version.groups())) < (2, 6):
@@ -121,18 +116,18 @@ def test_scram_works_or_names_the_version_that_it_needs(shop, secure):
         shop.check_counts()
 
 
-def test_a_wrong_password(shop, secure):
+def check_a_wrong_password(shop, secure):
     assert "refused the login" in shop.refusal(**secure.login("admin", WRONG_PASSWORD))
     assert WRONG_PASSWORD not in shop.last_output
 
 
-def test_certificates_that_are_not_trusted(shop, secure):
+def check_certificates_that_are_not_trusted(shop, secure):
     untrusting = secure.tls(*secure.identity, f"ssl.ca.location={secure.stranger}")
     assert "certificate verify failed" in shop.refusal(**untrusting)
     assert "certificate" in shop.refusal(**secure.tls())
 
 
-def test_the_listed_acls_suffice_and_a_missing_one_is_named(shop, secure):
+def check_the_listed_acls_suffice_and_a_missing_one_is_named(shop, secure):
     def binding(name, resource, operation):
         kinds = {"group": ResourceType.GROUP, "transactional id": ResourceType.TRANSACTIONAL_ID}
         is_prefix = resource["kind"] == "transactional id"
@@ -156,11 +151,11 @@ def test_the_listed_acls_suffice_and_a_missing_one_is_named(shop, secure):
         for operation in resource["acls"].split(", ")
     }
     withheld = [
+        (shop.topic("orders"), "Read"),
         (f"{shop.app}-counts-changelog", "Create"),
         (f"{shop.app}-", "Write"),
         (shop.app, "Read"),
-        (shop.topic("orders"), "Read"),
-        (shop.topic("counts"), "Write"),
+        (f"{shop.app}-weir.progress-changelog", "Write"),
     ]
     allow(set(needed) - set(withheld))
     for name, operation in withheld:
@@ -169,3 +164,16 @@ def test_the_listed_acls_suffice_and_a_missing_one_is_named(shop, secure):
         allow([(name, operation)])
     assert "not trimmed" not in shop.run(**secure.login("limited"))["log"]
     shop.check_counts()
+
+
+def test_a_locked_down_broker(e2e_app, secure, tmp_path):
+    """One test, so that parallel runs start this broker once."""
+    for check in (
+        check_a_client_certificate_and_then_a_password,
+        check_scram_works_or_names_the_version_that_it_needs,
+        check_a_wrong_password,
+        check_certificates_that_are_not_trusted,
+        check_the_listed_acls_suffice_and_a_missing_one_is_named,
+    ):
+        shop = Shop(e2e_app, secure.broker, tmp_path)
+        check(shop.create("counts", partitions=1).order(20), secure)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Lasts until the next call. */
 static const char *topic(const char *name) {
@@ -31,6 +32,22 @@ static weir_status twice(void *user, const weir_record *record, weir_buf *out) {
     (void)user;
     weir_buf_append(out, record->value.data, record->value.size);
     return weir_buf_append(out, record->value.data, record->value.size);
+}
+
+static weir_status dawdle(void *user, const weir_record *record, weir_buf *out) {
+    (void)user;
+    (void)record;
+    (void)out;
+    usleep((useconds_t)number_argument("pause_us", 0));
+    return WEIR_OK;
+}
+
+/* `pause_us=` slows it down, so that a test can interrupt it. */
+static void write_slowly(weir_builder *b, weir_table *table, const char *name) {
+    weir_stream *updates = weir_table_to_stream(b, table);
+    if (number_argument("pause_us", 0))
+        updates = weir_stream_peek(b, updates, "pause", WEIR_OPTIONS(peek, .visit = dawdle));
+    weir_stream_to(b, updates, topic(name), NULL);
 }
 
 static weir_stream *orders(weir_builder *b) {
@@ -76,7 +93,7 @@ static void add_counts(weir_builder *b, weir_stream *from) {
 static void add_closed(weir_builder *b, weir_stream *from) {
     weir_table *closed = weir_stream_count(
         b, from, "closed", WEIR_OPTIONS(aggregate, .window_ms = 1000, .emit = WEIR_EMIT_FINAL));
-    weir_table_to(b, closed, topic("closed"), NULL);
+    write_slowly(b, closed, "closed");
 }
 
 static void add_paid(weir_builder *b, weir_stream *from) {
@@ -96,7 +113,7 @@ static void add_tiers(weir_builder *b, weir_stream *from) {
     weir_table *tiers = weir_table_join_foreign(
         b, latest, accounts, "tiers",
         WEIR_OPTIONS(join, .foreign_key = first_field, .joiner = both_sides));
-    weir_table_to(b, tiers, topic("tiers"), NULL);
+    write_slowly(b, tiers, "tiers");
 }
 
 weir_builder *build_topology(void) {
