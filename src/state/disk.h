@@ -38,5 +38,5 @@ uint64_t weir_disk_bytes(weir_disk *disk);
 bool weir_disk_step(weir_disk *disk);
 
 /* Deletes the stored state in a folder that no process holds, and keeps its uuid. */
-weir_status weir_disk_reset(const char *folder, weir_error **error);
+weir_status weir_disk_reset(const char *path, weir_error **error);
 #endif

@@ -63,15 +63,15 @@ static weir_status adopt(weir_kv *kv, const weir_place *place, weir_item *item, 
     return status;
 }
 
-/* Has `item` take over from `old`, which is freed. */
-static void succeed(weir_kv *kv, weir_item *old, weir_item *item) {
+/* Has `copy` take over from `old`, which is freed. */
+static void succeed(weir_kv *kv, weir_item *old, weir_item *copy) {
     weir_place place;
     weir_index_locate(&kv->index, old, &place);
-    item->flags = old->flags;
-    item->position = old->position;
-    weir_index_replace(&kv->index, &place, item);
-    if (weir_item_is(item, WEIR_ITEM_CHANGED)) kv->changes.items[item->position] = item;
-    if (kv->recent == old) kv->recent = item;
+    copy->flags = old->flags;
+    copy->position = old->position;
+    weir_index_replace(&kv->index, &place, copy);
+    if (weir_item_is(copy, WEIR_ITEM_CHANGED)) kv->changes.items[copy->position] = copy;
+    if (kv->recent == old) kv->recent = copy;
     weir_slab_give(&kv->pool->slab, old);
 }
 

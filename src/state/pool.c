@@ -61,24 +61,24 @@ static weir_pool *new_pool(weir_heap *heap, size_t share_bytes) {
 }
 
 weir_status weir_pool_new_unlogged(weir_heap *heap, size_t share_bytes, const char *spill_dir,
-                                   weir_pool **out, weir_error **error) {
-    *out = NULL;
-    weir_pool *pool = new_pool(heap, share_bytes);
-    if (pool && spill_dir) pool->spill_dir = strdup(spill_dir);
-    if (!pool || (spill_dir && !pool->spill_dir)) {
-        weir_pool_free(pool);
+                                   weir_pool **pool, weir_error **error) {
+    *pool = NULL;
+    weir_pool *made = new_pool(heap, share_bytes);
+    if (made && spill_dir) made->spill_dir = strdup(spill_dir);
+    if (!made || (spill_dir && !made->spill_dir)) {
+        weir_pool_free(made);
         return weir_fail_memory(error);
     }
-    *out = pool;
+    *pool = made;
     return WEIR_OK;
 }
 
 weir_status weir_pool_new_logged(weir_heap *heap, size_t share_bytes, weir_disk *disk,
-                                 weir_pool **out, weir_error **error) {
-    weir_pool *pool = *out = new_pool(heap, share_bytes);
-    if (!pool) return weir_fail_memory(error);
-    pool->logged = true;
-    pool->disk = disk;
+                                 weir_pool **pool, weir_error **error) {
+    *pool = new_pool(heap, share_bytes);
+    if (!*pool) return weir_fail_memory(error);
+    (*pool)->logged = true;
+    (*pool)->disk = disk;
     return WEIR_OK;
 }
 

@@ -7,12 +7,12 @@
 /* The seed gives its uuid. NULL when out of memory. */
 weir_medium *weir_ramdisk_new(uint64_t seed);
 /* Accepts NULL. */
-void weir_ramdisk_free(weir_medium *ramdisk);
+void weir_ramdisk_free(weir_medium *medium);
 
 /* Undoes up to `count` of the latest writes that were not flushed, as a power cut would. Each key
  * counts as one, so a slice may be cut anywhere. No disk may be open on it. */
-void weir_ramdisk_crash(weir_medium *ramdisk, size_t count);
+void weir_ramdisk_crash(weir_medium *medium, size_t count);
 
 /* Lets `count` more keys be written, then fails once, as a full disk does. */
-void weir_ramdisk_fail_after(weir_medium *ramdisk, size_t count);
+void weir_ramdisk_fail_after(weir_medium *medium, size_t count);
 #endif

@@ -10,6 +10,7 @@
 
 enum {
     BATCH_BYTES = 128 << 10,
+    MAX_LEVEL_BYTES = 64 << 20,
     BUFFERED_KEY_BYTES = 32,
     MIN_MEMORY_BYTES = 2 << 20,
     MAX_WRITE_BUFFER_BYTES = 16 << 20
@@ -240,7 +241,7 @@ static char *open_database(rocks *r, size_t memory_bytes) {
         "create_if_missing=true;write_buffer_size=%zu;max_write_buffer_number=2;"
         "allow_concurrent_memtable_write=false;memtable_whole_key_filtering=true;"
         "memtable_prefix_bloom_size_ratio=0.02;compression=kNoCompression;"
-        "level_compaction_dynamic_level_bytes=true;max_bytes_for_level_base=67108864;"
+        "level_compaction_dynamic_level_bytes=true;max_bytes_for_level_base=%zu;"
         "max_bytes_for_level_multiplier=6;"
         "target_file_size_base=16777216;max_open_files=256;skip_stats_update_on_db_open=true;"
         "avoid_flush_during_shutdown=true;info_log_level=WARN_LEVEL;keep_log_file_num=2;"
@@ -249,7 +250,7 @@ static char *open_database(rocks *r, size_t memory_bytes) {
         "block_based_table_factory={block_cache=%zu;filter_policy=bloomfilter:10:false;"
         "cache_index_and_filter_blocks=true;index_type=kTwoLevelIndexSearch;"
         "partition_filters=true;checksum=kXXH3;format_version=5}",
-        buffer, memory_bytes / 2);
+        buffer, buffer < MAX_LEVEL_BYTES / 32 ? buffer * 32 : MAX_LEVEL_BYTES, memory_bytes / 2);
     char *cause = NULL;
     rocksdb_options_t *base = rocksdb_options_create();
     rocksdb_get_options_from_string(base, text, r->options, &cause);

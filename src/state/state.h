@@ -34,7 +34,7 @@ weir_status weir_pool_maintain(weir_pool *pool);
 
 /* Borrows `spec` until closed. A logged state is restored before it is used. */
 weir_status weir_state_open(weir_pool *pool, const weir_state_spec *spec, int32_t partition,
-                            weir_state **state);
+                            weir_state **out);
 /* Forgets whatever is not on disk, as a crash would. Accepts NULL. */
 void weir_state_close(weir_state *state);
 
