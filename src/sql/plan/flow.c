@@ -1,6 +1,8 @@
 /* Laying out a query's stateless steps, and lowering expressions to the rows that they get. */
 #include "sql/plan/query.h"
 
+#include <assert.h>
+
 const char *weir_query_step_name(weir_query_plan *q, const char *suffix) {
     return weir_words(q->cx, "%s.%s", q->writer->name, suffix);
 }
@@ -53,6 +55,8 @@ static weir_ast *lower_slot(weir_query_plan *q, weir_plan_step *step, const weir
     if (term->kind == WEIR_TERM_JOIN_KEY) return weir_query_lower(q, step, flows, term->definition);
     if (term->kind == WEIR_TERM_COMPUTED) return place(q, slot, WEIR_INPUT_COMPUTED, term->index);
     bool is_pseudo = term->kind == WEIR_TERM_PSEUDO;
+    assert(term->kind != WEIR_TERM_COLUMN &&
+           step->action != WEIR_DO_JOIN); /* none was dropped early */
     *(is_pseudo ? &step->reads_pseudo : &step->reads_key) = true;
     return place(q, slot, is_pseudo ? WEIR_INPUT_PSEUDO : WEIR_INPUT_KEY, term->index);
 }

@@ -136,7 +136,7 @@ typedef struct weir_work {
 } weir_work;
 
 void weir_query_use(weir_query_plan *q, const weir_ast *ast, size_t stage);
-weir_flow weir_query_read(weir_query_plan *q, size_t source);
+weir_flow weir_query_read(weir_query_plan *q, size_t index);
 /* Lowers `ast` for `step`, whose inputs are `flows`: one, or two for a join. */
 weir_ast *weir_query_lower(weir_query_plan *q, weir_plan_step *step, const weir_flow *flows,
                            const weir_ast *ast);

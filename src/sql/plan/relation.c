@@ -210,8 +210,10 @@ static void settle_topic(weir_planner *p, const weir_relation_draft *draft, weir
     r->info.topic = r->info.driver_topic = topic;
     r->partition_count = with->partition_count;
     if (draft->leftmost) {
+        const weir_relation *from = draft->leftmost;
+        if (!r->partition_count && from->is_widened) r->partition_count = from->partition_count;
         r->is_widened =
-            r->partition_count && r->partition_count != draft->leftmost->partition_count;
+            from->is_widened || (r->partition_count && r->partition_count != from->partition_count);
         r->is_shared = p->options.is_shared && p->options.is_shared(p->options.user, topic);
     } else if (!r->partition_count && p->options.partitions_of) {
         r->partition_count = p->options.partitions_of(p->options.user, topic);

@@ -132,8 +132,9 @@ static void add_item(weir_query_plan *q, const weir_select_item *item) {
     if (pseudo >= 0 && !is_itself)
         weir_refuse(q->cx, item->alias.text ? item->alias.span : ast->span, NULL,
                     "%s is a reserved column name, so it cannot be an alias", name);
-    /* The rows of a windowed result are shown with their bounds anyway. */
-    if (pseudo >= WEIR_PSEUDO_WINDOWSTART && (q->syntax->window.kind || !q->is_grouped)) return;
+    /* The rows of a windowed table are shown with their bounds anyway. */
+    bool is_windowed_table = q->is_grouped ? q->syntax->window.kind : q->is_table;
+    if (pseudo >= WEIR_PSEUDO_WINDOWSTART && is_windowed_table) return;
     add_output(q, ast, name, item->alias.text ? item->alias.span : item->expr->span);
 }
 

@@ -20,10 +20,10 @@ weir_ast *weir_ast_shell(weir_context *cx, const weir_ast *ast) {
     return copy;
 }
 
-weir_ast *weir_ast_cast(weir_context *cx, weir_ast *ast, const weir_type *type) {
-    weir_ast *cast = weir_ast_new(cx, WEIR_AST_CAST, ast->span);
+weir_ast *weir_ast_cast(weir_context *cx, weir_ast *arg, const weir_type *type) {
+    weir_ast *cast = weir_ast_new(cx, WEIR_AST_CAST, arg->span);
     cast->type = type;
-    weir_ast_add(cx, cast, ast);
+    weir_ast_add(cx, cast, arg);
     return cast;
 }
 

@@ -8,7 +8,7 @@ weir_ast *weir_ast_new(weir_context *cx, weir_ast_kind kind, weir_span span);
 void weir_ast_add(weir_context *cx, weir_ast *ast, weir_ast *arg);
 /* A copy of the node alone, for the caller to add arguments to. */
 weir_ast *weir_ast_shell(weir_context *cx, const weir_ast *ast);
-weir_ast *weir_ast_cast(weir_context *cx, weir_ast *ast, const weir_type *type);
+weir_ast *weir_ast_cast(weir_context *cx, weir_ast *arg, const weir_type *type);
 
 /* Of a binary operator, such as "<="; else NULL. */
 const char *weir_ast_operator(weir_ast_kind kind);

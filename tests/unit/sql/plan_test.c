@@ -133,6 +133,32 @@ static void a_hop_is_added_only_where_a_key_changes(void **state) {
                      0);
 }
 
+static int32_t wide_table(void *user, const char *topic) {
+    (void)user;
+    return strcmp(topic, "T") == 0 ? 8 : 2;
+}
+
+static weir_status start_unequal(const char *text) {
+    weir_builder *builder = build(text, NULL);
+    weir_driver *driver = NULL;
+    weir_status status =
+        weir_driver_new(builder, WEIR_OPTIONS(driver, .partitions_of = wide_table), &driver, NULL);
+    weir_driver_free(driver);
+    weir_builder_free(builder);
+    return status;
+}
+
+#define JOIN_COPY(with)                                                                            \
+    KEYED("FORMAT='JSON'")                                                                         \
+    "CREATE STREAM a " with " AS SELECT * FROM s; CREATE STREAM b AS SELECT * FROM a;"             \
+    "SELECT * FROM b JOIN t ON b.k = t.k;"
+
+static void partitions_on_a_result_make_it_fit_a_wider_topic(void **state) {
+    (void)state;
+    assert_int_equal(start_unequal(JOIN_COPY("")), WEIR_INVALID);
+    assert_int_equal(start_unequal(JOIN_COPY("WITH (PARTITIONS=8)")), WEIR_OK);
+}
+
 static weir_status keep_reject(void *user, const weir_event *event) {
     const weir_record *shown = event->rendered;
     (void)snprintf(user, 200, "%s %.*s %.*s", event->step->name, (int)shown->key.size,
@@ -280,6 +306,7 @@ int main(void) {
         cmocka_unit_test(describes_sources_and_results),
         cmocka_unit_test(steps_are_named_after_what_they_build),
         cmocka_unit_test(a_hop_is_added_only_where_a_key_changes),
+        cmocka_unit_test(partitions_on_a_result_make_it_fit_a_wider_topic),
         cmocka_unit_test(rejects_are_readable_and_failed_expressions_are_counted),
         cmocka_unit_test(the_answer_does_not_depend_on_partitions_or_restarts),
         cmocka_unit_test(rows_go_in_and_come_out_without_an_encoding),
