@@ -157,6 +157,10 @@ static weir_status attempt(job *j, weir_error **error) {
     return weir_feed_run(j->feed, j->driver, error);
 }
 
+static const char *place_of(const weir_target *target) {
+    return strcmp(target->path, "-") == 0 ? "standard output" : target->path;
+}
+
 static void summarise(const job *j) {
     weir_summarise_flow(j->ledger, false);
     for (const weir_target *t = j->targets.items; t < j->targets.items + j->targets.count; t++) {
@@ -164,13 +168,13 @@ static void summarise(const job *j) {
         int64_t rows = weir_writer_rows(t->writer);
         weir_say(WEIR_LOG_INFO, "wrote", "%s: wrote %" PRId64 " row%s%s to %s", t->result->name,
                  rows, weir_plural(rows), weir_writer_is_full(t->writer) ? ", its LIMIT," : "",
-                 strcmp(t->path, "-") == 0 ? "standard output" : t->path);
+                 place_of(t));
     }
     weir_summarise_faults(j->ledger);
     if (weir_totals_of(j->ledger).rejected == 0) return;
     if (j->targets.rejects) {
-        weir_say(WEIR_LOG_INFO, "rejects", "The rejected records are in %s.",
-                 j->targets.rejects->path);
+        weir_say(WEIR_LOG_INFO, "rejects", "The rejected records went to %s.",
+                 place_of(j->targets.rejects));
     } else {
         weir_say(WEIR_LOG_INFO, "rejects", "To see the rejected records, add --rejects FILE.");
     }

@@ -34,15 +34,13 @@ void weir_summarise_faults(const weir_ledger *ledger) {
         const char *step = tally->step->name;
         for (int32_t reason = 0; weir_reason_name(reason); reason++) {
             if (tally->reasons[reason] > 0)
-                weir_say(WEIR_LOG_WARNING, "rejected",
-                         "%s: rejected %" PRId64 " as \"%s\", of %" PRId64, step,
-                         tally->reasons[reason], weir_reason_name(reason), tally->in);
+                weir_say(WEIR_LOG_WARNING, "rejected", "%s: rejected %" PRId64 " as \"%s\"", step,
+                         tally->reasons[reason], weir_reason_name(reason));
         }
         for (int32_t warning = 0; weir_warning_name(warning); warning++) {
             if (tally->warnings[warning] > 0)
-                weir_say(WEIR_LOG_WARNING, "warned",
-                         "%s: counted %" PRId64 " as \"%s\", of %" PRId64, step,
-                         tally->warnings[warning], weir_warning_name(warning), tally->in);
+                weir_say(WEIR_LOG_WARNING, "warned", "%s: counted %" PRId64 " as \"%s\"", step,
+                         tally->warnings[warning], weir_warning_name(warning));
         }
         if (tally->waiting > 0)
             weir_say(WEIR_LOG_INFO, "waiting", "%s: %" PRId64 " still waiting", step,

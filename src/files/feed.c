@@ -1,8 +1,8 @@
 #include "files/feed.h"
 
 #include "files/lane.h"
-#include "format/row.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -269,6 +269,22 @@ static weir_status push_inserts(weir_feed *feed, weir_error **error) {
     return WEIR_OK;
 }
 
+static void warn_of_timeless_windows(weir_feed *feed, const weir_lane *lane) {
+    const weir_sql_relation *source = lane->source.relation;
+    if (lane->count == 0 || turn_of(lane) != LAST || source->time != WEIR_TIME_RECORD) return;
+    const weir_sql_relation *result = NULL;
+    for (size_t i = 0; (result = weir_sql_result(feed->options.sql, i)) != NULL; i++) {
+        if (result->window != WEIR_WINDOW_NONE) break;
+    }
+    if (!result) return;
+    char message[512];
+    (void)snprintf(message, sizeof message,
+                   "%s names no time column, so all of its rows share one time, and one window. "
+                   "Add TIMESTAMP='column' to its WITH.",
+                   source->name);
+    take_warning(feed, WEIR_LOG_WARNING, "no timestamp", message);
+}
+
 static weir_status run_once(weir_feed *feed, weir_error **error) {
     weir_lane *end = feed->lanes + feed->lane_count;
     size_t sorting = 0;
@@ -288,6 +304,7 @@ static weir_status run_once(weir_feed *feed, weir_error **error) {
             if ((lane->order == WEIR_LANE_HOPEFUL) == hopeful) WEIR_PASS(refill(feed, lane, error));
         }
     }
+    for (weir_lane *lane = feed->lanes; lane < end; lane++) warn_of_timeless_windows(feed, lane);
     for (turn now = FIRST; now <= LAST; now++) WEIR_PASS(merge(feed, now, error));
     return push(feed, error);
 }

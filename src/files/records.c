@@ -79,7 +79,8 @@ static void put_content(weir_text *out, const char *name, weir_bytes bytes, bool
 void weir_put_reject(weir_text *out, const weir_event *event, const char *topic) {
     const weir_record *record = event->record;
     const weir_record *shown = event->rendered ? event->rendered : record;
-    bool was_decoded = shown != record;
+    bool was_decoded =
+        shown->key.data != record->key.data || shown->value.data != record->value.data;
     put_string(out, "{\"reason\":", weir_view_of(weir_reason_name(event->reason)));
     put_string(out, ",\"step\":", weir_view_of(event->step->name));
     put_string(out, ",\"detail\":", weir_view_of(event->detail));

@@ -162,7 +162,8 @@ static candidate try_delimiter(const weir_sample *sample, weir_bytes text, weir_
         if (rows[i].count == 1) agreeing = agreeing == count;
         bool is_filled =
             rows[i].filled + 1 >= most_filled && (rows[i].filled > 1 || most_filled == 1);
-        bool fits_better = best.matches == 0 && is_filled && agreeing > best.agreeing;
+        bool is_usual = i == 0 || (agreeing > 1 && 2 * agreeing > count - i);
+        bool fits_better = best.matches == 0 && is_filled && is_usual && agreeing > best.agreeing;
         if (rows[i].matches > best.matches || fits_better)
             best = (candidate){{WEIR_FILE_CSV, csv->delimiter, rows[i].start},
                                rows[i].matches,

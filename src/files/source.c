@@ -35,7 +35,7 @@ struct weir_source_reader {
     weir_buf *partition_times; /* of a dump: an int64_t for each */
 };
 
-/* The columns that a row file holds: headers are left out, and a table's rows may be deletes. */
+/* The columns that a row file holds: those declared, and for a table the mark of a delete. */
 static bool plan_columns(weir_source_reader *r) {
     const weir_sql_relation *relation = r->source.relation;
     size_t count = relation->column_count;

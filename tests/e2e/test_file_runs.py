@@ -100,6 +100,23 @@ def test_a_row_without_a_usable_time_is_rejected(folder):
     assert folder.rejected("bad timestamp") == 2
 
 
+def test_warns_of_windows_over_rows_without_times(folder):
+    folder.write("s.csv", "n\n1\n1\n")
+    query = "SELECT n, COUNT(*) AS c FROM s WINDOW TUMBLING (SIZE 1 HOUR) GROUP BY n;"
+    done = folder.run(declare("s", "n INT") + query)
+    assert done.rows == [{"N": 1, "C": 2, "WINDOWSTART": 0, "WINDOWEND": 3_600_000}]
+    assert "S names no time column" in done.stderr
+
+
+def test_a_limit_ends_the_output_and_a_live_run(folder):
+    sql = declare("s", "n INT") + "SELECT * FROM s EMIT CHANGES LIMIT 2;"
+    folder.write("s.csv", "n\n1\n2\n3\n")
+    assert numbers(folder.run(sql)) == [1, 2]
+    process = folder.start(sql, "--in", "-", **PIPES)
+    send(process, folder.read("s.csv"))
+    assert (process.stdout.read(), process.wait()) == ('{"N":1}\n{"N":2}\n', 0)
+
+
 def test_a_table_is_its_final_rows_or_its_changes(folder):
     rows = [
         {"k": "a", "v": 1, "ts": 30},
