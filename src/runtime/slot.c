@@ -266,6 +266,12 @@ bool weir_slot_wants_commit(const weir_slot *slot) {
     return false;
 }
 
+bool weir_slot_has_work(const weir_slot *slot) {
+    EACH_TASK (task, slot)
+        if (task->context.unfinished) return true;
+    return false;
+}
+
 /* Whether all inputs are at their ends and all lanes empty; with `quiet`, and their senders so. */
 static bool is_empty(const weir_slot *slot, bool quiet) {
     for (const weir_inlet *inlet = slot->inlets; inlet < slot->inlets + slot->input_count;
@@ -277,9 +283,7 @@ static bool is_empty(const weir_slot *slot, bool quiet) {
                 return false;
         }
     }
-    EACH_TASK (task, slot)
-        if (task->context.unfinished) return false;
-    return true;
+    return !weir_slot_has_work(slot);
 }
 
 bool weir_slot_is_drained(const weir_slot *slot) {

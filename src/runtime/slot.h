@@ -76,6 +76,8 @@ weir_status weir_slot_run(weir_slot *slot, int64_t wall_ms, size_t limit, size_t
 bool weir_slot_has_changes(const weir_slot *slot);
 /* Whether a processor asked for a commit. */
 bool weir_slot_wants_commit(const weir_slot *slot);
+/* Whether work that a record began is unfinished, although the cursor has passed that record. */
+bool weir_slot_has_work(const weir_slot *slot);
 /* Whether no record is queued, no work is unfinished, and every input is at its end. */
 bool weir_slot_is_drained(const weir_slot *slot);
 /* Whether, beyond that, it has been drained long enough to tell its hops that it is quiet, has

@@ -76,7 +76,7 @@ def test_the_real_partitioner(job, theirs, ours):
     ids=["value", "timestamp", "future", "null key"],
 )
 def test_a_bad_record(job, record, settings, words):
-    fill(job)
+    fill(job, config={})  # a compacted topic would refuse the null key
     job.send(record)
     assert words in only_fault(job, script(orders=settings))
 
@@ -124,7 +124,7 @@ def test_which_state_an_edit_keeps_and_starting_over(job):
     more = "CREATE TABLE totals AS SELECT k, COUNT(*) FROM orders GROUP BY k;"
     told = job.command("check", script(where="WHERE amount > 1") + more, "--app", job.app).stdout
     assert "store CUSTOMERS: kept" in told
-    assert "store TOTALS: added" in told
+    assert "store TOTALS.aggregate: added" in told
     changed = script().replace("tier STRING", "tier STRING, city STRING")
     assert (
         "CUSTOMERS"

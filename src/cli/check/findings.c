@@ -217,9 +217,8 @@ void weir_judge_state(weir_findings *findings, const weir_resources *resources) 
             resource->kind == WEIR_RESOURCE_CHANGELOG || resource->kind == WEIR_RESOURCE_HOP;
         if (resource->fit == WEIR_FIT_REFUSED && resource->kind != WEIR_RESOURCE_SOURCE)
             fault(findings, NULL, "%s", resource->problem);
-        else if (is_state && resource->fit != WEIR_FIT_UNCHECKED)
+        else if (is_state && resource->step && resource->fit != WEIR_FIT_UNCHECKED)
             weir_print_line("  %s %s: %s", resource->kind == WEIR_RESOURCE_HOP ? "hop" : "store",
-                            resource->step ? resource->step : resource->name,
-                            verdicts[resource->fit]);
+                            resource->step, verdicts[resource->fit]);
     }
 }
