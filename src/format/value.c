@@ -53,7 +53,7 @@ static int compare_bytes(weir_bytes a, weir_bytes b, bool as_text) {
     for (size_t i = 0; i < shared; i++) {
         if (a.data[i] == b.data[i]) continue;
         if (as_text) return ORDER(utf16_rank(a.data[i]), utf16_rank(b.data[i]));
-        return ORDER(a.data[i], b.data[i]);
+        return ORDER((int8_t)a.data[i], (int8_t)b.data[i]);
     }
     return ORDER(a.size, b.size);
 }

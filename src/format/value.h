@@ -63,8 +63,8 @@ bool weir_view_is(weir_bytes text, const char *word);
 #define WEIR_EXCERPT(view) weir_excerpt_size(view), (const char *)(view).data
 int weir_excerpt_size(weir_bytes text);
 
-/* A total order, as Java's compareTo: strings by UTF-16 units, NaN above all and -0.0 below 0.0.
- * Nulls go last. Nested values are ordered by their packed bytes. */
+/* A total order, as Java's compareTo: strings by UTF-16 units, bytes as signed, NaN above all and
+ * -0.0 below 0.0. Nulls go last. Nested values are ordered by their packed bytes. */
 int weir_value_compare(const weir_type *type, const weir_value *a, const weir_value *b);
 bool weir_value_equal(const weir_type *type, const weir_value *a, const weir_value *b);
 #endif

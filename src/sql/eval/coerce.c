@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+enum { MATCHED_FIELD_LIMIT = 500000 };
+
 const weir_type *weir_as_decimal(const weir_type *type) {
     static const weir_type of_int = {.kind = WEIR_TYPE_DECIMAL, .precision = 10};
     static const weir_type of_bigint = {.kind = WEIR_TYPE_DECIMAL, .precision = 19};
@@ -32,6 +34,10 @@ static const weir_type *widen(weir_compiler *compiler, const weir_type *a, const
 static const weir_type *widen_structs(weir_compiler *compiler, const weir_type *a,
                                       const weir_type *b, const weir_expr *written, bool loose) {
     size_t count = a->field_count;
+    if ((compiler->matched_fields += count + b->field_count) > MATCHED_FIELD_LIMIT)
+        return weir_diag_error(
+            compiler->diag, written ? written->ast->span : (weir_span){0},
+            "too many STRUCTs of different types are mixed; CAST them to one type");
     weir_field *fields = WEIR_POOL_NEW(compiler->pool, weir_field, count + b->field_count);
     if (!fields) return made(compiler, NULL);
     memcpy(fields, a->fields, count * sizeof *fields);

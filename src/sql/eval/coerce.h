@@ -24,7 +24,7 @@ int64_t weir_saturate(double number, int64_t largest);
 const weir_type *weir_as_decimal(const weir_type *type);
 
 /* The narrowest type that holds both, or NULL if there is none. These two report only a lack of
- * memory. */
+ * memory, or a limit. */
 const weir_type *weir_widen(weir_compiler *compiler, const weir_type *a, const weir_type *b);
 /* The same for a type and an expression. A STRING literal may stand for a time. If `loose`, as in
  * a list, it may stand for a number or a BOOLEAN too, and their literals for a STRING. */

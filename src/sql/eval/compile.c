@@ -1,7 +1,7 @@
 #include "sql/eval/coerce.h"
 
-/* A larger constant is made again for each record, so that a short script stays small. */
-enum { FOLDED_SIZE_LIMIT = 1 << 16 };
+/* Past these sizes a constant is made again for each record, so that a script loads quickly. */
+enum { FOLDED_SIZE_LIMIT = 1 << 16, ALL_FOLDED_SIZE_LIMIT = 64 << 20 };
 
 const weir_type *weir_expr_type(const weir_expr *expr) {
     return expr->type;
@@ -67,6 +67,7 @@ static const weir_expr *fold(weir_compiler *compiler, weir_expr *node) {
     else if (value.is_null || !weir_kind_is_variable(node->type->kind) ||
              value.bytes.size <= FOLDED_SIZE_LIMIT)
         folded = make_constant(compiler, node, value);
+    compiler->folded_size += eval.scratch.pool.held - eval.scratch.pool.left;
     weir_eval_release(&eval);
     return folded;
 }
@@ -75,7 +76,7 @@ const weir_expr *weir_node_finish(weir_compiler *compiler, weir_expr *node, cons
                                   weir_run_fn run) {
     if (!node || !(node->type = weir_node_type(compiler, node->ast, type))) return NULL;
     node->run = run;
-    bool constant = true;
+    bool constant = compiler->folded_size < ALL_FOLDED_SIZE_LIMIT;
     for (size_t i = 0; i < node->count; i++) {
         if (!node->args[i]) return NULL;
         constant &= node->args[i]->is_constant;

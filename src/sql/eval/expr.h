@@ -13,7 +13,8 @@ typedef struct weir_expr weir_expr;
 typedef struct weir_compiler {
     weir_pool *pool;
     weir_diag *diag;
-    const weir_functions *functions; /* the program's own, or NULL */
+    const weir_functions *functions;    /* the program's own, or NULL */
+    size_t folded_size, matched_fields; /* work so far, which has limits; they start at 0 */
 } weir_compiler;
 
 /* The tree has SLOTs in place of columns, aggregates and table functions. */

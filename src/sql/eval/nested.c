@@ -1,6 +1,8 @@
 /* Making arrays, maps and structs, and reading their parts. */
 #include "sql/eval/coerce.h"
 
+enum { FIELD_LIMIT = 4096 };
+
 static bool run_constructor(const weir_expr *expr, weir_eval *eval, weir_value *out) {
     weir_scratch *scratch = &eval->scratch;
     weir_value room[WEIR_ARGUMENT_ROOM];
@@ -30,6 +32,9 @@ static const weir_type *part_type(weir_compiler *compiler, weir_expr *node, size
 }
 
 static const weir_expr *compile_struct(weir_compiler *compiler, weir_expr *node) {
+    if (node->count > FIELD_LIMIT)
+        return weir_diag_error(compiler->diag, node->ast->span, "a STRUCT may have %d fields",
+                               FIELD_LIMIT);
     weir_field *fields = WEIR_POOL_NEW(compiler->pool, weir_field, node->count);
     if (!fields) return weir_diag_no_memory(compiler->diag);
     for (size_t i = 0; i < node->count; i++) {

@@ -78,8 +78,10 @@ static inline bool total_by(weir_part *part, const weir_value *value, int sign) 
     if (value->is_null) return true;
     if (kind == WEIR_TYPE_DOUBLE)
         one.real = value->real * sign;
+    else if (kind == WEIR_TYPE_DECIMAL)
+        one.exact = (weir_decimal)((weir_magnitude)value->decimal * (weir_magnitude)sign);
     else
-        one.exact = (kind == WEIR_TYPE_DECIMAL ? value->decimal : value->integer) * sign;
+        one.exact = (weir_decimal)value->integer * sign;
     return combine(part, &one);
 }
 

@@ -51,17 +51,17 @@ TEST(comparisons_with_null_are_false) {
 }
 
 TEST(comparisons_cross_types) {
-    CHECK(value, {"n = 12.50 AND n > i AND n < l AND n = d * 5", "true"},
-          {"99999999999999999999999999999999999999. > n", "true"},
-          {"i BETWEEN 6.5 AND 7E0", "true"}, {"d / 0 * 0 = d / 0 * 0", "false"},
-          {"d / 0 * 0 <> d / 0 * 0", "true"}, {"-0E0 = 0E0", "true"}, {"'😀' < 'ﬁ'", "true"},
-          {"day = '2024-02-29' AND ts > day AND clock > '12:34' AND ts < '2024-03'", "true"},
-          {"ROWTIME = '2018' AND '2018-01-01T01+01:00' = ROWTIME", "true"},
-          {"ROWTIME BETWEEN '2017-12' AND '2018-01-01T00:00:00.001'", "true"},
-          {"ROWTIME > 'noon'", "!invalid input syntax for type TIMESTAMP"},
-          {"l > '2018'", "!cannot compare BIGINT to STRING"},
-          {"a = ARRAY[3.0, NULL, 1, 3]", "true"}, {"a < a", "!has no order"},
-          {"clock = day", "!cannot compare TIME to DATE"});
+    CHECK(
+        value, {"n = 12.50 AND n > i AND n < l AND n = d * 5", "true"},
+        {"99999999999999999999999999999999999999. > n", "true"}, {"i BETWEEN 6.5 AND 7E0", "true"},
+        {"d / 0 * 0 = d / 0 * 0", "false"}, {"d / 0 * 0 <> d / 0 * 0", "true"},
+        {"-0E0 = 0E0", "true"}, {"TO_BYTES('FF', 'hex') < raw", "true"}, {"'😀' < 'ﬁ'", "true"},
+        {"day = '2024-02-29' AND ts > day AND clock > '12:34' AND ts < '2024-03'", "true"},
+        {"ROWTIME = '2018' AND '2018-01-01T01+01:00' = ROWTIME", "true"},
+        {"ROWTIME BETWEEN '2017-12' AND '2018-01-01T00:00:00.001'", "true"},
+        {"ROWTIME > 'noon'", "!invalid input syntax for type TIMESTAMP"},
+        {"l > '2018'", "!cannot compare BIGINT to STRING"}, {"a = ARRAY[3.0, NULL, 1, 3]", "true"},
+        {"a < a", "!has no order"}, {"clock = day", "!cannot compare TIME to DATE"});
 }
 
 TEST(in_brings_its_list_to_one_type) {
@@ -142,6 +142,21 @@ TEST(inserted_values_are_widened_but_never_cut) {
           {"CAST(STRUCT(z := 1) AS STRUCT<x INT>)", "!expected type STRUCT"});
 }
 
+/* `first`, then `count` items that each have their number in them, then a closing bracket. */
+static const char *long_list(const char *first, const char *before, const char *after, int count) {
+    static char sql[1 << 18];
+    int size = snprintf(sql, sizeof sql, "%s", first);
+    for (int i = 0; i < count; i++)
+        size += snprintf(sql + size, sizeof sql - (size_t)size, ", %s%d%s", before, i, after);
+    (void)snprintf(sql + size, sizeof sql - (size_t)size, ")");
+    return sql;
+}
+
+TEST(a_short_text_cannot_cost_much_to_compile) {
+    CHECK(value, {long_list("p IN (p", "STRUCT(f", " := 1)", 5000), "!too many STRUCTs"});
+    CHECK(value, {long_list("STRUCT(x := 1", "f", " := 1", 5000), "!may have 4096 fields"});
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integers_wrap_and_doubles_do_not_fail),
@@ -153,7 +168,8 @@ int main(void) {
         cmocka_unit_test(case_runs_only_its_branch),
         cmocka_unit_test(casts_do_what_java_does),
         cmocka_unit_test(nested_values_are_made_and_read),
-        cmocka_unit_test(inserted_values_are_widened_but_never_cut)};
+        cmocka_unit_test(inserted_values_are_widened_but_never_cut),
+        cmocka_unit_test(a_short_text_cannot_cost_much_to_compile)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     calculator_release(&calc);
     return failures;
