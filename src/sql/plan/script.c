@@ -251,7 +251,7 @@ static void take_define(weir_planner *p, const char *pair) {
 }
 
 void weir_plan_script(weir_planner *p) {
-    p->compiler = (weir_compiler){p->cx->pool, &p->cx->diag, p->options.functions};
+    p->compiler = (weir_compiler){p->cx->pool, &p->cx->diag, .functions = p->options.functions};
     p->settings.key_format = weir_format_find("KAFKA");
     p->parser.cx = p->cx;
     weir_lexer_start(&p->lexer, p->cx, &p->sql->script);
