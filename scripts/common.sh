@@ -27,7 +27,7 @@ bad_usage() {
 configure() {
     local options=()
     command -v ccache >/dev/null && options+=(-DCMAKE_{C,CXX}_COMPILER_LAUNCHER=ccache)
-    [[ $1 == conda ]] && options+=(-DWEIR_RDKAFKA_PREFIX="$conda_rdkafka")
+    [[ $1 == conda || $1 == tsan ]] && options+=(-DWEIR_RDKAFKA_PREFIX="$conda_rdkafka")
     cmake -S "$root" --preset "$1" "${options[@]}" >/dev/null
 }
 

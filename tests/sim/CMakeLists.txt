@@ -17,5 +17,5 @@ target_link_libraries(sim_warm_test PRIVATE weir_sim_parts PkgConfig::cmocka)
 add_test(NAME sim_warm_test COMMAND sim_warm_test)
 
 # One seed for each pipeline, which is worth having under the sanitizers. test_simulation.py has more.
-add_test(NAME sim_seeds COMMAND weir_sim 1001 1020)
-add_test(NAME sim_allocations COMMAND weir_sim --allocations 499 --records 30 1001 1020)
+add_test(NAME sim_seeds COMMAND weir_sim 1001 1021)
+add_test(NAME sim_allocations COMMAND weir_sim --allocations 499 --records 30 1001 1021)

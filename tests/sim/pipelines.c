@@ -329,6 +329,45 @@ static void foreign_key_join(scenario *s) {
     may_be_live(s);
 }
 
+/* ---- Work that takes several slices, and so several commits ---- */
+
+static void crowd(scenario *s) {
+    enum { LONG_MS = 40000 };
+    weir_builder *b = s->builder;
+    s->crowded = true;
+    s->width = 1;
+    weir_join_options join = join_of(s, WEIR_JOIN_LEFT);
+    weir_aggregate_options window = sum_by(NULL);
+    switch (between(&s->dice, 0, 5)) {
+    case 0: {
+        s->sources[ACCOUNTS].width = 2;
+        join.foreign_key = weir_cb_reference;
+        weir_table *accounts = table_of(s, ACCOUNTS), *users = table_of(s, USERS);
+        write_table(s, weir_table_join_foreign(b, accounts, users, "owner", &join), "joined");
+        break;
+    }
+    case 1:
+        join.foreign_key = weir_cb_reference;
+        join.wait_ms = LONG_MS;
+        enriched(s, table_of(s, USERS), join);
+        break;
+    case 2: {
+        join.before_ms = join.after_ms = LONG_MS;
+        weir_stream *orders = stream_of(s, ORDERS), *payments = stream_of(s, PAYMENTS);
+        write_stream(s, weir_stream_join(b, orders, payments, "paid", &join), "pairs");
+        break;
+    }
+    case 3:
+        write_table(s, table_with(s, ACCOUNTS, (weir_source_options){.ttl_ms = LONG_MS}), "left");
+        break;
+    default:
+        window.window_ms = LONG_MS;
+        window.window = (int32_t)any_window(s);
+        if (window.window == WEIR_WINDOW_SESSION) window.merge = weir_cb_merge;
+        write_windows(s, stream_of(s, ORDERS), window);
+    }
+}
+
 const pipeline weir_pipelines[] = {
     {"stateless", stateless},
     {"aggregates", aggregates},
@@ -350,5 +389,6 @@ const pipeline weir_pipelines[] = {
     {"waiting-for-producer", waiting_for_producer},
     {"table-join", table_join},
     {"foreign-key-join", foreign_key_join},
+    {"crowd", crowd},
 };
 const size_t weir_pipeline_count = COUNT(weir_pipelines);

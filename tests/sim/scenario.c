@@ -113,6 +113,17 @@ static void add_regions(writer *w) {
     add_sentinels(w, REGIONS, REGIONS);
 }
 
+/* More records than one slice of work holds, each with its own key and all with one reference. */
+static void add_crowd(writer *w) {
+    enum { CROWD = 4500, UPDATES = 3 };
+    char key[NAME_SIZE];
+    source_id id = w->s->sources[ORDERS].width ? ORDERS : ACCOUNTS;
+    w->max_padding = 0;
+    for (int64_t i = 0; i < CROWD; i++) add_row(w, id, key_name(key, 1000 + i), "crowd", "k0", "");
+    for (int i = 0; i < UPDATES && w->s->sources[USERS].width; i++)
+        add_row(w, USERS, "crowd", "k0", "k0", "");
+}
+
 static void write_in_order(writer *w, size_t count) {
     scenario *s = w->s;
     w->clock_ms = START_MS - 86400000;
@@ -125,6 +136,7 @@ static void write_in_order(writer *w, size_t count) {
         w->clock_ms += between(&w->dice, 0, one_in(&w->dice, 60) ? 4000 : step_ms);
         add_any(w, id);
     }
+    if (s->crowded) add_crowd(w);
     for (int wave = 0; wave < SENTINEL_WAVES; wave++) {
         w->clock_ms += SENTINEL_GAP_MS;
         add_sentinels(w, USERS, PAYMENTS);
@@ -183,6 +195,7 @@ void weir_scenario_make(scenario *s, uint64_t seed, const pipeline *shape, size_
     w.max_padding = ONE_OF(&w.dice, 0, 20, 500);
     s->duration_ms = between(&w.dice, 10000, 45000);
     size_t count = (size_t)ONE_OF(&w.dice, 60, 200, 200, 700);
+    if (s->crowded) count = 60;
     if (s->timing == LAGGING)
         write_lagging(&w);
     else

@@ -66,6 +66,7 @@ typedef struct scenario {
     timing timing;
     bool uses_wall_clock;
     bool at_least_once;
+    bool crowded;   /* one record or one tick of the clock causes thousands of results */
     bool keeps_all; /* its state grows with every record */
 
     weir_arena arena;

@@ -56,7 +56,8 @@ static void check_all(uint64_t (*measure)(const scenario *)) {
         scenario s;
         weir_scenario_make(&s, seed, &weir_pipelines[seed], WARM_RECORDS + COUNTED_RECORDS + 1);
         weir_scenario_trickle(&s);
-        uint64_t count = s.input_count > WARM_RECORDS && !s.keeps_all ? measure(&s) : 0;
+        uint64_t count =
+            s.input_count > WARM_RECORDS && !s.keeps_all && !s.crowded ? measure(&s) : 0;
         if (count > COUNTED_RECORDS / RECORDS_PER_ALLOCATION) {
             printf("%s, seed %d: %d allocations\n", s.name, (int)seed, (int)count);
             all_quiet = false;

@@ -358,6 +358,7 @@ void weir_world_init(world *w, const scenario *s, world_options options) {
         broker.latency_ms = ONE_OF(d, 0, 20, 150);
         broker.marker_delay_ms = ONE_OF(d, 0, 20, 300);
         broker.max_batch = (size_t)ONE_OF(d, 1, 8, 500);
+        if (s->crowded) broker.max_batch = 500;
         broker.max_message_bytes = (size_t)ONE_OF(d, 16 << 10, 1 << 20);
         w->pool_bytes = (size_t)(ONE_OF(d, 0, 16 << 10, 48 << 10) * (s->width + 1));
         w->queue_bytes = (size_t)ONE_OF(d, 0, 4 << 10);
