@@ -12,6 +12,7 @@ import org.apache.kafka.streams.kstream.KTable;
 import org.apache.kafka.streams.kstream.Materialized;
 import org.apache.kafka.streams.kstream.Produced;
 import org.apache.kafka.streams.kstream.ValueTransformerWithKey;
+import org.apache.kafka.streams.kstream.internals.KTableImpl;
 import org.apache.kafka.streams.processor.ProcessorContext;
 import org.apache.kafka.streams.processor.api.ContextualProcessor;
 import org.apache.kafka.streams.processor.api.Record;
@@ -191,7 +192,21 @@ final class Plan {
                                                         .contains(later.operation()));
         if (defects || !readAsTable) return node;
         Step again = new Step(step.name() + "-again", "to_table", List.of(), Map.of());
-        return node.then(node.updates().toTable(store(again, node.keys)));
+        Node stored = node.then(node.updates().toTable(store(again, node.keys)));
+        if (step.operation().equals("suppress")) lookUpIn(node.table, stored.table);
+        return stored;
+    }
+
+    /** A lookup through suppress gives a held row no timestamp, which a stored copy would hide. */
+    private static void lookUpIn(KTable<?, ?> original, KTable<?, ?> copy) {
+        ((KTableImpl<?, ?, ?>) copy).enableSendingOldValues(true);
+        try {
+            var supplier = KTableImpl.class.getDeclaredField("processorSupplier");
+            supplier.setAccessible(true);
+            supplier.set(copy, supplier.get(original));
+        } catch (ReflectiveOperationException e) {
+            throw new IllegalStateException(e);
+        }
     }
 
     private static KTable<Object, String> filterTable(Step step, Node in) {

@@ -7,6 +7,7 @@ import org.apache.kafka.streams.processor.StateStore;
 import org.apache.kafka.streams.processor.api.ContextualFixedKeyProcessor;
 import org.apache.kafka.streams.processor.api.ContextualProcessor;
 import org.apache.kafka.streams.processor.api.FixedKeyRecord;
+import org.apache.kafka.streams.processor.api.ProcessingContext;
 import org.apache.kafka.streams.processor.api.ProcessorContext;
 import org.apache.kafka.streams.processor.api.Record;
 import org.apache.kafka.streams.state.KeyValueIterator;
@@ -59,7 +60,8 @@ record Processors(Step step, Functions f) {
                 Stores.persistentKeyValueStore(name), Text.SERDE, Text.SERDE);
     }
 
-    private String use(StateStore store, String key, String value, long time) {
+    private String use(ProcessingContext context, String key, String value, long time) {
+        StateStore store = context.getStateStore(step.name());
         int roll = f.roll(key, value, 12);
         if (step.has("size"))
             return useWindows((WindowStore<String, String>) store, key, value, time, roll);
@@ -129,24 +131,20 @@ record Processors(Step step, Functions f) {
             long time,
             int roll) {
         store.put(key, value, time);
-        VersionedRecord<String> row =
-                roll > 9 ? store.get(key) : store.get(key, Math.max(0, time - roll));
-        return row == null ? null : "@" + row.timestamp() + "=" + row.value() + ";";
+        return show(store.get(key, time))
+                + show(roll > 9 ? store.get(key) : store.get(key, Math.max(0, time - roll)));
+    }
+
+    private static String show(VersionedRecord<String> row) {
+        return row == null ? "none;" : "@" + row.timestamp() + "=" + row.value() + ";";
     }
 
     private final class OfValues extends ContextualFixedKeyProcessor<Object, String, String> {
         @Override
         public void process(FixedKeyRecord<Object, String> record) {
             if (record.key() == null) return;
-            StateStore store = context().getStateStore(step.name());
-            context()
-                    .forward(
-                            record.withValue(
-                                    use(
-                                            store,
-                                            (String) record.key(),
-                                            record.value(),
-                                            record.timestamp())));
+            String seen = use(context(), (String) record.key(), record.value(), record.timestamp());
+            context().forward(record.withValue(seen));
         }
     }
 
@@ -193,15 +191,8 @@ record Processors(Step step, Functions f) {
         @Override
         public void process(Record<Object, String> record) {
             if (record.key() == null) return;
-            StateStore store = context().getStateStore(step.name());
-            context()
-                    .forward(
-                            record.withValue(
-                                    use(
-                                            store,
-                                            (String) record.key(),
-                                            record.value(),
-                                            record.timestamp())));
+            String seen = use(context(), (String) record.key(), record.value(), record.timestamp());
+            context().forward(record.withValue(seen));
         }
     }
 }

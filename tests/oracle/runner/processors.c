@@ -95,20 +95,27 @@ static void use_sessions(const use *use) {
     see_value(use, row);
 }
 
-static void use_versions(const use *use) {
-    const weir_record *record = use->record;
-    weir_store_put(use->store, &record->key, &record->value);
-    const weir_record *row = NULL;
-    if (use->roll > 9)
-        weir_store_get(use->store, &record->key, &row);
-    else
-        weir_store_get_at(use->store, &record->key, before(record->timestamp_ms, use->roll), &row);
+static void see_version(const use *use, const weir_record *row) {
     if (!row) {
-        see_value(use, NULL);
+        put_text(use->seen, "none;");
         return;
     }
     put_number(use->seen, "@", row->timestamp_ms);
     see_entry(use, row);
+}
+
+static void use_versions(const use *use) {
+    const weir_bytes *key = &use->record->key;
+    int64_t time = use->record->timestamp_ms;
+    weir_store_put(use->store, key, &use->record->value);
+    const weir_record *row = NULL;
+    weir_store_get_at(use->store, key, time, &row);
+    see_version(use, row);
+    if (use->roll > 9)
+        weir_store_get(use->store, key, &row);
+    else
+        weir_store_get_at(use->store, key, before(time, use->roll), &row);
+    see_version(use, row);
 }
 
 static int32_t store_kind(const step *step) {
