@@ -1,10 +1,12 @@
 # librdkafka: the system's, or the one under WEIR_RDKAFKA_PREFIX.
 if(WEIR_RDKAFKA_PREFIX)
   set(rdkafka_INCLUDE_DIRS ${WEIR_RDKAFKA_PREFIX}/include)
-  set(rdkafka_LINK_LIBRARIES ${WEIR_RDKAFKA_PREFIX}/lib/librdkafka.so)
-  if(NOT EXISTS ${rdkafka_LINK_LIBRARIES})
-    message(FATAL_ERROR "There is no ${rdkafka_LINK_LIBRARIES}. Run: scripts/setup librdkafka")
+  set(folder ${WEIR_RDKAFKA_PREFIX}/lib)
+  if(NOT EXISTS ${folder}/librdkafka.so)
+    message(FATAL_ERROR "There is no ${folder}/librdkafka.so. Run: scripts/setup librdkafka")
   endif()
+  # As flags, or CMake warns for each program that the folder has its own zlib.
+  set(rdkafka_LINK_LIBRARIES -L${folder} -Wl,-rpath,${folder} -lrdkafka)
 else()
   pkg_check_modules(rdkafka REQUIRED rdkafka)
 endif()
