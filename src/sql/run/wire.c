@@ -205,7 +205,7 @@ static weir_status write_value(weir_sql_converter *c, weir_bytes row, weir_buf *
     const weir_relation *r = c->relation;
     if (!row.data) return weir_buf_set_null(out);
     for (size_t i = 0; i < r->value.columns->field_count; i++)
-        c->parts[i] = weir_row_get(r->info.row_type, row, r->value_columns[i]);
+        weir_row_read(r->info.row_type, row, r->value_columns[i], &c->parts[i]);
     return wrote(c, weir_codec_write(c->value, c->parts, out), out);
 }
 
