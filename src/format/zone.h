@@ -21,5 +21,5 @@ int32_t weir_zone_offset(const weir_zone *zone, int64_t time_ms);
 int32_t weir_zone_local_offset(const weir_zone *zone, int64_t local_ms);
 /* Such as PST; NULL for a fixed offset. */
 const char *weir_zone_abbreviation(const weir_zone *zone, int64_t time_ms);
-const char *weir_region_name(const struct weir_region *region);
+const char *weir_region_name(const struct weir_region *zone);
 #endif

@@ -177,10 +177,10 @@ static bool gather_constants(weir_scratch *scratch, weir_expr *node, const weir_
 const weir_expr *weir_compile_in(weir_compiler *compiler, weir_expr *node) {
     const weir_type *boolean = weir_type_of(WEIR_TYPE_BOOLEAN);
     if (!read_clock_literals(compiler, node->args, node->count)) return NULL;
-    const weir_type *item =
+    const weir_type *key =
         weir_coerce_list(compiler, node->args, node->count, 1, "the values of IN");
-    if (!item) return NULL;
-    const weir_type *type = weir_type_map(compiler->pool, item, boolean);
+    if (!key) return NULL;
+    const weir_type *type = weir_type_map(compiler->pool, key, boolean);
     weir_scratch scratch = {0};
     weir_value map;
     if (type && gather_constants(&scratch, node, type, &map))
