@@ -26,6 +26,7 @@ class Node:
     rekeyed: bool = False  # a step that depends on keys will put a hop first
     hopped: bool = False  # there is a hop upstream
     bursts: bool = False  # one event may update a key more than once
+    suppressed: bool = False  # there is a suppress upstream
     unsound: bool = False  # Kafka's lookups in this table differ from what it sent
 
 
@@ -64,6 +65,7 @@ class Chain:
             sources=frozenset().union(*(node.sources for node in inputs)),
             hopped=like.hopped or any(node.hopped for node in inputs),
             bursts=like.bursts or any(node.bursts for node in inputs),
+            suppressed=operation == "suppress" or any(node.suppressed for node in inputs),
         )
         self.nodes.append(node)
         return node
@@ -113,7 +115,11 @@ class Chain:
         """The other input of a step: a new source, or else an earlier node if no hop can race."""
         earlier = [n for n in self.nodes if not (n.hopped or n.rekeyed or n.windowed or n.unsound)]
         if earlier and not (hops or node.hopped or node.rekeyed) and self.chance(30):
-            return convert(self.random.choice(earlier))
+            other = self.random.choice(earlier)
+            # Kafka's lookups miss an update while suppress releases it; see test_differences.py.
+            looks_up = node.table or convert == self.plain_table
+            if not (looks_up and node.suppressed and other.suppressed):
+                return convert(other)
         other = convert(None)
         if self.chance(35):
             on_tables = [self.filter_table, self.map_table, self.aggregate, self.to_table]

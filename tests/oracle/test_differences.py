@@ -292,6 +292,13 @@ def test_table_joined_with_itself(examples):
     examples.check(f"{steps}; C count J", "T /g@1 -> g'=#1@1, g'=#1@1 | g'=#1@1, g'=#2@1")
 
 
+def test_lookup_while_suppress_releases(examples):
+    examples.check(
+        "T table; F suppress T limit=5; J join_tables F F outer=1",
+        "T A@0 -> .\nT j=B@5 -> A+A@0, A+A@0 | A+-@0, -+A@0",
+    )
+
+
 @pytest.mark.parametrize("burst", ["-,B/h", "B/h,C/h", "B/,C/", "B/,-"])
 def test_foreign_key_result_after_burst(examples, burst):
     examples.check(BURSTS, f"R f=x@1 -> .\nS A/f@2 -> A/f+x@2\nS {burst}@3 -> DEL@3 | .")
