@@ -174,7 +174,7 @@ static void put_statement(weir_buf *out, const weir_file *file, const weir_profi
                           int as) {
     char topic[NAME_SIZE];
     topic_of(file->path, topic);
-    bool is_dump = profile->kind == WEIR_FILE_DUMP;
+    bool is_dump = profile->is_dump;
     const weir_shape *time = is_dump ? NULL : find_time(profile);
     int32_t first_kind = weir_shape_kind(profile->row.first);
     bool has_key = !is_dump && profile->first_is_key && profile->row.first->next &&
@@ -192,6 +192,7 @@ static void put_statement(weir_buf *out, const weir_file *file, const weir_profi
         weir_put_text(out, ". Its times look like seconds: run with --epoch seconds");
     if (has_key && !is_table)
         weir_put_text(out, ". To look rows up by the first column, use --as table");
+    if (is_table && as == AS_FITS) weir_put_text(out, ". If these are events, use --as stream");
     weir_put_format(out, ".\nCREATE %s ", is_table ? "TABLE" : "STREAM");
     put_relation_name(out, topic);
     weir_put_text(out, " (");

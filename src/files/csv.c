@@ -92,6 +92,7 @@ size_t weir_csv_width(const weir_csv *csv) {
 }
 
 bool weir_csv_needs_guard(weir_bytes text) {
+    if (text.size == 0 || *text.data > '@') return false;
     size_t at = 0;
     while (at < text.size && text.data[at] == '\'') at++;
     while (at < text.size && (text.data[at] == ' ' || text.data[at] == '\n')) at++;
@@ -109,11 +110,13 @@ bool weir_csv_needs_guard(weir_bytes text) {
 
 /* Semicolons and tabs count in every file, since a spreadsheet may split cells at them too. */
 bool weir_csv_needs_quotes(weir_bytes text, uint8_t delimiter) {
+    const uint64_t special = 0xffffffffU | 1ULL << '"' | 1ULL << ';'; /* a bit for each byte */
+    uint64_t found = 0;
     for (size_t i = 0; i < text.size; i++) {
         uint8_t c = text.data[i];
-        if (c == delimiter || c == '"' || c == ';' || c < ' ') return true;
+        found |= (special >> (c & 63) & (c < 64)) | (c == delimiter);
     }
-    return text.size == 0 || weir_trim(text).size != text.size;
+    return found || text.size == 0 || weir_trim(text).size != text.size;
 }
 
 void weir_csv_put(weir_text *out, weir_bytes text, uint8_t delimiter, bool guard) {

@@ -105,7 +105,6 @@ weir_status weir_fields_start(weir_fields *fields, weir_error **error) {
     WEIR_PASS(weir_rows_start(rows, error));
     notation->favours_point = rows->csv->delimiter != ';';
     if (rows->kind == WEIR_FILE_CSV) return match_header(fields, error);
-    if (rows->kind == WEIR_FILE_DUMP) return WEIR_OK;
     fields->codec = weir_codec_new(&(weir_encoding){.format = weir_format_find("JSON"),
                                                     .columns = fields->options.type,
                                                     .wanted = fields->options.wanted,
@@ -117,7 +116,7 @@ weir_status weir_fields_start(weir_fields *fields, weir_error **error) {
 
 void weir_fields_review(const weir_fields *fields) {
     const weir_type *declared = fields->options.declared;
-    for (size_t i = 0; fields->codec && i < declared->field_count; i++) {
+    for (size_t i = 0; fields->codec && !fields->rows.is_dump && i < declared->field_count; i++) {
         if (weir_codec_saw(fields->codec, i)) continue;
         weir_guess guess = {.wanted = weir_view_of(declared->fields[i].name)};
         weir_bytes stray;
@@ -256,8 +255,7 @@ weir_status weir_fields_next(weir_fields *fields, weir_value **values, weir_erro
     WEIR_PASS(weir_rows_next(&fields->rows, &fields->row, error));
     fields->fault = fields->row.fault;
     fields->fault_at = fields->row.fault_at;
-    if (!fields->row.text.data || fields->fault || fields->rows.kind == WEIR_FILE_DUMP)
-        return WEIR_OK;
+    if (!fields->row.text.data || fields->fault || fields->rows.is_dump) return WEIR_OK;
     const weir_scratch *failure = NULL;
     while ((failure = read_values(fields, values)) != NULL && fields->file->notation.doubt)
         WEIR_PASS(settle(fields, failure->message, error));

@@ -130,7 +130,8 @@ static const weir_json *payload_of(profiler *p, const weir_json *line) {
 /* Each returns the row's first column, and counts the row as bad if it cannot be read. */
 static weir_bytes note_json_row(profiler *p, weir_bytes text) {
     weir_profile *profile = p->profile;
-    bool is_dump = profile->kind == WEIR_FILE_DUMP;
+    bool is_dump = p->rows.is_dump;
+    profile->is_dump = is_dump;
     const weir_json *json =
         (is_dump ? weir_json_parse_binary : weir_json_parse)(&p->scratch, text, NULL);
     if (json && is_dump) json = payload_of(p, json);
@@ -175,7 +176,6 @@ static weir_status read_rows(profiler *p, weir_error **error) {
     weir_profile *profile = p->profile;
     weir_status status = WEIR_OK;
     while (must_wait(status = weir_rows_start(&p->rows, error))) continue;
-    profile->kind = p->rows.kind;
     for (size_t i = 0; i < p->rows.width; i++) member(p, &profile->row, p->rows.names[i], true);
     for (weir_raw_row row = {0}; status == WEIR_OK && !p->out_of_memory; profile->rows++) {
         while (must_wait(status = weir_rows_next(&p->rows, &row, error))) continue;
@@ -185,7 +185,7 @@ static weir_status read_rows(profiler *p, weir_error **error) {
         weir_bytes key = {0};
         profile->bad_rows += row.fault != NULL;
         if (!row.fault)
-            key = profile->kind == WEIR_FILE_CSV ? note_csv_row(p) : note_json_row(p, row.text);
+            key = p->rows.kind == WEIR_FILE_CSV ? note_csv_row(p) : note_json_row(p, row.text);
         if (key.data) status = weir_latest_put(p->keys, key, weir_view_of(""), error);
     }
     profile->is_partial = true;

@@ -18,7 +18,7 @@ typedef struct weir_shape {
 typedef struct weir_profile {
     weir_pool pool;
     weir_shape row;
-    weir_file_kind kind;
+    bool is_dump;
     size_t field_count;
     int64_t rows;
     int64_t bad_rows;

@@ -219,13 +219,25 @@ static weir_status cut(weir_rows *rows, weir_raw_row *row, weir_error **error) {
     return rows->kind == WEIR_FILE_CSV ? cut_csv(rows, row) : cut_line(rows, row);
 }
 
+static weir_status look_for_dump(weir_rows *rows, const weir_raw_row *row, weir_error **error) {
+    const weir_json *json = weir_json_parse_binary(&rows->scratch, row->text, NULL);
+    rows->saw_object = json && json->kind == WEIR_JSON_OBJECT;
+    rows->is_dump = rows->saw_object && weir_sniff_dump(&rows->hints, json);
+    bool is_starved = rows->scratch.status == WEIR_NO_MEMORY;
+    weir_scratch_reset(&rows->scratch);
+    return is_starved ? weir_files_no_memory(error) : WEIR_OK;
+}
+
 weir_status weir_rows_next(weir_rows *rows, weir_raw_row *row, weir_error **error) {
     for (;;) {
         weir_status status = cut(rows, row, error);
         if (status == NEEDS_MORE) {
             WEIR_PASS(weir_input_more(&rows->input, error));
-        } else if (status != WEIR_OK || !row->text.data || !is_blank(rows, row)) {
+        } else if (status != WEIR_OK || !row->text.data) {
             return status;
+        } else if (!is_blank(rows, row)) {
+            bool is_known = rows->saw_object || rows->kind == WEIR_FILE_CSV || rows->hints.kind;
+            return is_known ? WEIR_OK : look_for_dump(rows, row, error);
         }
     }
 }
@@ -268,6 +280,7 @@ static weir_status find_layout(weir_rows *rows, weir_error **error) {
         if (is_starved) return weir_files_no_memory(error);
     }
     rows->kind = layout.kind;
+    rows->is_dump = rows->hints.kind == WEIR_FILE_DUMP;
     consume(rows, layout.skip);
     weir_csv_use(rows->csv, layout.delimiter);
     return WEIR_OK;

@@ -19,6 +19,8 @@ typedef struct weir_rows {
     weir_input input;
     weir_sample hints; /* the caller may set `columns`, `kind` and `delimiter` */
     weir_file_kind kind;
+    bool is_dump; /* known from the first JSON object on */
+    bool saw_object;
     weir_csv *csv; /* holds the cells of the last row of a CSV file */
 
     /* Of a CSV file. */

@@ -1,7 +1,5 @@
 #include "files/sniff.h"
 
-#include "format/json.h"
-
 enum { ROWS_TRIED = 64 };
 
 bool weir_has_extension(const char *name, const char *extension) {
@@ -44,23 +42,20 @@ static bool declares(const weir_sample *sample, weir_bytes name) {
     return false;
 }
 
-static bool is_dump_record(const weir_sample *sample, const weir_json *json) {
-    static const char *const names[] = {"topic", "partition", "offset", "payload"};
-    bool all_declared = true;
-    for (size_t i = 0; i < WEIR_COUNT_OF(names); i++) {
-        if (!weir_json_get(json, names[i])) return false;
-        all_declared = all_declared && declares(sample, weir_view_of(names[i]));
-    }
-    return !all_declared;
+static bool has_undeclared(const weir_sample *sample, const weir_json *row, const char *name) {
+    return weir_json_get(row, name) && !declares(sample, weir_view_of(name));
+}
+
+bool weir_sniff_dump(const weir_sample *sample, const weir_json *row) {
+    bool is_placed = weir_json_get(row, "topic") && weir_json_get(row, "partition") &&
+                     weir_json_get(row, "offset");
+    if (weir_json_get(row, "payload")) return is_placed && has_undeclared(sample, row, "payload");
+    return is_placed && has_undeclared(sample, row, "tstype");
 }
 
 static weir_file_kind kind_of_objects(const weir_sample *sample, weir_bytes text,
                                       weir_scratch *scratch) {
-    const weir_json *json = weir_json_parse_binary(scratch, first_line(text), NULL);
-    if (sample->kind == WEIR_FILE_ANY &&
-        (json ? is_dump_record(sample, json) : weir_sniff_kcat(text)))
-        return WEIR_FILE_DUMP;
-    if (json) return WEIR_FILE_LINES;
+    if (weir_json_parse_binary(scratch, first_line(text), NULL)) return WEIR_FILE_LINES;
     weir_bytes second = skip_blanks(next_line(text));
     if (second.size == 0 && !sample->full) return WEIR_FILE_ANY;
     return weir_starts_with(second, "\"") ? WEIR_FILE_OBJECTS : WEIR_FILE_LINES;
@@ -210,24 +205,23 @@ static candidate find_header(const weir_sample *sample, weir_csv *csv) {
 
 weir_file_layout weir_sniff(const weir_sample *sample, weir_csv *csv, weir_scratch *scratch) {
     weir_file_layout lines = {.kind = WEIR_FILE_LINES};
-    if (sample->kind == WEIR_FILE_DUMP) return (weir_file_layout){.kind = WEIR_FILE_DUMP};
+    bool said_json = sample->kind == WEIR_FILE_LINES || sample->kind == WEIR_FILE_DUMP;
     if (sample->kind != WEIR_FILE_CSV) {
         weir_bytes text = skip_comments(sample->text);
         weir_file_layout json = {kind_of_json(sample, text, scratch), 0,
                                  sample->text.size - text.size};
-        if (json.kind == WEIR_FILE_LINES || json.kind == WEIR_FILE_DUMP) json.skip = 0;
+        if (json.kind == WEIR_FILE_LINES) json.skip = 0;
         if (json.kind != WEIR_FILE_ANY) return json;
         if (skip_blanks(sample->text).size == 0 && sample->full) return lines;
     }
     candidate header = find_header(sample, csv);
     if (sample->kind == WEIR_FILE_CSV && sample->full) return header.layout;
     bool names_all = sample->columns && header.matches >= sample->columns->field_count;
-    if (names_all && sample->kind != WEIR_FILE_LINES) return header.layout;
+    if (names_all && !said_json) return header.layout;
     if (sample->kind != WEIR_FILE_CSV && header.matches == 0 && has_json_line(sample->text) &&
         (sample->full || !weir_starts_with(skip_blanks(sample->text), "{")))
         return lines;
     if (!sample->full) return (weir_file_layout){.kind = WEIR_FILE_ANY};
-    bool is_json =
-        sample->kind == WEIR_FILE_LINES || (is_named_json(sample->name) && header.matches == 0);
+    bool is_json = said_json || (is_named_json(sample->name) && header.matches == 0);
     return is_json ? lines : header.layout;
 }

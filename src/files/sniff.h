@@ -2,6 +2,7 @@
 #ifndef WEIR_FILES_SNIFF_H
 #define WEIR_FILES_SNIFF_H
 #include "files/csv.h"
+#include "format/json.h"
 
 /* ---- Before decoding ---- */
 
@@ -27,7 +28,7 @@ typedef enum weir_file_kind {
     WEIR_FILE_ANY,
     WEIR_FILE_CSV,
     WEIR_FILE_LINES,   /* a JSON value on each line */
-    WEIR_FILE_DUMP,    /* the same, each a Kafka record */
+    WEIR_FILE_DUMP,    /* only as the user's word: JSON in any layout, each row a Kafka record */
     WEIR_FILE_ARRAY,   /* one JSON array */
     WEIR_FILE_OBJECTS, /* JSON objects one after another, each over several lines */
 } weir_file_kind;
@@ -50,6 +51,9 @@ typedef struct weir_file_layout {
 
 /* `csv` and `scratch` are working memory. */
 weir_file_layout weir_sniff(const weir_sample *sample, weir_csv *csv, weir_scratch *scratch);
+
+/* Whether a file's first JSON object is a Kafka record, and not a row with a column `payload`. */
+bool weir_sniff_dump(const weir_sample *sample, const weir_json *row);
 
 /* Whether a file's name ends in `extension`, such as ".csv", in any case and before any ".gz". */
 bool weir_has_extension(const char *name, const char *extension);

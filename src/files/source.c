@@ -180,6 +180,7 @@ static weir_status from_dump(weir_source_reader *r, weir_record *record, int64_t
                              weir_error **error) {
     weir_scratch *scratch = &r->fields.scratch;
     size_t failed_at = 0;
+    r->has_dump = true;
     weir_scratch_reset(scratch);
     if (!weir_dump_read(r->fields.row.text, scratch, r->headers, record, &failed_at)) {
         if (scratch->status == WEIR_NO_MEMORY) return weir_files_no_memory(error);
@@ -211,7 +212,13 @@ static weir_status from_row(weir_source_reader *r, weir_value *values, weir_reco
         return reject_row(r,
                           fields->row.too_large ? WEIR_REASON_TOO_LARGE : WEIR_REASON_UNDECODABLE,
                           fields->fault_at, fields->fault, error);
-    if (fields->rows.kind == WEIR_FILE_DUMP) return from_dump(r, record, order, error);
+    if (fields->rows.is_dump) return from_dump(r, record, order, error);
+    if (r->source.relation->window != WEIR_WINDOW_NONE)
+        return weir_files_fail(
+            error, WEIR_INVALID,
+            "%s has windowed keys, which only a dump holds, and %s is none. Leave "
+            "out WINDOW_TYPE, or give it the output of kcat -J.",
+            r->source.relation->name, fields->rows.input.name);
     WEIR_PASS(from_values(r, values, record, error));
     *order = record->timestamp_ms;
     if (*order > r->latest_ms) r->latest_ms = *order;
@@ -227,19 +234,12 @@ static weir_status from_row(weir_source_reader *r, weir_value *values, weir_reco
 
 static weir_status start_file(weir_source_reader *r, weir_error **error) {
     weir_fields *fields = &r->fields;
-    const weir_sql_relation *relation = r->source.relation;
     if (!fields->file)
         WEIR_PASS(weir_fields_open(fields, &r->source.files[r->file_at], &r->options, error));
     WEIR_PASS(weir_fields_start(fields, error));
     r->now.started = true;
-    r->has_dump = r->has_dump || fields->rows.kind == WEIR_FILE_DUMP;
     weir_buf_clear(r->partition_times);
-    if (fields->rows.kind == WEIR_FILE_DUMP || relation->window == WEIR_WINDOW_NONE) return WEIR_OK;
-    return weir_files_fail(
-        error, WEIR_INVALID,
-        "%s has windowed keys, which only a dump holds, and %s is none. Leave out "
-        "WINDOW_TYPE, or give it the output of kcat -J.",
-        relation->name, fields->rows.input.name);
+    return WEIR_OK;
 }
 
 static weir_status end_file(weir_source_reader *r, weir_error **error) {

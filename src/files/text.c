@@ -24,7 +24,7 @@ static size_t blank_length(weir_bytes text, bool at_end) {
     return 0;
 }
 
-weir_bytes weir_trim(weir_bytes text) {
+weir_bytes weir_trim_slowly(weir_bytes text) {
     for (size_t size; (size = blank_length(text, false)) > 0; text.size -= size) text.data += size;
     for (size_t size; (size = blank_length(text, true)) > 0;) text.size -= size;
     return text;

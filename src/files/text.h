@@ -25,8 +25,14 @@ static inline bool weir_starts_with(weir_bytes text, const char *prefix) {
     return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
 }
 
+weir_bytes weir_trim_slowly(weir_bytes text);
+
 /* Without the spaces, tabs, no-break spaces and zero-width marks at either end. */
-weir_bytes weir_trim(weir_bytes text);
+static inline weir_bytes weir_trim(weir_bytes text) {
+    bool is_tight =
+        text.size == 0 || ((int8_t)text.data[0] > ' ' && (int8_t)text.data[text.size - 1] > ' ');
+    return is_tight ? text : weir_trim_slowly(text);
+}
 
 weir_status weir_files_fail(weir_error **error, weir_status status, const char *format, ...)
     WEIR_PRINTF(3);

@@ -162,14 +162,15 @@ static size_t cell_to_mark(const weir_type *type, const weir_value *values) {
     return marked;
 }
 
-static weir_status write_csv(weir_writer *w, const weir_type *type, weir_error **error) {
+static weir_status write_csv(weir_writer *w, const weir_type *type, const weir_value *values,
+                             weir_error **error) {
     weir_scratch_reset(&w->scratch);
     weir_text line = weir_text_on(&w->scratch);
-    size_t marked = cell_to_mark(type, w->picked);
+    size_t marked = cell_to_mark(type, values);
     for (size_t i = 0; i < type->field_count; i++) {
         if (i > 0) weir_text_add_byte(&line, w->options.delimiter);
         if (i == marked) weir_text_add_string(&line, "\"\"");
-        if (!w->picked[i].is_null) put_cell(w, &line, type->fields[i].type, &w->picked[i]);
+        if (!values[i].is_null) put_cell(w, &line, type->fields[i].type, &values[i]);
     }
     return write_text(w, &line, error);
 }
@@ -186,16 +187,18 @@ static weir_status write_row(weir_writer *w, const weir_record *record, weir_err
     bool is_removal = result->is_table && !record->value.data;
     const int64_t extras[] = {record->window_start_ms, record->window_end_ms, is_removal};
     const shape *shown = is_removal ? &w->removal : &w->update;
-    for (size_t i = 0; i < shown->type->field_count; i++) {
+    bool is_as_selected = !is_removal && shown->type->field_count == result->column_count;
+    for (size_t i = 0; !is_as_selected && i < shown->type->field_count; i++) {
         size_t pick = shown->picks[i];
         w->picked[i] = pick < result->column_count
                            ? values[pick]
                            : weir_integer_value(extras[pick - result->column_count]);
     }
+    if (!is_as_selected) values = w->picked;
     w->rows++;
-    if (!shown->codec) return write_csv(w, shown->type, error);
+    if (!shown->codec) return write_csv(w, shown->type, values, error);
     weir_buf_clear(w->line);
-    weir_codec_write(shown->codec, w->picked, w->line);
+    weir_codec_write(shown->codec, values, w->line);
     status = weir_buf_append(w->line, "\n", 1);
     if (status == WEIR_OK)
         return weir_output_write(w->options.output, weir_buf_view(w->line), error);

@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import socket
 
 import pytest
 
@@ -10,6 +11,14 @@ from support.pipelines import declare, json_lines
 
 COPY = declare("orders", "n INT") + "CREATE STREAM copied AS SELECT * FROM orders;"
 EXAMPLE = ROOT / "examples/purchases/purchases.sql"
+
+
+@pytest.fixture
+def nobody():
+    """An address that is ours, and that refuses connections."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
 
 
 def test_help_and_version(weir):
@@ -44,17 +53,17 @@ def test_every_option_is_documented(weir):
         ("--date-order odrers=dmy", "Did you mean"),
         ("--encoding morse", "--encoding"),
         ("--exit-at-end", "needs --brokers"),
-        ("--brokers 127.0.0.1:1", "needs --app"),
-        ("--brokers 127.0.0.1:1 --app a --changes", "--changes is for a run on files"),
-        ("--brokers 127.0.0.1:1 --app a --from 03/04/2026", "--from takes"),
-        ("--brokers 127.0.0.1:1 --app a -X hunter2", "-X takes KEY=VALUE"),
-        ("--brokers 127.0.0.1:1 --app a -F secret.conf", "secret.conf:2"),
+        ("--brokers NOBODY", "needs --app"),
+        ("--brokers NOBODY --app a --changes", "--changes is for a run on files"),
+        ("--brokers NOBODY --app a --from 03/04/2026", "--from takes"),
+        ("--brokers NOBODY --app a -X hunter2", "-X takes KEY=VALUE"),
+        ("--brokers NOBODY --app a -F secret.conf", "secret.conf:2"),
     ],
 )
-def test_bad_usage_gets_one_message(folder, arguments, words):
+def test_bad_usage_gets_one_message(folder, nobody, arguments, words):
     folder.write("orders.csv", "n\n1\n")
     folder.write("secret.conf", "a=b\nhunter2\n")
-    done = folder.run(COPY, *arguments.split(), status=2)
+    done = folder.run(COPY, *arguments.replace("NOBODY", nobody).split(), status=2)
     assert words in done.stderr and done.stderr.count("error:") == 1
     assert "hunter2" not in done.stderr and done.stdout == ""
     assert folder.names() == {"job.sql", "orders.csv", "secret.conf"}

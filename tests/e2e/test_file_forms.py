@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
-from support.pipelines import declare, json_lines
+from support.pipelines import declare, json_lines, parse_lines
 
 NAMES = ["id", "name", "amount", "units", "paid", "day", "seen"]
 ROWS = [
@@ -85,6 +85,8 @@ SAME = {
     "indented-objects.json": "\n".join(json.dumps(row, indent=2) for row in objects()),
     "lines.json": LINES,
     "dump.jsonl": dump(),
+    "dump-as-array.json": json.dumps(parse_lines(dump()), indent=2, sort_keys=True),
+    "dump-indented.json": "".join(json.dumps(row, indent=2) for row in parse_lines(dump())),
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
     "packed.jsonl.gz": gzip.compress(LINES.encode()),
     "two-members.csv": b"".join(gzip.compress(part.encode()) for part in (CLEAN[:50], CLEAN[50:])),
