@@ -56,9 +56,9 @@ typedef struct weir_story {
 /* Forgets everything. False when out of memory. */
 bool weir_story_start(weir_story *story);
 void weir_story_start_search(weir_story *story);
-/* The weir_event_fn of the first run, and of the second. */
-weir_status weir_story_follow(void *story, const weir_event *event);
-weir_status weir_story_search(void *story, const weir_event *event);
+/* The weir_event_fn of the first run, and of the second. `user` is the story. */
+weir_status weir_story_follow(void *user, const weir_event *event);
+weir_status weir_story_search(void *user, const weir_event *event);
 
 void weir_story_print(const weir_story *story);
 #endif

@@ -1,0 +1,178 @@
+"""Runs a job to the end of its input on Weir or on Kafka Streams, and says what that cost."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from confluent_kafka import TopicPartition
+from file_runs import ROOT, measure
+from workloads import Emit, Row
+
+sys.path.insert(0, str(ROOT / "tests"))
+from support.broker import Broker, Cluster
+
+PEER_BUILD = ROOT / "build/peer"
+JIT_THREADS = "C1 Compiler", "C2 Compiler"
+T = TypeVar("T")
+
+
+@dataclass
+class Run:
+    cpu_seconds: float
+    wall_seconds: float
+    peak_mib: float
+
+
+@contextmanager
+def own_broker() -> Iterator[tuple[Any, Path]]:
+    """A broker on loopback, and a folder for state; both are gone afterwards."""
+    with (
+        tempfile.TemporaryDirectory(prefix="weir-bench-") as name,
+        closing(Cluster(Path(name) / "kafka")) as cluster,
+    ):
+        yield Broker(cluster.address), Path(name)
+
+
+def load(
+    broker: Any, topics: list[str], width: int, make: Callable[[Emit], T]
+) -> tuple[str, int, T]:
+    """Writes what `make` emits to new topics. Returns their prefix, the count and its result."""
+    prefix = broker.unique("in") + "-"
+    for topic in topics:
+        broker.create_topic(prefix + topic, width)
+    producer = broker.producer({"compression.type": "lz4", "batch.size": 65536, "linger.ms": 200})
+    count = 0
+
+    def emit(topic: str, key: str, row: Row) -> None:
+        nonlocal count
+        count += 1
+        while count % 10_000 == 0 and producer.poll(0) >= 0 and len(producer) > 50_000:
+            producer.poll(0.01)
+        value = json.dumps(row, separators=(",", ":"))
+        producer.produce(prefix + topic, value, key, timestamp=row["ts"])
+
+    made = make(emit)
+    if producer.flush(120) or sum(sum(broker.ends(prefix + topic)) for topic in topics) != count:
+        sys.exit("the input was not written whole")
+    return prefix, count, made
+
+
+def run_weir(weir: Path, broker: Any, folder: Path, sql: str) -> Run:
+    """Charged for the whole process."""
+    app = broker.unique("weir")
+    script = folder / f"{app}.sql"
+    script.write_text(sql)
+    where = "--brokers", broker.address, "--app", app, "--state-dir", folder / app
+    started = time.monotonic()
+    cost = measure(weir, "run", script, *where, "--exit-at-end", "-X", "compression.type=lz4")
+    run = Run(cost.cpu_seconds, time.monotonic() - started, cost.peak_mib)
+    shutil.rmtree(folder / app)
+    return run
+
+
+def build_peer() -> str:
+    """Returns its class path."""
+    jars = subprocess.check_output([ROOT / "scripts/kafka", "classpath"], text=True).strip()
+    source = ROOT / "bench/peer"
+    path = f"{PEER_BUILD}:{jars}"
+    sources = map(str, source.glob("*.java"))
+    subprocess.run(
+        ["javac", "-proc:none", "-cp", path, "-d", str(PEER_BUILD), *sources], check=True
+    )
+    return path
+
+
+def cpu_seconds(stat: Path) -> float:
+    fields = stat.read_text().rsplit(")", 1)[1].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+class Peer:
+    """One JVM. A run is charged from RUNNING until all is committed, less the JIT's threads."""
+
+    def __init__(self, java: str, classpath: str, broker: Any, folder: Path, store: str) -> None:
+        self.broker = broker
+        tuning = (
+            "-XX:+UseParallelGC",
+            "-Xmx2g",
+            "-Xmn256m",
+            "-XX:-UseDynamicNumberOfCompilerThreads",
+        )
+        quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"
+        command = [
+            java,
+            *tuning,
+            quiet,
+            "-cp",
+            classpath,
+            "Peer",
+            broker.address,
+            str(folder),
+            store,
+        ]
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
+        self.proc = Path(f"/proc/{self.process.pid}")
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def order(self, line: str, answer: str) -> None:
+        assert self.process.stdin and self.process.stdout
+        print(line, file=self.process.stdin, flush=True)
+        if self.process.stdout.readline().strip() != answer:
+            sys.exit("Kafka Streams failed")
+
+    def spent(self) -> float:
+        total = cpu_seconds(self.proc / "stat")
+        for thread in (self.proc / "task").iterdir():
+            try:
+                if (thread / "comm").read_text().startswith(JIT_THREADS):
+                    total -= cpu_seconds(thread / "stat")
+            except OSError:
+                continue  # it has just ended
+        return total
+
+    def await_end(self, app: str, inputs: list[str]) -> None:
+        """Until the group has twice been seen at the end of every input and internal topic."""
+        inner = [
+            t for t in self.broker.topics() if t.startswith(app) and not t.endswith("changelog")
+        ]
+        settings = {"group.id": app, "isolation.level": "read_uncommitted"}
+        with closing(self.broker.consumer(settings)) as probe:
+            places = [
+                TopicPartition(topic, number)
+                for topic in inputs + inner
+                for number in probe.list_topics(topic).topics[topic].partitions
+            ]
+            previous = None
+            while self.process.poll() is None:
+                done = [max(place.offset, 0) for place in probe.committed(places, 60)]
+                # An internal topic ends with a transaction's marker.
+                ends = (probe.get_watermark_offsets(p, 60)[1] - (p.topic in inner) for p in places)
+                if done == previous and all(d >= end for d, end in zip(done, ends, strict=True)):
+                    return
+                previous = done
+                time.sleep(0.2)
+        sys.exit("Kafka Streams failed")
+
+    def run(self, workload: str, prefix: str, topics: list[str], output: str) -> Run:
+        app = self.broker.unique("streams")
+        self.order(f"{workload} {app} {prefix} {output}", "running")
+        started, before = time.monotonic(), self.spent()
+        self.await_end(app, [prefix + topic for topic in topics])
+        cpu, wall = self.spent() - before, time.monotonic() - started
+        peak_kib = (self.proc / "status").read_text().split("VmHWM:")[1].split()[0]
+        self.order("stop", "stopped")
+        return Run(cpu, wall, int(peak_kib) / 1024)
