@@ -188,6 +188,8 @@ void weir_scenario_make(scenario *s, uint64_t seed, const pipeline *shape, size_
     model.is_model = true;
     shape->build(&model);
     shape->build(s);
+    /* A builder keeps its first error, and every process shares this one. */
+    weir_builder_check(s->builder, NULL);
 
     writer w = {.s = s, .dice = dice_for(seed, "input")};
     w.key_count = ONE_OF(&w.dice, 4, 12, 40, 300);
