@@ -73,7 +73,8 @@ struct weir_instance {
     atomic_bool is_deployed;
     atomic_bool is_stopping;
     atomic_bool has_failed;
-    atomic_bool is_cut_off; /* the helper's calls go unanswered */
+    atomic_bool is_cut_off;   /* the helper's calls go unanswered */
+    atomic_bool wants_survey; /* of the inputs' ends, at once */
     atomic_size_t workers_done;
 
     pthread_mutex_t lock; /* over what follows, and all that is marked "shared" */

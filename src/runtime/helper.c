@@ -62,9 +62,10 @@ static bool has_idle_time(weir_instance *instance) {
     return found;
 }
 
-/* Learns the inputs' high watermarks: for lag, for idle time, and to notice a stalled feed. */
+/* Learns the inputs' high watermarks: for lag, to confirm ends, and to notice a stalled feed. */
 static weir_status survey(weir_instance *instance, weir_now now, weir_error **error) {
     weir_transport *transport = instance->transport;
+    instance->helper.surveyed_ms = now.steady_ms;
     selection s = {0};
     weir_status status = select_taps(instance, select_inputs, &s, error);
     if (status == WEIR_OK && s.count > 0)
@@ -187,6 +188,7 @@ static weir_status do_chore(weir_instance *instance, weir_now now, weir_error **
         helper->watch_ms = now_ms + (helper->doubts ? DOUBT_MS : WATCH_MS);
         return status == WEIR_OK ? look_for_orphans(instance, error) : status;
     }
+    if (atomic_exchange(&instance->wants_survey, false)) return survey(instance, now, error);
     if (now_ms >= helper->trim_ms) {
         helper->trim_ms = now_ms + TRIM_MS;
         trim(instance);
@@ -194,7 +196,6 @@ static weir_status do_chore(weir_instance *instance, weir_now now, weir_error **
         helper->survey_ms = now_ms + IDLE_SURVEY_MS;
         weir_helper_advise(instance, now);
         if (now_ms - helper->surveyed_ms < SURVEY_MS && !has_idle_time(instance)) return WEIR_OK;
-        helper->surveyed_ms = now_ms;
         return survey(instance, now, error);
     }
     return WEIR_OK;
@@ -238,6 +239,7 @@ int64_t weir_instance_step_helper(weir_instance *instance, weir_now now) {
         weir_instance_fail(instance, status, error);
         return 0;
     }
+    if (instance->wants_survey) return 0;
     due_ms = weir_min(weir_min(due_ms, helper->finish_ms), helper->survey_ms);
     due_ms = weir_min(weir_min(due_ms, helper->watch_ms), helper->trim_ms);
     return weir_max(due_ms - now.steady_ms, 0);

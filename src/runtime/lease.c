@@ -46,7 +46,7 @@ static void set_stage(weir_lease *lease, weir_lease_stage stage) {
 
 static weir_status open_feed(const weir_lease *lease, weir_tap *tap, weir_error **error) {
     weir_link *link = lease->worker->link;
-    tap->end_wall_ms = -1;
+    tap->is_at_end = false;
     tap->unheard_since_ms = -1;
     tap->is_complete = false;
     return link->ops->open_feed(link, tap->topic, tap->partition, tap->position, &tap->feed, error);
@@ -315,7 +315,11 @@ static weir_status start_slot(weir_lease *lease, weir_error **error) {
     weir_worker *worker = lease->worker;
     int64_t *offsets = calloc(lease->input_count + 1, sizeof *offsets);
     if (!offsets) return weir_fail_memory(error);
-    for (size_t i = 0; i < lease->input_count; i++) offsets[i] = lease->taps[i].committed;
+    for (size_t i = 0; i < lease->input_count; i++) {
+        weir_tap *tap = &lease->taps[i];
+        offsets[i] = tap->committed;
+        tap->fed_wall_ms = tap->end_wall_ms = worker->now.wall_ms;
+    }
     weir_status status = weir_slot_start(lease->slot, offsets, worker->now.wall_ms, error);
     free(offsets);
     WEIR_TRY(status);

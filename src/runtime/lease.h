@@ -43,11 +43,13 @@ typedef struct weir_tap {
     int64_t position; /* the next offset to fetch */
     int64_t pending;  /* what `committed` becomes if the commit under way succeeds */
     int64_t low;
-    int64_t skipping;         /* joins `skipped` with the next commit */
-    int64_t end_wall_ms;      /* when the slot was last told of its end; -1 while it is not there */
-    int64_t unheard_since_ms; /* when the feed was first seen to lag behind the broker; or -1 */
+    int64_t skipping;          /* joins `skipped` with the next commit */
+    int64_t fed_wall_ms;       /* of its latest records, or of the slot's start */
+    int64_t end_wall_ms;       /* the latest time at which it is known to have had no more */
+    int64_t unheard_since_ms;  /* when the feed was first seen to lag behind the broker; or -1 */
     weir_checkpoint replaying; /* where the restore began */
-    bool is_complete;          /* at its end, with no open transaction beyond */
+    bool is_at_end;
+    bool is_complete; /* at its end, with no open transaction beyond */
 
     /* Shared. */
     weir_bearing bearing;

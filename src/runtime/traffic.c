@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/times.h"
 #include "runtime/crew.h"
+#include "runtime/merge.h"
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,6 +12,7 @@ enum { MISSING_TOPIC_MS = 5000 };
 
 static void tell_end(weir_lease *lease, size_t input, bool is_complete, int64_t wall_ms) {
     weir_tap *tap = &lease->taps[input];
+    tap->is_at_end = true;
     tap->is_complete = is_complete;
     tap->end_wall_ms = wall_ms;
     weir_slot_at_end(lease->slot, input, tap->position, is_complete, wall_ms);
@@ -29,13 +31,15 @@ static weir_status fetch_input(weir_lease *lease, size_t input, bool *busy, weir
     if (batch.count > 0) {
         WEIR_TRY(weir_slot_accept(lease->slot, input, batch.messages, batch.count, wall_ms, error));
         tap->position = batch.messages[batch.count - 1].offset + 1;
-        tap->end_wall_ms = -1;
+        tap->is_at_end = false;
+        tap->fed_wall_ms = tap->end_wall_ms = wall_ms;
     }
     tap->position = weir_max(tap->position, batch.end_offset);
     int64_t high = link->ops->high_watermark(link, tap->feed);
     bool is_complete = high != WEIR_NO_OFFSET && tap->position >= high;
+    /* The news may have lain in a queue while the process was paused, so it confirms nothing. */
     if (is_complete || batch.end_offset != WEIR_NO_OFFSET)
-        tell_end(lease, input, is_complete, wall_ms);
+        tell_end(lease, input, is_complete, tap->end_wall_ms);
     return WEIR_OK;
 }
 
@@ -49,7 +53,7 @@ bool weir_lease_is_caught_up(const weir_lease *lease) {
     weir_link *link = lease->worker->link;
     for (size_t i = 0; i < lease->input_count; i++) {
         const weir_tap *tap = &lease->taps[i];
-        if (tap->end_wall_ms >= 0) continue;
+        if (tap->is_at_end) continue;
         /* One offset short is a transaction's marker, which takes another fetch to pass. */
         int64_t high = link->ops->high_watermark(link, tap->feed);
         if (high == WEIR_NO_OFFSET || tap->position + 1 < high) return false;
@@ -57,14 +61,22 @@ bool weir_lease_is_caught_up(const weir_lease *lease) {
     return true;
 }
 
+/* An input counts as quiet only once the broker has confirmed its end well after its last record.
+ */
 static void review_end(weir_lease *lease, size_t input, int64_t high, int64_t asked_wall_ms) {
+    weir_instance *instance = lease->worker->instance;
     const weir_tap *tap = &lease->taps[input];
-    if (tap->end_wall_ms < 0) return;
+    if (!tap->is_at_end) return;
     if (tap->position < high) {
         if (tap->is_complete) tell_end(lease, input, false, tap->end_wall_ms);
-    } else if (lease->has_idle_time && asked_wall_ms > tap->end_wall_ms) {
-        tell_end(lease, input, true, asked_wall_ms);
+        return;
     }
+    if (asked_wall_ms > tap->end_wall_ms) tell_end(lease, input, true, asked_wall_ms);
+    int64_t quiet_wall_ms = tap->fed_wall_ms + WEIR_QUIET_MS;
+    if (tap->topic->role == WEIR_ROLE_SOURCE && tap->end_wall_ms < quiet_wall_ms &&
+        lease->worker->now.wall_ms >= quiet_wall_ms &&
+        !atomic_exchange(&instance->wants_survey, true))
+        weir_instance_wake(instance, instance->worker_count);
 }
 
 static bool is_being_read(const weir_lease *lease, size_t index) {
