@@ -101,6 +101,8 @@ static inline size_t weir_lease_index(const weir_instance *instance, int32_t num
 
 void weir_instance_log(const weir_instance *instance, int32_t level, const char *event,
                        const char *format, ...) __attribute__((format(printf, 4, 5)));
+/* Whether this process is running every slot. */
+bool weir_instance_runs_all(weir_instance *instance);
 /* Wakes a worker, or with `worker_count` the helper. */
 void weir_instance_wake(const weir_instance *instance, size_t index);
 /* Fails if committing `uncommitted` too would pass the limit on rejects. */

@@ -78,14 +78,16 @@ static weir_status find_ends(weir_instance *instance, weir_position *positions, 
     return transport->ops->locate(transport, WEIR_HIGH_WATERMARK, positions, count, error);
 }
 
-/* The offset that this process has committed for a partition that it is running, or -1. */
+/* The offset that this process has committed for a partition that it is running, or -1. An offset
+ * does not count while long work that its records caused, such as a fan-out, is unfinished. */
 static int64_t own_offset(weir_instance *instance, const weir_position *position) {
     int64_t offset = WEIR_NO_OFFSET;
     weir_instance_lock(instance);
     const weir_lease *lease = instance->holders[position->partition];
     bool is_running = lease && lease->stage == WEIR_LEASE_RUNNING;
     for (size_t i = 0; is_running && i < lease->input_count; i++)
-        if (lease->taps[i].topic->name == position->topic) offset = lease->taps[i].committed;
+        if (lease->taps[i].topic->name == position->topic)
+            offset = lease->has_work ? 0 : lease->taps[i].committed;
     weir_instance_unlock(instance);
     return offset;
 }
@@ -139,6 +141,20 @@ static weir_status settle(weir_instance *instance, weir_now now, weir_error **er
     return WEIR_OK;
 }
 
+/* A slot on its way from one worker to another is in nobody's ledger, so a process that is alone in
+ * its group waits for it. */
+static weir_status await_handovers(weir_instance *instance, weir_error **error) {
+    if (weir_instance_runs_all(instance)) return WEIR_OK;
+    weir_transport *transport = instance->transport;
+    weir_arena arena = {0};
+    const weir_group_member *members = NULL;
+    size_t count = 0;
+    weir_status status = transport->ops->members(transport, instance->setup.application, &arena,
+                                                 &members, &count, error);
+    weir_arena_release(&arena);
+    return status == WEIR_OK && count <= instance->worker_count ? WEIR_UNAVAILABLE : status;
+}
+
 static weir_status take_targets(weir_instance *instance, weir_error **error) {
     weir_finish *finish = &instance->helper.finish;
     if (!finish->scratch && !plan(finish, instance->catalog)) return weir_fail_memory(error);
@@ -165,6 +181,7 @@ weir_status weir_helper_finish(weir_instance *instance, weir_now now, weir_error
     }
     if (!finish->has_settled) return settle(instance, now, error);
 
+    WEIR_TRY(await_handovers(instance, error));
     WEIR_TRY(weir_instance_check_rejects(instance, (weir_intake){0}, true, error));
     weir_instance_log(instance, WEIR_LOG_INFO, "finished",
                       "all that was in the sources at the start is committed");

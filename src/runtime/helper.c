@@ -128,14 +128,6 @@ static weir_status watch(weir_instance *instance, weir_error **error) {
     return status;
 }
 
-static bool owns_all(weir_instance *instance) {
-    bool found = true;
-    weir_instance_lock(instance);
-    for (size_t n = 0; n < instance->slot_count; n++) found &= instance->holders[n] != NULL;
-    weir_instance_unlock(instance);
-    return found;
-}
-
 /* The lowest slot that has an owner, if some other slot has none; else -1. While the group
  * rebalances, no slot has one. */
 static int32_t find_adopter(const weir_instance *instance, const weir_group_member *members,
@@ -161,7 +153,7 @@ static weir_status look_for_orphans(weir_instance *instance, weir_error **error)
     weir_arena arena = {0};
     const weir_group_member *members = NULL;
     size_t count = 0;
-    weir_status status = owns_all(instance)
+    weir_status status = weir_instance_runs_all(instance)
                              ? WEIR_OK
                              : transport->ops->members(transport, instance->setup.application,
                                                        &arena, &members, &count, error);

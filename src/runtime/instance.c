@@ -128,6 +128,15 @@ const weir_layout *weir_instance_layout(weir_instance *instance) {
     return instance->is_deployed ? instance->layout : NULL;
 }
 
+bool weir_instance_runs_all(weir_instance *instance) {
+    bool runs = true;
+    weir_instance_lock(instance);
+    for (size_t n = 0; n < instance->slot_count; n++)
+        runs &= instance->holders[n] && instance->holders[n]->stage == WEIR_LEASE_RUNNING;
+    weir_instance_unlock(instance);
+    return runs;
+}
+
 void weir_instance_wake(const weir_instance *instance, size_t index) {
     if (!instance->setup.wake_fds) return;
     const uint64_t one = 1;

@@ -308,6 +308,7 @@ void weir_lease_share_counts(weir_lease *lease) {
     size_t node_count = lease->worker->instance->layout->graph->node_count;
     memcpy(lease->counts, lease->draft, node_count * sizeof *lease->counts);
     lease->counted = lease->intake;
+    lease->has_work = weir_slot_has_work(lease->slot);
     lease->clock_ms = weir_max(weir_slot_time(lease->slot), WEIR_NO_TIME);
 }
 

@@ -102,6 +102,7 @@ typedef struct weir_lease {
     int64_t ask_after_ms;
     bool is_seeded; /* the group has the offsets in `committed` */
     bool has_idle_time;
+    bool has_work; /* left over at its last commit, from records below `committed` */
     int64_t clock_ms;
     weir_counts *counts; /* as last committed, by node */
     weir_intake counted; /* their totals */

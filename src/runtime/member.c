@@ -29,7 +29,9 @@ static void give_up_slot(weir_worker *worker, size_t number) {
     if (!lease) return;
     weir_lease_stop(lease);
     weir_instance_lock(instance);
-    if (instance->holders[number] == lease) instance->holders[number] = NULL;
+    /* At a stop its counts stay, for the summary. */
+    if (instance->holders[number] == lease && !instance->is_stopping)
+        instance->holders[number] = NULL;
     weir_instance_unlock(instance);
 }
 

@@ -188,7 +188,17 @@ static int64_t commit_delay_ms(const weir_worker *worker, const turn *t) {
                                    : backlog_interval_ms(worker);
 }
 
+/* Leftover work may turn out to be nothing, and then no commit says that it is over. */
+static void share_end_of_work(weir_lease *lease) {
+    if (!lease->has_work || weir_slot_has_work(lease->slot) || weir_lease_has_changes(lease))
+        return;
+    weir_instance_lock(lease->worker->instance);
+    lease->has_work = false;
+    weir_instance_unlock(lease->worker->instance);
+}
+
 static void share_progress(weir_worker *worker, const turn *t, bool needs_commit) {
+    for (size_t i = 0; i < t->running_count; i++) share_end_of_work(worker->running[i]);
     bool is_whole = !worker->suspended && t->waiting_count == 0;
     bool is_settled = is_whole && !needs_commit;
     for (size_t i = 0; is_settled && i < t->running_count; i++)
