@@ -69,7 +69,7 @@ weir_standing weir_merge_standing(const weir_merge *merge, int64_t wall_ms) {
         const weir_inlet *inlet = lane->inlet;
         int64_t next_ms = WEIR_END_OF_TIME;
         int64_t drained_ms = wall_ms;
-        bool quiet = inlet->complete && wall_ms - inlet->fed_ms >= WEIR_QUIET_MS;
+        bool quiet = inlet->complete && inlet->confirmed_ms - inlet->fed_ms >= WEIR_QUIET_MS;
         if (lane->is_hop) quiet = weir_lane_is_quiet(lane);
         if (lane->has_head || !inlet->at_end) {
             next_ms = lane->has_head ? lane->time_ms : lane->report.time_ms;
