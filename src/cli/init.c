@@ -7,13 +7,20 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { AS_FITS, AS_STREAM, AS_TABLE, NAME_SIZE = 200 };
 
 static const weir_flag init_flags[] = {
     {"--as", "auto|stream|table", WEIR_FLAG_CHOICE, 0,
-     "auto makes a table of rows with a unique first column and no time"},
+     "auto makes a table of a file whose key another file refers to"},
     {0}};
+
+typedef struct studied {
+    const char *name;
+    char topic[NAME_SIZE];
+    weir_profile profile;
+} studied;
 
 /* ---- Names ---- */
 
@@ -103,20 +110,20 @@ static void put_relation_name(weir_buf *out, const char *topic) {
 
 /* ---- Statements ---- */
 
-static void put_type(weir_buf *out, const weir_shape *shape) {
-    int32_t kind = shape ? weir_shape_kind(shape) : WEIR_TYPE_STRING;
+static void put_type(weir_buf *out, const weir_shape *owner) {
+    int32_t kind = owner ? weir_shape_kind(owner) : WEIR_TYPE_STRING;
     weir_put_text(out, weir_kind_name(kind));
-    if (!shape || !weir_kind_is_nested(kind)) return;
+    if (!owner || !weir_kind_is_nested(kind)) return;
     weir_put_text(out, "<");
-    if (kind == WEIR_TYPE_ARRAY) put_type(out, shape->first);
+    if (kind == WEIR_TYPE_ARRAY) put_type(out, owner->first);
     const char *separator = "";
-    for (const weir_shape *field = shape->first; field && kind == WEIR_TYPE_STRUCT;
-         field = field->next) {
-        if (!can_declare(field, shape)) continue;
+    for (const weir_shape *shape = owner->first; shape && kind == WEIR_TYPE_STRUCT;
+         shape = shape->next) {
+        if (!can_declare(shape, owner)) continue;
         weir_put_text(out, separator);
-        put_name(out, field, shape);
+        put_name(out, shape, owner);
         weir_put_text(out, " ");
-        put_type(out, field);
+        put_type(out, shape);
         separator = ", ";
     }
     weir_put_text(out, ">");
@@ -170,29 +177,51 @@ static void put_columns(weir_buf *out, const weir_profile *profile, bool is_tabl
     }
 }
 
-static void put_statement(weir_buf *out, const weir_file *file, const weir_profile *profile,
-                          int as) {
-    char topic[NAME_SIZE];
-    topic_of(file->path, topic);
-    bool is_dump = profile->is_dump;
-    const weir_shape *time = is_dump ? NULL : find_time(profile);
-    int32_t first_kind = weir_shape_kind(profile->row.first);
-    bool has_key = !is_dump && profile->first_is_key && profile->row.first->next &&
-                   can_declare(profile->row.first, &profile->row) &&
-                   (first_kind == WEIR_TYPE_STRING || first_kind == WEIR_TYPE_BIGINT);
-    bool is_table = as == AS_TABLE || (as == AS_FITS && has_key && !time);
-    const char *slash = strrchr(file->path, '/');
+static bool has_key(const weir_profile *profile) {
+    const weir_shape *first = profile->row.first;
+    int32_t kind = weir_shape_kind(first);
+    return !profile->is_dump && profile->first_is_key && first->next &&
+           can_declare(first, &profile->row) &&
+           (kind == WEIR_TYPE_STRING || kind == WEIR_TYPE_BIGINT);
+}
+
+/* As tailnum refers to planes' tailnum, and user_id to users' id. */
+static bool refers_to(const char *name, const studied *file) {
+    const char *key = file->profile.row.first->name;
+    if (strcasecmp(name, key) == 0) return strcasecmp(key, "id") != 0;
+    size_t size = strlen(name);
+    if (size < strlen(key) + 3 || strcasecmp(name + size - strlen(key), key) != 0) return false;
+    size -= strlen(key);
+    size -= name[size - 1] == '_' || name[size - 1] == ' ';
+    return strncasecmp(name, file->topic, size - 1) == 0; /* one less, for city and cities */
+}
+
+static bool is_looked_up(const studied *file, const studied *files, size_t count) {
+    for (const studied *other = files; other < files + count && has_key(&file->profile); other++) {
+        const weir_shape *first = other->profile.row.first;
+        for (const weir_shape *column = has_key(&other->profile) ? first->next : first; column;
+             column = column->next) {
+            if (other != file && refers_to(column->name, file)) return true;
+        }
+    }
+    return false;
+}
+
+static void put_statement(weir_buf *out, const studied *file, bool is_table) {
+    const weir_profile *profile = &file->profile;
+    const char *topic = file->topic;
+    const weir_shape *time = profile->is_dump || is_table ? NULL : find_time(profile);
+    const char *slash = strrchr(file->name, '/');
     weir_put_format(out, "-- %s: %s%" PRId64 " row%s",
-                    weir_excerpt(weir_view_of(slash ? slash + 1 : weir_file_name(file))).text,
+                    weir_excerpt(weir_view_of(slash ? slash + 1 : file->name)).text,
                     profile->is_partial ? "judged in part, by " : "", profile->rows,
                     weir_plural(profile->rows));
     if (profile->bad_rows)
         weir_put_format(out, ", %" PRId64 " of them unreadable", profile->bad_rows);
     if (time && time->least < 10000000000 && weir_shape_kind(time) == WEIR_TYPE_BIGINT)
         weir_put_text(out, ". Its times look like seconds: run with --epoch seconds");
-    if (has_key && !is_table)
+    if (has_key(profile) && !is_table)
         weir_put_text(out, ". To look rows up by the first column, use --as table");
-    if (is_table && as == AS_FITS) weir_put_text(out, ". If these are events, use --as stream");
     weir_put_format(out, ".\nCREATE %s ", is_table ? "TABLE" : "STREAM");
     put_relation_name(out, topic);
     weir_put_text(out, " (");
@@ -209,19 +238,29 @@ static void put_statement(weir_buf *out, const weir_file *file, const weir_profi
     weir_put_text(out, ");\n\n");
 }
 
-static weir_status describe(const char *path, const weir_dialect *dialect, int as, weir_buf *out,
-                            weir_error **error) {
+static weir_status study(studied *out, const char *path, const weir_dialect *dialect,
+                         weir_error **error) {
     weir_file file;
-    weir_profile profile = {0};
     weir_status status = weir_file_open(&file, path, dialect, NULL, NULL, NULL, error);
-    if (status == WEIR_OK) status = weir_profile_file(&file, &profile, error);
-    if (status == WEIR_OK && profile.row.first) put_statement(out, &file, &profile, as);
-    if (status == WEIR_OK && !profile.row.first)
-        status = weir_files_fail(error, WEIR_CORRUPT,
-                                 "%s has no header and no JSON object to take columns from.",
-                                 weir_file_name(&file));
-    weir_pool_release(&profile.pool);
+    out->name = weir_file_name(&file);
+    topic_of(path, out->topic);
+    if (status == WEIR_OK) status = weir_profile_file(&file, &out->profile, error);
     weir_file_close(&file);
+    if (status != WEIR_OK || out->profile.row.first) return status;
+    return weir_files_fail(error, WEIR_CORRUPT,
+                           "%s has no header and no JSON object to take columns from.", out->name);
+}
+
+static weir_status print_statements(const studied *files, size_t count, int as) {
+    weir_buf *out = weir_buf_new();
+    if (!out) return WEIR_NO_MEMORY;
+    for (const studied *file = files; file < files + count; file++)
+        put_statement(out, file, as == AS_FITS ? is_looked_up(file, files, count) : as == AS_TABLE);
+    weir_put_text(out, "-- Add a query, such as:\n-- SELECT * FROM ");
+    put_relation_name(out, files->topic);
+    weir_status status = weir_put_text(out, " EMIT CHANGES;\n");
+    if (status == WEIR_OK) (void)fputs(weir_buf_c_text(out), stdout);
+    weir_buf_free(out);
     return status;
 }
 
@@ -232,18 +271,13 @@ static int init(const weir_args *paths, const weir_dialect_args *args, int as) {
     for (size_t i = 0; i < paths->count && status == WEIR_OK; i++)
         status = weir_file_check(paths->items[i], &error);
     if (status != WEIR_OK) return weir_give_up(error, WEIR_EXIT_USAGE);
-    weir_buf *out = weir_buf_new();
-    if (!out) return weir_give_up(NULL, WEIR_EXIT_FAILED);
+    studied *files = calloc(paths->count + 1, sizeof *files);
+    if (!files) return weir_give_up(NULL, WEIR_EXIT_FAILED);
     for (size_t i = 0; i < paths->count && status == WEIR_OK; i++)
-        status = describe(paths->items[i], &dialect, as, out, &error);
-    char topic[NAME_SIZE];
-    topic_of(paths->items[0], topic);
-    weir_put_text(out, "-- Add a query, such as:\n-- SELECT * FROM ");
-    put_relation_name(out, topic);
-    if (weir_put_text(out, " EMIT CHANGES;\n") != WEIR_OK && status == WEIR_OK)
-        status = WEIR_NO_MEMORY;
-    if (status == WEIR_OK) (void)fputs(weir_buf_c_text(out), stdout);
-    weir_buf_free(out);
+        status = study(&files[i], paths->items[i], &dialect, &error);
+    if (status == WEIR_OK) status = print_statements(files, paths->count, as);
+    for (size_t i = 0; i < paths->count; i++) weir_pool_release(&files[i].profile.pool);
+    free(files);
     return status == WEIR_OK ? WEIR_EXIT_DONE : weir_give_up(error, WEIR_EXIT_FAILED);
 }
 

@@ -102,8 +102,7 @@ static weir_status cut_line(weir_rows *rows, weir_raw_row *row) {
 static const char *const csv_faults[] = {
     [WEIR_CSV_MORE] = "this quote is not closed within the limit of 16 MiB",
     [WEIR_CSV_OPEN_QUOTE] = "this quote is never closed",
-    [WEIR_CSV_AFTER_QUOTE] = "this quoted cell does not end at its closing quote; a quote inside "
-                             "one is written twice",
+    [WEIR_CSV_AFTER_QUOTE] = "text follows this cell's closing quote; inside one, write \"\"",
     [WEIR_CSV_TOO_WIDE] = "the row has more cells than the limit of 16,384"};
 
 static weir_status cut_csv(weir_rows *rows, weir_raw_row *row) {

@@ -103,18 +103,20 @@ def test_a_flowchart_keeps_users_text_as_text(folder):
 def test_init_declares_files_so_that_they_run(folder):
     folder.write(
         "sales 2026.csv",
-        "Report\n\nzip;Unit Price;from;paid;day;sold at;\n"
-        "01234;1,5;7;yes;13.04.2026;2026-04-13 10:00;\n"
-        "99999;2;NA;no;01.04.2026;2026-04-01 09:00;\n",
+        "Report\n\nzip;Unit Price;user_id;from;paid;day;sold at;\n"
+        "01234;1,5;1;7;yes;13.04.2026;2026-04-13 10:00;\n"
+        "99999;2;1;NA;no;01.04.2026;2026-04-01 09:00;\n",
     )
     user = {"id": 1, "tags": ["a"], "home": {"city": "Oslo", "lat": 59.9}, "note": None}
     folder.write("users.jsonl", json_lines([user, {"id": 2, "note": "5"}]))
     sql = folder.weir("init", "sales 2026.csv", "users.jsonl").stdout
     assert "CREATE STREAM sales_2026" in sql and "CREATE TABLE users" in sql
+    assert "CREATE STREAM users" in folder.weir("init", "users.jsonl").stdout
     sales = folder.run(sql + "SELECT * FROM sales_2026;", "--in", "sales 2026.csv")
     assert sales.rows[1] == {
         "ZIP": "01234",
         "Unit Price": 1.5,
+        "USER_ID": 1,
         "from": 7,
         "PAID": True,
         "DAY": "2026-04-13",
