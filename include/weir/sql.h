@@ -81,7 +81,7 @@ WEIR_API const weir_sql_relation *weir_sql_source(const weir_sql *sql, size_t in
 /* The streams and tables that queries write, in the script's order. NULL past the last. */
 WEIR_API const weir_sql_relation *weir_sql_result(const weir_sql *sql, size_t index);
 
-/* A row of INSERT ... VALUES, which the caller writes before any other input. */
+/* A row of INSERT ... VALUES, which is the caller's to write. */
 typedef struct weir_sql_insert {
     size_t struct_size;
     const weir_sql_relation *into; /* one of the sources, if any query reads it */

@@ -35,7 +35,7 @@ static bool read_headers(const weir_json *json, weir_scratch *scratch, weir_buf 
 }
 
 bool weir_dump_read(weir_bytes line, weir_scratch *scratch, weir_buf *headers, weir_record *record,
-                    size_t *failed_at) {
+                    weir_bytes *topic, size_t *failed_at) {
     *failed_at = 0;
     const weir_json *json = weir_json_parse_binary(scratch, line, failed_at);
     if (!json) return false;
@@ -48,6 +48,7 @@ bool weir_dump_read(weir_bytes line, weir_scratch *scratch, weir_buf *headers, w
     if (!read_headers(weir_json_get(json, "headers"), scratch, headers)) return false;
     const weir_json *time = weir_json_get(json, "ts");
     if (!time || !weir_parse_integer(time->text, &record->timestamp_ms)) record->timestamp_ms = -1;
+    *topic = bytes_of(weir_json_get(json, "topic"));
     record->partition = (int32_t)partition;
     record->offset = offset;
     record->key = bytes_of(weir_json_get(json, "key"));

@@ -1,5 +1,6 @@
 #include "files/feed.h"
 
+#include "files/inserts.h"
 #include "files/lane.h"
 
 #include <stdio.h>
@@ -15,6 +16,7 @@ struct weir_feed {
     size_t file_count;
     weir_lane *lanes; /* tables first, so that they win ties */
     size_t lane_count;
+    weir_inserts inserts;
     int64_t total_bytes;
     int starts;
     weir_buf *held; /* warnings of a run that may start over: event and message, each terminated */
@@ -148,6 +150,7 @@ weir_status weir_feed_new(const weir_feed_options *options, weir_feed **feed, we
 void weir_feed_free(weir_feed *feed) {
     if (!feed) return;
     for (size_t i = 0; i < feed->file_count; i++) weir_file_close(&feed->files[i]);
+    weir_pool_release(&feed->inserts.pool);
     weir_buf_free(feed->held);
     free(feed->files);
     free(feed->lanes);
@@ -184,17 +187,12 @@ static weir_status refill(weir_feed *feed, weir_lane *lane, weir_error **error) 
     }
 }
 
-typedef enum turn { FIRST, BY_TIME, LAST } turn;
-
-static turn turn_of(const weir_lane *lane) {
-    const weir_sql_relation *relation = lane->source.relation;
-    if (relation->load_first) return FIRST;
-    if (weir_source_reader_is_timed(lane->reader)) return BY_TIME;
-    return relation->is_table ? FIRST : LAST;
+static weir_turn turn_of(const weir_lane *lane) {
+    return weir_turn_of(lane->source.relation, weir_source_reader_is_timed(lane->reader));
 }
 
 /* The lane whose record is next, and the latest place in time up to which it stays so. */
-static weir_lane *choose(weir_feed *feed, turn now, int64_t *until) {
+static weir_lane *choose(weir_feed *feed, weir_turn now, int64_t *until) {
     weir_lane *best = NULL;
     *until = INT64_MAX;
     for (weir_lane *lane = feed->lanes; lane < feed->lanes + feed->lane_count; lane++) {
@@ -210,14 +208,36 @@ static weir_lane *choose(weir_feed *feed, turn now, int64_t *until) {
     return best;
 }
 
-static weir_status merge(weir_feed *feed, turn now, weir_error **error) {
+/* Takes the inserted rows that go before `lane`'s next record, or with no lane all of this turn's,
+ * and keeps `*until` short of the next. */
+static weir_status take_inserts(weir_feed *feed, weir_turn now, const weir_lane *lane,
+                                int64_t *until, weir_error **error) {
+    for (weir_inserts *inserts = &feed->inserts; inserts->at < inserts->count; inserts->at++) {
+        const weir_inserted_row *row = &inserts->rows[inserts->at];
+        if (row->turn != now) break;
+        int64_t follows_ms = row->order_ms - row->wins_ties;
+        if (lane && now == WEIR_TURN_BY_TIME && lane->orders[lane->at] <= follows_ms) {
+            if (follows_ms < *until) *until = follows_ms;
+            break;
+        }
+        weir_record *record = &feed->batch[feed->count++];
+        *record = row->record;
+        if (now == WEIR_TURN_LAST) record->timestamp_ms = feed->latest_ms;
+        if (record->timestamp_ms > feed->latest_ms) feed->latest_ms = record->timestamp_ms;
+        if (feed->count == BATCH) WEIR_PASS(push(feed, error));
+    }
+    return WEIR_OK;
+}
+
+static weir_status merge(weir_feed *feed, weir_turn now, weir_error **error) {
     int64_t until = 0;
     for (weir_lane *lane; (lane = choose(feed, now, &until)) != NULL;) {
+        WEIR_PASS(take_inserts(feed, now, lane, &until, error));
         do {
             weir_record *record = &feed->batch[feed->count++];
             *record = lane->records[lane->at++];
             /* A stream with no times of its own sees every table at its newest. */
-            if (now == LAST) record->timestamp_ms = feed->latest_ms;
+            if (now == WEIR_TURN_LAST) record->timestamp_ms = feed->latest_ms;
             if (lane->source.relation->time == WEIR_TIME_PROCESSING)
                 record->timestamp_ms = feed->clock_ms;
             if (record->timestamp_ms > feed->latest_ms) feed->latest_ms = record->timestamp_ms;
@@ -229,49 +249,13 @@ static weir_status merge(weir_feed *feed, turn now, weir_error **error) {
             WEIR_PASS(push(feed, error));
         }
     }
-    return WEIR_OK;
-}
-
-static weir_status push_insert(weir_feed *feed, const weir_sql_insert *insert, int64_t number,
-                               weir_error **error) {
-    weir_sql_converter *converter = weir_sql_converter_new(insert->into);
-    if (!converter) return weir_files_no_memory(error);
-    weir_record record = {.struct_size = sizeof record,
-                          .offset = number,
-                          .timestamp_ms = insert->timestamp_ms < 0 ? 0 : insert->timestamp_ms};
-    weir_status status = weir_sql_from_row(converter, &insert->row, false, &record);
-    if (status == WEIR_OK) {
-        status = weir_driver_push(feed->driver, &record, 1, error);
-    } else if (status == WEIR_FAILED) {
-        const char *cause = NULL;
-        int32_t reason = weir_sql_converter_fault(converter, &cause);
-        record = (weir_record){.struct_size = sizeof record,
-                               .key = insert->key,
-                               .value = insert->value,
-                               .topic = insert->into->driver_topic,
-                               .offset = number,
-                               .timestamp_ms = -1};
-        status = weir_driver_reject(feed->driver, &record, reason, cause, error);
-    }
-    weir_sql_converter_free(converter);
-    return status;
-}
-
-static weir_status push_inserts(weir_feed *feed, weir_error **error) {
-    const weir_sql *sql = feed->options.sql;
-    const weir_sql_insert *insert = NULL;
-    for (size_t i = 0; (insert = weir_sql_inserted(sql, i)) != NULL; i++) {
-        for (size_t j = 0; weir_sql_source(sql, j); j++) {
-            if (weir_sql_source(sql, j) == insert->into)
-                WEIR_PASS(push_insert(feed, insert, (int64_t)i, error));
-        }
-    }
-    return WEIR_OK;
+    return take_inserts(feed, now, NULL, &until, error);
 }
 
 static void warn_of_timeless_windows(weir_feed *feed, const weir_lane *lane) {
     const weir_sql_relation *source = lane->source.relation;
-    if (lane->count == 0 || turn_of(lane) != LAST || source->time != WEIR_TIME_RECORD) return;
+    if (lane->count == 0 || turn_of(lane) != WEIR_TURN_LAST || source->time != WEIR_TIME_RECORD)
+        return;
     const weir_sql_relation *result = NULL;
     for (size_t i = 0; (result = weir_sql_result(feed->options.sql, i)) != NULL; i++) {
         if (result->window != WEIR_WINDOW_NONE) break;
@@ -297,7 +281,8 @@ static weir_status run_once(weir_feed *feed, weir_error **error) {
     for (weir_lane *lane = feed->lanes; lane < end; lane++)
         WEIR_PASS(weir_lane_start(lane, feed->driver,
                                   feed->options.memory_bytes / (sorting ? sorting : 1), error));
-    WEIR_PASS(push_inserts(feed, error));
+    WEIR_PASS(weir_inserts_start(&feed->inserts, feed->options.sql, feed->lane_count > 0,
+                                 feed->driver, error));
     /* Hopeful lanes first: a disorder in their first batch then wastes no sort. */
     for (int hopeful = 1; hopeful >= 0; hopeful--) {
         for (weir_lane *lane = feed->lanes; lane < end; lane++) {
@@ -305,7 +290,8 @@ static weir_status run_once(weir_feed *feed, weir_error **error) {
         }
     }
     for (weir_lane *lane = feed->lanes; lane < end; lane++) warn_of_timeless_windows(feed, lane);
-    for (turn now = FIRST; now <= LAST; now++) WEIR_PASS(merge(feed, now, error));
+    for (weir_turn now = WEIR_TURN_FIRST; now <= WEIR_TURN_LAST; now++)
+        WEIR_PASS(merge(feed, now, error));
     return push(feed, error);
 }
 

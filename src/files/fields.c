@@ -20,7 +20,7 @@ weir_status weir_fields_open(weir_fields *fields, weir_file *file,
     if (!notation->columns) return weir_files_no_memory(error);
     for (size_t i = 0; i < count && !notation->surveying; i++) {
         notation->columns[i].is_unused = !options->wanted[i];
-        notation->columns[i].warned = false;
+        notation->columns[i].warned = notation->columns[i].has_epoch = false;
     }
     return WEIR_OK;
 }

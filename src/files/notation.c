@@ -170,9 +170,32 @@ static bool scale_epoch(weir_epoch epoch, weir_decimal number, weir_decimal one,
     return number == *time_ms;
 }
 
+/* Such as 20260304 or 20260304101500. */
+static bool spells_date(int64_t number) {
+    char digits[WEIR_PRINT_SIZE];
+    weir_moment moment;
+    int64_t date = number >= 100000000 ? number / 1000000 : number;
+    return date >= 19000101 && date < 21000101 &&
+           weir_spell_moment(weir_view(digits, weir_print_integer(digits, date)), 0, &moment);
+}
+
+/* Only a column's first number is judged, since among many small times some spell a date. */
+static void warn_of_compact_date(weir_notation *n, size_t column, int64_t number) {
+    weir_column_notes *notes = &n->columns[column];
+    if (notes->has_epoch || notes->is_unused || n->surveying || *n->warning) return;
+    notes->has_epoch = true;
+    if (!spells_date(number)) return;
+    (void)snprintf(n->warning, sizeof n->warning,
+                   "%.40s holds %" PRId64 ", which looks like a date, but is read as milliseconds "
+                   "since 1970. Confirm that with --epoch millis, or declare a STRING and give "
+                   "its pattern to TIMESTAMP_FORMAT or PARSE_TIMESTAMP.",
+                   n->type->fields[column].name, number);
+}
+
 bool weir_notation_event_time(weir_notation *notation, size_t column, int64_t number,
                               int64_t *time_ms) {
     if (notation->dialect.epoch) return scale_epoch(notation->dialect.epoch, number, 1, time_ms);
+    warn_of_compact_date(notation, column, number);
     /* As seconds, these run from 1973 to 2286; as milliseconds, they lie in early 1970. */
     if (number >= 100000000 && number < 10000000000)
         warn_of_unit(notation, column, number, "epoch seconds", "seconds or --epoch millis");

@@ -37,6 +37,7 @@ typedef struct weir_column_notes {
     weir_evidence evidence;
     bool is_unused; /* so either reading will do */
     bool warned;
+    bool has_epoch; /* a time in it was a number */
 } weir_column_notes;
 
 typedef struct weir_notation {

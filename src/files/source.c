@@ -6,13 +6,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { BAD_ROWS_SHOWN = 3, DUMP_PARTITION_LIMIT = 1 << 20, DETAIL_SIZE = 640 };
+enum { BAD_ROWS_SHOWN = 3, DUMP_PARTITION_LIMIT = 1 << 20, DETAIL_SIZE = 640, TOPIC_SIZE = 250 };
 
 /* The reading of one file. */
 typedef struct progress {
     bool started;
     int64_t rows;
     int64_t bad_rows;
+    int64_t undecodable_rows;
+    char topic[TOPIC_SIZE]; /* of a dump's first record */
+    bool mixes_topics;
     int64_t total_line; /* of the last row, if that looks like a spreadsheet's totals */
     char faults[BAD_ROWS_SHOWN][DETAIL_SIZE];
 } progress;
@@ -115,6 +118,7 @@ static weir_status reject(weir_source_reader *r, weir_record *record, int32_t re
         if (fields->file->notation.is_live) weir_fields_warn(fields, "bad row", "%s", detail);
     }
     r->now.bad_rows++;
+    r->now.undecodable_rows += reason != WEIR_REASON_BAD_TIMESTAMP;
     record->topic = r->source.relation->driver_topic;
     WEIR_PASS(weir_driver_reject(r->source.driver, record, reason, detail, error));
     return WEIR_SKIP;
@@ -176,16 +180,32 @@ static weir_status order_in_partition(weir_source_reader *r, const weir_record *
     return WEIR_OK;
 }
 
+static void note_topic(weir_source_reader *r, weir_bytes topic) {
+    progress *now = &r->now;
+    if (now->mixes_topics || topic.size == 0 || topic.size >= TOPIC_SIZE) return;
+    if (!*now->topic) memcpy(now->topic, topic.data, topic.size);
+    now->mixes_topics = !weir_view_equal(topic, weir_view_of(now->topic));
+    if (now->mixes_topics)
+        weir_fields_warn(&r->fields, "several topics",
+                         "%s:%" PRId64 ": the dump holds the topics '%s' and '%s', and %s reads "
+                         "them all. If it should not, dump each topic to its own file.",
+                         r->fields.rows.input.name, r->fields.row.line,
+                         weir_excerpt(weir_view_of(now->topic)).text, weir_excerpt(topic).text,
+                         r->source.relation->name);
+}
+
 static weir_status from_dump(weir_source_reader *r, weir_record *record, int64_t *order,
                              weir_error **error) {
     weir_scratch *scratch = &r->fields.scratch;
     size_t failed_at = 0;
+    weir_bytes topic = {0};
     r->has_dump = true;
     weir_scratch_reset(scratch);
-    if (!weir_dump_read(r->fields.row.text, scratch, r->headers, record, &failed_at)) {
+    if (!weir_dump_read(r->fields.row.text, scratch, r->headers, record, &topic, &failed_at)) {
         if (scratch->status == WEIR_NO_MEMORY) return weir_files_no_memory(error);
         return reject_row(r, WEIR_REASON_UNDECODABLE, failed_at, scratch->message, error);
     }
+    note_topic(r, topic);
     weir_status status = weir_sql_from_message(r->converter, record);
     if (status == WEIR_OK) return order_in_partition(r, record, order, error);
     if (status == WEIR_NO_MEMORY) return weir_files_no_memory(error);
@@ -245,6 +265,8 @@ static weir_status start_file(weir_source_reader *r, weir_error **error) {
 static weir_status end_file(weir_source_reader *r, weir_error **error) {
     weir_fields *fields = &r->fields;
     const char *name = fields->rows.input.name;
+    /* A misspelt timestamp column makes every row bad. */
+    if (r->now.rows > r->now.undecodable_rows) weir_fields_review(fields);
     if (r->now.rows > 0 && r->now.bad_rows == r->now.rows)
         return weir_files_fail(error, WEIR_CORRUPT,
                                "every row of %s is bad (%" PRId64 " of %" PRId64
@@ -254,7 +276,6 @@ static weir_status end_file(weir_source_reader *r, weir_error **error) {
          i++)
         weir_fields_warn(fields, "bad row", "%s", r->now.faults[i]);
     if (r->now.rows == 0) weir_fields_warn(fields, "empty file", "%s has no rows.", name);
-    if (r->now.rows > 0) weir_fields_review(fields);
     if (fields->rows.input.guessed)
         weir_fields_warn(fields, "encoding",
                          "%s is not UTF-8, so it was read as Windows-1252. --encoding confirms "

@@ -45,11 +45,22 @@ weir_status weir_step_trace(weir_step *step, const weir_record *record, int32_t 
     return announce(step, step->context->on_trace, record, event);
 }
 
+static const char *usual_detail(int32_t reason) {
+    if (reason == WEIR_REASON_NO_MATCH)
+        return "the other side of the join had nothing for this key";
+    if (reason == WEIR_REASON_NULL_KEY) return "the key to join, group or store it by is null";
+    if (reason == WEIR_REASON_NULL_VALUE) return "the record has no value, and this step needs one";
+    if (reason == WEIR_REASON_HISTORY_EXPIRED)
+        return "it is older than the table's history reaches";
+    return "";
+}
+
 weir_status weir_step_reject(weir_step *step, const weir_record *record, int32_t reason,
                              const char *detail) {
     weir_context *context = step->context;
-    weir_event event = {
-        .fate = WEIR_FATE_REJECTED, .reason = reason, .detail = detail ? detail : ""};
+    weir_event event = {.fate = WEIR_FATE_REJECTED,
+                        .reason = reason,
+                        .detail = detail ? detail : usual_detail(reason)};
     step->counts.reasons[reason]++;
     if (context->on_trace) WEIR_TRY(announce(step, context->on_trace, record, event));
     if (!context->on_reject || !weir_step_copies(step, reason)) return WEIR_OK;

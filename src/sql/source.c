@@ -124,6 +124,12 @@ void weir_diag_warn(weir_diag *diag, weir_span at, const char *format, ...) {
     va_start(arguments, format);
     char *warning = diag->warnings ? compose(at, "warning", format, arguments) : NULL;
     va_end(arguments);
+    /* An expression may be compiled more than once. */
+    for (size_t i = 0; warning && i < diag->warning_count; i++) {
+        if (strcmp(diag->warnings[i], warning) != 0) continue;
+        free(warning);
+        return;
+    }
     if (warning)
         diag->warnings[diag->warning_count++] = warning;
     else

@@ -94,6 +94,75 @@ def test_merges_a_stream_with_a_table(folder, stream_settings, table_settings, s
     assert [row["V"] for row in folder.run(sql).rows] == seen
 
 
+@pytest.mark.parametrize(
+    ("settings", "seen"),
+    [
+        (["TIMESTAMP='ts'"], [(5, None), (10, "file"), (15, "file"), (20, "sql"), (25, "sql")]),
+        ([], [(25, "file"), (10, "file"), (15, "file"), (5, "file"), (20, "file")]),
+    ],
+)
+def test_inserted_rows_take_their_place_among_the_rows_of_files(folder, settings, seen):
+    folder.write("s.csv", "k,ts\na,5\na,20\n")
+    folder.write("t.csv", "k,v,ts\na,file,10\n")
+    sql = (
+        declare("s", "k STRING KEY, ts BIGINT", *settings)
+        + declare("t", "k STRING PRIMARY KEY, v STRING, ts BIGINT", *settings, kind="TABLE")
+        + "".join(f"INSERT INTO s VALUES ('a', {ts});" for ts in (25, 10, 15))
+        + "INSERT INTO t VALUES ('a', 'sql', 20);"
+        + "SELECT s.ts, v FROM s LEFT JOIN t ON s.k = t.k;"
+    )
+    assert [tuple(row.values()) for row in folder.run(sql).rows] == seen
+
+
+@pytest.mark.parametrize(("settings", "first"), [([], None), (["LOAD='first'"], "row")])
+def test_inserted_rows_alone_keep_the_scripts_order(folder, settings, first):
+    sql = (
+        declare("s", "k STRING KEY, n INT")
+        + declare("t", "k STRING PRIMARY KEY, v STRING", *settings, kind="TABLE")
+        + "INSERT INTO s VALUES ('a', 1); INSERT INTO t VALUES ('a', 'row');"
+        + "INSERT INTO s VALUES ('a', 2); SELECT n, v FROM s LEFT JOIN t ON s.k = t.k;"
+    )
+    assert folder.run(sql).rows == [{"N": 1, "V": first}, {"N": 2, "V": "row"}]
+
+
+@pytest.mark.parametrize("kind", ["BIGINT", "TIMESTAMP"])
+@pytest.mark.parametrize(
+    ("times", "warnings"), [((20260304, 20260305), 1), ((20260304101500,), 1), ((7, 20260304), 0)]
+)
+def test_warns_of_epoch_times_that_spell_dates(folder, kind, times, warnings):
+    folder.write("s.csv", "n,ts\n" + "".join(f"1,{ts}\n" for ts in times))
+    sql = declare("s", f"n INT, ts {kind}", "TIMESTAMP='ts'") + "SELECT n FROM s;"
+    assert folder.run(sql).stderr.count("looks like a date") == warnings
+    assert "looks like" not in folder.run(sql, "--epoch", "millis").stderr
+
+
+def test_suggests_a_name_for_a_timestamp_that_no_row_has(folder):
+    folder.write("s.jsonl", '{"n": 1, "tss": 1}\n')
+    assert "Did you mean 'tss'?" in folder.run(TIMED_COPY, status=1).stderr
+
+
+def test_warns_of_a_dump_of_several_topics(folder):
+    record = {"partition": 0, "offset": 0, "ts": 1, "payload": '{"n": 1}'}
+    folder.write("s.json", json_lines([{"topic": topic, **record} for topic in "aabb"]))
+    assert folder.run(COPY).stderr.count("s.json:3: the dump holds the topics 'a' and 'b'") == 1
+
+
+def test_a_reject_says_why_and_a_warning_is_given_once(folder):
+    folder.write("s.csv", "k,n\na,1\n,2\n")
+    folder.write("t.csv", "k,v\nb,1\n")
+    sql = (
+        declare("s", "k STRING KEY, n INT")
+        + declare("t", "k STRING PRIMARY KEY, v INT", kind="TABLE")
+        + "SELECT n, CAST('x' AS INT) FROM s JOIN t ON s.k = t.k;"
+    )
+    assert folder.run(sql, "--rejects", "r.jsonl").stderr.count("always gives null") == 1
+    rejects = folder.rows("r.jsonl")
+    assert [(r["reason"], "key" in r["detail"]) for r in rejects] == [
+        ("no match", True),
+        ("null key", True),
+    ]
+
+
 def test_a_row_without_a_usable_time_is_rejected(folder):
     folder.write("s.csv", "n,ts\n1,\n2,-5\n3,7\n")
     assert numbers(folder.run(TIMED_COPY, "--ledger", "ledger.json")) == [3]
