@@ -114,6 +114,7 @@ static void conclude(run *run) {
     weir_driver_free(run->driver);
     plan_clear(&run->plan);
     *run = (struct run){.folder = run->folder};
+    answer_event("", 0);
 }
 
 /* An endless loop then ends the process, and is reported like a crash. */
