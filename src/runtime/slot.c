@@ -298,6 +298,11 @@ bool weir_slot_is_settled(const weir_slot *slot) {
     return is_empty(slot, true);
 }
 
+void weir_slot_repeat_reports(weir_slot *slot) {
+    EACH_TASK (task, slot)
+        for (size_t i = 0; i < task->hop_count; i++) task->hops[i]->has_told = false;
+}
+
 static weir_status prepare_task(weir_task *task) {
     for (size_t i = 0; i < task->step_count; i++) {
         weir_step *step = task->steps[i];

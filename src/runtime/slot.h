@@ -84,6 +84,9 @@ bool weir_slot_is_drained(const weir_slot *slot);
  * done so in a prepare, and has heard the same from all of its senders. */
 bool weir_slot_is_settled(const weir_slot *slot);
 
+/* Makes the next commit tell every hop how far this slot has come, news or not. */
+void weir_slot_repeat_reports(weir_slot *slot);
+
 /* Readies a commit: sends what is coalesced or held for hops, and writes counters and clocks to
  * state. The caller then logs the states' changes and commits the cursors. */
 weir_status weir_slot_prepare(weir_slot *slot, int64_t wall_ms, weir_error **error);

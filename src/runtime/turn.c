@@ -12,6 +12,9 @@ enum {
     IDENTIFY_MS = 25,
     REVIEW_MS = 100,
     MEASURE_MS = 1000,
+    /* Without transactions an expelled worker's blocks still reach a hop, and its stale report may
+     * be the last that a receiver hears, and would wait on for ever. */
+    REPEAT_REPORTS_MS = 15000,
     OVERDUE_MS = 50,
     RECOMMIT_MS = 3600000, /* the broker forgets an offset that is not committed for a week */
     MAX_TURN_LIMIT = 4096,
@@ -144,6 +147,8 @@ static const char *review(weir_worker *worker) {
     int64_t now_ms = worker->now.steady_ms;
     if (now_ms - worker->reviewed_ms < REVIEW_MS) return NULL;
     bool measures = now_ms / MEASURE_MS != worker->reviewed_ms / MEASURE_MS;
+    bool repeats = worker->instance->options->at_least_once &&
+                   now_ms / REPEAT_REPORTS_MS != worker->reviewed_ms / REPEAT_REPORTS_MS;
     worker->reviewed_ms = now_ms;
     if (worker->suspended && now_ms - worker->suspended_ms >= WEIR_STALL_MS)
         return "the group has not answered";
@@ -152,6 +157,7 @@ static const char *review(weir_worker *worker) {
         if (!lease || !lease->slot) continue;
         if (!weir_lease_review(lease)) return "a partition with new records has sent none";
         if (measures) measure(lease);
+        if (repeats && lease->stage == WEIR_LEASE_RUNNING) weir_slot_repeat_reports(lease->slot);
         if (lease->number == WEIR_GLOBAL_SLOT) {
             if (lease->is_stale) return "a global table's topic lost records while it was read";
         } else if (lease->stage == WEIR_LEASE_RUNNING &&

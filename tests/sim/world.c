@@ -361,6 +361,7 @@ void weir_world_init(world *w, const scenario *s, world_options options) {
         if (s->crowded) broker.max_batch = 500;
         broker.max_message_bytes = (size_t)ONE_OF(d, 16 << 10, 1 << 20);
         w->pool_bytes = (size_t)(ONE_OF(d, 0, 16 << 10, 48 << 10) * (s->width + 1));
+        if (s->crowded) w->pool_bytes *= 8; /* or it takes longer than a recovery may */
         w->queue_bytes = (size_t)ONE_OF(d, 0, 4 << 10);
     }
     w->sim = weir_sim_new(&broker);
