@@ -14,6 +14,7 @@ typedef struct weir_relay {
     pthread_mutex_t lock;
     weir_handle *handle; /* NULL once it is abandoned, and then the thread frees this */
     rd_kafka_t *rk;      /* NULL once it is destroyed */
+    char denial[WEIR_KAFKA_TEXT_SIZE];
 } weir_relay;
 
 void *weir_handle_owner(void *opaque) {
@@ -56,9 +57,13 @@ weir_status weir_fail_acl(weir_error **error, const char *operations, const char
 static void take_log(const rd_kafka_t *rk, int level, const char *facility, const char *text) {
     weir_relay *relay = rd_kafka_opaque(rk);
     pthread_mutex_lock(&relay->lock);
+    if (strstr(text, "Topic authorization failed") && strchr(text, '"'))
+        (void)snprintf(relay->denial, sizeof relay->denial, "%s", strchr(text, '"') + 1);
     if (relay->handle) {
         const weir_client *client = relay->handle->client;
-        bool is_routine = strcmp(facility, "CONFWARN") == 0 || strstr(text, "concurrent operation");
+        bool is_routine = strcmp(facility, "CONFWARN") == 0 ||
+                          strstr(text, "concurrent operation") ||
+                          strstr(text, "Operation not attempted");
         bool is_news = level <= LOG_WARNING && client->has_connected && !is_routine;
         weir_client_log(client, is_news ? WEIR_LOG_WARNING : WEIR_LOG_DEBUG, "librdkafka", "%s",
                         text);
@@ -81,6 +86,14 @@ static void take_error(rd_kafka_t *rk, int code, const char *text, void *opaque)
                     strstr(text, "certificate");
     if (is_plain && (code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL))
         handle->refusal = (rd_kafka_resp_err_t)code;
+}
+
+bool weir_handle_denied_topic(const weir_handle *handle, char *name, size_t size) {
+    weir_relay *relay = handle->relay;
+    pthread_mutex_lock(&relay->lock);
+    (void)snprintf(name, size, "%.*s", (int)strcspn(relay->denial, "\""), relay->denial);
+    pthread_mutex_unlock(&relay->lock);
+    return name[0] != '\0';
 }
 
 weir_status weir_handle_check(const weir_handle *handle, weir_error **error) {

@@ -22,6 +22,8 @@ typedef struct weir_client {
     atomic_bool has_connected; /* the cluster has answered once, so its address and login work */
     atomic_bool has_warned_of_version;
     atomic_bool has_warned_of_zero_time;
+    _Atomic int64_t first_fenced_ms; /* of a run of members that were fenced */
+    atomic_int fenced_count;
 } weir_client;
 
 typedef enum weir_job {
@@ -88,6 +90,8 @@ weir_status weir_handle_open(weir_handle *handle, weir_client *client, weir_job 
                              weir_error **error);
 /* Takes a few seconds at most. */
 void weir_handle_close(weir_handle *handle);
+/* The topic that a transaction was not allowed to write, which only librdkafka's log names. */
+bool weir_handle_denied_topic(const weir_handle *handle, char *name, size_t size);
 /* Fails if the broker has refused its login, or it has refused the broker's certificate. */
 weir_status weir_handle_check(const weir_handle *handle, weir_error **error);
 

@@ -9,6 +9,8 @@
 enum {
     FIRST_SOUND_VERSION = 0x020b01ff,
     CLOSE_MS = 1000,
+    FENCING_SPELL_MS = 60000,
+    FENCINGS_PER_WORKER = 2,
     /* What librdkafka spends on a queued message beyond its bytes. */
     MESSAGE_OVERHEAD_BYTES = 330
 };
@@ -97,11 +99,22 @@ static weir_status take_member_error(weir_kafka_link *link, const rd_kafka_messa
     }
 }
 
+/* A member can fence itself, when a request to join that timed out arrives after its repeat. Only
+ * a second process with the same id keeps on doing it. */
+static bool has_twin(weir_client *client) {
+    int64_t now_ms = weir_steady_ms();
+    if (client->fenced_count == 0 || now_ms - client->first_fenced_ms > FENCING_SPELL_MS) {
+        client->first_fenced_ms = now_ms;
+        client->fenced_count = 0;
+    }
+    return ++client->fenced_count > FENCINGS_PER_WORKER * weir_max(client->options->threads, 1);
+}
+
 static weir_status check_member(weir_kafka_link *link, weir_rebalance *event, weir_error **error) {
     char why[WEIR_KAFKA_TEXT_SIZE];
     rd_kafka_resp_err_t code = rd_kafka_fatal_error(link->member.rk, why, sizeof why);
     if (!code) return WEIR_OK;
-    if (code == RD_KAFKA_RESP_ERR_FENCED_INSTANCE_ID)
+    if (code == RD_KAFKA_RESP_ERR_FENCED_INSTANCE_ID && has_twin(link->client))
         return weir_fail(error, WEIR_BROKER,
                          "another process has joined as '%s', so it runs on a copy of this one's "
                          "state folder; give each process a folder of its own",

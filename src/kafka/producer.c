@@ -52,6 +52,10 @@ static const char *remedy(rd_kafka_resp_err_t code) {
 /* `topic` is NULL if it is not known which. */
 static weir_outcome stop(const weir_kafka_link *link, rd_kafka_resp_err_t code, const char *topic,
                          weir_error **error) {
+    char denied[WEIR_ID_SIZE];
+    if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED &&
+        weir_handle_denied_topic(&link->producer, denied, sizeof denied))
+        topic = denied;
     if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED && topic)
         weir_fail_acl(error, "Write", "topic", topic);
     else if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)

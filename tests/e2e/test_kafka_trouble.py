@@ -10,7 +10,7 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from e2e.shop import Shop, only_error, order, text
-from support.broker import Broker, free_ports
+from support.broker import Broker, free_ports, wait_until
 
 
 @pytest.fixture
@@ -177,6 +177,6 @@ def test_a_state_folder_serves_one_process(shop):
     instance = shop.create("copies").start().wait_for(phase="running")
     assert str(shop.folder / "state") in shop.refusal()
     shutil.copytree(shop.folder / "state", shop.folder / "copy")
-    twin = shop.start(state="copy")
-    assert "copy of this one's state folder" in only_error(instance.wait(status=1).log)
-    twin.wait_for(phase="running").stop()
+    twins = [instance, shop.start(state="copy")]
+    loser, *_ = wait_until(lambda: [t for t in twins if t.process.poll()], "one to give way")
+    assert "copy of this one's state folder" in only_error(loser.log)
