@@ -47,7 +47,7 @@ def test_flights_join_planes_across_a_kill(weir, command, broker, nycflights, tm
     broker.produce(
         f"{app}.flights",
         [
-            (None, json.dumps({"tailnum": None if tail == "NA" else tail, "flight": n}), 0, i % 4)
+            (None, json.dumps({"tailnum": tail, "flight": n}), 0, i % 4)
             for i, (tail, n) in enumerate(flights)
         ],
     )
