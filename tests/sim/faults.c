@@ -197,6 +197,9 @@ void weir_faults_run(world *w) {
     strike(w);
     w->next_fault_ms = w->now_ms + between(&w->dice, 0, w->fault_gap_ms);
     if (w->next_fault_ms <= w->last_fault_ms) return;
+    /* From here on nothing is slow either, so that a long recovery is a hang. */
     w->next_fault_ms = NEVER;
+    w->nap_ms = 2;
+    w->quick_disks = true;
     for (size_t i = 0; i < w->process_count; i++) w->processes[i].disk_step_ms = 1;
 }

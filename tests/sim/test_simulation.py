@@ -53,7 +53,7 @@ def test_without_a_rule_some_answer_is_wrong(sim, rule, pipeline, fault):
 
 
 def test_a_failed_allocation_gives_an_error_and_the_same_answer(sim):
-    assert " 0 failed" in sim("--allocations", 97, "--records", 30, 1, 19)
+    assert " 0 failed" in sim("--allocations", 197, "--records", 30, 1, 19)
 
 
 def test_once_warm_nothing_is_allocated_per_record(program):

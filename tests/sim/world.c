@@ -208,6 +208,7 @@ static void step(world *w, process *p, size_t thread) {
     else
         *turn_ms = next_turn(w, p, weir_instance_step_worker(p->instance, thread, now_of(w, p)));
     weir_allocator.watching = false;
+    if (w->quick_disks && thread < MAX_WORKERS) p->disk_ms = w->now_ms;
     weir_faults_spring(w, p);
     end_if_done(w, p);
 }

@@ -56,7 +56,8 @@ struct world {
     int64_t session_ms, nap_ms;
     size_t pool_bytes, queue_bytes;
     bool exit_at_end, exited;
-    bool starved; /* an allocation fails, although there are no other faults */
+    bool quick_disks; /* a worker wakes the disk's thread */
+    bool starved;     /* an allocation fails, although there are no other faults */
     process processes[MAX_PROCESSES];
     size_t process_count;
     size_t next_input[SOURCE_COUNT];
