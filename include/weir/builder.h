@@ -45,7 +45,8 @@ typedef struct weir_step_options {
     weir_status (*open)(void *user, int32_t partition, void **state, weir_buf *note);
     void (*close)(void *user, void *state);
     /* Turns a record that this step sent into the form that rejects and traces show. It gets
-     * `user` itself, on any thread. Steps that pass records on unchanged inherit it. */
+     * `user` itself, on any thread. Steps that pass records on unchanged inherit it. The rejects
+     * topic takes its value, and keeps the key's own bytes. */
     weir_record_fn render;
     /* A few words for descriptions, such as the condition of a filter. */
     const char *detail;

@@ -48,7 +48,7 @@ static weir_status send_reject(weir_slot *slot, const weir_event *event) {
     weir_context *context = &slot->tasks[event->step->stage].context;
     weir_buf *headers = &slot->headers;
     weir_message message = {.topic = topic,
-                            .key = event->rendered->key,
+                            .key = event->record->key, /* its bytes, so that it can be fed back */
                             .value = event->rendered->value,
                             .timestamp_ms = context->wall_ms,
                             .partition = slot->number % topic->partition_count};

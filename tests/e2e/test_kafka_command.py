@@ -84,6 +84,15 @@ def test_a_broken_line_is_rejected_with_its_place(weir, command, broker):
     assert reject.value == b'{"tailnum": ' and place.items() <= dict(reject.headers).items()
 
 
+def test_a_reject_keeps_its_keys_bytes(weir, command, broker):
+    app = broker.unique("unmatched")
+    broker.create_topic(f"{app}.planes")
+    broker.produce(broker.create_topic(f"{app}.flights"), [(None, '{"tailnum":"N2","flight":7}')])
+    weir(*command(broker.address, app), "--exit-at-end")
+    (reject,) = broker.read(f"{app}-rejects")
+    assert (reject.key, json.loads(reject.value)) == (b"N2", {"TAILNUM": "N2", "FLIGHT": 7})
+
+
 def test_a_missing_topic_and_an_unreachable_broker(weir, command, broker):
     app = broker.unique("absent")
     nowhere = f"127.0.0.1:{free_ports(1)}"

@@ -33,6 +33,10 @@ def why(folder, sql, rows, key="o1", **options):
 CAUSES = {
     "The row came 3 s later (customers, partition 0, offset 0)": ([], [row("c1", 13000)]),
     "The row was deleted 2 s earlier": ([], [row("c1", 1000), row("c1", 8000, __deleted=True)]),
+    "The row was deleted 5 s later": (
+        ["LOAD='first'"],
+        [row("c1", 1000), row("c1", 15000, __deleted=True)],
+    ),
     "by its TTL": (["TTL='5 SECONDS'"], [row("c1", 1000), row("c2", 9000)]),
     "differs only in letter case": ([], [row("C1", 1000)]),
     "differs only in spaces": ([], [row("c1 ", 1000)]),
@@ -47,6 +51,11 @@ def test_the_cause_of_a_miss(folder, cause, join):
     told = why(folder, ORDERS + customers(*settings) + JOIN.format(join, ""), rows)
     assert [named for named in CAUSES if named in told] == [cause]
     assert ("rejected as no match" if join == "JOIN" else "passed without a partner") in told
+
+
+def test_a_files_warning_is_given_once(folder):
+    why(folder, ORDERS + customers() + JOIN.format("JOIN", ""), [])
+    assert folder.weir("why", "job.sql", "--key", "o1").stderr.count("has no rows") == 1
 
 
 def test_a_record_is_followed_through_its_new_key(folder):

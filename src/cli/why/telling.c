@@ -60,6 +60,18 @@ static weir_words apart(const weir_sighting *a, const weir_sighting *b) {
     return weir_duration_words(llabs(a->timestamp_ms - b->timestamp_ms));
 }
 
+static void explain_delete(const weir_miss *miss) {
+    const weir_sighting *removal = &miss->before;
+    place cause = removal->topic ? place_of(removal) : (place){"its TTL"};
+    if (removal->timestamp_ms <= miss->at.timestamp_ms)
+        weir_print_line("  The row was deleted %s earlier, by %s.", apart(removal, &miss->at).text,
+                        cause.text);
+    else
+        weir_print_line("  The row was deleted %s later, by %s, but that came first. "
+                        "To join the row as it was, give the table a HISTORY.",
+                        apart(removal, &miss->at).text, cause.text);
+}
+
 static void explain_window(const weir_miss *miss) {
     const weir_sighting *partner = &miss->nearest;
     weir_print_line(
@@ -102,8 +114,7 @@ static void explain(const weir_miss *miss) {
         explain_window(miss);
     else if (miss->before.step && miss->before.is_delete && miss->nearest.step &&
              miss->nearest.number < at->number)
-        weir_print_line("  The row was deleted %s earlier, by %s.", apart(&miss->before, at).text,
-                        miss->before.topic ? place_of(&miss->before).text : "its TTL");
+        explain_delete(miss);
     else if (miss->after.step || miss->nearest.step)
         explain_later_row(miss,
                           miss->after.step && !(miss->before.step && !miss->before.is_delete)

@@ -40,6 +40,12 @@ static weir_status trace(void *user, const weir_event *event) {
     return self->listener(&self->story, event);
 }
 
+/* The search reads the same files again, and would repeat their warnings. */
+static void log_once(void *user, int32_t level, const char *event, const char *message) {
+    const inquiry *self = user;
+    if (self->listener != weir_story_search) weir_log_event(NULL, level, event, message);
+}
+
 static weir_status discard(void *user, const weir_record *const *records, size_t count) {
     (void)user, (void)records, (void)count;
     return WEIR_OK;
@@ -109,7 +115,8 @@ static weir_status prepare_files(inquiry *self, const char *script, weir_error *
             error, WEIR_INVALID,
             "the input is read twice, so it cannot be standard input. Save it to a file.");
     options->memory_bytes = (size_t)self->memory_bytes / 8;
-    options->log = weir_log_event;
+    options->user = self;
+    options->log = log_once;
     return weir_feed_new(options, &self->feed, error);
 }
 

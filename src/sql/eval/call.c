@@ -148,10 +148,34 @@ static bool apply_row(const fit *attempt, const weir_function *row, weir_expr *n
 }
 
 static bool refuse_name(weir_compiler *compiler, const weir_ast *ast) {
+    static const char *const foreign[][2] = {{"LOWER", "LCASE"},
+                                             {"UPPER", "UCASE"},
+                                             {"LENGTH", "LEN"},
+                                             {"CHAR_LENGTH", "LEN"},
+                                             {"SUBSTR", "SUBSTRING"},
+                                             {"STRPOS", "INSTR"},
+                                             {"NVL", "IFNULL"},
+                                             {"CEILING", "CEIL"},
+                                             {"MEAN", "AVG"},
+                                             {"STDDEV", "STDDEV_SAMPLE"},
+                                             {"FIRST", "EARLIEST_BY_OFFSET"},
+                                             {"LAST", "LATEST_BY_OFFSET"},
+                                             {"ARRAY_AGG", "COLLECT_LIST"},
+                                             {"UNNEST", "EXPLODE"},
+                                             {"NOW", "UNIX_TIMESTAMP"},
+                                             {"TO_CHAR", "FORMAT_TIMESTAMP"},
+                                             {"STRFTIME", "FORMAT_TIMESTAMP"},
+                                             {"DATE_TRUNC", "FORMAT_TIMESTAMP"},
+                                             {"TO_TIMESTAMP", "PARSE_TIMESTAMP"},
+                                             {"TO_DATE", "PARSE_DATE"},
+                                             {"TIMESTAMPTOSTRING", "FORMAT_TIMESTAMP"},
+                                             {"STRINGTOTIMESTAMP", "PARSE_TIMESTAMP"}};
     weir_nearest nearest = {.wanted = ast->text};
     weir_catalog catalog = {.own = compiler->functions};
     for (const weir_function *row; (row = weir_catalog_next(&catalog, NULL));)
         weir_nearest_offer(&nearest, row->name);
+    for (size_t i = 0; i < sizeof foreign / sizeof *foreign; i++)
+        if (strcmp(ast->text, foreign[i][0]) == 0) nearest.best = foreign[i][1];
     weir_diag_error(compiler->diag, ast->span, "there is no function named %s", ast->text);
     weir_diag_suggest(compiler->diag, &nearest);
     return false;

@@ -84,6 +84,9 @@ static void parse_from(weir_parser *p, weir_query *query) {
         WEIR_APPEND(p->cx, weir_from_item, query->from, query->from_count, item);
         const weir_token *first = p->token;
         item = (weir_from_item){0};
+        if (weir_syntax_sees(p, ","))
+            weir_refuse(p->cx, first->span, "write a JOIN b ON a.column = b.column",
+                        "a comma does not join sources");
         if (!accept_join(p, &item.join)) return;
         parse_source(p, &item);
         item.span = weir_syntax_since(p, first);

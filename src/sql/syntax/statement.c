@@ -152,6 +152,10 @@ static _Noreturn void refuse_statement(weir_parser *p) {
             weir_refuse(
                 p->cx, p->token->span, "a script defines one pipeline; `weir explain` describes it",
                 "Weir does not run %s, which is a command to a ksqlDB server", for_servers[i]);
+    if (weir_syntax_sees(p, "WITH"))
+        weir_refuse(p->cx, p->token->span,
+                    "give each named query a CREATE ... AS SELECT; before properties, drop the ';'",
+                    "a statement cannot start with WITH");
     weir_nearest nearest = {.wanted = p->token->text};
     for (size_t i = 0; i < sizeof known / sizeof *known; i++)
         weir_nearest_offer(&nearest, known[i]);
