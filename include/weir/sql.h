@@ -138,4 +138,25 @@ WEIR_API weir_status weir_sql_to_values(weir_sql_converter *converter, const wei
                                         const struct weir_value **values);
 /* After WEIR_FAILED: the WEIR_REASON_, and the detail in `*detail`. */
 WEIR_API int32_t weir_sql_converter_fault(const weir_sql_converter *converter, const char **detail);
+
+/* ---- Reading stored tables ---- */
+
+/* Translates for state queries (weir/query.h), on one thread at a time. */
+typedef struct weir_sql_viewer weir_sql_viewer;
+
+/* `name` is a store's, or that of a table which a query makes from one store by filtering and
+ * selecting; else WEIR_NOT_FOUND. The plan must outlive the viewer. */
+WEIR_API weir_status weir_sql_viewer_new(const weir_sql *sql, const char *name,
+                                         weir_sql_viewer **viewer);
+WEIR_API void weir_sql_viewer_free(weir_sql_viewer *viewer);
+/* The store to query, lent by the plan. It exists only if the topology keeps that step's rows. */
+WEIR_API const char *weir_sql_viewer_store(const weir_sql_viewer *viewer);
+/* Appends the stored form of a key. One column is written as in a CSV cell, and several as a JSON
+ * object. After WEIR_FAILED, `key` has the message. */
+WEIR_API weir_status weir_sql_viewer_key(weir_sql_viewer *viewer, const weir_bytes *text,
+                                         weir_buf *key);
+/* Appends the key and the columns of a stored row as JSON. WEIR_SKIP if the table's query filters
+ * the row out. After WEIR_FAILED, `value` has the message. */
+WEIR_API weir_status weir_sql_viewer_row(weir_sql_viewer *viewer, const weir_record *row,
+                                         weir_buf *key, weir_buf *value);
 #endif

@@ -40,6 +40,15 @@ static const weir_flag worker_flags[] = {
      "a setting for the topics that Weir creates"},
     {0}};
 
+static const weir_flag http_flags[] = {
+    {"--http", "[HOST:]PORT", WEIR_FLAG_TEXT, offsetof(weir_http_settings, address),
+     "serve the status page, metrics, probes and queries (default host: 127.0.0.1)"},
+    {"--http-token-file", "FILE", WEIR_FLAG_TEXT, offsetof(weir_http_settings, token_file),
+     "require this bearer token (default: $WEIR_HTTP_TOKEN, if set)"},
+    {"--http-advertise", "HOST:PORT", WEIR_FLAG_TEXT, offsetof(weir_http_settings, advertised),
+     "where other processes send queries for this one's keys"},
+    {0}};
+
 static const weir_flag common_flags[] = {
     {"--memory", "512MiB", WEIR_FLAG_SIZE, offsetof(weir_run, memory_bytes),
      "the budget for state and sorting; the rest goes to disk"},
@@ -51,9 +60,10 @@ static const weir_flag common_flags[] = {
 
 weir_status weir_run_protect(const weir_run *run, const char *path, weir_error **error) {
     const weir_args *settings = &run->brokers.setting_files;
-    for (size_t i = 0; i <= settings->count; i++) {
-        const char *read = i < settings->count ? settings->items[i] : run->script;
-        if (weir_same_file(path, read, true))
+    const char *others[] = {run->script, run->http.token_file};
+    for (size_t i = 0; i < settings->count + WEIR_COUNT_OF(others); i++) {
+        const char *read = i < settings->count ? settings->items[i] : others[i - settings->count];
+        if (read && weir_same_file(path, read, true))
             return weir_files_fail(error, WEIR_INVALID,
                                    "writing %s would overwrite the input %s. Choose another name.",
                                    path, read);
@@ -96,6 +106,9 @@ static int start(weir_run *run, const char *file_flag, const char *kafka_flag) {
     if (kafka_flag && !kafka->app)
         return weir_usage_error(
             "run", "a run on Kafka needs --app ID, which names its group and its state.");
+    if (!run->http.address && (run->http.token_file || run->http.advertised))
+        return weir_usage_error("run", "%s needs --http [HOST:]PORT.",
+                                run->http.token_file ? "--http-token-file" : "--http-advertise");
     if (run->reject_limit_text && !read_reject_limit(run))
         return weir_usage_error(
             "run", "--max-rejects takes a count such as 100 or a share such as 0.5%%, not '%s'.",
@@ -116,7 +129,7 @@ static const char *first_given(const weir_flag_group *groups, size_t count) {
 }
 
 int weir_command_run(int argc, char **argv) {
-    enum { FILE_GROUPS = 3, KAFKA_GROUPS = 2 };
+    enum { FILE_GROUPS = 3, KAFKA_GROUPS = 3 };
     weir_run run = {.memory_bytes = DEFAULT_MEMORY};
     weir_flag_group groups[] = {{"Reading files", weir_input_flags, &run.inputs, NULL},
                                 {"Writing files", output_flags, &run.outputs, NULL},
@@ -124,6 +137,7 @@ int weir_command_run(int argc, char **argv) {
                                  weir_dialect_flags, &run.inputs.dialect, NULL},
                                 {"Reaching Kafka", weir_broker_flags, &run.brokers, NULL},
                                 {"Running on Kafka", worker_flags, &run.worker, NULL},
+                                {"Watching a run on Kafka", http_flags, &run.http, NULL},
                                 {"Either way", common_flags, &run, NULL},
                                 {"SQL", weir_script_flags, &run.defines, NULL},
                                 {0}};

@@ -4,6 +4,7 @@
 #include "cli/brokers.h"
 #include "cli/inputs.h"
 #include "files/output.h"
+#include "http/http.h"
 
 typedef struct weir_output_args {
     weir_args files;
@@ -33,6 +34,7 @@ typedef struct weir_run {
     weir_output_args outputs;
     weir_broker_args brokers;
     weir_worker_args worker;
+    weir_http_settings http;
     weir_args defines;
     const char *ledger;
     const char *reject_limit_text;

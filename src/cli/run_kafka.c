@@ -14,6 +14,7 @@ typedef struct service {
     weir_run *run;
     weir_builder *builder;
     weir_app *app;
+    weir_http *http;
     weir_output *ledger;
 } service;
 
@@ -51,6 +52,7 @@ static weir_status prepare(service *s, weir_app_options *options, weir_error **e
     WEIR_PASS(read_options(run, options, error));
     WEIR_PASS(weir_script_build(run->sql, WEIR_OPTIONS(sql_build, .coalesce = run->worker.coalesce),
                                 &s->builder, error));
+    if (run->http.address) WEIR_PASS(weir_http_new(&run->http, options, &s->http, error));
     if (!run->ledger) return WEIR_OK;
     WEIR_PASS(weir_run_protect(run, run->ledger, error));
     return weir_output_open(run->ledger, false, &s->ledger, error);
@@ -128,12 +130,17 @@ int weir_run_on_kafka(weir_run *run) {
     weir_signals_catch();
     int failure = WEIR_EXIT_USAGE;
     weir_status status = prepare(&s, &options, &error);
+    if (status == WEIR_UNAVAILABLE) failure = WEIR_EXIT_FAILED;
     if (status == WEIR_OK) {
         status = weir_app_new(s.builder, run->brokers.app, &options, &s.app, &error);
         if (status != WEIR_INVALID) failure = WEIR_EXIT_FAILED;
     }
+    const weir_http_subject subject = {run->brokers.app, run->sql, s.builder, s.app};
+    if (status == WEIR_OK && s.http) status = weir_http_start(s.http, &subject, &error);
     if (status == WEIR_OK) status = execute(&s, &error);
+    weir_http_stop(s.http);
     weir_app_free(s.app);
+    weir_http_free(s.http);
     weir_builder_free(s.builder);
     weir_output_free(s.ledger);
     return status == WEIR_OK ? WEIR_EXIT_DONE : weir_give_up(error, failure);

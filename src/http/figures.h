@@ -1,0 +1,14 @@
+/* One snapshot of an application, written for Prometheus or for the status page. */
+#ifndef WEIR_HTTP_FIGURES_H
+#define WEIR_HTTP_FIGURES_H
+#include "http/recent.h"
+
+typedef struct weir_figures {
+    const char *id;
+    const weir_report *report;
+    const weir_ledger *ledger;
+} weir_figures;
+
+void weir_put_metrics(weir_buf *out, const weir_figures *figures);
+void weir_put_status(weir_buf *out, const weir_figures *figures, weir_recent *recent);
+#endif

@@ -1,0 +1,23 @@
+/* An answer to a request, while it is being made. */
+#ifndef WEIR_HTTP_REPLY_H
+#define WEIR_HTTP_REPLY_H
+#include "files/text.h"
+
+#include <microhttpd.h>
+
+typedef struct weir_reply {
+    unsigned code;
+    const char *type;
+    weir_buf *body;
+    weir_buf *location; /* of a redirect */
+} weir_reply;
+
+/* Starts an empty 200 of JSON. False when out of memory. */
+bool weir_reply_begin(weir_reply *reply);
+/* Replaces the body with {"error": message}. Returns false. */
+bool weir_reply_refuse(weir_reply *reply, unsigned code, const char *format, ...) WEIR_PRINTF(3);
+/* The same for a failed call. It frees `error`, which may be NULL. */
+bool weir_reply_fail(weir_reply *reply, weir_status status, weir_error *error);
+/* Queues it with the headers that every answer has, and releases it. */
+enum MHD_Result weir_reply_send(weir_reply *reply, struct MHD_Connection *connection);
+#endif

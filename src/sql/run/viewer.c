@@ -1,0 +1,144 @@
+/* Stored rows as their table's query would show them, and keys from text. */
+#include "format/convert.h"
+#include "sql/run/task.h"
+#include "sql/run/wire.h"
+
+#include <stdlib.h>
+
+struct weir_sql_viewer {
+    weir_plan_step *store, *shown;
+    weir_codec *key_reader, *key_writer;
+    weir_scratch scratch;
+    weir_buf *rows[2]; /* each step reads one and writes the other */
+    size_t task_count;
+    void *tasks[]; /* of the steps after the store, last first */
+};
+
+static bool is_row_by_row(const weir_plan_step *step) {
+    return (step->action == WEIR_DO_FILTER || step->action == WEIR_DO_MAP) &&
+           step->shape.is_table && !step->stored;
+}
+
+/* The nearest step, from `step` upstream, that does more than hand records on. */
+static weir_plan_step *working(weir_plan_step *step) {
+    while (step->action == WEIR_DO_READ || step->action == WEIR_DO_TO_STREAM)
+        step = step->action == WEIR_DO_READ ? step->relation->flow : step->parents[0];
+    return step;
+}
+
+static weir_plan_step *find_result(const weir_sql *sql, const char *name) {
+    for (size_t i = 0; i < sql->result_count; i++) {
+        const weir_relation *result = sql->results[i];
+        if (result->info.is_table && strcmp(result->info.name, name) == 0)
+            return working(result->sink->parents[0]);
+    }
+    return NULL;
+}
+
+static weir_plan_step *find_step(const weir_sql *sql, const char *name) {
+    for (size_t i = 0; i < sql->step_count; i++) {
+        weir_plan_step *step = sql->steps[i];
+        if (step->action != WEIR_DO_SINK && step->name && strcmp(step->name, name) == 0)
+            return step;
+    }
+    return NULL;
+}
+
+static bool open_parts(weir_sql_viewer *viewer) {
+    weir_plan_step *step = viewer->shown;
+    const weir_encoding *key = &step->shape.key;
+    viewer->key_writer = weir_codec_new(key);
+    viewer->key_reader = weir_codec_new(&(weir_encoding){
+        .format = weir_format_find("JSON"), .columns = key->columns, .for_files = true});
+    viewer->rows[0] = weir_buf_new();
+    viewer->rows[1] = weir_buf_new();
+    for (size_t i = 0; i < viewer->task_count; i++, step = working(step->parents[0]))
+        if (weir_run_open(step, 0, &viewer->tasks[i], NULL) != WEIR_OK) return false;
+    return viewer->key_writer && viewer->key_reader && viewer->rows[0] && viewer->rows[1];
+}
+
+weir_status weir_sql_viewer_new(const weir_sql *sql, const char *name, weir_sql_viewer **viewer) {
+    if (!sql || !name || !viewer) return WEIR_INVALID;
+    *viewer = NULL;
+    weir_plan_step *shown = find_result(sql, name);
+    weir_plan_step *store = shown;
+    size_t count = 0;
+    for (; store && is_row_by_row(store); count++) store = working(store->parents[0]);
+    if (!store) store = shown = find_step(sql, name);
+    if (!store || !store->name || !store->shape.is_table) return WEIR_NOT_FOUND;
+
+    weir_sql_viewer *made = calloc(1, sizeof *made + count * sizeof(void *));
+    if (!made) return WEIR_NO_MEMORY;
+    made->store = store;
+    made->shown = shown;
+    made->task_count = count;
+    if (!open_parts(made)) {
+        weir_sql_viewer_free(made);
+        return WEIR_NO_MEMORY;
+    }
+    *viewer = made;
+    return WEIR_OK;
+}
+
+void weir_sql_viewer_free(weir_sql_viewer *viewer) {
+    if (!viewer) return;
+    for (size_t i = 0; i < viewer->task_count; i++) weir_run_close(NULL, viewer->tasks[i]);
+    weir_codec_free(viewer->key_reader);
+    weir_codec_free(viewer->key_writer);
+    weir_buf_free(viewer->rows[0]);
+    weir_buf_free(viewer->rows[1]);
+    weir_pool_release(&viewer->scratch.pool);
+    free(viewer);
+}
+
+const char *weir_sql_viewer_store(const weir_sql_viewer *viewer) {
+    return viewer->store->name;
+}
+
+weir_status weir_sql_viewer_key(weir_sql_viewer *viewer, const weir_bytes *text, weir_buf *key) {
+    const weir_type *columns = viewer->shown->shape.key.columns;
+    weir_value only;
+    weir_value *parts = &only;
+    weir_scratch_reset(&viewer->scratch);
+    if (columns->field_count == 1) {
+        if (!weir_value_parse(&viewer->scratch, columns->fields[0].type, *text, &only))
+            return weir_scratch_report(&viewer->scratch, key);
+    } else if (!weir_codec_read(viewer->key_reader, *text, &parts)) {
+        return weir_scratch_report(weir_codec_scratch(viewer->key_reader), key);
+    }
+    weir_bytes stray = weir_codec_stray_name(viewer->key_reader, 0);
+    if (stray.data) {
+        weir_scratch_fail(&viewer->scratch, "the key has no column %.*s", WEIR_EXCERPT(stray));
+        return weir_scratch_report(&viewer->scratch, key);
+    }
+    weir_status status = weir_wire_write_key(viewer->key_writer, parts, columns->field_count, key);
+    if (status == WEIR_OK && !weir_buf_data(key)) return weir_buf_fail(key, "no key is null");
+    return status;
+}
+
+static weir_status apply(weir_plan_task *task, weir_record *row, weir_buf *out) {
+    weir_buf_clear(out);
+    if (task->step->action == WEIR_DO_FILTER) {
+        int64_t is_kept = 0;
+        weir_status status = weir_run_keep(task, row, &is_kept, out);
+        return status == WEIR_OK && !is_kept ? WEIR_SKIP : status;
+    }
+    weir_status status = weir_run_value(task, row, out);
+    row->value = weir_wire_content(out);
+    return status == WEIR_OK && !row->value.data ? WEIR_SKIP : status;
+}
+
+weir_status weir_sql_viewer_row(weir_sql_viewer *viewer, const weir_record *row, weir_buf *key,
+                                weir_buf *value) {
+    weir_record record = *row;
+    for (size_t i = viewer->task_count, written = 0; i-- > 0;) {
+        weir_plan_task *task = viewer->tasks[i];
+        weir_buf *out = viewer->rows[written % 2];
+        weir_status status = apply(task, &record, out);
+        if (status == WEIR_FAILED) return weir_buf_fail(value, weir_buf_message(out));
+        if (status != WEIR_OK) return status;
+        written += task->step->action == WEIR_DO_MAP;
+    }
+    weir_draft draft = {.struct_size = sizeof draft, .key = key, .value = value};
+    return weir_run_render(viewer->shown, &record, &draft);
+}
