@@ -103,7 +103,9 @@ weir_status weir_driver_advance(weir_driver *driver, int64_t elapsed_ms, weir_er
     if (elapsed_ms < 0) return weir_fail(error, WEIR_INVALID, "the wall clock cannot go back");
     WEIR_TRY(begin(driver, error));
     driver->wall_ms = weir_min(weir_time_add(driver->wall_ms, elapsed_ms), INT64_MAX / 2);
-    return end(driver, weir_driver_sweep(driver, false), error);
+    weir_status status = weir_driver_sweep(driver, false);
+    if (status == WEIR_OK && driver->wants_commit) status = weir_driver_flush(driver);
+    return end(driver, status, error);
 }
 
 weir_status weir_driver_commit(weir_driver *driver, weir_error **error) {

@@ -88,11 +88,20 @@ static weir_node *join_global(weir_builder *builder, const weir_owner *owner, we
 /* A copy of a table behind a hop. Each key comes from one partition, so its updates keep their
  * order. */
 static weir_node *mirror(weir_builder *builder, const weir_owner *owner, weir_node *table,
-                         weir_placement placement) {
-    weir_node *moved = weir_graph_hop_with(builder, table, owner, "right-hop", placement,
-                                           &(weir_hop_config){.mirrors = true});
+                         weir_placement placement, bool is_left) {
+    weir_node *moved =
+        weir_graph_hop_with(builder, table, owner, is_left ? "left-hop" : "right-hop", placement,
+                            &(weir_hop_config){.mirrors = true});
     weir_table_plan plan = {.history_ms = table->is_versioned ? table->history_ms : -1};
-    return weir_graph_table(builder, moved, owner, "right", &plan);
+    return weir_graph_table(builder, moved, owner, is_left ? "left" : "right", &plan);
+}
+
+/* Windows over windows make new keys, which lie where no partitioner would put them. */
+static weir_node *placed_table(weir_builder *builder, const weir_owner *owner, weir_node *table,
+                               bool is_left) {
+    if (weir_is_placed(&table->placement)) return table;
+    return mirror(builder, owner, table, (weir_placement){.partitioner = WEIR_PARTITIONER_MURMUR2},
+                  is_left);
 }
 
 /* A task cannot wait on a hop that it feeds, so there the table could overtake the stream. One
@@ -101,7 +110,7 @@ static void avoid_feedback(weir_builder *builder, const weir_owner *owner, weir_
                            weir_node **table) {
     if (builder->error || !owner->name) return;
     if (weir_graph_sends_to(builder, *table, *stream))
-        *table = mirror(builder, owner, *table, (*table)->placement);
+        *table = mirror(builder, owner, *table, (*table)->placement, false);
     else if (weir_graph_sends_to(builder, *stream, *table) &&
              !weir_graph_share_a_source(builder, *stream, *table))
         *stream = weir_graph_hop(builder, *stream, owner, "left-hop", (*table)->placement);
@@ -120,6 +129,7 @@ static weir_node *join_partitioned(weir_builder *builder, const weir_owner *owne
     if (options->foreign_key)
         stream = weir_graph_rekey(builder, stream, owner, "key", options->foreign_key, 0);
     if (builder->error || !weir_call_same_windows(builder, owner, stream, table)) return NULL;
+    table = placed_table(builder, owner, table, false);
     stream = weir_graph_placed_like(builder, stream, table, owner, "hop");
     avoid_feedback(builder, owner, &stream, &table);
     weir_graph_need_lookup(builder, table);
@@ -174,8 +184,9 @@ weir_table *weir_table_join(weir_builder *builder, weir_table *left_table, weir_
     if (!check_options(builder, &owner, &options, USES_STORE | USES_OUTER) ||
         !weir_call_same_windows(builder, &owner, left, right))
         return NULL;
-    if (!weir_same_placement(&left->placement, &right->placement))
-        right = mirror(builder, &owner, right, left->placement);
+    left = placed_table(builder, &owner, left, true);
+    if (left && !weir_same_placement(&left->placement, &right->placement))
+        right = mirror(builder, &owner, right, left->placement, false);
     weir_node *node = add_join(builder, &owner, &weir_table_join_operator, left, right, &options);
     if (!node) return NULL;
     node->is_table = true;

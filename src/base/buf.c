@@ -81,8 +81,8 @@ uint8_t *weir_buf_extend(weir_buf *buf, size_t size) {
 weir_status weir_buf_append(weir_buf *buf, const void *data, size_t size) {
     if (!data && size) return weir_buf_fail(buf, "weir_buf_append got a size but no data");
     /* An aggregator may append a part of its own aggregate, which growing would move. */
-    uintptr_t inside = (uintptr_t)data - (uintptr_t)buf->own;
-    bool is_own = buf->data == buf->own && inside < buf->size;
+    uintptr_t inside = (uintptr_t)data - (uintptr_t)buf->data;
+    bool is_own = inside < buf->size;
     uint8_t *at = weir_buf_extend(buf, size);
     if (at && size) memmove(at, is_own ? buf->own + inside : data, size);
     return buf->status;

@@ -250,11 +250,27 @@ weir_status weir_driver_flush(weir_driver *driver) {
     return WEIR_OK;
 }
 
+/* A stopped slot keeps its states, but one without a changelog would not outlive a restart. */
+static weir_status empty_unlogged_states(weir_slot *slot) {
+    const weir_graph *graph = slot->setup.layout->graph;
+    for (size_t index = 0; index < graph->node_count; index++) {
+        const weir_node *node = graph->nodes[index];
+        weir_state **state = &slot->node_states[index];
+        if (!*state || node->is_logged) continue;
+        weir_state_close(*state);
+        *state = NULL;
+        WEIR_TRY(weir_state_open(slot->setup.pool, &node->state, slot->number, state));
+    }
+    return WEIR_OK;
+}
+
 weir_status weir_driver_reopen(weir_driver *driver) {
     WEIR_TRY(weir_driver_flush(driver));
     for (int32_t i = 0; i < driver->layout->slot_count; i++)
         WEIR_TRY(weir_slot_prepare(driver->slots[i], driver->wall_ms, &driver->error));
     for (int32_t i = 0; i < driver->layout->slot_count; i++) weir_slot_stop(driver->slots[i]);
     driver->busy_count = 0;
+    for (int32_t i = 0; i < driver->layout->slot_count; i++)
+        WEIR_TRY(empty_unlogged_states(driver->slots[i]));
     return weir_driver_start_slots(driver);
 }

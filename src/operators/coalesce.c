@@ -1,4 +1,5 @@
 /* Holds each key's last update until the commit. Nothing of it is logged: it is empty by then. */
+#include "operators/query.h"
 #include "operators/table.h"
 
 /* An entry is the update's position in ARRIVALS, then the packed update. ARRIVALS lists the key of
@@ -63,6 +64,7 @@ static weir_status flush(weir_step *step) {
         int64_t position;
         WEIR_TRY(find(step, key, &position, &held));
         if (position == mention) WEIR_TRY(send(step, key, &held));
+        WEIR_TRY(weir_query_relieve(step));
     }
     weir_buf_reset(&step->scratch[ARRIVALS]);
     step->held_ms = WEIR_END_OF_TIME;

@@ -27,6 +27,8 @@ static void note_row(weir_step *step, const weir_record *update) {
     uint64_t hash;
     struct weir_miss *miss = miss_of(step, update->key, &hash);
     if (miss->key_hash != hash) return;
+    /* However long a record waits, it never sees a version from after its own time. */
+    if (step->node->parents[1]->is_versioned && update->timestamp_ms > miss->timestamp_ms) return;
     miss->key_hash = 0;
     weir_lookup_note_later_row(step, weir_max(update->timestamp_ms, step->context->time_ms) -
                                          miss->timestamp_ms);

@@ -368,6 +368,15 @@ static weir_status open_step(weir_step *step) {
     return WEIR_OK;
 }
 
+/* A match leaves `oldest_ms` behind, to spare a seek. A commit makes it exact again. */
+static weir_status flush(weir_step *step) {
+    join_step *join = (join_step *)step;
+    if (step->held_ms == WEIR_END_OF_TIME) return WEIR_OK;
+    for (size_t side = LEFT; side <= RIGHT; side++) WEIR_TRY(step_closing(join, side, true));
+    note_held(join);
+    return WEIR_OK;
+}
+
 static void close_step(weir_step *step) {
     join_step *join = (join_step *)step;
     weir_buf_release(&join->key);
@@ -386,4 +395,5 @@ const weir_operator weir_stream_join_operator = {.name = "stream-stream join",
                                                  .close = close_step,
                                                  .process = process,
                                                  .advance = advance,
+                                                 .flush = flush,
                                                  .recount = recount};

@@ -186,6 +186,9 @@ static weir_status give_fate(weir_windowed *self, const weir_record *record) {
         if (!self->taken)
             return weir_step_reject_late(step, record, weir_time_sub(age_ms, graceless_ms - 1));
         step->counts.warnings[WEIR_WARNING_PARTLY_LATE]++;
+        /* None of its windows ends before it, so this grace keeps them all open. */
+        int64_t *clue = &step->counts.clues[WEIR_CLUE_GRACE_MS];
+        *clue = weir_max(*clue, self->saved->clock.now_ms - record->timestamp_ms);
     }
     return self->taken && !self->config->is_final ? weir_step_pass(step, record)
                                                   : weir_step_absorb(step, record);

@@ -58,6 +58,12 @@ def test_a_files_warning_is_given_once(folder):
     assert folder.weir("why", "job.sql", "--key", "o1").stderr.count("has no rows") == 1
 
 
+def test_no_wait_is_suggested_for_a_version_from_after_the_record(folder):
+    sql = ORDERS + customers("HISTORY='1 HOUR'") + JOIN.format("JOIN", "")
+    told = why(folder, sql, [row("c1", 13000)])
+    assert "sees only the rows of its own time" in told and "WAIT" not in told
+
+
 def test_a_record_is_followed_through_its_new_key(folder):
     told = why(folder, ORDERS + customers() + JOIN.format("JOIN", ""), [row("c1", 1000)])
     assert told.startswith("From orders, partition 0, offset 0, at 1970-01-01T00:00:10.000Z:")

@@ -79,6 +79,8 @@ static weir_status note_miss(weir_story *story, const weir_event *event) {
                                           event->missed_key.size),
                 event->missed_key.size},
         .upstream = weir_steps_upstream(story->builder, event->step->parents[other], &story->pool)};
+    miss->has_history =
+        weir_builder_step(story->builder, event->step->parents[other])->history_ms >= 0;
     if (!miss->key.data || !miss->upstream) return WEIR_NO_MEMORY;
     story->miss_count++;
     return WEIR_OK;

@@ -37,6 +37,7 @@ typedef struct weir_miss {
     weir_sighting dropped;   /* one that did not get as far as the join, */
     weir_sighting similar;   /* and one whose key is almost the same. */
     const char *difference;
+    bool has_history; /* the other side is a versioned table */
 } weir_miss;
 
 typedef struct weir_story {

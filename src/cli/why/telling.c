@@ -85,7 +85,8 @@ static void explain_window(const weir_miss *miss) {
 static void explain_later_row(const weir_miss *miss, const weir_sighting *row, bool left_is_table) {
     const char *cure =
         left_is_table ? "The join sent its result then."
-        : miss->before.step && !miss->before.is_delete
+        : (miss->before.step && !miss->before.is_delete) ||
+                (miss->has_history && row->timestamp_ms > miss->at.timestamp_ms)
             ? "The table has a HISTORY, so a record sees only the rows of its own time."
             : "A WAIT that long on the join would match it; so would LOAD='first' on the table.";
     if (row->timestamp_ms > miss->at.timestamp_ms)
