@@ -40,7 +40,7 @@ static weir_status matters_alone(weir_step *step, const weir_record *record, boo
     /* When one table feeds both sides, an update can take both rows away at once. */
     weir_row sent;
     WEIR_TRY(weir_rows_lookup(step, record, WEIR_END_OF_TIME, &sent));
-    *matters = sent.value.data && config->type == WEIR_JOIN_INNER;
+    *matters = sent.value.data && !record->value.data && config->type == WEIR_JOIN_INNER;
     return WEIR_OK;
 }
 

@@ -317,6 +317,13 @@ def test_foreign_key_result_after_both_sides_change(examples):
     )
 
 
+def test_older_update_after_a_delete_that_replaced_a_version(examples):
+    examples.check(
+        "L table; R table history=6; J join_foreign L R left=1",
+        "R f=x@6 -> .\nL A/f@7 -> A/f+x@7\nR f=~@6 -> A/f+-@6\nR f=y@5 -> . | A/f+y@5",
+    )
+
+
 def test_foreign_key_to_empty_value(examples):
     examples.check(
         "L table; R table; J join_foreign L R", "L A/f@1 -> .\nR f=%@2 -> A/f+@2 | DEL@2"
