@@ -317,28 +317,13 @@ static weir_status ask_slot(void *inquiry, weir_slot *slot, weir_error **error) 
     return weir_inquiry_ask(inquiry, slot, error);
 }
 
-static weir_status ask_slots(weir_app *app, weir_inquiry *inquiry, weir_error **error) {
-    const weir_layout *layout = weir_instance_layout(app->instance);
-    if (!layout) return weir_fail(error, WEIR_UNAVAILABLE, "the application is still starting");
-    int64_t until_ms = weir_steady_ms() + QUERY_MS;
-    for (int32_t number = WEIR_GLOBAL_SLOT; number < layout->slot_count; number++) {
-        weir_error *cause = NULL;
-        weir_status status = weir_instance_visit(app->instance, number, ask_slot, inquiry,
-                                                 until_ms - weir_steady_ms(), &cause);
-        if (status != WEIR_NOT_FOUND) weir_error_copy(error, cause);
-        weir_error_free(cause);
-        if (status != WEIR_NOT_FOUND) WEIR_TRY(status);
-    }
-    return WEIR_OK;
-}
-
 weir_status weir_app_query(weir_app *app, const char *store, const weir_query_options *options,
                            weir_page **page, weir_error **error) {
     if (!app || !page) return weir_fail(error, WEIR_INVALID, "weir_app_query was given NULL");
     *page = NULL;
     weir_inquiry *inquiry = NULL;
     WEIR_TRY(weir_inquiry_new(app->graph, &app->heap, store, options, &inquiry, error));
-    weir_status status = ask_slots(app, inquiry, error);
+    weir_status status = weir_instance_visit(app->instance, ask_slot, inquiry, QUERY_MS, error);
     if (status == WEIR_OK) status = weir_inquiry_finish(inquiry, page, error);
     weir_inquiry_free(inquiry);
     return status;

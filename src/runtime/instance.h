@@ -81,9 +81,9 @@ const weir_layout *weir_instance_layout(weir_instance *instance);
 
 typedef weir_status (*weir_visit_fn)(void *user, weir_slot *slot, weir_error **error);
 
-/* Has the worker that owns slot `number` (or WEIR_GLOBAL_SLOT) call `visit` while all its state is
- * committed, and waits for that. WEIR_NOT_FOUND if no worker here owns it; WEIR_UNAVAILABLE if it
- * is restoring or `timeout_ms` passes. */
-weir_status weir_instance_visit(weir_instance *instance, int32_t number, weir_visit_fn visit,
-                                void *user, int64_t timeout_ms, weir_error **error);
+/* Has each worker in turn call `visit` on all of its slots, the global one included, at one moment
+ * when all their state is committed. WEIR_UNAVAILABLE if one is restoring or `timeout_ms` passes.
+ */
+weir_status weir_instance_visit(weir_instance *instance, weir_visit_fn visit, void *user,
+                                int64_t timeout_ms, weir_error **error);
 #endif

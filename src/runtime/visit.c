@@ -1,4 +1,4 @@
-/* Visits: other threads' calls on a slot, made for them by its worker. */
+/* Visits: other threads' calls on slots, made for them by the slots' workers. */
 #include "base/error.h"
 #include "runtime/clocks.h"
 #include "runtime/crew.h"
@@ -10,7 +10,7 @@ typedef enum visit_state { VISIT_WAITING, VISIT_RECEIVED, VISIT_OVER } visit_sta
 /* It lives on the visitor's stack, so the visitor cannot leave once it is received. */
 typedef struct weir_visit {
     struct weir_visit *next;
-    weir_lease *lease;
+    weir_worker *worker;
     weir_visit_fn call;
     void *user;
     weir_error **error;
@@ -25,10 +25,32 @@ static void remove_visit(weir_worker *worker, const weir_visit *visit) {
     worker->visitor_count--;
 }
 
-static bool is_presentable(const weir_lease *lease) {
-    if (lease->stage != WEIR_LEASE_RUNNING) return false;
-    if (lease->number == WEIR_GLOBAL_SLOT) return lease->worker->globals_loaded;
-    return !weir_lease_has_changes(lease);
+/* Whether every slot that the worker speaks for is running. Called with the lock. */
+static bool is_running(const weir_worker *worker) {
+    const weir_instance *instance = worker->instance;
+    for (size_t n = 0; n <= instance->slot_count; n++) {
+        const weir_lease *lease = instance->holders[n];
+        if (lease && lease->worker == worker && lease->stage != WEIR_LEASE_RUNNING) return false;
+    }
+    return true;
+}
+
+/* Called with the lock. */
+static bool is_presentable(const weir_worker *worker) {
+    if (!is_running(worker) || (worker->instance->has_globals && !worker->globals_loaded))
+        return false;
+    for (size_t n = 0; n < worker->instance->slot_count; n++)
+        if (worker->leases[n] && weir_lease_has_changes(worker->leases[n])) return false;
+    return true;
+}
+
+static weir_status call_slots(const weir_worker *worker, const weir_visit *visit) {
+    for (size_t n = 0; n <= worker->instance->slot_count; n++) {
+        const weir_lease *lease = worker->leases[n];
+        if (lease && lease->stage == WEIR_LEASE_RUNNING)
+            WEIR_TRY(visit->call(visit->user, lease->slot, visit->error));
+    }
+    return WEIR_OK;
 }
 
 void weir_worker_receive(weir_worker *worker) {
@@ -36,15 +58,14 @@ void weir_worker_receive(weir_worker *worker) {
     /* Only as many as are waiting now, so that visitors cannot keep the worker from its work. */
     for (size_t left = worker->visitor_count; left > 0; left--) {
         weir_instance_lock(instance);
-        weir_visit *visit = worker->visits;
-        while (visit && !is_presentable(visit->lease)) visit = visit->next;
+        weir_visit *visit = is_presentable(worker) ? worker->visits : NULL;
         if (visit) {
             remove_visit(worker, visit);
             visit->state = VISIT_RECEIVED;
         }
         weir_instance_unlock(instance);
         if (!visit) return;
-        weir_status status = visit->call(visit->user, visit->lease->slot, visit->error);
+        weir_status status = call_slots(worker, visit);
         weir_instance_lock(instance);
         visit->status = status;
         visit->state = VISIT_OVER;
@@ -55,7 +76,7 @@ void weir_worker_receive(weir_worker *worker) {
 
 static void wait_a_little(weir_instance *instance, const weir_visit *visit) {
     const weir_instance_setup *setup = &instance->setup;
-    if (setup->drive && visit->lease->worker->index == 0) {
+    if (setup->drive && visit->worker->index == 0) {
         weir_instance_unlock(instance);
         bool has_driven = setup->drive(setup->driver);
         weir_instance_lock(instance);
@@ -68,7 +89,7 @@ static void wait_a_little(weir_instance *instance, const weir_visit *visit) {
 
 /* Called with the lock. */
 static void await_visit(weir_instance *instance, weir_visit *visit, int64_t timeout_ms) {
-    weir_worker *worker = visit->lease->worker;
+    weir_worker *worker = visit->worker;
     int64_t began_ms = weir_steady_ms();
     weir_visit **end = &worker->visits;
     while (*end) end = &(*end)->next;
@@ -77,8 +98,7 @@ static void await_visit(weir_instance *instance, weir_visit *visit, int64_t time
     weir_instance_wake(instance, worker->index);
     while (visit->state != VISIT_OVER) {
         wait_a_little(instance, visit);
-        bool is_in_vain =
-            weir_steady_ms() - began_ms >= timeout_ms || visit->lease->stage != WEIR_LEASE_RUNNING;
+        bool is_in_vain = weir_steady_ms() - began_ms >= timeout_ms || !is_running(worker);
         if (visit->state == VISIT_WAITING && is_in_vain) {
             remove_visit(worker, visit);
             return;
@@ -86,21 +106,21 @@ static void await_visit(weir_instance *instance, weir_visit *visit, int64_t time
     }
 }
 
-weir_status weir_instance_visit(weir_instance *instance, int32_t number, weir_visit_fn visit,
-                                void *user, int64_t timeout_ms, weir_error **error) {
+weir_status weir_instance_visit(weir_instance *instance, weir_visit_fn visit, void *user,
+                                int64_t timeout_ms, weir_error **error) {
     if (!instance->is_deployed || instance->is_stopping)
         return weir_fail(error, WEIR_UNAVAILABLE, "the application is not running");
-    if (number < WEIR_GLOBAL_SLOT || number >= instance->layout->slot_count)
-        return weir_fail(error, WEIR_INVALID, "the application has no partition %d", number);
-    weir_visit call = {.call = visit, .user = user, .error = error};
-    weir_instance_lock(instance);
-    call.lease = instance->holders[weir_lease_index(instance, number)];
-    if (call.lease && call.lease->stage == WEIR_LEASE_RUNNING)
-        await_visit(instance, &call, timeout_ms);
-    weir_instance_unlock(instance);
-    if (call.state == VISIT_OVER) return call.status;
-    if (!call.lease && (number != WEIR_GLOBAL_SLOT || !instance->has_globals))
-        return weir_fail(error, WEIR_NOT_FOUND, "this process does not own partition %d", number);
-    return weir_fail(error, WEIR_UNAVAILABLE,
-                     "partition %d is being restored or is busy; try again", number);
+    int64_t until_ms = weir_steady_ms() + timeout_ms;
+    for (size_t i = 0; i < instance->worker_count; i++) {
+        weir_visit call = {
+            .worker = &instance->workers[i], .call = visit, .user = user, .error = error};
+        weir_instance_lock(instance);
+        if (is_running(call.worker)) await_visit(instance, &call, until_ms - weir_steady_ms());
+        weir_instance_unlock(instance);
+        if (call.state != VISIT_OVER)
+            return weir_fail(error, WEIR_UNAVAILABLE,
+                             "a partition is being restored or is busy; try again");
+        WEIR_TRY(call.status);
+    }
+    return WEIR_OK;
 }
