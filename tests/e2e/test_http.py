@@ -15,6 +15,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from support import ROOT
 from support.broker import TIMEOUT_S, wait_until
 from support.kafka_job import KafkaJob, result, source
 from support.web import Server
@@ -135,6 +136,7 @@ def test_queries_and_metrics_of_one_process(job):
     check_pages(server)
     check_mistakes(server)
     assert "default-src 'none'" in server.get("/").headers["Content-Security-Policy"]
+    assert server.get("/status.js").text == (ROOT / "src/http/page/status.js").read_text()
 
     def steady_metrics():
         text = server.get("/metrics").text
@@ -165,6 +167,8 @@ def test_two_processes_answer_with_committed_values_while_partitions_move(job):
     # The wider topic gives the application more partitions than the table has.
     sql = COUNTS + source("STREAM", "wide", "x INT")
     sql += "CREATE STREAM copy WITH (KAFKA_TOPIC='${T}copy') AS SELECT * FROM wide;"
+    sql += "CREATE TABLE hopped WITH (KAFKA_TOPIC='${T}hopped') AS"
+    sql += " SELECT UCASE(id) AS id, COUNT(*) AS n FROM clicks GROUP BY UCASE(id);"
     servers = [Server(job, sql)]
     seen = dict.fromkeys(keys, 0)
     redirected = set()
@@ -206,6 +210,11 @@ def test_two_processes_answer_with_committed_values_while_partitions_move(job):
     assert {row["partition"] for share in shares for row in share["rows"]} == {0, 1, 2}
     assert sorted(row["key"] for share in shares for row in share["rows"]) == sorted(keys)
     assert [share["complete"] for share in shares] == [False, False]
+    for key in map(str.upper, keys):
+        answers = {server.query("hopped", key=key).status: server for server in servers}
+        assert set(answers) == {200, 307}
+        owner, rows = answers[200], [{"ID": key, "N": rounds}]
+        wait_until(lambda o=owner, k=key, r=rows: o.values("hopped", key=k) == r, "the hop")
     servers.pop().stop()
     wait_until(ask_everyone, "the first process to take over")
     assert set(seen.values()) == {rounds}
