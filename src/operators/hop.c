@@ -12,10 +12,17 @@ enum {
     REPEAT_MS = 250
 };
 
+enum { LARGEST_SENT }; /* in `saved` */
+
 typedef struct weir_hop_draft {
     weir_buf bytes;
     uint32_t count;
 } draft;
+
+/* A step may stamp a record later than the task's time, and clocks must be able to follow it. */
+static int64_t reached_by(const weir_step *step) {
+    return weir_max(step->context->time_ms, step->saved[LARGEST_SENT]);
+}
 
 /* How far clocks behind the hop may go. Records that steps upstream hold for later (final results,
  * non-matches) count only where other senders, or idle time, could run the clock past them. A lone
@@ -23,7 +30,7 @@ typedef struct weir_hop_draft {
 static int64_t clock_of(const weir_hop_step *hop) {
     const weir_step *step = &hop->step;
     const weir_context *context = step->context;
-    int64_t clock_ms = context->quiet ? WEIR_END_OF_TIME : context->time_ms;
+    int64_t clock_ms = context->quiet ? WEIR_END_OF_TIME : reached_by(step);
     for (size_t i = 0; i < step->limit_count; i++) clock_ms = weir_min(clock_ms, *step->limits[i]);
     bool holds = context->in_driver ? hop->has_peers
                                     : step->node->idle_ms || (hop->has_peers && !context->quiet);
@@ -118,8 +125,12 @@ static weir_status process(weir_step *step, weir_record *record) {
     }
     if (block->count++ == 0) weir_buf_resize(&block->bytes, WEIR_BLOCK_HEAD_SIZE);
     int64_t time_ms = step->context->time_ms;
+    if (!step->context->is_untimed) {
+        step->saved[LARGEST_SENT] = weir_max(step->saved[LARGEST_SENT], record->timestamp_ms);
+        time_ms = weir_max(time_ms, 0); /* a timer may fire before any record has come */
+    }
     int64_t clock_ms =
-        step->context->delays_hops ? weir_min(clock_of(hop), time_ms) : clock_of(hop);
+        step->context->delays_hops ? weir_min(clock_of(hop), reached_by(step)) : clock_of(hop);
     WEIR_TRY(weir_block_add_entry(&block->bytes, record, time_ms, clock_ms));
     hop->has_records = true;
     step->counts.out++;

@@ -66,6 +66,7 @@ typedef struct weir_context {
     bool unfinished;        /* a step was refused (S4) */
     bool restless;          /* call every step's `advance` after this record */
     bool wants_commit;
+    bool is_untimed; /* the current record moves no time, as in a table that is loaded first */
     bool in_driver;
     bool delays_hops; /* a driver that lets records stay in hops */
     bool quiet;       /* what the task's hops report: see weir_hop_report */

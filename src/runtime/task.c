@@ -33,6 +33,7 @@ weir_status weir_task_flush_step(weir_task *task, weir_step *step) {
 static inline weir_status begin_record(weir_task *task, int64_t time_ms) {
     weir_context *context = &task->context;
     context->time_ms = weir_max(context->time_ms, time_ms);
+    context->is_untimed = time_ms < 0;
     task->changed = true;
     task->active_ms = context->wall_ms;
     task->idle_base_ms = context->time_ms;
@@ -44,7 +45,8 @@ static inline weir_status begin_record(weir_task *task, int64_t time_ms) {
 }
 
 static inline weir_status end_record(weir_task *task) {
-    const weir_context *context = &task->context;
+    weir_context *context = &task->context;
+    context->is_untimed = false;
     bool due = context->restless || context->time_ms >= context->alarm_ms;
     return due && !context->unfinished ? weir_task_advance(task) : WEIR_OK;
 }
