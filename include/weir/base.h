@@ -88,7 +88,8 @@ typedef struct weir_bytes {
 } weir_bytes;
 
 /* Where a callback writes its result. It starts empty and turns null only on request. A failure
- * sticks: later writes do nothing and return it, so only the last needs checking. */
+ * sticks: later writes do nothing and return it, so only the last needs checking. These
+ * functions run for every record, and do not test their pointers for NULL. */
 typedef struct weir_buf weir_buf;
 
 /* A buffer of the caller's own; NULL when out of memory. Callbacks are lent theirs. */

@@ -63,8 +63,12 @@ static weir_status find_channel(weir_driver *driver, const weir_record *record,
         return weir_fail(error, WEIR_INVALID, "a record has null bytes with a size");
     if (!*channel || strcmp((*channel)->origin, record->topic) != 0)
         *channel = weir_driver_channel(driver, record->topic);
-    if (*channel && (*channel)->reader_count) return WEIR_OK;
-    return weir_fail(error, WEIR_NOT_FOUND, "no source reads topic '%s'", record->topic);
+    if (!*channel || !(*channel)->reader_count)
+        return weir_fail(error, WEIR_NOT_FOUND, "no source reads topic '%s'", record->topic);
+    int32_t count = (*channel)->topic->partition_count;
+    if (count == 1 || record->partition < count) return WEIR_OK;
+    return weir_fail(error, WEIR_INVALID, "topic '%s' has no partition %d", record->topic,
+                     record->partition);
 }
 
 weir_status weir_driver_push(weir_driver *driver, const weir_record *records, size_t count,

@@ -172,7 +172,7 @@ static int32_t choose_partition(const weir_channel *channel, const weir_record *
     if (source->windowing.kind != WEIR_WINDOW_NONE && !(record->flags & WEIR_RECORD_DECODED))
         weir_record_take_window(&keyed, source->windowing.kind, 0);
     int32_t chosen = keyed.key.data ? weir_place(&source->placement, keyed.key, count) : -1;
-    if (chosen >= 0) return chosen;
+    if (chosen >= 0 && chosen < count) return chosen;
     /* Nothing says where it goes, so the partitions take turns. */
     int64_t total = 0;
     for (int32_t i = 0; i < count; i++) total += channel->next_offsets[i];
@@ -188,9 +188,6 @@ weir_status weir_driver_enter(weir_driver *driver, const weir_channel *channel,
     raw.input = 0;
     raw.topic = channel->origin;
     raw.partition = choose_partition(channel, record);
-    if (count > 1 && raw.partition >= count)
-        return weir_fail(&driver->error, WEIR_INVALID, "topic '%s' has no partition %d", raw.topic,
-                         raw.partition);
     int64_t *next_offset = &channel->next_offsets[count > 1 ? raw.partition : 0];
     if (raw.offset < 0) raw.offset = *next_offset;
     *next_offset = weir_time_add(raw.offset, 1);

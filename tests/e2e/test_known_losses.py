@@ -319,3 +319,32 @@ def test_rejects_can_be_fed_back_in(job):
         job.broker.produce(story["weir.topic"], [(original.key, original.value, 3000)])
     job.run(enrich())
     assert job.values() == ["o1,gold"]
+
+
+def test_a_wait_outlasts_a_lagging_table_and_a_kill(job):
+    """Half of the customers' rows reach Kafka, in a transaction, 20 s of event time late."""
+    job.create("orders", "customers", partitions=4)
+    job.send(*(f"customers c{n}=gold@1000" for n in range(0, 20, 2)))
+    job.send(*(f"orders c{n % 20}={n}@{10000 + 50 * n}" for n in range(400)))
+    sql = enrich(join="JOIN customers c WAIT 30 SECONDS") + (
+        "CREATE TABLE counts WITH (KAFKA_TOPIC='${T}counts') AS SELECT tier, COUNT(*) FROM out "
+        "WINDOW TUMBLING (SIZE 1 SECOND, GRACE PERIOD 0 SECONDS) GROUP BY tier;"
+    )
+    process = job.start(sql)
+    job.await_results(200)  # the hits do not wait
+    process.kill()
+    process.wait()
+    producer = job.broker.producer({"transactional.id": job.prefix})
+    producer.init_transactions()
+    producer.begin_transaction()
+    for n in range(1, 20, 2):
+        producer.produce(job.prefix + "customers", "gold", f"c{n}", timestamp=10000)
+    producer.commit_transaction()
+    job.run(sql)
+
+    by_key = {}
+    for record in job.records():
+        by_key.setdefault(record.key, []).append(int(record.value.split(b",")[0]))
+    assert by_key == {f"c{n}".encode(): list(range(n, 400, 20)) for n in range(20)}
+    assert job.rejects() == []
+    assert list({r.key: r.value for r in job.records("counts")}.values()) == [b"20"] * 20

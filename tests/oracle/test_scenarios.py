@@ -5,10 +5,15 @@ import pytest
 from oracle.compare import find_difference, report
 from oracle.generate import CI_SEEDS, generate
 
+# A timer's output that crosses a hop before any record; a table joined with itself.
+RARE_SEEDS = [9197, 16599]
 
-@pytest.mark.parametrize("first", CI_SEEDS[::100])
-def test_weir_answers_as_kafka_streams_does(kafka_streams, weir_runner, first):
-    for seed in CI_SEEDS[first : first + 100]:
+
+@pytest.mark.parametrize(
+    "seeds", [*(CI_SEEDS[n : n + 100] for n in CI_SEEDS[::100]), RARE_SEEDS], ids=str
+)
+def test_weir_answers_as_kafka_streams_does(kafka_streams, weir_runner, seeds):
+    for seed in seeds:
         scenario = generate(seed)
         if found := find_difference(scenario, kafka_streams, weir_runner):
             pytest.fail(report(seed, scenario, found, kafka_streams, weir_runner), pytrace=False)

@@ -234,11 +234,14 @@ static void a_sink_can_feed_a_source_and_compute_its_topic(void **state) {
 static void a_callers_mistake_does_not_break_the_driver(void **state) {
     (void)state;
     test_pipeline p;
-    pipeline_start(&p, refusing(WEIR_ON_FAILURE_REJECT), NULL);
+    pipeline_start(&p, refusing(WEIR_ON_FAILURE_REJECT),
+                   WEIR_OPTIONS(driver, .partition_count = 2));
     char topic[64];
     weir_record record;
     pipeline_parse("out a=1@1", topic, &record);
     assert_int_equal(weir_driver_push(p.driver, &record, 1, NULL), WEIR_NOT_FOUND);
+    pipeline_parse("in [p2] a=1@1", topic, &record);
+    assert_int_equal(weir_driver_push(p.driver, &record, 1, NULL), WEIR_INVALID);
     pipeline_parse("in a={@1", topic, &record);
     assert_int_equal(weir_driver_reject(p.driver, &record, WEIR_REASON_UNDECODABLE, "line 1", NULL),
                      WEIR_OK);
