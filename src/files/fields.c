@@ -199,6 +199,7 @@ static bool is_text(weir_fields *fields) {
 static const weir_scratch *read_values(weir_fields *fields, weir_value **values) {
     weir_scratch_reset(&fields->scratch);
     fields->fault_at = 0;
+    fields->file->notation.line = fields->row.line;
     *values = fields->values;
     if (!is_text(fields)) return &fields->scratch;
     if (!fields->codec) return read_csv(fields) ? NULL : &fields->scratch;
@@ -230,13 +231,12 @@ static weir_status read_all(weir_fields *fields, weir_error **error) {
 static weir_status survey(weir_fields *fields, weir_error **error) {
     weir_notation *notation = &fields->file->notation;
     weir_fields whole;
-    notation->surveying = true;
+    weir_notation_start_survey(notation);
     weir_status status = weir_fields_open(&whole, fields->file, &fields->options, error);
     if (status == WEIR_OK) status = read_all(&whole, error);
     weir_fields_close(&whole);
-    notation->surveying = false;
-    notation->surveyed = true;
-    return status;
+    bool may_have_erred = weir_notation_end_survey(notation);
+    return status == WEIR_OK && may_have_erred ? WEIR_START_OVER : status;
 }
 
 static weir_status settle(weir_fields *fields, const char *cause, weir_error **error) {
@@ -246,9 +246,7 @@ static weir_status settle(weir_fields *fields, const char *cause, weir_error **e
                                weir_rows_place(&fields->rows, &fields->row, fields->fault_at).text,
                                cause);
     notation->doubt = false;
-    WEIR_PASS(survey(fields, error));
-    return notation->presumed && (notation->file.marks & WEIR_DECIMAL_COMMA) ? WEIR_START_OVER
-                                                                             : WEIR_OK;
+    return survey(fields, error);
 }
 
 weir_status weir_fields_next(weir_fields *fields, weir_value **values, weir_error **error) {

@@ -10,7 +10,8 @@ enum {
     SPREADSHEET_1970 = 25569,
     SPREADSHEET_2000 = 36526,
     SPREADSHEET_2050 = 54789,
-    DAYS_TO_YEAR_10000 = 2932897
+    DAYS_TO_YEAR_10000 = 2932897,
+    NUMBERS_PER_WITNESS = 20
 };
 
 typedef struct cell {
@@ -27,10 +28,33 @@ static bool refuse(const cell *c, const char *advice) {
                              WEIR_TYPE_TEXT(c->field->type), advice);
 }
 
-/* The one convention that the closest evidence shows; 0 if it shows none, or both. */
-static unsigned verdict(unsigned column, unsigned file) {
-    unsigned shown = column ? column : file;
-    return shown == 1 || shown == 2 ? shown : 0;
+/* ---- Evidence ---- */
+
+enum { BOTH = 3 };
+
+static unsigned shown(const weir_witnesses pair[2]) {
+    return (pair[0].count > 0 ? 1U : 0U) | (pair[1].count > 0 ? 2U : 0U);
+}
+
+static void add_witness(const cell *c, weir_witnesses *witnesses) {
+    if (c->notation->surveyed || witnesses->count++ > 0) return;
+    witnesses->line = c->notation->line;
+    weir_bytes start = c->text;
+    if (start.size >= sizeof witnesses->text) start.size = sizeof witnesses->text - 1;
+    memcpy(witnesses->text, start.data, weir_utf8_prefix(start));
+}
+
+void weir_notation_start_survey(weir_notation *notation) {
+    notation->surveying = true;
+    notation->file = (weir_evidence){0};
+    for (size_t i = 0; i < notation->type->field_count; i++)
+        notation->columns[i].evidence = (weir_evidence){0};
+}
+
+bool weir_notation_end_survey(weir_notation *notation) {
+    notation->surveying = false;
+    notation->surveyed = true;
+    return notation->presumed && shown(notation->file.marks) & WEIR_DECIMAL_COMMA;
 }
 
 /* ---- Numbers ---- */
@@ -52,17 +76,55 @@ static bool parse_plain(const weir_type *type, weir_bytes text, weir_scratch *sc
     return number <= most && number >= -most - 1;
 }
 
+static const char *mark_name(unsigned mark) {
+    return mark == WEIR_DECIMAL_POINT ? "point" : "comma";
+}
+
 static bool note_mark(const cell *c, unsigned mark) {
     weir_notation *n = c->notation;
-    c->notes->evidence.marks |= mark;
-    n->file.marks |= mark;
-    if (mark != WEIR_DECIMAL_COMMA || !n->presumed || n->surveying || n->surveyed) return true;
+    add_witness(c, &c->notes->evidence.marks[mark - 1]);
+    add_witness(c, &n->file.marks[mark - 1]);
+    if (!(n->presumed & ~mark) || n->surveying || n->surveyed) return true;
     n->doubt = true;
-    return weir_scratch_fail(
-        c->scratch,
-        "'%.*s' has a decimal comma, but earlier numbers like 1.234 were read "
-        "with a decimal point. Add --decimal-mark comma or --decimal-mark point",
-        WEIR_EXCERPT(c->text));
+    return weir_scratch_fail(c->scratch,
+                             "'%.*s' has a decimal %s, but earlier numbers with two readings were "
+                             "read with a decimal %s. Add --decimal-mark comma or --decimal-mark "
+                             "point",
+                             WEIR_EXCERPT(c->text), mark_name(mark), mark_name(mark ^ BOTH));
+}
+
+/* Returns the mark that the closest evidence shows; or 0, and why it will not do. A stray value
+ * must not decide how a column is read, least of all against what the delimiter suggests.
+ * `grouping` is the mark under which the cell has no fraction. */
+static unsigned weigh_marks(const cell *c, unsigned grouping, char *cause, size_t cause_size) {
+    const weir_notation *n = c->notation;
+    const weir_evidence *own = &c->notes->evidence;
+    bool has_marks = shown(n->file.marks) != 0;
+    const weir_witnesses *column = has_marks ? own->marks : own->marks_if_whole;
+    const weir_witnesses *file = has_marks ? n->file.marks : n->file.marks_if_whole;
+    const weir_witnesses *pair = shown(file) == BOTH && shown(column) ? column : file;
+    unsigned usual = n->favours_point ? WEIR_DECIMAL_POINT : WEIR_DECIMAL_COMMA;
+    unsigned mark = shown(pair);
+    if (n->favours_point && grouping != usual && (!has_marks || mark == usual)) return usual;
+    if (!mark) return 0;
+    if (mark == grouping && shown(own->marks_if_whole) == mark) return mark;
+    bool overturns = mark == grouping && mark != usual;
+    if (overturns) pair = file;
+    if (shown(pair) == BOTH) {
+        (void)snprintf(cause, cause_size,
+                       ", as the file has both marks ('%s' on line %" PRId64
+                       ", '%s' on line %" PRId64 ")",
+                       pair[0].text, pair[0].line, pair[1].text, pair[1].line);
+        return 0;
+    }
+    const weir_witnesses *witnesses = &pair[mark - 1];
+    int64_t reach = witnesses->count * (overturns ? 1 : NUMBERS_PER_WITNESS);
+    if (reach >= own->ambiguous_numbers && (mark == usual || witnesses->count > 1)) return mark;
+    (void)snprintf(cause, cause_size,
+                   ", as too few values show a decimal %s (%" PRId64 ", from '%s' on line %" PRId64
+                   ")",
+                   mark_name(mark), witnesses->count, witnesses->text, witnesses->line);
+    return 0;
 }
 
 /* Chooses between two readings, the first with a decimal point. 0 raises a doubt. */
@@ -73,27 +135,26 @@ static unsigned choose_mark(const cell *c, const weir_plain_number readings[2]) 
     bool has_point = memchr(c->text.data, '.', c->text.size) != NULL;
     bool is_usual = has_point && n->favours_point;
     unsigned grouping = has_point ? WEIR_DECIMAL_COMMA : WEIR_DECIMAL_POINT;
+    own->ambiguous_numbers += !n->surveyed;
     if (is_whole && !is_usual &&
         !memmem(c->text.data, c->text.size, has_point ? ".000" : ",000", 4)) {
-        own->marks_if_whole |= grouping;
-        n->file.marks_if_whole |= grouping;
+        add_witness(c, &own->marks_if_whole[grouping - 1]);
+        add_witness(c, &n->file.marks_if_whole[grouping - 1]);
     }
-    if (n->surveying || (c->notes->is_unused && !is_whole)) return grouping ^ 3;
+    if (n->surveying || (c->notes->is_unused && !is_whole)) return grouping ^ BOTH;
     if (c->notes->is_unused) return grouping;
-    if (is_usual && !(n->file.marks & WEIR_DECIMAL_COMMA) &&
-        (n->is_live || (n->may_presume && !is_whole))) {
-        n->presumed = n->presumed || own->marks == 0;
-        return WEIR_DECIMAL_POINT;
-    }
-    unsigned mark = verdict(own->marks, n->file.marks);
-    if (!n->file.marks)
-        mark = is_usual ? WEIR_DECIMAL_POINT : verdict(own->marks_if_whole, n->file.marks_if_whole);
-    if (mark && (n->surveyed || n->is_live)) return mark;
+    bool presumes =
+        is_usual && n->may_presume && !is_whole && !(shown(n->file.marks) & WEIR_DECIMAL_COMMA);
+    char cause[160] = "";
+    unsigned mark = 0;
+    if (presumes || n->surveyed || n->is_live) mark = weigh_marks(c, grouping, cause, sizeof cause);
+    n->presumed |= mark;
+    if (mark) return mark;
     n->doubt = true;
     weir_scratch_fail(c->scratch,
-                      "'%.*s' is ambiguous: it is %.*s with --decimal-mark point, and %.*s with "
+                      "'%.*s' is ambiguous%s: it is %.*s with --decimal-mark point, and %.*s with "
                       "--decimal-mark comma. Add one of those",
-                      WEIR_EXCERPT(c->text), (int)readings[0].size, readings[0].text,
+                      WEIR_EXCERPT(c->text), cause, (int)readings[0].size, readings[0].text,
                       (int)readings[1].size, readings[1].text);
     return 0;
 }
@@ -106,7 +167,7 @@ static bool parse_spelled_number(const cell *c) {
     if (!fits) return refuse(c, "");
     unsigned mark = (unsigned)c->notation->dialect.decimal_mark;
     if (mark && !(fits & mark)) return refuse(c, " with this --decimal-mark");
-    if (!mark && fits != 3) {
+    if (!mark && fits != BOTH) {
         mark = fits;
         if (!note_mark(c, mark)) return false;
     } else if (!mark) {
@@ -123,10 +184,11 @@ static bool parse_spelled_number(const cell *c) {
 static bool is_routine(const cell *c) {
     const weir_notation *n = c->notation;
     if (n->dialect.decimal_mark) return n->dialect.decimal_mark == WEIR_DECIMAL_POINT;
-    bool may_be_grouped = c->text.size >= 5 && c->text.data[c->text.size - 4] == '.';
-    if (!may_be_grouped) return c->notes->evidence.marks & WEIR_DECIMAL_POINT;
-    bool is_settled = n->presumed || (c->notes->evidence.marks && (n->may_presume || n->surveyed));
-    return is_settled && !n->surveying && !(n->file.marks & WEIR_DECIMAL_COMMA) &&
+    if (n->surveying || n->is_live) return false;
+    bool may_be_grouped = c->text.size >= 5 && c->text.size <= sizeof "-123.456" - 1 &&
+                          c->text.data[c->text.size - 4] == '.' && *c->text.data != '0';
+    if (!may_be_grouped) return shown(c->notes->evidence.marks) & WEIR_DECIMAL_POINT;
+    return n->presumed && n->favours_point && !(shown(n->file.marks) & WEIR_DECIMAL_COMMA) &&
            c->field->type->kind > WEIR_TYPE_BIGINT;
 }
 
@@ -196,8 +258,7 @@ bool weir_notation_event_time(weir_notation *notation, size_t column, int64_t nu
                               int64_t *time_ms) {
     if (notation->dialect.epoch) return scale_epoch(notation->dialect.epoch, number, 1, time_ms);
     warn_of_compact_date(notation, column, number);
-    /* As seconds, these run from 1973 to 2286; as milliseconds, they lie in early 1970. */
-    if (number >= 100000000 && number < 10000000000)
+    if (weir_looks_like_seconds(number))
         warn_of_unit(notation, column, number, "epoch seconds", "seconds or --epoch millis");
     if (number >= (int64_t)DAYS_TO_YEAR_10000 * WEIR_DAY_MS)
         warn_of_unit(notation, column, number, "a finer unit", "micros, nanos or millis");
@@ -250,29 +311,36 @@ static bool set_moment(const cell *c, const weir_moment *moment) {
     return set_instant(c, is_day ? moment->days * WEIR_DAY_MS : weir_moment_ms(moment));
 }
 
+static bool doubt_both_orders(const cell *c) {
+    const weir_witnesses *pair = c->notation->file.orders;
+    c->notation->doubt = true;
+    return weir_scratch_fail(c->scratch,
+                             "the file has dates in both orders ('%s' on line %" PRId64
+                             ", '%s' on line %" PRId64 "). Add --date-order dmy or --date-order "
+                             "mdy, which rejects rows in the other order",
+                             pair[0].text, pair[0].line, pair[1].text, pair[1].line);
+}
+
 /* A two-digit year may come first, so no day above 12 can settle such a date. */
 static bool parse_unordered_date(const cell *c, const weir_moment readings[3], unsigned fits) {
     weir_notation *n = c->notation;
-    weir_evidence *own = &c->notes->evidence;
     bool short_year = readings[0].short_year;
-    unsigned order = verdict(fits, 0);
-    if (order && !short_year) {
-        own->orders |= order;
-        n->file.orders |= order;
-    }
-    if (fits == 3 && readings[0].days == readings[1].days) order = WEIR_DAY_FIRST;
+    unsigned order = fits == WEIR_DAY_FIRST || fits == WEIR_MONTH_FIRST ? fits : 0;
+    if (order && !short_year) add_witness(c, &n->file.orders[order - 1]);
+    n->uses_order = n->uses_order || !c->notes->is_unused;
+    if (shown(n->file.orders) == BOTH && n->uses_order && !n->surveying)
+        return doubt_both_orders(c);
+    if (fits == BOTH && readings[0].days == readings[1].days) order = WEIR_DAY_FIRST;
     if (!order && (n->surveying || c->notes->is_unused)) order = fits & -fits;
-    if (!order && !short_year && (n->surveyed || n->is_live))
-        order = verdict(own->orders, n->file.orders);
+    if (!order && !short_year && (n->surveyed || n->is_live)) order = shown(n->file.orders);
     if (order) return set_moment(c, &readings[order >> 1]);
     n->doubt = true;
-    const char *cause = n->file.orders == 3 ? "this file has dates in both orders"
-                                            : "no day above 12 shows which comes first";
     return weir_scratch_fail(
         c->scratch,
         "the date '%.*s' is ambiguous: %s. Add --date-order dmy for day first, "
         "or --date-order mdy for month first%s",
-        WEIR_EXCERPT(c->text), short_year ? "its year has two digits" : cause,
+        WEIR_EXCERPT(c->text),
+        short_year ? "its year has two digits" : "no day above 12 shows which comes first",
         short_year ? ", or ymd" : "");
 }
 

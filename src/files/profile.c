@@ -57,7 +57,9 @@ static unsigned time_kinds(weir_shape *shape, weir_bytes text) {
     weir_moment moment;
     int64_t time_ms = 0;
     if (weir_parse_integer(text, &time_ms)) return 0;
-    if (weir_spell_time(text, &time_ms)) return KIND(TIME);
+    /* 10.11.12 is as likely a date or a version. */
+    bool is_clock = memchr(text.data, ':', text.size) || !weir_is_digit(text.data[text.size - 1]);
+    if (is_clock && weir_spell_time(text, &time_ms)) return KIND(TIME);
     if (!weir_spell_moment(text, WEIR_DAY_FIRST, &moment) &&
         !weir_spell_moment(text, WEIR_MONTH_FIRST, &moment))
         return 0;

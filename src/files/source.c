@@ -16,6 +16,7 @@ typedef struct progress {
     int64_t undecodable_rows;
     char topic[TOPIC_SIZE]; /* of a dump's first record */
     bool mixes_topics;
+    bool warned_of_seconds;
     int64_t total_line; /* of the last row, if that looks like a spreadsheet's totals */
     char faults[BAD_ROWS_SHOWN][DETAIL_SIZE];
 } progress;
@@ -194,6 +195,16 @@ static void note_topic(weir_source_reader *r, weir_bytes topic) {
                          r->source.relation->name);
 }
 
+static void note_time(weir_source_reader *r, int64_t time_ms) {
+    if (r->now.warned_of_seconds || !weir_looks_like_seconds(time_ms)) return;
+    r->now.warned_of_seconds = true;
+    weir_fields_warn(&r->fields, "epoch unit",
+                     "%s:%" PRId64 ": the record's time is %" PRId64 ", which looks like epoch "
+                     "seconds, but a dump's times are read as milliseconds, as on Kafka. If they "
+                     "are seconds, multiply them by 1000.",
+                     r->fields.rows.input.name, r->fields.row.line, time_ms);
+}
+
 static weir_status from_dump(weir_source_reader *r, weir_record *record, int64_t *order,
                              weir_error **error) {
     weir_scratch *scratch = &r->fields.scratch;
@@ -207,7 +218,10 @@ static weir_status from_dump(weir_source_reader *r, weir_record *record, int64_t
     }
     note_topic(r, topic);
     weir_status status = weir_sql_from_message(r->converter, record);
-    if (status == WEIR_OK) return order_in_partition(r, record, order, error);
+    if (status == WEIR_OK) {
+        note_time(r, record->timestamp_ms);
+        return order_in_partition(r, record, order, error);
+    }
     if (status == WEIR_NO_MEMORY) return weir_files_no_memory(error);
     const char *cause = NULL;
     int32_t reason = weir_sql_converter_fault(r->converter, &cause);

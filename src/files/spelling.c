@@ -155,7 +155,16 @@ static int take_fraction_ms(weir_bytes *text) {
     return ms;
 }
 
-static bool read_clock(weir_bytes *text, int64_t *time_ms) {
+/* 10.00.00, as Oracle and Db2 write it. It needs its seconds, since 10.50 may be a fraction. */
+static bool is_dotted_clock(weir_bytes text) {
+    int part = 0;
+    return take_number(&text, &part) && take(&text, ".") && take_digits(&text, 2, &part) &&
+           take(&text, ".");
+}
+
+/* Only after ISO 8601's T is a number alone known to be an hour. */
+static bool read_clock(weir_bytes *text, bool after_t, int64_t *time_ms) {
+    const char *colon = is_dotted_clock(*text) ? "." : ":";
     int hour = 0;
     int minute = 0;
     int second = 0;
@@ -163,23 +172,47 @@ static bool read_clock(weir_bytes *text, int64_t *time_ms) {
     bool is_compact = digits == 4 || digits == 6;
     if (!is_compact && (digits < 1 || digits > 2)) return false;
     take_digits(text, is_compact ? 2 : digits, &hour);
-    bool has_minute = (is_compact || take(text, ":")) && take_digits(text, 2, &minute);
-    bool has_second = is_compact ? digits == 6 : has_minute && take(text, ":");
+    bool has_minute = is_compact || take(text, colon);
+    if (has_minute && !take_digits(text, 2, &minute)) return false;
+    bool is_complete = has_minute || (after_t && digits == 2);
+    bool has_second = is_compact ? digits == 6 : has_minute && take(text, colon);
     if (has_second && !take_digits(text, 2, &second)) return false;
     int ms = has_second ? take_fraction_ms(text) : 0;
     skip_spaces(text);
     bool before_noon = take_word(text, "am") || take(text, "a.m.");
     bool after_noon = !before_noon && (take_word(text, "pm") || take(text, "p.m."));
-    if (before_noon || after_noon ? hour < 1 || hour > 12 : !has_minute) return false;
+    if (before_noon || after_noon ? hour < 1 || hour > 12 : !is_complete) return false;
     if (before_noon || after_noon) hour = hour % 12 + (after_noon ? 12 : 0);
     *time_ms = (((int64_t)hour * 60 + minute) * 60 + second) * 1000 + ms;
     return minute < 60 && second < 60 && *time_ms <= WEIR_DAY_MS;
 }
 
-/* Names such as EST and IST each mean several offsets, so they are not read. */
+static bool take_enclosed(weir_bytes *text, const char *open, char close) {
+    const uint8_t *end =
+        weir_starts_with(*text, open) ? memchr(text->data, close, text->size) : NULL;
+    if (end) *text = weir_after(*text, (size_t)(end - text->data) + 1);
+    return end != NULL;
+}
+
+/* A zone's name adds nothing to an offset: [Europe/Paris] as Java writes it, (Central European
+ * Time) as JavaScript does, or CET as Go does. PM and BC, which do add something, are too short. */
+static void skip_zone_name(weir_bytes *text) {
+    skip_spaces(text);
+    weir_bytes word = word_at(*text);
+    if (word.size >= 3 && word.size <= 5 && isupper(word.data[word.size - 1])) {
+        *text = weir_after(*text, word.size);
+    } else if (!take_word(text, "utc") && !take_enclosed(text, "(", ')')) {
+        while (take_enclosed(text, "[", ']')) continue;
+    }
+}
+
+/* Names such as EST and IST each mean several offsets, so they are not read alone. */
 static bool read_offset(weir_bytes *text, int64_t *offset_ms) {
     skip_spaces(text);
-    if (take_word(text, "z")) return true;
+    if (take_word(text, "z")) {
+        skip_zone_name(text);
+        return true;
+    }
     if (!take_word(text, "utc")) take_word(text, "gmt");
     bool is_west = take(text, "-") || take(text, "\xe2\x88\x92");
     if (!is_west && !take(text, "+")) return true;
@@ -189,14 +222,13 @@ static bool read_offset(weir_bytes *text, int64_t *offset_ms) {
     if ((take(text, ":") || count_digits(*text) > 0) && !take_digits(text, 2, &minutes))
         return false;
     *offset_ms = (int64_t)(hours * 60 + minutes) * (is_west ? -60000 : 60000);
-    skip_spaces(text);
-    take_word(text, "utc");
+    skip_zone_name(text);
     return hours <= 18 && minutes < 60;
 }
 
-static bool read_time_of_day(weir_bytes *text, weir_moment *out) {
+static bool read_time_of_day(weir_bytes *text, bool after_t, weir_moment *out) {
     out->has_time = true;
-    return read_clock(text, &out->time_ms) && read_offset(text, &out->offset_ms);
+    return read_clock(text, after_t, &out->time_ms) && read_offset(text, &out->offset_ms);
 }
 
 static bool set_date(weir_moment *out, int year, size_t year_digits, int month, int day) {
@@ -226,7 +258,7 @@ static bool read_after_month(weir_bytes *text, int month, weir_moment *out) {
     skip_ordinal(text);
     skip_punctuation(text);
     if (weir_starts_with(weir_after(*text, count_digits(*text)), ":") && count_digits(*text) <= 2) {
-        if (!read_time_of_day(text, out)) return false;
+        if (!read_time_of_day(text, false, out)) return false;
         skip_spaces(text);
     }
     size_t year_digits = take_number(text, &year);
@@ -265,10 +297,12 @@ bool weir_spell_moment(weir_bytes text, int order, weir_moment *out) {
     if (take_name(&text, weekdays)) skip_punctuation(&text);
     if (!read_date(&text, order, out)) return false;
     if (text.size == 0 || out->has_time) return text.size == 0;
-    take_one_of(&text, "Tt,:_");
+    bool after_t = take_one_of(&text, "Tt");
+    /* Before any other clock than Db2's, a hyphen starts the date's offset. */
+    if (!after_t) take_one_of(&text, is_dotted_clock(weir_after(text, 1)) ? ",:_-" : ",:_");
     skip_spaces(&text);
     if (take_word(&text, "at")) skip_spaces(&text);
-    return read_time_of_day(&text, out) && text.size == 0;
+    return read_time_of_day(&text, after_t, out) && text.size == 0;
 }
 
 int64_t weir_moment_ms(const weir_moment *moment) {
@@ -277,7 +311,7 @@ int64_t weir_moment_ms(const weir_moment *moment) {
 
 bool weir_spell_time(weir_bytes text, int64_t *time_ms) {
     if (count_digits(text) > 2) return false;
-    return read_clock(&text, time_ms) && text.size == 0 && *time_ms < WEIR_DAY_MS;
+    return read_clock(&text, false, time_ms) && text.size == 0 && *time_ms < WEIR_DAY_MS;
 }
 
 /* ---- Words ---- */

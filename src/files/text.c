@@ -154,11 +154,28 @@ static size_t edit_distance(weir_bytes a, weir_bytes b) {
     return rows[a.size % 3][b.size];
 }
 
+/* Whether they differ by a slip of the hand, or one is the other cut short or with another ending.
+ */
+static bool are_near(weir_bytes a, weir_bytes b, size_t distance) {
+    size_t shorter = least(a.size, b.size);
+    size_t longer = a.size + b.size - shorter;
+    size_t stem = 0;
+    while (stem < shorter && tolower(a.data[stem]) == tolower(b.data[stem])) stem++;
+    if (stem >= 3 && stem + 1 >= shorter) return true;
+    return distance <= (stem == 2 && shorter == 2 ? 3 : (longer + 1) / 3);
+}
+
+/* The dashes that all options start with make none of them alike. */
+static weir_bytes without_dashes(weir_bytes name) {
+    return weir_starts_with(name, "--") ? weir_after(name, 2) : name;
+}
+
 void weir_guess_offer(weir_guess *guess, weir_bytes candidate) {
     if (candidate.size > LONGEST_NAME || guess->wanted.size > LONGEST_NAME) return;
-    size_t distance = edit_distance(guess->wanted, candidate);
-    size_t longer = candidate.size > guess->wanted.size ? candidate.size : guess->wanted.size;
-    if (distance > (longer + 1) / 2 || distance >= longer) return;
+    weir_bytes wanted = without_dashes(guess->wanted);
+    weir_bytes offered = without_dashes(candidate);
+    size_t distance = edit_distance(wanted, offered);
+    if (offered.size == 0 || !are_near(wanted, offered, distance)) return;
     if (guess->best.data && distance >= guess->distance) return;
     guess->best = candidate;
     guess->distance = distance;

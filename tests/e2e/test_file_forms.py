@@ -4,7 +4,9 @@ import csv
 import gzip
 import io
 import json
+import re
 from datetime import UTC, datetime, timedelta, timezone
+from itertools import zip_longest
 
 import pytest
 
@@ -155,6 +157,8 @@ SAME = {
     "time-day-first.csv": table(spell(day="%d/%m/%Y", seen="%d.%m.%Y %T")),
     "time-month-first.csv": table(spell(day="%-m/%-d/%Y", seen="%m/%d/%Y %r")),
     "time-year-slashes.csv": table(spell(day="%Y/%m/%d", seen="%Y/%m/%d %T")),
+    "time-zone-name.csv": table(spell(seen=shifted(60, "%FT%T+01:00[Europe/Paris]"))),
+    "time-oracle.csv": table(spell(day="%d-%b-%y", seen="%d-%b-%y %I.%M.%S.000000 %p")),
     "time-epoch.csv": table(spell(day=lambda t: epoch(1)(t) // 86400, seen=epoch(1000))),
 }
 
@@ -250,9 +254,139 @@ def test_stops_and_names_the_cause(folder, case):
 
 def test_late_evidence_settles_earlier_values(folder):
     filler = "5\t\n" * 100_000
-    folder.write("s.tsv", f"n\tday\n1.234\t03/04/2026\n{filler}2,5\t03/13/2026\n")
+    folder.write("s.tsv", f"n\tday\n1.234\t03/04/2026\n{filler}2,5\t03/13/2026\n0,5\t\n")
     done = folder.run(declare("s", "n DOUBLE, day DATE") + "SELECT * FROM s WHERE n != 5;")
-    assert done.rows == [{"N": 1234, "DAY": "2026-03-04"}, {"N": 2.5, "DAY": "2026-03-13"}]
+    assert done.rows == [
+        {"N": 1234, "DAY": "2026-03-04"},
+        {"N": 2.5, "DAY": "2026-03-13"},
+        {"N": 0.5, "DAY": None},
+    ]
+
+
+def two_columns(a, b="", delimiter=","):
+    """A file of the columns a and b, each given as cells with spaces between."""
+    return table(list(zip_longest(a.split(), b.split())), ["a", "b"], delimiter=delimiter)
+
+
+def copy_of(column_type, selected="*"):
+    return declare("s", f"a {column_type}, b {column_type}") + f"SELECT {selected} FROM s;"
+
+
+FEW, MARKS, ORDERS = "too few values show", "both marks", "both orders"
+
+
+@pytest.mark.parametrize("source", ["s.csv", "-"])
+@pytest.mark.parametrize(
+    ("column_type", "a", "b", "delimiter", "cause"),
+    [
+        ("DOUBLE", "1.234 5.678 2,5", "", ",", "(1, from '2,5' on line 4)"),
+        ("DOUBLE", "2,5 1.234", "", ",", FEW),
+        ("DOUBLE", "1.234 1.234,5", "", "\t", FEW),
+        ("DOUBLE", "1.234 5.678 9.012 2,5 3,5", "", ",", FEW),
+        ("DOUBLE", "1.234 5.678", "1 2,5", ",", FEW),
+        ("DOUBLE", "2,5 1,234", "", ",", FEW),
+        ("DOUBLE", "2.5 1,234", "", ";", FEW),
+        ("DOUBLE", "2.5 1.234", "", ";", FEW),
+        ("DOUBLE", "2,5" + " 1.234" * 21, "", ";", FEW),
+        ("DECIMAL(9, 3)", "1.234 2,5", "", ",", FEW),
+        ("INT", "1.000 2,5 7", "", ",", FEW),
+        ("DOUBLE", "12.5 1.234 2,5", "", ",", "('12.5' on line 2, '2,5' on line 4)"),
+        ("DOUBLE", "2,5 1.234 12.5", "", ";", MARKS),
+        ("DOUBLE", "2,5 3,5 1.234", "0.5", ",", MARKS),
+        (
+            "DATE",
+            "13/02/2026 02/14/2026",
+            "",
+            ",",
+            "'13/02/2026' on line 2, '02/14/2026' on line 3",
+        ),
+        ("DATE", "13/02/2026 03/04/2026 02/14/2026", "", ",", ORDERS),
+        ("TIMESTAMP", "13/02/2026 03/04/2026", "02/14/2026", ",", ORDERS),
+    ],
+)
+def test_thin_or_conflicting_evidence_stops(folder, source, column_type, a, b, delimiter, cause):
+    content = two_columns(a, b, delimiter)
+    folder.write("s.csv", content)
+    done = folder.run(copy_of(column_type), "--in", f"s={source}", input=content, status=1)
+    option = "--date-order" if "/" in a else "--decimal-mark"
+    assert re.search(rf"error: (s\.csv|standard input):\d+:\d+: .*{option}", done.stderr)
+    assert cause in done.stderr or (source == "-" and "but earlier numbers" in done.stderr)
+
+
+@pytest.mark.parametrize(
+    ("column_type", "a", "b", "delimiter", "options", "values"),
+    [
+        ("DOUBLE", "1.234 2,5 5.678", "", ",", "--decimal-mark point", [1.234, 5.678]),
+        ("DOUBLE", "1.234 2,5", "", ",", "--decimal-mark comma", [1234, 2.5]),
+        ("DOUBLE", "1.234 2,5", "", ";", "", [1234, 2.5]),
+        ("DOUBLE", "1,234 2.5", "", ",", "", [1234, 2.5]),
+        ("DOUBLE", "1.234 2.5 3.5 5.678 9.012", "", ";", "", [1.234, 2.5, 3.5, 5.678, 9.012]),
+        ("DOUBLE", "1.234 2.5", "1 2,5", ",", "", [1.234, 2.5]),
+        ("DATE", "13/02/2026 02/14/2026", "", ",", "--date-order dmy", ["2026-02-13"]),
+        ("DATE", "2026-01-01 2026-01-01", "13/02/2026 02/14/2026", ",", "", ["2026-01-01"] * 2),
+    ],
+)
+def test_sound_evidence_or_an_option_settles(folder, column_type, a, b, delimiter, options, values):
+    folder.write("s.csv", two_columns(a, b, delimiter))
+    done = folder.run(copy_of(column_type, "a"), *options.split(), "--ledger", "ledger.json")
+    assert [row["A"] for row in done.rows] == values
+    assert folder.rejected("undecodable") == len(a.split()) - len(values)
+
+
+def test_spellings_of_a_time(folder):
+    same = [
+        "2026-01-01T10",
+        "2026-01-01T10Z",
+        "2026-01-01T11+01",
+        "2026-01-01T11:00+01:00[Europe/Paris]",
+        "2026-01-01T11:00:00+01:00[Europe/Paris][u-ca=iso8601]",
+        "2026-01-01T10:00Z[UTC]",
+        "2026-01-01 11:00:00 +0100 CET",
+        "Thu Jan 01 2026 11:00:00 GMT+0100 (Central European Standard Time)",
+        "2026-01-01 10.00.00",
+        "2026-01-01-10.00.00.000000",
+        "01-JAN-26 03.30.00.000000000 PM +05:30",
+    ]
+    bad = [
+        "2026-01-01T10:",
+        "2026-01-01T10.5",
+        "2026-01-01T25",
+        "2026-01-01 10.50",
+        "2026-01-01 10.00:00",
+        "2026-01-01-10:00",
+        "2026-01-01T10:00[Europe/Paris]",
+        "2026-01-01T10:00+01:00[Europe/Paris",
+        "2026-01-01 10:00+01:00 PM",
+        "2026-01-01 10:00:00+00 BC",
+    ]
+    folder.write("s.csv", table([[text, "13.05.07"] for text in same + bad], ["a", "b"]))
+    sql = declare("s", "a TIMESTAMP, b TIME") + "SELECT a FROM s WHERE b = '13:05:07';"
+    done = folder.run(sql, "--rejects", "rejects.out")
+    assert done.rows == [{"A": "2026-01-01T10:00:00.000Z"}] * len(same)
+    assert [reject["value"].split(",")[0] for reject in folder.rows("rejects.out")] == bad
+
+
+def test_init_takes_no_version_for_a_time(folder):
+    folder.write("s.csv", "version,clock\n1.10.12,10.11.12 AM\n")
+    printed = folder.weir("init", "s.csv").stdout
+    assert re.search(r"version +STRING", printed, re.I) and re.search(r"\bTIME\b", printed)
+
+
+@pytest.mark.parametrize(
+    ("flag", "hint"),
+    [
+        *[(flag, None) for flag in ("--bogus", "--foo", "--z", "--force", "--quiet", "--dry-run")],
+        ("--otu", "--out"),
+        ("--output", "--out"),
+        ("--input", "--in"),
+        ("--decimal", "--decimal-mark"),
+        ("--date_order", "--date-order"),
+    ],
+)
+def test_only_a_near_option_is_suggested(weir, flag, hint):
+    said = weir("run", "job.sql", flag, status=2).stderr
+    assert f"there is no option {flag}." in said
+    assert re.findall(r"Did you mean '(.*)'", said) == ([hint] if hint else [])
 
 
 @pytest.mark.parametrize(
@@ -280,6 +414,14 @@ def test_warns_of_epoch_seconds(folder, column_type):
     assert warned.rows[0] == {"T": 1772618400}
     settled = folder.run(sql, "--epoch", "seconds")
     assert settled.rows[0] == {"T": 1772618400000} and "warning" not in settled.stderr
+
+
+@pytest.mark.parametrize(("time", "warnings"), [(1772618400, 1), (1772618400000, 0)])
+def test_warns_of_epoch_seconds_in_a_dump(folder, time, warnings):
+    folder.write("s.jsonl", json_lines({**line, "ts": time} for line in parse_lines(dump())))
+    done = folder.run(declare("s", "units INT") + "SELECT ROWTIME AS t FROM s;")
+    assert done.rows == [{"T": time}] * len(ROWS)
+    assert done.stderr.count("looks like epoch seconds") == warnings
 
 
 def test_null_words_stay_text_in_a_string_column(folder):
