@@ -76,7 +76,7 @@ static weir_state *open_state(weir_pool *pool) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     weir_disk_options options = {.medium = weir_ramdisk_new(1), .stepped = true};
-    weir_disk *disk;
+    weir_disk *disk = NULL;
     weir_pool *pool;
     require(options.medium && weir_disk_open(&options, &disk, NULL) == WEIR_OK);
     require(weir_pool_new_logged(NULL, 16 << 10, disk, &pool, NULL) == WEIR_OK);
