@@ -61,7 +61,7 @@ def test_a_table_loaded_after_the_events(job, load_first):
     job.send("customers c1=gold@5000", "orders c1=o1@1000")
     done = job.run(enrich(customers=["LOAD='first'"] * load_first))
     assert job.values() == ["o1,gold"] * load_first
-    assert job.rejects() == ([] if load_first else [("no match", '"c1"')])
+    assert job.rejects() == ([] if load_first else [("no match", "c1")])
     assert ("LOAD='first'" in done.stderr) != load_first
 
 
@@ -232,7 +232,7 @@ def test_final_results_on_a_quiet_topic(job):
     stop(process)
     job.send("readings s1=9@9000")
     job.run(sql)
-    assert (job.values(), job.rejects()) == (["2"], [("late", '"s1"')])
+    assert (job.values(), job.rejects()) == (["2"], [("late", "s1")])
 
 
 @pytest.mark.parametrize("position", [0, 1])
