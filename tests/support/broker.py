@@ -6,6 +6,7 @@ import subprocess
 import time
 import uuid
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
@@ -14,6 +15,12 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from support import ROOT
 
 TIMEOUT_S = 90
+LEADERLESS = {
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError._UNKNOWN_PARTITION,
+}
 
 
 class Record(NamedTuple):
@@ -149,10 +156,18 @@ class Broker:
         """The high watermark of each partition."""
         with closing(self.consumer({"isolation.level": "read_uncommitted"})) as probe:
             count = len(probe.list_topics(topic, TIMEOUT_S).topics[topic].partitions)
-            return [
-                probe.get_watermark_offsets(TopicPartition(topic, p), TIMEOUT_S)[1]
-                for p in range(count)
-            ]
+
+            def end(partition):
+                """None while a new topic is listed but has no leader yet."""
+                try:
+                    return probe.get_watermark_offsets(TopicPartition(topic, partition), TIMEOUT_S)
+                except KafkaException as error:
+                    if error.args[0].code() not in LEADERLESS:
+                        raise
+                    probe.list_topics(topic, TIMEOUT_S)
+                    return None
+
+            return [wait_until(partial(end, p), f"a leader of {topic}")[1] for p in range(count)]
 
     def read(self, topic, settled=True):
         """The committed Records, by partition and offset. With `settled`, it waits for the
