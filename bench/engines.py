@@ -103,6 +103,7 @@ class Peer:
         self.broker = broker
         tuning = (
             "-XX:+UseParallelGC",
+            "--enable-native-access=ALL-UNNAMED",
             "-Xmx2g",
             "-Xmn256m",
             "-XX:-UseDynamicNumberOfCompilerThreads",

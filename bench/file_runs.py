@@ -4,9 +4,12 @@ import argparse
 import json
 import os
 import random
+import resource
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +30,17 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return made
 
 
+def watch_peak_kib(pid: int) -> int:
+    """The process's own high-water mark, as last seen before it ended; 0 if it never was."""
+    peak = 0
+    while True:
+        try:
+            peak = int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0])
+        except (OSError, IndexError):
+            return peak
+        time.sleep(0.02)
+
+
 def measure(weir: Path, *arguments: object, status: int = 0) -> Cost:
     """Runs the command. CPU is user plus system time, over all of its threads."""
     if not weir.is_file():
@@ -34,14 +48,21 @@ def measure(weir: Path, *arguments: object, status: int = 0) -> Cost:
             f"there is no {weir}; run: cmake --preset release && cmake --build --preset release"
         )
     command = [str(weir), *map(str, arguments)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with (
+        subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process,
+        ThreadPoolExecutor(1) as watcher,
+    ):
+        watched = watcher.submit(watch_peak_kib, process.pid)
         assert process.stderr
         messages = process.stderr.read()
         _, ended, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(ended)
     if process.returncode != status:
         sys.exit(f"weir ended with status {process.returncode}:\n{messages}")
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, messages)
+    # A child's maximum starts at its parent's, so it says nothing unless it is the larger.
+    is_own = usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak_kib = usage.ru_maxrss if is_own else watched.result() or usage.ru_maxrss
+    return Cost(usage.ru_utime + usage.ru_stime, peak_kib / 1024, messages)
 
 
 def user(number: int) -> str:
