@@ -5,7 +5,10 @@
  *       rejected where it fails, so weir_step_forward never reports one.
  *   S3. Whatever must survive a restart is in `saved` or in the step's state.
  *   S4. Work that has no bound asks weir_step_may_continue before each output. When refused, it
- *       stops, and `advance` takes it up from what is stored. No input is read until it is done. */
+ *       stops, and `advance` takes it up from what is stored. No input is read until it is done.
+ *   S5. A step that owes outputs, because it was refused or a limit keeps its clock back, may still
+ *       send on a newer record. Clocks downstream wait until it has caught up, or that record would
+ *       make the owed ones late. */
 #ifndef WEIR_OPERATORS_STEP_H
 #define WEIR_OPERATORS_STEP_H
 #include "base/message.h"
@@ -99,7 +102,9 @@ struct weir_step {
     int64_t held_ms;
     /* Idle time, or the end of input, has taken clocks at least this far. */
     int64_t floor_ms;
-    const int64_t **limits; /* hops and waiting joins upstream: no clock here passes them */
+    int64_t behind_ms;       /* S5: how far clocks downstream may go */
+    int64_t still_behind_ms; /* what that becomes once the current `advance` has returned */
+    const int64_t **limits;  /* from steps upstream: no clock here passes them */
     size_t limit_count;
     const weir_topic *topic; /* of a hop, or of a sink with a fixed topic */
     bool warned;             /* the current record has had its `null from error` */
@@ -222,6 +227,12 @@ static inline weir_clock *weir_step_clock(weir_step *step, size_t first_saved) {
     return (weir_clock *)&step->saved[first_saved];
 }
 
+static inline void weir_step_fall_behind(weir_step *step, int64_t reached_ms) {
+    step->behind_ms = weir_min(step->behind_ms, reached_ms);
+    step->still_behind_ms = weir_min(step->still_behind_ms, reached_ms);
+    step->context->restless = true;
+}
+
 /* Shows the clock a timestamp, or WEIR_NO_TIME in `advance`, and returns its time. At the end of
  * input that is WEIR_END_OF_TIME, which must close everything. */
 static inline int64_t weir_clock_tick(weir_step *step, weir_clock *clock, int64_t timestamp_ms) {
@@ -230,7 +241,7 @@ static inline int64_t weir_clock_tick(weir_step *step, weir_clock *clock, int64_
     int64_t allowed = wanted;
     for (size_t i = 0; i < step->limit_count; i++) allowed = weir_min(allowed, *step->limits[i]);
     clock->now_ms = weir_max(clock->now_ms, allowed);
-    if (clock->now_ms < wanted) step->context->restless = true;
+    if (clock->now_ms < wanted) weir_step_fall_behind(step, clock->now_ms);
     return clock->now_ms;
 }
 
@@ -242,7 +253,8 @@ static inline bool weir_step_may_continue(weir_step *step) {
         context->allowance--;
         return true;
     }
-    context->unfinished = context->restless = true;
+    context->unfinished = true;
+    weir_step_fall_behind(step, WEIR_NO_TIME);
     return false;
 }
 

@@ -10,7 +10,9 @@ weir_status weir_task_advance_step(weir_task *task, weir_step *step, int64_t flo
     if (floor_ms != WEIR_END_OF_TIME || !step->node->follows_task_time)
         step->floor_ms = weir_max(step->floor_ms, floor_ms);
     task->context.allowance = WEIR_SLICE;
+    step->still_behind_ms = WEIR_END_OF_TIME;
     weir_status status = step->node->op->advance(step);
+    step->behind_ms = step->still_behind_ms;
     task->changed |= outputs != step->counts.out || waiting != step->counts.waiting;
     return status;
 }

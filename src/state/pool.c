@@ -152,7 +152,9 @@ static bool needs_room(const weir_pool *pool) {
 static weir_status maintain_logged(weir_pool *pool) {
     WEIR_TRY(weir_sweep_turn(pool));
     bool is_over = weir_pool_load(pool) > pool->press_bytes;
-    pool->full = is_over && pool->dirty_bytes > pool->item_bytes / 4 * 3;
+    /* Waiting for the disk helps only if that frees a fair part of the share. */
+    pool->full = is_over && pool->dirty_bytes > pool->item_bytes / 4 * 3 &&
+                 pool->dirty_bytes > pool->limit_bytes / 16;
     bool is_idle = !pool->has_sweeps && !pool->in_flight;
     if (pool->full || (is_idle && needs_room(pool)))
         weir_sweep_ask(pool, WEIR_SWEEP_ALL);

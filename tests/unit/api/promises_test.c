@@ -197,6 +197,28 @@ static void windows_over_windows_join_at_any_width(void **state) {
     pipeline_stop(&p);
 }
 
+/* The last record closes more non-matches than one slice holds, and has a result of its own. */
+static void long_work_makes_nothing_late_downstream(void **state) {
+    (void)state;
+    enum { LONELY = 2 * WEIR_SLICE + 5 };
+    weir_builder *b = weir_builder_new();
+    weir_stream *joined = weir_stream_join(
+        b, weir_stream_from(b, "left", NULL), weir_stream_from(b, "right", NULL), "join",
+        WEIR_OPTIONS(join, .type = WEIR_JOIN_LEFT, .joiner = join_with_plus, .before_ms = 9000,
+                     .after_ms = 10));
+    weir_stream_count(b, joined, "count", WEIR_OPTIONS(aggregate, .window_ms = 100));
+    test_pipeline p;
+    pipeline_start(&p, b, NULL);
+    char topic[64];
+    weir_record lonely;
+    pipeline_parse("left a=x@1", topic, &lonely);
+    for (int32_t i = 0; i < LONELY; i++)
+        assert_int_equal(weir_driver_push(p.driver, &lonely, 1, NULL), WEIR_OK);
+    pipeline_push(&p, "right b=y@1, left b=x@5000");
+    assert_int_equal(pipeline_tally(&p, "count")->passed, LONELY + 1);
+    pipeline_stop(&p);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_logged_store_survives_a_restart),
@@ -207,6 +229,7 @@ int main(void) {
         cmocka_unit_test(a_left_join_holds_nothing_once_all_has_matched),
         cmocka_unit_test(marks_of_results_are_not_taken_for_stored_rows),
         cmocka_unit_test(a_buffer_appends_a_part_of_what_it_borrowed_from_itself),
+        cmocka_unit_test(long_work_makes_nothing_late_downstream),
         cmocka_unit_test(windows_over_windows_join_at_any_width),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
