@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
-project(weir VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "Kafka Streams as a C library and a command")
+file(STRINGS include/weir/base.h version REGEX "^#define WEIR_VERSION_")
+list(TRANSFORM version REPLACE "[^0-9]" "")
+list(JOIN version . version)
+project(weir VERSION ${version} LANGUAGES C CXX
+        DESCRIPTION "Kafka Streams as a C library and a command")
 
 option(WEIR_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(WEIR_WERROR "Treat compiler warnings as errors" ${PROJECT_IS_TOP_LEVEL})
@@ -13,7 +17,7 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_definitions(_GNU_SOURCE WEIR_VERSION="${PROJECT_VERSION}")
+add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -fno-semantic-interposition -fno-plt)
 # With strict aliasing, Debian 12's gcc drops stores in a loop of src/memory/sim_group.c at -O2.
 add_compile_options($<$<NOT:$<CONFIG:Debug>>:-fno-strict-aliasing>)

@@ -15,7 +15,7 @@ CLIENTS = ["format", "sql", "files", "http", "cli"]
 ROOMS = LIBRARY + CLIENTS
 
 # Public headers of libweir-sql, by the room that implements them.
-CLIENT_HEADERS = {"weir/row.h": "format", "weir/function.h": "sql", "weir/sql.h": "sql"}
+CLIENT_HEADERS = {"weir/type.h": "format", "weir/function.h": "sql", "weir/sql.h": "sql"}
 # Libraries that one room hides from the others, by how their headers' names start.
 HIDDEN = {"librdkafka/": "kafka", "rdkafka": "kafka", "rocksdb/": "state"}
 

@@ -35,6 +35,7 @@ typedef struct weir_aggregate_options {
     int64_t retention_ms; /* how long windows are kept for queries; default: until they close */
 } weir_aggregate_options;
 
+/* Folds records with `add`, from an aggregate that is empty or that `initial` fills. */
 WEIR_API weir_table *weir_stream_aggregate(weir_builder *builder, weir_stream *stream,
                                            const char *name, const weir_aggregate_options *options);
 /* Counts records, as 8 big-endian bytes. It takes no fold callbacks. */
@@ -52,8 +53,10 @@ WEIR_API weir_table *weir_stream_cogroup(weir_builder *builder, weir_stream *con
  * `group_by` is required; a row whose group key or value is null is in no group. */
 WEIR_API weir_table *weir_table_aggregate(weir_builder *builder, weir_table *table,
                                           const char *name, const weir_aggregate_options *options);
+/* Counts the rows in each group, as 8 big-endian bytes. It takes no fold callbacks. */
 WEIR_API weir_table *weir_table_count(weir_builder *builder, weir_table *table, const char *name,
                                       const weir_aggregate_options *options);
+/* A group's first value becomes its aggregate as it is; `add` and `subtract` do the rest. */
 WEIR_API weir_table *weir_table_reduce(weir_builder *builder, weir_table *table, const char *name,
                                        const weir_aggregate_options *options);
 #endif

@@ -13,8 +13,7 @@ enum { WEIR_FROM_EARLIEST, WEIR_FROM_LATEST, WEIR_FROM_TIME, WEIR_FROM_GROUP };
 enum {
     WEIR_LIMIT_NONE,
     WEIR_LIMIT_COUNT, /* the rejects of this process, since it started */
-    /* Its ledger's rejects per million records read. Until the end, at least 1,000 count as read.
-     */
+    /* Its ledger's rejects per million records read; until the end, of at least 1,000. */
     WEIR_LIMIT_PER_MILLION
 };
 
@@ -139,7 +138,9 @@ typedef struct weir_report {
     int32_t partitions_running;
 } weir_report;
 
+/* Takes a snapshot, which the caller frees. */
 WEIR_API weir_status weir_app_report(weir_app *app, weir_report **report, weir_error **error);
+/* Frees all that it points to as well. */
 WEIR_API void weir_report_free(weir_report *report);
 
 /* Asks Kafka for the `address` of the process that owns a partition. WEIR_UNAVAILABLE during a

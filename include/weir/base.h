@@ -10,9 +10,18 @@
 #define WEIR_API extern __attribute__((visibility("default")))
 #endif
 
-/* Options are structs that start with their own size. Zero means the default in every field, and
- * a NULL pointer means all defaults. Weir copies a struct and its strings during the call. C++ and
- * bindings zero the struct and set `struct_size` themselves. */
+/* The release of these headers. weir_version gives that of the library, which may be later. */
+#define WEIR_VERSION_MAJOR 0
+#define WEIR_VERSION_MINOR 1
+#define WEIR_VERSION_PATCH 0
+
+/* Structs start with their own size, and later releases add fields only at the end. None has
+ * padding, which is why a flag is sometimes 64 bits wide. A struct that Weir lends may be longer
+ * than its declaration here; it may have new values in its fields, too.
+ *
+ * In options, zero means the default in every field, and a NULL pointer means all defaults. Weir
+ * copies the struct and its strings during the call, and refuses a field that it does not know
+ * unless that is zero. C++ and bindings zero the struct and set `struct_size` themselves. */
 #define WEIR_OPTIONS(kind, ...)                                                                    \
     (&(weir_##kind##_options){.struct_size = sizeof(weir_##kind##_options), __VA_ARGS__})
 
@@ -47,6 +56,7 @@ WEIR_API const char *weir_status_name(weir_status status);
 /* Calls that take `weir_error **error` set it on failure, unless it is NULL or already holds an
  * error. The caller frees it. */
 typedef struct weir_error weir_error;
+/* What the failed call returned. */
 WEIR_API weir_status weir_error_status(const weir_error *error);
 /* The cause, the place and the fix. Lent until the error is freed. */
 WEIR_API const char *weir_error_message(const weir_error *error);
@@ -54,6 +64,7 @@ WEIR_API const char *weir_error_message(const weir_error *error);
 WEIR_API const char *weir_error_step(const weir_error *error);
 /* Nonzero if the same call may succeed later. */
 WEIR_API int32_t weir_error_retriable(const weir_error *error);
+/* Accepts NULL, as every other _free does. */
 WEIR_API void weir_error_free(weir_error *error);
 /* Reports a failure in the same way, for code built on this API. Returns `status`. */
 WEIR_API weir_status weir_error_set(weir_error **error, weir_status status, const char *step,
@@ -77,6 +88,7 @@ enum { WEIR_WARNING_MISPLACED_KEY, WEIR_WARNING_PARTLY_LATE, WEIR_WARNING_NULL_F
 
 /* The ledger's words, such as "no match". NULL past the last, so a loop from 0 visits all. */
 WEIR_API const char *weir_reason_name(int32_t reason);
+/* The same for a WEIR_WARNING_. */
 WEIR_API const char *weir_warning_name(int32_t warning);
 
 /* ---- Bytes and buffers ---- */
@@ -94,23 +106,28 @@ typedef struct weir_buf weir_buf;
 
 /* A buffer of the caller's own; NULL when out of memory. Callbacks are lent theirs. */
 WEIR_API weir_buf *weir_buf_new(void);
+/* Only for a buffer from weir_buf_new. */
 WEIR_API void weir_buf_free(weir_buf *buf);
 /* Makes it empty and forgets any failure. It keeps its memory. */
 WEIR_API void weir_buf_clear(weir_buf *buf);
+/* Its first failure, or WEIR_OK. */
 WEIR_API weir_status weir_buf_status(const weir_buf *buf);
 /* The message of its failure or warning, or "". */
 WEIR_API const char *weir_buf_message(const weir_buf *buf);
 
 /* The content, lent until the next write; NULL if the buffer is null. */
 WEIR_API const uint8_t *weir_buf_data(const weir_buf *buf);
+/* The bytes in the content; 0 if the buffer is null. */
 WEIR_API size_t weir_buf_size(const weir_buf *buf);
 
+/* Copies `size` bytes to the end. A null buffer is then null no longer. */
 WEIR_API weir_status weir_buf_append(weir_buf *buf, const void *data, size_t size);
 /* Adds `size` bytes for the caller to fill, and returns the first; NULL on failure. */
 WEIR_API uint8_t *weir_buf_extend(weir_buf *buf, size_t size);
 /* Cuts or grows the content to `size` bytes and returns it for editing in place; NULL on failure.
  * Added bytes are not initialised. */
 WEIR_API uint8_t *weir_buf_resize(weir_buf *buf, size_t size);
+/* Makes the content null: a null key, or a delete. */
 WEIR_API weir_status weir_buf_set_null(weir_buf *buf);
 /* Replaces the content with `bytes`, null or not, without copying. They must outlive the use of
  * the result: a part of the callback's input does, and so does a constant. */
@@ -136,7 +153,8 @@ enum {
     WEIR_RECORD_DECODED = 4
 };
 
-/* Everything in a record is borrowed, for the length of the call that it is lent to. */
+/* Everything in a record is borrowed, for the length of the call that it is lent to. A record that
+ * you give to Weir needs its `struct_size`; set that again in a copy of one that Weir lent. */
 typedef struct weir_record {
     size_t struct_size;
     weir_bytes key;
@@ -188,8 +206,7 @@ enum {
     WEIR_PARTITIONER_ANY      /* of a source: trust no placement, and reshuffle */
 };
 
-/* A partition below `partition_count` for `key`. It gets the step's `user` itself, on any thread.
- */
+/* A partition for `key`, below `partition_count`. It gets the step's `user`, on any thread. */
 typedef int32_t (*weir_partition_fn)(void *user, const weir_bytes *key, int32_t partition_count);
 
 /* Where a WEIR_PARTITIONER_ puts `key`; -1 for a null key, ANY or a count below 1. */

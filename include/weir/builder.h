@@ -82,8 +82,9 @@ typedef struct weir_step_info {
     int64_t history_ms;  /* of a versioned table; else -1 */
 } weir_step_info;
 
-/* Steps are numbered from 0, parents first, the same way as in the ledger. Both return nothing
- * (0, NULL) unless the builder has passed its check. The result is lent until it is freed. */
+/* 0 unless the builder has passed its check. */
 WEIR_API size_t weir_builder_step_count(const weir_builder *builder);
+/* Steps are numbered from 0, parents first, the same way as in the ledger. The result is lent until
+ * the builder is freed; NULL past the last. */
 WEIR_API const weir_step_info *weir_builder_step(const weir_builder *builder, size_t index);
 #endif

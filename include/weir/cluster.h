@@ -9,6 +9,7 @@ typedef struct weir_cluster weir_cluster;
 /* Uses `bootstrap_servers`, `settings` and `on_log`. One thread uses a cluster at a time. */
 WEIR_API weir_status weir_cluster_new(const weir_app_options *options, weir_cluster **cluster,
                                       weir_error **error);
+/* Closes its connections. */
 WEIR_API void weir_cluster_free(weir_cluster *cluster);
 
 /* ---- Topics ---- */
@@ -29,6 +30,7 @@ WEIR_API weir_status weir_cluster_topic(weir_cluster *cluster, const char *name,
                                         weir_topic_info **info, weir_error **error);
 /* The value of one setting, or NULL. */
 WEIR_API const char *weir_topic_info_setting(const weir_topic_info *info, const char *key);
+/* Frees all that it points to as well. */
 WEIR_API void weir_topic_info_free(weir_topic_info *info);
 
 /* The record is lent for the call. WEIR_SKIP ends the reading, and a failure ends it as such. */
@@ -93,9 +95,10 @@ typedef struct weir_resources {
 
 /* Lists what application `id` uses. With a `cluster`, which may be NULL, it also finds the widths
  * and whether each topic and the stored state fit. It changes nothing. */
-WEIR_API weir_status weir_app_resources(weir_builder *builder, const char *id,
-                                        const weir_app_options *options, weir_cluster *cluster,
-                                        weir_resources **resources, weir_error **error);
+WEIR_API weir_status weir_builder_resources(weir_builder *builder, const char *id,
+                                            const weir_app_options *options, weir_cluster *cluster,
+                                            weir_resources **resources, weir_error **error);
+/* Frees its items as well. */
 WEIR_API void weir_resources_free(weir_resources *resources);
 
 /* ---- Starting over ---- */

@@ -28,8 +28,10 @@ typedef struct weir_driver_options {
     uint32_t hop_delay_seed;
 } weir_driver_options;
 
+/* Checks the topology and the options. The builder may be freed afterwards. */
 WEIR_API weir_status weir_driver_new(weir_builder *builder, const weir_driver_options *options,
                                      weir_driver **driver, weir_error **error);
+/* Drops its state, and any outputs that were not pulled. */
 WEIR_API void weir_driver_free(weir_driver *driver);
 
 /* Processes `count` records that lie `records->struct_size` bytes apart, in order. Each names its
@@ -37,6 +39,11 @@ WEIR_API void weir_driver_free(weir_driver *driver);
  * is the partition's next. With one partition, any `partition` is taken as the record's origin. */
 WEIR_API weir_status weir_driver_push(weir_driver *driver, const weir_record *records, size_t count,
                                       weir_error **error);
+/* Processes one record without headers, in the partition that its key belongs to. A NULL `key` or
+ * `value` is null. */
+WEIR_API weir_status weir_driver_push_one(weir_driver *driver, const char *topic,
+                                          const weir_bytes *key, const weir_bytes *value,
+                                          int64_t timestamp_ms, weir_error **error);
 /* Enters a record that the caller could not read as a reject of its topic's source. */
 WEIR_API weir_status weir_driver_reject(weir_driver *driver, const weir_record *record,
                                         int32_t reason, const char *detail, weir_error **error);
@@ -56,6 +63,7 @@ WEIR_API weir_status weir_driver_restart(weir_driver *driver, weir_error **error
 /* Ends the input: every window and join closes, and nothing is left waiting. */
 WEIR_API weir_status weir_driver_finish(weir_driver *driver, weir_error **error);
 
+/* Takes a snapshot of the counts so far, which the caller frees. */
 WEIR_API weir_status weir_driver_ledger(weir_driver *driver, weir_ledger **ledger,
                                         weir_error **error);
 /* Checks that every step's counts balance, that its `in` is what its parents sent, and that its

@@ -6,6 +6,7 @@
 
 /* A snapshot, summed over partitions, from weir_driver_ledger or weir_app_ledger. */
 typedef struct weir_ledger weir_ledger;
+/* A ledger outlives its driver or application until this call. */
 WEIR_API void weir_ledger_free(weir_ledger *ledger);
 
 typedef struct weir_tally {
@@ -17,10 +18,11 @@ typedef struct weir_tally {
     int64_t waiting;  /* stored, its fate still open */
     int64_t rejected;
     int64_t out;
-    const int64_t *reasons;  /* `rejected`, by WEIR_REASON_ */
-    const int64_t *warnings; /* by WEIR_WARNING_ */
+    const int64_t *reasons;  /* `rejected`, for each reason that weir_reason_name knows */
+    const int64_t *warnings; /* for each warning that weir_warning_name knows */
 } weir_tally;
 
+/* The same as weir_builder_step_count. */
 WEIR_API size_t weir_ledger_step_count(const weir_ledger *ledger);
 /* Lent until the ledger is freed; NULL past the last step. */
 WEIR_API const weir_tally *weir_ledger_step(const weir_ledger *ledger, size_t index);
@@ -54,8 +56,8 @@ typedef struct weir_event {
     int32_t reason;              /* WEIR_REASON_, or -1 */
     int64_t partition;           /* of the task */
     int64_t clock_ms;            /* the task's time */
-    weir_bytes
-        missed_key; /* in a trace of a join: the key for which it found no partner; or null */
+    /* In a trace of a join: the key for which it found no partner. Else null. */
+    weir_bytes missed_key;
 } weir_event;
 
 /* The event is lent for the call. A status other than WEIR_OK stops the run with it. */

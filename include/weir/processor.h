@@ -89,11 +89,13 @@ WEIR_API weir_status weir_processor_reject(weir_processor *processor, int32_t re
 /* Asks for a commit soon after this callback. */
 WEIR_API void weir_processor_commit(weir_processor *processor);
 
+/* The partition of its task. */
 WEIR_API int32_t weir_processor_partition(const weir_processor *processor);
 /* The largest timestamp that the task has read, or -1. Behind a hop it waits for the slowest
  * sender. */
-WEIR_API int64_t weir_processor_stream_time(const weir_processor *processor);
-WEIR_API int64_t weir_processor_wall_time(const weir_processor *processor);
+WEIR_API int64_t weir_processor_stream_time_ms(const weir_processor *processor);
+/* The wall clock; in a driver, the one that the caller moves. */
+WEIR_API int64_t weir_processor_wall_time_ms(const weir_processor *processor);
 
 /* ---- Timers ---- */
 
@@ -115,6 +117,7 @@ typedef struct weir_timer_options {
  * records: stream time first, then by due time and name. */
 WEIR_API weir_status weir_processor_schedule(weir_processor *processor, const weir_bytes *timer,
                                              const weir_timer_options *options);
+/* Ends the timer with that name, if there is one. */
 WEIR_API weir_status weir_processor_cancel(weir_processor *processor, const weir_bytes *timer);
 
 /* ---- Stores ----
@@ -129,23 +132,25 @@ WEIR_API weir_status weir_processor_cancel(weir_processor *processor, const weir
  * calls below fail too. */
 WEIR_API weir_store *weir_processor_store(weir_processor *processor, const char *name);
 
-/* Key-value and versioned stores: the newest row. Global tables can be read too. A put has the
- * timestamp of the input record, or the time of the timer. */
+/* Key-value and versioned stores: the newest row. Global tables can be read too. */
 WEIR_API weir_status weir_store_get(weir_store *store, const weir_bytes *key,
                                     const weir_record **row);
+/* Sets a row, with the timestamp of the input record or the time of the timer. */
 WEIR_API weir_status weir_store_put(weir_store *store, const weir_bytes *key,
                                     const weir_bytes *value);
 
-/* `time_ms` is a window's start, or the time of a version: a get finds the one valid then. In a
- * key-value store, a put takes it as the row's timestamp. */
+/* The window that starts at `time_ms`, or the version that was valid then. */
 WEIR_API weir_status weir_store_get_at(weir_store *store, const weir_bytes *key, int64_t time_ms,
                                        const weir_record **row);
+/* Sets the window or the version at `time_ms`; in a key-value store, a row with that timestamp. */
 WEIR_API weir_status weir_store_put_at(weir_store *store, const weir_bytes *key, int64_t time_ms,
                                        const weir_bytes *value);
 
+/* Session stores: the session with exactly these bounds. weir_store_scan finds overlaps. */
 WEIR_API weir_status weir_store_get_session(weir_store *store, const weir_bytes *key,
                                             int64_t start_ms, int64_t end_ms,
                                             const weir_record **row);
+/* Sets the session with these bounds. Merging sessions is the caller's work. */
 WEIR_API weir_status weir_store_put_session(weir_store *store, const weir_bytes *key,
                                             int64_t start_ms, int64_t end_ms,
                                             const weir_bytes *value);

@@ -33,9 +33,11 @@ typedef struct weir_query_options {
 
 /* The answer to a query. It is a copy, and outlives what it came from. */
 typedef struct weir_page weir_page;
+/* Ends the loan of its rows and its token. */
 WEIR_API void weir_page_free(weir_page *page);
 
-WEIR_API size_t weir_page_size(const weir_page *page);
+/* The rows in this page alone. */
+WEIR_API size_t weir_page_row_count(const weir_page *page);
 /* A row's key, value, timestamp, window and `partition`. Lent until the page is freed; NULL past
  * the last. */
 WEIR_API const weir_record *weir_page_row(const weir_page *page, size_t index);

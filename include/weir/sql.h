@@ -5,11 +5,8 @@
  * may share it. */
 #ifndef WEIR_SQL_H
 #define WEIR_SQL_H
+#include <weir/function.h>
 #include <weir/stream.h>
-
-struct weir_type;
-struct weir_value;
-struct weir_functions;
 
 typedef struct weir_sql weir_sql;
 
@@ -18,15 +15,15 @@ typedef struct weir_sql_options {
     void *user;                 /* for the callbacks below, which only weir_sql_new calls */
     const char *name;           /* of the script in messages, such as its path; default: "sql" */
     const char *const *defines; /* "NAME=VALUE" for ${NAME}; they outrank DEFINE. Ends with NULL */
-    const struct weir_functions *functions; /* the caller's own; they must outlive every run */
-    weir_log_fn log;                        /* gets warnings */
+    weir_sql_functions *functions; /* the caller's own */
+    weir_log_fn on_log;            /* gets warnings */
     /* A topic's partition count, or 0 if unknown, so that joins can be checked early. */
     int32_t (*partitions_of)(void *user, const char *topic);
     /* Nonzero if something else writes to a result's topic too. Later statements then read that
      * topic, where they would have been wired to the result in process. */
     int32_t (*is_shared)(void *user, const char *topic);
-    /* Nonzero plans for a driver that exchanges rows, not Kafka messages. Sinks encode nothing,
-     * formats may be left out, and no statement reads another's result through a topic. */
+    /* Nonzero plans for a driver that exchanges rows through converters, not Kafka messages.
+     * Formats may be left out, and no statement reads another's result through a topic. */
     int64_t rows;
 } weir_sql_options;
 
@@ -43,7 +40,7 @@ enum { WEIR_COLUMN_VALUE, WEIR_COLUMN_KEY, WEIR_COLUMN_HEADER };
 typedef struct weir_sql_column {
     size_t struct_size;
     const char *name; /* upper case, unless it was quoted */
-    const struct weir_type *type;
+    const weir_type *type;
     int32_t role;    /* WEIR_COLUMN_ */
     int32_t is_used; /* of a source: if not, it may be left null */
 } weir_sql_column;
@@ -57,15 +54,15 @@ typedef struct weir_sql_relation {
     const char *driver_topic;
     const char *step; /* the name of its source step, or of its sink */
     /* A STRUCT of every column, keys included, as declared or selected: the type of its rows. */
-    const struct weir_type *row_type;
+    const weir_type *row_type;
     const weir_sql_column *const *columns; /* in the same order */
     size_t column_count;
     const char *key_format; /* such as "JSON" */
     const char *value_format;
     const char *timestamp_format; /* or NULL */
     int64_t window_ms;
-    int64_t
-        limit; /* of a bare SELECT in a plan for rows: how many the caller is to show; else -1 */
+    /* Of a bare SELECT in a plan for rows: how many the caller is to show. Else -1. */
+    int64_t limit;
     int32_t timestamp_column; /* an index, or -1 */
     int32_t window;           /* WEIR_WINDOW_ */
     int32_t is_table;
@@ -116,28 +113,20 @@ typedef struct weir_sql_converter weir_sql_converter;
 
 /* NULL when out of memory. The plan must outlive it. */
 WEIR_API weir_sql_converter *weir_sql_converter_new(const weir_sql_relation *relation);
+/* Ends the loan of what it made. */
 WEIR_API void weir_sql_converter_free(weir_sql_converter *converter);
 
-/* Makes a source's WEIR_RECORD_DECODED record from a packed row of its `row_type`: sets topic,
- * key, value and that flag, and the timestamp if a column gives one. A row that is `deleted`
- * needs only its key columns. WEIR_FAILED means that the row is to be rejected. */
-WEIR_API weir_status weir_sql_from_row(weir_sql_converter *converter, const weir_bytes *row,
-                                       int32_t deleted, weir_record *record);
-/* The same, from one value per column. */
-WEIR_API weir_status weir_sql_from_values(weir_sql_converter *converter,
-                                          const struct weir_value *values, int32_t deleted,
-                                          weir_record *record);
-/* The same, in place, for a record as it is on the source's topic. A failure changes nothing. */
-WEIR_API weir_status weir_sql_from_message(weir_sql_converter *converter, weir_record *record);
-/* The packed row of a record that a driver gave out, in a plan for rows. For a null value, only
- * its key columns are set. */
-WEIR_API weir_status weir_sql_to_row(weir_sql_converter *converter, const weir_record *record,
-                                     weir_bytes *row);
-/* The same, as one value per column. */
-WEIR_API weir_status weir_sql_to_values(weir_sql_converter *converter, const weir_record *record,
-                                        const struct weir_value **values);
-/* After WEIR_FAILED: the WEIR_REASON_, and the detail in `*detail`. */
-WEIR_API int32_t weir_sql_converter_fault(const weir_sql_converter *converter, const char **detail);
+/* Makes the record to push to a driver for a source's row, which is one value per column. It sets
+ * topic, key, value and WEIR_RECORD_DECODED, and the timestamp if a column gives one. A row that is
+ * `deleted` needs only its key columns. WEIR_FAILED means that the row is to be rejected. */
+WEIR_API weir_status weir_sql_converter_to_record(weir_sql_converter *converter,
+                                                  const weir_scalar *row, int32_t deleted,
+                                                  weir_record *record, weir_error **error);
+/* Lends one value per column for a result's record, which a driver gave out in a plan for rows. If
+ * the record's value is null, only the key columns are set. */
+WEIR_API weir_status weir_sql_converter_to_row(weir_sql_converter *converter,
+                                               const weir_record *record, const weir_scalar **row,
+                                               weir_error **error);
 
 /* ---- Reading stored tables ---- */
 
@@ -147,7 +136,8 @@ typedef struct weir_sql_viewer weir_sql_viewer;
 /* `name` is a store's, or that of a table which a query makes from one store by filtering and
  * selecting; else WEIR_NOT_FOUND. The plan must outlive the viewer. */
 WEIR_API weir_status weir_sql_viewer_new(const weir_sql *sql, const char *name,
-                                         weir_sql_viewer **viewer);
+                                         weir_sql_viewer **viewer, weir_error **error);
+/* Call it before the plan is freed. */
 WEIR_API void weir_sql_viewer_free(weir_sql_viewer *viewer);
 /* The store to query, lent by the plan. It exists only if the topology keeps that step's rows. */
 WEIR_API const char *weir_sql_viewer_store(const weir_sql_viewer *viewer);

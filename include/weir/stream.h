@@ -48,6 +48,7 @@ typedef struct weir_source_options {
     int64_t ttl_ms;
 } weir_source_options;
 
+/* Each record of `topic`, which must exist. */
 WEIR_API weir_stream *weir_stream_from(weir_builder *builder, const char *topic,
                                        const weir_source_options *options);
 
@@ -62,6 +63,7 @@ typedef struct weir_filter_options {
     int32_t stored;      /* tables only: keep the result in a store, for queries */
 } weir_filter_options;
 
+/* A record that is not kept counts as absorbed. */
 WEIR_API weir_stream *weir_stream_filter(weir_builder *builder, weir_stream *stream,
                                          const char *name, const weir_filter_options *options);
 
@@ -86,6 +88,7 @@ typedef struct weir_map_values_options {
     int32_t tombstones;  /* tables only: call `value` for deletes too; may need a store */
 } weir_map_values_options;
 
+/* Replaces the value. Key and window stay, so no hop follows. */
 WEIR_API weir_stream *weir_stream_map_values(weir_builder *builder, weir_stream *stream,
                                              const char *name,
                                              const weir_map_values_options *options);
@@ -116,6 +119,7 @@ typedef struct weir_flat_map_options {
 /* Takes a flat map's draft as one result, and starts the draft afresh. */
 WEIR_API weir_status weir_draft_emit(weir_draft *draft);
 
+/* Makes any number of records from each, with keys as in weir_stream_map. */
 WEIR_API weir_stream *weir_stream_flat_map(weir_builder *builder, weir_stream *stream,
                                            const char *name, const weir_flat_map_options *options);
 /* The same, but every result keeps the input's key and window. */
@@ -131,6 +135,7 @@ typedef struct weir_peek_options {
     weir_bytes_fn visit;
 } weir_peek_options;
 
+/* Shows each record to `visit`, and passes it on unchanged. */
 WEIR_API weir_stream *weir_stream_peek(weir_builder *builder, weir_stream *stream, const char *name,
                                        const weir_peek_options *options);
 /* A peek that ends the stream. */
@@ -149,9 +154,16 @@ WEIR_API void weir_stream_branch(weir_builder *builder, weir_stream *stream, con
                                  const weir_branch_options *options, weir_stream **branches,
                                  size_t count);
 
+typedef struct weir_merge_options {
+    size_t struct_size;
+    void *user;
+    const weir_step_options *step;
+} weir_merge_options;
+
 /* Merging a stream with itself gives each record once, as in Kafka Streams. */
 WEIR_API weir_stream *weir_stream_merge(weir_builder *builder, weir_stream *first,
-                                        weir_stream *second, const char *name);
+                                        weir_stream *second, const char *name,
+                                        const weir_merge_options *options);
 
 typedef struct weir_repartition_options {
     size_t struct_size;

@@ -4,6 +4,7 @@
 #define WEIR_TABLE_H
 #include <weir/stream.h>
 
+/* The latest value of each key of `topic`, which must exist. A null key is rejected. */
 WEIR_API weir_table *weir_table_from(weir_builder *builder, const char *topic,
                                      const weir_source_options *options);
 
@@ -24,6 +25,7 @@ WEIR_API weir_table *weir_stream_to_table(weir_builder *builder, weir_stream *st
 
 /* The table's updates, deletes included. It adds no step. */
 WEIR_API weir_stream *weir_table_to_stream(weir_builder *builder, weir_table *table);
+/* Writes the table's updates, as weir_stream_to does. */
 WEIR_API void weir_table_to(weir_builder *builder, weir_table *table, const char *topic,
                             const weir_sink_options *options);
 
@@ -36,9 +38,15 @@ WEIR_API weir_table *weir_table_map_values(weir_builder *builder, weir_table *ta
                                            const char *name,
                                            const weir_map_values_options *options);
 
+typedef struct weir_coalesce_options {
+    size_t struct_size;
+    void *user;
+    const weir_step_options *step;
+} weir_coalesce_options;
+
 /* Sends on only each key's last update per commit, in the order of those last updates. */
-WEIR_API weir_table *weir_table_coalesce(weir_builder *builder, weir_table *table,
-                                         const char *name);
+WEIR_API weir_table *weir_table_coalesce(weir_builder *builder, weir_table *table, const char *name,
+                                         const weir_coalesce_options *options);
 
 enum {
     WEIR_WHEN_FULL_STOP,      /* the application stops with WEIR_TOO_LARGE */
@@ -57,6 +65,7 @@ typedef struct weir_suppress_options {
     int64_t when_full; /* WEIR_WHEN_FULL_ */
 } weir_suppress_options;
 
+/* Holds updates back, and sends only each key's last. The table must not be versioned. */
 WEIR_API weir_table *weir_table_suppress(weir_builder *builder, weir_table *table, const char *name,
                                          const weir_suppress_options *options);
 #endif

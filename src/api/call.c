@@ -2,30 +2,6 @@
 
 #include "base/error.h"
 
-enum { MAX_OPTIONS_SIZE = 4096 };
-
-weir_status weir_options_read(const void *given, void *out, size_t size, const char *kind,
-                              weir_error **error) {
-    memset(out, 0, size);
-    if (!given) return WEIR_OK;
-    size_t given_size;
-    memcpy(&given_size, given, sizeof given_size);
-    /* No struct has grown since the first release, so none may be shorter. */
-    if (given_size < size || given_size > MAX_OPTIONS_SIZE)
-        return weir_fail(error, WEIR_INVALID,
-                         "weir_%s_options has a struct_size of %zu; set it to the size of the "
-                         "struct, or use WEIR_OPTIONS",
-                         kind, given_size);
-    for (size_t i = size; i < given_size; i++)
-        if (((const uint8_t *)given)[i])
-            return weir_fail(error, WEIR_INVALID,
-                             "weir_%s_options sets an option that Weir %s does not know; upgrade "
-                             "the library",
-                             kind, weir_version());
-    memcpy(out, given, size);
-    return WEIR_OK;
-}
-
 /* How the options of every call that adds steps begin. */
 typedef struct options_head {
     size_t struct_size;

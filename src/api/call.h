@@ -1,12 +1,8 @@
 /* What every exported function does first: read its options and check its handles. */
 #ifndef WEIR_API_CALL_H
 #define WEIR_API_CALL_H
+#include "api/options.h"
 #include "topology/graph.h"
-
-/* Copies the caller's options, which may be NULL, shorter or longer, into `out`. `kind` names the
- * struct in errors. On failure `out` is zeroed. */
-weir_status weir_options_read(const void *given, void *out, size_t size, const char *kind,
-                              weir_error **error);
 
 /* Starts a call that adds steps. Its options begin with struct_size, user and step; they are read
  * into `options`, and `owner` is filled in. It takes over `release` whatever happens. False if the

@@ -55,7 +55,7 @@ static weir_status end(weir_driver *driver, weir_status status, weir_error **err
 /* A caller's mistake costs only its own record, so it does not break the driver. */
 static weir_status find_channel(weir_driver *driver, const weir_record *record,
                                 const weir_channel **channel, weir_error **error) {
-    if (!record || record->struct_size < sizeof *record)
+    if (!record || record->struct_size < WEIR_FIRST_RECORD_SIZE)
         return weir_fail(error, WEIR_INVALID, "set each record's struct_size to the struct's size");
     if (!record->topic) return weir_fail(error, WEIR_INVALID, "a record needs a topic");
     if ((!record->key.data && record->key.size) || (!record->value.data && record->value.size) ||
@@ -85,6 +85,19 @@ weir_status weir_driver_push(weir_driver *driver, const weir_record *records, si
     }
     WEIR_TRY(end(driver, status, error));
     return mistake;
+}
+
+weir_status weir_driver_push_one(weir_driver *driver, const char *topic, const weir_bytes *key,
+                                 const weir_bytes *value, int64_t timestamp_ms,
+                                 weir_error **error) {
+    weir_record record = {.struct_size = sizeof record,
+                          .key = key ? *key : WEIR_NULL,
+                          .value = value ? *value : WEIR_NULL,
+                          .timestamp_ms = timestamp_ms,
+                          .topic = topic,
+                          .offset = -1,
+                          .partition = -1};
+    return weir_driver_push(driver, &record, 1, error);
 }
 
 weir_status weir_driver_reject(weir_driver *driver, const weir_record *record, int32_t reason,

@@ -240,12 +240,12 @@ void weir_page_free(weir_page *page) {
     free(page);
 }
 
-size_t weir_page_size(const weir_page *page) {
+size_t weir_page_row_count(const weir_page *page) {
     return page ? page->count : 0;
 }
 
 const weir_record *weir_page_row(const weir_page *page, size_t index) {
-    return index < weir_page_size(page) ? &page->rows[index]->record : NULL;
+    return index < weir_page_row_count(page) ? &page->rows[index]->record : NULL;
 }
 
 const weir_bytes *weir_page_token(const weir_page *page) {

@@ -5,7 +5,7 @@
 
 static const char *forward_mistake(const weir_processor *processor, const weir_record *record) {
     if (processor->phase == WEIR_PHASE_INIT) return "`init` cannot forward";
-    if (!record || record->struct_size < sizeof *record)
+    if (!record || record->struct_size < WEIR_FIRST_RECORD_SIZE)
         return "a forwarded record needs its `struct_size`";
     if (record->timestamp_ms < 0) return "a forwarded record has a negative timestamp";
     if ((!record->key.data && record->key.size) || (!record->value.data && record->value.size) ||
@@ -68,11 +68,11 @@ int32_t weir_processor_partition(const weir_processor *processor) {
     return processor ? processor->step.context->partition : -1;
 }
 
-int64_t weir_processor_stream_time(const weir_processor *processor) {
+int64_t weir_processor_stream_time_ms(const weir_processor *processor) {
     return processor ? weir_processor_time(processor) : WEIR_NO_TIME;
 }
 
-int64_t weir_processor_wall_time(const weir_processor *processor) {
+int64_t weir_processor_wall_time_ms(const weir_processor *processor) {
     return processor ? processor->step.context->wall_ms : WEIR_NO_TIME;
 }
 

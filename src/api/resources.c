@@ -112,10 +112,10 @@ static weir_status make_catalog(weir_builder *builder, const char *id,
     return cluster ? weir_catalog_inspect(*catalog, cluster->connection.transport, error) : WEIR_OK;
 }
 
-weir_status weir_app_resources(weir_builder *builder, const char *id,
-                               const weir_app_options *options, weir_cluster *cluster,
-                               weir_resources **resources, weir_error **error) {
-    if (!resources) return weir_fail(error, WEIR_INVALID, "weir_app_resources was given NULL");
+weir_status weir_builder_resources(weir_builder *builder, const char *id,
+                                   const weir_app_options *options, weir_cluster *cluster,
+                                   weir_resources **resources, weir_error **error) {
+    if (!resources) return weir_fail(error, WEIR_INVALID, "weir_builder_resources was given NULL");
     *resources = NULL;
     weir_app_options read;
     WEIR_TRY(weir_builder_check(builder, error));

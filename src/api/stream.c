@@ -122,9 +122,10 @@ void weir_stream_branch(weir_builder *builder, weir_stream *stream, const char *
 }
 
 weir_stream *weir_stream_merge(weir_builder *builder, weir_stream *first, weir_stream *second,
-                               const char *name) {
+                               const char *name, const weir_merge_options *given) {
+    weir_merge_options options;
     weir_owner owner;
-    if (!weir_call_begin(builder, name, NULL, NULL, 0, NULL, &owner)) return NULL;
+    if (!WEIR_CALL_BEGIN(builder, name, merge, given, &options, &owner)) return NULL;
     weir_node *inputs[] = {weir_call_stream(builder, &owner, first),
                            weir_call_stream(builder, &owner, second)};
     if (!inputs[0] || !inputs[1] || !weir_call_same_windows(builder, &owner, inputs[0], inputs[1]))

@@ -80,9 +80,11 @@ weir_table *weir_table_map_values(weir_builder *builder, weir_table *table, cons
     return weir_as_table(builder, node);
 }
 
-weir_table *weir_table_coalesce(weir_builder *builder, weir_table *table, const char *name) {
+weir_table *weir_table_coalesce(weir_builder *builder, weir_table *table, const char *name,
+                                const weir_coalesce_options *given) {
+    weir_coalesce_options options;
     weir_owner owner;
-    if (!weir_call_begin(builder, name, NULL, NULL, 0, NULL, &owner)) return NULL;
+    if (!WEIR_CALL_BEGIN(builder, name, coalesce, given, &options, &owner)) return NULL;
     weir_node_spec spec = {&weir_coalesce_operator, &owner, .keeps_shape = true};
     weir_node *node = derive(builder, table, spec, false);
     weir_graph_add_part(builder, node, (weir_kv_spec){.scratch = true});

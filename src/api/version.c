@@ -1,5 +1,8 @@
 #include <weir/base.h>
 
+#define QUOTED(text) #text
+#define DOTTED(major, minor, patch) QUOTED(major) "." QUOTED(minor) "." QUOTED(patch)
+
 const char *weir_version(void) {
-    return WEIR_VERSION;
+    return DOTTED(WEIR_VERSION_MAJOR, WEIR_VERSION_MINOR, WEIR_VERSION_PATCH);
 }

@@ -152,7 +152,7 @@ static int explain(const char *script, const explain_args *args) {
         status = weir_script_build(sql, WEIR_OPTIONS(sql_build, .coalesce = args->coalesce),
                                    &builder, &error);
     if (status == WEIR_OK && args->app)
-        status = weir_app_resources(builder, args->app, NULL, NULL, &resources, &error);
+        status = weir_builder_resources(builder, args->app, NULL, NULL, &resources, &error);
     if (status == WEIR_OK && args->format == AS_MERMAID) print_flowchart(builder);
     if (status == WEIR_OK && args->format == AS_TEXT) {
         print_steps(builder);

@@ -45,7 +45,7 @@ weir_status weir_script_load(const char *path, const weir_args *defines, bool ro
     if (status == WEIR_OK)
         status = weir_sql_new((const char *)weir_buf_data(text), weir_buf_size(text),
                               WEIR_OPTIONS(sql, .name = path, .defines = defines->items,
-                                           .log = weir_log_event, .rows = rows),
+                                           .on_log = weir_log_event, .rows = rows),
                               sql, error);
     weir_buf_free(text);
     if (status != WEIR_OK || weir_sql_result(*sql, 0)) return status;

@@ -1,4 +1,5 @@
 #include "files/inserts.h"
+#include "sql/rows.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,7 @@
 #include "files/source.h"
 
 #include "files/dump.h"
+#include "sql/rows.h"
 
 #include <inttypes.h>
 #include <stdio.h>

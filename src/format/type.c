@@ -140,3 +140,18 @@ const char *weir_type_text(const weir_type *type, char out[WEIR_TYPE_TEXT_SIZE])
     weir_pool_release(&scratch.pool);
     return out;
 }
+
+int32_t weir_type_kind(const weir_type *type) {
+    return type ? type->kind : WEIR_TYPE_NULL;
+}
+
+weir_status weir_type_describe(const weir_type *type, weir_buf *out) {
+    if (!type || !out) return WEIR_INVALID;
+    weir_scratch scratch = {0};
+    weir_text text = weir_text_on(&scratch);
+    weir_type_print(&text, type);
+    weir_status status = text.failed ? weir_scratch_report(&scratch, out)
+                                     : weir_buf_append(out, text.data, text.size);
+    weir_pool_release(&scratch.pool);
+    return status;
+}

@@ -3,7 +3,7 @@
 #define WEIR_FORMAT_TYPE_H
 #include "format/pool.h"
 
-#include <weir/row.h>
+#include <weir/type.h>
 
 enum {
     WEIR_DECIMAL_DIGITS = 38, /* in a value; a type may allow more */
@@ -11,8 +11,6 @@ enum {
     WEIR_TYPE_PART_LIMIT = 100000, /* a type with more parts counts as too deep */
     WEIR_TYPE_TEXT_SIZE = 200
 };
-
-typedef struct weir_type weir_type;
 
 typedef struct weir_field {
     const char *name;

@@ -208,7 +208,7 @@ static weir_status answer(request *r, weir_error **error) {
     const weir_bytes *key = &r->options.key;
     WEIR_PASS(
         weir_app_query(r->tables->subject->app, r->table->store, &r->options, &r->page, error));
-    if (has_answered(r->page, -1) || (key->data && weir_page_size(r->page))) {
+    if (has_answered(r->page, -1) || (key->data && weir_page_row_count(r->page))) {
         put_page(r, true);
         return WEIR_OK;
     }
@@ -237,9 +237,9 @@ void weir_state_query(weir_tables *tables, const char *name, struct MHD_Connecti
     weir_error *error = NULL;
     r.key = weir_buf_new();
     r.value = weir_buf_new();
-    weir_status status = r.key && r.value
-                             ? weir_sql_viewer_new(tables->subject->sql, r.table->name, &r.viewer)
-                             : WEIR_NO_MEMORY;
+    weir_status status =
+        r.key && r.value ? weir_sql_viewer_new(tables->subject->sql, r.table->name, &r.viewer, NULL)
+                         : WEIR_NO_MEMORY;
     if (status == WEIR_OK && read_options(&r)) status = answer(&r, &error);
     if (status != WEIR_OK) weir_reply_fail(reply, status, error);
     weir_page_free(r.page);

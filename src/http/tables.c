@@ -26,7 +26,7 @@ static weir_status offer(weir_tables *tables, const char *name) {
     const weir_served_table *known = weir_tables_find(tables, name);
     if (known && strcmp(known->name, name) == 0) return WEIR_OK;
     weir_sql_viewer *viewer = NULL;
-    weir_status status = weir_sql_viewer_new(subject->sql, name, &viewer);
+    weir_status status = weir_sql_viewer_new(subject->sql, name, &viewer, NULL);
     if (status != WEIR_OK) return status == WEIR_NOT_FOUND ? WEIR_OK : status;
     const char *store = weir_sql_viewer_store(viewer);
     weir_sql_viewer_free(viewer);
@@ -71,8 +71,8 @@ static weir_status learn_widths(weir_tables *tables, weir_error **error) {
     weir_resources *resources = NULL;
     weir_status status = weir_cluster_new(tables->options, &cluster, error);
     if (status == WEIR_OK)
-        status = weir_app_resources(tables->subject->builder, tables->subject->id, tables->options,
-                                    cluster, &resources, error);
+        status = weir_builder_resources(tables->subject->builder, tables->subject->id,
+                                        tables->options, cluster, &resources, error);
     for (size_t r = 0; status == WEIR_OK && r < resources->count; r++)
         for (size_t i = 0; i < tables->count; i++)
             if (!tables->items[i].width &&

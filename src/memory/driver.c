@@ -147,8 +147,8 @@ weir_status weir_driver_open(weir_graph *graph, const weir_driver_options *optio
     weir_heap_init(&made->heap, (size_t)options->memory_bytes);
     weir_status status = lay_out(made, graph, &made->error);
     if (status == WEIR_OK)
-        status = weir_pool_new_unlogged(&made->heap, made->heap.limit_bytes / 4 * 3,
-                                        options->spill_dir, &made->pool, &made->error);
+        status = weir_kv_pool_new_unlogged(&made->heap, made->heap.limit_bytes / 4 * 3,
+                                           options->spill_dir, &made->pool, &made->error);
     if (status == WEIR_OK) status = make_slots(made, &made->error);
     if (status == WEIR_OK) {
         *driver = made;
@@ -163,7 +163,7 @@ void weir_driver_close(weir_driver *driver) {
     for (int32_t i = 0; driver->slots && i < driver->layout->slot_count; i++)
         weir_slot_free(driver->slots[i]);
     weir_slot_free(driver->globals);
-    if (driver->pool) weir_pool_free(driver->pool);
+    if (driver->pool) weir_kv_pool_free(driver->pool);
     weir_results_release(&driver->results);
     weir_results_release(&driver->loops);
     weir_layout_free(driver->layout);
@@ -185,7 +185,7 @@ static weir_status recount(weir_driver *driver, const weir_node *node, int64_t *
         int64_t stored = 0;
         if (step) WEIR_TRY(node->op->recount(step, &stored));
         *waiting += stored;
-        WEIR_TRY(weir_pool_maintain(driver->pool));
+        WEIR_TRY(weir_kv_pool_maintain(driver->pool));
     }
     return WEIR_OK;
 }

@@ -19,7 +19,7 @@ struct weir_driver {
     weir_heap heap;
     weir_arena arena;
     weir_layout *layout;
-    weir_pool *pool;
+    weir_kv_pool *pool;
     weir_slot *globals;      /* NULL if there are no global tables */
     weir_slot **slots;       /* `layout->slot_count` of them */
     weir_channel **channels; /* the layout's topics, then the computed ones */

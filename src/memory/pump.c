@@ -56,7 +56,7 @@ weir_status weir_driver_send(void *self, const weir_message *messages, size_t co
 }
 
 static weir_status relieve(weir_driver *driver) {
-    return weir_pool_is_pressed(driver->pool) ? weir_pool_maintain(driver->pool) : WEIR_OK;
+    return weir_kv_pool_is_pressed(driver->pool) ? weir_kv_pool_maintain(driver->pool) : WEIR_OK;
 }
 
 /* Follows up one call into a task. */

@@ -55,7 +55,7 @@ typedef struct weir_operator {
 /* What a task lends its steps. */
 typedef struct weir_context {
     weir_heap *heap;
-    weir_pool *pool;
+    weir_kv_pool *pool;
     const weir_origins *origins;
     struct weir_outbox *outbox;
     weir_step **steps; /* by node index: those of this partition, and the global ones */
@@ -249,7 +249,7 @@ static inline bool weir_step_may_continue(weir_step *step) {
     weir_context *context = step->context;
     /* A slice always makes some progress, however short of memory it is. */
     if (context->allowance == WEIR_SLICE ||
-        (context->allowance > 0 && !weir_pool_is_pressed(context->pool))) {
+        (context->allowance > 0 && !weir_kv_pool_is_pressed(context->pool))) {
         context->allowance--;
         return true;
     }

@@ -214,7 +214,7 @@ static void share_totals(weir_worker *worker) {
 }
 
 static void tick_pool(weir_worker *worker) {
-    weir_status status = weir_pool_tick(worker->pool, worker->now.wall_ms);
+    weir_status status = weir_kv_pool_tick(worker->pool, worker->now.wall_ms);
     if (status != WEIR_OK) weir_worker_fail(worker, status, NULL);
 }
 

@@ -11,7 +11,7 @@
 
 /* What the lanes of one slot share. */
 typedef struct weir_queues {
-    weir_pool *pool;
+    weir_kv_pool *pool;
     const weir_origins *origins;
     int32_t partition;
     size_t limit_bytes;

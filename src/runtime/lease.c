@@ -80,7 +80,7 @@ void weir_lease_rewind(weir_lease *lease) {
 }
 
 static weir_status pool_failure(const weir_lease *lease, weir_status status, weir_error **error) {
-    if (status != WEIR_OK) weir_error_copy(error, weir_pool_error(lease->worker->pool));
+    if (status != WEIR_OK) weir_error_copy(error, weir_kv_pool_error(lease->worker->pool));
     return status;
 }
 
@@ -262,7 +262,7 @@ static weir_status replay_batch(weir_lease *lease, weir_tap *tap, bool *busy, we
     weir_instance_lock(worker->instance);
     tap->restored = tap->position - tap->replaying.offset;
     weir_instance_unlock(worker->instance);
-    return pool_failure(lease, weir_pool_tick(worker->pool, worker->now.wall_ms), error);
+    return pool_failure(lease, weir_kv_pool_tick(worker->pool, worker->now.wall_ms), error);
 }
 
 static weir_status restore(weir_lease *lease, bool *busy, weir_error **error) {
@@ -271,7 +271,7 @@ static weir_status restore(weir_lease *lease, bool *busy, weir_error **error) {
     int64_t replayed = 0;
     for (size_t i = lease->input_count; i < lease->tap_count; i++) {
         weir_tap *tap = &lease->taps[i];
-        if (tap->feed && !weir_pool_is_full(worker->pool))
+        if (tap->feed && !weir_kv_pool_is_full(worker->pool))
             WEIR_TRY(replay_batch(lease, tap, busy, error));
         is_whole &= !tap->feed;
         replayed += tap->restored;

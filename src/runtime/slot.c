@@ -24,7 +24,7 @@ bool weir_slot_runs(const weir_slot *slot, const weir_node *node) {
 
 /* For a failure outside any task. */
 static weir_status fail(const weir_slot *slot, weir_status status, weir_error **error) {
-    const weir_error *cause = weir_pool_error(slot->setup.pool);
+    const weir_error *cause = weir_kv_pool_error(slot->setup.pool);
     if (status == WEIR_OK) return status;
     if (cause && weir_error_status(cause) == status) return weir_error_copy(error, cause);
     return weir_error_set(error, status, NULL, NULL);

@@ -19,7 +19,7 @@ enum { WEIR_GLOBAL_SLOT = -1 };
 typedef struct weir_slot_setup {
     const weir_layout *layout;
     weir_heap *heap;
-    weir_pool *pool;
+    weir_kv_pool *pool;
     weir_slot *globals; /* NULL if there are no global tables */
     weir_outlet outlet;
     size_t queue_bytes; /* input held in memory, beyond which it spills; 0 for a default */

@@ -168,7 +168,7 @@ weir_status weir_task_run(weir_task *task, int64_t wall_ms, size_t limit, size_t
         task->changed = context->restless = true;
     }
     size_t done = 0;
-    while (done < limit && !weir_pool_is_pressed(task->context.pool)) {
+    while (done < limit && !weir_kv_pool_is_pressed(task->context.pool)) {
         weir_lane *lane = context->unfinished ? NULL : choose(task);
         if (!lane && !context->unfinished) break;
         task->changed = true;
@@ -178,7 +178,7 @@ weir_status weir_task_run(weir_task *task, int64_t wall_ms, size_t limit, size_t
     *worked += done;
     if (context->unfinished) return WEIR_OK;
     take_stock(task);
-    return weir_pool_is_pressed(task->context.pool) ? WEIR_OK : end_record(task);
+    return weir_kv_pool_is_pressed(task->context.pool) ? WEIR_OK : end_record(task);
 }
 
 weir_status weir_task_seal(weir_task *task) {
@@ -189,7 +189,7 @@ weir_status weir_task_seal(weir_task *task) {
 weir_status weir_task_fail(const weir_task *task, weir_status status, weir_error **error) {
     if (status == WEIR_OK) return status;
     const weir_error *cause =
-        task->context.error ? task->context.error : weir_pool_error(task->context.pool);
+        task->context.error ? task->context.error : weir_kv_pool_error(task->context.pool);
     if (cause && weir_error_status(cause) == status) return weir_error_copy(error, cause);
     if (status == WEIR_NO_MEMORY)
         return weir_fail(error, status,

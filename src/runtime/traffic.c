@@ -80,7 +80,7 @@ static void review_end(weir_lease *lease, size_t input, int64_t high, int64_t as
 }
 
 static bool is_being_read(const weir_lease *lease, size_t index) {
-    if (index >= lease->input_count) return !weir_pool_is_full(lease->worker->pool);
+    if (index >= lease->input_count) return !weir_kv_pool_is_full(lease->worker->pool);
     return lease->stage == WEIR_LEASE_RUNNING && weir_slot_wants(lease->slot, index);
 }
 

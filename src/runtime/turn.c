@@ -73,7 +73,7 @@ static weir_status serve_globals(weir_worker *worker, turn *t, weir_error **erro
     if (!instance->has_globals) return WEIR_OK;
     WEIR_TRY(advance_lease(worker, WEIR_GLOBAL_SLOT, t, error));
     weir_lease *lease = worker->leases[instance->slot_count];
-    if (lease->stage == WEIR_LEASE_RUNNING && !weir_pool_is_full(worker->pool)) {
+    if (lease->stage == WEIR_LEASE_RUNNING && !weir_kv_pool_is_full(worker->pool)) {
         bool busy_before = t->busy;
         t->busy = false;
         WEIR_TRY(weir_lease_fetch(lease, &t->busy, error));
@@ -121,13 +121,13 @@ static weir_status serve_leases(weir_worker *worker, turn *t, weir_error **error
 static weir_status run_leases(weir_worker *worker, turn *t, weir_error **error) {
     size_t limit = worker->turn_limit;
     size_t end = worker->turn_worked + limit;
-    for (size_t i = 0; i < t->running_count && !weir_pool_is_full(worker->pool); i++) {
+    for (size_t i = 0; i < t->running_count && !weir_kv_pool_is_full(worker->pool); i++) {
         weir_lease *lease = worker->running[i];
         bool has_share = worker->turn_worked < end;
         if (!has_share && worker->now.steady_ms - lease->ran_ms < OVERDUE_MS) continue;
         WEIR_TRY(weir_lease_fetch(lease, &t->busy, error));
         WEIR_TRY(run_lease(lease, has_share ? limit : limit / 16 + 1, t, error));
-        if (weir_pool_is_pressed(worker->pool)) t->busy = true;
+        if (weir_kv_pool_is_pressed(worker->pool)) t->busy = true;
     }
     return WEIR_OK;
 }
@@ -180,7 +180,7 @@ static int64_t backlog_interval_ms(const weir_worker *worker) {
 /* How long after the last commit the next is due. */
 static int64_t commit_delay_ms(const weir_worker *worker, const turn *t) {
     int64_t interval_ms = worker->instance->commit_interval_ms;
-    if (weir_pool_wants_commit(worker->pool) || weir_pool_is_full(worker->pool)) return 0;
+    if (weir_kv_pool_wants_commit(worker->pool) || weir_kv_pool_is_full(worker->pool)) return 0;
     bool is_drained = !t->busy;
     bool is_wanted = worker->visitor_count > 0;
     for (size_t i = 0; i < t->running_count; i++) {
@@ -220,7 +220,7 @@ static void share_progress(weir_worker *worker, const turn *t, bool needs_commit
 static int64_t commit_or_sleep(weir_worker *worker, const turn *t) {
     int64_t now_ms = worker->now.steady_ms;
     int64_t sleep_ms = t->busy ? 0 : MAX_SLEEP_MS;
-    if (weir_pool_is_full(worker->pool)) sleep_ms = DISK_WAIT_MS;
+    if (weir_kv_pool_is_full(worker->pool)) sleep_ms = DISK_WAIT_MS;
     bool needs_commit = weir_worker_needs_commit(worker);
     share_progress(worker, t, needs_commit);
     if (!needs_commit) return sleep_ms;
@@ -242,7 +242,7 @@ static weir_status work(weir_worker *worker, turn *t, weir_error **error) {
     WEIR_TRY(serve_globals(worker, t, error));
     WEIR_TRY(serve_leases(worker, t, error));
     WEIR_TRY(run_leases(worker, t, error));
-    return weir_pool_tick(worker->pool, worker->now.wall_ms);
+    return weir_kv_pool_tick(worker->pool, worker->now.wall_ms);
 }
 
 int64_t weir_worker_turn(weir_worker *worker) {

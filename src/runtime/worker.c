@@ -23,7 +23,7 @@ static weir_status check_memory(const weir_instance *instance, weir_error **erro
     size_t parts = 1;
     for (size_t i = 0; i < graph->node_count; i++) parts += graph->nodes[i]->state.part_count;
     size_t slots = (instance->slot_count + instance->worker_count - 1) / instance->worker_count;
-    size_t floor_bytes = weir_pool_floor_bytes(parts * slots);
+    size_t floor_bytes = weir_kv_pool_floor_bytes(parts * slots);
     if (instance->setup.pool_bytes || pool_share(instance) >= floor_bytes) return WEIR_OK;
     int64_t given = instance->options->memory_bytes;
     double budget = given ? (double)given : (double)WEIR_DEFAULT_MEMORY_BYTES;
@@ -62,8 +62,8 @@ weir_status weir_worker_init(weir_worker *worker, weir_instance *instance, size_
         weir_arena_alloc(arena, count_partitions(instance->layout), sizeof(weir_position));
     if (!worker->leases || !worker->running || !worker->granted || !worker->offsets)
         return weir_fail_memory(error);
-    return weir_pool_new_logged(setup->heap, pool_share(instance), setup->disk, &worker->pool,
-                                error);
+    return weir_kv_pool_new_logged(setup->heap, pool_share(instance), setup->disk, &worker->pool,
+                                   error);
 }
 
 void weir_worker_stop_slots(weir_worker *worker) {
@@ -89,7 +89,7 @@ void weir_worker_release(weir_worker *worker) {
     if (!worker->leases) return;
     close_link(worker);
     for (size_t i = 0; i <= worker->instance->slot_count; i++) weir_lease_free(worker->leases[i]);
-    if (worker->pool) weir_pool_free(worker->pool);
+    if (worker->pool) weir_kv_pool_free(worker->pool);
 }
 
 void weir_worker_enter(weir_worker *worker, weir_worker_phase phase) {
@@ -117,7 +117,7 @@ void weir_worker_fail(weir_worker *worker, weir_status status, weir_error *error
         weir_worker_recover(worker, mishap, error);
         return;
     }
-    weir_error_copy(&error, weir_pool_error(worker->pool));
+    weir_error_copy(&error, weir_kv_pool_error(worker->pool));
     weir_instance_fail(worker->instance, status, error);
     weir_worker_start_abort(worker, false);
 }
@@ -220,7 +220,7 @@ static int64_t leave(weir_worker *worker) {
 static void start_leaving(weir_worker *worker) {
     weir_instance *instance = worker->instance;
     if (!instance->has_failed) {
-        weir_status status = weir_pool_flush(worker->pool);
+        weir_status status = weir_kv_pool_flush(worker->pool);
         if (status != WEIR_OK) weir_worker_fail(worker, status, NULL);
     }
     weir_worker_stop_slots(worker);

@@ -34,7 +34,7 @@ struct weir_worker {
     int64_t phase_ms; /* when the phase began */
     weir_link_setup link_setup;
     weir_link *link;
-    weir_pool *pool;
+    weir_kv_pool *pool;
 
     /* By slot number, then the global tables'. Shared; NULL until first granted. */
     weir_lease **leases;

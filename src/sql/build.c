@@ -152,7 +152,8 @@ static handle add_step(assembly *a, weir_plan_step *step, handle in, handle othe
         return of_stream(weir_stream_flat_map_values(b, in.stream, step->name,
                                                      OPTIONS(flat_map, .map = weir_run_retime)));
     case WEIR_DO_RECODE: return of_stream(add_recode(a, step, in.stream));
-    case WEIR_DO_MERGE: return of_stream(weir_stream_merge(b, in.stream, other.stream, step->name));
+    case WEIR_DO_MERGE:
+        return of_stream(weir_stream_merge(b, in.stream, other.stream, step->name, NULL));
     case WEIR_DO_TO_STREAM: return of_stream(weir_table_to_stream(b, in.table));
     case WEIR_DO_TO_TABLE: return of_table(add_table(a, step, in.stream));
     case WEIR_DO_READ:
@@ -175,7 +176,8 @@ static handle build(assembly *a, weir_plan_step *step) {
 static void add_sink(assembly *a, weir_plan_step *step, handle in, bool coalesce) {
     const weir_relation *r = step->relation;
     if (in.table && coalesce)
-        in.table = weir_table_coalesce(a->builder, in.table, suffixed(a, r->info.name, "coalesce"));
+        in.table =
+            weir_table_coalesce(a->builder, in.table, suffixed(a, r->info.name, "coalesce"), NULL);
     if (in.table) in.stream = weir_table_to_stream(a->builder, in.table);
     int32_t partitioner = r->source.partitioner;
     weir_stream_to(a->builder, in.stream, r->info.driver_topic,
@@ -188,7 +190,8 @@ static void add_sink(assembly *a, weir_plan_step *step, handle in, bool coalesce
 weir_status weir_sql_build(weir_sql *sql, weir_builder *builder,
                            const weir_sql_build_options *options, weir_error **error) {
     weir_sql_build_options wanted;
-    weir_status status = weir_sql_read_options(options, &wanted, sizeof wanted, error);
+    weir_status status = weir_sql_read_options(options, &wanted, sizeof wanted,
+                                               WEIR_FIRST_SQL_BUILD_OPTIONS_SIZE, error);
     if (status != WEIR_OK) return status;
     if (!sql) return weir_error_set(error, WEIR_INVALID, NULL, "weir_sql_build needs a plan");
     assembly a = {.builder = builder, .handles = calloc(sql->step_count + 1, sizeof(handle))};

@@ -137,6 +137,7 @@ struct weir_sql {
     weir_pool pool;
     weir_script script;
     bool rows;
+    weir_sql_functions *functions; /* a reference of its own, or NULL */
     weir_plan_step **steps;
     size_t step_count;
     weir_relation **sources, **results;

@@ -1,26 +1,10 @@
 /* Making, describing and freeing a plan. */
+#include "sql/functions/function.h"
 #include "sql/options.h"
 #include "sql/plan/planner.h"
 #include "sql/run/task.h"
 
 #include <stdlib.h>
-
-weir_status weir_sql_read_options(const void *given, void *out, size_t size, weir_error **error) {
-    enum { LARGEST = 4096 };
-    memset(out, 0, size);
-    if (!given) return WEIR_OK;
-    size_t given_size = *(const size_t *)given;
-    if (given_size < size || given_size > LARGEST)
-        return weir_error_set(error, WEIR_INVALID, NULL,
-                              "the options have a wrong struct_size; use WEIR_OPTIONS");
-    for (size_t i = size; i < given_size; i++)
-        if (((const uint8_t *)given)[i])
-            return weir_error_set(
-                error, WEIR_INVALID, NULL,
-                "an option is set that this libweir-sql does not know; upgrade it");
-    memcpy(out, given, size);
-    return WEIR_OK;
-}
 
 static void take_script(weir_planner *p, const char *text, size_t size) {
     const char *name = weir_words(p->cx, "%s", p->options.name ? p->options.name : "sql");
@@ -46,19 +30,21 @@ weir_status weir_sql_new(const char *text, size_t size, const weir_sql_options *
         return weir_error_set(error, WEIR_INVALID, NULL,
                               "weir_sql_new needs a script, and a place for the plan");
     weir_planner p = {.cx = &p.context};
-    weir_status status = weir_sql_read_options(options, &p.options, sizeof p.options, error);
+    weir_status status = weir_sql_read_options(options, &p.options, sizeof p.options,
+                                               WEIR_FIRST_SQL_OPTIONS_SIZE, error);
     if (status != WEIR_OK) return status;
     p.sql = calloc(1, sizeof *p.sql);
     if (!p.sql) return weir_error_set(error, WEIR_NO_MEMORY, NULL, "out of memory");
     atomic_init(&p.sql->references, 1);
+    p.sql->functions = weir_sql_functions_keep(p.options.functions);
     p.sql->rows = p.options.rows != 0;
     p.context.pool = &p.sql->pool;
     plan(&p, text ? text : "", size);
 
     weir_diag *diag = &p.context.diag;
     status = diag->status;
-    for (size_t i = 0; i < diag->warning_count && p.options.log; i++)
-        p.options.log(p.options.user, WEIR_LOG_WARNING, "sql", diag->warnings[i]);
+    for (size_t i = 0; i < diag->warning_count && p.options.on_log; i++)
+        p.options.on_log(p.options.user, WEIR_LOG_WARNING, "sql", diag->warnings[i]);
     if (status == WEIR_OK) {
         *sql = p.sql;
     } else {
@@ -74,6 +60,7 @@ void weir_sql_free(weir_sql *sql) {
     if (!sql || atomic_fetch_sub(&sql->references, 1) > 1) return;
     for (size_t i = 0; i < sql->step_count; i++) weir_run_close(NULL, sql->steps[i]->spare);
     weir_pool_release(&sql->pool);
+    weir_sql_functions_free(sql->functions);
     free(sql);
 }
 

@@ -132,7 +132,7 @@ static weir_status log_part(logging *l, weir_kv *kv) {
 weir_status weir_state_log(weir_state *state, const weir_outlet *outlet, int64_t wall_ms,
                            weir_error **error) {
     if (!state->open_bytes) return WEIR_OK;
-    weir_pool *pool = state->pool;
+    weir_kv_pool *pool = state->pool;
     size_t buffer_bytes = pool->share_bytes / 64;
     logging l = {.state = state,
                  .outlet = outlet,
@@ -145,7 +145,7 @@ weir_status weir_state_log(weir_state *state, const weir_outlet *outlet, int64_t
         weir_status status = log_part(&l, &state->parts[i]);
         if (status == WEIR_OK) continue;
         if (!l.outlet_failed) {
-            (void)weir_pool_explain(pool, status);
+            (void)weir_kv_pool_explain(pool, status);
             (void)weir_error_copy(error, pool->error);
         }
         return status;
@@ -190,7 +190,7 @@ static weir_status apply_message(weir_state *state, const weir_message *message)
 
 static weir_status refuse(weir_state *state, const weir_message *message, weir_status status) {
     if (status != WEIR_CORRUPT && status != WEIR_INCOMPATIBLE)
-        return weir_pool_explain(state->pool, status);
+        return weir_kv_pool_explain(state->pool, status);
     return weir_fail(&state->pool->error, status,
                      "cannot restore state '%s': the message at offset %" PRId64
                      " of topic %s, partition %" PRId32 ", %s",

@@ -35,7 +35,7 @@ static bool parse(weir_state *state, weir_bytes record) {
 
 /* The checkpoint goes first, so that what a crash leaves of the rest is wiped at the next bind. */
 static weir_status wipe(weir_state *state, bool has_checkpoint) {
-    weir_pool *pool = state->pool;
+    weir_kv_pool *pool = state->pool;
     uint8_t key[WEIR_SPACE_BYTES];
     weir_checkpoint_key(state, key);
     weir_write removal = {{key, sizeof key}, WEIR_NULL, WEIR_WRITE_KEY, 0};
@@ -52,11 +52,11 @@ static weir_status wipe(weir_state *state, bool has_checkpoint) {
 }
 
 weir_status weir_state_wipe(weir_state *state) {
-    return weir_pool_check(state->pool, wipe(state, state->changelog != NULL));
+    return weir_kv_pool_check(state->pool, wipe(state, state->changelog != NULL));
 }
 
 static weir_status load(weir_state *state) {
-    weir_pool *pool = state->pool;
+    weir_kv_pool *pool = state->pool;
     for (size_t i = 0; i < state->spec->part_count; i++) {
         weir_kv *kv = &state->parts[i];
         if (kv->spec.scratch) continue;
@@ -75,16 +75,16 @@ static weir_status load(weir_state *state) {
 
 weir_status weir_state_bind(weir_state *state, const weir_topic *changelog,
                             weir_checkpoint *checkpoint) {
-    weir_pool *pool = state->pool;
+    weir_kv_pool *pool = state->pool;
     *checkpoint = (weir_checkpoint){.offset = -1};
     if (!pool->logged || state->changelog)
         return weir_fail(&pool->error, WEIR_INVALID, "state '%s' cannot be bound to topic %s",
                          state->spec->name, changelog->name);
-    WEIR_TRY(weir_pool_check(pool, weir_disk_status(pool->disk, &pool->error)));
+    WEIR_TRY(weir_kv_pool_check(pool, weir_disk_status(pool->disk, &pool->error)));
     state->claim.number = weir_hash(weir_bytes_text(changelog->name), (uint64_t)state->partition);
     if (!weir_disk_claim(pool->disk, &state->claim)) return WEIR_UNAVAILABLE;
     state->changelog = changelog;
-    WEIR_TRY(weir_pool_check(pool, load(state)));
+    WEIR_TRY(weir_kv_pool_check(pool, load(state)));
     *checkpoint = state->reached;
     return WEIR_OK;
 }

@@ -180,7 +180,7 @@ weir_status weir_cold_discover(weir_kv *kv) {
 /* ---- Reads ---- */
 
 weir_status weir_cold_get(weir_kv *kv, weir_bytes key, weir_bytes *value) {
-    weir_pool *pool = kv->pool;
+    weir_kv_pool *pool = kv->pool;
     weir_medium *medium = medium_of(kv);
     pool->figures.disk_reads++;
     WEIR_TRY(spell(&pool->key, kv, key, false));
@@ -191,7 +191,7 @@ weir_status weir_cold_get(weir_kv *kv, weir_bytes key, weir_bytes *value) {
 
 /* Scanned entries are lent as copies outside the index, so that a scan evicts nothing useful. */
 static weir_status lend(weir_kv *kv, weir_entry *out) {
-    weir_pool *pool = kv->pool;
+    weir_kv_pool *pool = kv->pool;
     weir_cold_scan *scan = &kv->scan;
     if (!scan->loan.key.data || scan->loan_round != pool->loan_round) {
         weir_bytes key = bare(scan->at.key);
@@ -212,7 +212,7 @@ static weir_status lend(weir_kv *kv, weir_entry *out) {
     return WEIR_OK;
 }
 
-void weir_cold_end_loans(weir_pool *pool) {
+void weir_cold_end_loans(weir_kv_pool *pool) {
     while (pool->loans) {
         weir_loan *loan = pool->loans;
         pool->loans = loan->next;

@@ -2,7 +2,7 @@
  * visit go; if that leaves gaps, the others move, so that the page itself is freed. */
 #include "state/parts.h"
 
-static weir_status evict_unused(weir_pool *pool, weir_slab_page *page) {
+static weir_status evict_unused(weir_kv_pool *pool, weir_slab_page *page) {
     for (weir_item *item = weir_slab_next(page, NULL); item; item = weir_slab_next(page, item)) {
         if (weir_item_is(item, WEIR_ITEM_CHANGED | WEIR_ITEM_USED)) {
             weir_item_clear(item, WEIR_ITEM_USED);
@@ -16,7 +16,7 @@ static weir_status evict_unused(weir_pool *pool, weir_slab_page *page) {
     return WEIR_OK;
 }
 
-static weir_status vacate(weir_pool *pool, weir_slab_page *page) {
+static weir_status vacate(weir_kv_pool *pool, weir_slab_page *page) {
     size_t slots = (page->size - sizeof *page) / page->slot_size;
     if (page->used >= slots - slots / 8) return WEIR_OK;
     for (weir_item *item = weir_slab_next(page, NULL); item; item = weir_slab_next(page, item))
@@ -24,12 +24,12 @@ static weir_status vacate(weir_pool *pool, weir_slab_page *page) {
     return WEIR_OK;
 }
 
-weir_status weir_evict(weir_pool *pool, size_t target_bytes) {
+weir_status weir_evict(weir_kv_pool *pool, size_t target_bytes) {
     for (size_t i = 0; i < pool->part_capacity; i++)
         if (pool->parts[i]) weir_changes_shrink(&pool->parts[i]->changes, &pool->stock);
     /* After two laps, every clean item has had its second chance. */
-    for (size_t visits = 2 * pool->slab.page_count; visits && weir_pool_load(pool) > target_bytes;
-         visits--) {
+    for (size_t visits = 2 * pool->slab.page_count;
+         visits && weir_kv_pool_load(pool) > target_bytes; visits--) {
         weir_slab_page *page = weir_slab_hold(&pool->slab);
         if (!page) break;
         weir_status status = evict_unused(pool, page);

@@ -126,7 +126,7 @@ weir_status weir_kv_get(weir_kv *kv, weir_bytes key, weir_bytes *value) {
     if (place.item)
         weir_item_set(place.item, WEIR_ITEM_USED);
     else if (may_be_on_disk(kv, key))
-        WEIR_TRY(weir_pool_check(kv->pool, load(kv, key, &place)));
+        WEIR_TRY(weir_kv_pool_check(kv->pool, load(kv, key, &place)));
     if (place.item) *value = weir_item_value(place.item);
     kv->recent = value->data ? place.item : NULL;
     return WEIR_OK;
@@ -137,7 +137,7 @@ void weir_kv_prefetch(weir_kv *kv, weir_bytes key) {
 }
 
 /* Moves a start that lies before the prefix, as the seek goes, up to the prefix's edge. */
-static weir_status clamp(weir_pool *pool, weir_seek *way, weir_bytes *key, weir_bytes prefix) {
+static weir_status clamp(weir_kv_pool *pool, weir_seek *way, weir_bytes *key, weir_bytes prefix) {
     if (key->data && weir_bytes_starts_with(*key, prefix)) return WEIR_OK;
     bool forward = weir_seek_is_forward(*way);
     if (key->data && (weir_bytes_compare(*key, prefix) > 0) == forward) return WEIR_OK;
@@ -162,7 +162,7 @@ static weir_status seek(weir_kv *kv, weir_seek way, weir_bytes key, weir_bytes p
 weir_status weir_kv_seek(weir_kv *kv, weir_seek way, weir_bytes key, weir_bytes prefix,
                          weir_entry *out) {
     *out = (weir_entry){WEIR_NULL, WEIR_NULL};
-    return weir_pool_check(kv->pool, seek(kv, way, key, prefix.data ? prefix : WEIR_EMPTY, out));
+    return weir_kv_pool_check(kv->pool, seek(kv, way, key, prefix.data ? prefix : WEIR_EMPTY, out));
 }
 
 /* ---- Writing. `opens` is false for a change that needs no logging. ---- */
@@ -266,7 +266,7 @@ weir_status weir_kv_put(weir_kv *kv, weir_bytes key, weir_bytes head, weir_bytes
                          "state '%s' was given a key that does not start with a time",
                          kv->state->spec->name);
     if (WEIR_RARE(is_expired(kv, key))) return WEIR_OK;
-    return weir_pool_check(kv->pool, store(kv, key, head, tail, kv->logged));
+    return weir_kv_pool_check(kv->pool, store(kv, key, head, tail, kv->logged));
 }
 
 weir_status weir_kv_delete(weir_kv *kv, weir_bytes key) {
@@ -277,7 +277,7 @@ weir_status weir_kv_delete(weir_kv *kv, weir_bytes key) {
         WEIR_TRY(weir_kv_get(kv, key, &value));
         return value.data ? WEIR_TOO_LARGE : WEIR_OK;
     }
-    return weir_pool_check(kv->pool, erase(kv, key, kv->logged));
+    return weir_kv_pool_check(kv->pool, erase(kv, key, kv->logged));
 }
 
 weir_status weir_kv_restore(weir_kv *kv, weir_bytes key, weir_bytes value) {
@@ -297,5 +297,5 @@ weir_status weir_kv_expire(weir_kv *kv, int64_t time_ms) {
         kv->committed_floor_ms = time_ms;
     else if (kv->changes.present != changed)
         kv->state->open_expiry = true;
-    return kv->is_cold ? weir_pool_check(kv->pool, weir_cold_expire(kv, time)) : WEIR_OK;
+    return kv->is_cold ? weir_kv_pool_check(kv->pool, weir_cold_expire(kv, time)) : WEIR_OK;
 }

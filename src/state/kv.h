@@ -3,7 +3,8 @@
  *   K1. Keys and values are never null, and may be empty. Order is by unsigned bytes.
  *   K2. Lent bytes stay valid until that key is written or expired, or the pool is maintained.
  *       Reads never evict, so a step may forward a lent value to steps that read this part.
- *   K3. A failure other than WEIR_TOO_LARGE is fatal to the task; weir_pool_error explains it. */
+ *   K3. A failure other than WEIR_TOO_LARGE is fatal to the task; weir_kv_pool_error explains it.
+ */
 #ifndef WEIR_STATE_KV_H
 #define WEIR_STATE_KV_H
 #include "base/bytes.h"

@@ -7,7 +7,7 @@
  *       replaying from there is enough. An abort is close, open, bind and replay.
  *   L2. Nothing is written to a state between `log` and `committed`.
  *   L3. A state that is never bound, such as a global table, is not logged. It still spills.
- *   L4. weir_pool_error explains any failure here, after which the states can only be closed. */
+ *   L4. weir_kv_pool_error explains any failure here, after which the states can only be closed. */
 #ifndef WEIR_STATE_LOG_H
 #define WEIR_STATE_LOG_H
 #include "base/message.h"
@@ -17,25 +17,25 @@
 /* ---- Pools ---- */
 
 /* Borrows `disk` until freed. */
-weir_status weir_pool_new_logged(weir_heap *heap, size_t share_bytes, weir_disk *disk,
-                                 weir_pool **pool, weir_error **error);
+weir_status weir_kv_pool_new_logged(weir_heap *heap, size_t share_bytes, weir_disk *disk,
+                                    weir_kv_pool **pool, weir_error **error);
 
 /* The smallest share that serves this many parts, summed over all of a pool's states. */
-size_t weir_pool_floor_bytes(size_t part_count);
+size_t weir_kv_pool_floor_bytes(size_t part_count);
 
-/* weir_pool_maintain, told the time. It also hands the disk a slice of whichever states have no
+/* weir_kv_pool_maintain, told the time. It also hands the disk a slice of whichever states have no
  * changes, so call it right after each commit, and on every turn of the loop: idle, paused and
  * restoring too. It never waits, and is cheap when nothing is due. */
-weir_status weir_pool_tick(weir_pool *pool, int64_t wall_ms);
+weir_status weir_kv_pool_tick(weir_kv_pool *pool, int64_t wall_ms);
 
 /* If the pool is still pressed after a tick, one of these says why. While it is full, neither
  * process nor replay: commit what is open, and keep ticking until the disk has caught up. */
-bool weir_pool_wants_commit(const weir_pool *pool);
-bool weir_pool_is_full(const weir_pool *pool);
+bool weir_kv_pool_wants_commit(const weir_kv_pool *pool);
+bool weir_kv_pool_is_full(const weir_kv_pool *pool);
 
 /* Checkpoints every state that has no changes, and waits until that is durable: for a clean stop,
  * after which a restart replays nothing. */
-weir_status weir_pool_flush(weir_pool *pool);
+weir_status weir_kv_pool_flush(weir_kv_pool *pool);
 
 /* ---- Restoring ---- */
 
@@ -95,12 +95,12 @@ typedef struct weir_state_figures {
 } weir_state_figures;
 weir_state_figures weir_state_measure(const weir_state *state);
 
-typedef struct weir_pool_figures {
+typedef struct weir_kv_pool_figures {
     uint64_t memory_bytes;
     uint64_t dirty_bytes; /* changed, and not yet on disk */
     uint64_t disk_reads;
     uint64_t disk_writes; /* entries handed to the disk */
     uint64_t evictions;
-} weir_pool_figures;
-weir_pool_figures weir_pool_measure(const weir_pool *pool);
+} weir_kv_pool_figures;
+weir_kv_pool_figures weir_kv_pool_measure(const weir_kv_pool *pool);
 #endif

@@ -30,7 +30,7 @@ typedef struct weir_cold_scan {
 } weir_cold_scan;
 
 struct weir_kv {
-    weir_pool *pool;
+    weir_kv_pool *pool;
     weir_state *state;
     weir_item *recent; /* the entry last found or written, or NULL */
     weir_kv_spec spec;
@@ -64,7 +64,7 @@ enum { WEIR_CHECKPOINT_MAX_BYTES = 26 + WEIR_TRIM_MAX_BYTES };
 
 struct weir_state {
     TAILQ_ENTRY(weir_state) in_pool;
-    weir_pool *pool;
+    weir_kv_pool *pool;
     const weir_state_spec *spec;
     int32_t partition;
     const weir_topic *changelog; /* NULL unless bound */
@@ -86,7 +86,7 @@ struct weir_state {
 
 typedef struct weir_loan weir_loan;
 
-struct weir_pool {
+struct weir_kv_pool {
     size_t unsorted;
     size_t press_bytes; /* the load at which it is next pressed */
     size_t limit_bytes; /* the load that eviction keeps below */
@@ -123,11 +123,11 @@ struct weir_pool {
     weir_buf value;
     weir_buf bound;
     weir_range range;
-    weir_pool_figures figures;
+    weir_kv_pool_figures figures;
 };
 
 /* Memory in use, and what a seek may need at any moment to sort a hash part. */
-static inline size_t weir_pool_load(const weir_pool *pool) {
+static inline size_t weir_kv_pool_load(const weir_kv_pool *pool) {
     return pool->stock.used_bytes + pool->unsorted * 24;
 }
 
@@ -139,10 +139,10 @@ static inline uint64_t weir_tail_cost(size_t messages, size_t entries, size_t by
 /* ---- pool.c ---- */
 
 /* Explains a failure that has no explanation yet, and returns it. */
-weir_status weir_pool_explain(weir_pool *pool, weir_status status);
+weir_status weir_kv_pool_explain(weir_kv_pool *pool, weir_status status);
 
-static inline weir_status weir_pool_check(weir_pool *pool, weir_status status) {
-    return WEIR_RARE(status != WEIR_OK) ? weir_pool_explain(pool, status) : WEIR_OK;
+static inline weir_status weir_kv_pool_check(weir_kv_pool *pool, weir_status status) {
+    return WEIR_RARE(status != WEIR_OK) ? weir_kv_pool_explain(pool, status) : WEIR_OK;
 }
 
 /* ---- kv.c ---- */
@@ -181,7 +181,7 @@ void weir_cold_end_scan(weir_kv *kv);
 weir_status weir_cold_erase(weir_kv *kv);
 uint64_t weir_cold_measure(const weir_kv *kv);
 void weir_cold_release(weir_kv *kv);
-void weir_cold_end_loans(weir_pool *pool);
+void weir_cold_end_loans(weir_kv_pool *pool);
 
 /* Adds the first key after all that start with `prefix`; false, adding nothing, if there is none.
  */
@@ -190,14 +190,14 @@ bool weir_add_successor(weir_buf *out, weir_bytes prefix);
 /* ---- sweep.c ---- */
 
 /* Has every state begin a sweep as soon as it can. */
-void weir_sweep_ask(weir_pool *pool, weir_sweep_kind kind);
+void weir_sweep_ask(weir_kv_pool *pool, weir_sweep_kind kind);
 /* Takes back a slice that is done, and hands over the next if there is one. It never waits. */
-weir_status weir_sweep_turn(weir_pool *pool);
+weir_status weir_sweep_turn(weir_kv_pool *pool);
 /* Waits for the slice in flight, if any, and takes it back. */
-weir_status weir_sweep_land(weir_pool *pool);
+weir_status weir_sweep_land(weir_kv_pool *pool);
 /* Sweeps until no state without changes has one to make. */
-weir_status weir_sweep_finish(weir_pool *pool);
-void weir_sweep_release(weir_pool *pool);
+weir_status weir_sweep_finish(weir_kv_pool *pool);
+void weir_sweep_release(weir_kv_pool *pool);
 
 static inline size_t weir_slice_bytes(size_t share_bytes) {
     size_t most = (size_t)16 << 20;
@@ -214,7 +214,7 @@ void weir_checkpoint_reach(weir_state *state, const weir_checkpoint *reached);
 /* ---- evict.c ---- */
 
 /* Evicts and compacts until the load is at most `target_bytes`, or nothing more can go. */
-weir_status weir_evict(weir_pool *pool, size_t target_bytes);
+weir_status weir_evict(weir_kv_pool *pool, size_t target_bytes);
 
 /* ---- changelog.c ---- */
 

@@ -18,7 +18,7 @@ static size_t smaller(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
-weir_status weir_pool_explain(weir_pool *pool, weir_status status) {
+weir_status weir_kv_pool_explain(weir_kv_pool *pool, weir_status status) {
     if (status != WEIR_NO_MEMORY)
         return weir_fail(&pool->error, status, "state failed: %s", weir_status_name(status));
     return weir_fail(&pool->error, status,
@@ -27,18 +27,18 @@ weir_status weir_pool_explain(weir_pool *pool, weir_status status) {
                      pool->stock.used_bytes >> 10, pool->share_bytes >> 10);
 }
 
-const weir_error *weir_pool_error(const weir_pool *pool) {
+const weir_error *weir_kv_pool_error(const weir_kv_pool *pool) {
     return pool->error;
 }
 
 /* ---- Making and freeing ---- */
 
-size_t weir_pool_floor_bytes(size_t part_count) {
+size_t weir_kv_pool_floor_bytes(size_t part_count) {
     return FLOOR_BYTES + part_count * FLOOR_BYTES_PER_PART;
 }
 
 /* Above the limit there is room for a slice, and for what one record may add. */
-static void set_share(weir_pool *pool, size_t share_bytes) {
+static void set_share(weir_kv_pool *pool, size_t share_bytes) {
     pool->share_bytes = share_bytes;
     pool->limit_bytes = share_bytes - share_bytes / 8 - weir_slice_bytes(share_bytes);
     pool->press_bytes = pool->limit_bytes;
@@ -46,8 +46,8 @@ static void set_share(weir_pool *pool, size_t share_bytes) {
     pool->max_open_bytes = smaller(pool->limit_bytes / 4, MAX_OPEN_BYTES);
 }
 
-static weir_pool *new_pool(weir_heap *heap, size_t share_bytes) {
-    weir_pool *pool = calloc(1, sizeof *pool);
+static weir_kv_pool *new_pool(weir_heap *heap, size_t share_bytes) {
+    weir_kv_pool *pool = calloc(1, sizeof *pool);
     if (!pool) return NULL;
     pool->stock.heap = heap;
     set_share(pool, share_bytes);
@@ -60,21 +60,21 @@ static weir_pool *new_pool(weir_heap *heap, size_t share_bytes) {
     return pool;
 }
 
-weir_status weir_pool_new_unlogged(weir_heap *heap, size_t share_bytes, const char *spill_dir,
-                                   weir_pool **pool, weir_error **error) {
+weir_status weir_kv_pool_new_unlogged(weir_heap *heap, size_t share_bytes, const char *spill_dir,
+                                      weir_kv_pool **pool, weir_error **error) {
     *pool = NULL;
-    weir_pool *made = new_pool(heap, share_bytes);
+    weir_kv_pool *made = new_pool(heap, share_bytes);
     if (made && spill_dir) made->spill_dir = strdup(spill_dir);
     if (!made || (spill_dir && !made->spill_dir)) {
-        weir_pool_free(made);
+        weir_kv_pool_free(made);
         return weir_fail_memory(error);
     }
     *pool = made;
     return WEIR_OK;
 }
 
-weir_status weir_pool_new_logged(weir_heap *heap, size_t share_bytes, weir_disk *disk,
-                                 weir_pool **pool, weir_error **error) {
+weir_status weir_kv_pool_new_logged(weir_heap *heap, size_t share_bytes, weir_disk *disk,
+                                    weir_kv_pool **pool, weir_error **error) {
     *pool = new_pool(heap, share_bytes);
     if (!*pool) return weir_fail_memory(error);
     (*pool)->logged = true;
@@ -82,7 +82,7 @@ weir_status weir_pool_new_logged(weir_heap *heap, size_t share_bytes, weir_disk 
     return WEIR_OK;
 }
 
-void weir_pool_free(weir_pool *pool) {
+void weir_kv_pool_free(weir_kv_pool *pool) {
     if (!pool) return;
     if (pool->in_flight) weir_disk_await(pool->disk, &pool->slice);
     if (!pool->logged) weir_disk_free(pool->disk);
@@ -100,42 +100,42 @@ void weir_pool_free(weir_pool *pool) {
 
 /* ---- Pressure ---- */
 
-bool weir_pool_is_pressed(const weir_pool *pool) {
-    return weir_pool_load(pool) > pool->press_bytes || pool->open_bytes > pool->max_open_bytes ||
+bool weir_kv_pool_is_pressed(const weir_kv_pool *pool) {
+    return weir_kv_pool_load(pool) > pool->press_bytes || pool->open_bytes > pool->max_open_bytes ||
            pool->loan_bytes > pool->limit_bytes / 32 || pool->full;
 }
 
-bool weir_pool_wants_commit(const weir_pool *pool) {
+bool weir_kv_pool_wants_commit(const weir_kv_pool *pool) {
     return pool->open_bytes > (pool->full ? 0 : pool->max_open_bytes);
 }
 
-bool weir_pool_is_full(const weir_pool *pool) {
+bool weir_kv_pool_is_full(const weir_kv_pool *pool) {
     return pool->full;
 }
 
-static size_t load_with_step(const weir_pool *pool) {
-    return weir_pool_load(pool) + pool->limit_bytes / 32;
+static size_t load_with_step(const weir_kv_pool *pool) {
+    return weir_kv_pool_load(pool) + pool->limit_bytes / 32;
 }
 
 /* If what cannot be evicted exceeds the limit, the pool goes on until the heap refuses. */
-static weir_status evict(weir_pool *pool) {
+static weir_status evict(weir_kv_pool *pool) {
     WEIR_TRY(weir_evict(pool, pool->limit_bytes - pool->limit_bytes / 32));
     weir_stock_trim(&pool->stock, pool->limit_bytes);
-    bool fits = weir_pool_load(pool) <= pool->limit_bytes;
+    bool fits = weir_kv_pool_load(pool) <= pool->limit_bytes;
     pool->press_bytes = fits ? pool->limit_bytes : load_with_step(pool);
     return WEIR_OK;
 }
 
 /* RocksDB's memory comes out of the share, from the moment that it is needed. */
-static weir_status open_spill(weir_pool *pool) {
+static weir_status open_spill(weir_kv_pool *pool) {
     size_t memory_bytes = smaller(weir_disk_memory_bytes(pool->share_bytes), pool->share_bytes / 2);
     WEIR_TRY(weir_disk_open_temporary(pool->spill_dir, memory_bytes, &pool->disk, &pool->error));
     set_share(pool, pool->share_bytes - memory_bytes);
     return WEIR_OK;
 }
 
-static weir_status maintain_unlogged(weir_pool *pool) {
-    if (weir_pool_load(pool) <= pool->press_bytes) return WEIR_OK;
+static weir_status maintain_unlogged(weir_kv_pool *pool) {
+    if (weir_kv_pool_load(pool) <= pool->press_bytes) return WEIR_OK;
     if (pool->dirty_bytes > pool->item_bytes / 2) {
         if (!pool->disk) WEIR_TRY(open_spill(pool));
         weir_sweep_ask(pool, WEIR_SWEEP_ALL);
@@ -144,14 +144,14 @@ static weir_status maintain_unlogged(weir_pool *pool) {
     return evict(pool);
 }
 
-static bool needs_room(const weir_pool *pool) {
-    return weir_pool_load(pool) > pool->limit_bytes / 4 * 3 &&
+static bool needs_room(const weir_kv_pool *pool) {
+    return weir_kv_pool_load(pool) > pool->limit_bytes / 4 * 3 &&
            pool->dirty_bytes > pool->item_bytes / 3;
 }
 
-static weir_status maintain_logged(weir_pool *pool) {
+static weir_status maintain_logged(weir_kv_pool *pool) {
     WEIR_TRY(weir_sweep_turn(pool));
-    bool is_over = weir_pool_load(pool) > pool->press_bytes;
+    bool is_over = weir_kv_pool_load(pool) > pool->press_bytes;
     /* Waiting for the disk helps only if that frees a fair part of the share. */
     pool->full = is_over && pool->dirty_bytes > pool->item_bytes / 4 * 3 &&
                  pool->dirty_bytes > pool->limit_bytes / 16;
@@ -164,33 +164,33 @@ static weir_status maintain_logged(weir_pool *pool) {
     return is_over && !pool->full ? evict(pool) : WEIR_OK;
 }
 
-weir_status weir_pool_maintain(weir_pool *pool) {
+weir_status weir_kv_pool_maintain(weir_kv_pool *pool) {
     weir_cold_end_loans(pool);
-    return weir_pool_check(pool, pool->logged ? maintain_logged(pool) : maintain_unlogged(pool));
+    return weir_kv_pool_check(pool, pool->logged ? maintain_logged(pool) : maintain_unlogged(pool));
 }
 
-weir_status weir_pool_tick(weir_pool *pool, int64_t wall_ms) {
+weir_status weir_kv_pool_tick(weir_kv_pool *pool, int64_t wall_ms) {
     if (pool->swept_ms == WEIR_NO_TIME || wall_ms < pool->swept_ms) pool->swept_ms = wall_ms;
     if (pool->logged && wall_ms - pool->swept_ms >= SWEEP_INTERVAL_MS) {
         pool->swept_ms = wall_ms;
         weir_sweep_ask(pool, WEIR_SWEEP_LOGGED);
     }
-    return weir_pool_maintain(pool);
+    return weir_kv_pool_maintain(pool);
 }
 
-static weir_status flush(weir_pool *pool) {
+static weir_status flush(weir_kv_pool *pool) {
     weir_sweep_ask(pool, WEIR_SWEEP_LOGGED);
     WEIR_TRY(weir_sweep_finish(pool));
     weir_medium *medium = weir_disk_medium(pool->disk);
     return medium->ops->flush(medium, &pool->error);
 }
 
-weir_status weir_pool_flush(weir_pool *pool) {
-    return pool->logged ? weir_pool_check(pool, flush(pool)) : WEIR_OK;
+weir_status weir_kv_pool_flush(weir_kv_pool *pool) {
+    return pool->logged ? weir_kv_pool_check(pool, flush(pool)) : WEIR_OK;
 }
 
-weir_pool_figures weir_pool_measure(const weir_pool *pool) {
-    weir_pool_figures figures = pool->figures;
+weir_kv_pool_figures weir_kv_pool_measure(const weir_kv_pool *pool) {
+    weir_kv_pool_figures figures = pool->figures;
     figures.memory_bytes = pool->stock.used_bytes + pool->stock.spare_bytes + pool->slice_capacity;
     figures.dirty_bytes = pool->dirty_bytes;
     return figures;

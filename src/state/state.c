@@ -7,7 +7,7 @@ static size_t state_size(const weir_state_spec *spec) {
     return sizeof(weir_state) + spec->part_count * sizeof(weir_kv);
 }
 
-static weir_status add_numbers(weir_pool *pool) {
+static weir_status add_numbers(weir_kv_pool *pool) {
     if (pool->part_capacity == MAX_POOL_PARTS)
         return weir_fail(&pool->error, WEIR_INVALID,
                          "one thread cannot hold more than %d parts of states; use more threads or "
@@ -24,14 +24,14 @@ static weir_status add_numbers(weir_pool *pool) {
     return WEIR_OK;
 }
 
-static weir_status reserve_numbers(weir_pool *pool, size_t count) {
+static weir_status reserve_numbers(weir_kv_pool *pool, size_t count) {
     while (pool->part_capacity - pool->part_count < count) WEIR_TRY(add_numbers(pool));
     return WEIR_OK;
 }
 
 /* Until it is bound, every part is scratch. */
 static void open_part(weir_state *state, size_t index, uint64_t scratch_number) {
-    weir_pool *pool = state->pool;
+    weir_kv_pool *pool = state->pool;
     size_t number = pool->part_count++;
     while (pool->parts[number]) number = (number + 1) % pool->part_capacity;
     weir_kv *kv = pool->parts[number] = &state->parts[index];
@@ -45,12 +45,12 @@ static void open_part(weir_state *state, size_t index, uint64_t scratch_number) 
     weir_cold_release(kv);
 }
 
-weir_status weir_state_open(weir_pool *pool, const weir_state_spec *spec, int32_t partition,
+weir_status weir_state_open(weir_kv_pool *pool, const weir_state_spec *spec, int32_t partition,
                             weir_state **out) {
     *out = NULL;
-    WEIR_TRY(weir_pool_check(pool, reserve_numbers(pool, spec->part_count)));
+    WEIR_TRY(weir_kv_pool_check(pool, reserve_numbers(pool, spec->part_count)));
     weir_state *state = weir_stock_resize(&pool->stock, NULL, 0, state_size(spec));
-    if (!state) return weir_pool_explain(pool, WEIR_NO_MEMORY);
+    if (!state) return weir_kv_pool_explain(pool, WEIR_NO_MEMORY);
     *state = (weir_state){.pool = pool,
                           .spec = spec,
                           .partition = partition,
@@ -67,7 +67,7 @@ weir_status weir_state_open(weir_pool *pool, const weir_state_spec *spec, int32_
 /* The disk remembers a failed write, so one here is reported by the next call that needs it. */
 void weir_state_close(weir_state *state) {
     if (!state) return;
-    weir_pool *pool = state->pool;
+    weir_kv_pool *pool = state->pool;
     /* Its next owner must see all that it wrote. Landing is left to the pool, as it ends loans. */
     if (state->in_flight && pool->in_flight) weir_disk_await(pool->disk, &pool->slice);
     TAILQ_REMOVE(&pool->states, state, in_pool);

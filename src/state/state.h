@@ -13,27 +13,27 @@ typedef struct weir_state_spec {
     size_t part_count;
 } weir_state_spec;
 
-typedef struct weir_pool weir_pool;
+typedef struct weir_kv_pool weir_kv_pool;
 typedef struct weir_state weir_state;
 
 /* A pool for a run without changelogs, in which every write counts as committed. Its states keep
  * within `share_bytes` by spilling to a temporary folder, made in `spill_dir` (NULL: $TMPDIR) when
  * first needed and removed with the pool. */
-weir_status weir_pool_new_unlogged(weir_heap *heap, size_t share_bytes, const char *spill_dir,
-                                   weir_pool **pool, weir_error **error);
+weir_status weir_kv_pool_new_unlogged(weir_heap *heap, size_t share_bytes, const char *spill_dir,
+                                      weir_kv_pool **pool, weir_error **error);
 /* Its states must be closed first. */
-void weir_pool_free(weir_pool *pool);
+void weir_kv_pool_free(weir_kv_pool *pool);
 
 /* Why the last call on one of its states failed, or NULL. */
-const weir_error *weir_pool_error(const weir_pool *pool);
+const weir_error *weir_kv_pool_error(const weir_kv_pool *pool);
 
 /* Whether the owner should stop between two records, to commit or to maintain. Very cheap. */
-bool weir_pool_is_pressed(const weir_pool *pool);
+bool weir_kv_pool_is_pressed(const weir_kv_pool *pool);
 /* Evicts and spills as needed. It ends every loan (K2), so it runs only between records. */
-weir_status weir_pool_maintain(weir_pool *pool);
+weir_status weir_kv_pool_maintain(weir_kv_pool *pool);
 
 /* Borrows `spec` until closed. A logged state is restored before it is used. */
-weir_status weir_state_open(weir_pool *pool, const weir_state_spec *spec, int32_t partition,
+weir_status weir_state_open(weir_kv_pool *pool, const weir_state_spec *spec, int32_t partition,
                             weir_state **out);
 /* Forgets whatever is not on disk, as a crash would. Accepts NULL. */
 void weir_state_close(weir_state *state);

@@ -8,19 +8,19 @@ enum { PREFETCH_AHEAD = 8, STAMP_INTERVAL_MS = 60000 };
 
 /* A slice being filled: its writes grow from the front of one block, their bytes from the back. */
 typedef struct filling {
-    weir_pool *pool;
+    weir_kv_pool *pool;
     size_t bytes_at;
     weir_status status;
 } filling;
 
-void weir_sweep_release(weir_pool *pool) {
+void weir_sweep_release(weir_kv_pool *pool) {
     weir_heap_free(pool->stock.heap, pool->slice.writes, pool->slice_capacity);
     pool->slice.writes = NULL;
     pool->slice_capacity = 0;
 }
 
 static bool make_block(filling *f, size_t needed) {
-    weir_pool *pool = f->pool;
+    weir_kv_pool *pool = f->pool;
     size_t capacity = weir_slice_bytes(pool->share_bytes);
     if (capacity < needed) capacity = needed;
     weir_sweep_release(pool);
@@ -126,7 +126,7 @@ static bool hand_state(filling *f, weir_state *state) {
 }
 
 /* States take turns: one that ends its sweep, or cannot sweep now, goes to the back. */
-static weir_status fill(weir_pool *pool) {
+static weir_status fill(weir_kv_pool *pool) {
     filling f = {pool, pool->slice_capacity, WEIR_OK};
     weir_state *stop = NULL;
     pool->slice.count = 0;
@@ -157,7 +157,7 @@ static void clean(weir_kv *kv) {
     }
 }
 
-static void clean_all(weir_pool *pool) {
+static void clean_all(weir_kv_pool *pool) {
     for (weir_state *state = TAILQ_FIRST(&pool->states); state;
          state = TAILQ_NEXT(state, in_pool)) {
         for (size_t i = 0; state->in_flight && i < state->spec->part_count; i++)
@@ -166,7 +166,7 @@ static void clean_all(weir_pool *pool) {
     }
 }
 
-weir_status weir_sweep_land(weir_pool *pool) {
+weir_status weir_sweep_land(weir_kv_pool *pool) {
     if (!pool->disk) return WEIR_OK;
     if (pool->in_flight) weir_disk_await(pool->disk, &pool->slice);
     pool->in_flight = false;
@@ -175,20 +175,20 @@ weir_status weir_sweep_land(weir_pool *pool) {
     return WEIR_OK;
 }
 
-void weir_sweep_ask(weir_pool *pool, weir_sweep_kind kind) {
+void weir_sweep_ask(weir_kv_pool *pool, weir_sweep_kind kind) {
     for (weir_state *state = TAILQ_FIRST(&pool->states); state; state = TAILQ_NEXT(state, in_pool))
         if (state->wanted < kind) state->wanted = kind;
     pool->tail_cost = 0;
     pool->has_sweeps = true;
 }
 
-static bool has_sweeps(const weir_pool *pool) {
+static bool has_sweeps(const weir_kv_pool *pool) {
     for (weir_state *state = TAILQ_FIRST(&pool->states); state; state = TAILQ_NEXT(state, in_pool))
         if (state->sweeping || state->wanted != WEIR_SWEEP_NONE) return true;
     return false;
 }
 
-weir_status weir_sweep_turn(weir_pool *pool) {
+weir_status weir_sweep_turn(weir_kv_pool *pool) {
     if (pool->in_flight) {
         if (!atomic_load(&pool->slice.done)) return WEIR_OK;
         WEIR_TRY(weir_sweep_land(pool));
@@ -206,7 +206,7 @@ weir_status weir_sweep_turn(weir_pool *pool) {
     return WEIR_OK;
 }
 
-weir_status weir_sweep_finish(weir_pool *pool) {
+weir_status weir_sweep_finish(weir_kv_pool *pool) {
     /* A state may end an earlier sweep without a write, and begin the next only a turn later. */
     for (int idle_turns = 0; idle_turns < 2; idle_turns += !pool->in_flight) {
         WEIR_TRY(weir_sweep_land(pool));

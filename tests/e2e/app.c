@@ -89,7 +89,7 @@ static void print_query(weir_app *app, const char *store) {
     if (weir_app_query(app, store, NULL, &page, NULL) == WEIR_OK &&
         weir_app_owner(app, 0, owner, NULL) == WEIR_OK) {
         int64_t total = 0;
-        for (size_t i = 0; i < weir_page_size(page); i++) {
+        for (size_t i = 0; i < weir_page_row_count(page); i++) {
             int64_t count = 0;
             for (size_t b = 0; b < 8; b++)
                 count = count << 8 | weir_page_row(page, i)->value.data[b];
@@ -158,7 +158,7 @@ static weir_status use_cluster(weir_builder *builder, const char *id,
         status =
             weir_cluster_reset(cluster, id, WEIR_OPTIONS(reset, .confirm = print_resources), error);
     else
-        status = weir_app_resources(builder, id, options, cluster, &resources, error);
+        status = weir_builder_resources(builder, id, options, cluster, &resources, error);
     if (resources) print_resources(NULL, resources);
     weir_resources_free(resources);
     weir_cluster_free(cluster);

@@ -28,7 +28,7 @@ static weir_bytes with_digest(weir_bytes key, weir_bytes value, uint8_t room[18]
     return weir_bytes_of(room, 18);
 }
 
-static bool replay(weir_pool *pool, weir_disk *disk, weir_state *state, weir_reader input) {
+static bool replay(weir_kv_pool *pool, weir_disk *disk, weir_state *state, weir_reader input) {
     for (int64_t offset = 1; input.left && !input.bad; offset++) {
         uint8_t room[18];
         weir_message message = {.key = weir_read_sized(&input)};
@@ -38,11 +38,11 @@ static bool replay(weir_pool *pool, weir_disk *disk, weir_state *state, weir_rea
             weir_state_replay(state, &message, 1, &(weir_checkpoint){offset, 1, 1});
         if (status != WEIR_OK) {
             require((status == WEIR_CORRUPT || status == WEIR_INCOMPATIBLE) &&
-                    weir_pool_error(pool));
+                    weir_kv_pool_error(pool));
             return false;
         }
         (void)weir_disk_step(disk);
-        require(weir_pool_tick(pool, offset * 1000) == WEIR_OK);
+        require(weir_kv_pool_tick(pool, offset * 1000) == WEIR_OK);
     }
     return true;
 }
@@ -66,7 +66,7 @@ static uint64_t digest(weir_state *state) {
     return sum;
 }
 
-static weir_state *open_state(weir_pool *pool) {
+static weir_state *open_state(weir_kv_pool *pool) {
     weir_state *state;
     weir_checkpoint checkpoint;
     require(weir_state_open(pool, &spec, 0, &state) == WEIR_OK);
@@ -77,19 +77,19 @@ static weir_state *open_state(weir_pool *pool) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     weir_disk_options options = {.medium = weir_ramdisk_new(1), .stepped = true};
     weir_disk *disk = NULL;
-    weir_pool *pool;
+    weir_kv_pool *pool;
     require(options.medium && weir_disk_open(&options, &disk, NULL) == WEIR_OK);
-    require(weir_pool_new_logged(NULL, 16 << 10, disk, &pool, NULL) == WEIR_OK);
+    require(weir_kv_pool_new_logged(NULL, 16 << 10, disk, &pool, NULL) == WEIR_OK);
     weir_state *state = open_state(pool);
     if (replay(pool, disk, state, weir_reader_of(weir_bytes_of(data, size)))) {
         uint64_t before = digest(state);
-        require(weir_pool_flush(pool) == WEIR_OK);
+        require(weir_kv_pool_flush(pool) == WEIR_OK);
         weir_state_close(state);
         state = open_state(pool);
         require(digest(state) == before);
     }
     weir_state_close(state);
-    weir_pool_free(pool);
+    weir_kv_pool_free(pool);
     weir_disk_free(disk);
     weir_ramdisk_free(options.medium);
     return 0;

@@ -74,13 +74,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     weir_slot_setup setup = {.layout = layout, .heap = &heap, .outlet.send = discard};
     weir_slot *slot = NULL;
     weir_reader reader = weir_reader_of(weir_bytes_of(data, size));
-    if (weir_pool_new_unlogged(&heap, 48 << 20, NULL, &setup.pool, NULL) != WEIR_OK ||
+    if (weir_kv_pool_new_unlogged(&heap, 48 << 20, NULL, &setup.pool, NULL) != WEIR_OK ||
         weir_slot_new(&setup, 0, &slot, NULL) != WEIR_OK ||
         weir_slot_start(slot, NULL, 0, NULL) != WEIR_OK)
         __builtin_trap();
     (void)feed(slot, &reader);
     weir_slot_free(slot);
-    weir_pool_free(setup.pool);
+    weir_kv_pool_free(setup.pool);
     if (weir_heap_used(&heap)) __builtin_trap();
     return 0;
 }

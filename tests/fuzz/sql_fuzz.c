@@ -1,6 +1,7 @@
 /* The SQL front end. Any script is refused with a place, or gives a topology that the core accepts
  * and that keeps its ledger balanced on a few records. */
 #include "format/row.h"
+#include "sql/rows.h"
 
 #include <stdio.h>
 #include <stdlib.h>

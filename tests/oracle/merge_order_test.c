@@ -11,7 +11,7 @@
 typedef struct rig {
     weir_heap heap;
     weir_layout *layout;
-    weir_pool *pool;
+    weir_kv_pool *pool;
     weir_slot *slot;
     weir_buf *values; /* of all outputs, in order */
 } rig;
@@ -35,7 +35,8 @@ static void start(rig *rig, weir_builder *builder) {
         rig->layout->topics[i].max_message_bytes = 1 << 20;
     }
     assert_int_equal(weir_layout_fit(rig->layout, NULL), WEIR_OK);
-    assert_int_equal(weir_pool_new_unlogged(&rig->heap, 32 << 20, NULL, &rig->pool, NULL), WEIR_OK);
+    assert_int_equal(weir_kv_pool_new_unlogged(&rig->heap, 32 << 20, NULL, &rig->pool, NULL),
+                     WEIR_OK);
     weir_slot_setup setup = {.layout = rig->layout,
                              .heap = &rig->heap,
                              .pool = rig->pool,
@@ -70,7 +71,7 @@ static void finish(rig *rig, const char *expected) {
     assert_string_equal(weir_buf_data(rig->values), expected);
     weir_buf_free(rig->values);
     weir_slot_free(rig->slot);
-    weir_pool_free(rig->pool);
+    weir_kv_pool_free(rig->pool);
     weir_layout_free(rig->layout);
 }
 
@@ -79,7 +80,7 @@ static void the_earliest_head_goes_first_and_a_partition_keeps_its_order(void **
     weir_builder *builder = weir_builder_new();
     weir_stream *a = weir_stream_from(builder, "A", NULL);
     weir_stream *b = weir_stream_from(builder, "B", NULL);
-    weir_stream_to(builder, weir_stream_merge(builder, a, b, NULL), "out", NULL);
+    weir_stream_to(builder, weir_stream_merge(builder, a, b, NULL, NULL), "out", NULL);
     rig rig = {0};
     start(&rig, builder);
     queue(&rig, "A", "51");

@@ -31,7 +31,7 @@ def test_the_project_keeps_to_its_rooms():
         ("src/operators/a.c", "<rocksdb/c.h>", "only state/"),
         ("src/cli/a.c", '"../base/heap.h"', "name a header from src/"),
         ("include/weir/a.h", '"base/heap.h"', "only public and standard"),
-        ("include/weir/weir.h", "<weir/row.h>", "format/ is above"),
+        ("include/weir/weir.h", "<weir/type.h>", "format/ is above"),
     ],
 )
 def test_a_wrong_include_is_named(tmp_path, file, header, reason):

@@ -190,7 +190,7 @@ static weir_status hold(void *clock, weir_processor *processor, const weir_recor
     weir_bytes timer = {name, 8 + record->key.size};
     weir_timer_options options = {.struct_size = sizeof options, .clock = *(const int64_t *)clock};
     options.start_ms =
-        DELAY_MS + (options.clock == WEIR_CLOCK_WALL ? weir_processor_wall_time(processor)
+        DELAY_MS + (options.clock == WEIR_CLOCK_WALL ? weir_processor_wall_time_ms(processor)
                                                      : record->timestamp_ms);
     weir_store_put(weir_processor_store(processor, "held"), &timer, &record->value);
     return weir_processor_schedule(processor, &timer, &options);

@@ -121,7 +121,8 @@ static weir_join_options lookup_of(scenario *s) {
 
 static void stateless(scenario *s) {
     weir_builder *b = s->builder;
-    weir_stream *all = weir_stream_merge(b, stream_of(s, ORDERS), stream_of(s, PAYMENTS), "all");
+    weir_stream *all =
+        weir_stream_merge(b, stream_of(s, ORDERS), stream_of(s, PAYMENTS), "all", NULL);
     all = weir_stream_filter(b, all, "most", WEIR_OPTIONS(filter, .keep = weir_cb_most));
     all = weir_stream_flat_map(b, all, "twice", WEIR_OPTIONS(flat_map, .map = weir_cb_twice));
     int32_t width = (int32_t)between(&s->dice, 0, MAX_WIDTH);
@@ -142,7 +143,7 @@ static void aggregates(scenario *s) {
     write_stream(s, weir_table_to_stream(b, chained), "every-update");
     weir_table *counts = weir_stream_count(b, streams[1], "counts",
                                            WEIR_OPTIONS(aggregate, .group_by = weir_cb_group));
-    write_table(s, weir_table_coalesce(b, counts, "coalesced"), "counted");
+    write_table(s, weir_table_coalesce(b, counts, "coalesced", NULL), "counted");
     write_table(s,
                 weir_stream_reduce(b, streams[0], "largest",
                                    WEIR_OPTIONS(aggregate, .add = weir_cb_largest)),

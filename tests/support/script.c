@@ -167,8 +167,9 @@ const char *script_query(const char *store, const weir_query_options *given) {
     do {
         weir_page *page;
         succeeds(weir_driver_query(script_driver(), store, &options, &page, &error), &error);
-        for (size_t i = 0; i < weir_page_size(page); i++) say_record(weir_page_row(page, i));
-        if (options.limit) assert_in_range(weir_page_size(page), previous != NULL, options.limit);
+        for (size_t i = 0; i < weir_page_row_count(page); i++) say_record(weir_page_row(page, i));
+        if (options.limit)
+            assert_in_range(weir_page_row_count(page), previous != NULL, options.limit);
         options.after = weir_page_token(page) ? *weir_page_token(page) : WEIR_NULL;
         weir_page_free(previous);
         previous = page;

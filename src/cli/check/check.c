@@ -38,8 +38,8 @@ static weir_status prepare(check *self, const char *script, weir_error **error) 
 static weir_status examine_state(check *self, weir_findings *findings, weir_error **error) {
     weir_resources *resources = NULL;
     weir_error *cause = NULL;
-    weir_status status = weir_app_resources(self->builder, self->brokers.app, &self->options,
-                                            self->cluster, &resources, &cause);
+    weir_status status = weir_builder_resources(self->builder, self->brokers.app, &self->options,
+                                                self->cluster, &resources, &cause);
     if (status == WEIR_OK)
         weir_judge_state(findings, resources);
     else if (findings->faults && (status == WEIR_NOT_FOUND || status == WEIR_INVALID))

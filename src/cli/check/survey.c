@@ -1,6 +1,7 @@
 #include "cli/check/survey.h"
 
 #include "files/text.h"
+#include "sql/rows.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,7 @@
 #include "cli/why/replay.h"
 
 #include "files/text.h"
+#include "sql/rows.h"
 
 #include <stdlib.h>
 

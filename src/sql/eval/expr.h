@@ -13,8 +13,8 @@ typedef struct weir_expr weir_expr;
 typedef struct weir_compiler {
     weir_pool *pool;
     weir_diag *diag;
-    const weir_functions *functions;    /* the program's own, or NULL */
-    size_t folded_size, matched_fields; /* work so far, which has limits; they start at 0 */
+    const weir_sql_functions *functions; /* the program's own, or NULL */
+    size_t folded_size, matched_fields;  /* work so far, which has limits; they start at 0 */
 } weir_compiler;
 
 /* The tree has SLOTs in place of columns, aggregates and table functions. */
@@ -35,7 +35,7 @@ typedef enum weir_function_kind {
 } weir_function_kind;
 
 /* `name` is in any letter case. */
-weir_function_kind weir_function_kind_of(const weir_functions *functions, const char *name);
+weir_function_kind weir_function_kind_of(const weir_sql_functions *functions, const char *name);
 /* A CALL of a table function, as an ARRAY with one item per row. A null array has no rows. */
 const weir_expr *weir_table_function_compile(weir_compiler *compiler, const weir_ast *call);
 

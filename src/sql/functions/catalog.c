@@ -22,7 +22,7 @@ static const weir_function *next_row(weir_catalog *catalog) {
     for (; catalog->family < FAMILY_COUNT; catalog->family++, catalog->row = 0)
         if (families[catalog->family].rows[catalog->row].name)
             return &families[catalog->family].rows[catalog->row++];
-    return weir_functions_row(catalog->own, catalog->row++);
+    return weir_sql_functions_row(catalog->own, catalog->row++);
 }
 
 const weir_function *weir_catalog_next(weir_catalog *catalog, const char *name) {
@@ -32,7 +32,7 @@ const weir_function *weir_catalog_next(weir_catalog *catalog, const char *name) 
     return row;
 }
 
-weir_function_kind weir_function_kind_of(const weir_functions *functions, const char *name) {
+weir_function_kind weir_function_kind_of(const weir_sql_functions *functions, const char *name) {
     const weir_function *row = weir_catalog_next(&(weir_catalog){.own = functions}, name);
     if (!row) return WEIR_FUNCTION_UNKNOWN;
     if (row->fold) return WEIR_FUNCTION_AGGREGATE;

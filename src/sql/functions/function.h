@@ -49,7 +49,7 @@ extern const weir_function weir_general_functions[], weir_number_functions[],
 
 /* Goes through the built-in functions and then a program's own. Start it as {.own = functions}. */
 typedef struct weir_catalog {
-    const weir_functions *own;
+    const weir_sql_functions *own;
     size_t family, row;
 } weir_catalog;
 /* The next row of this name, in any case, or of any name if it is NULL. NULL after the last. */
@@ -58,7 +58,9 @@ const weir_function *weir_catalog_next(weir_catalog *catalog, const char *name);
 void weir_catalog_print(weir_text *out);
 
 /* Row `index` of a program's own functions, or NULL. */
-const weir_function *weir_functions_row(const weir_functions *functions, size_t index);
+const weir_function *weir_sql_functions_row(const weir_sql_functions *functions, size_t index);
+/* Adds a reference, which weir_sql_functions_free ends. It passes NULL on. */
+weir_sql_functions *weir_sql_functions_keep(weir_sql_functions *functions);
 
 /* Chooses the form of a call, converts its arguments, and sets its `type` and its row as `data`. */
 bool weir_call_resolve(weir_compiler *compiler, weir_expr *node, weir_function_kind kind);

@@ -1,6 +1,9 @@
 /* A program's own functions, as further rows of the table. */
 #include "sql/functions/function.h"
+#include "sql/options.h"
+#include "sql/scalar.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -10,29 +13,38 @@ typedef struct own_function {
     weir_function row; /* first, so that a call's row leads back here */
     weir_scalar_fn call;
     void *user;
+    void (*release)(void *user);
     struct own_function *next;
     char name[NAME_SIZE];
     char parameters[PARAMETER_LIMIT * sizeof "TIMESTAMP a, "];
 } own_function;
 
-struct weir_functions {
+struct weir_sql_functions {
+    atomic_size_t references;
     own_function *first;
 };
 
-weir_functions *weir_functions_new(void) {
-    return calloc(1, sizeof(weir_functions));
+weir_sql_functions *weir_sql_functions_new(void) {
+    return weir_sql_functions_keep(calloc(1, sizeof(weir_sql_functions)));
 }
 
-void weir_functions_free(weir_functions *functions) {
-    while (functions && functions->first) {
+weir_sql_functions *weir_sql_functions_keep(weir_sql_functions *functions) {
+    if (functions) atomic_fetch_add(&functions->references, 1);
+    return functions;
+}
+
+void weir_sql_functions_free(weir_sql_functions *functions) {
+    if (!functions || atomic_fetch_sub(&functions->references, 1) > 1) return;
+    while (functions->first) {
         own_function *function = functions->first;
         functions->first = function->next;
+        if (function->release) function->release(function->user);
         free(function);
     }
     free(functions);
 }
 
-const weir_function *weir_functions_row(const weir_functions *functions, size_t index) {
+const weir_function *weir_sql_functions_row(const weir_sql_functions *functions, size_t index) {
     const own_function *function = functions ? functions->first : NULL;
     for (; function && index; index--) function = function->next;
     return function ? &function->row : NULL;
@@ -51,13 +63,6 @@ static weir_buf *buf_for(const weir_call *call) {
     }
     if (memo->made) weir_buf_clear(memo->made);
     return memo->made;
-}
-
-static weir_scalar scalar_of(int32_t kind, const weir_value *value) {
-    if (value->is_null) return (weir_scalar){.is_null = 1};
-    if (weir_kind_is_variable(kind)) return (weir_scalar){.bytes = value->bytes};
-    return kind == WEIR_TYPE_DOUBLE ? (weir_scalar){.real = value->real}
-                                    : (weir_scalar){.integer = value->integer};
 }
 
 static bool take_result(const weir_call *call, const weir_scalar *result, const weir_buf *buf,
@@ -85,7 +90,7 @@ static bool call_own(const weir_call *call, weir_value *out) {
     weir_scalar arguments[PARAMETER_LIMIT];
     weir_scalar result = {0};
     for (size_t i = 0; i < call->count; i++)
-        arguments[i] = scalar_of(weir_call_type(call, i)->kind, &call->args[i]);
+        arguments[i] = weir_scalar_of(weir_call_type(call, i)->kind, &call->args[i]);
     weir_buf *buf = buf_for(call);
     weir_status status =
         buf ? function->call(function->user, arguments, &result, buf) : WEIR_NO_MEMORY;
@@ -111,11 +116,7 @@ static bool is_name(const char *name) {
 }
 
 /* What is wrong with the options, or NULL. */
-static const char *fault_in(const weir_function_options *options) {
-    if (!options || options->struct_size < sizeof *options)
-        return "it needs options with their struct_size";
-    for (size_t i = sizeof *options; i < options->struct_size; i++)
-        if (((const uint8_t *)options)[i]) return "its options are from a newer release of Weir";
+static const char *fault_in(const weir_sql_function_options *options) {
     if (!options->call) return "it needs a `call`";
     if (options->parameter_count > PARAMETER_LIMIT ||
         (options->parameter_count && !options->parameters))
@@ -134,7 +135,7 @@ static weir_status refuse(weir_error **error, const char *name, const char *why)
 }
 
 static void describe(own_function *function, const char *name,
-                     const weir_function_options *options) {
+                     const weir_sql_function_options *options) {
     for (size_t i = 0; name[i]; i++) function->name[i] = (char)weir_ascii_upper(name[i]);
     for (size_t i = 0, size = 0; i < options->parameter_count; i++)
         size += (size_t)snprintf(function->parameters + size, sizeof function->parameters - size,
@@ -148,14 +149,17 @@ static void describe(own_function *function, const char *name,
                                     .varies = true};
     function->call = options->call;
     function->user = options->user;
+    function->release = options->release;
 }
 
-weir_status weir_functions_add(weir_functions *functions, const char *name,
-                               const weir_function_options *options, weir_error **error) {
+static weir_status add(weir_sql_functions *functions, const char *name,
+                       const weir_sql_function_options *options, weir_error **error) {
     if (!is_name(name))
         return refuse(error, name, "a name is up to 63 letters, digits and underscores");
     if (weir_function_kind_of(NULL, name))
         return refuse(error, name, "a built-in function has that name");
+    if (functions && atomic_load(&functions->references) > 1)
+        return refuse(error, name, "a plan uses this set; add every function before weir_sql_new");
     if (fault_in(options)) return refuse(error, name, fault_in(options));
     own_function *function = functions ? calloc(1, sizeof *function) : NULL;
     if (!function)
@@ -171,4 +175,17 @@ weir_status weir_functions_add(weir_functions *functions, const char *name,
     }
     *link = function;
     return WEIR_OK;
+}
+
+weir_status weir_sql_functions_add(weir_sql_functions *functions, const char *name,
+                                   const weir_sql_function_options *given, weir_error **error) {
+    weir_sql_function_options options;
+    weir_status status = weir_sql_read_options(given, &options, sizeof options,
+                                               WEIR_FIRST_SQL_FUNCTION_OPTIONS_SIZE, error);
+    if (status == WEIR_OK) status = add(functions, name, &options, error);
+    /* `release` is owed even when the rest of the options cannot be read. */
+    if (status != WEIR_OK && given &&
+        given->struct_size >= offsetof(weir_sql_function_options, call) && given->release)
+        given->release(given->user);
+    return status;
 }

@@ -57,24 +57,29 @@ static bool open_parts(weir_sql_viewer *viewer) {
     return viewer->key_writer && viewer->key_reader && viewer->rows[0] && viewer->rows[1];
 }
 
-weir_status weir_sql_viewer_new(const weir_sql *sql, const char *name, weir_sql_viewer **viewer) {
-    if (!sql || !name || !viewer) return WEIR_INVALID;
-    *viewer = NULL;
+weir_status weir_sql_viewer_new(const weir_sql *sql, const char *name, weir_sql_viewer **viewer,
+                                weir_error **error) {
+    if (viewer) *viewer = NULL;
+    if (!sql || !name || !viewer)
+        return weir_error_set(
+            error, WEIR_INVALID, NULL,
+            "weir_sql_viewer_new needs a plan, a name, and a place for the viewer");
     weir_plan_step *shown = find_result(sql, name);
     weir_plan_step *store = shown;
     size_t count = 0;
     for (; store && is_row_by_row(store); count++) store = working(store->parents[0]);
     if (!store) store = shown = find_step(sql, name);
-    if (!store || !store->name || !store->shape.is_table) return WEIR_NOT_FOUND;
+    if (!store || !store->name || !store->shape.is_table)
+        return weir_error_set(error, WEIR_NOT_FOUND, name, "the plan stores no table of that name");
 
     weir_sql_viewer *made = calloc(1, sizeof *made + count * sizeof(void *));
-    if (!made) return WEIR_NO_MEMORY;
+    if (!made) return weir_error_set(error, WEIR_NO_MEMORY, NULL, NULL);
     made->store = store;
     made->shown = shown;
     made->task_count = count;
     if (!open_parts(made)) {
         weir_sql_viewer_free(made);
-        return WEIR_NO_MEMORY;
+        return weir_error_set(error, WEIR_NO_MEMORY, NULL, NULL);
     }
     *viewer = made;
     return WEIR_OK;
@@ -92,7 +97,7 @@ void weir_sql_viewer_free(weir_sql_viewer *viewer) {
 }
 
 const char *weir_sql_viewer_store(const weir_sql_viewer *viewer) {
-    return viewer->store->name;
+    return viewer ? viewer->store->name : NULL;
 }
 
 weir_status weir_sql_viewer_key(weir_sql_viewer *viewer, const weir_bytes *text, weir_buf *key) {

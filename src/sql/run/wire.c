@@ -4,17 +4,6 @@
 
 #include <stdlib.h>
 
-struct weir_sql_converter {
-    const weir_relation *relation;
-    weir_codec *topic_key, *inner_key, *value; /* `inner_key` is the key's encoding in process */
-    bool keys_alike;
-    weir_value *row;   /* one per column */
-    weir_value *parts; /* one per column of the key, or of the value */
-    weir_buf *key_out, *value_out;
-    weir_scratch scratch; /* its message is the detail of the last failure */
-    int32_t reason;
-};
-
 weir_sql_converter *weir_sql_converter_new(const weir_sql_relation *relation) {
     weir_sql_converter *c = relation ? calloc(1, sizeof *c) : NULL;
     if (!c) return NULL;
@@ -44,6 +33,7 @@ void weir_sql_converter_free(weir_sql_converter *converter) {
     weir_buf_free(converter->key_out);
     weir_buf_free(converter->value_out);
     weir_pool_release(&converter->scratch.pool);
+    weir_pool_release(&converter->scalars.pool);
     free(converter);
 }
 

@@ -3,6 +3,19 @@
 #ifndef WEIR_SQL_RUN_WIRE_H
 #define WEIR_SQL_RUN_WIRE_H
 #include "sql/plan.h"
+#include "sql/rows.h"
+
+struct weir_sql_converter {
+    const weir_relation *relation;
+    weir_codec *topic_key, *inner_key, *value; /* `inner_key` is the key's encoding in process */
+    bool keys_alike;
+    weir_value *row;   /* one per column */
+    weir_value *parts; /* one per column of the key, or of the value */
+    weir_buf *key_out, *value_out;
+    weir_scratch scratch; /* its message is the detail of the last failure */
+    int32_t reason;
+    weir_scratch scalars; /* holds a row on its way to or from the public form */
+};
 
 /* Fills the draft's key and value, and its timestamp if a column gives one. */
 weir_status weir_wire_decode(weir_sql_converter *converter, const weir_record *message,

@@ -90,7 +90,8 @@ static node add_peek(const site *at) {
 }
 
 static node add_merge(const site *at) {
-    return of_stream(weir_stream_merge(at->builder, at->in.stream, at->other.stream, at->name));
+    return of_stream(
+        weir_stream_merge(at->builder, at->in.stream, at->other.stream, at->name, NULL));
 }
 
 static node add_repartition(const site *at) {
@@ -109,7 +110,7 @@ static node add_to_table(const site *at) {
 }
 
 static node add_coalesce(const site *at) {
-    return of_table(weir_table_coalesce(at->builder, at->in.table, at->name));
+    return of_table(weir_table_coalesce(at->builder, at->in.table, at->name, NULL));
 }
 
 static node add_suppress(const site *at) {

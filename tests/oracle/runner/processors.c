@@ -167,7 +167,7 @@ static weir_status punctuate(void *user, weir_processor *processor, const weir_b
                              int64_t time_ms) {
     const step *step = user;
     weir_buf *now = weir_buf_new();
-    put_number(now, "@", step_get(step, "wall") ? 0 : weir_processor_stream_time(processor));
+    put_number(now, "@", step_get(step, "wall") ? 0 : weir_processor_stream_time_ms(processor));
     send_at(processor, *timer, buf_bytes(now), time_ms);
     weir_buf_free(now);
     weir_store *store = weir_processor_store(processor, step->store);

@@ -206,7 +206,8 @@ static void a_row_that_fails_leaves_the_aggregate_behind_it(void **state) {
 static void coalescing_sends_each_keys_last_update_at_the_commit(void **state) {
     (void)state;
     weir_builder *b = weir_builder_new();
-    weir_table_to(b, weir_table_coalesce(b, weir_table_from(b, "in", NULL), "last"), "out", NULL);
+    weir_table_to(b, weir_table_coalesce(b, weir_table_from(b, "in", NULL), "last", NULL), "out",
+                  NULL);
     test_pipeline p;
     pipeline_start(&p, b, NULL);
     assert_string_equal(pipeline_push(&p, "in k=1@1, in j=1@2, in k=2@3"), "");

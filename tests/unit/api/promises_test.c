@@ -53,7 +53,8 @@ static void a_timer_gets_the_commit_it_asks_for(void **state) {
     weir_stream *sent = weir_stream_process_values(
         b, &in, 1, "timed",
         WEIR_OPTIONS(process, .process = send_and_schedule, .punctuate = ask_for_commit));
-    weir_table_to(b, weir_table_coalesce(b, weir_stream_to_table(b, sent, "rows", NULL), "last"),
+    weir_table_to(b,
+                  weir_table_coalesce(b, weir_stream_to_table(b, sent, "rows", NULL), "last", NULL),
                   "out", NULL);
     test_pipeline p;
     pipeline_start(&p, b, NULL);
@@ -72,7 +73,7 @@ static void coalesced_updates_may_exceed_the_budget(void **state) {
     enum { ROWS = 3000 };
     static const uint8_t value[4096];
     weir_builder *b = weir_builder_new();
-    weir_table *last = weir_table_coalesce(b, weir_table_from(b, "in", NULL), "last");
+    weir_table *last = weir_table_coalesce(b, weir_table_from(b, "in", NULL), "last", NULL);
     weir_stream *updates = weir_table_to_stream(b, last);
     weir_table_to(b, weir_stream_to_table(b, updates, "rows", WEIR_OPTIONS(to_table, .stored = 1)),
                   "out", NULL);

@@ -111,7 +111,7 @@ static weir_status ring(void *user, weir_processor *p, const weir_bytes *timer, 
 
 static weir_status ring_last(void *user, weir_processor *p) {
     weir_bytes name = weir_bytes_text("end");
-    return ring(user, p, &name, weir_processor_stream_time(p));
+    return ring(user, p, &name, weir_processor_stream_time_ms(p));
 }
 
 static weir_status manage_timers(void *user, weir_processor *p, const weir_record *record) {

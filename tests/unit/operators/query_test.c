@@ -54,7 +54,7 @@ static void a_page_outlives_its_driver_and_names_its_partitions(void **state) {
     size_t count;
     assert_int_equal(*weir_page_partitions(global, &count), -1);
     assert_int_equal(count, 1);
-    assert_int_equal(weir_page_size(global), 1);
+    assert_int_equal(weir_page_row_count(global), 1);
     assert_memory_equal(weir_page_partitions(local, &count), ((int32_t[]){0, 1, 2}),
                         3 * sizeof(int32_t));
     const weir_record *row = weir_page_row(local, 0);
@@ -119,7 +119,7 @@ static size_t read_all(const char *store, weir_query_options options, row *rows)
     do {
         weir_page *page;
         assert_int_equal(weir_driver_query(script.driver, store, &options, &page, NULL), WEIR_OK);
-        for (size_t i = 0; i < weir_page_size(page); i++) {
+        for (size_t i = 0; i < weir_page_row_count(page); i++) {
             const weir_record *r = weir_page_row(page, i);
             assert_true(count < MOST_ROWS);
             rows[count] = (row){{0},          (uint8_t)r->key.size, r->value.data[0],

@@ -181,7 +181,7 @@ static void a_store_larger_than_memory_can_be_scanned(void **state) {
     }
     weir_page *page;
     assert_int_equal(weir_driver_query(script.driver, "s", NULL, &page, NULL), WEIR_OK);
-    assert_int_equal(weir_page_size(page), LARGE_ROWS);
+    assert_int_equal(weir_page_row_count(page), LARGE_ROWS);
     weir_page_free(page);
     script_finish();
     assert_int_equal(total, LARGE_ROWS * LARGE_SIZE);

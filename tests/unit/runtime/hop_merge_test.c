@@ -11,7 +11,7 @@ enum { ORDERS, HOP, USERS, NOW = 1000000 };
 typedef struct rig {
     weir_heap heap;
     weir_layout *layout;
-    weir_pool *pool;
+    weir_kv_pool *pool;
     weir_slot *slot;
     size_t inputs[3];
     int64_t ends[3];
@@ -59,7 +59,7 @@ static int set_up(void **state) {
     r.layout->topics[weir_layout_find(r.layout, "users")->index].partition_count = 1;
     assert_int_equal(weir_layout_fit(r.layout, NULL), WEIR_OK);
     weir_heap_init(&r.heap, 64 << 20);
-    assert_int_equal(weir_pool_new_unlogged(&r.heap, 32 << 20, NULL, &r.pool, NULL), WEIR_OK);
+    assert_int_equal(weir_kv_pool_new_unlogged(&r.heap, 32 << 20, NULL, &r.pool, NULL), WEIR_OK);
     weir_slot_setup setup = {r.layout, &r.heap, r.pool, .outlet = {&r, collect, NULL},
                              .queue_bytes = 4096};
     assert_int_equal(weir_slot_new(&setup, 0, &r.slot, NULL), WEIR_OK);
@@ -76,7 +76,7 @@ static int set_up(void **state) {
 static int tear_down(void **state) {
     rig *r = *state;
     weir_slot_free(r->slot);
-    weir_pool_free(r->pool);
+    weir_kv_pool_free(r->pool);
     weir_layout_free(r->layout);
     return weir_heap_used(&r->heap) != 0;
 }

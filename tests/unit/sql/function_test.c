@@ -215,24 +215,25 @@ TEST(a_constant_that_cannot_work_is_warned_of) {
 
 TEST(a_program_adds_its_own_functions) {
     int calls = 0;
-    weir_functions *functions = weir_functions_new();
+    weir_sql_functions *functions = weir_sql_functions_new();
     const int32_t parameters[] = {WEIR_TYPE_STRING, WEIR_TYPE_BIGINT};
-    weir_function_options *options =
-        WEIR_OPTIONS(function, .call = repeat, .user = &calls, .parameters = parameters,
+    weir_sql_function_options *options =
+        WEIR_OPTIONS(sql_function, .call = repeat, .user = &calls, .parameters = parameters,
                      .parameter_count = 2, .result = WEIR_TYPE_STRING);
-    assert_int_equal(weir_functions_add(functions, "Repeat", options, NULL), WEIR_OK);
+    assert_int_equal(weir_sql_functions_add(functions, "Repeat", options, NULL), WEIR_OK);
     const char *refused[] = {"REPEAT", "concat", "two words", "", NULL};
     for (size_t i = 0; i < sizeof refused / sizeof *refused; i++)
-        assert_int_equal(weir_functions_add(functions, refused[i], options, NULL), WEIR_INVALID);
+        assert_int_equal(weir_sql_functions_add(functions, refused[i], options, NULL),
+                         WEIR_INVALID);
     options->result = WEIR_TYPE_ARRAY;
-    assert_int_equal(weir_functions_add(functions, "other", options, NULL), WEIR_INVALID);
+    assert_int_equal(weir_sql_functions_add(functions, "other", options, NULL), WEIR_INVALID);
     calc.compiler.functions = functions;
     CHECK(value, {"repeat(repeat(s, 2), 2)", "'WeirWeirWeirWeir'"}, {"repeat(s, 0)", "null"},
           {"repeat(s, -1)", "!null: REPEAT: a negative count"}, {"repeat(s, a[2])", "null"},
           {"repeat(s)", "!REPEAT(STRING a, BIGINT b)"});
     assert_int_equal(calls, 4);
     calc.compiler.functions = NULL;
-    weir_functions_free(functions);
+    weir_sql_functions_free(functions);
 }
 
 int main(void) {

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "format/row.h"
+#include "sql/rows.h"
 
 #include <cmocka.h>
 #include <stdio.h>
@@ -294,8 +295,8 @@ static void an_outer_join_without_grace_warns(void **state) {
     weir_sql *sql = NULL;
     assert_int_equal(
         weir_sql_new(text, sizeof text - 1,
-                     WEIR_OPTIONS(sql, .user = warning, .log = keep_warning, .name = "p.sql"), &sql,
-                     NULL),
+                     WEIR_OPTIONS(sql, .user = warning, .on_log = keep_warning, .name = "p.sql"),
+                     &sql, NULL),
         WEIR_OK);
     assert_non_null(strstr(warning, "p.sql:3:17: warning: with no GRACE PERIOD"));
     weir_sql_free(sql);

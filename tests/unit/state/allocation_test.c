@@ -65,11 +65,11 @@ static weir_status change(test_worker *w, int64_t id) {
 static weir_status work(test_worker *w) {
     WEIR_TRY(test_worker_open(w, NULL));
     for (int64_t id = 0; id < ROWS; id++) WEIR_TRY(change(w, id));
-    assert_true(weir_pool_measure(w->pool).evictions > 0);
+    assert_true(weir_kv_pool_measure(w->pool).evictions > 0);
     test_worker_close(w);
     WEIR_TRY(test_worker_open(w, NULL));
     WEIR_TRY(test_worker_restore(w));
-    return weir_pool_flush(w->pool);
+    return weir_kv_pool_flush(w->pool);
 }
 
 /* Whatever failed, a restart has the last row that was committed. */
@@ -99,7 +99,7 @@ static bool refuse_at(size_t first, size_t count) {
     if (status != WEIR_OK) {
         assert_true(refused);
         assert_int_equal(status, WEIR_NO_MEMORY);
-        if (w.pool) assert_int_equal(weir_error_status(weir_pool_error(w.pool)), WEIR_NO_MEMORY);
+        if (w.pool) assert_int_equal(weir_error_status(weir_kv_pool_error(w.pool)), WEIR_NO_MEMORY);
     }
     test_worker_close(&w);
     check_recovery(&w);

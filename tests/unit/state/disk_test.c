@@ -48,7 +48,7 @@ static int tear_down(void **in) {
 
 static void fill_and_stop(test_worker *w) {
     assert_ok(test_worker_fill(w, 0, 0, COUNT, SIZE));
-    assert_ok(weir_pool_flush(w->pool));
+    assert_ok(weir_kv_pool_flush(w->pool));
     test_worker_close(w);
 }
 
@@ -125,7 +125,7 @@ static void assert_rebuilt(fixture *f) {
     assert_int_equal(f->w.checkpoint.offset, -1);
     assert_ok(test_worker_restore(&f->w));
     assert_ok(check_rows(&f->w, COUNT));
-    assert_ok(weir_pool_flush(f->w.pool));
+    assert_ok(weir_kv_pool_flush(f->w.pool));
     test_worker_close(&f->w);
 }
 
@@ -147,7 +147,7 @@ static void damage_seen_later_is_reported_and_then_rebuilt(void **in) {
     weir_status status = test_worker_open(&f->w, &error);
     if (status == WEIR_OK) status = check_rows(&f->w, COUNT);
     assert_int_equal(status, WEIR_CORRUPT);
-    assert_mentions(error ? error : weir_pool_error(f->w.pool), "is damaged");
+    assert_mentions(error ? error : weir_kv_pool_error(f->w.pool), "is damaged");
     weir_error_free(error);
     test_worker_close(&f->w);
     assert_rebuilt(f);
@@ -162,8 +162,8 @@ static void a_refused_write_is_reported_and_loses_nothing(void **in) {
     weir_status status = test_worker_fill(&f->w, 0, 0, COUNT, SIZE);
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
     assert_int_equal(status, WEIR_IO);
-    assert_mentions(weir_pool_error(f->w.pool), f->folder);
-    assert_mentions(weir_pool_error(f->w.pool), "File too large");
+    assert_mentions(weir_kv_pool_error(f->w.pool), f->folder);
+    assert_mentions(weir_kv_pool_error(f->w.pool), "File too large");
 
     test_worker_close(&f->w);
     assert_ok(test_worker_open(&f->w, NULL));
@@ -189,7 +189,7 @@ static void pools_on_many_threads_share_a_disk(void **in) {
         test_worker *w = &workers[i];
         *w = (test_worker){0};
         test_log_init(&w->log, "rows", 1 << 20);
-        assert_ok(weir_pool_new_logged(&f->w.heap, 512 << 10, f->w.disk, &w->pool, NULL));
+        assert_ok(weir_kv_pool_new_logged(&f->w.heap, 512 << 10, f->w.disk, &w->pool, NULL));
         assert_ok(weir_state_open(w->pool, &spec, i + 1, &w->state));
         assert_ok(weir_state_bind(w->state, &w->log.topic, &w->checkpoint));
         assert_int_equal(pthread_create(&threads[i], NULL, fill_partition, w), 0);
@@ -198,7 +198,7 @@ static void pools_on_many_threads_share_a_disk(void **in) {
         void *failed;
         assert_int_equal(pthread_join(threads[i], &failed), 0);
         assert_null(failed);
-        assert_true(weir_pool_measure(workers[i].pool).disk_reads > COUNT / 8);
+        assert_true(weir_kv_pool_measure(workers[i].pool).disk_reads > COUNT / 8);
         test_worker_close(&workers[i]);
         test_log_release(&workers[i].log);
     }

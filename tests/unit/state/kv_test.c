@@ -13,13 +13,13 @@ static const weir_state_spec spec = {
 typedef struct fixture {
     char folder[64];
     weir_heap heap;
-    weir_pool *pool;
+    weir_kv_pool *pool;
     weir_state *state;
 } fixture;
 
 static void open_in(fixture *f, size_t budget_bytes) {
     weir_heap_init(&f->heap, budget_bytes);
-    assert_ok(weir_pool_new_unlogged(&f->heap, budget_bytes, f->folder, &f->pool, NULL));
+    assert_ok(weir_kv_pool_new_unlogged(&f->heap, budget_bytes, f->folder, &f->pool, NULL));
     assert_ok(weir_state_open(f->pool, &spec, 0, &f->state));
 }
 
@@ -31,7 +31,7 @@ static void set_up(fixture *f, size_t budget_bytes) {
 /* The folder can be removed only if the pool left nothing in it. */
 static void tear_down(fixture *f) {
     weir_state_close(f->state);
-    weir_pool_free(f->pool);
+    weir_kv_pool_free(f->pool);
     assert_int_equal(weir_heap_used(&f->heap), 0);
     assert_int_equal(rmdir(f->folder), 0);
 }
@@ -41,7 +41,7 @@ static weir_kv *part(const fixture *f, size_t index) {
 }
 
 static void relieve(const fixture *f) {
-    if (weir_pool_is_pressed(f->pool)) assert_ok(weir_pool_maintain(f->pool));
+    if (weir_kv_pool_is_pressed(f->pool)) assert_ok(weir_kv_pool_maintain(f->pool));
 }
 
 static void assert_holds(weir_kv *kv, weir_bytes key, const char *text) {
@@ -108,7 +108,7 @@ static void keys_past_the_limits_are_refused(void **unused) {
     assert_holds(part(&f, WINDOWS), weir_bytes_text("short"), NULL);
     assert_int_equal(weir_kv_put(part(&f, WINDOWS), weir_bytes_text("short"), WEIR_NULL, WEIR_NULL),
                      WEIR_INVALID);
-    assert_mentions(weir_pool_error(f.pool), "does not start with a time");
+    assert_mentions(weir_kv_pool_error(f.pool), "does not start with a time");
     tear_down(&f);
 }
 
@@ -196,7 +196,7 @@ static void a_spilled_queue_is_read_once(void **unused) {
         if (i >= LENGTH) assert_ok(weir_kv_delete(kv, front.key));
         relieve(&f);
     }
-    assert_in_range(weir_pool_measure(f.pool).disk_reads, LENGTH / 2, LENGTH + LENGTH / 8);
+    assert_in_range(weir_kv_pool_measure(f.pool).disk_reads, LENGTH / 2, LENGTH + LENGTH / 8);
     tear_down(&f);
 }
 
@@ -210,8 +210,8 @@ static void hot_keys_stay_in_memory(void **unused) {
         assert_true(test_holds(part(&f, HASH), 0, i % HOT, 100));
         relieve(&f);
     }
-    assert_true(weir_pool_measure(f.pool).evictions > COUNT / 2);
-    assert_true(weir_pool_measure(f.pool).disk_reads <= 2 * HOT);
+    assert_true(weir_kv_pool_measure(f.pool).evictions > COUNT / 2);
+    assert_true(weir_kv_pool_measure(f.pool).disk_reads <= 2 * HOT);
     tear_down(&f);
 }
 
@@ -237,7 +237,7 @@ static void a_warm_pool_allocates_nothing(void **unused) {
 static weir_status spill(const fixture *f) {
     for (int64_t id = 0; id < 1000; id++) {
         WEIR_TRY(test_put(part(f, HASH), 0, id, 100));
-        WEIR_TRY(weir_pool_maintain(f->pool));
+        WEIR_TRY(weir_kv_pool_maintain(f->pool));
     }
     return WEIR_OK;
 }
@@ -260,7 +260,7 @@ static void only_a_killed_runs_folder_is_removed_by_the_next(void **unused) {
     assert_ok(spill(&f));
     assert_int_equal(count_files(f.folder), 2);
     weir_state_close(other.state);
-    weir_pool_free(other.pool);
+    weir_kv_pool_free(other.pool);
     tear_down(&f);
 }
 
@@ -269,9 +269,9 @@ static void a_folder_that_cannot_be_made_is_named(void **unused) {
     fixture f = {.folder = "/dev/null/spill"};
     open_in(&f, 64 << 10);
     assert_int_equal(spill(&f), WEIR_IO);
-    assert_mentions(weir_pool_error(f.pool), "/dev/null/spill: Not a directory");
+    assert_mentions(weir_kv_pool_error(f.pool), "/dev/null/spill: Not a directory");
     weir_state_close(f.state);
-    weir_pool_free(f.pool);
+    weir_kv_pool_free(f.pool);
 }
 
 int main(void) {

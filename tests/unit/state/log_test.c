@@ -100,7 +100,8 @@ static void assert_refused(test_worker *w, weir_bytes key, weir_bytes value, wei
     weir_message message = {.key = key, .value = value, .offset = 41};
     assert_int_equal(weir_state_replay(w->state, &message, 1, &(weir_checkpoint){.offset = 42}),
                      status);
-    assert_mentions(weir_pool_error(w->pool), "offset 41 of topic app-sums-changelog, partition 0");
+    assert_mentions(weir_kv_pool_error(w->pool),
+                    "offset 41 of topic app-sums-changelog, partition 0");
     restart(w);
 }
 
@@ -129,7 +130,7 @@ static void a_clean_stop_leaves_nothing_to_replay(void **fixture) {
     test_worker *w = *fixture;
     assert_int_equal(w->checkpoint.offset, -1);
     assert_ok(test_worker_fill(w, KEYED, 0, 3000, 100));
-    assert_ok(weir_pool_flush(w->pool));
+    assert_ok(weir_kv_pool_flush(w->pool));
     test_worker_close(w);
     weir_ramdisk_crash(w->options.medium, SIZE_MAX);
     assert_ok(test_worker_open(w, NULL));
@@ -145,8 +146,9 @@ static void a_clean_stop_leaves_nothing_to_replay(void **fixture) {
 static void hot_keys_do_not_lengthen_the_tail(void **fixture) {
     test_worker *w = *fixture;
     for (int round = 0; round < 500; round++) assert_ok(test_worker_fill(w, KEYED, 0, 40, 8));
-    assert_int_equal(weir_pool_measure(w->pool).disk_reads, 3); /* one look at each logged part */
-    assert_true(weir_pool_measure(w->pool).disk_writes < 500);
+    assert_int_equal(weir_kv_pool_measure(w->pool).disk_reads,
+                     3); /* one look at each logged part */
+    assert_true(weir_kv_pool_measure(w->pool).disk_writes < 500);
     restart(w);
     assert_in_range(w->log.end - w->checkpoint.offset, 0, w->log.end / 4);
 }
@@ -156,7 +158,7 @@ static void an_idle_state_is_checkpointed_and_stamped(void **fixture) {
     assert_ok(test_worker_fill(w, KEYED, 0, 3, 8));
     for (int64_t wall_ms = 0; wall_ms <= 100000; wall_ms += 1000) {
         weir_state_committed(w->state, &(weir_checkpoint){-1, 7, wall_ms});
-        assert_ok(weir_pool_tick(w->pool, wall_ms));
+        assert_ok(weir_kv_pool_tick(w->pool, wall_ms));
         (void)weir_disk_step(w->disk);
     }
     restart(w);
@@ -169,12 +171,12 @@ static void an_uncommitted_expiry_loses_nothing(void **fixture) {
     assert_ok(test_worker_fill(w, WINDOWS, 0, 3, 8));
     for (int round = 0; round < 2; round++) { /* of dirty entries, then of clean ones */
         assert_ok(weir_kv_expire(part(w, WINDOWS), 1));
-        assert_ok(weir_pool_flush(w->pool));
+        assert_ok(weir_kv_pool_flush(w->pool));
         assert_int_equal(weir_state_trim_offset(w->state), 0);
         restart(w);
         assert_ok(test_worker_restore(w));
         assert_true(test_holds(part(w, WINDOWS), 0, 2, 8));
-        assert_ok(weir_pool_flush(w->pool));
+        assert_ok(weir_kv_pool_flush(w->pool));
     }
 }
 
@@ -184,10 +186,10 @@ static void an_uncommitted_expiry_holds_back_only_the_checkpoint(void **fixture)
     assert_ok(test_put(part(w, KEYED), 0, 0, 8));
     assert_ok(test_worker_fill(w, WINDOWS, 1, 3, 8));
     assert_ok(weir_kv_expire(part(w, WINDOWS), 1));
-    assert_ok(weir_pool_flush(w->pool));
-    assert_int_equal(weir_pool_measure(w->pool).dirty_bytes, 0);
+    assert_ok(weir_kv_pool_flush(w->pool));
+    assert_int_equal(weir_kv_pool_measure(w->pool).dirty_bytes, 0);
     assert_ok(test_worker_commit(w));
-    assert_ok(weir_pool_flush(w->pool));
+    assert_ok(weir_kv_pool_flush(w->pool));
     restart(w);
     assert_int_equal(w->checkpoint.offset, 3);
 }
@@ -195,19 +197,19 @@ static void an_uncommitted_expiry_holds_back_only_the_checkpoint(void **fixture)
 static void a_slow_disk_forces_commits_and_then_a_pause(void **fixture) {
     test_worker *w = *fixture;
     int commits = 0;
-    for (int64_t id = 0; !weir_pool_is_full(w->pool); id++) {
+    for (int64_t id = 0; !weir_kv_pool_is_full(w->pool); id++) {
         assert_ok(test_put(part(w, KEYED), 0, id, 100));
-        assert_ok(weir_pool_tick(w->pool, 0));
-        if (!weir_pool_wants_commit(w->pool)) continue;
-        assert_true(weir_pool_is_pressed(w->pool));
+        assert_ok(weir_kv_pool_tick(w->pool, 0));
+        if (!weir_kv_pool_wants_commit(w->pool)) continue;
+        assert_true(weir_kv_pool_is_pressed(w->pool));
         assert_ok(test_log_write(&w->log, w->state));
         test_log_commit(&w->log, w->state);
         commits++;
     }
     assert_in_range(commits, 2, 6);
-    assert_true(weir_pool_is_pressed(w->pool));
+    assert_true(weir_kv_pool_is_pressed(w->pool));
     assert_ok(test_worker_tick(w));
-    assert_false(weir_pool_is_pressed(w->pool));
+    assert_false(weir_kv_pool_is_pressed(w->pool));
 }
 
 static void an_endless_windowed_stream_stays_flat(void **fixture) {
@@ -216,7 +218,7 @@ static void an_endless_windowed_stream_stays_flat(void **fixture) {
     for (int64_t time = 0; time < 6 * KEPT; time++) {
         for (int64_t id = 0; id < PER_TIME; id++) {
             assert_ok(test_put(part(w, WINDOWS), time, id, 100));
-            if (weir_pool_is_pressed(w->pool)) assert_ok(test_worker_commit(w));
+            if (weir_kv_pool_is_pressed(w->pool)) assert_ok(test_worker_commit(w));
         }
         assert_ok(weir_kv_expire(part(w, WINDOWS), time - KEPT));
         assert_ok(test_worker_commit(w));
@@ -244,7 +246,7 @@ static void an_untimed_value_is_never_trimmed(void **fixture) {
 static void a_partition_has_one_owner_on_a_disk(void **fixture) {
     test_worker *w = *fixture;
     assert_ok(test_worker_fill(w, KEYED, 0, 3, 8));
-    assert_ok(weir_pool_flush(w->pool));
+    assert_ok(weir_kv_pool_flush(w->pool));
     weir_state *same;
     weir_state *other;
     weir_checkpoint at;
@@ -266,7 +268,7 @@ static void an_unbound_state_spills_and_leaves_nothing(void **fixture) {
     assert_ok(weir_state_open(w->pool, &spec, -1, &global));
     for (int64_t id = 0; id < 5000; id++) {
         assert_ok(test_put(weir_state_part(global, KEYED), 0, id, 100));
-        if (weir_pool_is_pressed(w->pool)) assert_ok(test_worker_tick(w));
+        if (weir_kv_pool_is_pressed(w->pool)) assert_ok(test_worker_tick(w));
     }
     assert_false(weir_state_has_changes(global));
     assert_true(weir_state_measure(global).spilled);

@@ -46,7 +46,7 @@ typedef struct world {
     weir_heap heap;
     weir_medium *ramdisk;
     weir_disk *disk;
-    weir_pool *pool;
+    weir_kv_pool *pool;
     weir_state *states[STATES];
     test_log logs[STATES];
     state_model now[STATES];
@@ -260,7 +260,7 @@ static void check_all(world *w) {
 static bool survived(world *w, weir_status status) {
     if (status == WEIR_OK) return true;
     EXPECT(w, status == WEIR_IO && w->venue == RAMDISK);
-    EXPECT(w, strstr(weir_error_message(weir_pool_error(w->pool)), "is full"));
+    EXPECT(w, strstr(weir_error_message(weir_kv_pool_error(w->pool)), "is full"));
     seen.failed_writes++;
     return false;
 }
@@ -268,7 +268,7 @@ static bool survived(world *w, weir_status status) {
 static bool tick(world *w) {
     w->wall_ms += (int64_t)pick(w, 300);
     if (w->disk && pick(w, 3) == 0) (void)weir_disk_step(w->disk);
-    return survived(w, weir_pool_tick(w->pool, w->wall_ms));
+    return survived(w, weir_kv_pool_tick(w->pool, w->wall_ms));
 }
 
 static bool restore(world *w, size_t s) {
@@ -284,7 +284,7 @@ static bool restore(world *w, size_t s) {
     seen.resumed += at.offset > 0;
     while (at.offset < log->committed_end) {
         EXPECT(w, test_log_replay(log, w->states[s], &at.offset, 1 + pick(w, 40)) == WEIR_OK);
-        for (int ticks = 0; !ticks || weir_pool_is_full(w->pool); ticks++) {
+        for (int ticks = 0; !ticks || weir_kv_pool_is_full(w->pool); ticks++) {
             EXPECT(w, ticks < 100000);
             if (!tick(w)) return false;
             if (ticks && !w->ramdisk) (void)usleep(1000);
@@ -319,12 +319,12 @@ static bool open_states(world *w) {
 static void stop(world *w) {
     close_states(w);
     if (w->pool) {
-        weir_pool_figures figures = weir_pool_measure(w->pool);
+        weir_kv_pool_figures figures = weir_kv_pool_measure(w->pool);
         EXPECT(w, figures.dirty_bytes == 0);
         seen.evictions += figures.evictions;
         seen.disk_reads += figures.disk_reads;
     }
-    weir_pool_free(w->pool);
+    weir_kv_pool_free(w->pool);
     weir_disk_free(w->disk);
     w->pool = NULL;
     w->disk = NULL;
@@ -333,7 +333,7 @@ static void stop(world *w) {
 
 static bool start(world *w) {
     if (w->venue == UNLOGGED) {
-        assert_ok(weir_pool_new_unlogged(&w->heap, w->share_bytes, w->folder, &w->pool, NULL));
+        assert_ok(weir_kv_pool_new_unlogged(&w->heap, w->share_bytes, w->folder, &w->pool, NULL));
         return open_states(w);
     }
     weir_disk_options options = {
@@ -341,7 +341,7 @@ static bool start(world *w) {
     weir_status status = weir_disk_open(&options, &w->disk, NULL);
     if (status == WEIR_IO && w->ramdisk) return false;
     assert_ok(status);
-    assert_ok(weir_pool_new_logged(&w->heap, w->share_bytes, w->disk, &w->pool, NULL));
+    assert_ok(weir_kv_pool_new_logged(&w->heap, w->share_bytes, w->disk, &w->pool, NULL));
     return open_states(w);
 }
 
@@ -382,17 +382,17 @@ static bool abort_transaction(world *w) {
 }
 
 static bool turn(world *w) {
-    for (size_t left = pick(w, 30); left && !weir_pool_is_pressed(w->pool); left--) operate(w);
+    for (size_t left = pick(w, 30); left && !weir_kv_pool_is_pressed(w->pool); left--) operate(w);
     if (!tick(w)) return false;
     if (w->venue == UNLOGGED) {
-        EXPECT(w, !weir_pool_is_pressed(w->pool));
+        EXPECT(w, !weir_kv_pool_is_pressed(w->pool));
         return true;
     }
     size_t roll = pick(w, 200);
     if (roll < 2) return abort_transaction(w);
     if (roll < 4) return false;
-    if (roll < 60 || weir_pool_wants_commit(w->pool)) commit(w);
-    if (roll < 6) return survived(w, weir_pool_flush(w->pool));
+    if (roll < 60 || weir_kv_pool_wants_commit(w->pool)) commit(w);
+    if (roll < 6) return survived(w, weir_kv_pool_flush(w->pool));
     return tick(w);
 }
 

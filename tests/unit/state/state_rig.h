@@ -165,7 +165,7 @@ typedef struct test_worker {
     weir_heap heap;
     test_log log;
     weir_disk *disk;
-    weir_pool *pool;
+    weir_kv_pool *pool;
     weir_state *state;
     weir_checkpoint checkpoint; /* as found at the start */
 } test_worker;
@@ -174,7 +174,7 @@ typedef struct test_worker {
 static inline weir_status test_worker_open(test_worker *w, weir_error **error) {
     weir_heap_init(&w->heap, w->share_bytes);
     WEIR_TRY(weir_disk_open(&w->options, &w->disk, error));
-    WEIR_TRY(weir_pool_new_logged(&w->heap, w->share_bytes, w->disk, &w->pool, error));
+    WEIR_TRY(weir_kv_pool_new_logged(&w->heap, w->share_bytes, w->disk, &w->pool, error));
     WEIR_TRY(weir_state_open(w->pool, w->spec, 0, &w->state));
     return weir_state_bind(w->state, &w->log.topic, &w->checkpoint);
 }
@@ -182,8 +182,8 @@ static inline weir_status test_worker_open(test_worker *w, weir_error **error) {
 static inline weir_status test_worker_tick(test_worker *w) {
     do {
         if (w->options.stepped) (void)weir_disk_step(w->disk);
-        WEIR_TRY(weir_pool_tick(w->pool, 0));
-    } while (weir_pool_is_full(w->pool) && !weir_pool_wants_commit(w->pool));
+        WEIR_TRY(weir_kv_pool_tick(w->pool, 0));
+    } while (weir_kv_pool_is_full(w->pool) && !weir_kv_pool_wants_commit(w->pool));
     return WEIR_OK;
 }
 
@@ -207,14 +207,14 @@ static inline weir_status test_worker_fill(test_worker *w, size_t part, int64_t 
                                            size_t size) {
     for (int64_t id = from; id < to; id++) {
         WEIR_TRY(test_put(weir_state_part(w->state, part), 0, id, size));
-        if (id % 50 == 0 || weir_pool_is_pressed(w->pool)) WEIR_TRY(test_worker_commit(w));
+        if (id % 50 == 0 || weir_kv_pool_is_pressed(w->pool)) WEIR_TRY(test_worker_commit(w));
     }
     return test_worker_commit(w);
 }
 
 static inline void test_worker_close(test_worker *w) {
     weir_state_close(w->state);
-    weir_pool_free(w->pool);
+    weir_kv_pool_free(w->pool);
     weir_disk_free(w->disk);
     w->state = NULL;
     w->pool = NULL;
