@@ -57,6 +57,28 @@ typedef struct weir_step_options {
     int32_t rejects;    /* WEIR_REJECTS_ */
 } weir_step_options;
 
+/* ---- Seeds ---- */
+
+typedef struct weir_seed_options {
+    size_t struct_size;
+    /* What later runs know it by, whatever its bytes are then. Seeds of one topic may share a name,
+     * and are then known by their order. */
+    const char *name;
+    weir_bytes key; /* as on the topic */
+    weir_bytes value;
+    weir_bytes headers;
+    int64_t timestamp_ms;    /* default: the time of writing */
+    int32_t partitioner;     /* WEIR_PARTITIONER_; a null key goes to partition 0 */
+    int32_t partition_count; /* creates the topic if it is missing, */
+    int64_t compacted;       /* and, if nonzero, as a compacted one */
+} weir_seed_options;
+
+/* Adds a record that the application writes to a topic once, however often and wherever it is
+ * started. The new seeds of a run commit together, in order, before it reads anything. A reset does
+ * not make it write them again. A driver ignores seeds. */
+WEIR_API void weir_builder_add_seed(weir_builder *builder, const char *topic,
+                                    const weir_seed_options *options);
+
 /* ---- Describing a frozen topology ---- */
 
 enum { WEIR_STEP_SOURCE, WEIR_STEP_OPERATOR, WEIR_STEP_SINK };

@@ -78,7 +78,7 @@ WEIR_API const weir_sql_relation *weir_sql_source(const weir_sql *sql, size_t in
 /* The streams and tables that queries write, in the script's order. NULL past the last. */
 WEIR_API const weir_sql_relation *weir_sql_result(const weir_sql *sql, size_t index);
 
-/* A row of INSERT ... VALUES, which is the caller's to write. */
+/* A row of INSERT ... VALUES. An application writes it as a seed; to a driver, the caller must. */
 typedef struct weir_sql_insert {
     size_t struct_size;
     const weir_sql_relation *into; /* one of the sources, if any query reads it */
@@ -86,6 +86,7 @@ typedef struct weir_sql_insert {
     weir_bytes key; /* as on the topic */
     weir_bytes value;
     int64_t timestamp_ms; /* its ROWTIME, or -1 for the time of writing */
+    const char *name;     /* of its seed: its columns and expressions, in a standard spelling */
 } weir_sql_insert;
 
 /* NULL past the last. */

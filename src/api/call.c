@@ -99,6 +99,12 @@ weir_node *weir_call_table(weir_builder *builder, const weir_owner *owner, weir_
     return unless_global(builder, owner, weir_call_any_table(builder, owner, table));
 }
 
+bool weir_call_partition_count(weir_builder *builder, const weir_owner *owner, int32_t count) {
+    enum { MAX_PARTITIONS = 100000 };
+    return weir_call_require(builder, owner, count >= 0 && count <= MAX_PARTITIONS,
+                             "partition_count is out of range");
+}
+
 bool weir_call_placement(weir_builder *builder, const weir_owner *owner, int32_t partitioner,
                          weir_partition_fn partition, bool may_be_any, weir_placement *placement) {
     *placement = (weir_placement){partitioner, partition, owner->user};

@@ -26,6 +26,9 @@ bool weir_call_require(weir_builder *builder, const weir_owner *owner, bool hold
 /* A copy of `text`, which may be NULL, that lives as long as the topology. */
 const char *weir_call_keep(weir_builder *builder, const char *text);
 
+/* Checks the width asked of a topic, in which 0 is the default. */
+bool weir_call_partition_count(weir_builder *builder, const weir_owner *owner, int32_t count);
+
 /* Checks a pair of partitioner options. */
 bool weir_call_placement(weir_builder *builder, const weir_owner *owner, int32_t partitioner,
                          weir_partition_fn partition, bool may_be_any, weir_placement *placement);

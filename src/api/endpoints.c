@@ -7,8 +7,6 @@
 #include "topology/tables.h"
 #include <weir/table.h>
 
-enum { MAX_PARTITIONS = 100000 };
-
 /* The topic's name inside its weir_origin, which is made on first use. */
 static const char *intern_topic(weir_builder *builder, const char *step, const char *name) {
     weir_origins *origins = &builder->origins;
@@ -138,9 +136,7 @@ void weir_stream_to(weir_builder *builder, weir_stream *stream, const char *topi
     weir_call_placement(builder, &owner, options.partitioner, options.partition, false, &placement);
     weir_call_require(builder, &owner, topic ? *topic && !options.topic : options.topic != NULL,
                       "a sink needs either a topic or a callback that computes one");
-    weir_call_require(builder, &owner,
-                      options.partition_count >= 0 && options.partition_count <= MAX_PARTITIONS,
-                      "partition_count is out of range");
+    weir_call_partition_count(builder, &owner, options.partition_count);
     weir_node *node =
         weir_graph_add(builder, &(weir_node_spec){&weir_sink_operator, &owner, NULL, &from, 1,
                                                   &options, sizeof options, true});
@@ -164,9 +160,7 @@ weir_stream *weir_stream_repartition(weir_builder *builder, weir_stream *stream,
     weir_node *from = weir_call_stream(builder, &owner, stream);
     weir_placement placement;
     weir_call_placement(builder, &owner, options.partitioner, options.partition, false, &placement);
-    weir_call_require(builder, &owner,
-                      options.partition_count >= 0 && options.partition_count <= MAX_PARTITIONS,
-                      "partition_count is out of range");
+    weir_call_partition_count(builder, &owner, options.partition_count);
     weir_node *exit = weir_graph_hop(builder, from, &owner, NULL, placement);
     if (exit) exit->parents[0]->partition_count = options.partition_count;
     return weir_as_stream(builder, exit);

@@ -13,8 +13,9 @@ typedef struct resource_list {
 } resource_list;
 
 const char *weir_resource_kind_name(int32_t kind) {
-    static const char *const names[] = {"source", "sink",     "hop",   "changelog",       "rejects",
-                                        "anchor", "manifest", "group", "transactional id"};
+    static const char *const names[] = {"source",           "sink",    "hop",      "changelog",
+                                        "rejects",          "anchor",  "manifest", "group",
+                                        "transactional id", "receipts"};
     return kind >= 0 && (size_t)kind < WEIR_COUNT(names) ? names[kind] : NULL;
 }
 
@@ -54,7 +55,8 @@ static void add(resource_list *list, weir_resource resource) {
 static const char *acls_of(const weir_listing *listing) {
     switch (listing->kind) {
     case WEIR_RESOURCE_SOURCE:
-        return listing->is_written ? "Read, Write, DescribeConfigs" : "Read, DescribeConfigs";
+        return listing->is_written || listing->seed ? "Read, Write, Create, DescribeConfigs"
+                                                    : "Read, DescribeConfigs";
     case WEIR_RESOURCE_SINK:
     case WEIR_RESOURCE_REJECTS: return "Write, Create, DescribeConfigs";
     case WEIR_RESOURCE_ANCHOR: return "Read, Create";

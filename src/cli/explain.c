@@ -67,7 +67,7 @@ static void print_steps(const weir_builder *builder) {
 }
 
 static void print_resources(const weir_resources *resources) {
-    puts("\nOn Kafka (Weir creates every topic but the sources, if it may):");
+    puts("\nOn Kafka (Weir creates every topic that it writes, if it may):");
     for (size_t i = 0; i < resources->count; i++) {
         const weir_resource *resource = resources->items[i];
         weir_print_plain("  ", resource->name);

@@ -43,12 +43,6 @@ static weir_status read_options(weir_run *run, weir_app_options *options, weir_e
 
 static weir_status prepare(service *s, weir_app_options *options, weir_error **error) {
     weir_run *run = s->run;
-    if (weir_sql_inserted(run->sql, 0))
-        return weir_files_fail(
-            error, WEIR_INVALID,
-            "%s has INSERT ... VALUES, which on Kafka every start of every process "
-            "would write again. Produce those records once, with kcat or any client.",
-            run->script);
     WEIR_PASS(read_options(run, options, error));
     WEIR_PASS(weir_script_build(run->sql, WEIR_OPTIONS(sql_build, .coalesce = run->worker.coalesce),
                                 &s->builder, error));

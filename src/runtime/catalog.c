@@ -41,14 +41,15 @@ bool weir_listing_want(weir_listing *listing, weir_arena *arena, const char *nam
 static const char *required_policy(const weir_listing *listing) {
     switch (listing->kind) {
     case WEIR_RESOURCE_CHANGELOG: return listing->topic->trimmed ? "compact,delete" : "compact";
-    case WEIR_RESOURCE_MANIFEST: return "compact";
+    case WEIR_RESOURCE_MANIFEST:
+    case WEIR_RESOURCE_RECEIPTS: return "compact";
     default: return "delete";
     }
 }
 
 /* These go first, so that the user's settings cannot replace them. */
 static bool want_required(weir_listing *listing, weir_arena *arena) {
-    if (listing->kind == WEIR_RESOURCE_SINK) return true;
+    if (listing->kind == WEIR_RESOURCE_SINK || listing->kind == WEIR_RESOURCE_SOURCE) return true;
     if (!weir_listing_want(listing, arena, "cleanup.policy", required_policy(listing)))
         return false;
     return !weir_kind_is_internal(listing->kind) ||
@@ -69,6 +70,7 @@ static bool want_defaults(weir_listing *listing, weir_arena *arena, const weir_n
     const weir_node *sender = node && node->parent_count ? node->parents[0] : NULL;
     bool holds_rows = listing->kind == WEIR_RESOURCE_SINK && sender && sender->is_table &&
                       sender->windowing.kind == WEIR_WINDOW_NONE;
+    holds_rows |= listing->seed && listing->seed->is_compacted;
     if (holds_rows && !weir_listing_want(listing, arena, "cleanup.policy", "compact")) return false;
     /* Trimming and compaction free only whole segments. */
     bool shrinks = listing->kind == WEIR_RESOURCE_HOP || listing->kind == WEIR_RESOURCE_CHANGELOG;
@@ -81,7 +83,8 @@ static bool want_settings(weir_catalog *catalog, weir_listing *listing) {
     const weir_topic *topic = listing->topic;
     listing->wanted.name = listing->name;
     listing->wanted.replica_count = options->replication_factor ? options->replication_factor : -1;
-    if (listing->kind == WEIR_RESOURCE_SOURCE) return true;
+    if (listing->kind == WEIR_RESOURCE_SOURCE && !listing->is_written && !listing->seed)
+        return true;
     return want_required(listing, &catalog->arena) &&
            want_given(listing, &catalog->arena, options->topic_settings) &&
            want_defaults(listing, &catalog->arena,
@@ -108,13 +111,46 @@ static weir_listing list_topic(const weir_layout *layout, weir_topic *topic) {
     return listing;
 }
 
+static void list_seeded(weir_catalog *catalog, const weir_seed *seed) {
+    weir_listing *listing = catalog->listings;
+    weir_listing *end = listing + catalog->count;
+    while (listing < end && strcmp(listing->name, seed->topic) != 0) listing++;
+    if (listing == end)
+        catalog->listings[catalog->count++] =
+            (weir_listing){.name = seed->topic, .kind = WEIR_RESOURCE_SINK};
+    if (listing->seed) return;
+    listing->seed = seed;
+    listing->wanted.partition_count = seed->partition_count;
+}
+
+static void list_seeds(weir_catalog *catalog) {
+    const weir_graph *graph = catalog->layout->graph;
+    if (graph->seed_count == 0) return;
+    for (size_t i = 0; i < graph->seed_count; i++) list_seeded(catalog, &graph->seeds[i]);
+    catalog->receipts = &catalog->listings[catalog->count++];
+    *catalog->receipts = (weir_listing){
+        .name = weir_arena_format(&catalog->arena, "%s" WEIR_RECEIPTS_SUFFIX, catalog->application),
+        .kind = WEIR_RESOURCE_RECEIPTS,
+        .wanted.partition_count = 1};
+}
+
+/* At least the number of topics that have seeds. */
+static size_t count_seed_runs(const weir_graph *graph) {
+    size_t count = 0;
+    for (size_t i = 0; i < graph->seed_count; i++)
+        count += i == 0 || strcmp(graph->seeds[i].topic, graph->seeds[i - 1].topic) != 0;
+    return count;
+}
+
 static bool list_topics(weir_catalog *catalog) {
     weir_layout *layout = catalog->layout;
     weir_arena *arena = &catalog->arena;
-    catalog->listings = weir_arena_alloc(arena, layout->topic_count + 2, sizeof(weir_listing));
+    size_t most = layout->topic_count + count_seed_runs(layout->graph) + 3;
+    catalog->listings = weir_arena_alloc(arena, most, sizeof(weir_listing));
     if (!catalog->listings) return false;
     for (size_t i = 0; i < layout->topic_count; i++)
         catalog->listings[catalog->count++] = list_topic(layout, &layout->topics[i]);
+    list_seeds(catalog);
     catalog->anchor = &catalog->listings[catalog->count++];
     *catalog->anchor = (weir_listing){
         .name = weir_arena_format(arena, "%s" WEIR_ANCHOR_SUFFIX, catalog->application),

@@ -9,9 +9,10 @@
 typedef struct weir_listing {
     const char *name;
     int32_t kind;      /* WEIR_RESOURCE_ */
-    weir_topic *topic; /* NULL for the anchor and the manifest */
+    weir_topic *topic; /* NULL if the layout does not have it */
     const char *step;  /* or NULL */
     bool is_written;
+    const weir_seed *seed;   /* the first that goes there, or NULL */
     weir_topic_facts wanted; /* to create it with */
 
     /* Set by weir_catalog_inspect. */
@@ -29,10 +30,11 @@ typedef struct weir_catalog {
     const char *application;
     const weir_app_options *options;
     weir_layout *layout;
-    weir_listing *listings; /* the layout's topics by index, then the anchor and the manifest */
+    weir_listing *listings; /* the layout's topics by index, then the others */
     size_t count;
     weir_listing *anchor;
     weir_listing *manifest_topic;
+    weir_listing *receipts; /* NULL if there are no seeds */
     weir_manifest manifest;
     bool is_fitted; /* every width is known */
 } weir_catalog;

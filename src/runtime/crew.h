@@ -59,6 +59,8 @@ struct weir_instance {
     weir_transport *transport;
     int64_t commit_interval_ms;
     size_t worker_count;
+    int64_t deploy_pause_ms; /* to start at the next attempt, which knows the time */
+    int64_t deploy_after_ms;
     int refusals; /* attempts in a row to deploy that found a problem */
 
     /* Set before `is_deployed`, and unchanged after. */

@@ -57,13 +57,30 @@ static bool keeps_state(const weir_catalog *catalog) {
     return false;
 }
 
+/* A missing source is created if the application writes it, and has never read it. Else 0. */
+static int32_t width_to_create(const weir_layout *layout, const weir_listing *listing) {
+    if (listing->enrolment) return 0;
+    if (listing->wanted.partition_count) return listing->wanted.partition_count;
+    for (size_t i = 0; i < layout->graph->node_count; i++) {
+        const weir_node *node = layout->graph->nodes[i];
+        if (layout->node_topics[i] == listing->topic && node->info.kind == WEIR_STEP_SINK)
+            return weir_layout_sink_width(layout, node);
+    }
+    return 0;
+}
+
+static weir_status refuse_missing(weir_listing *listing) {
+    return weir_fail(&listing->problem, WEIR_NOT_FOUND,
+                     "%stopic '%s' does not exist; create it, %sor correct its name",
+                     listing->topic ? "source " : "", listing->name,
+                     listing->seed && !listing->enrolment ? "declare its PARTITIONS, " : "");
+}
+
 static weir_status judge_source(const weir_catalog *catalog, weir_listing *listing) {
     const weir_enrolment *was = listing->enrolment;
     const weir_topic_facts *found = listing->found;
-    if (found->partition_count == 0)
-        return weir_fail(&listing->problem, WEIR_NOT_FOUND,
-                         "source topic '%s' does not exist; create it, or correct its name",
-                         listing->name);
+    if (found->partition_count == 0 && width_to_create(catalog->layout, listing) == 0)
+        return refuse_missing(listing);
     if (!was) return WEIR_OK;
     if (ids_differ(was->topic_id, found->id))
         return weir_fail(&listing->problem, WEIR_INCOMPATIBLE,
@@ -135,7 +152,9 @@ static weir_status judge_policy(weir_listing *listing) {
 
 static weir_status judge(const weir_catalog *catalog, weir_listing *listing) {
     if (listing->kind == WEIR_RESOURCE_SOURCE) return judge_source(catalog, listing);
-    if (listing->kind == WEIR_RESOURCE_SINK) return WEIR_OK;
+    bool has_width = listing->found->partition_count || listing->wanted.partition_count;
+    if (listing->kind == WEIR_RESOURCE_SINK)
+        return listing->topic || has_width ? WEIR_OK : refuse_missing(listing);
     bool is_internal = weir_kind_is_internal(listing->kind);
     if (is_internal && listing->topic) WEIR_TRY(judge_history(catalog, listing));
     if (listing->found->partition_count == 0) return WEIR_OK;
@@ -194,7 +213,9 @@ static weir_status fit_widths(weir_catalog *catalog, weir_error **error) {
     for (size_t i = 0; i < catalog->count; i++) {
         weir_listing *listing = &catalog->listings[i];
         if (listing->kind != WEIR_RESOURCE_SOURCE) continue;
-        if (listing->found->partition_count == 0) return WEIR_OK;
+        if (listing->found->partition_count == 0)
+            listing->topic->partition_count = width_to_create(catalog->layout, listing);
+        if (listing->topic->partition_count == 0) return WEIR_OK;
         if (!first) first = listing;
     }
     if (!first) return weir_fail(error, WEIR_INVALID, "the topology has no source");

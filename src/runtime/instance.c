@@ -1,6 +1,8 @@
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/times.h"
 #include "runtime/crew.h"
+#include "runtime/seeds.h"
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +12,7 @@ enum {
     DEFAULT_COMMIT_INTERVAL_MS = 100,
     /* Another process may be creating and enrolling the topics while this one looks at them. */
     REFUSALS_TO_BELIEVE = 3,
+    MOST_SEED_PAUSE_MS = 3000,
     SMALLEST_SAMPLE = 1000
 };
 
@@ -98,12 +101,35 @@ static weir_status provide_topics(weir_instance *instance, weir_error **error) {
     return weir_catalog_provide(catalog, instance->transport, &setup->seed, error);
 }
 
+/* Processes that start together fence each other's seeds, until random pauses let one through. */
+static weir_status write_seeds(weir_instance *instance, weir_now now, weir_error **error) {
+    size_t count = 0;
+    weir_status status =
+        weir_seeds_write(instance->catalog, instance->transport, now.wall_ms, &count, error);
+    if (status == WEIR_UNAVAILABLE)
+        instance->deploy_pause_ms =
+            (int64_t)(weir_random_next(&instance->setup.seed) % MOST_SEED_PAUSE_MS);
+    if (status != WEIR_OK || count == 0) return status;
+    weir_instance_log(instance, WEIR_LOG_INFO, "seeded",
+                      "inserted %zu record%s, which later runs will not insert again", count,
+                      count == 1 ? "" : "s");
+    if (instance->options->from == WEIR_FROM_LATEST)
+        weir_instance_log(instance, WEIR_LOG_WARNING, "seeds skipped",
+                          "a stream that starts from latest starts after the inserted records");
+    return WEIR_OK;
+}
+
 weir_status weir_instance_deploy(weir_instance *instance, weir_now now, weir_error **error) {
     if (instance->is_deployed) return WEIR_OK;
     WEIR_TRY(weir_instance_failure(instance, error));
+    if (instance->deploy_pause_ms)
+        instance->deploy_after_ms = now.steady_ms + instance->deploy_pause_ms;
+    instance->deploy_pause_ms = 0;
+    if (now.steady_ms < instance->deploy_after_ms) return WEIR_UNAVAILABLE;
     instance->setup.seed += (uint64_t)now.wall_ms;
     weir_error *cause = NULL;
     weir_status status = provide_topics(instance, &cause);
+    if (status == WEIR_OK) status = write_seeds(instance, now, &cause);
     if (status == WEIR_UNAVAILABLE) return status;
     if (status == WEIR_OK) status = make_workers(instance, &cause);
     if (status != WEIR_OK) {

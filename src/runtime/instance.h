@@ -55,8 +55,8 @@ weir_status weir_instance_new(const weir_instance_setup *setup, weir_instance **
 /* Commits nothing and says no goodbye: before the workers are done, this is a crash. */
 void weir_instance_free(weir_instance *instance);
 
-/* Checks the sources, creates and checks the other topics, and agrees with the manifest. After
- * WEIR_UNAVAILABLE, call it again. */
+/* Checks the sources, creates and checks the other topics, agrees with the manifest, and writes
+ * the seeds. After WEIR_UNAVAILABLE, call it again. */
 weir_status weir_instance_deploy(weir_instance *instance, weir_now now, weir_error **error);
 
 enum { WEIR_STEP_DONE = -1 };

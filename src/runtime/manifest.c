@@ -54,16 +54,21 @@ static weir_status read_enrolments(void *user, const weir_message *messages, siz
     return WEIR_OK;
 }
 
-weir_status weir_manifest_read(weir_transport *transport, const char *topic, weir_arena *arena,
-                               weir_manifest *manifest, weir_error **error) {
-    *manifest = (weir_manifest){0};
+weir_status weir_read_whole(weir_transport *transport, const char *topic, weir_messages_fn visit,
+                            void *user, weir_error **error) {
     weir_position from = {.topic = topic};
     weir_position end = from;
     WEIR_TRY(transport->ops->locate(transport, WEIR_HIGH_WATERMARK, &end, 1, error));
     if (end.offset == 0) return WEIR_OK;
     WEIR_TRY(transport->ops->locate(transport, WEIR_LOW_WATERMARK, &from, 1, error));
+    return transport->ops->read(transport, &from, end.offset, visit, user, error);
+}
+
+weir_status weir_manifest_read(weir_transport *transport, const char *topic, weir_arena *arena,
+                               weir_manifest *manifest, weir_error **error) {
+    *manifest = (weir_manifest){0};
     reading r = {topic, arena, manifest, error};
-    return transport->ops->read(transport, &from, end.offset, read_enrolments, &r, error);
+    return weir_read_whole(transport, topic, read_enrolments, &r, error);
 }
 
 static weir_bytes encode(weir_arena *arena, const weir_enrolment *item) {

@@ -6,6 +6,7 @@
 
 #define WEIR_ANCHOR_SUFFIX "-weir.anchor-repartition"
 #define WEIR_MANIFEST_SUFFIX "-weir.manifest-changelog"
+#define WEIR_RECEIPTS_SUFFIX "-weir.seeds-changelog"
 
 typedef struct weir_enrolment {
     const char *name;
@@ -20,6 +21,10 @@ typedef struct weir_manifest {
     weir_enrolment *items;
     size_t count;
 } weir_manifest;
+
+/* Reads the committed records of a topic that has one partition. */
+weir_status weir_read_whole(weir_transport *transport, const char *topic, weir_messages_fn visit,
+                            void *user, weir_error **error);
 
 /* The result lives in `arena`. Like the transport's calls, both may give WEIR_UNAVAILABLE. */
 weir_status weir_manifest_read(weir_transport *transport, const char *topic, weir_arena *arena,

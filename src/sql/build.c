@@ -173,17 +173,33 @@ static handle build(assembly *a, weir_plan_step *step) {
     return *made;
 }
 
+static int32_t partitioner_of(const weir_relation *r) {
+    return r->source.partitioner == WEIR_PARTITIONER_ANY ? 0 : r->source.partitioner;
+}
+
+static void add_seed(weir_builder *builder, const weir_sql_insert *insert) {
+    const weir_relation *r = (const weir_relation *)insert->into;
+    int64_t time_ms = insert->timestamp_ms;
+    weir_builder_add_seed(
+        builder, r->info.topic,
+        WEIR_OPTIONS(seed, .name = insert->name, .key = insert->key, .value = insert->value,
+                     .timestamp_ms = time_ms < 0    ? 0
+                                     : time_ms == 0 ? WEIR_ZERO_MS
+                                                    : time_ms,
+                     .partitioner = partitioner_of(r), .partition_count = r->partition_count,
+                     .compacted = r->info.is_table));
+}
+
 static void add_sink(assembly *a, weir_plan_step *step, handle in, bool coalesce) {
     const weir_relation *r = step->relation;
     if (in.table && coalesce)
         in.table =
             weir_table_coalesce(a->builder, in.table, suffixed(a, r->info.name, "coalesce"), NULL);
     if (in.table) in.stream = weir_table_to_stream(a->builder, in.table);
-    int32_t partitioner = r->source.partitioner;
     weir_stream_to(a->builder, in.stream, r->info.driver_topic,
                    OPTIONS(sink, .name = step->name,
                            .encode = step->sql->rows ? NULL : weir_run_encode,
-                           .partitioner = partitioner == WEIR_PARTITIONER_ANY ? 0 : partitioner,
+                           .partitioner = partitioner_of(r),
                            .partition_count = step->sql->rows ? 0 : r->partition_count));
 }
 
@@ -202,6 +218,8 @@ weir_status weir_sql_build(weir_sql *sql, weir_builder *builder,
         if (!wanted.wants_sink || wanted.wants_sink(wanted.user, &result->info))
             add_sink(&a, result->sink, written, wanted.coalesce);
     }
+    for (size_t i = 0; i < sql->insert_count && !sql->rows; i++)
+        add_seed(builder, &sql->inserts[i]);
     free(a.handles);
     return weir_builder_status(builder, error);
 }

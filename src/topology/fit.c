@@ -80,7 +80,7 @@ static bool widen_hops(weir_layout *layout, demand *groups) {
     return grew;
 }
 
-static int32_t sink_width(const weir_layout *layout, const weir_node *node) {
+int32_t weir_layout_sink_width(const weir_layout *layout, const weir_node *node) {
     if (node->partition_count) return node->partition_count;
     while (node->parent_count) node = node->parents[0];
     return node->topic_count ? weir_layout_find(layout, node->topics[0])->partition_count : 1;
@@ -104,7 +104,7 @@ weir_status weir_layout_fit(weir_layout *layout, weir_error **error) {
                 node ? (int32_t)weir_max(layout->stage_widths[node->info.stage], 1)
                      : layout->slot_count;
         else if (topic->partition_count == 0)
-            topic->partition_count = node ? sink_width(layout, node) : 1;
+            topic->partition_count = node ? weir_layout_sink_width(layout, node) : 1;
     }
     return WEIR_OK;
 }

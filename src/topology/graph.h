@@ -16,6 +16,16 @@ typedef struct weir_loan {
     void *user;
 } weir_loan;
 
+/* As in weir_seed_options. */
+typedef struct weir_seed {
+    const char *topic;
+    weir_bytes name, key, value, headers;
+    int64_t timestamp_ms; /* negative: the time of writing */
+    int32_t partitioner;
+    int32_t partition_count;
+    bool is_compacted;
+} weir_seed;
+
 typedef struct weir_builder weir_graph;
 struct weir_builder {
     atomic_size_t references;
@@ -27,6 +37,8 @@ struct weir_builder {
     size_t tie_count;
     weir_loan *loans;
     size_t loan_count;
+    weir_seed *seeds;
+    size_t seed_count;
     weir_origins origins;
 
     /* Set by weir_graph_freeze. */

@@ -31,6 +31,9 @@ void weir_layout_free(weir_layout *layout);
  * width. The caller may still set each `max_message_bytes` before any slot is made. */
 weir_status weir_layout_fit(weir_layout *layout, weir_error **error);
 
+/* How wide a sink's topic is made: as it asks, or as its leftmost source is. */
+int32_t weir_layout_sink_width(const weir_layout *layout, const weir_node *node);
+
 /* NULL if the layout has no such topic. */
 const weir_topic *weir_layout_find(const weir_layout *layout, const char *name);
 

@@ -189,7 +189,8 @@ static void describe_results(weir_planner *p) {
 static void link_inserts(weir_planner *p) {
     for (size_t i = 0; i < p->sql->insert_count; i++) {
         weir_relation *into = (weir_relation *)p->sql->inserts[i].into;
-        into->info.is_optional = true;
+        /* On Kafka its topic must exist, unless the script says how to create it. */
+        into->info.is_optional = p->sql->rows || into->partition_count;
         if (into->successor)
             weir_refuse(p->cx, into->successor->span, "move the INSERT below this statement",
                         "cannot replace %s after INSERT ... VALUES", into->info.name);

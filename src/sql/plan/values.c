@@ -1,6 +1,9 @@
 /* INSERT ... VALUES: a row that is computed and encoded while the script is planned. */
 #include "sql/plan/planner.h"
 #include "sql/run/wire.h"
+#include "sql/syntax/tree.h"
+
+#include <stdlib.h>
 
 static const size_t rowtime_column = SIZE_MAX;
 
@@ -108,6 +111,29 @@ static void encode(weir_planner *p, const weir_statement *s, weir_values_kit *ki
     insert->value = keep(p, message.value.data, message.value.size);
 }
 
+static int compare_words(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* Kafka keeps a hash of this, so its spelling is a stored format. It is made of expressions, since
+ * their values may differ at each start, and is the same when columns are added or reordered. */
+static const char *seed_name(weir_planner *p, const weir_statement *s, const weir_relation *into,
+                             const size_t *columns) {
+    const char **parts = WEIR_NEW(p->cx, const char *, s->values.count);
+    size_t count = 0;
+    for (size_t i = 0; i < s->values.count; i++) {
+        if (s->values.items[i]->kind == WEIR_AST_NULL) continue;
+        const char *name =
+            columns[i] == rowtime_column ? "ROWTIME" : into->columns[columns[i]].name;
+        parts[count++] =
+            weir_words(p->cx, "%s=%s;", name, weir_ast_text(p->cx, s->values.items[i]));
+    }
+    qsort(parts, count, sizeof *parts, compare_words);
+    weir_text text = weir_text_on(&p->cx->scratch);
+    for (size_t i = 0; i < count; i++) weir_text_add_string(&text, parts[i]);
+    return weir_keep_text(p->cx, &text);
+}
+
 void weir_plan_insert_values(weir_planner *p, const weir_statement *s, weir_relation *into) {
     if (into->info.window)
         weir_refuse(p->cx, s->name.span, NULL, "cannot insert values into %s, which is windowed",
@@ -132,6 +158,7 @@ void weir_plan_insert_values(weir_planner *p, const weir_statement *s, weir_rela
         insert.timestamp_ms = time.integer;
     }
     encode(p, s, kit, values, &insert);
+    insert.name = seed_name(p, s, into, columns);
     WEIR_APPEND(p->cx, weir_sql_insert, p->sql->inserts, p->sql->insert_count, insert);
     into->is_shared = true;
 }

@@ -1,0 +1,39 @@
+/* Adding the records that an application writes once. runtime/seeds.c writes them. */
+#include "api/call.h"
+
+static weir_bytes keep(weir_builder *builder, weir_bytes bytes) {
+    if (bytes.size == 0) return bytes.data ? WEIR_EMPTY : WEIR_NULL;
+    bytes.data = weir_graph_need(builder, weir_arena_copy(&builder->arena, bytes.data, bytes.size));
+    return bytes;
+}
+
+void weir_builder_add_seed(weir_builder *builder, const char *topic,
+                           const weir_seed_options *given) {
+    weir_owner owner;
+    if (!weir_call_begin(builder, topic, NULL, NULL, 0, NULL, &owner)) return;
+    weir_seed_options options;
+    weir_error *error = NULL;
+    weir_options_read(given, &options, sizeof options, "seed", &error);
+    weir_call_require(builder, &owner, !error, weir_error_message(error));
+    weir_error_free(error);
+    weir_placement placement;
+    weir_call_placement(builder, &owner, options.partitioner, NULL, false, &placement);
+    weir_call_require(builder, &owner, topic && *topic, "a seed needs a topic");
+    weir_call_partition_count(builder, &owner, options.partition_count);
+    if (!weir_call_require(builder, &owner, options.name, "a seed needs a name")) return;
+
+    weir_seed seed = {.topic = weir_call_keep(builder, topic),
+                      .name = keep(builder, weir_bytes_text(options.name)),
+                      .key = keep(builder, options.key),
+                      .value = keep(builder, options.value),
+                      .headers = keep(builder, options.headers),
+                      .timestamp_ms = weir_call_duration(options.timestamp_ms),
+                      .partitioner = options.partitioner,
+                      .partition_count = options.partition_count,
+                      .is_compacted = options.compacted != 0};
+    weir_seed *seeds = weir_graph_need(builder, weir_arena_grow(&builder->arena, builder->seeds,
+                                                                builder->seed_count, sizeof seed));
+    if (builder->error) return;
+    seeds[builder->seed_count++] = seed;
+    builder->seeds = seeds;
+}
