@@ -1,5 +1,5 @@
 weir_rooms(weir_cli cli)
-target_link_libraries(weir_cli PUBLIC $<TARGET_NAME_IF_EXISTS:weir_http> weir_files)
+target_link_libraries(weir_cli PUBLIC weir_http weir_files)
 
 # main() comes from weir_cli. CMake wants a source file all the same.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/command.c CONTENT "int main(int, char **);\n")

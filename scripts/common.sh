@@ -23,6 +23,15 @@ bad_usage() {
     exit 2
 }
 
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    else
+        command -v sudo >/dev/null || die "this needs root, and there is no sudo: $*"
+        sudo "$@"
+    fi
+}
+
 # configure PRESET
 configure() {
     local options=()

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import subprocess
 import zipfile
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -88,3 +89,19 @@ def nycflights(tmp_path_factory):
         else:
             (folder / file.name).symlink_to(file)
     return folder
+
+
+@pytest.fixture(scope="session")
+def installed(build, tmp_path_factory):
+    """The environment of a user who has installed the build. WEIR_PREFIX in it says where."""
+    prefix = tmp_path_factory.mktemp("prefix")
+    install = ["cmake", "--install", build, "--prefix", prefix]
+    subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
+    libraries = next(prefix.glob("lib*/**/libweir.so")).parent
+    return os.environ | {
+        "WEIR_PREFIX": str(prefix),
+        "PATH": f"{prefix / 'bin'}:{os.environ['PATH']}",
+        "PKG_CONFIG_PATH": str(libraries / "pkgconfig"),
+        "CMAKE_PREFIX_PATH": str(prefix),
+        "LD_LIBRARY_PATH": str(libraries),
+    }

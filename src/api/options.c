@@ -33,6 +33,7 @@ static const struct {
     ENDED_WITH(query, after),
     ENDED_WITH(repartition, partition_count),
     ENDED_WITH(reset, confirm),
+    ENDED_WITH(seed, compacted),
     ENDED_WITH(select_key, keep_placement),
     ENDED_WITH(sink, partition_count),
     ENDED_WITH(source, ttl_ms),

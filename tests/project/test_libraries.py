@@ -1,31 +1,40 @@
-"""The shared libraries export what the public headers declare, and nothing else."""
+"""The shared libraries export what the public headers declare, under its version, and no more."""
 
 import re
 import subprocess
 
 import pytest
 
-from check_rooms import CLIENT_HEADERS
+import abi
 from support import ROOT
 
-
-def declared(of_sql):
-    names = set()
-    for header in (ROOT / "include/weir").glob("*.h"):
-        if (f"weir/{header.name}" in CLIENT_HEADERS) == of_sql:
-            names |= set(re.findall(r"^WEIR_API\b[^;(]*?(\w+)\(", header.read_text(), re.M))
-    return names
+LIBRARIES = ["libweir", "libweir-sql"]
 
 
-@pytest.mark.parametrize("library", ["libweir.so", "libweir-sql.so"])
-def test_exports_equal_declarations(build, library):
-    table = subprocess.check_output(["nm", "-D", "--defined-only", build / library], text=True)
-    exported = set(re.findall(r"^\w+ [^A] (\w+)", table, re.M))
-    assert exported == declared(of_sql="sql" in library)
+def dynamic_section(library):
+    return subprocess.check_output(["readelf", "-d", library], text=True)
+
+
+def test_exports_equal_declarations(build):
+    exported = {}
+    for library in LIBRARIES:
+        command = ["nm", "-D", "--defined-only", build / f"{library}.so"]
+        for symbol in re.findall(
+            r"^\w+ [^A] (\S+)", subprocess.check_output(command).decode(), re.M
+        ):
+            name, _, version = symbol.partition("@@")
+            exported[name] = f"{library} {version}"
+    assert exported == abi.symbol_versions()
+    declared = abi.functions(abi.declarations(ROOT / "include"))
+    assert set(exported) == set(declared), "list each public function in cmake/LIBRARY.map"
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_the_soname(build, library):
+    assert f"soname: [{library}.so.0]" in dynamic_section(build / f"{library}.so")
 
 
 def test_libweir_links_three_libraries_and_the_runtime(build):
-    section = subprocess.check_output(["readelf", "-d", build / "libweir.so"], text=True)
-    needed = set(re.findall(r"NEEDED.*\[(?:lib)?([\w+]+)", section))
+    needed = set(re.findall(r"NEEDED.*\[(?:lib)?([\w+]+)", dynamic_section(build / "libweir.so")))
     runtime = {"c", "m", "ld", "gcc_s", "asan", "ubsan", "tsan"}
     assert needed - runtime == {"rdkafka", "rocksdb", "xxhash"}
