@@ -364,14 +364,13 @@ static const weir_link_ops link_ops = {.join = join,
 static weir_status open_link(weir_kafka_link *link, weir_error **error) {
     const weir_link_setup *setup = link->setup;
     link->read_topics = weir_arena_alloc(&link->arena, setup->topic_count, sizeof(void *));
-    link->outboxes = weir_arena_alloc(&link->arena, setup->topic_count, sizeof(weir_outbox));
-    if (!link->read_topics || !link->outboxes) return weir_fail_memory(error);
+    link->targets = weir_arena_alloc(&link->arena, setup->topic_count, sizeof(weir_target));
+    if (!link->read_topics || !link->targets) return weir_fail_memory(error);
     for (size_t i = 0; i < setup->topic_count; i++) {
         const weir_topic *topic = &setup->topics[i];
-        if (topic->role != WEIR_ROLE_CHANGELOG) continue;
-        link->outboxes[i].delivered =
-            weir_arena_alloc(&link->arena, (size_t)topic->partition_count, sizeof(int64_t));
-        if (!link->outboxes[i].delivered) return weir_fail_memory(error);
+        link->targets[i].backlogs =
+            weir_arena_alloc(&link->arena, (size_t)topic->partition_count, sizeof(weir_backlog));
+        if (!link->targets[i].backlogs) return weir_fail_memory(error);
     }
     WEIR_TRY(weir_producer_open(link, error));
     WEIR_TRY(open_member(link, error));

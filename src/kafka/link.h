@@ -4,10 +4,17 @@
 #define WEIR_KAFKA_LINK_H
 #include "kafka/handle.h"
 
-typedef struct weir_outbox {
+/* What the producer has been given for one partition. */
+typedef struct weir_backlog {
+    size_t count; /* messages that are not yet settled */
+    size_t bytes;
+    int64_t delivered; /* one past the last offset since `begin`; else 0 */
+} weir_backlog;
+
+typedef struct weir_target {
     rd_kafka_topic_t *topic; /* the producer's; NULL until it is needed */
-    int64_t *delivered;      /* of a changelog, by partition */
-} weir_outbox;
+    weir_backlog *backlogs;  /* by partition */
+} weir_target;
 
 typedef struct weir_kafka_link {
     weir_link link;
@@ -28,7 +35,9 @@ typedef struct weir_kafka_link {
     weir_inbox inbox;
 
     weir_handle producer;
-    weir_outbox *outboxes;           /* by topic index */
+    weir_target *targets;            /* by topic index */
+    weir_backlog batch;              /* the count or bytes that fill one */
+    size_t overfull_count;           /* backlogs of a whole batch or more */
     bool is_spent;                   /* the producer has been initialised, or has died trying */
     rd_kafka_resp_err_t undelivered; /* the gravest failure in this transaction */
     char undelivered_topic[WEIR_ID_SIZE];

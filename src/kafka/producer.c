@@ -1,8 +1,13 @@
-/* A link's producer and its transactions. */
+/* A link's producer and its transactions.
+ *
+ * librdkafka has one batch in flight for each partition, and its thread spins while messages that
+ * are due wait behind that batch. So messages linger for longer than most transactions last, full
+ * batches leave by themselves, and a flush comes only once no partition has more than one left. */
 #include "base/error.h"
 #include "base/times.h"
 #include "kafka/link.h"
 #include <stdio.h>
+#include <stdlib.h>
 
 enum {
     TRANSACTION_MS = 10000,
@@ -10,7 +15,8 @@ enum {
     OFFSETS_WAIT_MS = 5000, /* this one starts again when it is repeated */
     ROOM_WAIT_MS = 5,
     FRAMING_BYTES = 256,
-    DEFAULT_BATCH_BYTES = 1000000
+    DEFAULT_MESSAGE_BYTES = 1000000,
+    BATCH_BYTES = 256 << 10
 };
 
 /* ---- Judging failures ---- */
@@ -119,18 +125,43 @@ static void note_failure(weir_kafka_link *link, rd_kafka_resp_err_t code, const 
     (void)snprintf(link->undelivered_topic, sizeof link->undelivered_topic, "%s", topic);
 }
 
+static bool is_overfull(const weir_kafka_link *link, const weir_backlog *backlog) {
+    return backlog->count >= link->batch.count || backlog->bytes >= link->batch.bytes;
+}
+
+static void count_queued(weir_kafka_link *link, weir_backlog *backlog, size_t bytes) {
+    link->overfull_count -= is_overfull(link, backlog);
+    backlog->count++;
+    backlog->bytes += bytes;
+    link->overfull_count += is_overfull(link, backlog);
+}
+
+static void count_settled(weir_kafka_link *link, weir_backlog *backlog, size_t bytes) {
+    link->overfull_count -= is_overfull(link, backlog);
+    backlog->count--;
+    backlog->bytes -= bytes;
+    link->overfull_count += is_overfull(link, backlog);
+}
+
 static void take_delivery(rd_kafka_t *rk, const rd_kafka_message_t *message, void *opaque) {
     (void)rk;
-    if (WEIR_RARE(message->err)) {
-        note_failure(weir_handle_owner(opaque), message->err, rd_kafka_topic_name(message->rkt));
-    } else if (message->_private && message->offset >= 0) {
-        int64_t *end = message->_private;
-        *end = weir_max(*end, message->offset + 1);
-    }
+    weir_kafka_link *link = weir_handle_owner(opaque);
+    weir_backlog *backlog = message->_private;
+    if (backlog) count_settled(link, backlog, message->key_len + message->len);
+    if (WEIR_RARE(message->err))
+        note_failure(link, message->err, rd_kafka_topic_name(message->rkt));
+    else if (backlog)
+        backlog->delivered = weir_max(backlog->delivered, message->offset + 1);
 }
 
 static void prepare_producer(rd_kafka_conf_t *conf) {
     rd_kafka_conf_set_dr_msg_cb(conf, take_delivery);
+}
+
+static size_t setting_of(const weir_kafka_link *link, const char *name) {
+    char text[32] = "";
+    rd_kafka_conf_get(rd_kafka_conf(link->producer.rk), name, text, &(size_t){sizeof text});
+    return strtoul(text, NULL, 10);
 }
 
 weir_status weir_producer_open(weir_kafka_link *link, weir_error **error) {
@@ -138,7 +169,7 @@ weir_status weir_producer_open(weir_kafka_link *link, weir_error **error) {
     int64_t interval_ms = link->client->options->commit_interval_ms;
     int64_t timeout_ms = weir_max(TRANSACTION_MS, weir_time_add(interval_ms, TRANSACTION_MS / 2));
     int64_t largest =
-        weir_min(weir_max((int64_t)setup->max_message_bytes, DEFAULT_BATCH_BYTES) + FRAMING_BYTES,
+        weir_min(weir_max((int64_t)setup->max_message_bytes, DEFAULT_MESSAGE_BYTES) + FRAMING_BYTES,
                  1000000000);
     int64_t queue_bytes = weir_max((int64_t)setup->buffer_bytes / 16, 2 * largest);
     weir_tuning tuning = {0};
@@ -148,24 +179,29 @@ weir_status weir_producer_open(weir_kafka_link *link, weir_error **error) {
               (long long)timeout_ms);
     weir_tune(&tuning, true, "message.max.bytes", "%lld", (long long)largest);
     weir_tune(&tuning, false, "queue.buffering.max.kbytes", "%lld", (long long)queue_bytes / 1024);
-    if (setup->max_batch_bytes < DEFAULT_BATCH_BYTES)
-        weir_tune(&tuning, true, "batch.size", "%zu", setup->max_batch_bytes);
+    weir_tune(&tuning, setup->max_batch_bytes < DEFAULT_MESSAGE_BYTES, "batch.size", "%lld",
+              (long long)weir_min((int64_t)setup->max_batch_bytes, BATCH_BYTES));
     link->producer.owner = link;
     link->is_spent = false;
     WEIR_TRY(weir_handle_open(&link->producer, link->client, WEIR_JOB_PRODUCER, &tuning,
                               prepare_producer, error));
+    link->batch = (weir_backlog){.count = setting_of(link, "batch.num.messages"),
+                                 .bytes = setting_of(link, "batch.size")};
+    link->overfull_count = 0;
     for (size_t i = 0; i < setup->topic_count; i++) {
-        link->outboxes[i].topic =
+        memset(link->targets[i].backlogs, 0,
+               (size_t)setup->topics[i].partition_count * sizeof(weir_backlog));
+        link->targets[i].topic =
             rd_kafka_topic_new(link->producer.rk, setup->topics[i].name, NULL);
-        if (!link->outboxes[i].topic) return weir_fail_memory(error);
+        if (!link->targets[i].topic) return weir_fail_memory(error);
     }
     return WEIR_OK;
 }
 
 void weir_producer_close(weir_kafka_link *link) {
-    for (size_t i = 0; link->outboxes && i < link->setup->topic_count; i++) {
-        if (link->outboxes[i].topic) rd_kafka_topic_destroy(link->outboxes[i].topic);
-        link->outboxes[i].topic = NULL;
+    for (size_t i = 0; link->targets && i < link->setup->topic_count; i++) {
+        if (link->targets[i].topic) rd_kafka_topic_destroy(link->targets[i].topic);
+        link->targets[i].topic = NULL;
     }
     weir_handle_close(&link->producer);
 }
@@ -224,22 +260,31 @@ static rd_kafka_headers_t *unpack_headers(weir_bytes packed) {
 
 static rd_kafka_resp_err_t produce_one(weir_kafka_link *link, const weir_message *message) {
     const weir_topic *topic = message->topic;
-    const weir_outbox *outbox = topic->index == SIZE_MAX ? NULL : &link->outboxes[topic->index];
+    const weir_target *known = topic->index == SIZE_MAX ? NULL : &link->targets[topic->index];
     rd_kafka_topic_t *target =
-        outbox ? outbox->topic : rd_kafka_topic_new(link->producer.rk, topic->name, NULL);
+        known ? known->topic : rd_kafka_topic_new(link->producer.rk, topic->name, NULL);
     if (!target) return rd_kafka_last_error();
-    void *end = outbox && outbox->delivered ? &outbox->delivered[message->partition] : NULL;
+    weir_backlog *backlog = known ? &known->backlogs[message->partition] : NULL;
     rd_kafka_headers_t *headers = message->headers.size ? unpack_headers(message->headers) : NULL;
     rd_kafka_resp_err_t code = rd_kafka_producev(
         link->producer.rk, RD_KAFKA_V_RKT(target), RD_KAFKA_V_PARTITION(message->partition),
         RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
         RD_KAFKA_V_KEY(message->key.data, message->key.size),
         RD_KAFKA_V_VALUE((void *)message->value.data, message->value.size),
-        RD_KAFKA_V_TIMESTAMP(timestamp_of(link->client, message)), RD_KAFKA_V_OPAQUE(end),
+        RD_KAFKA_V_TIMESTAMP(timestamp_of(link->client, message)), RD_KAFKA_V_OPAQUE(backlog),
         RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
     if (code && headers) rd_kafka_headers_destroy(headers);
-    if (!outbox) rd_kafka_topic_destroy(target);
+    if (!code && backlog) count_queued(link, backlog, message->key.size + message->value.size);
+    if (!known) rd_kafka_topic_destroy(target);
     return code;
+}
+
+/* Waits for full batches to be settled, or if there are none for all messages. */
+static void send_some(weir_kafka_link *link) {
+    if (link->overfull_count)
+        rd_kafka_poll(link->producer.rk, ROOM_WAIT_MS);
+    else
+        rd_kafka_flush(link->producer.rk, WAIT_MS);
 }
 
 /* Beginning inside a transaction changes nothing, but reports why that one has failed. */
@@ -275,7 +320,7 @@ weir_outcome weir_producer_produce(weir_link *base, const weir_message *messages
         /* This ends, since queued messages time out. */
         while (WEIR_RARE(code == RD_KAFKA_RESP_ERR__QUEUE_FULL) &&
                rd_kafka_outq_len(link->producer.rk) > 0) {
-            rd_kafka_flush(link->producer.rk, ROOM_WAIT_MS);
+            send_some(link);
             code = produce_one(link, &messages[i]);
         }
         if (!WEIR_RARE(code)) continue;
@@ -291,6 +336,8 @@ weir_outcome weir_producer_produce(weir_link *base, const weir_message *messages
 
 weir_outcome weir_producer_flush(weir_link *base, weir_error **error) {
     weir_kafka_link *link = (weir_kafka_link *)base;
+    int64_t until_ms = link->overfull_count ? weir_steady_ms() + WAIT_MS : 0;
+    while (link->overfull_count && weir_steady_ms() < until_ms) send_some(link);
     if (!rd_kafka_flush(link->producer.rk, WAIT_MS)) return check_deliveries(link, error);
     weir_link_explain(link, "it has not acknowledged the records that were sent");
     weir_outcome health = check_health(link, error);
@@ -298,7 +345,7 @@ weir_outcome weir_producer_flush(weir_link *base, weir_error **error) {
 }
 
 int64_t weir_producer_delivered(weir_link *base, const weir_topic *changelog, int32_t partition) {
-    int64_t end = ((weir_kafka_link *)base)->outboxes[changelog->index].delivered[partition];
+    int64_t end = ((weir_kafka_link *)base)->targets[changelog->index].backlogs[partition].delivered;
     return end > 0 ? end : WEIR_NO_OFFSET;
 }
 
@@ -309,9 +356,8 @@ weir_outcome weir_producer_begin(weir_link *base, weir_error **error) {
     const weir_link_setup *setup = link->setup;
     link->undelivered = RD_KAFKA_RESP_ERR_NO_ERROR;
     for (size_t i = 0; i < setup->topic_count; i++)
-        if (link->outboxes[i].delivered)
-            memset(link->outboxes[i].delivered, 0,
-                   (size_t)setup->topics[i].partition_count * sizeof(int64_t));
+        for (int32_t partition = 0; partition < setup->topics[i].partition_count; partition++)
+            link->targets[i].backlogs[partition].delivered = 0;
     if (!setup->transactional) return check_health(link, error);
     return judge(link, rd_kafka_begin_transaction(link->producer.rk), error);
 }
