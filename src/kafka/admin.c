@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { QUESTION_MS = 3000, CHANGE_MS = 15000 };
+enum { QUESTION_MS = 3000, CHANGE_MS = 15000, NEVER_MS = 3600000 };
 
 /* One request: begin it, send it with `options` and `queue`, await it, read `reply`, end it. */
 typedef struct request {
@@ -12,20 +12,27 @@ typedef struct request {
     rd_kafka_AdminOptions_t *options;
     rd_kafka_queue_t *queue;
     rd_kafka_event_t *reply;
+    bool is_untimed;
 } request;
 
 static request begin(weir_kafka *kafka, int timeout_ms) {
     rd_kafka_t *rk = kafka->probe.rk;
     request r = {kafka, rd_kafka_AdminOptions_new(rk, RD_KAFKA_ADMIN_OP_ANY),
-                 rd_kafka_queue_new(rk), NULL};
+                 rd_kafka_queue_new(rk), NULL, timeout_ms == NEVER_MS};
     rd_kafka_AdminOptions_set_request_timeout(r.options, timeout_ms, NULL, 0);
     if (timeout_ms == CHANGE_MS)
         rd_kafka_AdminOptions_set_operation_timeout(r.options, timeout_ms - QUESTION_MS, NULL, 0);
     return r;
 }
 
+/* If a request times out before its group's coordinator is found, librdkafka frees it twice once
+ * that is. So such a request is never left to time out: unanswered, it goes with its handle. */
+static request begin_with_coordinator(weir_kafka *kafka) {
+    return begin(kafka, NEVER_MS);
+}
+
 static weir_status await(request *r, const char *what) {
-    r->reply = rd_kafka_queue_poll(r->queue, CHANGE_MS + QUESTION_MS);
+    r->reply = rd_kafka_queue_poll(r->queue, QUESTION_MS + (r->is_untimed ? 0 : CHANGE_MS));
     rd_kafka_resp_err_t code =
         r->reply ? rd_kafka_event_error(r->reply) : RD_KAFKA_RESP_ERR__TIMED_OUT;
     return code ? weir_kafka_later(r->kafka, what, code) : WEIR_OK;
@@ -35,6 +42,7 @@ static weir_status end(request *r, weir_status status) {
     if (r->reply) rd_kafka_event_destroy(r->reply);
     rd_kafka_queue_destroy(r->queue);
     rd_kafka_AdminOptions_destroy(r->options);
+    if (r->is_untimed && !r->reply) weir_handle_close(&r->kafka->probe);
     return status;
 }
 
@@ -288,14 +296,14 @@ static weir_status take_members(request *r, const char *group, weir_arena *arena
 weir_status weir_admin_members(weir_kafka *kafka, const char *group, weir_arena *arena,
                                const weir_group_member **members, size_t *count,
                                weir_error **error) {
-    request r = begin(kafka, QUESTION_MS);
+    request r = begin_with_coordinator(kafka);
     rd_kafka_DescribeConsumerGroups(kafka->probe.rk, &group, 1, r.options, r.queue);
     return end(&r, take_members(&r, group, arena, members, count, error));
 }
 
 static weir_status delete_group(weir_kafka *kafka, const char *group, weir_error **error) {
     rd_kafka_DeleteGroup_t *deletion = rd_kafka_DeleteGroup_new(group);
-    request r = begin(kafka, QUESTION_MS);
+    request r = begin_with_coordinator(kafka);
     rd_kafka_DeleteGroups(kafka->probe.rk, &deletion, 1, r.options, r.queue);
     rd_kafka_DeleteGroup_destroy(deletion);
     weir_status status = await(&r, group);
