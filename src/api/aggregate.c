@@ -119,8 +119,10 @@ static void add_state(call *c, weir_node *node) {
         methods[config->folds.method], config->of_table ? "table" : "stream", kinds[shape->kind],
         c->options.window_ms, shape->advance_ms, config->is_final ? "final" : "updates");
     if (shape->kind != WEIR_WINDOW_NONE) {
-        weir_graph_add_part(c->builder, node, weir_windows_part(shape));
-        if (shape->indexed) weir_graph_add_part(c->builder, node, weir_windows_part(shape));
+        weir_kv_spec part = weir_windows_part(shape);
+        weir_graph_add_part(c->builder, node, part);
+        part.suffix_bytes = 0;
+        if (shape->indexed) weir_graph_add_part(c->builder, node, part);
     }
     weir_graph_store(c->builder, node);
 }

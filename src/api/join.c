@@ -66,9 +66,11 @@ weir_stream *weir_stream_join(weir_builder *builder, weir_stream *left_stream,
     }
     weir_node *node = add_join(builder, &owner, &weir_stream_join_operator, left, right, &options);
     if (!node) return NULL;
-    for (int i = 0; i < 4; i++)
-        weir_graph_add_part(builder, node,
-                            (weir_kv_spec){.ordered = true, .timed = true, .blocks = true});
+    weir_kv_spec part = {.ordered = true, .timed = true, .blocks = true};
+    for (int i = 0; i < 4; i++) {
+        part.suffix_bytes = i < 2 ? 2 * sizeof(int64_t) : 0; /* a record's timestamp and number */
+        weir_graph_add_part(builder, node, part);
+    }
     node->accepts_null_keys = options.type != WEIR_JOIN_INNER;
     node->misses_are_routine = true;
     node->windowing.aggregated = false;

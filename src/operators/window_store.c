@@ -12,8 +12,10 @@ weir_kv_spec weir_windows_part(const weir_window_shape *shape) {
     if (shape->kind == WEIR_WINDOW_UNLIMITED) return (weir_kv_spec){0};
     /* A session moves to a new entry whenever it grows, so compaction would save nothing. */
     bool brief = shape->kind == WEIR_WINDOW_SESSION || shape->size_ms <= SHORT_LIVED_MS;
-    return (weir_kv_spec){
-        .ordered = !shape->advance_ms, .timed = true, .blocks = brief || shape->duplicates};
+    return (weir_kv_spec){.ordered = !shape->advance_ms,
+                          .timed = true,
+                          .blocks = brief || shape->duplicates,
+                          .suffix_bytes = shape->advance_ms ? 0 : PLACE_SIZE};
 }
 
 static weir_status drop_hidden(weir_windows *store) {

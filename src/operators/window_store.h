@@ -47,7 +47,7 @@ typedef struct weir_windows {
     weir_buf at, index_at;
 } weir_windows;
 
-/* The spec of each of its parts. */
+/* The spec of its rows. That of the index has no suffix. */
 weir_kv_spec weir_windows_part(const weir_window_shape *shape);
 
 weir_status weir_windows_open(weir_windows *store, weir_step *step, const weir_window_shape *shape);

@@ -74,11 +74,26 @@ static bool is_above(const weir_kv *kv, weir_bytes key) {
     return weir_bytes_compare(key, bare_bound(&kv->cold.high)) >= 0;
 }
 
-bool weir_cold_covers(const weir_kv *kv, weir_bytes key) {
-    return !is_above(kv, key) && !is_below(kv, key);
+static int64_t time_of(const weir_kv *kv, weir_bytes key) {
+    return kv->spec.timed ? weir_get_i64(key.data) : 0;
 }
 
-weir_status weir_cold_add(weir_kv *kv, weir_bytes key) {
+static weir_bytes stem_of(const weir_kv *kv, weir_bytes key) {
+    if (key.size >= kv->spec.suffix_bytes) key.size -= kv->spec.suffix_bytes;
+    return key;
+}
+
+bool weir_cold_covers(const weir_kv *kv, weir_bytes key) {
+    return !is_above(kv, key) && !is_below(kv, key) &&
+           weir_filter_may_hold(&kv->filter, time_of(kv, key), stem_of(kv, key));
+}
+
+static bool lacks_stem(const weir_kv *kv, weir_bytes prefix) {
+    return kv->spec.suffix_bytes && prefix.size && weir_kv_is_key(kv, prefix) &&
+           !weir_filter_may_hold(&kv->filter, time_of(kv, prefix), prefix);
+}
+
+static weir_status widen(weir_kv *kv, weir_bytes key) {
     weir_cold_end_scan(kv);
     if (!kv->is_cold || is_below(kv, key)) WEIR_TRY(spell(&kv->cold.low, kv, key, false));
     if (!kv->is_cold || is_above(kv, key)) WEIR_TRY(spell(&kv->cold.high, kv, key, true));
@@ -86,14 +101,21 @@ weir_status weir_cold_add(weir_kv *kv, weir_bytes key) {
     return WEIR_OK;
 }
 
+weir_status weir_cold_add(weir_kv *kv, weir_bytes key) {
+    weir_filter_add(&kv->filter, &kv->pool->filter_room, time_of(kv, key), stem_of(kv, key));
+    return widen(kv, key);
+}
+
 static weir_status raise_low(weir_kv *kv, weir_bytes key) {
     if (weir_bytes_compare(key, weir_buf_bytes(&kv->cold.low)) <= 0) return WEIR_OK;
     WEIR_TRY(weir_buf_assign(&kv->cold.low, key));
     kv->is_cold = compare(&kv->cold.low, &kv->cold.high) < 0;
+    if (!kv->is_cold) weir_filter_clear(&kv->filter, &kv->pool->filter_room);
     return WEIR_OK;
 }
 
 weir_status weir_cold_expire(weir_kv *kv, weir_bytes time) {
+    weir_filter_expire(&kv->filter, &kv->pool->filter_room, time_of(kv, time));
     WEIR_TRY(spell(&kv->pool->key, kv, time, false));
     return raise_low(kv, weir_buf_bytes(&kv->pool->key));
 }
@@ -166,13 +188,16 @@ static weir_status discover_end(weir_kv *kv, bool first, int64_t *time_ms) {
     WEIR_TRY(start(kv, all, first));
     if (!kv->scan.at.key.data) return WEIR_OK;
     WEIR_TRY(weir_buf_assign(&kv->pool->key, bare(kv->scan.at.key)));
-    *time_ms = kv->spec.timed ? weir_get_i64(kv->pool->key.data) : 0;
-    return weir_cold_add(kv, weir_buf_bytes(&kv->pool->key));
+    *time_ms = time_of(kv, weir_buf_bytes(&kv->pool->key));
+    return widen(kv, weir_buf_bytes(&kv->pool->key));
 }
 
 weir_status weir_cold_discover(weir_kv *kv) {
     WEIR_TRY(discover_end(kv, true, &kv->disk_first_ms));
-    if (kv->is_cold) WEIR_TRY(discover_end(kv, false, &kv->disk_last_ms));
+    if (kv->is_cold) {
+        WEIR_TRY(discover_end(kv, false, &kv->disk_last_ms));
+        weir_filter_add_all(&kv->filter, kv->disk_first_ms, kv->disk_last_ms);
+    }
     weir_cold_end_scan(kv);
     return WEIR_OK;
 }
@@ -245,6 +270,7 @@ weir_status weir_cold_seek(weir_kv *kv, weir_seek way, weir_bytes key, weir_byte
     bool forward = weir_seek_is_forward(way);
     if (best->key.data && (forward ? is_below(kv, best->key) : is_above(kv, best->key)))
         return WEIR_OK;
+    if (lacks_stem(kv, prefix)) return WEIR_OK;
     weir_range *range = &kv->pool->range;
     weir_cold_scan *scan = &kv->scan;
     WEIR_TRY(range_sought(kv, way, key, prefix, range));
@@ -291,6 +317,7 @@ void weir_cold_release(weir_kv *kv) {
         weir_buf_release(buffers[i]);
         *buffers[i] = weir_buf_on(kv->pool->stock.heap);
     }
+    weir_filter_clear(&kv->filter, &kv->pool->filter_room);
     kv->is_cold = false;
     kv->disk_first_ms = WEIR_END_OF_TIME;
     kv->disk_last_ms = WEIR_NO_TIME;

@@ -22,6 +22,9 @@ typedef struct weir_kv_spec {
     bool blocks;
     /* Not logged, and empty after a restart. It still spills. */
     bool scratch;
+    /* If not 0, each key is a stem and this many bytes more. No stem starts with another, and a
+     * seek's prefix is a whole stem or empty. A seek for an absent stem then spares the disk. */
+    uint8_t suffix_bytes;
 } weir_kv_spec;
 
 /* `*value` is null if the key is absent. */

@@ -1,11 +1,12 @@
 /* The insides of pools, states and parts, which only this room sees.
  *   P1. An item is open, dirty or clean. Only clean ones are evicted, so eviction never writes.
  *   P2. Memory overrules the disk. A deleted key stays as a marker until the disk has lost it too.
- *   P3. Every key that is on disk, unexpired and not in memory lies in its part's cold range.
- *       Nothing outside that range is ever read from disk. */
+ *   P3. Every key that is on disk, unexpired and not in memory lies in its part's cold range,
+ *       and its stem is in the part's filter. No other key is ever read from disk. */
 #ifndef WEIR_STATE_PARTS_H
 #define WEIR_STATE_PARTS_H
 #include "state/changes.h"
+#include "state/filter.h"
 #include "state/index.h"
 #include "state/log.h"
 #include "state/slab.h"
@@ -47,6 +48,7 @@ struct weir_kv {
 
     uint8_t space[WEIR_SPACE_BYTES];
     weir_range cold;
+    weir_filter filter;
     weir_cold_scan scan;
     /* Bounds on the times on disk, all taken as 0 if it is not timed. The first is the greater
      * while the disk has nothing. */
@@ -100,6 +102,7 @@ struct weir_kv_pool {
     weir_error *error;
     weir_stock stock;
     weir_slab slab;
+    weir_filter_room filter_room;
 
     TAILQ_HEAD(, weir_state) states;
     weir_kv **parts; /* by number; NULL where free */

@@ -50,6 +50,7 @@ static weir_kv_pool *new_pool(weir_heap *heap, size_t share_bytes) {
     weir_kv_pool *pool = calloc(1, sizeof *pool);
     if (!pool) return NULL;
     pool->stock.heap = heap;
+    pool->filter_room.stock = &pool->stock;
     set_share(pool, share_bytes);
     size_t page_size = MIN_PAGE_BYTES;
     while (page_size < WEIR_MAX_PAGE_BYTES && page_size < share_bytes / 1024) page_size *= 2;

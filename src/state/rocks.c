@@ -10,7 +10,7 @@
 
 enum {
     BATCH_BYTES = 128 << 10,
-    MAX_LEVEL_BYTES = 64 << 20,
+    MIN_FILE_BYTES = 2 << 20,
     BUFFERED_KEY_BYTES = 32,
     MIN_MEMORY_BYTES = 2 << 20,
     MAX_WRITE_BUFFER_BYTES = 16 << 20
@@ -227,30 +227,37 @@ static weir_status step(weir_medium_cursor *cursor, weir_entry *entry, weir_erro
     return current(c, entry, error);
 }
 
-/* Two write buffers take a third of the memory at most, and the cache, which also holds indexes
- * and filters, takes half. The rest is for compactions and open files. A small write buffer also
- * keeps the log short that an open must read. */
+/* Two write buffers take a third of the memory at most, and the cache, which favours indexes and
+ * filters, takes half. The rest is for compactions and open files. A small write buffer also keeps
+ * the log short that an open must read.
+ *
+ * Slices are about a write buffer each. The first level is as large as the slices that are merged
+ * into it at once, since each merge rewrites it. The last has no filters: the pool's own spare it
+ * most reads of absent keys. */
 static char *open_database(rocks *r, size_t memory_bytes) {
     if (memory_bytes < MIN_MEMORY_BYTES) memory_bytes = MIN_MEMORY_BYTES;
     size_t buffer = memory_bytes / 6;
     if (buffer > MAX_WRITE_BUFFER_BYTES) buffer = MAX_WRITE_BUFFER_BYTES;
     r->buffer_bytes = buffer;
-    char text[1024];
+    char text[2048];
     (void)snprintf(
         text, sizeof text,
         "create_if_missing=true;write_buffer_size=%zu;max_write_buffer_number=2;"
         "allow_concurrent_memtable_write=false;memtable_whole_key_filtering=true;"
         "memtable_prefix_bloom_size_ratio=0.02;compression=kNoCompression;"
         "level_compaction_dynamic_level_bytes=true;max_bytes_for_level_base=%zu;"
-        "max_bytes_for_level_multiplier=6;"
-        "target_file_size_base=16777216;max_open_files=256;skip_stats_update_on_db_open=true;"
+        "max_bytes_for_level_multiplier=8;level0_file_num_compaction_trigger=10;"
+        "level0_slowdown_writes_trigger=30;level0_stop_writes_trigger=40;"
+        "optimize_filters_for_hits=true;compaction_readahead_size=65536;"
+        "target_file_size_base=%zu;max_open_files=384;skip_stats_update_on_db_open=true;"
         "avoid_flush_during_shutdown=true;info_log_level=WARN_LEVEL;keep_log_file_num=2;"
         "max_log_file_size=1048576;max_manifest_file_size=4194304;stats_dump_period_sec=0;"
         "stats_persist_period_sec=0;allow_fallocate=false;"
-        "block_based_table_factory={block_cache=%zu;filter_policy=bloomfilter:10:false;"
+        "block_based_table_factory={filter_policy=bloomfilter:10:false;"
+        "block_cache={capacity=%zu;num_shard_bits=2;high_pri_pool_ratio=0.8};"
         "cache_index_and_filter_blocks=true;index_type=kTwoLevelIndexSearch;"
         "partition_filters=true;checksum=kXXH3;format_version=5}",
-        buffer, buffer < MAX_LEVEL_BYTES / 32 ? buffer * 32 : MAX_LEVEL_BYTES, memory_bytes / 2);
+        buffer, buffer * 10, buffer * 2 + MIN_FILE_BYTES, memory_bytes / 2);
     char *cause = NULL;
     rocksdb_options_t *base = rocksdb_options_create();
     rocksdb_get_options_from_string(base, text, r->options, &cause);

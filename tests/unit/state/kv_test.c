@@ -6,9 +6,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { HASH, ORDERED, WINDOWS, BUFFER, PARTS };
-static const weir_state_spec spec = {
-    "parts", {{0}, {.ordered = true}, {.timed = true}, {.timed = true, .ordered = true}}, PARTS};
+enum { HASH, ORDERED, WINDOWS, BUFFER, PARTS, STEMS = PARTS };
+static const weir_state_spec spec = {"parts",
+                                     {{0},
+                                      {.ordered = true},
+                                      {.timed = true},
+                                      {.timed = true, .ordered = true},
+                                      {.timed = true, .ordered = true, .suffix_bytes = 4}}, PARTS + 1};
 
 typedef struct fixture {
     char folder[64];
@@ -215,6 +219,34 @@ static void hot_keys_stay_in_memory(void **unused) {
     tear_down(&f);
 }
 
+/* Ids that are even exist. With a suffix of 4 bytes, a stem is the upper half of an id. */
+static void absent_keys_and_stems_seldom_reach_the_disk(void **unused) {
+    (void)unused;
+    enum { COUNT = 4000 };
+    fixture f;
+    set_up(&f, 512 << 10);
+    for (int64_t i = 0; i < COUNT; i++) {
+        assert_ok(test_put(part(&f, HASH), 0, 2 * i, 200));
+        assert_ok(test_put(part(&f, STEMS), 0, (2 * i << 32) + 7, 200));
+        relieve(&f);
+    }
+    assert_true(weir_kv_pool_measure(f.pool).evictions > COUNT);
+    for (int64_t odd = 1; odd >= 0; odd--) {
+        for (int64_t id = odd; id < (int64_t)2 * COUNT; id += 2) {
+            test_key key;
+            weir_entry found;
+            weir_bytes from = test_key_of(&key, 0, id << 32);
+            weir_bytes stem = weir_bytes_of(from.data, from.size - 4);
+            assert_ok(weir_kv_seek(part(&f, STEMS), WEIR_AT_OR_AFTER, from, stem, &found));
+            assert_int_equal(test_is_value(found.value, (id << 32) + 7, 200), !odd);
+            assert_int_equal(test_holds(part(&f, HASH), 0, id, 200), !odd);
+            relieve(&f);
+        }
+        if (odd) assert_true(weir_kv_pool_measure(f.pool).disk_reads < COUNT / 10);
+    }
+    tear_down(&f);
+}
+
 /* With the heap closed, any allocation fails, even one that follows a free. */
 static void a_warm_pool_allocates_nothing(void **unused) {
     (void)unused;
@@ -285,6 +317,7 @@ int main(void) {
         cmocka_unit_test(memory_serves_whatever_size_is_in_use),
         cmocka_unit_test(a_spilled_queue_is_read_once),
         cmocka_unit_test(hot_keys_stay_in_memory),
+        cmocka_unit_test(absent_keys_and_stems_seldom_reach_the_disk),
         cmocka_unit_test(a_warm_pool_allocates_nothing),
         cmocka_unit_test(a_folder_that_cannot_be_made_is_named),
     };

@@ -1,0 +1,133 @@
+#include "state/filter.h"
+
+#include "base/hash.h"
+#include "base/times.h"
+
+/* A key sets one bit in each word of one block. A full layer is wrong about once in 200 times. */
+enum { WORDS = 8, KEYS_PER_BLOCK = 21, MIN_BLOCKS = 8 };
+
+typedef struct block {
+    uint32_t words[WORDS];
+} block;
+
+typedef struct weir_filter_layer {
+    struct weir_filter_layer *older;
+    int64_t first_ms;
+    int64_t last_ms;
+    size_t key_count;
+    size_t block_count;
+    block blocks[];
+} layer;
+
+typedef struct probe {
+    uint32_t place;
+    uint64_t bits;
+} probe;
+
+static probe probe_of(weir_bytes key) {
+    uint64_t hash = weir_hash(key, 1);
+    uint32_t place = (uint32_t)hash;
+    return (probe){place, weir_random_next(&hash)};
+}
+
+static size_t block_at(const layer *l, probe p) {
+    return (size_t)((uint64_t)p.place * l->block_count >> 32);
+}
+
+static uint32_t bit_in(probe p, size_t word) {
+    return (uint32_t)1 << (p.bits >> (5 * word) & 31);
+}
+
+static bool layer_holds(const layer *l, int64_t time_ms, probe p) {
+    if (time_ms < l->first_ms || time_ms > l->last_ms) return false;
+    const block *b = &l->blocks[block_at(l, p)];
+    uint32_t missing = 0;
+    for (size_t i = 0; i < WORDS; i++) missing |= bit_in(p, i) & ~b->words[i];
+    return !missing;
+}
+
+static bool holds(const weir_filter *filter, int64_t time_ms, probe p) {
+    if (filter->is_blind && time_ms >= filter->blind_first_ms && time_ms <= filter->blind_last_ms)
+        return true;
+    for (const layer *l = filter->newest; l; l = l->older)
+        __builtin_prefetch(&l->blocks[block_at(l, p)]);
+    for (const layer *l = filter->newest; l; l = l->older)
+        if (layer_holds(l, time_ms, p)) return true;
+    return false;
+}
+
+bool weir_filter_may_hold(const weir_filter *filter, int64_t time_ms, weir_bytes key) {
+    return holds(filter, time_ms, probe_of(key));
+}
+
+static size_t layer_bytes(size_t block_count) {
+    return sizeof(layer) + block_count * sizeof(block);
+}
+
+/* A new layer is as large as those that have not begun to expire, which keeps the chain short. */
+static void grow(weir_filter *filter, weir_filter_room *room, int64_t time_ms) {
+    size_t limit_bytes = room->stock->limit_bytes;
+    size_t least = limit_bytes / 4096 / sizeof(block) + MIN_BLOCKS;
+    size_t most = limit_bytes / 32 / sizeof(block) + MIN_BLOCKS;
+    size_t count = 0;
+    for (const layer *l = filter->newest; l; l = l->older)
+        if (l->first_ms >= filter->floor_ms) count += l->block_count;
+    count = count < least ? least : count;
+    count = count > most ? most : count;
+    if (room->used_bytes + layer_bytes(count) > limit_bytes / 3) return;
+    layer *made = weir_stock_resize(room->stock, NULL, 0, layer_bytes(count));
+    if (!made) return;
+    *made = (layer){filter->newest, time_ms, time_ms, 0, count};
+    memset(made->blocks, 0, count * sizeof(block));
+    filter->newest = made;
+    room->used_bytes += layer_bytes(count);
+}
+
+/* With no room to grow, the newest layer is overfilled. */
+void weir_filter_add(weir_filter *filter, weir_filter_room *room, int64_t time_ms, weir_bytes key) {
+    probe p = probe_of(key);
+    if (holds(filter, time_ms, p)) return;
+    if (!filter->newest ||
+        filter->newest->key_count >= filter->newest->block_count * KEYS_PER_BLOCK)
+        grow(filter, room, time_ms);
+    layer *l = filter->newest;
+    if (!l) {
+        weir_filter_add_all(filter, time_ms, time_ms);
+        return;
+    }
+    block *b = &l->blocks[block_at(l, p)];
+    for (size_t i = 0; i < WORDS; i++) b->words[i] |= bit_in(p, i);
+    l->key_count++;
+    l->first_ms = weir_min(l->first_ms, time_ms);
+    l->last_ms = weir_max(l->last_ms, time_ms);
+}
+
+void weir_filter_add_all(weir_filter *filter, int64_t first_ms, int64_t last_ms) {
+    if (!filter->is_blind || first_ms < filter->blind_first_ms) filter->blind_first_ms = first_ms;
+    if (!filter->is_blind || last_ms > filter->blind_last_ms) filter->blind_last_ms = last_ms;
+    filter->is_blind = true;
+}
+
+static void drop(layer **link, weir_filter_room *room) {
+    layer *l = *link;
+    size_t bytes = layer_bytes(l->block_count);
+    *link = l->older;
+    room->used_bytes -= bytes;
+    (void)weir_stock_resize(room->stock, l, bytes, 0);
+}
+
+void weir_filter_expire(weir_filter *filter, weir_filter_room *room, int64_t time_ms) {
+    filter->floor_ms = time_ms;
+    if (filter->blind_last_ms < time_ms) filter->is_blind = false;
+    for (layer **link = &filter->newest; *link;) {
+        if ((*link)->last_ms < time_ms)
+            drop(link, room);
+        else
+            link = &(*link)->older;
+    }
+}
+
+void weir_filter_clear(weir_filter *filter, weir_filter_room *room) {
+    while (filter->newest) drop(&filter->newest, room);
+    *filter = (weir_filter){0};
+}
