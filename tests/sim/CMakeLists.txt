@@ -16,6 +16,10 @@ add_executable(sim_warm_test warm_test.c)
 target_link_libraries(sim_warm_test PRIVATE weir_sim_parts PkgConfig::cmocka)
 set_target_properties(sim_warm_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+add_executable(sim_building_test building_test.c)
+target_link_libraries(sim_building_test PRIVATE weir_sim_parts weir_sql PkgConfig::cmocka)
+add_test(NAME sim_building COMMAND sim_building_test)
+
 # One seed for each pipeline, which is worth having under the sanitizers. test_simulation.py has more.
 add_test(NAME sim_seeds COMMAND weir_sim 1001 1021)
 add_test(NAME sim_allocations COMMAND weir_sim --allocations 199 --records 30 1001 1005)
