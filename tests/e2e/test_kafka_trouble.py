@@ -3,6 +3,7 @@
 import resource
 import shutil
 import signal
+import subprocess
 from functools import partial
 
 import pytest
@@ -170,6 +171,32 @@ def test_a_disk_that_refuses_writes_loses_nothing(shop):
     assert str(shop.folder / "state") in shop.refusal()
     shop.command = command
     shop.run()
+    shop.check_counts()
+
+
+@pytest.fixture
+def small_disk(shop):
+    """A file system of 4 MiB, mounted at the shop's state folder."""
+    folder = shop.folder / "state"
+    folder.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", folder]
+    if subprocess.run(mount, capture_output=True, check=False).returncode:
+        pytest.skip("this user may not mount a file system")
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def test_a_full_disk_stops_the_run_until_there_is_room(shop, small_disk):
+    shop.create("counts,tiers").order(5000)
+    ballast = small_disk / "ballast"
+    # It runs out on making the folder's files, on opening the database, and on a checkpoint.
+    for free_kib in 0, 4, 12, 100:
+        ballast.unlink(missing_ok=True)
+        ballast.write_bytes(bytes(shutil.disk_usage(small_disk).free - 1024 * free_kib))
+        message = shop.refusal()
+        assert str(small_disk) in message and "No space left" in message and "free" in message
+    ballast.unlink()
+    assert "state_damaged" not in shop.order(100).run()["log"]
     shop.check_counts()
 
 
