@@ -95,6 +95,16 @@ static weir_status add_step(weir_slot *slot, const weir_node *node, bool *marks)
     return find_holders(slot, step, marks);
 }
 
+static weir_lane_use use_of(const weir_graph *graph, const weir_node *entrance) {
+    if (entrance->op != &weir_source_operator || !entrance->info.is_table) return WEIR_LANE_STREAM;
+    for (size_t i = 0; i < graph->node_count; i++) {
+        const weir_state_spec *state = &graph->nodes[i]->state;
+        if (state->part_count && strcmp(state->name, entrance->name) == 0)
+            return WEIR_LANE_STORED_TABLE;
+    }
+    return WEIR_LANE_TABLE;
+}
+
 static weir_status add_lane(weir_slot *slot, weir_inlet *inlet, weir_step *step,
                             weir_merge *merge) {
     weir_lane *lane = weir_arena_alloc(&slot->running, 1, sizeof *lane);
@@ -103,6 +113,7 @@ static weir_status add_lane(weir_slot *slot, weir_inlet *inlet, weir_step *step,
     lane->inlet = inlet;
     lane->task = weir_slot_task(slot, step->node);
     lane->merge = merge;
+    lane->use = use_of(slot->setup.layout->graph, step->node);
     lane->loading = !lane->is_hop && ((const weir_source_config *)step->node->config)->load_first;
     APPEND(slot, inlet->lanes, inlet->lane_count, lane);
     APPEND(slot, merge->lanes, merge->lane_count, lane);

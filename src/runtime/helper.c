@@ -5,7 +5,7 @@
 
 enum {
     SURVEY_MS = 5000,
-    IDLE_SURVEY_MS = 250, /* where time follows the wall clock once an end is confirmed */
+    IDLE_SURVEY_MS = 250, /* for slots that watch their ends */
     WATCH_MS = 2000,
     DOUBT_MS = 500,
     DOUBTS_TO_BELIEVE = 3, /* one broker's metadata may be behind */
@@ -53,11 +53,11 @@ static int64_t select_inputs(const weir_lease *lease, size_t tap) {
     return tap < lease->input_count && lease->stage >= WEIR_LEASE_RESTORING ? 0 : WEIR_NO_OFFSET;
 }
 
-static bool has_idle_time(weir_instance *instance) {
+static bool watches_ends(weir_instance *instance) {
     bool found = false;
     weir_instance_lock(instance);
     for (size_t n = 0; n < instance->slot_count; n++)
-        found |= instance->holders[n] && instance->holders[n]->has_idle_time;
+        found |= instance->holders[n] && instance->holders[n]->watches_ends;
     weir_instance_unlock(instance);
     return found;
 }
@@ -187,7 +187,7 @@ static weir_status do_chore(weir_instance *instance, weir_now now, weir_error **
     } else if (now_ms >= helper->survey_ms) {
         helper->survey_ms = now_ms + IDLE_SURVEY_MS;
         weir_helper_advise(instance, now);
-        if (now_ms - helper->surveyed_ms < SURVEY_MS && !has_idle_time(instance)) return WEIR_OK;
+        if (now_ms - helper->surveyed_ms < SURVEY_MS && !watches_ends(instance)) return WEIR_OK;
         return survey(instance, now, error);
     }
     return WEIR_OK;

@@ -1,6 +1,7 @@
 #include "runtime/inlet.h"
 
 #include "base/error.h"
+#include "base/times.h"
 
 #include <inttypes.h>
 
@@ -63,6 +64,27 @@ weir_status weir_inlet_accept(weir_inlet *inlet, const weir_message *messages, s
     inlet->fetched = messages[count - 1].offset + 1;
     inlet->at_end = inlet->complete = inlet->starved = false;
     inlet->fed_ms = wall_ms;
+    return WEIR_OK;
+}
+
+weir_status weir_inlet_recall_tables(weir_inlet *inlet, int64_t low, weir_error **error) {
+    int64_t committed = inlet->fetched;
+    for (size_t i = 0; inlet->origin && committed > low && i < inlet->lane_count; i++) {
+        weir_lane *lane = inlet->lanes[i];
+        if (lane->use == WEIR_LANE_STREAM) {
+            lane->offset = weir_max(lane->offset, committed);
+            continue;
+        }
+        if (lane->past_use == WEIR_LANE_STREAM) lane->offset = low;
+        /* Reading it again would repeat the updates that it has already sent on. */
+        if (lane->past_use == WEIR_LANE_TABLE && lane->use == WEIR_LANE_STORED_TABLE)
+            return weir_fail(error, WEIR_INCOMPATIBLE,
+                             "table '%s' now needs its rows, but was read so far without storing "
+                             "them; rename it to load it from the beginning of topic '%s', or "
+                             "start over with `weir reset`",
+                             lane->step->node->name, inlet->origin);
+        inlet->fetched = weir_min(inlet->fetched, lane->offset);
+    }
     return WEIR_OK;
 }
 

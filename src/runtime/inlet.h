@@ -22,6 +22,8 @@ typedef struct weir_inlet {
 /* `scratch` is for building frames. */
 weir_status weir_inlet_accept(weir_inlet *inlet, const weir_message *messages, size_t count,
                               int64_t wall_ms, weir_buf *scratch, weir_error **error);
+/* See weir_slot_recall_tables. */
+weir_status weir_inlet_recall_tables(weir_inlet *inlet, int64_t low, weir_error **error);
 bool weir_inlet_wants(const weir_inlet *inlet);
 int64_t weir_inlet_cursor(const weir_inlet *inlet);
 

@@ -28,6 +28,13 @@ typedef struct weir_frame {
     size_t size;
 } weir_frame;
 
+/* What a source's lane is read for. The numbers are stored. */
+typedef enum weir_lane_use {
+    WEIR_LANE_STREAM,
+    WEIR_LANE_TABLE,
+    WEIR_LANE_STORED_TABLE
+} weir_lane_use;
+
 typedef struct weir_lane {
     bool has_head;
     bool is_hop;
@@ -43,6 +50,8 @@ typedef struct weir_lane {
     /* All before this is taken: a source's offset, or a block's and a count of its records. */
     int64_t offset;
     int64_t index;
+    weir_lane_use use;
+    weir_lane_use past_use; /* at its last commit; a new lane counts as a stream's */
 
     struct weir_inlet *inlet;
     struct weir_task *task;

@@ -312,6 +312,21 @@ void weir_lease_share_counts(weir_lease *lease) {
     lease->clock_ms = weir_max(weir_slot_time(lease->slot), WEIR_NO_TIME);
 }
 
+static weir_status recall_tables(weir_lease *lease, size_t input, weir_error **error) {
+    weir_tap *tap = &lease->taps[input];
+    WEIR_TRY(weir_slot_recall_tables(lease->slot, input, tap->low, error));
+    int64_t from = weir_slot_cursor(lease->slot, input);
+    if (from == tap->position) return WEIR_OK;
+    weir_instance_log(lease->worker->instance, WEIR_LOG_INFO, "loading",
+                      "a table has not had offsets %lld to %lld of partition %d of topic '%s', so "
+                      "they are read again for it alone",
+                      (long long)from, (long long)tap->position - 1, tap->partition,
+                      tap->topic->name);
+    close_feed(lease, tap);
+    tap->position = from;
+    return open_feed(lease, tap, error);
+}
+
 static weir_status start_slot(weir_lease *lease, weir_error **error) {
     weir_worker *worker = lease->worker;
     int64_t *offsets = calloc(lease->input_count + 1, sizeof *offsets);
@@ -324,12 +339,13 @@ static weir_status start_slot(weir_lease *lease, weir_error **error) {
     weir_status status = weir_slot_start(lease->slot, offsets, worker->now.wall_ms, error);
     free(offsets);
     WEIR_TRY(status);
+    for (size_t i = 0; i < lease->input_count; i++) WEIR_TRY(recall_tables(lease, i, error));
     lease->intake = weir_lease_count(lease);
     lease->ran_ms = worker->now.steady_ms;
     lease->committed_ms = worker->now.steady_ms;
     weir_instance_lock(worker->instance);
     weir_lease_share_counts(lease);
-    lease->has_idle_time = weir_slot_has_idle_time(lease->slot);
+    lease->watches_ends = weir_slot_watches_ends(lease->slot);
     lease->stage = WEIR_LEASE_RUNNING;
     weir_instance_unlock(worker->instance);
     return WEIR_OK;

@@ -101,7 +101,7 @@ typedef struct weir_lease {
     bool asks_alone; /* its last question went unanswered, and must not hold up others */
     int64_t ask_after_ms;
     bool is_seeded; /* the group has the offsets in `committed` */
-    bool has_idle_time;
+    bool watches_ends;
     bool has_work; /* left over at its last commit, from records below `committed` */
     int64_t clock_ms;
     weir_counts *counts; /* as last committed, by node */

@@ -7,7 +7,11 @@ static bool goes_before(const weir_lane *a, const weir_lane *b) {
 /* Whether `empty` may still bring a record that belongs before `next`'s head. */
 static bool holds_up(const weir_lane *empty, const weir_lane *next) {
     const weir_hop_report *report = &empty->report;
-    if (!empty->is_hop) return !empty->inlet->at_end;
+    if (!empty->is_hop) {
+        /* A table that is catching up need not wait for a reader of its topic that is past it. */
+        bool is_past = empty->inlet == next->inlet && empty->offset > next->head.record.offset;
+        return !empty->inlet->at_end && !is_past;
+    }
     if (report->time_ms > next->time_ms) return false;
     if (report->time_ms == next->time_ms && empty->feeds_table <= next->feeds_table) return false;
     bool same_hop = empty->inlet == next->inlet;
@@ -87,6 +91,14 @@ weir_standing weir_merge_standing(const weir_merge *merge, int64_t wall_ms) {
     return standing;
 }
 
+/* An end that was confirmed long before other records came, as before a pause, says nothing of the
+ * rows that were written with them. */
+static bool is_freshly_complete(const weir_merge *merge, const weir_inlet *table) {
+    for (size_t i = 0; table->complete && i < merge->lane_count; i++)
+        if (merge->lanes[i]->inlet->fed_ms - table->confirmed_ms > WEIR_QUIET_MS) return false;
+    return table->complete;
+}
+
 int64_t weir_merge_tables_read(const weir_merge *merge) {
     int64_t read_ms = WEIR_END_OF_TIME;
     for (size_t i = 0; i < merge->lane_count; i++) {
@@ -95,7 +107,7 @@ int64_t weir_merge_tables_read(const weir_merge *merge) {
         if (lane->has_head)
             read_ms = weir_min(read_ms, lane->time_ms);
         else if (lane->is_hop ? !lane->inlet->at_end || !weir_lane_is_quiet(lane)
-                              : !lane->inlet->complete)
+                              : !is_freshly_complete(merge, lane->inlet))
             read_ms = weir_min(read_ms, weir_max(lane->time_ms, lane->report.time_ms));
     }
     return read_ms;

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 
-enum { VERSION = 1, LANE_FIELDS = 10 };
+enum { VERSION = 1, LANE_FIELDS = 11 };
 
 static void add_numbers(weir_buf *out, const int64_t *numbers, size_t count, int64_t unset) {
     while (count && numbers[count - 1] == unset) count--;
@@ -46,16 +46,20 @@ static void add_lanes(weir_slot *slot, const weir_step *step, weir_buf *out) {
             int64_t fields[LANE_FIELDS] = {
                 lane_id(lane, i), cursor,          offset,           lane->is_hop ? lane->index : 0,
                 lane->loading,    report->time_ms, report->clock_ms, report->drained_ms,
-                report->stamp_ms, report->quiet};
+                report->stamp_ms, report->quiet,   lane->use};
             add_numbers(out, fields, LANE_FIELDS, 0);
         }
     }
 }
 
 static void restore_lane(weir_lane *lane, const int64_t *fields) {
-    lane->loading &= fields[4] != 0;
-    /* If someone has moved the group's offset, the new one holds for every reader. */
-    if (!lane->is_hop && fields[1] != lane->inlet->fetched) return;
+    lane->past_use = (weir_lane_use)fields[10];
+    if (lane->past_use == lane->use) lane->loading &= fields[4] != 0;
+    /* If someone has moved the group's offset back, the new one holds for every reader. */
+    if (!lane->is_hop && fields[1] > lane->inlet->fetched) {
+        lane->offset = lane->inlet->fetched;
+        return;
+    }
     lane->offset = fields[2];
     lane->index = fields[3];
     if (!lane->is_hop) return;

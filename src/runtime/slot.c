@@ -203,6 +203,11 @@ weir_status weir_slot_start(weir_slot *slot, const int64_t *offsets, int64_t wal
     return WEIR_OK;
 }
 
+weir_status weir_slot_recall_tables(weir_slot *slot, size_t input, int64_t low,
+                                    weir_error **error) {
+    return weir_inlet_recall_tables(&slot->inlets[input], low, error);
+}
+
 bool weir_slot_wants(const weir_slot *slot, size_t input) {
     return weir_inlet_wants(&slot->inlets[input]);
 }
@@ -226,9 +231,9 @@ void weir_slot_at_end(weir_slot *slot, size_t input, int64_t offset, bool comple
     inlet->confirmed_ms = wall_ms;
 }
 
-bool weir_slot_has_idle_time(const weir_slot *slot) {
+bool weir_slot_watches_ends(const weir_slot *slot) {
     EACH_TASK (task, slot)
-        if (task->idle_ms) return true;
+        if (task->idle_ms || task->awaits_tables) return true;
     return false;
 }
 

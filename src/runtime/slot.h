@@ -54,6 +54,10 @@ const weir_slot_input *weir_slot_inputs(const weir_slot *slot, size_t *count);
 weir_status weir_slot_start(weir_slot *slot, const int64_t *offsets, int64_t wall_ms,
                             weir_error **error);
 
+/* After the start, moves an input's cursor back for a table that has not read up to it: one that is
+ * new goes to `low`, the first offset there is. Other readers skip what they have had. */
+weir_status weir_slot_recall_tables(weir_slot *slot, size_t input, int64_t low, weir_error **error);
+
 /* Whether to fetch more of an input. Back-pressure is not fetching. */
 bool weir_slot_wants(const weir_slot *slot, size_t input);
 /* Decodes and queues fetched messages, which are lent for the call. */
@@ -62,10 +66,11 @@ weir_status weir_slot_accept(weir_slot *slot, size_t input, const weir_message *
 /* Says that all that can be read of an input has been accepted, up to `offset`. It holds until
  * the next accept, so say it after every batch that reaches the end. `complete` is false if an
  * open transaction hides more. Idle time passes only up to the `wall_ms` of the latest such call,
- * so where weir_slot_has_idle_time, confirm each end with the broker a few times a second. */
+ * and a waiting join trusts only a recent one, so where weir_slot_watches_ends, confirm each end
+ * with the broker a few times a second. */
 void weir_slot_at_end(weir_slot *slot, size_t input, int64_t offset, bool complete,
                       int64_t wall_ms);
-bool weir_slot_has_idle_time(const weir_slot *slot);
+bool weir_slot_watches_ends(const weir_slot *slot);
 
 /* Processes about `limit` records, or fewer if it must wait or the pool is pressed, and adds the
  * work done to `*worked`. Call it at least every 100 ms, input or not. */

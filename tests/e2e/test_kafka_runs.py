@@ -7,7 +7,7 @@ import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
-from e2e.shop import QUICK_FAILOVER, START_MS, order, text
+from e2e.shop import QUICK_FAILOVER, START_MS, USERS, order, text
 from support.broker import wait_until
 
 LATEST, TIME, GROUP = 1, 2, 3
@@ -173,3 +173,28 @@ def test_an_edit_keeps_the_state_that_still_fits(shop):
     assert "store 'counts' was written by a different topology" in shop.refusal(window_ms=1000)
     shop.order(100).run(parts="counts,closed")
     shop.check_counts()
+
+
+@pytest.mark.parametrize(
+    ("name", "parts"), [("log", "copies,log,enriched"), ("users", "copies,enriched")]
+)
+def test_a_table_added_on_a_topic_that_was_read_loads_from_its_beginning(shop, name, parts):
+    shop.create("enriched").run(parts="copies,log", log_name=name)
+    assert "read again" in shop.order(200).run(parts=parts)["log"]
+    assert "read again" not in shop.order(100).run(parts=parts)["log"]
+    shop.check_enriched()
+    assert len(shop.read("log")) == USERS
+
+
+def test_a_table_that_was_left_out_for_a_while_catches_up(shop):
+    shop.create("enriched,log").run()
+    shop.write("users", [("u0", "renamed", 2)])
+    shop.run(parts="log")
+    shop.order(1).run()
+    assert text(shop.read("enriched")) == [("u0", "u0,0,renamed")]
+    assert len(shop.read("log")) == USERS + 1
+
+
+def test_a_table_that_was_not_stored_cannot_be_joined_later(shop):
+    shop.create("enriched").run(parts="log", log_name="users", log_table=1)
+    assert "table 'users' now needs its rows" in shop.order(1).refusal()

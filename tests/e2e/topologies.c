@@ -82,6 +82,17 @@ static void add_enriched(weir_builder *b, weir_stream *from) {
     weir_stream_to(b, enriched, topic("enriched"), NULL);
 }
 
+/* The users' topic as a stream named `log_name=`, or with `log_table=1` as a table. */
+static void add_log(weir_builder *b, weir_stream *from) {
+    (void)from;
+    const weir_source_options *options =
+        WEIR_OPTIONS(source, .name = text_argument("log_name", "log"));
+    weir_stream *log = number_argument("log_table", 0)
+                           ? weir_table_to_stream(b, weir_table_from(b, topic("users"), options))
+                           : weir_stream_from(b, topic("users"), options);
+    weir_stream_to(b, log, topic("log"), NULL);
+}
+
 static void add_counts(weir_builder *b, weir_stream *from) {
     weir_table *counts =
         weir_stream_count(b, from, "counts",
@@ -122,7 +133,7 @@ weir_builder *build_topology(void) {
         void (*add)(weir_builder *b, weir_stream *from);
     } parts[] = {{"copies", add_copy},       {"doubles", add_doubles}, {"routes", add_routes},
                  {"enriched", add_enriched}, {"counts", add_counts},   {"closed", add_closed},
-                 {"paid", add_paid},         {"tiers", add_tiers}};
+                 {"paid", add_paid},         {"tiers", add_tiers},     {"log", add_log}};
     const char *wanted = text_argument("parts", "");
     weir_builder *b = weir_builder_new();
     weir_stream *from = NULL;

@@ -42,17 +42,17 @@ static void at_end(rig *r, int input) {
     weir_slot_at_end(r->slot, r->inputs[input], r->ends[input], true, r->wall_ms);
 }
 
-static int set_up(void **state) {
+static int set_up_join(void **state, int64_t wait_ms) {
     static rig r;
     r = (rig){.wall_ms = NOW, .in_order = true};
     weir_builder *b = weir_builder_new();
     weir_stream *orders = weir_stream_from(b, "orders", NULL);
-    weir_stream_to(
-        b,
-        weir_stream_join_table(b, orders, weir_table_from(b, "users", NULL), "join",
-                               WEIR_OPTIONS(join, .joiner = join_with_plus,
-                                            .foreign_key = after_slash, .type = WEIR_JOIN_LEFT)),
-        "out", NULL);
+    weir_stream_to(b,
+                   weir_stream_join_table(b, orders, weir_table_from(b, "users", NULL), "join",
+                                          WEIR_OPTIONS(join, .joiner = join_with_plus,
+                                                       .foreign_key = after_slash,
+                                                       .type = WEIR_JOIN_LEFT, .wait_ms = wait_ms)),
+                   "out", NULL);
     assert_int_equal(weir_layout_new(b, "app", &r.layout, NULL), WEIR_OK);
     weir_builder_free(b);
     r.layout->topics[weir_layout_find(r.layout, "orders")->index].partition_count = 2;
@@ -71,6 +71,14 @@ static int set_up(void **state) {
     for (int input = ORDERS; input <= USERS; input++) at_end(&r, input);
     *state = &r;
     return 0;
+}
+
+static int set_up(void **state) {
+    return set_up_join(state, 0);
+}
+
+static int set_up_waiting(void **state) {
+    return set_up_join(state, 100);
 }
 
 static int tear_down(void **state) {
@@ -208,6 +216,19 @@ static void a_commit_inside_a_block_repeats_nothing(void **state) {
     assert_string_equal(run(r), "A+-@12, B+-@13, A+-@14");
 }
 
+static void a_waiting_join_distrusts_an_end_from_before_a_pause(void **state) {
+    rig *r = *state;
+    send_block(r, 1, 1, 0, QUIET);
+    send_block(r, 0, 10, 1, QUIET);
+    assert_string_equal(run(r), "");
+    r->wall_ms += 60000;
+    send_block(r, 0, 5000, 1, QUIET);
+    assert_string_equal(run(r), "");
+    assert_true(weir_slot_watches_ends(r->slot));
+    at_end(r, USERS);
+    assert_string_equal(run(r), "A+-@10");
+}
+
 static void a_stranger_on_the_hop_is_an_error(void **state) {
     assert_int_equal(fetch(*state, HOP, (weir_message){.value = weir_bytes_text("{}")}),
                      WEIR_INCOMPATIBLE);
@@ -224,6 +245,8 @@ int main(void) {
         TEST(a_sender_far_ahead_is_not_starved_by_a_busy_table),
         TEST(a_fast_senders_blocks_spill_and_come_back_in_order),
         TEST(a_commit_inside_a_block_repeats_nothing),
+        cmocka_unit_test_setup_teardown(a_waiting_join_distrusts_an_end_from_before_a_pause,
+                                        set_up_waiting, tear_down),
         TEST(a_stranger_on_the_hop_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

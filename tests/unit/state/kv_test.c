@@ -12,7 +12,8 @@ static const weir_state_spec spec = {"parts",
                                       {.ordered = true},
                                       {.timed = true},
                                       {.timed = true, .ordered = true},
-                                      {.timed = true, .ordered = true, .suffix_bytes = 4}}, PARTS + 1};
+                                      {.timed = true, .ordered = true, .suffix_bytes = 4}},
+                                     PARTS + 1};
 
 typedef struct fixture {
     char folder[64];
