@@ -33,11 +33,11 @@ class Run:
 
 
 @contextmanager
-def own_broker() -> Iterator[tuple[Any, Path]]:
+def own_broker(*settings: str) -> Iterator[tuple[Any, Path]]:
     """A broker on loopback, and a folder for state; both are gone afterwards."""
     with (
         tempfile.TemporaryDirectory(prefix="weir-bench-") as name,
-        closing(Cluster(Path(name) / "kafka")) as cluster,
+        closing(Cluster(Path(name) / "kafka", *settings)) as cluster,
     ):
         yield Broker(cluster.address), Path(name)
 
