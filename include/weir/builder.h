@@ -83,6 +83,16 @@ WEIR_API void weir_builder_add_seed(weir_builder *builder, const char *topic,
 
 enum { WEIR_STEP_SOURCE, WEIR_STEP_OPERATOR, WEIR_STEP_SINK };
 
+/* What a step joins. */
+enum {
+    WEIR_SIDES_NONE,
+    WEIR_SIDES_STREAMS,
+    WEIR_SIDES_STREAM_TABLE,
+    WEIR_SIDES_STREAM_GLOBAL,
+    WEIR_SIDES_TABLES,
+    WEIR_SIDES_FOREIGN_KEY /* both the step that finds right rows, and the one that sends results */
+};
+
 typedef struct weir_step_info {
     size_t struct_size;
     const char *name;
@@ -102,6 +112,9 @@ typedef struct weir_step_info {
     int32_t is_keyed;    /* of a source: a join, table or aggregate relies on its placement */
     int32_t group;       /* sources and hops of one group need equal partition counts; else -1 */
     int64_t history_ms;  /* of a versioned table; else -1 */
+    int64_t wait_ms;     /* how long a join of a stream and a table holds a miss; else 0 */
+    int32_t join_sides;  /* WEIR_SIDES_ */
+    int32_t join_type;   /* WEIR_JOIN_, or -1 if it is no join */
 } weir_step_info;
 
 /* 0 unless the builder has passed its check. */

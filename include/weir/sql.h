@@ -82,11 +82,9 @@ WEIR_API const weir_sql_relation *weir_sql_result(const weir_sql *sql, size_t in
 typedef struct weir_sql_insert {
     size_t struct_size;
     const weir_sql_relation *into; /* one of the sources, if any query reads it */
-    weir_bytes row;
-    weir_bytes key; /* as on the topic */
+    weir_bytes key;                /* as on the topic */
     weir_bytes value;
     int64_t timestamp_ms; /* its ROWTIME, or -1 for the time of writing */
-    const char *name;     /* of its seed: its columns and expressions, in a standard spelling */
 } weir_sql_insert;
 
 /* NULL past the last. */

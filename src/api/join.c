@@ -35,6 +35,12 @@ static bool check_options(weir_builder *builder, const weir_owner *owner,
                              "a duration is negative");
 }
 
+static void describe_join(weir_node *node, int32_t sides, const weir_join_options *options) {
+    node->info.join_sides = sides;
+    node->info.join_type = options->type;
+    node->info.wait_ms = options->wait_ms;
+}
+
 static weir_node *add_join(weir_builder *builder, const weir_owner *owner, const weir_operator *op,
                            weir_node *left, weir_node *right, const weir_join_options *options) {
     weir_node *inputs[] = {left, right};
@@ -72,6 +78,7 @@ weir_stream *weir_stream_join(weir_builder *builder, weir_stream *left_stream,
         weir_graph_add_part(builder, node, part);
     }
     node->accepts_null_keys = options.type != WEIR_JOIN_INNER;
+    describe_join(node, WEIR_SIDES_STREAMS, &options);
     node->misses_are_routine = true;
     node->windowing.aggregated = false;
     return weir_as_stream(builder, node);
@@ -161,6 +168,8 @@ weir_stream *weir_stream_join_table(weir_builder *builder, weir_stream *left, we
     weir_node *node = table->is_global ? join_global(builder, &owner, stream, table, &options)
                                        : join_partitioned(builder, &owner, stream, table, &options);
     if (!node) return NULL;
+    describe_join(node, table->is_global ? WEIR_SIDES_STREAM_GLOBAL : WEIR_SIDES_STREAM_TABLE,
+                  &options);
     node->right_is_passive = true;
     node->accepts_null_keys = options.type == WEIR_JOIN_LEFT;
     return weir_as_stream(builder, node);
@@ -191,6 +200,7 @@ weir_table *weir_table_join(weir_builder *builder, weir_table *left_table, weir_
         right = mirror(builder, &owner, right, left->placement, false);
     weir_node *node = add_join(builder, &owner, &weir_table_join_operator, left, right, &options);
     if (!node) return NULL;
+    describe_join(node, WEIR_SIDES_TABLES, &options);
     node->is_table = true;
     node->old_source = WEIR_OLD_FROM_SIDES;
     /* Ask no more than Kafka Streams does: a filter that knows old values sends fewer deletes. */
@@ -207,7 +217,8 @@ weir_table *weir_table_join(weir_builder *builder, weir_table *left_table, weir_
 }
 
 static weir_node *add_replies(weir_builder *builder, const weir_owner *owner, weir_node *left,
-                              weir_node *right, const weir_foreign_config *config) {
+                              weir_node *right, const weir_foreign_config *config,
+                              const weir_join_options *options) {
     weir_node *asks =
         weir_graph_add(builder, &(weir_node_spec){&weir_foreign_request_operator, owner, "requests",
                                                   &left, 1, config, sizeof *config, false});
@@ -223,6 +234,7 @@ static weir_node *add_replies(weir_builder *builder, const weir_owner *owner, we
         weir_graph_add(builder, &(weir_node_spec){&weir_foreign_reply_operator, &plain,
                                                   "subscriptions", inputs, 2, NULL, 0, false});
     if (!replies) return NULL;
+    describe_join(replies, WEIR_SIDES_FOREIGN_KEY, options);
     replies->is_keyed = true;
     for (int i = 0; i < 2; i++)
         weir_graph_add_part(builder, replies, (weir_kv_spec){.ordered = true});
@@ -252,11 +264,12 @@ weir_table *weir_table_join_foreign(weir_builder *builder, weir_table *left_tabl
     weir_graph_need_lookup(builder, right);
     weir_foreign_config config = {options.joiner, options.foreign_key, left,
                                   options.type == WEIR_JOIN_INNER};
-    weir_node *replies = add_replies(builder, &owner, left, right, &config);
+    weir_node *replies = add_replies(builder, &owner, left, right, &config, &options);
     weir_node *node =
         weir_graph_add(builder, &(weir_node_spec){&weir_foreign_result_operator, &owner, NULL,
                                                   &replies, 1, &config, sizeof config, false});
     if (!node) return NULL;
+    describe_join(node, WEIR_SIDES_FOREIGN_KEY, &options);
     node->is_table = node->is_keyed = left->is_keyed = true;
     node->old_source = WEIR_OLD_FROM_STORE;
     node->shown_as = left;

@@ -28,7 +28,7 @@ static weir_status add(weir_inserts *inserts, const weir_sql_insert *insert, int
     weir_record record = {.struct_size = sizeof record,
                           .offset = number,
                           .timestamp_ms = insert->timestamp_ms < 0 ? 0 : insert->timestamp_ms};
-    weir_status status = weir_sql_from_row(converter, &insert->row, false, &record);
+    weir_status status = weir_sql_from_row(converter, weir_sql_insert_row(insert), false, &record);
     if (status == WEIR_FAILED) {
         const char *cause = NULL;
         int32_t reason = weir_sql_converter_fault(converter, &cause);

@@ -91,6 +91,7 @@ static handle add_join(assembly *a, weir_plan_step *step, handle left, handle ri
     options.user = step;
     options.step = common(a, step);
     options.joiner = weir_run_join;
+    options.stored = step->stored;
     options.foreign_key = step->key ? weir_run_key : NULL;
     if (step->shape.is_table)
         return of_table((step->key ? weir_table_join_foreign : weir_table_join)(
@@ -140,7 +141,8 @@ static handle add_step(assembly *a, weir_plan_step *step, handle in, handle othe
     case WEIR_DO_SOURCE: return add_source(a, step);
     case WEIR_DO_FILTER:
         return of_table(
-            weir_table_filter(b, in.table, step->name, OPTIONS(filter, .keep = weir_run_keep)));
+            weir_table_filter(b, in.table, step->name,
+                              OPTIONS(filter, .keep = weir_run_keep, .stored = step->stored)));
     case WEIR_DO_MAP:
         if (!step->shape.is_table) return add_stream_map(a, step, in.stream);
         return of_table(weir_table_map_values(
@@ -177,12 +179,13 @@ static int32_t partitioner_of(const weir_relation *r) {
     return r->source.partitioner == WEIR_PARTITIONER_ANY ? 0 : r->source.partitioner;
 }
 
-static void add_seed(weir_builder *builder, const weir_sql_insert *insert) {
+static void add_seed(weir_builder *builder, const weir_insert *row) {
+    const weir_sql_insert *insert = &row->info;
     const weir_relation *r = (const weir_relation *)insert->into;
     int64_t time_ms = insert->timestamp_ms;
     weir_builder_add_seed(
         builder, r->info.topic,
-        WEIR_OPTIONS(seed, .name = insert->name, .key = insert->key, .value = insert->value,
+        WEIR_OPTIONS(seed, .name = row->name, .key = insert->key, .value = insert->value,
                      .timestamp_ms = time_ms < 0    ? 0
                                      : time_ms == 0 ? WEIR_ZERO_MS
                                                     : time_ms,

@@ -122,6 +122,7 @@ struct weir_relation {
     bool is_read_only; /* CREATE SOURCE */
     bool is_shared;    /* something besides queries writes to its topic */
     bool is_widened;   /* its PARTITIONS is not that of its query's input */
+    bool is_stored;    /* STORED: its rows are kept for state queries */
     bool is_dropped;
     weir_relation *successor; /* by CREATE OR REPLACE */
 
@@ -131,6 +132,13 @@ struct weir_relation {
     weir_plan_step *flow;    /* all that queries read from it */
     weir_plan_step *sink;
 };
+
+/* A row of INSERT ... VALUES. */
+typedef struct weir_insert {
+    weir_sql_insert info; /* first, so that a pointer to it leads here */
+    weir_bytes row;
+    const char *name; /* of its seed */
+} weir_insert;
 
 struct weir_sql {
     atomic_size_t references;
@@ -142,7 +150,7 @@ struct weir_sql {
     size_t step_count;
     weir_relation **sources, **results;
     size_t source_count, result_count;
-    weir_sql_insert *inserts;
+    weir_insert *inserts;
     size_t insert_count;
 };
 

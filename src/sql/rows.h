@@ -5,6 +5,9 @@
 
 #include <weir/sql.h>
 
+/* The packed row of `insert->into->row_type`. */
+const weir_bytes *weir_sql_insert_row(const weir_sql_insert *insert);
+
 /* Makes a source's WEIR_RECORD_DECODED record from a packed row of its `row_type`: sets topic,
  * key, value and that flag, and the timestamp if a column gives one. A row that is `deleted`
  * needs only its key columns. WEIR_FAILED means that the row is to be rejected. */

@@ -2,6 +2,7 @@
 #include "sql/functions/function.h"
 #include "sql/options.h"
 #include "sql/plan/planner.h"
+#include "sql/rows.h"
 #include "sql/run/task.h"
 
 #include <stdlib.h>
@@ -73,5 +74,9 @@ const weir_sql_relation *weir_sql_result(const weir_sql *sql, size_t index) {
 }
 
 const weir_sql_insert *weir_sql_inserted(const weir_sql *sql, size_t index) {
-    return sql && index < sql->insert_count ? &sql->inserts[index] : NULL;
+    return sql && index < sql->insert_count ? &sql->inserts[index].info : NULL;
+}
+
+const weir_bytes *weir_sql_insert_row(const weir_sql_insert *insert) {
+    return &((const weir_insert *)insert)->row;
 }

@@ -142,6 +142,9 @@ static void describe(weir_graph *graph, weir_node *node, const size_t *lines) {
                 : node->op == &weir_sink_operator ? WEIR_STEP_SINK
                                                   : WEIR_STEP_OPERATOR,
         .stage = node->info.stage,
+        .wait_ms = node->info.wait_ms,
+        .join_sides = node->info.join_sides,
+        .join_type = node->info.join_sides ? node->info.join_type : -1,
         .is_table =
             is_source ? ((const weir_source_config *)node->config)->is_table : node->is_table,
         .is_hop = is_hop,

@@ -197,12 +197,11 @@ void weir_judge_joins(weir_findings *findings) {
             judge_widths(findings, &findings->samples[a], &findings->samples[b]);
     const weir_step_info *step;
     for (size_t i = 0; (step = weir_builder_step(findings->builder, i)) != NULL; i++) {
-        if (step->parent_count != 2 || !strstr(step->operation, "join")) continue;
+        /* A waiting join is the cure for rows that come later. */
+        if (step->parent_count != 2 || !step->join_sides || step->wait_ms) continue;
         const weir_survey *left = leftmost_source(findings, step->parents[0]);
         const weir_survey *right = leftmost_source(findings, step->parents[1]);
-        /* A waiting join is the cure for rows that come later. */
-        if (left && right && strcmp(step->operation, "waiting join") != 0)
-            judge_times(findings, step, left, right);
+        if (left && right) judge_times(findings, step, left, right);
     }
 }
 

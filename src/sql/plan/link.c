@@ -50,6 +50,7 @@ static void link_writers(weir_planner *p, weir_relation *r) {
         all = as_kind_of(p, all, r, "retimed");
     }
     for (size_t i = 0; i < r->info.column_count; i++) r->used[i] = true;
+    all->stored |= r->is_stored;
     r->written = all;
     r->sink = weir_plan_step_new(p, WEIR_DO_SINK, all, step_name(p, r, "sink"));
     r->sink->relation = r;
@@ -188,7 +189,7 @@ static void describe_results(weir_planner *p) {
 
 static void link_inserts(weir_planner *p) {
     for (size_t i = 0; i < p->sql->insert_count; i++) {
-        weir_relation *into = (weir_relation *)p->sql->inserts[i].into;
+        weir_relation *into = (weir_relation *)p->sql->inserts[i].info.into;
         /* On Kafka its topic must exist, unless the script says how to create it. */
         into->info.is_optional = p->sql->rows || into->partition_count;
         if (into->successor)

@@ -89,17 +89,18 @@ static weir_value evaluate(weir_planner *p, weir_eval *eval, const weir_ast *ast
 }
 
 static void encode(weir_planner *p, const weir_statement *s, weir_values_kit *kit,
-                   const weir_value *values, weir_sql_insert *insert) {
+                   const weir_value *values, weir_insert *made) {
+    weir_sql_insert *insert = &made->info;
     const weir_type *type = insert->into->row_type;
     size_t size = weir_row_size(type, values);
     if (size > WEIR_VALUE_SIZE_LIMIT)
         weir_refuse(p->cx, s->values.span, NULL, "the row is too large");
     uint8_t *row = WEIR_NEW(p->cx, uint8_t, size);
     weir_row_store(type, values, row);
-    insert->row = weir_view(row, size);
+    made->row = weir_view(row, size);
 
     weir_record message = {.struct_size = sizeof message};
-    weir_status status = weir_wire_message_of_row(kit->converter, insert->row, &message);
+    weir_status status = weir_wire_message_of_row(kit->converter, made->row, &message);
     if (status == WEIR_NO_MEMORY) weir_stop(p->cx);
     const char *detail = NULL;
     weir_sql_converter_fault(kit->converter, &detail);
@@ -144,8 +145,8 @@ void weir_plan_insert_values(weir_planner *p, const weir_statement *s, weir_rela
     if (!values) weir_stop(p->cx);
     for (size_t i = 0; i < into->info.column_count; i++) values[i] = weir_null_value();
 
-    weir_sql_insert insert = {
-        .struct_size = sizeof insert, .into = &into->info, .timestamp_ms = -1};
+    weir_insert insert = {
+        .info = {.struct_size = sizeof insert.info, .into = &into->info, .timestamp_ms = -1}};
     for (size_t i = 0; i < s->values.count; i++) {
         const weir_ast *ast = s->values.items[i];
         if (columns[i] != rowtime_column) {
@@ -155,10 +156,10 @@ void weir_plan_insert_values(weir_planner *p, const weir_statement *s, weir_rela
         weir_value time = evaluate(p, &kit->eval, ast, weir_type_of(WEIR_TYPE_BIGINT));
         if (time.is_null || time.integer < 0)
             weir_refuse(p->cx, ast->span, NULL, "ROWTIME cannot be null or negative");
-        insert.timestamp_ms = time.integer;
+        insert.info.timestamp_ms = time.integer;
     }
     encode(p, s, kit, values, &insert);
     insert.name = seed_name(p, s, into, columns);
-    WEIR_APPEND(p->cx, weir_sql_insert, p->sql->inserts, p->sql->insert_count, insert);
+    WEIR_APPEND(p->cx, weir_insert, p->sql->inserts, p->sql->insert_count, insert);
     into->is_shared = true;
 }

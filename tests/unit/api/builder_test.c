@@ -1,6 +1,7 @@
 /* Mistakes in a topology, the life of callbacks' state, and failing callbacks. */
 #include "support/pipeline.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static void mistakes_name_their_step(void **state) {
@@ -43,6 +44,50 @@ static void mistakes_name_their_step(void **state) {
     weir_stream_join(b, in, in, "join",
                      WEIR_OPTIONS(join, .joiner = join_with_plus, .before_ms = -2, .after_ms = 1));
     assert_refused(b, "its window is empty");
+}
+
+static void joins_are_described(void **state) {
+    (void)state;
+    weir_builder *b = weir_builder_new();
+    weir_stream *in = weir_stream_from(b, "in", NULL);
+    weir_table *rows = weir_table_from(b, "rows", NULL);
+    weir_table *global = weir_table_from(b, "global", WEIR_OPTIONS(source, .global = 1));
+#define JOIN(...) WEIR_OPTIONS(join, .joiner = join_with_plus, __VA_ARGS__)
+    weir_stream_join(b, in, in, "a", JOIN(.type = WEIR_JOIN_OUTER));
+    weir_stream_join_table(b, in, rows, "b", JOIN(.wait_ms = 5));
+    weir_stream_join_table(b, in, global, "c", JOIN(.type = WEIR_JOIN_LEFT));
+    weir_table_join(b, rows, rows, "d", JOIN(.type = WEIR_JOIN_INNER));
+    weir_table_join_foreign(b, rows, rows, "e", JOIN(.foreign_key = after_slash));
+    assert_int_equal(weir_builder_check(b, NULL), WEIR_OK);
+    char joins[200] = "";
+    const weir_step_info *step;
+    for (size_t i = 0; (step = weir_builder_step(b, i)) != NULL; i++) {
+        size_t used = strlen(joins);
+        if (step->join_sides != WEIR_SIDES_NONE || step->join_type != -1 || step->wait_ms)
+            (void)snprintf(joins + used, sizeof joins - used, "%s %d %d %d; ", step->name,
+                           step->join_sides, step->join_type, (int)step->wait_ms);
+    }
+    assert_string_equal(joins,
+                        "a 1 2 0; b 2 0 5; c 3 1 0; d 4 0 0; e.subscriptions 5 0 0; e 5 0 0; ");
+    weir_builder_free(b);
+}
+
+static void mistakes_in_seeds(void **state) {
+    (void)state;
+    const struct {
+        const char *topic;
+        const weir_seed_options *options;
+        const char *words;
+    } cases[] = {{"in", NULL, "a seed needs a name"},
+                 {NULL, WEIR_OPTIONS(seed, .name = "a"), "a seed needs a topic"},
+                 {"in", WEIR_OPTIONS(seed, .name = "a", .partition_count = -1), "out of range"},
+                 {"in", WEIR_OPTIONS(seed, .name = "a", .partitioner = WEIR_PARTITIONER_ANY),
+                  "partitioner"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        weir_builder *b = weir_builder_new();
+        weir_builder_add_seed(b, cases[i].topic, cases[i].options);
+        assert_refused(b, cases[i].words);
+    }
 }
 
 static void stray_handles_are_errors(void **state) {
@@ -256,6 +301,8 @@ static void a_callers_mistake_does_not_break_the_driver(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(mistakes_name_their_step),
+        cmocka_unit_test(joins_are_described),
+        cmocka_unit_test(mistakes_in_seeds),
         cmocka_unit_test(stray_handles_are_errors),
         cmocka_unit_test(a_newer_callers_options_pass_only_if_unused),
         cmocka_unit_test(each_task_has_its_own_state_and_release_runs_once),

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "format/row.h"
+#include "sql/plan.h"
 #include "sql/rows.h"
 
 #include <cmocka.h>
@@ -66,6 +67,19 @@ static void push(weir_driver *driver, const char *topic, const char *key, const 
                           .partition = -1,
                           .offset = -1};
     assert_int_equal(weir_driver_push(driver, &record, 1, NULL), WEIR_OK);
+}
+
+/* Kafka keeps these names' hashes, so a new spelling would insert every row again. */
+static void inserted_rows_keep_their_names(void **state) {
+    (void)state;
+    weir_sql *sql = plan(SHOP "insert into orders (note, ROWTIME, id, cents, at, buyer) values"
+                              " ('it''s', 5, concat('a', cast(-1.50 as string)), (2+3)*4,"
+                              "  unix_timestamp(timestampadd(days, 1, '2024-01-01')), null);",
+                         false);
+    assert_string_equal(sql->inserts[0].name,
+                        "AT=UNIX_TIMESTAMP(TIMESTAMPADD(DAYS, 1, '2024-01-01'));CENTS=(2 + 3) * 4;"
+                        "ID=CONCAT('a', CAST(-1.50 AS STRING));NOTE='it''s';ROWTIME=5;");
+    weir_sql_free(sql);
 }
 
 static void describes_sources_and_results(void **state) {
@@ -305,6 +319,7 @@ static void an_outer_join_without_grace_warns(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(describes_sources_and_results),
+        cmocka_unit_test(inserted_rows_keep_their_names),
         cmocka_unit_test(steps_are_named_after_what_they_build),
         cmocka_unit_test(a_hop_is_added_only_where_a_key_changes),
         cmocka_unit_test(partitions_on_a_result_make_it_fit_a_wider_topic),
