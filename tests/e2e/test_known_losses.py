@@ -116,6 +116,21 @@ def test_keys_of_different_types(job):
     assert job.values() == ["o1,gold"]
 
 
+@pytest.mark.parametrize(("order_key", "customer_key"), [("BIGINT", "INT"), ("INT", "BIGINT")])
+def test_an_int_key_meets_a_bigint_key(job, order_key, customer_key):
+    job.create("orders", "customers", partitions=4)
+    forms, keys = {"INT": ">i", "BIGINT": ">q"}, [42, -42, 0, 7, 2**31 - 1]
+    for topic, form, time_ms in ("customers", customer_key, 1000), ("orders", order_key, 2000):
+        records = [(struct.pack(forms[form], key), f"n{key}", time_ms) for key in keys]
+        if form == "BIGINT":
+            records.append((struct.pack(">q", 2**32 + 42), "not 42", time_ms))
+        job.broker.produce(job.prefix + topic, records)
+    sql = enrich().replace("k STRING KEY", f"k {order_key} KEY")
+    job.run(sql.replace("k STRING PRIMARY", f"k {customer_key} PRIMARY"))
+    assert sorted(job.values()) == sorted(f"n{key},n{key}" for key in keys)
+    assert [reason for reason, _ in job.rejects()] == ["no match"] * (order_key == "BIGINT")
+
+
 def test_a_left_row_that_is_not_where_its_key_hashes(job):
     job.create("orders", "customers", partitions=4)
     job.send("customers s1=north@1000", "orders [p1] key=x,s1@2000")

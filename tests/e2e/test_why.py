@@ -77,6 +77,28 @@ def test_a_row_that_a_query_filters_out(folder):
     assert "was filtered out by BEST" in why(folder, sql, [row("c1", 1000)])
 
 
+@pytest.mark.parametrize(
+    ("settings", "partner", "reason"),
+    [
+        (["MAX_FUTURE='1 HOUR'"], row("c1", 4102444800000), "future timestamp"),
+        ([], row("c1", None), "bad timestamp"),
+        ([], row("c1", "noon"), "undecodable"),
+    ],
+)
+def test_a_partner_that_was_rejected_upstream(folder, settings, partner, reason):
+    sql = ORDERS + customers(*settings) + JOIN.format("JOIN", "")
+    told = why(folder, sql, [row("c2", 1000), partner])
+    place = "customers, partition 0, offset 1"
+    assert f"({place}) was rejected by CUSTOMERS as {reason}." in told
+    assert ("Its partner" if settings else "A record that mentions that key") in told
+    assert f"CUSTOMERS: rejected as {reason}" in why(folder, sql, [row("c2", 1), partner], key="c1")
+
+
+def test_an_unreadable_row_with_a_longer_key_is_no_partner(folder):
+    sql = ORDERS + customers() + JOIN.format("JOIN", "")
+    assert "never existed" in why(folder, sql, [row("c2", 1), row("c12", None), row("abc1", None)])
+
+
 def test_a_partner_outside_the_window(folder):
     others = declare("customers", "k STRING KEY, tier STRING, ts BIGINT", "TIMESTAMP='ts'")
     sql = ORDERS + others + JOIN.format("JOIN", "WITHIN 1 SECOND GRACE PERIOD 0 SECONDS")
@@ -122,10 +144,12 @@ def test_causes_on_kafka(job):
     job.send("customers h=a@1000", "customers h=b@90000", "orders h=o@91000", "orders h=o@2000")
     job.broker.produce(job.prefix + "customers", [(struct.pack(">i", 42), "gold", 1000)])
     job.send("orders 42=o2@2000")
+    job.send("customers bad=too,many@1000", "orders bad=o3@2000")
     topics = set(job.broker.topics())
     for key, cause in {
         "c1": "another partition: 3 on the other side",
         "h": "older than the kept history",
+        "bad": "was rejected by CUSTOMERS as undecodable",
         "42": "the key 42 (4 bytes)",
     }.items():
         assert cause in job.command("why", on_kafka("HISTORY='10 SECONDS'"), "--key", key).stdout

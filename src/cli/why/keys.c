@@ -56,6 +56,22 @@ const char *weir_near_miss(weir_bytes a, weir_bytes b) {
     return weir_same_key(bare(a, &rooms[0]), bare(b, &rooms[1])) ? "type or format" : NULL;
 }
 
+static bool is_in_word(weir_bytes text, size_t at) {
+    return at < text.size && (isalnum(text.data[at]) || text.data[at] >= 0x80 ||
+                              text.data[at] == '_' || text.data[at] == '-');
+}
+
+bool weir_mentions_key(weir_bytes text, weir_bytes key) {
+    weir_words room;
+    if (!text.data || !key.data) return false;
+    key = bare(key, &room);
+    for (size_t at = 0; key.size && at + key.size <= text.size; at++)
+        if (memcmp(text.data + at, key.data, key.size) == 0 && !(at && is_in_word(text, at - 1)) &&
+            !is_in_word(text, at + key.size))
+            return true;
+    return false;
+}
+
 weir_words weir_key_words(weir_bytes key) {
     weir_words words = {"null"};
     weir_words number;

@@ -11,4 +11,6 @@ const char *weir_near_miss(weir_bytes a, weir_bytes b);
 
 /* A key for a message: quoted text, a number if it is a binary integer, or else hex. */
 weir_words weir_key_words(weir_bytes key);
+/* Whether the key is a whole word of some text. */
+bool weir_mentions_key(weir_bytes text, weir_bytes key);
 #endif

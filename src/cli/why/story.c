@@ -46,10 +46,19 @@ static weir_sighting sighting_of(const weir_story *story, const weir_event *even
     return seen;
 }
 
+/* A source that cannot read a row cannot tell its key either, or what a query would make its key.
+ */
+static bool may_have_key(const weir_event *event, weir_bytes key) {
+    return event->step->kind == WEIR_STEP_SOURCE && event->fate == WEIR_FATE_REJECTED &&
+           !(event->step->is_table && event->record->key.data) &&
+           weir_mentions_key(event->rendered->value, key);
+}
+
 /* A key is named as it is rendered, with or without the quotes of a string. */
 static bool is_wanted(const weir_story *story, const weir_event *event) {
     weir_bytes shown = event->rendered->key;
-    if (weir_same_key(event->record->key, story->wanted) || weir_same_key(shown, story->wanted))
+    if (weir_same_key(event->record->key, story->wanted) || weir_same_key(shown, story->wanted) ||
+        may_have_key(event, story->wanted))
         return true;
     return shown.size >= 2 && shown.data[0] == '"' &&
            weir_same_key((weir_bytes){shown.data + 1, shown.size - 2}, story->wanted);
@@ -122,6 +131,10 @@ static void weigh_partner(const weir_story *story, weir_miss *miss, const weir_e
         miss->nearest = seen;
 }
 
+static bool is_upstream(const weir_story *story, const weir_miss *miss, const weir_event *event) {
+    return miss->upstream[weir_step_index(story->builder, event->step)];
+}
+
 static void search_for(const weir_story *story, weir_miss *miss, const weir_event *event) {
     const weir_record *record = event->record;
     const weir_step_info *join = miss->at.step;
@@ -129,13 +142,15 @@ static void search_for(const weir_story *story, weir_miss *miss, const weir_even
         weir_builder_step(story->builder, join->parents[join->parent_count - 1]);
     bool is_partner = other->is_global ? event->step == other
                                        : event->step == join && record->input != miss->at.input;
+    if (may_have_key(event, miss->key) && is_upstream(story, miss, event))
+        miss->unreadable = sighting_of(story, event);
     if (!weir_same_key(record->key, miss->key)) {
         if (!is_partner || miss->similar.step || !record->value.data) return;
         miss->difference = weir_near_miss(record->key, miss->key);
         if (miss->difference) miss->similar = sighting_of(story, event);
     } else if (is_partner) {
         weigh_partner(story, miss, event);
-    } else if (record->value.data && miss->upstream[weir_step_index(story->builder, event->step)] &&
+    } else if (record->value.data && is_upstream(story, miss, event) &&
                (event->fate == WEIR_FATE_REJECTED || event->fate == WEIR_FATE_ABSORBED)) {
         miss->dropped = sighting_of(story, event);
     }

@@ -29,13 +29,14 @@ typedef struct weir_sighting {
 typedef struct weir_miss {
     weir_sighting at;
     weir_bytes key;
-    bool *upstream;          /* by step: it lies on the other side */
-    weir_sighting before;    /* the key's last update before the miss, */
-    weir_sighting after;     /* its first row after it, */
-    weir_sighting nearest;   /* the one closest in time, */
-    weir_sighting elsewhere; /* one in another partition, */
-    weir_sighting dropped;   /* one that did not get as far as the join, */
-    weir_sighting similar;   /* and one whose key is almost the same. */
+    bool *upstream;           /* by step: it lies on the other side */
+    weir_sighting before;     /* the key's last update before the miss, */
+    weir_sighting after;      /* its first row after it, */
+    weir_sighting nearest;    /* the one closest in time, */
+    weir_sighting elsewhere;  /* one in another partition, */
+    weir_sighting dropped;    /* one that did not get as far as the join, */
+    weir_sighting unreadable; /* one that its source rejected, whose text has the key, */
+    weir_sighting similar;    /* and one whose key is almost the same. */
     const char *difference;
     bool has_history; /* the other side is a versioned table */
 } weir_miss;

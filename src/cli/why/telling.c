@@ -98,20 +98,15 @@ static void explain_later_row(const weir_miss *miss, const weir_sighting *row, b
             place_of(row).text, cure);
 }
 
-/* Whether a table's update, rather than a stream's record, led to this step's first input. */
-static bool is_table_join(const weir_step_info *join) {
-    return join->is_table || strcmp(join->operation, "foreign-key reply") == 0;
-}
-
 static void explain(const weir_miss *miss) {
     const weir_sighting *at = &miss->at;
-    bool is_windowed = strcmp(at->step->operation, "stream-stream join") == 0;
+    int32_t sides = at->step->join_sides;
     weir_print_line("%s found no partner under the key %s for the record from %s.", at->step->name,
                     weir_key_words(miss->key).text, place_of(at).text);
     if (at->reason == WEIR_REASON_HISTORY_EXPIRED)
         weir_print_line(
             "  The record is older than the kept history. Lengthen the table's HISTORY.");
-    else if (is_windowed && miss->nearest.step)
+    else if (sides == WEIR_SIDES_STREAMS && miss->nearest.step)
         explain_window(miss);
     else if (miss->before.step && miss->before.is_delete && miss->nearest.step &&
              miss->nearest.number < at->number)
@@ -121,7 +116,7 @@ static void explain(const weir_miss *miss) {
                           miss->after.step && !(miss->before.step && !miss->before.is_delete)
                               ? &miss->after
                               : &miss->nearest,
-                          is_table_join(at->step));
+                          sides == WEIR_SIDES_TABLES || sides == WEIR_SIDES_FOREIGN_KEY);
     else if (miss->elsewhere.step)
         weir_print_line("  The key is in another partition: %d on the other side (%s), and %d "
                         "here. The producers "
@@ -138,6 +133,10 @@ static void explain(const weir_miss *miss) {
     else if (miss->similar.step)
         weir_print_line("  The other side has the key %s (%s), which differs only in %s.",
                         miss->similar.key.text, place_of(&miss->similar).text, miss->difference);
+    else if (miss->unreadable.step)
+        weir_print_line("  A record that mentions that key (%s) was rejected by %s as %s. %s",
+                        place_of(&miss->unreadable).text, miss->unreadable.step->name,
+                        weir_reason_name(miss->unreadable.reason), miss->unreadable.detail);
     else
         weir_print_line("  That key never existed on the other side.");
 }
