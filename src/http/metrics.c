@@ -21,16 +21,18 @@ static const metric step_metrics[] = {
 
 #define INPUT(field) offsetof(weir_input_report, field)
 static const metric input_metrics[] = {
-    {"input_lag", INPUT(lag), "Offsets from the committed one to the end of the partition."},
+    {"input_lag_offsets", INPUT(lag),
+     "Offsets from the committed one to the end of the partition."},
     {"input_committed_offset", INPUT(committed_offset), "The next offset to commit."},
     {"input_end_offset", INPUT(end_offset), "The end of the partition."},
-    {"input_skipped_total", INPUT(skipped), "Offsets that were deleted before they were read."},
+    {"input_skipped_offsets_total", INPUT(skipped),
+     "Offsets that were deleted before they were read."},
     {"input_event_time_seconds", INPUT(clock_ms),
      "The event-time clock of the partition's tasks."}};
 
 #define STORE(field) offsetof(weir_store_report, field)
 static const metric store_metrics[] = {
-    {"store_entries", STORE(entries), "Entries in memory."},
+    {"store_memory_entries", STORE(entries), "Entries in memory."},
     {"store_memory_bytes", STORE(memory_bytes), "Memory that the store holds."},
     {"store_disk_bytes", STORE(disk_bytes), "Disk that the store takes."},
     {"store_restored_offsets", STORE(restored), "Changelog offsets replayed by the last restore."},
@@ -38,10 +40,10 @@ static const metric store_metrics[] = {
 
 #define PROCESS(field) offsetof(weir_report, field)
 static const metric process_metrics[] = {
-    {"aborts_total", PROCESS(aborts), "Transactions that were aborted."},
+    {"commit_aborts_total", PROCESS(aborts), "Transactions that were aborted."},
     {"commit_last_duration_seconds", PROCESS(commit_last_ms), "How long the last commit took."},
     {"commit_max_duration_seconds", PROCESS(commit_max_ms), "How long the slowest commit took."},
-    {"last_commit_timestamp_seconds", PROCESS(last_commit_wall_ms), "When the last commit was."},
+    {"commit_last_timestamp_seconds", PROCESS(last_commit_wall_ms), "When the last commit was."},
     {"memory_bytes", PROCESS(memory_bytes), "Memory in use for state and records."},
     {"memory_limit_bytes", PROCESS(memory_limit_bytes), "The share of the budget for those."}};
 
@@ -137,15 +139,20 @@ static void put_stores(weir_buf *out, const weir_report *report) {
     }
 }
 
+static void put_gauge(weir_buf *out, const char *name, const char *help, int64_t value) {
+    declare(out, name, help);
+    put_sample(out, name, NULL, value);
+}
+
 static void put_process(weir_buf *out, const weir_report *report) {
     declare(out, "phase", "1 for the phase that the process is in.");
     for (int32_t phase = 0; weir_app_phase_name(phase); phase++)
         put_sample(out, "phase", LABELS("phase", weir_app_phase_name(phase)),
                    phase == report->phase);
-    declare(out, "partitions", "Those of the application, and those owned and running here.");
-    put_sample(out, "partitions", LABELS("which", "all"), report->partition_count);
-    put_sample(out, "partitions", LABELS("which", "owned"), report->partitions_owned);
-    put_sample(out, "partitions", LABELS("which", "running"), report->partitions_running);
+    put_gauge(out, "partitions", "Partitions of the whole application.", report->partition_count);
+    put_gauge(out, "partitions_owned", "Those that this process owns.", report->partitions_owned);
+    put_gauge(out, "partitions_running", "Those that it is processing.",
+              report->partitions_running);
     weir_put_text(out, "# HELP weir_commit_duration_seconds How long commits take.\n"
                        "# TYPE weir_commit_duration_seconds summary\n");
     put_sample(out, "commit_duration_seconds_sum", NULL, report->commit_total_ms);

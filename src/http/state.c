@@ -228,8 +228,11 @@ void weir_state_query(weir_tables *tables, const char *name, struct MHD_Connecti
                       weir_reply *reply) {
     request r = {.tables = tables, .table = weir_tables_find(tables, name), .reply = reply};
     if (!r.table) {
-        weir_reply_refuse(reply, MHD_HTTP_NOT_FOUND,
-                          "no stored table is called '%.200s'; /state lists those there are", name);
+        weir_reply_refuse(
+            reply, MHD_HTTP_NOT_FOUND,
+            "no stored table is called '%.200s'; /state lists those there are. A join's "
+            "result is stored only WITH (STORED=true)",
+            name);
         return;
     }
     MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, take_parameter, &r);

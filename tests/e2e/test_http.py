@@ -140,7 +140,9 @@ def test_queries_and_metrics_of_one_process(job):
 
     def steady_metrics():
         text = server.get("/metrics").text
-        lags = [n for key, n in samples(text).items() if key[0] == "input_lag" and "source" in key]
+        lags = [
+            n for k, n in samples(text).items() if k[0] == "input_lag_offsets" and "source" in k
+        ]
         return lags == [0] * 4 and text
 
     text = wait_until(steady_metrics, "no lag")
@@ -151,7 +153,69 @@ def test_queries_and_metrics_of_one_process(job):
     assert metrics["step_rejected_total", "CLICKS", "undecodable"] == 1
     assert metrics["commit_duration_seconds_count",] > 0
     assert 2.2 <= max(n for key, n in metrics.items() if key[0] == "input_event_time_seconds") < 3
-    assert ("store_entries", "PAIRS.aggregate", "0") in metrics
+    assert ("store_memory_entries", "PAIRS.aggregate", "0") in metrics
+
+
+KINDS = (
+    CLICKS
+    + source("TABLE", "pages", "page INT PRIMARY KEY, title STRING", "KEY_FORMAT='JSON'")
+    + source("TABLE", "homes", "id STRING PRIMARY KEY, page INT")
+    + source("TABLE", "names", "id STRING PRIMARY KEY, name STRING", "GLOBAL=true")
+    + """
+CREATE TABLE visits WITH (KAFKA_TOPIC='${T}visits') AS SELECT c.id AS id, COUNT(name) AS n
+  FROM clicks c JOIN names n ON c.id = n.id WINDOW SESSION (1 SECOND) GROUP BY c.id;
+CREATE TABLE titled WITH (KAFKA_TOPIC='${T}titled', STORED=true) AS
+  SELECT id, title FROM homes h JOIN pages p ON h.page = p.page;
+CREATE TABLE filtered WITH (KAFKA_TOPIC='${T}filtered', STORED=true) AS
+  SELECT id, title FROM homes h LEFT JOIN pages p ON h.page = p.page WHERE id <> 'a';
+CREATE TABLE unstored WITH (KAFKA_TOPIC='${T}unstored') AS
+  SELECT id, title FROM homes h JOIN pages p ON h.page = p.page;
+"""
+)
+
+
+def test_sessions_global_tables_and_foreign_key_joins_on_two_processes(job):
+    job.create("clicks", "pages", "homes", "names", partitions=2)
+    ids = "a", "b", "d", "e"
+    job.send("pages 1=one@1", "pages 2=two@1", *(f"names {k}={k.upper()}@1" for k in ids))
+    job.send("homes a=1@10", "homes b=2@10", "homes d=2@10", "homes e=3@10")
+    job.send(*(f"clicks {k}=1@{time}" for time in (1000, 2500, 1800, 9000) for k in ids))
+    servers = [Server(job, KINDS, name=name) for name in "ab"]
+    wait_until(lambda: all(s.status()["partitions_owned"] == 1 for s in servers), "a share each")
+    redirected = set()
+
+    def rows(table, key, **parameters):
+        """What the first process answers, or the one that it redirects to."""
+        answer = servers[0].query(table, key=key, **parameters)
+        if answer.status == 307:
+            redirected.add(table)
+            answer = servers[1].settled(answer.headers["Location"].removeprefix(servers[1].url))
+        return answer.json().get("rows", [])
+
+    def titles(table):
+        return {row["key"]: row["value"]["TITLE"] for k in ids for row in rows(table, k)}
+
+    def sessions(key, **times):
+        found = rows("visits", key, **times)
+        return [(row["window_start"], row["window_end"], row["value"]["N"]) for row in found]
+
+    both = [(1000, 2500, 3), (9000, 9000, 1)]
+    wait_until(lambda: all(sessions(key) == both for key in ids), "the merged sessions")
+    assert sessions("a", from_time=2000, to_time=2100) == both[:1]
+    assert sessions("a", from_time=2501) == both[1:]
+
+    wait_until(lambda: titles("titled") == {"a": "one", "b": "two", "d": "two"}, "the join")
+    job.send("pages 1=~@20", "pages 2=deux@20")
+    wait_until(lambda: titles("titled") == {"b": "deux", "d": "deux"}, "the fan-out")
+    wait_until(lambda: titles("filtered") == {"b": "deux", "d": "deux", "e": None}, "the filter")
+    assert "STORED=true" in servers[0].get("/state/unstored").json()["error"]
+
+    for server in servers:
+        page = server.query("names").json()
+        assert ([row["key"] for row in page["rows"]], page["complete"]) == ([*ids], True)
+        assert server.values("names", key="b") == [{"ID": "b", "NAME": "B"}]
+        assert server.values("names", key="absent") == []
+    assert redirected == {"visits", "titled", "filtered"}
 
 
 def job_has_read(server, count):

@@ -63,6 +63,7 @@ WITHOUT_HELP = [
     (WITH.format("PARTITIONER='md5'"), "'murmur2', 'crc32', 'fnv1a' or 'any'"),
     (WITH.format("KAFKA_TOPIC='a b'"), "a topic's name has"),
     ("INSERT INTO users (`Name`) VALUES ('a')", "needs its PRIMARY KEY"),
+    ("CREATE STREAM a WITH (STORED=true) AS SELECT * FROM orders", "only for CREATE TABLE"),
     ("INSERT INTO users VALUES (1)", "expected 2 values, but found 1"),
     ("SELECT * FROM orders; DROP STREAM orders", "the query for RESULT uses it"),
     ("CREATE STREAM a AS SELECT * FROM orders; INSERT INTO a SELECT * FROM a", "its own output"),

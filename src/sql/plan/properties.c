@@ -17,6 +17,7 @@ static const char *const names[WEIR_WITH_COUNT] = {
     [WEIR_WITH_CLEANUP_POLICY] = "CLEANUP_POLICY",
     [WEIR_WITH_TIMESTAMP] = "TIMESTAMP",
     [WEIR_WITH_TIMESTAMP_FORMAT] = "TIMESTAMP_FORMAT",
+    [WEIR_WITH_STORED] = "STORED",
     [WEIR_WITH_WINDOW_TYPE] = "WINDOW_TYPE",
     [WEIR_WITH_WINDOW_SIZE] = "WINDOW_SIZE",
     [WEIR_WITH_PARTITIONER] = "PARTITIONER",
@@ -58,6 +59,8 @@ static void check_place(weir_context *cx, const weir_statement *s, weir_property
         weir_refuse(cx, at, NULL, "%s %s for INSERT INTO", names[id],
                     inserts ? "is not" : "is only");
     if (inserts) return;
+    if (id == WEIR_WITH_STORED && (s->kind != WEIR_STATEMENT_CREATE_AS || !s->is_table))
+        weir_refuse(cx, at, NULL, "STORED is only for CREATE TABLE ... AS SELECT");
     if (id >= WEIR_WITH_WINDOW_TYPE && s->kind != WEIR_STATEMENT_CREATE)
         weir_refuse(cx, at, "set it where the source's columns are declared",
                     "%s describes a source, not a query's result", names[id]);
@@ -245,6 +248,7 @@ weir_with weir_plan_properties(weir_planner *p, const weir_statement *s) {
     with->key = format_of(&r, WEIR_WITH_KEY_FORMAT, WEIR_WITH_KEY_DELIMITER);
     with->value = format_of(&r, WEIR_WITH_VALUE_FORMAT, WEIR_WITH_VALUE_DELIMITER);
     with->wrap = truth_of(&r, WEIR_WITH_WRAP_SINGLE_VALUE);
+    with->stored = truth_of(&r, WEIR_WITH_STORED);
     with->partition_count = count_of(&r, WEIR_WITH_PARTITIONS);
     read_source(&r);
     warn_of_topic_settings(&r, s);

@@ -305,5 +305,7 @@ void weir_plan_query(weir_planner *p, const weir_statement *s, const weir_with *
     else
         fit_target(q, writer->target);
     writer->output = lay_out(q).step;
-    if (writer->defines) writer->target->shape.key = writer->output->shape.key;
+    if (!writer->defines) return;
+    writer->target->shape.key = writer->output->shape.key;
+    writer->target->is_stored = with->stored;
 }
