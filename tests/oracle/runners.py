@@ -10,6 +10,8 @@ import tempfile
 from pathlib import Path
 from typing import Self
 
+from support.java import java_command
+
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
 SHARED_MEMORY = Path("/dev/shm")
@@ -76,21 +78,8 @@ class Weir(Runner):
 
 class Kafka(Runner):
     def command(self) -> list[str]:
-        jars = subprocess.check_output([ROOT / "scripts/kafka", "classpath"], text=True).strip()
-        classes = self.folder / "classes"
-        # The optimising compiler and parallel collectors cost more CPU here than they save.
-        frugal = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
-        if not classes.is_dir():
-            sources = sorted(map(str, HERE.glob("java/*.java")))
-            options = [f"-J{flag}" for flag in frugal] + [
-                "-proc:none",
-                "-Xlint:all,-path,-serial",
-                "-Werror",
-            ]
-            subprocess.run(["javac", *options, "-cp", jars, "-d", classes, *sources], check=True)
-        quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=off"
-        state = str(self.folder / "state")
-        return ["java", *frugal, "-Xmx512m", quiet, "-cp", f"{classes}:{jars}", "Oracle", state]
+        java = java_command(HERE / "java", self.folder / "classes")
+        return [*java, "Oracle", str(self.folder / "state")]
 
 
 class RememberingKafka(Kafka):
