@@ -54,7 +54,7 @@ static int reset(reset_args *args) {
     if (status == WEIR_SKIP)
         weir_files_fail(&error, status,
                         "nothing was deleted. To delete without being asked, add --yes.");
-    return weir_give_up(error, failure);
+    return weir_give_up(error, status == WEIR_INVALID ? WEIR_EXIT_USAGE : failure);
 }
 
 int weir_command_reset(int argc, char **argv) {

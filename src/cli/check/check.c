@@ -19,6 +19,15 @@ typedef struct check {
     size_t sample_count;
 } check;
 
+/* Without a cluster, only the id can be at fault. */
+static weir_status check_id(const check *self, weir_error **error) {
+    weir_resources *resources = NULL;
+    weir_status status =
+        weir_builder_resources(self->builder, self->brokers.app, NULL, NULL, &resources, error);
+    weir_resources_free(resources);
+    return status;
+}
+
 static weir_status prepare(check *self, const char *script, weir_error **error) {
     WEIR_PASS(weir_script_load(script, &self->defines, false, &self->sql, error));
     WEIR_PASS(weir_script_build(self->sql, NULL, &self->builder, error));
@@ -32,6 +41,7 @@ static weir_status prepare(check *self, const char *script, weir_error **error) 
             if (strcmp(step->name, source->step) == 0)
                 self->samples[self->sample_count++] = (weir_survey){.source = source, .step = step};
     }
+    if (self->brokers.app) WEIR_PASS(check_id(self, error));
     return weir_cluster_new(&self->options, &self->cluster, error);
 }
 
