@@ -72,7 +72,7 @@ weir_stream *weir_stream_join(weir_builder *builder, weir_stream *left_stream,
     }
     weir_node *node = add_join(builder, &owner, &weir_stream_join_operator, left, right, &options);
     if (!node) return NULL;
-    weir_kv_spec part = {.ordered = true, .timed = true, .blocks = true};
+    weir_kv_spec part = {.ordered = true, .timed = true};
     for (int i = 0; i < 4; i++) {
         part.suffix_bytes = i < 2 ? 2 * sizeof(int64_t) : 0; /* a record's timestamp and number */
         weir_graph_add_part(builder, node, part);
@@ -148,8 +148,7 @@ static weir_node *join_partitioned(weir_builder *builder, const weir_owner *owne
     weir_node *node = add_join(builder, owner, op, stream, table, options);
     if (!node) return NULL;
     if (options->grace_ms)
-        weir_graph_add_part(builder, node,
-                            (weir_kv_spec){.ordered = true, .timed = true, .blocks = true});
+        weir_graph_add_part(builder, node, (weir_kv_spec){.ordered = true, .timed = true});
     for (int i = 0; options->wait_ms && i < 3; i++)
         weir_graph_add_part(builder, node, (weir_kv_spec){.ordered = true});
     node->holds_clocks = options->wait_ms > 0;

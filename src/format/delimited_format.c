@@ -54,7 +54,10 @@ static bool convert_cell(weir_scratch *scratch, const weir_type *type, weir_byte
         return true;
     }
     if (type->kind == WEIR_TYPE_DOUBLE) cell = weir_view_trim(cell);
-    return weir_value_parse(scratch, type, cell, out);
+    if (!weir_value_parse(scratch, type, cell, out)) return false;
+    /* Base64 skips line breaks, so a cell of those alone is empty too. */
+    if (type->kind == WEIR_TYPE_BYTES && !out->bytes.size) *out = weir_null_value();
+    return true;
 }
 
 static bool read_line(weir_codec *codec, weir_bytes line, bool *is_null) {

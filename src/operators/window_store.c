@@ -4,17 +4,13 @@ enum {
     TIME_SIZE = 8,
     PLACE_SIZE = 2 * TIME_SIZE, /* a time and a tie */
     MIN_SEGMENT_MS = 1000,
-    SEGMENTS_RETAINED = 4,
-    SHORT_LIVED_MS = 5 * 60 * 1000
+    SEGMENTS_RETAINED = 4
 };
 
 weir_kv_spec weir_windows_part(const weir_window_shape *shape) {
     if (shape->kind == WEIR_WINDOW_UNLIMITED) return (weir_kv_spec){0};
-    /* A session moves to a new entry whenever it grows, so compaction would save nothing. */
-    bool brief = shape->kind == WEIR_WINDOW_SESSION || shape->size_ms <= SHORT_LIVED_MS;
     return (weir_kv_spec){.ordered = !shape->advance_ms,
                           .timed = true,
-                          .blocks = brief || shape->duplicates,
                           .suffix_bytes = shape->advance_ms ? 0 : PLACE_SIZE};
 }
 

@@ -40,7 +40,6 @@ bool weir_listing_want(weir_listing *listing, weir_arena *arena, const char *nam
 
 static const char *required_policy(const weir_listing *listing) {
     switch (listing->kind) {
-    case WEIR_RESOURCE_CHANGELOG: return listing->topic->trimmed ? "compact,delete" : "compact";
     case WEIR_RESOURCE_MANIFEST:
     case WEIR_RESOURCE_RECEIPTS: return "compact";
     default: return "delete";

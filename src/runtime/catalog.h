@@ -22,7 +22,6 @@ typedef struct weir_listing {
     weir_error *problem;             /* with WEIR_FIT_REFUSED */
     const char *warning;             /* or NULL */
     int64_t retention_ms;            /* -1: for ever */
-    int64_t tombstone_ms;            /* how long compaction keeps a delete */
 } weir_listing;
 
 typedef struct weir_catalog {

@@ -171,7 +171,7 @@ static void release_states(weir_lease *lease) {
         weir_tap *tap = &lease->taps[i];
         int64_t end = worker->link->ops->delivered(worker->link, tap->topic, tap->partition);
         tap->pending = weir_max(tap->committed, end);
-        const weir_checkpoint reached = {end, tap->replaying.topic_id, worker->now.wall_ms};
+        const weir_checkpoint reached = {end, tap->replaying.topic_id};
         weir_state_committed(tap->state, &reached);
     }
 }

@@ -144,9 +144,9 @@ static weir_status judge_policy(weir_listing *listing) {
     if (listing->kind == WEIR_RESOURCE_HOP && expires)
         listing->warning = "may expire before it is read, which would stop the application; set "
                            "its retention.ms=-1 and retention.bytes=-1";
-    else if (!is_queue && listing->topic && (!compacts || (listing->topic->trimmed && !deletes)))
-        listing->warning = "will grow without end; set its cleanup.policy=compact,delete with "
-                           "retention.ms=-1";
+    else if (listing->kind == WEIR_RESOURCE_CHANGELOG && !deletes)
+        listing->warning = "cannot be trimmed, and will grow without end; set its "
+                           "cleanup.policy=delete with retention.ms=-1";
     return WEIR_OK;
 }
 
@@ -202,7 +202,6 @@ static void take_facts(const weir_catalog *catalog, weir_listing *listing) {
     listing->enrolment = weir_manifest_find(&catalog->manifest, listing->name);
     listing->retention_ms =
         policy && strstr(policy, "delete") ? number_setting(found, "retention.ms", -1) : -1;
-    listing->tombstone_ms = number_setting(found, "delete.retention.ms", DEFAULT_TOMBSTONE_MS);
     if (listing->topic && !weir_kind_is_internal(listing->kind))
         listing->topic->partition_count = found->partition_count;
 }

@@ -149,10 +149,6 @@ static const char *flaw_of_checkpoint(const weir_lease *lease, const weir_tap *t
     const weir_checkpoint *checkpoint = &tap->replaying;
     if (checkpoint->topic_id != listing->enrolment->stamp) return "it is from before a reset";
     if (checkpoint->offset < tap->low) return "the changelog has been trimmed past it";
-    int64_t markers = lease->worker->instance->options->at_least_once ? 0 : 1;
-    int64_t age_ms = weir_time_sub(lease->worker->now.wall_ms, checkpoint->wall_ms);
-    if (checkpoint->offset + markers < tap->committed && age_ms > listing->tombstone_ms)
-        return "it is older than delete.retention.ms";
     return NULL;
 }
 
@@ -178,8 +174,7 @@ static weir_status begin_replay(weir_lease *lease, weir_tap *tap, weir_error **e
     }
     if (flaw || tap->replaying.offset < 0)
         tap->replaying = (weir_checkpoint){.offset = tap->low,
-                                           .topic_id = listing_of(lease, tap)->enrolment->stamp,
-                                           .wall_ms = lease->worker->now.wall_ms};
+                                           .topic_id = listing_of(lease, tap)->enrolment->stamp};
     tap->position = tap->replaying.offset;
     weir_instance_lock(instance);
     tap->restored = 0;
@@ -254,7 +249,6 @@ static weir_status replay_batch(weir_lease *lease, weir_tap *tap, bool *busy, we
     bool is_whole = tap->position == tap->committed;
     weir_checkpoint checkpoint = tap->replaying;
     checkpoint.offset = tap->position;
-    if (is_whole) checkpoint.wall_ms = worker->now.wall_ms;
     WEIR_TRY(pool_failure(lease, weir_state_replay(tap->state, batch.messages, count, &checkpoint),
                           error));
     if (is_whole) close_feed(lease, tap);

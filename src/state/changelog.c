@@ -1,4 +1,5 @@
-/* The changelog's messages, written and read. docs/state.md gives the format. */
+/* The changelog's messages, written and read. Each is a block of one part's entries, since a
+ * message costs the client far more than an entry does. docs/state.md gives the format. */
 #include "base/error.h"
 #include "base/times.h"
 #include "state/parts.h"
@@ -7,21 +8,16 @@
 
 enum {
     FORMAT_VERSION = 1,
-    BLOCK_BIT = 0x80,
-    LEAD_BYTES = 2,
-    BLOCK_KEY_BYTES = LEAD_BYTES + 16,
-    SIZES_BYTES = 10, /* the two varints of an entry in a block, at their longest */
-    BATCH_MESSAGES = 256,
-    MAX_BUFFER_BYTES = 256 << 10,
-    PREFETCH_AHEAD = 8
+    COPIES_BIT = 0x80, /* the block is from a rewrite, and changes nothing */
+    KEY_BYTES = 18,
+    SIZES_BYTES = 10, /* the two varints of an entry, at their longest */
+    MAX_BLOCK_BYTES = 256 << 10,
+    PREFETCH_AHEAD = 8,
+    ROOM_EVERY = 256 /* entries */
 };
 
-static bool in_blocks(const weir_kv_spec *spec) {
-    return spec->blocks && spec->timed;
-}
-
-size_t weir_changelog_room(const weir_topic *changelog, const weir_kv_spec *spec) {
-    size_t overhead = in_blocks(spec) ? BLOCK_KEY_BYTES + SIZES_BYTES : LEAD_BYTES;
+size_t weir_changelog_room(const weir_topic *changelog) {
+    size_t overhead = KEY_BYTES + SIZES_BYTES;
     return changelog->max_message_bytes > overhead ? changelog->max_message_bytes - overhead : 0;
 }
 
@@ -29,21 +25,22 @@ static size_t part_index(const weir_kv *kv) {
     return (size_t)(kv - kv->state->parts);
 }
 
-/* The key is a digest of the content. So it is a checksum, and compaction can only drop a block in
- * favour of a later one that does the same. */
-static void put_block_key(uint8_t key[BLOCK_KEY_BYTES], const weir_kv *kv, weir_bytes block) {
-    key[0] = FORMAT_VERSION;
-    key[1] = (uint8_t)(BLOCK_BIT | part_index(kv));
-    weir_put_i64(key + LEAD_BYTES, (int64_t)weir_hash(block, 1));
-    weir_put_i64(key + LEAD_BYTES + 8, (int64_t)weir_hash(block, 2));
+/* It covers the rest of the key, and the block. */
+static int64_t checksum(const uint8_t key[KEY_BYTES], weir_bytes block) {
+    return (int64_t)weir_hash(block, weir_hash(weir_bytes_of(key, KEY_BYTES - 8), 0));
 }
 
-/* Accounts for an entry that the changelog holds. */
-static void note_logged(weir_kv *kv, weir_bytes key, weir_bytes value) {
+/* Accounts for what the changelog holds. */
+static void note_entry(weir_kv *kv, weir_bytes key, weir_bytes value) {
     kv->pool->tail_cost += weir_tail_cost(0, 1, key.size + value.size);
     if (!value.data) return;
     int64_t *newest_ms = &kv->state->trim.newest_ms[part_index(kv)];
     *newest_ms = weir_max(*newest_ms, kv->spec.timed ? weir_get_i64(key.data) : WEIR_END_OF_TIME);
+}
+
+static void note_block(weir_state *state, weir_bytes block) {
+    state->pool->tail_cost += weir_tail_cost(1, 0, 0);
+    state->trim.end_bytes = weir_time_add(state->trim.end_bytes, (int64_t)(KEY_BYTES + block.size));
 }
 
 /* ---- Writing ---- */
@@ -53,139 +50,147 @@ typedef struct logging {
     const weir_outlet *outlet;
     weir_error **error;
     int64_t wall_ms;
-    weir_buf *buffer; /* a block, or the keys of the batch */
-    size_t buffer_bytes;
+    weir_buf *block;
+    size_t block_bytes;
+    uint8_t kind; /* of the block: its part, and perhaps COPIES_BIT */
     bool outlet_failed;
-    size_t count;
-    weir_message batch[BATCH_MESSAGES];
 } logging;
 
-static void add_message(logging *l, weir_bytes key, weir_bytes value) {
-    l->batch[l->count++] = (weir_message){.topic = l->state->changelog,
-                                          .key = key,
-                                          .value = value,
-                                          .timestamp_ms = l->wall_ms,
-                                          .offset = -1,
-                                          .partition = l->state->partition};
-}
-
-static weir_status send_buffered(logging *l, const weir_kv *kv) {
-    if (!l->buffer->size) return WEIR_OK;
-    uint8_t key[BLOCK_KEY_BYTES];
-    if (in_blocks(&kv->spec)) {
-        put_block_key(key, kv, weir_buf_bytes(l->buffer));
-        add_message(l, weir_bytes_of(key, sizeof key), weir_buf_bytes(l->buffer));
-    } else {
-        /* Only now has the buffer stopped moving. */
-        for (size_t i = 0, at = 0; i < l->count; at += l->batch[i++].key.size)
-            l->batch[i].key.data = l->buffer->data + at;
-    }
-    kv->pool->tail_cost += weir_tail_cost(l->count, 0, 0);
-    weir_status status = l->outlet->send(l->outlet->self, l->batch, l->count, l->error);
+static weir_status send_block(logging *l) {
+    if (!l->block->size) return WEIR_OK;
+    weir_bytes block = weir_buf_bytes(l->block);
+    uint8_t key[KEY_BYTES] = {FORMAT_VERSION, l->kind};
+    weir_put_i64(key + 2, weir_max(l->state->reached.offset, 0));
+    weir_put_i64(key + 10, checksum(key, block));
+    const weir_message message = {.topic = l->state->changelog,
+                                  .key = {key, sizeof key},
+                                  .value = block,
+                                  .timestamp_ms = l->wall_ms,
+                                  .offset = -1,
+                                  .partition = l->state->partition};
+    note_block(l->state, block);
+    weir_status status = l->outlet->send(l->outlet->self, &message, 1, l->error);
     l->outlet_failed = status != WEIR_OK;
-    l->count = 0;
-    weir_buf_reset(l->buffer);
+    weir_buf_reset(l->block);
     return status;
 }
 
-static weir_status log_keyed(logging *l, const weir_kv *kv, weir_bytes key, weir_bytes value) {
-    if (l->count == BATCH_MESSAGES || l->buffer->size + key.size > l->buffer_bytes)
-        WEIR_TRY(send_buffered(l, kv));
-    uint8_t *at = weir_buf_reserve(l->buffer, LEAD_BYTES + key.size);
+static inline weir_status add(logging *l, weir_kv *kv, size_t kind, weir_entry entry) {
+    size_t entry_bytes = entry.key.size + entry.value.size;
+    size_t size = l->block->size + entry_bytes;
+    if (kind != l->kind || size > l->block_bytes || size > kv->max_entry_bytes)
+        WEIR_TRY(send_block(l));
+    l->kind = (uint8_t)kind;
+    uint8_t *at = weir_buf_reserve(l->block, SIZES_BYTES + entry_bytes);
     if (!at) return WEIR_NO_MEMORY;
-    at[0] = FORMAT_VERSION;
-    at[1] = (uint8_t)part_index(kv);
-    memcpy(at + LEAD_BYTES, key.data, key.size);
-    weir_buf_wrote(l->buffer, at + LEAD_BYTES + key.size);
-    add_message(l, weir_bytes_of(NULL, LEAD_BYTES + key.size), value);
+    weir_buf_wrote(l->block, weir_put_sized(weir_put_sized(at, entry.key), entry.value));
+    note_entry(kv, entry.key, entry.value);
     return WEIR_OK;
 }
 
-static weir_status log_in_block(logging *l, const weir_kv *kv, weir_bytes key, weir_bytes value) {
-    size_t size = l->buffer->size + key.size + value.size;
-    if (size > l->buffer_bytes || size > kv->max_entry_bytes) WEIR_TRY(send_buffered(l, kv));
-    uint8_t *at = weir_buf_reserve(l->buffer, SIZES_BYTES + key.size + value.size);
-    if (!at) return WEIR_NO_MEMORY;
-    weir_buf_wrote(l->buffer, weir_put_sized(weir_put_sized(at, key), value));
-    return WEIR_OK;
+static weir_status log_copy(void *l, weir_kv *kv, weir_entry entry) {
+    return add(l, kv, COPIES_BIT | part_index(kv), entry);
 }
 
-static weir_status log_part(logging *l, weir_kv *kv) {
+static weir_status log_changes(logging *l, weir_kv *kv) {
     weir_changes *changes = &kv->changes;
+    size_t kind = part_index(kv);
     for (uint32_t i = 0; i < changes->open_count; i++) {
         if (changes->open_count - i > PREFETCH_AHEAD)
             __builtin_prefetch(changes->items[changes->open[i + PREFETCH_AHEAD]]);
         weir_item *item = changes->items[changes->open[i]];
         if (!item) continue;
-        weir_bytes key = weir_item_key(item);
-        weir_bytes value = weir_item_value(item);
-        WEIR_TRY(in_blocks(&kv->spec) ? log_in_block(l, kv, key, value)
-                                      : log_keyed(l, kv, key, value));
-        note_logged(kv, key, value);
+        WEIR_TRY(add(l, kv, kind, (weir_entry){weir_item_key(item), weir_item_value(item)}));
         weir_item_clear(item, WEIR_ITEM_OPEN | WEIR_ITEM_UNLOGGED);
-        if (!value.data && weir_item_is(item, WEIR_ITEM_FRESH)) weir_kv_forget(kv, item);
+        if (weir_item_is(item, WEIR_ITEM_MARKER) && weir_item_is(item, WEIR_ITEM_FRESH))
+            weir_kv_forget(kv, item);
     }
     changes->open_count = 0;
-    return send_buffered(l, kv);
+    return WEIR_OK;
+}
+
+/* Copies go first, so that none of this commit's changes lies between them and their offset. */
+static weir_status log_all(logging *l) {
+    WEIR_TRY(weir_rewrite_slice(l->state, log_copy, l));
+    for (size_t i = 0; i < l->state->spec->part_count; i++)
+        WEIR_TRY(log_changes(l, &l->state->parts[i]));
+    return send_block(l);
 }
 
 weir_status weir_state_log(weir_state *state, const weir_outlet *outlet, int64_t wall_ms,
                            weir_error **error) {
     if (!state->open_bytes) return WEIR_OK;
     weir_kv_pool *pool = state->pool;
-    size_t buffer_bytes = pool->share_bytes / 64;
+    size_t block_bytes = pool->share_bytes / 64;
     logging l = {.state = state,
                  .outlet = outlet,
                  .error = error,
                  .wall_ms = wall_ms,
-                 .buffer = &pool->value,
-                 .buffer_bytes = buffer_bytes < MAX_BUFFER_BYTES ? buffer_bytes : MAX_BUFFER_BYTES};
-    weir_buf_reset(l.buffer);
-    for (size_t i = 0; i < state->spec->part_count; i++) {
-        weir_status status = log_part(&l, &state->parts[i]);
-        if (status == WEIR_OK) continue;
-        if (!l.outlet_failed) {
-            (void)weir_kv_pool_explain(pool, status);
-            (void)weir_error_copy(error, pool->error);
-        }
-        return status;
-    }
-    return WEIR_OK;
+                 .block = &pool->value,
+                 .block_bytes = block_bytes < MAX_BLOCK_BYTES ? block_bytes : MAX_BLOCK_BYTES};
+    weir_buf_reset(l.block);
+    weir_status status = log_all(&l);
+    if (status == WEIR_OK || l.outlet_failed) return status;
+    (void)weir_kv_pool_explain(pool, status);
+    (void)weir_error_copy(error, pool->error);
+    return status;
 }
 
 /* ---- Reading ---- */
 
-static weir_status apply(weir_kv *kv, weir_bytes key, weir_bytes value) {
+static weir_status apply(weir_kv *kv, weir_bytes key, weir_bytes value, bool only_if_absent) {
     if (!key.data || key.size > WEIR_MAX_KEY_BYTES || value.size > WEIR_MAX_VALUE_BYTES ||
         !weir_kv_is_key(kv, key))
         return WEIR_CORRUPT;
-    note_logged(kv, key, value);
-    return weir_kv_restore(kv, key, value);
+    note_entry(kv, key, value);
+    weir_bytes known = WEIR_NULL;
+    if (only_if_absent) WEIR_TRY(weir_kv_get(kv, key, &known));
+    return known.data ? WEIR_OK : weir_kv_restore(kv, key, value);
 }
 
+/* A batch of blocks can hold more than the pool has room for, and cannot be put aside. */
+static weir_status make_room(weir_kv_pool *pool) {
+    if (weir_kv_pool_load(pool) <= pool->press_bytes) return WEIR_OK;
+    WEIR_TRY(weir_kv_pool_maintain(pool));
+    if (!pool->full) return WEIR_OK;
+    WEIR_TRY(weir_sweep_land(pool));
+    return weir_kv_pool_maintain(pool);
+}
+
+/* Without transactions, an expelled worker's copies may land after its successor's changes, and
+ * must not undo them. */
 static weir_status apply_block(weir_kv *kv, const weir_message *message) {
-    if (!message->value.data) return WEIR_CORRUPT;
-    uint8_t expected[BLOCK_KEY_BYTES];
-    put_block_key(expected, kv, message->value);
-    if (!weir_bytes_equal(message->key, weir_bytes_of(expected, sizeof expected)))
-        return WEIR_CORRUPT;
-    for (weir_reader reader = weir_reader_of(message->value); reader.left;) {
+    weir_state *state = kv->state;
+    bool has_copies = message->key.data[1] & COPIES_BIT;
+    bool is_outdated = has_copies && weir_get_i64(message->key.data + 2) <= state->changed_at;
+    if (!has_copies) state->changed_at = message->offset;
+    note_block(state, message->value);
+    weir_reader ahead = weir_reader_of(message->value);
+    weir_reader reader = ahead;
+    for (size_t lead = 0, done = 0; reader.left; lead--) {
+        if (done++ % ROOM_EVERY == 0) WEIR_TRY(make_room(kv->pool));
+        for (; lead < PREFETCH_AHEAD && ahead.left && !ahead.bad; lead++) {
+            weir_bytes key = weir_read_sized(&ahead);
+            if (key.data) weir_kv_prefetch(kv, key);
+            (void)weir_read_sized(&ahead);
+        }
         weir_bytes key = weir_read_sized(&reader);
         weir_bytes value = weir_read_sized(&reader);
         if (reader.bad) return WEIR_CORRUPT;
-        WEIR_TRY(apply(kv, key, value));
+        WEIR_TRY(apply(kv, key, value, is_outdated));
     }
     return WEIR_OK;
 }
 
 static weir_status apply_message(weir_state *state, const weir_message *message) {
     weir_bytes key = message->key;
-    if (key.size < LEAD_BYTES || key.data[0] < FORMAT_VERSION) return WEIR_CORRUPT;
-    if (key.data[0] > FORMAT_VERSION) return WEIR_INCOMPATIBLE;
-    size_t index = key.data[1] & (BLOCK_BIT - 1);
+    if (key.size && key.data[0] > FORMAT_VERSION) return WEIR_INCOMPATIBLE;
+    if (key.size != KEY_BYTES || key.data[0] != FORMAT_VERSION || !message->value.data ||
+        weir_get_i64(key.data + 10) != checksum(key.data, message->value))
+        return WEIR_CORRUPT;
+    size_t index = key.data[1] & (COPIES_BIT - 1);
     if (index >= state->spec->part_count || !state->parts[index].logged) return WEIR_CORRUPT;
-    if (key.data[1] & BLOCK_BIT) return apply_block(&state->parts[index], message);
-    return apply(&state->parts[index], weir_bytes_after(key, LEAD_BYTES), message->value);
+    return apply_block(&state->parts[index], message);
 }
 
 static weir_status refuse(weir_state *state, const weir_message *message, weir_status status) {
@@ -209,7 +214,6 @@ weir_status weir_state_replay(weir_state *state, const weir_message *messages, s
         weir_status status = apply_message(state, &messages[i]);
         if (status != WEIR_OK) return refuse(state, &messages[i], status);
     }
-    state->pool->tail_cost += weir_tail_cost(count, 0, 0);
     weir_checkpoint_reach(state, reached);
     return WEIR_OK;
 }

@@ -14,23 +14,32 @@ void weir_checkpoint_prepare(weir_state *state) {
     at[1] = (uint8_t)state->spec->part_count;
     weir_put_i64(at + 2, state->reached.offset);
     weir_put_i64(at + 10, (int64_t)state->reached.topic_id);
-    weir_put_i64(at + 18, state->reached.wall_ms);
-    const uint8_t *end = weir_trim_put(at + 26, &state->trim, state->spec->part_count);
-    state->record_size = (size_t)(end - at);
-    state->swept = state->reached;
+    uint8_t *end = weir_trim_put(at + 18, &state->trim, state->spec->part_count);
+    state->record_size = (size_t)(weir_rewrite_put(end, &state->rewrite) - at);
+    state->swept = (weir_log_place){state->reached.offset, state->trim.end_bytes};
 }
 
-/* Anything that it cannot read counts as no checkpoint, since the changelog can replace it. */
-static bool parse(weir_state *state, weir_bytes record) {
+void weir_checkpoint_clear(weir_state *state) {
+    state->reached = (weir_checkpoint){.offset = -1};
+    state->swept = state->landed = (weir_log_place){.offset = -1};
+    state->changed_at = -1;
+    weir_trim_init(&state->trim);
+    weir_rewrite_reset(&state->rewrite, state->pool->stock.heap);
+}
+
+/* WEIR_SKIP for anything that it cannot read, which the changelog can replace. */
+static weir_status parse(weir_state *state, weir_bytes record) {
     weir_reader reader = weir_reader_of(record);
-    if (weir_read_u8(&reader) != CHECKPOINT_VERSION) return false;
-    if (weir_read_u8(&reader) != state->spec->part_count) return false;
+    if (weir_read_u8(&reader) != CHECKPOINT_VERSION) return WEIR_SKIP;
+    if (weir_read_u8(&reader) != state->spec->part_count) return WEIR_SKIP;
     state->reached.offset = weir_read_i64(&reader);
     state->reached.topic_id = (uint64_t)weir_read_i64(&reader);
-    state->reached.wall_ms = weir_read_i64(&reader);
     weir_trim_read(&reader, &state->trim, state->spec->part_count);
-    state->swept = state->reached;
-    return !reader.bad && !reader.left && state->reached.offset >= 0;
+    WEIR_TRY(weir_rewrite_read(&reader, &state->rewrite, state->spec->part_count));
+    if (reader.bad || reader.left || state->reached.offset < 0) return WEIR_SKIP;
+    state->swept = state->landed = (weir_log_place){state->reached.offset, state->trim.end_bytes};
+    state->changed_at = state->reached.offset - 1;
+    return WEIR_OK;
 }
 
 /* The checkpoint goes first, so that what a crash leaves of the rest is wiped at the next bind. */
@@ -45,9 +54,8 @@ static weir_status wipe(weir_state *state, bool has_checkpoint) {
         WEIR_TRY(weir_cold_erase(&state->parts[i]));
         weir_kv_clear(&state->parts[i]);
     }
-    state->reached = state->swept = (weir_checkpoint){.offset = -1};
     state->sweeping = false;
-    weir_trim_init(&state->trim);
+    weir_checkpoint_clear(state);
     return WEIR_OK;
 }
 
@@ -61,7 +69,7 @@ static weir_status load(weir_state *state) {
         weir_kv *kv = &state->parts[i];
         if (kv->spec.scratch) continue;
         kv->logged = true;
-        kv->max_entry_bytes = weir_changelog_room(state->changelog, &kv->spec);
+        kv->max_entry_bytes = weir_changelog_room(state->changelog);
         weir_put_space(kv->space, WEIR_SPACE_LOGGED, state->claim.number, i);
         WEIR_TRY(weir_cold_discover(kv));
     }
@@ -70,7 +78,8 @@ static weir_status load(weir_state *state) {
     weir_medium *medium = weir_disk_medium(pool->disk);
     WEIR_TRY(medium->ops->get(medium, weir_bytes_of(key, sizeof key), &pool->value, &pool->error));
     weir_bytes record = weir_buf_bytes(&pool->value);
-    return parse(state, record) ? WEIR_OK : wipe(state, record.data != NULL);
+    weir_status status = parse(state, record);
+    return status == WEIR_SKIP ? wipe(state, record.data != NULL) : status;
 }
 
 weir_status weir_state_bind(weir_state *state, const weir_topic *changelog,
@@ -102,6 +111,7 @@ void weir_state_committed(weir_state *state, const weir_checkpoint *reached) {
         floors_ms[i] = state->parts[i].committed_floor_ms = state->parts[i].floor_ms;
     weir_checkpoint_reach(state, reached);
     weir_trim_advance(&state->trim, floors_ms);
+    weir_rewrite_committed(state);
 }
 
 void weir_checkpoint_reach(weir_state *state, const weir_checkpoint *reached) {
@@ -111,9 +121,8 @@ void weir_checkpoint_reach(weir_state *state, const weir_checkpoint *reached) {
         weir_trim_note(&state->trim, reached->offset);
     }
     state->reached.topic_id = reached->topic_id;
-    state->reached.wall_ms = reached->wall_ms;
 }
 
 int64_t weir_state_trim_offset(const weir_state *state) {
-    return state->trim.offset;
+    return state->trim.start.offset;
 }

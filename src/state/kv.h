@@ -17,9 +17,6 @@ typedef struct weir_kv_spec {
     bool ordered;
     /* Every key starts with a time: 8 big-endian bytes, not negative. See weir_kv_expire. */
     bool timed;
-    /* A timed part whose entries are written once or twice, or live briefly: its changes are
-     * logged in blocks. Otherwise the changelog has a message per key, for compaction. */
-    bool blocks;
     /* Not logged, and empty after a restart. It still spills. */
     bool scratch;
     /* If not 0, each key is a stem and this many bytes more. No stem starts with another, and a

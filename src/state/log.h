@@ -39,14 +39,10 @@ weir_status weir_kv_pool_flush(weir_kv_pool *pool);
 
 /* ---- Restoring ---- */
 
-/* A place in a changelog. The state only stores `topic_id` and `wall_ms`; the worker judges them.
- */
+/* A place in a changelog. The state only stores `topic_id`; the worker judges it. */
 typedef struct weir_checkpoint {
     int64_t offset;    /* the state holds all below it; -1 if there is no checkpoint */
     uint64_t topic_id; /* anything that differs once the topic is recreated */
-    /* When the state was last known to lack no tombstone, to compare with delete.retention.ms.
-     * While catching up from a checkpoint, keep passing that checkpoint's time. */
-    int64_t wall_ms;
 } weir_checkpoint;
 
 /* Ties a newly opened state to its partition of `changelog`, which it borrows, and reads its
@@ -58,9 +54,9 @@ weir_status weir_state_bind(weir_state *state, const weir_topic *changelog,
 /* Empties it, in memory and on disk, when the changelog does not continue its checkpoint. */
 weir_status weir_state_wipe(weir_state *state);
 
-/* Applies committed messages, in order; there may be none. `reached` is the place after them. Pass
- * about a thousand messages or a megabyte at most, and tick in between. WEIR_CORRUPT for a damaged
- * message, WEIR_INCOMPATIBLE for one from a later release. */
+/* Applies committed messages, in order; there may be none. `reached` is the place after them. It
+ * maintains the pool, and waits for the disk if that is full. WEIR_CORRUPT for a damaged message,
+ * WEIR_INCOMPATIBLE for one from a later release. */
 weir_status weir_state_replay(weir_state *state, const weir_message *messages, size_t count,
                               const weir_checkpoint *reached);
 
@@ -69,8 +65,8 @@ weir_status weir_state_replay(weir_state *state, const weir_message *messages, s
 /* Whether it has changed since `committed`. If so it needs `log` and `committed`. */
 bool weir_state_has_changes(const weir_state *state);
 
-/* Sends its changes to `outlet` in batches: the last value of each key, stamped `wall_ms`. Every
- * message has a key and fits max_message_bytes; a null value is a tombstone. It may send nothing.
+/* Sends `outlet` the last value of each changed key, and perhaps a slice of a rewrite, in messages
+ * that are stamped `wall_ms` and fit max_message_bytes. It may send nothing.
  * If the outlet fails, its status is returned and `error` is as the outlet left it. Other failures
  * are copied to `error` too. */
 weir_status weir_state_log(weir_state *state, const weir_outlet *outlet, int64_t wall_ms,
@@ -80,9 +76,7 @@ weir_status weir_state_log(weir_state *state, const weir_outlet *outlet, int64_t
  * not. `reached->offset` is the highest delivered offset plus one, or -1 to keep the last. */
 void weir_state_committed(weir_state *state, const weir_checkpoint *reached);
 
-/* No message below this offset is needed any more; 0 if all may be. Only expiry frees messages, so
- * trimming stops for good at the first value logged for a part that is not timed. The changelog
- * may be compacted as well, whatever its parts. */
+/* No message below this offset is needed any more: its entries have expired or been rewritten. */
 int64_t weir_state_trim_offset(const weir_state *state);
 
 /* ---- Figures ---- */
@@ -101,6 +95,7 @@ typedef struct weir_kv_pool_figures {
     uint64_t disk_reads;
     uint64_t disk_writes; /* entries handed to the disk */
     uint64_t evictions;
+    uint64_t rewrites; /* of changelogs, finished */
 } weir_kv_pool_figures;
 weir_kv_pool_figures weir_kv_pool_measure(const weir_kv_pool *pool);
 #endif

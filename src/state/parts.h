@@ -9,9 +9,9 @@
 #include "state/filter.h"
 #include "state/index.h"
 #include "state/log.h"
+#include "state/rewrite.h"
 #include "state/slab.h"
 #include "state/slice.h"
-#include "state/trim.h"
 
 /* Keys from `low` up to `high`, each led by the part's space. */
 typedef struct weir_range {
@@ -62,7 +62,7 @@ typedef enum weir_sweep_kind {
     WEIR_SWEEP_ALL     /* to make room */
 } weir_sweep_kind;
 
-enum { WEIR_CHECKPOINT_MAX_BYTES = 26 + WEIR_TRIM_MAX_BYTES };
+enum { WEIR_CHECKPOINT_MAX_BYTES = 18 + WEIR_TRIM_MAX_BYTES + WEIR_REWRITE_MAX_BYTES };
 
 struct weir_state {
     TAILQ_ENTRY(weir_state) in_pool;
@@ -75,8 +75,11 @@ struct weir_state {
     bool open_expiry;  /* dirty items were dropped that an abort would need back */
 
     weir_checkpoint reached;
-    weir_checkpoint swept; /* where the latest sweep began */
+    weir_log_place swept;  /* where the latest sweep began */
+    weir_log_place landed; /* the same, for the latest that the disk has whole */
+    int64_t changed_at;    /* in a replay: no later block so far was one of changes */
     weir_trim trim;
+    weir_rewrite rewrite;
     weir_sweep_kind wanted;
     bool sweeping;
     bool in_flight;
@@ -211,6 +214,8 @@ static inline size_t weir_slice_bytes(size_t share_bytes) {
 
 /* Fills `record` with the place that the state has reached. */
 void weir_checkpoint_prepare(weir_state *state);
+/* Forgets where it stood in its changelog. */
+void weir_checkpoint_clear(weir_state *state);
 void weir_checkpoint_key(const weir_state *state, uint8_t key[WEIR_SPACE_BYTES]);
 void weir_checkpoint_reach(weir_state *state, const weir_checkpoint *reached);
 
@@ -221,6 +226,6 @@ weir_status weir_evict(weir_kv_pool *pool, size_t target_bytes);
 
 /* ---- changelog.c ---- */
 
-/* The most bytes of key and value together that one of its messages can carry for that part. */
-size_t weir_changelog_room(const weir_topic *changelog, const weir_kv_spec *spec);
+/* The most bytes of key and value together that one of its messages can carry. */
+size_t weir_changelog_room(const weir_topic *changelog);
 #endif

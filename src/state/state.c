@@ -51,12 +51,8 @@ weir_status weir_state_open(weir_kv_pool *pool, const weir_state_spec *spec, int
     WEIR_TRY(weir_kv_pool_check(pool, reserve_numbers(pool, spec->part_count)));
     weir_state *state = weir_stock_resize(&pool->stock, NULL, 0, state_size(spec));
     if (!state) return weir_kv_pool_explain(pool, WEIR_NO_MEMORY);
-    *state = (weir_state){.pool = pool,
-                          .spec = spec,
-                          .partition = partition,
-                          .reached.offset = -1,
-                          .swept.offset = -1};
-    weir_trim_init(&state->trim);
+    *state = (weir_state){.pool = pool, .spec = spec, .partition = partition};
+    weir_checkpoint_clear(state);
     uint64_t number = pool->logged ? weir_disk_scratch_number(pool->disk) : pool->scratch_count++;
     for (size_t i = 0; i < spec->part_count; i++) open_part(state, i, number);
     TAILQ_INSERT_TAIL(&pool->states, state, in_pool);
@@ -79,6 +75,7 @@ void weir_state_close(weir_state *state) {
         pool->part_count--;
     }
     if (state->changelog) weir_disk_unclaim(pool->disk, &state->claim);
+    weir_checkpoint_clear(state);
     pool->open_bytes -= state->open_bytes;
     (void)weir_stock_resize(&pool->stock, state, state_size(state->spec), 0);
 }

@@ -4,7 +4,7 @@
 #include "base/times.h"
 #include "state/parts.h"
 
-enum { PREFETCH_AHEAD = 8, STAMP_INTERVAL_MS = 60000 };
+enum { PREFETCH_AHEAD = 8 };
 
 /* A slice being filled: its writes grow from the front of one block, their bytes from the back. */
 typedef struct filling {
@@ -86,20 +86,13 @@ static bool hand_items(filling *f, weir_kv *kv) {
     return true;
 }
 
-static bool has_moved_on(const weir_state *state) {
-    const weir_checkpoint *now = &state->reached;
-    const weir_checkpoint *then = &state->swept;
-    return now->offset >= 0 && (now->offset != then->offset || now->topic_id != then->topic_id ||
-                                weir_time_sub(now->wall_ms, then->wall_ms) >= STAMP_INTERVAL_MS);
-}
-
 static void begin(weir_state *state) {
     for (size_t i = 0; i < state->spec->part_count; i++) {
         weir_kv *kv = &state->parts[i];
         if (kv->logged || state->wanted == WEIR_SWEEP_ALL) kv->changes.due = kv->changes.count;
     }
     state->record_size = 0;
-    if (has_moved_on(state)) weir_checkpoint_prepare(state);
+    if (state->reached.offset > state->swept.offset) weir_checkpoint_prepare(state);
     state->wanted = WEIR_SWEEP_NONE;
     state->sweeping = true;
 }
@@ -162,6 +155,8 @@ static void clean_all(weir_kv_pool *pool) {
          state = TAILQ_NEXT(state, in_pool)) {
         for (size_t i = 0; state->in_flight && i < state->spec->part_count; i++)
             clean(&state->parts[i]);
+        if (state->in_flight && !state->sweeping && state->swept.offset >= 0)
+            state->landed = state->swept;
         state->in_flight = false;
     }
 }

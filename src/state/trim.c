@@ -3,7 +3,8 @@
 #include "base/times.h"
 
 void weir_trim_init(weir_trim *trim) {
-    trim->offset = 0;
+    trim->start = (weir_log_place){0, 0};
+    trim->end_bytes = 0;
     trim->count = 0;
     for (size_t i = 0; i < WEIR_MAX_PARTS; i++) trim->newest_ms[i] = WEIR_NO_TIME;
 }
@@ -14,7 +15,7 @@ static void remove_mark(weir_trim *trim, size_t at) {
 }
 
 static int64_t gap_without(const weir_trim *trim, size_t at) {
-    return weir_time_sub(trim->marks[at + 1].offset, trim->marks[at - 1].offset);
+    return weir_time_sub(trim->marks[at + 1].place.bytes, trim->marks[at - 1].place.bytes);
 }
 
 /* Keeps the marks evenly spread, so that trimming lags by a small part of the log. */
@@ -31,7 +32,7 @@ void weir_trim_note(weir_trim *trim, int64_t offset) {
         trim->count--;
     if (trim->count == WEIR_TRIM_MARKS) thin(trim);
     weir_trim_mark *mark = &trim->marks[trim->count++];
-    mark->offset = offset;
+    mark->place = (weir_log_place){offset, trim->end_bytes};
     memcpy(mark->newest_ms, trim->newest_ms, sizeof trim->newest_ms);
 }
 
@@ -39,9 +40,13 @@ void weir_trim_advance(weir_trim *trim, const int64_t floors_ms[WEIR_MAX_PARTS])
     while (trim->count) {
         for (size_t i = 0; i < WEIR_MAX_PARTS; i++)
             if (trim->marks[0].newest_ms[i] >= floors_ms[i]) return;
-        trim->offset = trim->marks[0].offset;
-        remove_mark(trim, 0);
+        weir_trim_pass(trim, trim->marks[0].place);
     }
+}
+
+void weir_trim_pass(weir_trim *trim, weir_log_place place) {
+    if (place.offset > trim->start.offset) trim->start = place;
+    while (trim->count && trim->marks[0].place.offset <= place.offset) remove_mark(trim, 0);
 }
 
 static uint8_t *put_number(uint8_t *at, int64_t number) {
@@ -49,11 +54,20 @@ static uint8_t *put_number(uint8_t *at, int64_t number) {
     return at + 8;
 }
 
+uint8_t *weir_log_place_put(uint8_t *at, weir_log_place place) {
+    return put_number(put_number(at, place.offset), place.bytes);
+}
+
+weir_log_place weir_log_place_read(weir_reader *reader) {
+    int64_t offset = weir_read_i64(reader);
+    return (weir_log_place){offset, weir_read_i64(reader)};
+}
+
 uint8_t *weir_trim_put(uint8_t *at, const weir_trim *trim, size_t part_count) {
-    at = put_number(at, trim->offset);
+    at = put_number(weir_log_place_put(at, trim->start), trim->end_bytes);
     *at++ = (uint8_t)trim->count;
     for (const weir_trim_mark *mark = trim->marks; mark < trim->marks + trim->count; mark++) {
-        at = put_number(at, mark->offset);
+        at = weir_log_place_put(at, mark->place);
         for (size_t i = 0; i < part_count; i++) at = put_number(at, mark->newest_ms[i]);
     }
     return at;
@@ -61,12 +75,15 @@ uint8_t *weir_trim_put(uint8_t *at, const weir_trim *trim, size_t part_count) {
 
 void weir_trim_read(weir_reader *reader, weir_trim *trim, size_t part_count) {
     weir_trim_init(trim);
-    trim->offset = weir_read_i64(reader);
+    trim->start = weir_log_place_read(reader);
+    int64_t end_bytes = weir_read_i64(reader);
     size_t count = weir_read_u8(reader);
     if (count > WEIR_TRIM_MARKS) reader->bad = true;
     for (; count && !reader->bad; count--) {
-        int64_t offset = weir_read_i64(reader);
+        weir_log_place place = weir_log_place_read(reader);
         for (size_t i = 0; i < part_count; i++) trim->newest_ms[i] = weir_read_i64(reader);
-        weir_trim_note(trim, offset);
+        trim->end_bytes = place.bytes;
+        weir_trim_note(trim, place.offset);
     }
+    trim->end_bytes = end_bytes;
 }

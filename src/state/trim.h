@@ -6,26 +6,37 @@
 
 enum {
     WEIR_TRIM_MARKS = 16,
-    WEIR_TRIM_MAX_BYTES = 9 + WEIR_TRIM_MARKS * 8 * (1 + WEIR_MAX_PARTS),
+    WEIR_TRIM_MAX_BYTES = 25 + WEIR_TRIM_MARKS * 8 * (2 + WEIR_MAX_PARTS),
 };
 
-typedef struct weir_trim_mark {
+typedef struct weir_log_place {
     int64_t offset;
+    int64_t bytes; /* logged below it, counted from where this copy of the state began */
+} weir_log_place;
+
+uint8_t *weir_log_place_put(uint8_t *at, weir_log_place place);
+weir_log_place weir_log_place_read(weir_reader *reader);
+
+typedef struct weir_trim_mark {
+    weir_log_place place;
     int64_t newest_ms[WEIR_MAX_PARTS]; /* WEIR_END_OF_TIME for a value that never expires */
 } weir_trim_mark;
 
 typedef struct weir_trim {
-    int64_t offset; /* nothing below it is needed */
+    weir_log_place start; /* nothing below it is needed */
+    int64_t end_bytes;
     int64_t newest_ms[WEIR_MAX_PARTS];
     weir_trim_mark marks[WEIR_TRIM_MARKS];
     size_t count;
 } weir_trim;
 
 void weir_trim_init(weir_trim *trim);
-/* `newest_ms` now covers every message below `offset`. */
+/* `end_bytes` and `newest_ms` now cover every message below `offset`. */
 void weir_trim_note(weir_trim *trim, int64_t offset);
 /* Each part has committed its expiry of everything below its floor. */
 void weir_trim_advance(weir_trim *trim, const int64_t floors_ms[WEIR_MAX_PARTS]);
+/* All that is needed from below `place` has been logged again. */
+void weir_trim_pass(weir_trim *trim, weir_log_place place);
 
 /* Writes at most WEIR_TRIM_MAX_BYTES and returns their end. */
 uint8_t *weir_trim_put(uint8_t *at, const weir_trim *trim, size_t part_count);

@@ -18,11 +18,12 @@ const weir_topic *weir_layout_find(const weir_layout *layout, const char *name) 
 static weir_topic *add_topic(weir_layout *layout, const char *name, weir_topic_role role,
                              const weir_node *node) {
     size_t index = layout->topic_count++;
-    layout->topics[index] = (weir_topic){.name = name,
-                                         .index = index,
-                                         .role = role,
-                                         .max_message_bytes = DEFAULT_MAX_MESSAGE_BYTES,
-                                         .trimmed = role == WEIR_ROLE_HOP};
+    layout->topics[index] =
+        (weir_topic){.name = name,
+                     .index = index,
+                     .role = role,
+                     .max_message_bytes = DEFAULT_MAX_MESSAGE_BYTES,
+                     .trimmed = role == WEIR_ROLE_HOP || role == WEIR_ROLE_CHANGELOG};
     layout->topic_nodes[index] = node;
     return &layout->topics[index];
 }
@@ -114,11 +115,7 @@ static weir_status add_internals(weir_layout *layout, const char *application, w
         const weir_topic **topic = &(is_hop ? layout->node_topics : layout->node_changelogs)[index];
         WEIR_TRY(add_internal(layout, application, is_hop ? node->name : node->state.name,
                               is_hop ? WEIR_ROLE_HOP : WEIR_ROLE_CHANGELOG, node, topic, error));
-        size_t added = layout->topic_count - 1;
-        layout->fingerprints[added] = fingerprint(node);
-        for (size_t i = 0; i < node->state.part_count; i++)
-            layout->topics[added].trimmed |=
-                node->state.parts[i].timed && !node->state.parts[i].scratch;
+        layout->fingerprints[layout->topic_count - 1] = fingerprint(node);
     }
     WEIR_TRY(add_internal(layout, application, "weir.progress", WEIR_ROLE_CHANGELOG, NULL,
                           &layout->progress, error));

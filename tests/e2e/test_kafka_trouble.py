@@ -68,10 +68,10 @@ def test_internal_topics_made_beforehand_are_checked(shop):
     shop.create("counts").order(10)
     changelog = f"{shop.app}-counts-changelog"
     shop.broker.create_topic(changelog, 2, {"retention.ms": "86400000"})
-    assert "cleanup.policy=compact" in shop.refusal()
+    assert "retention.ms=-1" in shop.refusal()
     for partitions, complaint in (3, "this topology needs 2"), (2, "did not write"):
         shop.broker.delete_topic(changelog)
-        shop.broker.create_topic(changelog, partitions, {"cleanup.policy": "compact"})
+        shop.broker.create_topic(changelog, partitions, {"retention.ms": "-1"})
         shop.broker.produce(changelog, [("from", "java")])
         assert complaint in shop.refusal()
 
@@ -104,7 +104,7 @@ def test_a_deleted_and_then_recreated_changelog(shop):
     shop.order(50)
     assert f"'{changelog}' was deleted" in only_error(instance.wait(status=1).log)
     assert "store 'counts' went with it" in shop.refusal()
-    shop.broker.create_topic(changelog, 2, {"cleanup.policy": "compact"})
+    shop.broker.create_topic(changelog, 2, {"retention.ms": "-1"})
     message = shop.refusal()
     assert changelog in message and "recreated" in message and "weir reset" in message
 

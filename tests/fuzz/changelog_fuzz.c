@@ -6,36 +6,32 @@
 
 #include <stdlib.h>
 
-static const weir_state_spec spec = {"fuzzed",
-                                     {{0},
-                                      {.ordered = true},
-                                      {.timed = true},
-                                      {.timed = true, .ordered = true, .blocks = true},
-                                      {.scratch = true}},
-                                     5};
+static const weir_state_spec spec = {
+    "fuzzed",
+    {{0}, {.ordered = true}, {.timed = true}, {.timed = true, .ordered = true}, {.scratch = true}},
+    5};
 static const weir_topic topic = {.name = "fuzzed", .max_message_bytes = 1 << 20};
 
 static void require(bool condition) {
     if (!condition) abort();
 }
 
-/* No fuzzer would guess a block's digest, so a block whose key has none is given it. */
-static weir_bytes with_digest(weir_bytes key, weir_bytes value, uint8_t room[18]) {
-    if (key.size != 2 || key.data[1] < 0x80 || !value.data) return key;
+/* No fuzzer would guess a checksum, so a key of two or three bytes is given the rest. */
+static weir_bytes completed(weir_bytes key, weir_bytes value, uint8_t room[18]) {
+    if (key.size < 2 || key.size > 3 || !value.data) return key;
     memcpy(room, key.data, 2);
-    weir_put_i64(room + 2, (int64_t)weir_hash(value, 1));
-    weir_put_i64(room + 10, (int64_t)weir_hash(value, 2));
+    weir_put_i64(room + 2, key.size == 3 ? key.data[2] : 0);
+    weir_put_i64(room + 10, (int64_t)weir_hash(value, weir_hash(weir_bytes_of(room, 10), 0)));
     return weir_bytes_of(room, 18);
 }
 
 static bool replay(weir_kv_pool *pool, weir_disk *disk, weir_state *state, weir_reader input) {
     for (int64_t offset = 1; input.left && !input.bad; offset++) {
         uint8_t room[18];
-        weir_message message = {.key = weir_read_sized(&input)};
+        weir_message message = {.key = weir_read_sized(&input), .offset = offset - 1};
         message.value = weir_read_sized(&input);
-        message.key = with_digest(message.key, message.value, room);
-        weir_status status =
-            weir_state_replay(state, &message, 1, &(weir_checkpoint){offset, 1, 1});
+        message.key = completed(message.key, message.value, room);
+        weir_status status = weir_state_replay(state, &message, 1, &(weir_checkpoint){offset, 1});
         if (status != WEIR_OK) {
             require((status == WEIR_CORRUPT || status == WEIR_INCOMPATIBLE) &&
                     weir_kv_pool_error(pool));

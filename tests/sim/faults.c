@@ -100,7 +100,7 @@ static void compact(world *w, process *p) {
     weir_sim_compact(w->sim);
 }
 
-/* Everything is down for so long that the changelogs lose their tombstones. */
+/* Everything is down for so long that compacted topics lose their tombstones. */
 static void black_out(world *w, process *p) {
     if (w->scenario->timing == LAGGING || w->now_ms < w->last_fault_ms - 10000) return;
     weir_world_note(w, NULL, "FAULT: everything is down for two days");

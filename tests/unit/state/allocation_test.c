@@ -38,9 +38,7 @@ void weir_heap_free(weir_heap *heap, void *block, size_t size) {
 
 enum { PARTS = 4, ROWS = 88 };
 static const weir_state_spec spec = {
-    "parts",
-    {{0}, {.ordered = true}, {.timed = true}, {.timed = true, .ordered = true, .blocks = true}},
-    PARTS};
+    "parts", {{0}, {.ordered = true}, {.timed = true}, {.timed = true, .ordered = true}}, PARTS};
 
 static size_t size_of(int64_t id) {
     return 8 + (size_t)id % 5 * 40;
@@ -72,14 +70,24 @@ static weir_status work(test_worker *w) {
     return weir_kv_pool_flush(w->pool);
 }
 
+static int64_t last_committed_row(const test_log *log) {
+    int64_t id = -1;
+    for (int64_t offset = 0; offset < log->committed_end; offset++) {
+        if (log->messages[offset].key.data[1] != 0) continue;
+        for (weir_reader block = weir_reader_of(log->messages[offset].value); block.left;) {
+            weir_bytes key = weir_read_sized(&block);
+            if (weir_read_sized(&block).data) id = weir_get_i64(key.data + 8);
+        }
+    }
+    return id;
+}
+
 /* Whatever failed, a restart has the last row that was committed. */
 static void check_recovery(test_worker *w) {
-    const weir_message *last = w->log.messages + w->log.committed_end;
-    while (last > w->log.messages && (last[-1].key.data[1] != 0 || !last[-1].value.data)) last--;
+    int64_t id = last_committed_row(&w->log);
     assert_ok(test_worker_open(w, NULL));
     assert_ok(test_worker_restore(w));
-    if (last == w->log.messages) return;
-    int64_t id = weir_get_i64(last[-1].key.data + 10);
+    if (id < 0) return;
     for (size_t index = 0; index < PARTS; index++)
         assert_true(test_holds(weir_state_part(w->state, index), id / 20, id, size_of(id)));
 }

@@ -96,7 +96,7 @@ static void a_folder_has_one_holder_and_keeps_its_uuid(void **in) {
 
     fill_and_stop(&f->w);
     assert_ok(test_worker_open(&f->w, NULL));
-    assert_int_equal(f->w.checkpoint.offset, COUNT);
+    assert_int_equal(f->w.checkpoint.offset, f->w.log.end);
     assert_ok(check_rows(&f->w, COUNT));
     assert_in_range(weir_state_measure(f->w.state).disk_bytes, COUNT * SIZE, 2 * COUNT * SIZE);
     test_worker_close(&f->w);

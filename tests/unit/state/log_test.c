@@ -1,12 +1,11 @@
 /* Changelog messages, checkpoints and pressure, on a ramdisk. */
+#include "base/hash.h"
 #include "state/ramdisk.h"
 #include "state_rig.h"
 
-enum { KEYED, BLOCKS, SCRATCH, WINDOWS, MAX_MESSAGE = 1000 };
+enum { KEYED, QUEUE, SCRATCH, WINDOWS, MAX_MESSAGE = 1000 };
 static const weir_state_spec spec = {
-    "sums",
-    {{0}, {.timed = true, .ordered = true, .blocks = true}, {.scratch = true}, {.timed = true}},
-    4};
+    "sums", {{0}, {.timed = true, .ordered = true}, {.scratch = true}, {.timed = true}}, 4};
 
 static int set_up(void **fixture) {
     test_worker *w = *fixture = calloc(1, sizeof *w);
@@ -42,10 +41,26 @@ static void put_text(const test_worker *w, const char *key, const char *value) {
 
 #define BYTES(literal) weir_bytes_of(literal, sizeof(literal) - 1)
 
-static void assert_message(const test_worker *w, int64_t offset, weir_bytes key, weir_bytes value) {
+static void assert_block(const test_worker *w, int64_t offset, weir_bytes block) {
     assert_true(offset < w->log.end);
-    assert_true(weir_bytes_equal(w->log.messages[offset].key, key));
-    assert_true(weir_bytes_equal(w->log.messages[offset].value, value));
+    assert_true(weir_bytes_equal(w->log.messages[offset].value, block));
+}
+
+/* Replays all that is left of the changelog onto an empty disk. */
+static void lose_disk(test_worker *w) {
+    test_worker_close(w);
+    weir_ramdisk_free(w->options.medium);
+    w->options.medium = weir_ramdisk_new(2);
+    assert_ok(test_worker_open(w, NULL));
+    assert_ok(test_worker_restore(w));
+}
+
+static int64_t trim(test_worker *w) {
+    test_log_trim(&w->log, weir_state_trim_offset(w->state));
+    int64_t bytes = 0;
+    for (int64_t offset = w->log.whole_from; offset < w->log.end; offset++)
+        bytes += (int64_t)w->log.messages[offset].value.size;
+    return bytes;
 }
 
 static void a_commit_logs_the_last_value_of_each_key(void **fixture) {
@@ -64,25 +79,25 @@ static void a_commit_logs_the_last_value_of_each_key(void **fixture) {
     assert_ok(weir_kv_delete(part(w, KEYED), BYTES("x")));
     assert_ok(test_worker_commit(w));
 
-    assert_int_equal(w->log.end, 3);
-    assert_message(w, 0, BYTES("\1\0x"), BYTES("a later one, which needs another slot"));
-    assert_message(w, 1, BYTES("\1\0y"), WEIR_EMPTY);
-    assert_message(w, 2, BYTES("\1\0x"), WEIR_NULL);
+    assert_int_equal(w->log.end, 2);
+    assert_block(w, 0, BYTES("\2x\46a later one, which needs another slot\2y\1"));
+    assert_block(w, 1, BYTES("\2x\0"));
 }
 
 static void blocks_have_a_stable_format(void **fixture) {
     test_worker *w = *fixture;
-    assert_ok(weir_kv_put(part(w, BLOCKS), BYTES("\0\0\0\0\0\0\0\5k"), BYTES("v"), WEIR_NULL));
+    assert_ok(weir_kv_put(part(w, QUEUE), BYTES("\0\0\0\0\0\0\0\5k"), BYTES("v"), WEIR_NULL));
     assert_ok(test_worker_commit(w));
-    assert_message(w, 0,
-                   BYTES("\1\x81\xbb\x5c\x25\xe2\x1f\x28\xe4\x17\xc5\x81\xe4\x67\xd0\xf4\x3e\xe9"),
-                   BYTES("\12\0\0\0\0\0\0\0\5k\2v"));
+    assert_block(w, 0, BYTES("\12\0\0\0\0\0\0\0\5k\2v"));
+    assert_int_equal(w->log.messages[0].key.size, 18);
+    assert_memory_equal(w->log.messages[0].key.data,
+                        "\1\1\0\0\0\0\0\0\0\0\xfa\x6c\x8b\x58\xb0\x99\x30\x03", 18);
 }
 
 /* The rig checks each message against the limit. */
 static void whatever_fits_can_be_logged(void **fixture) {
     test_worker *w = *fixture;
-    for (size_t index = KEYED; index <= BLOCKS; index++) {
+    for (size_t index = KEYED; index <= QUEUE; index++) {
         size_t size = 8;
         for (; weir_kv_fits(part(w, index), sizeof(test_key), size); size++) {
             assert_ok(test_put(part(w, index), 0, (int64_t)size % 7, size));
@@ -105,17 +120,32 @@ static void assert_refused(test_worker *w, weir_bytes key, weir_bytes value, wei
     restart(w);
 }
 
+static weir_bytes key_for(uint8_t key[18], uint8_t kind, int64_t offset, weir_bytes block) {
+    key[0] = 1;
+    key[1] = kind;
+    weir_put_i64(key + 2, offset);
+    weir_put_i64(key + 10, (int64_t)weir_hash(block, weir_hash(weir_bytes_of(key, 10), 0)));
+    return weir_bytes_of(key, 18);
+}
+
+static void assert_block_refused(test_worker *w, uint8_t kind, weir_bytes block) {
+    uint8_t key[18];
+    assert_refused(w, key_for(key, kind, 0, block), block, WEIR_CORRUPT);
+}
+
 static void strange_messages_are_refused(void **fixture) {
     test_worker *w = *fixture;
     assert_refused(w, BYTES("\2\0k"), BYTES("v"), WEIR_INCOMPATIBLE);
     assert_refused(w, WEIR_NULL, BYTES("v"), WEIR_CORRUPT);
     assert_refused(w, BYTES("\1"), BYTES("v"), WEIR_CORRUPT);
-    assert_refused(w, BYTES("\1\4k"), BYTES("no such part"), WEIR_CORRUPT);
-    assert_refused(w, BYTES("\1\2k"), BYTES("scratch"), WEIR_CORRUPT);
-    assert_refused(w, BYTES("\1\3k"), BYTES("no time"), WEIR_CORRUPT);
-    assert_refused(w, BYTES("\1\3\xff\0\0\0\0\0\0\0"), BYTES("negative time"), WEIR_CORRUPT);
+    assert_block_refused(w, WINDOWS + 1, BYTES("\2k\2v"));
+    assert_block_refused(w, SCRATCH, BYTES("\2k\2v"));
+    assert_block_refused(w, KEYED, BYTES("\2k\7cut"));
+    assert_block_refused(w, KEYED, BYTES("\0\2v"));
+    assert_block_refused(w, WINDOWS, BYTES("\2k\2v"));
+    assert_block_refused(w, WINDOWS, BYTES("\11\xff\0\0\0\0\0\0\0\2v"));
 
-    assert_ok(test_worker_fill(w, BLOCKS, 1, 4, 8));
+    assert_ok(test_worker_fill(w, QUEUE, 1, 4, 8));
     weir_message block = w->log.messages[0];
     uint8_t damaged[MAX_MESSAGE];
     for (size_t at = 0; at < block.value.size; at++) {
@@ -134,7 +164,7 @@ static void a_clean_stop_leaves_nothing_to_replay(void **fixture) {
     test_worker_close(w);
     weir_ramdisk_crash(w->options.medium, SIZE_MAX);
     assert_ok(test_worker_open(w, NULL));
-    assert_int_equal(w->checkpoint.offset, 3000);
+    assert_int_equal(w->checkpoint.offset, w->log.end);
     assert_int_equal(w->checkpoint.topic_id, 7);
     for (int64_t id = 0; id < 3000; id += 7) assert_true(test_holds(part(w, KEYED), 0, id, 100));
 
@@ -145,7 +175,7 @@ static void a_clean_stop_leaves_nothing_to_replay(void **fixture) {
 
 static void hot_keys_do_not_lengthen_the_tail(void **fixture) {
     test_worker *w = *fixture;
-    for (int round = 0; round < 500; round++) assert_ok(test_worker_fill(w, KEYED, 0, 40, 8));
+    for (int round = 0; round < 2000; round++) assert_ok(test_worker_fill(w, KEYED, 0, 40, 8));
     assert_int_equal(weir_kv_pool_measure(w->pool).disk_reads,
                      3); /* one look at each logged part */
     assert_true(weir_kv_pool_measure(w->pool).disk_writes < 500);
@@ -153,17 +183,16 @@ static void hot_keys_do_not_lengthen_the_tail(void **fixture) {
     assert_in_range(w->log.end - w->checkpoint.offset, 0, w->log.end / 4);
 }
 
-static void an_idle_state_is_checkpointed_and_stamped(void **fixture) {
+static void an_idle_state_is_checkpointed(void **fixture) {
     test_worker *w = *fixture;
     assert_ok(test_worker_fill(w, KEYED, 0, 3, 8));
     for (int64_t wall_ms = 0; wall_ms <= 100000; wall_ms += 1000) {
-        weir_state_committed(w->state, &(weir_checkpoint){-1, 7, wall_ms});
+        weir_state_committed(w->state, &(weir_checkpoint){-1, 7});
         assert_ok(weir_kv_pool_tick(w->pool, wall_ms));
         (void)weir_disk_step(w->disk);
     }
     restart(w);
-    assert_int_equal(w->checkpoint.offset, 3);
-    assert_int_equal(w->checkpoint.wall_ms, 70000);
+    assert_int_equal(w->checkpoint.offset, w->log.end);
 }
 
 static void an_uncommitted_expiry_loses_nothing(void **fixture) {
@@ -191,7 +220,7 @@ static void an_uncommitted_expiry_holds_back_only_the_checkpoint(void **fixture)
     assert_ok(test_worker_commit(w));
     assert_ok(weir_kv_pool_flush(w->pool));
     restart(w);
-    assert_int_equal(w->checkpoint.offset, 3);
+    assert_int_equal(w->checkpoint.offset, w->log.end);
 }
 
 static void a_slow_disk_forces_commits_and_then_a_pause(void **fixture) {
@@ -213,7 +242,7 @@ static void a_slow_disk_forces_commits_and_then_a_pause(void **fixture) {
 }
 
 static void an_endless_windowed_stream_stays_flat(void **fixture) {
-    enum { KEPT = 100, PER_TIME = 30, ENTRY_BYTES = 140 };
+    enum { KEPT = 100, PER_TIME = 30, ENTRY_BYTES = 140, LOGGED_BYTES = 118 };
     test_worker *w = *fixture;
     for (int64_t time = 0; time < 6 * KEPT; time++) {
         for (int64_t id = 0; id < PER_TIME; id++) {
@@ -223,7 +252,7 @@ static void an_endless_windowed_stream_stays_flat(void **fixture) {
         assert_ok(weir_kv_expire(part(w, WINDOWS), time - KEPT));
         assert_ok(test_worker_commit(w));
         if (time % 20) continue;
-        int64_t untrimmed = w->log.end - weir_state_trim_offset(w->state);
+        int64_t untrimmed = trim(w) / LOGGED_BYTES;
         assert_in_range(untrimmed, (time < KEPT ? time : KEPT) * PER_TIME, KEPT * PER_TIME * 5 / 4);
         assert_true(weir_disk_bytes(w->disk) < KEPT * PER_TIME * ENTRY_BYTES * 5 / 4);
         /* Restarts, however frequent, must not hold trimming back. */
@@ -233,14 +262,76 @@ static void an_endless_windowed_stream_stays_flat(void **fixture) {
     }
 }
 
-static void an_untimed_value_is_never_trimmed(void **fixture) {
+static void expiry_never_trims_an_untimed_value(void **fixture) {
     test_worker *w = *fixture;
     assert_ok(test_worker_fill(w, WINDOWS, 1, 3, 8));
     assert_ok(test_worker_fill(w, KEYED, 1, 2, 8));
     assert_ok(test_worker_fill(w, WINDOWS, 3, 5, 8));
     assert_ok(weir_kv_expire(part(w, WINDOWS), INT64_MAX));
     assert_ok(test_worker_commit(w));
-    assert_int_equal(weir_state_trim_offset(w->state), 2);
+    assert_int_equal(weir_state_trim_offset(w->state), 1);
+}
+
+/* Most rows are written once, and must outlive the trimming of that message. */
+static void update_a_few_of(test_worker *w, int64_t rows, int64_t restart_every) {
+    enum { HOT = 40, LOGGED_BYTES = 118 };
+    int64_t between_sweeps = (int64_t)w->share_bytes / 16;
+    assert_ok(test_worker_fill(w, KEYED, 0, rows, 100));
+    assert_ok(weir_kv_delete(part(w, KEYED), test_key_of(&(test_key){0}, 0, rows - 1)));
+    for (int64_t round = 1; round <= 1500; round++) {
+        assert_ok(test_worker_fill(w, KEYED, 1, HOT, 100));
+        assert_in_range(trim(w) / LOGGED_BYTES, rows - 1, 7 * rows + between_sweeps);
+        if (round % restart_every) continue;
+        assert_ok(weir_kv_pool_flush(w->pool));
+        restart(w);
+    }
+    assert_true(w->log.whole_from > w->log.end / 2);
+    lose_disk(w);
+    for (int64_t id = 0; id < rows; id++) {
+        assert_int_equal(test_holds(part(w, KEYED), 0, id, 100), id < rows - 1);
+        assert_ok(test_worker_tick(w));
+    }
+}
+
+static void endless_updates_leave_the_changelog_short(void **fixture) {
+    update_a_few_of(*fixture, 300, INT64_MAX);
+}
+
+static void a_spilled_state_is_rewritten_across_restarts(void **fixture) {
+    update_a_few_of(*fixture, 3000, 10);
+}
+
+static void a_state_that_only_grows_is_not_rewritten(void **fixture) {
+    test_worker *w = *fixture;
+    assert_ok(test_worker_fill(w, KEYED, 0, 20000, 100));
+    assert_int_equal(trim(w), 20000 * 118);
+}
+
+static void late_copies_do_not_undo_changes(void **fixture) {
+    test_worker *w = *fixture;
+    put_text(w, "a", "new");
+    assert_ok(test_worker_commit(w));
+    uint8_t key[18];
+    weir_bytes copies = BYTES("\2a\4old\2b\4old");
+    assert_ok(test_log_append(&w->log, (weir_message){.topic = &w->log.topic,
+                                                      .key = key_for(key, 0x80, 0, copies),
+                                                      .value = copies}));
+    w->log.committed_end++;
+    lose_disk(w);
+    weir_bytes value;
+    assert_ok(weir_kv_get(part(w, KEYED), BYTES("a"), &value));
+    assert_true(weir_bytes_equal(value, BYTES("new")));
+    assert_ok(weir_kv_get(part(w, KEYED), BYTES("b"), &value));
+    assert_true(weir_bytes_equal(value, BYTES("old")));
+}
+
+static void a_batch_may_exceed_the_pool(void **fixture) {
+    test_worker *w = *fixture;
+    assert_ok(test_worker_fill(w, KEYED, 0, 10000, 100));
+    assert_ok(weir_state_wipe(w->state));
+    assert_ok(weir_state_replay(w->state, w->log.messages, (size_t)w->log.end,
+                                &(weir_checkpoint){w->log.end, 7}));
+    for (int64_t id = 0; id < 10000; id += 97) assert_true(test_holds(part(w, KEYED), 0, id, 100));
 }
 
 static void a_partition_has_one_owner_on_a_disk(void **fixture) {
@@ -259,7 +350,7 @@ static void a_partition_has_one_owner_on_a_disk(void **fixture) {
     weir_state_close(w->state);
     w->state = same;
     assert_ok(weir_state_bind(same, &w->log.topic, &at));
-    assert_int_equal(at.offset, 3);
+    assert_int_equal(at.offset, w->log.end);
 }
 
 static void an_unbound_state_spills_and_leaves_nothing(void **fixture) {
@@ -287,12 +378,17 @@ int main(void) {
         TEST(strange_messages_are_refused),
         TEST(a_clean_stop_leaves_nothing_to_replay),
         TEST(hot_keys_do_not_lengthen_the_tail),
-        TEST(an_idle_state_is_checkpointed_and_stamped),
+        TEST(an_idle_state_is_checkpointed),
         TEST(an_uncommitted_expiry_loses_nothing),
         TEST(an_uncommitted_expiry_holds_back_only_the_checkpoint),
         TEST(a_slow_disk_forces_commits_and_then_a_pause),
         TEST(an_endless_windowed_stream_stays_flat),
-        TEST(an_untimed_value_is_never_trimmed),
+        TEST(expiry_never_trims_an_untimed_value),
+        TEST(endless_updates_leave_the_changelog_short),
+        TEST(a_spilled_state_is_rewritten_across_restarts),
+        TEST(a_state_that_only_grows_is_not_rewritten),
+        TEST(late_copies_do_not_undo_changes),
+        TEST(a_batch_may_exceed_the_pool),
         TEST(a_partition_has_one_owner_on_a_disk),
         TEST(an_unbound_state_spills_and_leaves_nothing),
     };

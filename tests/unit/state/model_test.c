@@ -14,8 +14,8 @@ static const weir_state_spec specs[STATES] = {
     {"timed",
      {{.timed = true},
       {.timed = true, .ordered = true},
-      {.timed = true, .ordered = true, .blocks = true},
-      {.timed = true, .blocks = true}},
+      {.timed = true, .ordered = true},
+      {.timed = true}},
      4},
 };
 
@@ -54,7 +54,7 @@ typedef struct world {
 } world;
 
 static key keys[KEYS];
-static struct { uint64_t evictions, disk_reads, resumed, trimmed, failed_writes; } seen;
+static struct { uint64_t evictions, disk_reads, rewrites, resumed, trimmed, failed_writes; } seen;
 
 static weir_bytes key_at(size_t index) {
     return weir_bytes_of(keys[index].bytes, keys[index].size);
@@ -128,7 +128,8 @@ static size_t first_live(const target *t) {
 
 static size_t pick_live(world *w, const target *t) {
     size_t first = first_live(t);
-    size_t span = t->spec->timed ? 6 * NAMES : KEYS;
+    /* With few keys, most of a changelog is soon outdated. */
+    size_t span = w->seed % 3 == 0 ? NAMES : t->spec->timed ? 6 * NAMES : KEYS;
     return first + pick(w, KEYS - first < span ? KEYS - first : span);
 }
 
@@ -322,6 +323,7 @@ static void stop(world *w) {
         weir_kv_pool_figures figures = weir_kv_pool_measure(w->pool);
         EXPECT(w, figures.dirty_bytes == 0);
         seen.evictions += figures.evictions;
+        seen.rewrites += figures.rewrites;
         seen.disk_reads += figures.disk_reads;
     }
     weir_kv_pool_free(w->pool);
@@ -369,7 +371,6 @@ static void commit(world *w) {
         int64_t trim_offset = weir_state_trim_offset(w->states[s]);
         seen.trimmed += trim_offset > w->logs[s].whole_from;
         test_log_trim(&w->logs[s], trim_offset);
-        if (pick(w, 60) == 0) test_log_compact(&w->logs[s], pick(w, 2));
     }
     memcpy(w->committed, w->now, sizeof w->now);
 }
@@ -439,6 +440,7 @@ static void a_logged_pool_agrees_through_every_fault(void **unused) {
     (void)unused;
     run_seeds(RAMDISK, 12, 600);
     assert_true(seen.resumed > 10 && seen.trimmed > 5 && seen.failed_writes > 3);
+    assert_true(seen.rewrites > 5);
 }
 
 static void rocksdb_and_its_thread_agree(void **unused) {

@@ -108,7 +108,7 @@ static inline weir_status test_log_write(test_log *log, weir_state *state) {
 static inline void test_log_commit(test_log *log, weir_state *state) {
     int64_t offset = log->end > log->committed_end ? log->end : -1;
     log->committed_end = log->end;
-    weir_state_committed(state, &(weir_checkpoint){offset, 7, 1});
+    weir_state_committed(state, &(weir_checkpoint){offset, 7});
 }
 
 static inline void test_log_abort(test_log *log) {
@@ -121,7 +121,7 @@ static inline weir_status test_log_replay(const test_log *log, weir_state *state
     for (; count && *offset < log->committed_end; count--) {
         const weir_message *message = &log->messages[(*offset)++];
         WEIR_TRY(weir_state_replay(state, message, message->key.data != NULL,
-                                   &(weir_checkpoint){*offset, 7, 1}));
+                                   &(weir_checkpoint){*offset, 7}));
     }
     return WEIR_OK;
 }
@@ -131,30 +131,6 @@ static inline void test_log_trim(test_log *log, int64_t below) {
     if (below <= log->whole_from) return;
     for (int64_t offset = 0; offset < below; offset++) test_log_remove(log, offset);
     log->whole_from = below;
-}
-
-static inline int test_by_key_then_offset(const void *a, const void *b) {
-    const weir_message *left = a;
-    const weir_message *right = b;
-    int order = weir_bytes_compare(left->key, right->key);
-    return order ? order : (int)(left->offset - right->offset);
-}
-
-/* Keeps each key's last message, unless that is a tombstone and those go too. */
-static inline void test_log_compact(test_log *log, bool tombstones) {
-    size_t count = (size_t)log->committed_end;
-    if (!count) return;
-    weir_message *sorted = malloc(count * sizeof *sorted);
-    assert_non_null(sorted);
-    qsort(memcpy(sorted, log->messages, count * sizeof *sorted), count, sizeof *sorted,
-          test_by_key_then_offset);
-    for (size_t i = 0; i < count; i++) {
-        bool replaced = i + 1 < count && weir_bytes_equal(sorted[i].key, sorted[i + 1].key);
-        if (replaced || (tombstones && !sorted[i].value.data))
-            test_log_remove(log, sorted[i].offset);
-    }
-    if (tombstones) log->whole_from = log->committed_end;
-    free(sorted);
 }
 
 /* One logged state, with its pool and its disk. */
@@ -188,7 +164,7 @@ static inline weir_status test_worker_tick(test_worker *w) {
 }
 
 static inline weir_status test_worker_restore(test_worker *w) {
-    for (int64_t offset = w->checkpoint.offset < 0 ? 0 : w->checkpoint.offset;
+    for (int64_t offset = w->checkpoint.offset < 0 ? w->log.whole_from : w->checkpoint.offset;
          offset < w->log.committed_end;) {
         WEIR_TRY(test_log_replay(&w->log, w->state, &offset, 1));
         WEIR_TRY(test_worker_tick(w));

@@ -1,0 +1,148 @@
+#include "base/times.h"
+#include "state/parts.h"
+
+enum {
+    /* A changelog is rewritten at this many times its state's size. A slice is PACE times its
+     * commit, so a steady stream of updates pays half a byte for each that it logs. */
+    GROWTH = 3,
+    PACE = 2,
+    MAX_FLOOR_BYTES = 1 << 20
+};
+
+void weir_rewrite_reset(weir_rewrite *rewrite, weir_heap *heap) {
+    weir_buf_release(&rewrite->from);
+    *rewrite = (weir_rewrite){.below.offset = -1, .from = weir_buf_on(heap), .judged = -1};
+}
+
+static int64_t floor_bytes(const weir_state *state) {
+    return weir_min((int64_t)(state->pool->share_bytes / 256), MAX_FLOOR_BYTES);
+}
+
+/* The disk is compressed, so for a spilled state the last rewrite may be the better measure. */
+static int64_t live_bytes(const weir_state *state) {
+    uint64_t bytes = 0;
+    bool spilled = false;
+    for (const weir_kv *kv = state->parts; kv < state->parts + state->spec->part_count; kv++) {
+        if (!kv->logged) continue;
+        bytes += kv->bytes + (kv->is_cold ? weir_cold_measure(kv) : 0);
+        spilled |= kv->is_cold;
+    }
+    return weir_max((int64_t)bytes, spilled ? state->rewrite.last_bytes : 0);
+}
+
+static void begin_if_due(weir_state *state) {
+    weir_rewrite *rewrite = &state->rewrite;
+    if (rewrite->below.offset >= 0 || rewrite->judged == state->landed.offset) return;
+    rewrite->judged = state->landed.offset;
+    int64_t freed_bytes = weir_time_sub(state->landed.bytes, state->trim.start.bytes);
+    if (freed_bytes <= floor_bytes(state) || freed_bytes / GROWTH <= live_bytes(state)) return;
+    rewrite->below = state->landed;
+    rewrite->part = 0;
+    rewrite->bytes = 0;
+    weir_buf_reset(&rewrite->from);
+}
+
+typedef struct slicing {
+    weir_relog_fn relog;
+    void *user;
+    weir_medium_cursor *cursor;
+    int64_t room_bytes;
+} slicing;
+
+static weir_status start_scan(slicing *s, weir_kv *kv, weir_entry *first) {
+    weir_kv_pool *pool = kv->pool;
+    weir_bytes from = weir_buf_bytes(&kv->state->rewrite.from);
+    uint8_t floor[WEIR_TIME_BYTES];
+    weir_put_i64(floor, kv->floor_ms);
+    if (kv->spec.timed && weir_bytes_compare(from, weir_bytes_of(floor, sizeof floor)) < 0)
+        from = weir_bytes_of(floor, sizeof floor);
+    uint8_t end[WEIR_SPACE_BYTES];
+    memcpy(end, kv->space, sizeof end);
+    end[WEIR_SPACE_BYTES - 1]++;
+    (void)weir_buf_assign(&pool->key, weir_bytes_of(kv->space, WEIR_SPACE_BYTES));
+    WEIR_TRY(weir_buf_add(&pool->key, from));
+    return weir_disk_medium(pool->disk)
+        ->ops->start(s->cursor, weir_buf_bytes(&pool->key), weir_bytes_of(end, sizeof end), true,
+                     first, &pool->error);
+}
+
+static bool is_current(weir_kv *kv, weir_bytes key) {
+    weir_place place;
+    if (!weir_kv_is_key(kv, key)) return false;
+    weir_index_find(&kv->index, key, &place);
+    return !place.item || !weir_item_is(place.item, WEIR_ITEM_CHANGED);
+}
+
+static weir_status slice_part(slicing *s, weir_kv *kv) {
+    weir_rewrite *rewrite = &kv->state->rewrite;
+    const weir_medium_ops *medium = weir_disk_medium(kv->pool->disk)->ops;
+    weir_entry entry = {WEIR_NULL, WEIR_NULL};
+    if (kv->logged) WEIR_TRY(start_scan(s, kv, &entry));
+    while (entry.key.data) {
+        entry.key = weir_bytes_after(entry.key, WEIR_SPACE_BYTES);
+        if (s->room_bytes <= 0) return weir_buf_assign(&rewrite->from, entry.key);
+        int64_t size = (int64_t)(sizeof(weir_item) + entry.key.size + entry.value.size);
+        s->room_bytes -= size;
+        rewrite->bytes = weir_time_add(rewrite->bytes, size);
+        if (is_current(kv, entry.key)) {
+            /* The topic's limit was lowered since, and only the old message can hold this. */
+            if (!weir_kv_fits(kv, entry.key.size, entry.value.size)) {
+                rewrite->below.offset = -1;
+                return WEIR_OK;
+            }
+            WEIR_TRY(s->relog(s->user, kv, entry));
+        }
+        WEIR_TRY(medium->step(s->cursor, &entry, &kv->pool->error));
+    }
+    rewrite->part++;
+    weir_buf_reset(&rewrite->from);
+    return WEIR_OK;
+}
+
+static bool has_more(const weir_state *state) {
+    return state->rewrite.below.offset >= 0 && state->rewrite.part < state->spec->part_count;
+}
+
+weir_status weir_rewrite_slice(weir_state *state, weir_relog_fn relog, void *user) {
+    begin_if_due(state);
+    if (!has_more(state)) return WEIR_OK;
+    weir_medium *medium = weir_disk_medium(state->pool->disk);
+    slicing s = {relog, user, medium->ops->cursor_new(medium),
+                 weir_max((int64_t)state->open_bytes * PACE, floor_bytes(state) / 16)};
+    if (!s.cursor) return WEIR_NO_MEMORY;
+    weir_status status = WEIR_OK;
+    while (status == WEIR_OK && s.room_bytes > 0 && has_more(state))
+        status = slice_part(&s, &state->parts[state->rewrite.part]);
+    medium->ops->cursor_free(s.cursor);
+    return status;
+}
+
+void weir_rewrite_committed(weir_state *state) {
+    weir_rewrite *rewrite = &state->rewrite;
+    if (rewrite->below.offset < 0 || has_more(state)) return;
+    weir_trim_pass(&state->trim, rewrite->below);
+    rewrite->below.offset = -1;
+    rewrite->last_bytes = rewrite->bytes;
+    state->pool->figures.rewrites++;
+}
+
+/* A long key is cut short. After a restart, the scan then begins a little earlier. */
+uint8_t *weir_rewrite_put(uint8_t *at, const weir_rewrite *rewrite) {
+    weir_bytes from = weir_bytes_of(rewrite->from.data, rewrite->from.size);
+    if (from.size > WEIR_REWRITE_KEY_BYTES) from.size = WEIR_REWRITE_KEY_BYTES;
+    at = weir_log_place_put(at, rewrite->below);
+    weir_put_i64(at, rewrite->bytes);
+    weir_put_i64(at + 8, rewrite->last_bytes);
+    at[16] = (uint8_t)rewrite->part;
+    return weir_put_sized(at + 17, from.size ? from : WEIR_EMPTY);
+}
+
+weir_status weir_rewrite_read(weir_reader *reader, weir_rewrite *rewrite, size_t part_count) {
+    rewrite->below = weir_log_place_read(reader);
+    rewrite->bytes = weir_read_i64(reader);
+    rewrite->last_bytes = weir_read_i64(reader);
+    rewrite->part = weir_read_u8(reader);
+    weir_bytes from = weir_read_sized(reader);
+    reader->bad |= rewrite->part > part_count || !from.data;
+    return from.size ? weir_buf_assign(&rewrite->from, from) : WEIR_OK;
+}
