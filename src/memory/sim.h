@@ -44,6 +44,7 @@ uint64_t weir_sim_digest(const weir_sim *sim);
 /* ---- Topics, from outside ---- */
 
 void weir_sim_create(weir_sim *sim, const char *topic, int32_t partition_count);
+void weir_sim_create_compacted(weir_sim *sim, const char *topic, int32_t partition_count);
 
 /* Appends to a partition. With a `writer`, that is in the transaction of that name, which never
  * times out; it stays open until weir_sim_end. */
@@ -73,6 +74,7 @@ void weir_sim_compact(weir_sim *sim);
 
 typedef struct weir_sim_figures {
     uint64_t commits, aborts, rebalances, expulsions, fenced_commits, compacted, trimmed;
+    uint64_t rebuilds; /* of a state from a changelog that was trimmed */
 } weir_sim_figures;
 const weir_sim_figures *weir_sim_measure(const weir_sim *sim);
 

@@ -22,6 +22,8 @@ static weir_status open_feed(weir_link *base, const weir_topic *topic, int32_t p
     if (!log)
         return weir_fail(error, WEIR_BROKER, "%s has no partition %d", topic->name, partition);
     link->feed_count++;
+    link->sim->figures.rebuilds +=
+        topic->role == WEIR_ROLE_CHANGELOG && offset > 0 && offset == log->start;
     if (offset < 0) weir_sim_violate(link->sim, "a feed of %s has no offset", topic->name);
     *feed = weir_sim_zalloc(link->sim, sizeof **feed);
     **feed = (weir_feed){.topic = topic,

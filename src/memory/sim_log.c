@@ -51,6 +51,12 @@ void weir_sim_create(weir_sim *sim, const char *topic, int32_t partition_count) 
     *WEIR_SIM_ADD(sim, sim->topics) = made;
 }
 
+void weir_sim_create_compacted(weir_sim *sim, const char *topic, int32_t partition_count) {
+    weir_sim_create(sim, topic, partition_count);
+    weir_sim_set(sim, sim->topics.items[sim->topics.count - 1],
+                 (weir_setting){"cleanup.policy", "compact"});
+}
+
 void weir_sim_free_topic(weir_sim_topic *topic) {
     for (int32_t p = 0; p < topic->partition_count; p++) {
         weir_sim_log *log = &topic->logs[p];

@@ -22,7 +22,8 @@ def test_500_seeds_give_one_answer(sim):
     output = sim(1, 500)
     assert "simulation: 500 passed, 0 failed" in output
     figures = {what: int(count) for count, what in re.findall(r"(\d+) ([a-z ]+)[,;]", output)}
-    for what in "faults", "aborts", "expulsions", "commits fenced", "messages compacted", "trimmed":
+    troubles = "faults", "aborts", "expulsions", "commits fenced"
+    for what in *troubles, "messages compacted", "trimmed", "rebuilds from trimmed logs":
         assert figures[what] > 100, f"the seeds no longer cause {what}"
 
 

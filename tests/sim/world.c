@@ -323,9 +323,12 @@ static void create_topics(world *w) {
     for (source_id id = 0; id < SOURCE_COUNT; id++)
         if (s->sources[id].width)
             weir_sim_create(w->sim, weir_source_names[id], s->sources[id].width);
-    /* Weir creates the others, compacted. */
-    for (size_t i = 0; i < s->sink_count; i++)
-        if (s->sinks[i].kind != SINK_TABLE) weir_sim_create(w->sim, s->sinks[i].topic, s->width);
+    for (size_t i = 0; i < s->sink_count; i++) {
+        if (s->sinks[i].kind != SINK_TABLE)
+            weir_sim_create(w->sim, s->sinks[i].topic, s->width);
+        else if (one_in(&w->dice, 2)) /* or Weir creates it */
+            weir_sim_create_compacted(w->sim, s->sinks[i].topic, s->width);
+    }
     feed(w);
     if (s->timing != BACKFILL) return;
     int64_t slowest_ms = w->options.faults ? s->duration_ms : 3000;
