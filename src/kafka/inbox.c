@@ -1,6 +1,9 @@
 #include "base/buf.h"
 #include "base/error.h"
+#include "base/times.h"
 #include "kafka/handle.h"
+
+enum { BATCH_BYTES = 256 << 10, MOST_AT_ONCE = 64 };
 
 void weir_inbox_empty(weir_inbox *inbox) {
     for (size_t i = 0; i < inbox->fetched_count; i++) rd_kafka_message_destroy(inbox->fetched[i]);
@@ -68,13 +71,29 @@ static weir_status take_notice(const weir_client *client, const rd_kafka_message
     }
 }
 
+/* A batch is copied whole before the budget is next looked at, and a queue may hold many times its
+ * limit once a fetch is decompressed. librdkafka counts only messages, so they are taken in steps
+ * that the sizes so far make safe. The size of one of Weir's blocks says nothing of the next. */
+static void take_messages(weir_inbox *inbox, rd_kafka_queue_t *queue, const weir_topic *topic) {
+    bool has_blocks = topic->role == WEIR_ROLE_HOP || topic->role == WEIR_ROLE_CHANGELOG;
+    size_t bytes = 0;
+    for (size_t step = 1; step;) {
+        rd_kafka_message_t **next = inbox->fetched + inbox->fetched_count;
+        ssize_t taken = rd_kafka_consume_batch_queue(queue, 0, next, step);
+        for (ssize_t i = 0; i < taken; i++) bytes += next[i]->key_len + next[i]->len;
+        inbox->fetched_count += (size_t)weir_max(taken, 0);
+        if (taken < (ssize_t)step || bytes >= BATCH_BYTES) return;
+        size_t fitting = (BATCH_BYTES - bytes) / (bytes / inbox->fetched_count + 1) + 1;
+        int64_t room = WEIR_INBOX_SIZE - (int64_t)inbox->fetched_count;
+        step = (size_t)weir_min(weir_min((int64_t)fitting, room), has_blocks ? 1 : MOST_AT_ONCE);
+    }
+}
+
 weir_status weir_inbox_fill(weir_inbox *inbox, const weir_client *client, rd_kafka_queue_t *queue,
                             const weir_topic *topic, weir_batch *batch, weir_error **error) {
     weir_inbox_empty(inbox);
     *batch = (weir_batch){.messages = inbox->messages, .end_offset = WEIR_NO_OFFSET};
-    ssize_t fetched = rd_kafka_consume_batch_queue(queue, 0, inbox->fetched, WEIR_INBOX_SIZE);
-    if (fetched <= 0) return WEIR_OK;
-    inbox->fetched_count = (size_t)fetched;
+    take_messages(inbox, queue, topic);
     if (inbox->headers) weir_buf_reset(inbox->headers);
     for (size_t i = 0; i < inbox->fetched_count && !batch->out_of_range; i++) {
         const rd_kafka_message_t *from = inbox->fetched[i];

@@ -198,3 +198,14 @@ def test_a_table_that_was_left_out_for_a_while_catches_up(shop):
 def test_a_table_that_was_not_stored_cannot_be_joined_later(shop):
     shop.create("enriched").run(parts="log", log_name="users", log_table=1)
     assert "table 'users' now needs its rows" in shop.order(1).refusal()
+
+
+def test_state_beyond_the_budget_is_rebuilt_within_it(shop):
+    """Compression lets a single fetch bring far more than the budget."""
+    shop.defaults |= {"memory": 32 << 20, "X": "compression.type=lz4"}
+    wide = ((f"wide{n}", "x" * 20_000, 1) for n in range(3000))
+    shop.create("enriched", partitions=1).write("users", wide, {"compression.type": "lz4"})
+    shop.order(100).run()
+    shutil.rmtree(shop.folder / "state")
+    shop.order(100).run()
+    shop.check_enriched()
