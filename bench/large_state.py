@@ -16,25 +16,28 @@ from workloads import CLOSERS, Answer, Emit, Shop, Workload, window_key
 DAY_MS = 86_400_000
 SPAN_MS = 3_600_000  # of all the input, so that nothing expires
 PEAK_LIMIT = 1.5
+NOISE = random.Random(1).randbytes(2**22).hex()
 COLUMNS = "(id STRING KEY, n BIGINT, text STRING)"
 
 
 @dataclass
 class Rows:
-    """`count` rows with `width` bytes of text, in an order that favours no cache."""
+    """`count` rows with `width` bytes of text, which compresses to a quarter."""
 
     count: int
     width: int
     emit: Emit
 
     def shuffled(self, seed: int, share: float = 1) -> Iterator[tuple[int, int]]:
-        """Each number once, or a share of them, with rising timestamps."""
+        """Each number once, or a share of them, in random order and with rising timestamps."""
         numbers = random.Random(seed).sample(range(self.count), int(self.count * share))
         for place, number in enumerate(numbers):
             yield number, START_MS + seed * SPAN_MS + place * SPAN_MS // self.count
 
     def write(self, topic: str, number: int, time_ms: int, is_wide: bool = True) -> None:
-        text = (tail(number) * (self.width // 10 + 1))[-self.width :] if is_wide else None
+        at = number * 7919 % (len(NOISE) - self.width)
+        padding = NOISE[at : at + self.width // 4 + 1] * 4
+        text = (padding + tail(number))[-self.width :] if is_wide else None
         self.emit(topic, f"k{number}", {"n": number, "text": text, "ts": time_ms})
 
 
@@ -126,7 +129,7 @@ def main() -> None:
     arguments.add_argument("--jobs", nargs="+", choices=names, default=names)
     arguments.add_argument("--memory", type=int, default=256, help="the budget, in MiB")
     arguments.add_argument("--times", type=float, default=10, help="state's text over the budget")
-    arguments.add_argument("--width", type=int, default=1000, help="bytes of text in an entry")
+    arguments.add_argument("--width", type=int, default=4000, help="bytes of text in an entry")
     options = arguments.parse_args()
     count = int(options.times * options.memory * 2**20 / options.width) + 1
     print(f"{count:,} entries of {options.width} bytes of text, in {options.memory} MiB\n")
