@@ -28,7 +28,7 @@ Node = dict[str, Any]
 
 def declarations(include: Path) -> list[Node]:
     """The top level of clang's syntax tree."""
-    clang = ["clang", "-xc", "-", "-I", include, "-fsyntax-only"]
+    clang: list[str | Path] = ["clang", "-xc", "-", "-I", include, "-fsyntax-only"]
     tree = subprocess.check_output([*clang, "-Xclang", "-ast-dump=json"], input=PRELUDE.encode())
     nodes: list[Node] = json.loads(tree)["inner"]
     return nodes
@@ -44,7 +44,7 @@ def is_ours(node: Node) -> bool:
 
 def symbol_versions() -> dict[str, str]:
     """Each exported name, and where it is: such as `libweir WEIR_0.1`."""
-    places = {}
+    places: dict[str, str] = {}
     for script in ROOT.glob("cmake/*.map"):
         for version, body in re.findall(r"^(\S+) \{(.*?)^\}", script.read_text(), re.M | re.S):
             places |= dict.fromkeys(re.findall(r"weir_\w+", body), f"{script.stem} {version}")

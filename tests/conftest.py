@@ -2,7 +2,9 @@
 
 import importlib.util
 import os
+import re
 import subprocess
+import sys
 import zipfile
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -91,6 +93,13 @@ def nycflights(tmp_path_factory):
     return folder
 
 
+def sanitizers_of(library):
+    """What a program that was built without them must load first."""
+    needed = subprocess.check_output(["ldd", library], text=True)
+    sanitizers = re.findall(r"/\S+/lib[at]san\S+", needed)
+    return sanitizers and sanitizers + re.findall(r"/\S+/libstdc\+\+\S+", needed)
+
+
 @pytest.fixture(scope="session")
 def installed(build, tmp_path_factory):
     """The environment of a user who has installed the build. WEIR_PREFIX in it says where."""
@@ -98,6 +107,11 @@ def installed(build, tmp_path_factory):
     install = ["cmake", "--install", build, "--prefix", prefix]
     subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
     libraries = next(prefix.glob("lib*/**/libweir.so")).parent
+    if sanitizers := sanitizers_of(libraries / "libweir.so"):
+        python = prefix / "bin/python3"
+        preload = f"LD_PRELOAD='{' '.join(sanitizers)}' ASAN_OPTIONS=detect_leaks=0"
+        python.write_text(f'#!/bin/sh\n{preload} exec "{sys.executable}" "$@"\n')
+        python.chmod(0o755)
     return os.environ | {
         "WEIR_PREFIX": str(prefix),
         "PATH": f"{prefix / 'bin'}:{os.environ['PATH']}",

@@ -34,6 +34,10 @@ class Record(NamedTuple):
     offset: int = -1
 
 
+def record_of(m):
+    return Record(m.key(), m.value(), m.timestamp()[1], m.partition(), m.headers(), m.offset())
+
+
 def wait_until(condition, what, timeout=TIMEOUT_S):
     """Returns the first true result of `condition()`."""
     deadline = time.monotonic() + timeout
@@ -182,10 +186,27 @@ class Broker:
                 assert time.monotonic() < deadline, f"{topic} stops short of {ends}"
                 for m in consumer.consume(10000, 0.02):
                     if not m.error():
-                        fields = m.key(), m.value(), m.timestamp()[1], m.partition(), m.headers()
-                        records.append(Record(*fields, m.offset()))
+                        records.append(record_of(m))
                     elif m.error().code() != KafkaError._PARTITION_EOF:
                         raise KafkaException(m.error())
                     elif not settled or m.offset() >= ends.get(m.partition(), 0):
                         ends.pop(m.partition(), None)
         return sorted(records, key=lambda record: (record.partition, record.offset))
+
+    def read_all(self, topics):
+        """The committed Records of many topics that nothing writes to any more, by topic."""
+        known, records = self.topics(), {topic: [] for topic in topics}
+        unread = {(topic, p) for topic in topics for p in known[topic].partitions}
+        deadline = time.monotonic() + TIMEOUT_S
+        with closing(self.consumer()) as consumer:
+            consumer.assign([TopicPartition(*place, -2) for place in unread])
+            while unread:
+                assert time.monotonic() < deadline, f"{unread} have no end"
+                for m in consumer.consume(10000, 0.02):
+                    if not m.error():
+                        records[m.topic()].append(record_of(m))
+                    elif m.error().code() == KafkaError._PARTITION_EOF:
+                        unread.discard((m.topic(), m.partition()))
+                    else:
+                        raise KafkaException(m.error())
+        return records

@@ -1,0 +1,2 @@
+add_executable(heartbeats heartbeats.c)
+target_link_libraries(heartbeats PRIVATE weir::weir)

@@ -1,0 +1,170 @@
+"""An application in mid-run, as files: its topics, its offsets and its state folder."""
+
+import json
+import lzma
+import tarfile
+from concurrent.futures import wait
+from contextlib import closing
+from itertools import groupby, zip_longest
+from pathlib import Path
+
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import ConfigResource, NewTopic
+
+from support.broker import TIMEOUT_S, Cluster, Record, wait_until
+
+HERE = Path(__file__).parent
+APP = "kept"
+SETTINGS = ["cleanup.policy", "retention.ms", "retention.bytes", "delete.retention.ms"]
+# Nothing may be compacted or refused for its age, whatever the clock says today.
+BROKER_SETTINGS = [f"log.cleaner.backoff.ms={2**40}", f"log.message.timestamp.after.max.ms={2**62}"]
+
+
+def start_cluster(folder):
+    return closing(Cluster(folder, *BROKER_SETTINGS))
+
+
+def run(every_store, broker, state, *more, **options):
+    return every_store(broker.address, state, HERE / "every_store.sql", *more, **options)
+
+
+def as_text(data):
+    """Latin-1 keeps every byte, and leaves text readable."""
+    return None if data is None else data.decode("latin-1")
+
+
+def as_bytes(text):
+    return None if text is None else text.encode("latin-1")
+
+
+def own_topics(broker):
+    topics = broker.topics().items()
+    return {name: len(t.partitions) for name, t in sorted(topics) if not name.startswith("__")}
+
+
+def answer(broker):
+    """What the application has written: a table's last values, and a stream's records, sorted."""
+    names = [n for n in own_topics(broker) if n.startswith(("table.", "stream.", f"{APP}-rej"))]
+    results = {}
+    for name, records in broker.read_all(names).items():
+        rows = [[as_text(record.key), as_text(record.value)] for record in records]
+        if name.startswith("table."):
+            rows = [[key, value] for key, value in dict(rows).items() if value is not None]
+        results[name] = sorted(rows, key=repr)
+    return results
+
+
+def empty(broker):
+    if names := list(own_topics(broker)):
+        wait(broker.admin.delete_topics(names, operation_timeout=TIMEOUT_S).values())
+        wait_until(lambda: not own_topics(broker), "the deletion of every topic")
+    # A member that has stopped stays in its group until its session ends.
+    wait_until(lambda: leave_group(broker), "the end of the group")
+
+
+def leave_group(broker):
+    failure = broker.admin.delete_consumer_groups([APP])[APP].exception()
+    return not failure or failure.args[0].name() == "GROUP_ID_NOT_FOUND"
+
+
+def dump(broker):
+    widths = own_topics(broker)
+    records = broker.read_all(widths)
+    described = broker.admin.describe_configs([ConfigResource("topic", name) for name in widths])
+    topics = {}
+    with closing(broker.consumer({"group.id": APP})) as group:
+        for resource, settings in described.items():
+            name, partitions = resource.name, []
+            places = [TopicPartition(name, p) for p in range(widths[name])]
+            for place in group.committed(places, TIMEOUT_S):
+                low, high = group.get_watermark_offsets(place, TIMEOUT_S)
+                messages = [
+                    [r.offset, r.timestamp, as_text(r.key), as_text(r.value)]
+                    + [[header, as_text(value)] for header, value in r.headers or []]
+                    for r in records[name]
+                    if r.partition == place.partition
+                ]
+                partitions.append(
+                    {"low": low, "high": high, "committed": place.offset, "messages": messages}
+                )
+            chosen = {key: settings.result()[key].value for key in SETTINGS}
+            topics[name] = {"settings": chosen, "partitions": partitions}
+    return topics
+
+
+def transactions(index, partition):
+    """The partition's records, cut where a commit marker is to take an offset. What was trimmed
+    away is made up, to be trimmed again."""
+    records = dict.fromkeys(range(partition["low"]), Record(b"trimmed", b"", 1, index))
+    for offset, timestamp, key, value, *headers in partition["messages"]:
+        headers = [(name, as_bytes(content)) for name, content in headers]
+        records[offset] = Record(as_bytes(key), as_bytes(value), timestamp, index, headers)
+    runs = groupby(range(partition["high"]), records.__contains__)
+    return [[records[offset] for offset in run] for is_record, run in runs if is_record]
+
+
+def write(broker, topics):
+    """Every message gets the offset that it had."""
+    plain, rounds = broker.producer({"linger.ms": 20}), []
+    places = [(n, i, p) for n, t in topics.items() for i, p in enumerate(t["partitions"])]
+    for name, index, partition in places:
+        runs = [[(name, record) for record in run] for run in transactions(index, partition)]
+        is_plain = sum(map(len, runs)) == partition["high"]
+        rounds.append([] if is_plain else runs)
+        send(plain, runs if is_plain else [])
+    assert plain.flush(TIMEOUT_S) == 0
+    producer = broker.producer({"transactional.id": "fixture", "linger.ms": 20})
+    producer.init_transactions(TIMEOUT_S)
+    for runs in zip_longest(*rounds, fillvalue=[]):
+        producer.begin_transaction()
+        send(producer, runs)
+        producer.commit_transaction(TIMEOUT_S)
+    trims = [TopicPartition(name, index, p["low"]) for name, index, p in places if p["low"]]
+    for done in broker.admin.delete_records(trims).values() if trims else []:
+        done.result()
+
+
+def send(producer, runs):
+    for name, r in (pair for run in runs for pair in run):
+        producer.produce(name, r.value, r.key, r.partition, timestamp=r.timestamp, headers=r.headers)
+
+
+def load(broker, topics):
+    wanted = [NewTopic(n, len(t["partitions"]), config=t["settings"]) for n, t in topics.items()]
+    for made in broker.admin.create_topics(wanted, operation_timeout=TIMEOUT_S).values():
+        made.result()
+    write(broker, topics)
+    offsets = [
+        TopicPartition(name, index, partition["committed"])
+        for name, topic in topics.items()
+        for index, partition in enumerate(topic["partitions"])
+        if partition["committed"] >= 0
+    ]
+    with closing(broker.consumer({"group.id": APP})) as group:
+        group.commit(offsets=offsets, asynchronous=False)
+
+
+def produce(broker, inputs):
+    for topic, records in inputs.items():
+        broker.produce(topic, records)
+
+
+class Fixture:
+    """`topics` is a dump; `inputs` come after it, and `answer` is what all the input must give."""
+
+    def __init__(self, release):
+        self.folder = HERE / "releases" / release
+
+    def save(self, state, **parts):
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / "kafka.json.xz").write_bytes(lzma.compress(json.dumps(parts).encode()))
+        with tarfile.open(self.folder / "state.tar.xz", "w:xz") as archive:
+            # RocksDB's diary is no part of the state.
+            archive.add(state / APP, APP, filter=lambda m: None if "/LOG" in m.name else m)
+
+    def read(self):
+        return json.loads(lzma.decompress((self.folder / "kafka.json.xz").read_bytes()))
+
+    def unpack_state(self, state):
+        with tarfile.open(self.folder / "state.tar.xz") as archive:
+            archive.extractall(state)
