@@ -1,9 +1,9 @@
 /* A service on Kafka that says when a device falls silent, and when it is back.
  *
- *   heartbeats BROKERS [--exit-at-end]
+ *   heartbeats BROKERS APP HEARTBEATS ALERTS [--exit-at-end]
  *
- * It reads the topic `heartbeats`, keyed by device, and writes `alerts`, exactly once. Start as
- * many as there are partitions, each with its own XDG_STATE_HOME; they share the work. */
+ * It reads a topic of heartbeats, keyed by device, and writes one of alerts, exactly once.
+ * Processes with the same APP share the work; on one machine, each needs its own XDG_STATE_HOME. */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -57,16 +57,16 @@ static weir_status on_silence(void *user, weir_processor *processor, const weir_
 }
 
 /* With `idle_ms`, time goes on even when every device of a partition is silent. */
-static weir_builder *build(int64_t idle_ms) {
+static weir_builder *build(const char *from, const char *to, int64_t idle_ms) {
     weir_builder *b = weir_builder_new();
     weir_stream *beats = weir_stream_from(
-        b, "heartbeats", WEIR_OPTIONS(source, .idle_ms = idle_ms, .max_future_ms = SILENCE_MS));
+        b, from, WEIR_OPTIONS(source, .idle_ms = idle_ms, .max_future_ms = SILENCE_MS));
     weir_builder_add_store(b, "devices", NULL);
     weir_stream *alerts = weir_stream_process_values(
         b, &beats, 1, "watch",
         WEIR_OPTIONS(process, .process = on_heartbeat, .punctuate = on_silence, .by_key = 1,
                      .stores = (const char *[]){"devices", NULL}));
-    weir_stream_to(b, alerts, "alerts", NULL);
+    weir_stream_to(b, alerts, to, NULL);
     return b;
 }
 
@@ -89,16 +89,16 @@ static weir_status print_counts(weir_app *app, weir_error **error) {
 }
 
 int main(int argc, char **argv) {
-    int exit_at_end = argc == 3 && strcmp(argv[2], "--exit-at-end") == 0;
-    if (argc != 2 + exit_at_end) {
-        (void)fputs("usage: heartbeats BROKERS [--exit-at-end]\n", stderr);
+    int exit_at_end = argc == 6 && strcmp(argv[5], "--exit-at-end") == 0;
+    if (argc != 5 + exit_at_end) {
+        (void)fputs("usage: heartbeats BROKERS APP HEARTBEATS ALERTS [--exit-at-end]\n", stderr);
         return 2;
     }
-    weir_builder *builder = build(exit_at_end ? 0 : IDLE_MS);
+    weir_builder *builder = build(argv[3], argv[4], exit_at_end ? 0 : IDLE_MS);
     weir_app *app = NULL;
     weir_error *error = NULL;
     weir_status status = weir_app_new(
-        builder, "watchdog",
+        builder, argv[2],
         WEIR_OPTIONS(app, .bootstrap_servers = argv[1], .exit_at_end = exit_at_end), &app, &error);
     weir_builder_free(builder);
 

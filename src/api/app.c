@@ -270,14 +270,14 @@ void weir_app_free(weir_app *app) {
 /* ---- Watching ---- */
 
 weir_status weir_app_ledger(weir_app *app, weir_ledger **ledger, weir_error **error) {
+    if (ledger) *ledger = NULL;
     if (!app || !ledger) return weir_fail(error, WEIR_INVALID, "weir_app_ledger was given NULL");
-    *ledger = NULL;
     return weir_instance_ledger(app->instance, ledger, error);
 }
 
 weir_status weir_app_report(weir_app *app, weir_report **report, weir_error **error) {
+    if (report) *report = NULL;
     if (!app || !report) return weir_fail(error, WEIR_INVALID, "weir_app_report was given NULL");
-    *report = NULL;
     return weir_instance_report(app->instance, report, error);
 }
 
@@ -319,8 +319,8 @@ static weir_status ask_slot(void *inquiry, weir_slot *slot, weir_error **error) 
 
 weir_status weir_app_query(weir_app *app, const char *store, const weir_query_options *options,
                            weir_page **page, weir_error **error) {
+    if (page) *page = NULL;
     if (!app || !page) return weir_fail(error, WEIR_INVALID, "weir_app_query was given NULL");
-    *page = NULL;
     weir_inquiry *inquiry = NULL;
     WEIR_TRY(weir_inquiry_new(app->graph, &app->heap, store, options, &inquiry, error));
     weir_status status = weir_instance_visit(app->instance, ask_slot, inquiry, QUERY_MS, error);

@@ -20,6 +20,11 @@ void weir_builder_add_seed(weir_builder *builder, const char *topic,
     weir_call_placement(builder, &owner, options.partitioner, NULL, false, &placement);
     weir_call_require(builder, &owner, topic && *topic, "a seed needs a topic");
     weir_call_partition_count(builder, &owner, options.partition_count);
+    weir_call_require(builder, &owner,
+                      (options.key.data || !options.key.size) &&
+                          (options.value.data || !options.value.size) &&
+                          (options.headers.data || !options.headers.size),
+                      "a seed has null bytes with a size");
     if (!weir_call_require(builder, &owner, options.name, "a seed needs a name")) return;
 
     weir_seed seed = {.topic = weir_call_keep(builder, topic),

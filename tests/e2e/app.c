@@ -148,13 +148,42 @@ static int32_t print_resources(void *user, const weir_resources *resources) {
     return (int32_t)number_argument("confirm", 1);
 }
 
+static weir_status print_value(void *user, const weir_record *record) {
+    (void)user;
+    (void)printf("%.*s ", (int)record->value.size, record->value.data);
+    return record->offset == number_argument("last", -1) ? WEIR_SKIP : WEIR_OK;
+}
+
+/* Partition 0 from a time on, and then facts about the topic and the group's place in it. */
+static weir_status print_topic(weir_cluster *cluster, const char *group, const char *topic,
+                               weir_error **error) {
+    weir_topic_info *info = NULL;
+    int64_t from = 0, committed = 0;
+    weir_status status = weir_cluster_topic(cluster, topic, &info, error);
+    if (status == WEIR_OK)
+        status = weir_cluster_offset_at(cluster, topic, 0, number_argument("from_time_ms", 0),
+                                        &from, error);
+    if (status == WEIR_OK)
+        status = weir_cluster_read(cluster, topic, 0, from, INT64_MAX, print_value, NULL, error);
+    if (status == WEIR_OK)
+        status = weir_cluster_committed(cluster, group, topic, 0, &committed, error);
+    if (status == WEIR_OK)
+        (void)printf("| %d partitions, %s, %" PRId64 " to %" PRId64 ", at %" PRId64 "\n",
+                     info->partition_count, weir_topic_info_setting(info, "cleanup.policy"),
+                     info->low_offsets[0], info->high_offsets[0], committed);
+    weir_topic_info_free(info);
+    return status;
+}
+
 static weir_status use_cluster(weir_builder *builder, const char *id,
                                const weir_app_options *options, weir_error **error) {
     weir_cluster *cluster = NULL;
     weir_resources *resources = NULL;
     weir_status status = weir_cluster_new(options, &cluster, error);
     if (status != WEIR_OK) return status;
-    if (number_argument("reset", 0))
+    if (text_argument("look_at", NULL))
+        status = print_topic(cluster, id, text_argument("look_at", NULL), error);
+    else if (number_argument("reset", 0))
         status =
             weir_cluster_reset(cluster, id, WEIR_OPTIONS(reset, .confirm = print_resources), error);
     else
@@ -189,9 +218,10 @@ int main(int argc, char **argv) {
     const char *id = text_argument("app", NULL);
     weir_builder *builder = build_topology();
     weir_error *error = NULL;
-    weir_status status = number_argument("reset", 0) || number_argument("resources", 0)
-                             ? use_cluster(builder, id, options, &error)
-                             : run(builder, id, options, &error);
+    int only_looks = number_argument("reset", 0) || number_argument("resources", 0) ||
+                     text_argument("look_at", NULL);
+    weir_status status =
+        only_looks ? use_cluster(builder, id, options, &error) : run(builder, id, options, &error);
     if (error) (void)fprintf(stderr, "error: %s\n", weir_error_message(error));
     weir_error_free(error);
     weir_builder_free(builder);

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <weir/sql.h>
 #include <weir/weir.h>
 
@@ -167,10 +168,14 @@ static weir_status add_sql(weir_builder *builder, const char *path, weir_error *
 typedef struct stopper {
     weir_app *app;
     long records_left;
+    int has_begun;
 } stopper;
 
 static weir_status count_down(void *user, const weir_event *event) {
     stopper *self = user;
+    /* Meanwhile the rest of the input is fetched, so all of it goes into one transaction. */
+    if (self->records_left && !self->has_begun) sleep(2);
+    self->has_begun = 1;
     if (event->step->kind == WEIR_STEP_SOURCE && --self->records_left == 0)
         weir_app_stop(self->app);
     return WEIR_OK;
@@ -201,7 +206,7 @@ int main(int argc, char **argv) {
     const char *const for_ever[] = {"delete.retention.ms=4000000000000", "retention.ms=-1", NULL};
     const weir_app_options *options = WEIR_OPTIONS(
         app, .bootstrap_servers = argv[1], .state_dir = argv[2], .topic_settings = for_ever,
-        .exit_at_end = !run.records_left, .commit_interval_ms = run.records_left ? 5 * SECOND : 0,
+        .exit_at_end = !run.records_left, .commit_interval_ms = run.records_left ? 4 * SECOND : 0,
         .user = &run, .on_trace = count_down);
     weir_error *error = NULL;
     weir_status status = add_sql(b, argv[3], &error);

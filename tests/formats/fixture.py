@@ -55,16 +55,10 @@ def answer(broker):
 
 
 def empty(broker):
+    """The group's offsets go with their topics."""
     if names := list(own_topics(broker)):
         wait(broker.admin.delete_topics(names, operation_timeout=TIMEOUT_S).values())
         wait_until(lambda: not own_topics(broker), "the deletion of every topic")
-    # A member that has stopped stays in its group until its session ends.
-    wait_until(lambda: leave_group(broker), "the end of the group")
-
-
-def leave_group(broker):
-    failure = broker.admin.delete_consumer_groups([APP])[APP].exception()
-    return not failure or failure.args[0].name() == "GROUP_ID_NOT_FOUND"
 
 
 def dump(broker):

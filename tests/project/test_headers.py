@@ -92,8 +92,7 @@ def test_every_function_has_a_comment(nodes):
 
 
 def test_every_function_is_called_by_a_test(nodes):
-    sources = [*ROOT.glob("tests/unit/**/*.[ch]"), *ROOT.glob("tests/support/*.c")]
-    sources += [*ROOT.glob("tests/e2e/*.c"), *ROOT.glob("tests/docs/*.c")]
+    sources = set(ROOT.glob("tests/**/*.[ch]")) - set(ROOT.glob("tests/fuzz/*"))
     code = re.sub(
         r'/\*.*?\*/|"(?:\\.|[^"\\\n])*"', "", "".join(s.read_text() for s in sources), flags=re.S
     )

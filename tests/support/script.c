@@ -8,6 +8,7 @@
 
 script_state script;
 static weir_buf said;
+static weir_ledger *snapshot;
 
 __attribute__((format(printf, 1, 2))) static void say(const char *format, ...) {
     char text[256];
@@ -66,7 +67,15 @@ static weir_status on_output(void *user, const weir_record *const *records, size
 
 static weir_status on_reject(void *user, const weir_event *event) {
     (void)user;
-    say(" !%s", weir_reason_name(event->reason));
+    const char *reason = weir_reason_name(event->reason);
+    size_t before = said.size, used = strlen(script.rejects);
+    weir_record record = *event->rendered;
+    record.topic = NULL;
+    say_record(&record);
+    (void)snprintf(script.rejects + used, sizeof script.rejects - used, "%s%s:%.*s",
+                   used ? ", " : "", reason, (int)(said.size - before), said.data + before);
+    said.size = before;
+    say(" !%s", reason);
     return WEIR_OK;
 }
 
@@ -91,6 +100,8 @@ int script_tear_down(void **state) {
     weir_driver_free(script.driver);
     weir_builder_free(script.b);
     weir_buf_release(&said);
+    weir_ledger_free(snapshot);
+    snapshot = NULL;
     return 0;
 }
 
@@ -106,33 +117,59 @@ weir_driver *script_driver(void) {
     return script.driver;
 }
 
+void script_start(weir_builder *builder, const weir_driver_options *options) {
+    script_reset();
+    weir_builder_free(script.b);
+    script.b = builder;
+    script.in = NULL;
+    if (options) script.options = *options;
+    if (!script.options.on_output) script.options.on_output = on_output;
+    script.options.on_reject = on_reject;
+    script_driver();
+}
+
 static weir_bytes part(const char *from, const char *to) {
     return to == from + 1 && *from == '~' ? WEIR_NULL : weir_bytes_of(from, (size_t)(to - from));
 }
 
-static weir_status push_one(const char **inputs, weir_error **error) {
+static weir_record take_record(const char **inputs) {
+    static char topic[32];
     const char *key = *inputs;
     const char *colon = strchr(key, ':');
     const char *at = strchr(colon, '@');
     const char *slash = memchr(key, '/', (size_t)(colon - key));
-    char topic[32] = "in";
-    if (slash) (void)snprintf(topic, sizeof topic, "%.*s", (int)(slash - key), key);
+    (void)snprintf(topic, sizeof topic, "%.*s", slash ? (int)(slash - key) : 2, slash ? key : "in");
     char *end;
-    weir_buf headers = {0};
-    weir_bytes header = weir_bytes_text(script.header);
-    if (header.data) weir_headers_append(&headers, &header, NULL);
     weir_record record = {.struct_size = sizeof record,
                           .topic = topic,
                           .key = part(slash ? slash + 1 : key, colon),
                           .value = part(colon + 1, at),
-                          .headers = weir_buf_bytes(&headers),
                           .timestamp_ms = strtoll(at + 1, &end, 10),
-                          .partition = -1,
                           .offset = -1};
+    record.partition = *end == '#' ? (int32_t)strtol(end + 1, &end, 10) : -1;
     *inputs = end + (*end == ' ');
+    return record;
+}
+
+weir_record script_record(const char *input) {
+    return take_record(&input);
+}
+
+static weir_status push_one(const char **inputs, weir_error **error) {
+    weir_record record = take_record(inputs);
+    weir_buf headers = {0};
+    weir_bytes header = weir_bytes_text(script.header);
+    if (header.data) weir_headers_append(&headers, &header, NULL);
+    record.headers = weir_buf_bytes(&headers);
     weir_status status = weir_driver_push(script_driver(), &record, 1, error);
     weir_buf_release(&headers);
     return status;
+}
+
+static const char *audited(void) {
+    weir_error *error = NULL;
+    succeeds(weir_driver_audit(script_driver(), &error), &error);
+    return script_said();
 }
 
 const char *script_push(const char *inputs) {
@@ -142,21 +179,33 @@ const char *script_push(const char *inputs) {
         succeeds(push_one(&inputs, &error), &error);
         if (script.restarts) succeeds(weir_driver_restart(script.driver, &error), &error);
     }
-    return script_said();
+    return audited();
 }
 
 const char *script_wait(int64_t elapsed_ms) {
     weir_error *error = NULL;
     weir_buf_reset(&said);
     succeeds(weir_driver_advance(script_driver(), elapsed_ms, &error), &error);
-    return script_said();
+    return audited();
+}
+
+static const char *said_by(weir_status (*call)(weir_driver *, weir_error **)) {
+    weir_error *error = NULL;
+    weir_buf_reset(&said);
+    succeeds(call(script_driver(), &error), &error);
+    return audited();
+}
+
+const char *script_commit(void) {
+    return said_by(weir_driver_commit);
+}
+
+const char *script_restart(void) {
+    return said_by(weir_driver_restart);
 }
 
 const char *script_finish(void) {
-    weir_error *error = NULL;
-    weir_buf_reset(&said);
-    succeeds(weir_driver_finish(script_driver(), &error), &error);
-    return script_said();
+    return said_by(weir_driver_finish);
 }
 
 const char *script_query(const char *store, const weir_query_options *given) {
@@ -178,34 +227,53 @@ const char *script_query(const char *store, const weir_query_options *given) {
     return script_said();
 }
 
-const char *script_tally(const char *step) {
-    weir_ledger *ledger;
+static const weir_ledger *new_snapshot(void) {
     weir_error *error = NULL;
-    succeeds(weir_driver_ledger(script_driver(), &ledger, &error), &error);
-    const weir_tally *tally = weir_ledger_find(ledger, step);
+    weir_ledger_free(snapshot);
+    succeeds(weir_driver_ledger(script_driver(), &snapshot, &error), &error);
+    return snapshot;
+}
+
+const weir_tally *script_counts(const char *step) {
+    const weir_tally *tally = weir_ledger_find(new_snapshot(), step);
     assert_non_null(tally);
+    return tally;
+}
+
+const weir_advice *script_advice(const char *kind) {
+    const weir_ledger *ledger = new_snapshot();
+    const weir_advice *advice;
+    for (size_t i = 0; (advice = weir_ledger_advice(ledger, i)); i++)
+        if (!kind || strcmp(advice->kind, kind) == 0) break;
+    return advice;
+}
+
+const char *script_tally(const char *step) {
+    const weir_tally *tally = script_counts(step);
     weir_buf_reset(&said);
     say("%" PRId64 "/%" PRId64 "/%" PRId64 "/%" PRId64, tally->passed, tally->absorbed,
         tally->waiting, tally->rejected);
     int64_t partly_late = tally->warnings[WEIR_WARNING_PARTLY_LATE];
     if (partly_late) say(" partly late %" PRId64, partly_late);
-    weir_ledger_free(ledger);
     return script_said();
 }
 
-static void says(weir_error *error, const char *words) {
-    if (!strstr(weir_error_message(error), words))
-        fail_msg("\"%s\" lacks \"%s\"", weir_error_message(error), words);
+void assert_holds(const char *text, const char *words) {
+    if (!strstr(text, words)) fail_msg("\"%s\" lacks \"%s\"", text, words);
+}
+
+void assert_refused(weir_builder *builder, const char *words) {
+    weir_error *error = NULL;
+    assert_int_equal(weir_builder_check(builder, &error), WEIR_INVALID);
+    assert_holds(weir_error_message(error), words);
     weir_error_free(error);
-    weir_driver_free(script.driver);
-    script.driver = NULL;
-    script_reset();
+    weir_builder_free(builder);
 }
 
 void script_refuses(const char *words) {
-    weir_error *error = NULL;
-    assert_int_equal(weir_builder_check(script.b, &error), WEIR_INVALID);
-    says(error, words);
+    assert_refused(script.b, words);
+    script.b = NULL;
+    script_reset();
 }
 
 void script_stops(const char *input, weir_status status, const char *words) {
@@ -213,7 +281,11 @@ void script_stops(const char *input, weir_status status, const char *words) {
     if (script.driver || !weir_driver_new(script.b, &script.options, &script.driver, &error))
         push_one(&input, &error);
     assert_int_equal(weir_error_status(error), status);
-    says(error, words);
+    assert_holds(weir_error_message(error), words);
+    weir_error_free(error);
+    weir_driver_free(script.driver);
+    script.driver = NULL;
+    script_reset();
 }
 
 weir_status script_concat(void *user, const weir_record *record, weir_buf *aggregate) {
@@ -223,4 +295,24 @@ weir_status script_concat(void *user, const weir_record *record, weir_buf *aggre
         return weir_buf_fail(aggregate, "a bad value");
     return weir_bytes_equal(record->value, weir_bytes_text("nil")) ? weir_buf_set_null(aggregate)
                                                                    : weir_buf_status(aggregate);
+}
+
+static void append_side(weir_buf *out, weir_bytes side) {
+    weir_buf_append(out, side.data ? side.data : (const uint8_t *)"-", side.data ? side.size : 1);
+}
+
+weir_status join_with_plus(void *user, const weir_match *match, weir_buf *out) {
+    (void)user;
+    append_side(out, match->left);
+    weir_buf_append(out, "+", 1);
+    append_side(out, match->right);
+    return weir_buf_status(out);
+}
+
+weir_status after_slash(void *user, const weir_record *record, weir_buf *out) {
+    (void)user;
+    const weir_bytes *value = &record->value;
+    const uint8_t *slash = value->data ? memchr(value->data, '/', value->size) : NULL;
+    if (!slash) return weir_buf_set_null(out);
+    return weir_buf_append(out, slash + 1, (size_t)(value->data + value->size - slash - 1));
 }

@@ -101,6 +101,7 @@ const char *weir_sql_viewer_store(const weir_sql_viewer *viewer) {
 }
 
 weir_status weir_sql_viewer_key(weir_sql_viewer *viewer, const weir_bytes *text, weir_buf *key) {
+    if (!viewer || !text || !key) return WEIR_INVALID;
     const weir_type *columns = viewer->shown->shape.key.columns;
     weir_value only;
     weir_value *parts = &only;
@@ -135,6 +136,7 @@ static weir_status apply(weir_plan_task *task, weir_record *row, weir_buf *out) 
 
 weir_status weir_sql_viewer_row(weir_sql_viewer *viewer, const weir_record *row, weir_buf *key,
                                 weir_buf *value) {
+    if (!viewer || !row || !key || !value) return WEIR_INVALID;
     weir_record record = *row;
     for (size_t i = viewer->task_count, written = 0; i-- > 0;) {
         weir_plan_task *task = viewer->tasks[i];

@@ -1,5 +1,5 @@
 /* Mistakes in a topology, the life of callbacks' state, and failing callbacks. */
-#include "support/pipeline.h"
+#include "support/script.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -108,23 +108,6 @@ static void stray_handles_are_errors(void **state) {
     assert_int_equal(weir_builder_check(NULL, NULL), WEIR_NO_MEMORY);
 }
 
-static void a_newer_callers_options_pass_only_if_unused(void **state) {
-    (void)state;
-    struct {
-        weir_source_options known;
-        int64_t newer;
-    } options = {.known.struct_size = sizeof options};
-    weir_builder *b = weir_builder_new();
-    assert_non_null(weir_stream_from(b, "a", &options.known));
-    options.newer = 1;
-    weir_stream_from(b, "b", &options.known);
-    assert_refused(b, "does not know");
-
-    b = weir_builder_new();
-    weir_stream_from(b, "a", &(weir_source_options){0});
-    assert_refused(b, "struct_size");
-}
-
 typedef struct lifetime {
     int opened, closed, released;
 } lifetime;
@@ -165,13 +148,10 @@ static weir_builder *numbering(weir_builder *b, lifetime *life) {
 static void each_task_has_its_own_state_and_release_runs_once(void **state) {
     (void)state;
     lifetime life = {0};
-    test_pipeline p;
-    pipeline_start(&p, numbering(weir_builder_new(), &life),
-                   WEIR_OPTIONS(driver, .partition_count = 2));
-    assert_string_equal(pipeline_push(&p, "in [p0] a=@1, in [p1] b=@2, in [p0] c=@3"),
-                        "a=1@1, b=1@2, c=2@3");
+    script_start(numbering(weir_builder_new(), &life), WEIR_OPTIONS(driver, .partition_count = 2));
+    GIVES("a:@1#0 b:@2#1 c:@3#0", "a:1@1 b:1@2 c:2@3");
     assert_int_equal(life.released, 0);
-    pipeline_stop(&p);
+    script_reset();
     assert_true(life.opened == 2 && life.closed == 2 && life.released == 1);
 
     life = (lifetime){0};
@@ -213,24 +193,21 @@ static weir_builder *refusing(int32_t on_failure) {
 
 static void a_failing_callback_rejects_or_stops(void **state) {
     (void)state;
-    test_pipeline p;
-    pipeline_start(&p, refusing(WEIR_ON_FAILURE_REJECT), NULL);
-    assert_string_equal(pipeline_push(&p, "in a=bad@1, in b=@2, in c=ok@-5"), "b=@2");
-    assert_string_equal(p.rejects, "function failed: a=bad@1, bad timestamp: c=ok@-5");
-    assert_int_equal(pipeline_tally(&p, "check")->warnings[WEIR_WARNING_NULL_FROM_ERROR], 1);
-    pipeline_stop(&p);
+    script_start(refusing(WEIR_ON_FAILURE_REJECT), NULL);
+    GIVES("a:bad@1 b:@2 c:ok@-5", "!function failed b:@2 !bad timestamp");
+    assert_string_equal(script.rejects, "function failed: a:bad@1, bad timestamp: c:ok@-5");
+    assert_int_equal(script_counts("check")->warnings[WEIR_WARNING_NULL_FROM_ERROR], 1);
+    script_reset();
 
-    pipeline_start(&p, refusing(WEIR_ON_FAILURE_STOP), NULL);
-    char topic[64];
-    weir_record record;
+    script_start(refusing(WEIR_ON_FAILURE_STOP), NULL);
     weir_error *error = NULL;
-    pipeline_parse("in a=bad@1", topic, &record);
-    assert_int_equal(weir_driver_push(p.driver, &record, 1, &error), WEIR_FAILED);
+    weir_record record = script_record("a:bad@1");
+    assert_int_equal(weir_driver_push(script.driver, &record, 1, &error), WEIR_FAILED);
     assert_string_equal(weir_error_step(error), "check");
     assert_holds(weir_error_message(error), "it is bad (topic 'in', partition 0, offset 0)");
     weir_error_free(error);
-    assert_int_equal(weir_driver_finish(p.driver, NULL), WEIR_FAILED);
-    pipeline_stop(&p);
+    assert_int_equal(weir_driver_finish(script.driver, NULL), WEIR_FAILED);
+    script_stops("a:ok@2", WEIR_FAILED, "it is bad");
 }
 
 static void a_row_that_fails_leaves_the_aggregate_behind_it(void **state) {
@@ -240,12 +217,9 @@ static void a_row_that_fails_leaves_the_aggregate_behind_it(void **state) {
                                                 WEIR_OPTIONS(map_values, .value = refuse_bad));
     weir_table_to(b, checked, "out", NULL);
     weir_table_count(b, checked, "count", WEIR_OPTIONS(aggregate, .group_by = after_slash));
-    test_pipeline p;
-    pipeline_start(&p, b, NULL);
-    assert_string_equal(pipeline_push(&p, "in k=/g@1, in k=bad@2, in k=/g@3"),
-                        "k=/g@1, k=~@2, k=/g@3");
-    assert_int_equal(pipeline_tally(&p, "count")->in, 3); /* added, subtracted, added */
-    pipeline_stop(&p);
+    script_start(b, NULL);
+    GIVES("k:/g@1 k:bad@2 k:/g@3", "k:/g@1 !function failed k:~@2 k:/g@3");
+    assert_int_equal(script_counts("count")->in, 3); /* added, subtracted, added */
 }
 
 static void coalescing_sends_each_keys_last_update_at_the_commit(void **state) {
@@ -253,14 +227,12 @@ static void coalescing_sends_each_keys_last_update_at_the_commit(void **state) {
     weir_builder *b = weir_builder_new();
     weir_table_to(b, weir_table_coalesce(b, weir_table_from(b, "in", NULL), "last", NULL), "out",
                   NULL);
-    test_pipeline p;
-    pipeline_start(&p, b, NULL);
-    assert_string_equal(pipeline_push(&p, "in k=1@1, in j=1@2, in k=2@3"), "");
-    assert_string_equal(pipeline_commit(&p), "j=1@2, k=2@3");
-    pipeline_push(&p, "in j=~@4");
-    assert_string_equal(pipeline_finish(&p), "j=~@4");
-    assert_int_equal(pipeline_tally(&p, "last")->absorbed, 1);
-    pipeline_stop(&p);
+    script_start(b, NULL);
+    GIVES("k:1@1 j:1@2 k:2@3", "");
+    assert_string_equal(script_commit(), "j:1@2 k:2@3");
+    script_push("j:~@4");
+    assert_string_equal(script_finish(), "j:~@4");
+    assert_int_equal(script_counts("last")->absorbed, 1);
 }
 
 static void a_sink_can_feed_a_source_and_compute_its_topic(void **state) {
@@ -269,48 +241,41 @@ static void a_sink_can_feed_a_source_and_compute_its_topic(void **state) {
     weir_stream_to(b, weir_stream_from(b, "in", NULL), "middle", NULL);
     weir_stream_to(b, weir_stream_from(b, "middle", NULL), NULL,
                    WEIR_OPTIONS(sink, .name = "route", .topic = after_slash));
-    test_pipeline p;
-    pipeline_start(&p, b, WEIR_OPTIONS(driver, .partition_count = 3));
-    assert_string_equal(pipeline_push(&p, "in a=/east@1, in b=/no good@2"),
-                        "a=/east@1, a=/east@1, b=/no good@2");
-    assert_string_equal(p.rejects, "function failed: b=/no good@2");
-    pipeline_stop(&p);
+    script_start(b, WEIR_OPTIONS(driver, .partition_count = 3));
+    GIVES("a:/east@1 b:/no good@2",
+          "middle/a:/east@1 east/a:/east@1 !function failed middle/b:/no good@2");
+    assert_string_equal(script.rejects, "function failed: b:/no good@2");
 }
 
 static void a_callers_mistake_does_not_break_the_driver(void **state) {
     (void)state;
-    test_pipeline p;
-    pipeline_start(&p, refusing(WEIR_ON_FAILURE_REJECT),
-                   WEIR_OPTIONS(driver, .partition_count = 2));
-    char topic[64];
-    weir_record record;
-    pipeline_parse("out a=1@1", topic, &record);
-    assert_int_equal(weir_driver_push(p.driver, &record, 1, NULL), WEIR_NOT_FOUND);
-    pipeline_parse("in [p2] a=1@1", topic, &record);
-    assert_int_equal(weir_driver_push(p.driver, &record, 1, NULL), WEIR_INVALID);
-    pipeline_parse("in a={@1", topic, &record);
-    assert_int_equal(weir_driver_reject(p.driver, &record, WEIR_REASON_UNDECODABLE, "line 1", NULL),
-                     WEIR_OK);
-    assert_string_equal(pipeline_push(&p, "in a=1@1"), "a=1@1");
-    assert_string_equal(p.rejects, "undecodable: a={@1");
-    pipeline_finish(&p);
-    assert_int_equal(weir_driver_push(p.driver, &record, 1, NULL), WEIR_INVALID);
-    pipeline_stop(&p);
+    script_start(refusing(WEIR_ON_FAILURE_REJECT), WEIR_OPTIONS(driver, .partition_count = 2));
+    weir_record record = script_record("out/a:1@1");
+    assert_int_equal(weir_driver_push(script.driver, &record, 1, NULL), WEIR_NOT_FOUND);
+    record = script_record("a:1@1#2");
+    assert_int_equal(weir_driver_push(script.driver, &record, 1, NULL), WEIR_INVALID);
+    record = script_record("a:{@1");
+    assert_int_equal(
+        weir_driver_reject(script.driver, &record, WEIR_REASON_UNDECODABLE, "line 1", NULL),
+        WEIR_OK);
+    GIVES("a:1@1", "a:1@1");
+    assert_string_equal(script.rejects, "undecodable: a:{@1");
+    script_finish();
+    assert_int_equal(weir_driver_push(script.driver, &record, 1, NULL), WEIR_INVALID);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(mistakes_name_their_step),
-        cmocka_unit_test(joins_are_described),
-        cmocka_unit_test(mistakes_in_seeds),
-        cmocka_unit_test(stray_handles_are_errors),
-        cmocka_unit_test(a_newer_callers_options_pass_only_if_unused),
-        cmocka_unit_test(each_task_has_its_own_state_and_release_runs_once),
-        cmocka_unit_test(a_failing_callback_rejects_or_stops),
-        cmocka_unit_test(a_row_that_fails_leaves_the_aggregate_behind_it),
-        cmocka_unit_test(coalescing_sends_each_keys_last_update_at_the_commit),
-        cmocka_unit_test(a_sink_can_feed_a_source_and_compute_its_topic),
-        cmocka_unit_test(a_callers_mistake_does_not_break_the_driver),
+        SCRIPT_TEST(mistakes_name_their_step),
+        SCRIPT_TEST(joins_are_described),
+        SCRIPT_TEST(mistakes_in_seeds),
+        SCRIPT_TEST(stray_handles_are_errors),
+        SCRIPT_TEST(each_task_has_its_own_state_and_release_runs_once),
+        SCRIPT_TEST(a_failing_callback_rejects_or_stops),
+        SCRIPT_TEST(a_row_that_fails_leaves_the_aggregate_behind_it),
+        SCRIPT_TEST(coalescing_sends_each_keys_last_update_at_the_commit),
+        SCRIPT_TEST(a_sink_can_feed_a_source_and_compute_its_topic),
+        SCRIPT_TEST(a_callers_mistake_does_not_break_the_driver),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

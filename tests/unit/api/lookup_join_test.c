@@ -1,94 +1,80 @@
 /* Stream-table joins, and the options that keep them from losing records. */
-#include "support/pipeline.h"
+#include "support/script.h"
 
 #include <stdio.h>
 #include <string.h>
 
-static void start(test_pipeline *p, const weir_source_options *orders,
-                  const weir_source_options *users, weir_join_options join,
-                  const weir_driver_options *driver) {
+static void start(const weir_source_options *orders, const weir_source_options *users,
+                  weir_join_options join, const weir_driver_options *driver) {
     weir_builder *b = weir_builder_new();
     join.struct_size = sizeof join;
     join.joiner = join_with_plus;
     weir_stream *stream = weir_stream_from(b, "orders", orders);
     weir_table *table = weir_table_from(b, "users", users);
     weir_stream_to(b, weir_stream_join_table(b, stream, table, "join", &join), "out", NULL);
-    pipeline_start(p, b, driver);
+    script_start(b, driver);
 }
 
 static void a_foreign_key_joins_alike_at_any_width(void **state) {
     (void)state;
     for (int32_t width = 1; width <= 7; width += 3) {
-        test_pipeline p;
-        start(&p, NULL, NULL, (weir_join_options){.foreign_key = after_slash},
+        start(NULL, NULL, (weir_join_options){.foreign_key = after_slash},
               WEIR_OPTIONS(driver, .partition_count = width));
-        pipeline_push(&p, "users u1=ann@1, users u2=bob@2");
-        assert_string_equal(
-            pipeline_push(&p, "orders a=A/u2@3, orders b=B/u9@4, orders c=C@5, orders d=D/u1@6"),
-            "u2=A/u2+bob@3, u1=D/u1+ann@6");
-        assert_string_equal(p.rejects, "no match: u9=B/u9@4, null key: ~=C@5");
-        assert_null(pipeline_advice(&p, NULL));
-        pipeline_stop(&p);
+        script_push("users/u1:ann@1 users/u2:bob@2");
+        GIVES("orders/a:A/u2@3 orders/b:B/u9@4 orders/c:C@5 orders/d:D/u1@6",
+              "u2:A/u2+bob@3 !no match !null key u1:D/u1+ann@6");
+        assert_string_equal(script.rejects, "no match: u9:B/u9@4, null key: ~:C@5");
+        assert_null(script_advice(NULL));
+        script_reset();
     }
 }
 
 static void a_row_that_comes_later_is_advised_on(void **state) {
     (void)state;
-    test_pipeline p;
-    start(&p, NULL, NULL, (weir_join_options){0}, NULL);
-    pipeline_push(&p, "orders c1=o1@1000, users c1=gold@5000");
-    const weir_advice *advice = pipeline_advice(&p, "rows came later");
+    start(NULL, NULL, (weir_join_options){0}, NULL);
+    script_push("orders/c1:o1@1000 users/c1:gold@5000");
+    const weir_advice *advice = script_advice("rows came later");
     assert_int_equal(advice->amount_ms, 4000);
     assert_holds(advice->text, "WAIT 4 SECONDS");
     assert_holds(advice->text, "LOAD='first'");
-    assert_null(pipeline_advice(&p, "nothing matches"));
-    pipeline_stop(&p);
+    assert_null(script_advice("nothing matches"));
 }
 
 static void keys_that_never_meet_are_advised_on(void **state) {
     (void)state;
-    test_pipeline p;
-    start(&p, NULL, NULL, (weir_join_options){.type = WEIR_JOIN_LEFT}, NULL);
-    pipeline_push(&p, "orders c1=o1@1");
-    assert_null(pipeline_advice(&p, NULL));
-    pipeline_push(&p, "users C1=gold@2");
-    assert_non_null(pipeline_advice(&p, "nothing matches"));
-    pipeline_push(&p, "orders C1=o2@3");
-    assert_null(pipeline_advice(&p, NULL));
-    pipeline_stop(&p);
+    start(NULL, NULL, (weir_join_options){.type = WEIR_JOIN_LEFT}, NULL);
+    script_push("orders/c1:o1@1");
+    assert_null(script_advice(NULL));
+    script_push("users/C1:gold@2");
+    assert_non_null(script_advice("nothing matches"));
+    script_push("orders/C1:o2@3");
+    assert_null(script_advice(NULL));
 }
 
 static void another_partitioner_is_named_and_can_be_declared(void **state) {
     (void)state;
-    const char *input =
-        "users [p3] c1=gold@1, users [p1] c3=silver@1, orders [p1] c1=o1@2, orders [p1] c3=o3@2";
+    const char *input = "users/c1:gold@1#3 users/c3:silver@1#1 orders/c1:o1@2#1 orders/c3:o3@2#1";
     const weir_driver_options *four = WEIR_OPTIONS(driver, .partition_count = 4);
-    test_pipeline p;
-    start(&p, NULL, NULL, (weir_join_options){0}, four);
-    assert_string_equal(pipeline_push(&p, input), "c3=o3+silver@2");
-    assert_int_equal(pipeline_tally(&p, "orders")->warnings[WEIR_WARNING_MISPLACED_KEY], 1);
-    assert_holds(pipeline_advice(&p, "misplaced keys")->text, "PARTITIONER='crc32'");
-    pipeline_stop(&p);
+    start(NULL, NULL, (weir_join_options){0}, four);
+    GIVES(input, "!no match c3:o3+silver@2");
+    assert_int_equal(script_counts("orders")->warnings[WEIR_WARNING_MISPLACED_KEY], 1);
+    assert_holds(script_advice("misplaced keys")->text, "PARTITIONER='crc32'");
+    script_reset();
     for (int32_t declared = WEIR_PARTITIONER_CRC32; declared <= WEIR_PARTITIONER_ANY;
          declared += 2) {
-        start(&p, WEIR_OPTIONS(source, .partitioner = declared), NULL, (weir_join_options){0},
-              four);
-        assert_string_equal(pipeline_push(&p, input), "c1=o1+gold@2, c3=o3+silver@2");
-        assert_null(pipeline_advice(&p, NULL));
-        pipeline_stop(&p);
+        start(WEIR_OPTIONS(source, .partitioner = declared), NULL, (weir_join_options){0}, four);
+        GIVES(input, "c1:o1+gold@2 c3:o3+silver@2");
+        assert_null(script_advice(NULL));
+        script_reset();
     }
 }
 
 static void after_a_reshuffle_the_newest_timestamp_wins(void **state) {
     (void)state;
-    test_pipeline p;
-    start(&p, NULL, WEIR_OPTIONS(source, .partitioner = WEIR_PARTITIONER_ANY),
+    start(NULL, WEIR_OPTIONS(source, .partitioner = WEIR_PARTITIONER_ANY),
           (weir_join_options){.type = WEIR_JOIN_LEFT}, WEIR_OPTIONS(driver, .partition_count = 4));
-    assert_string_equal(
-        pipeline_push(&p, "users [p0] k=new@20, users [p1] k=old@10, orders k=A@30"), "k=A+new@30");
-    assert_string_equal(
-        pipeline_push(&p, "users [p2] k=~@40, users [p3] k=stale@35, orders k=B@50"), "k=B+-@50");
-    pipeline_stop(&p);
+    GIVES("users/k:new@20#0 users/k:old@10#1 orders/k:A@30", "k:A+new@30");
+    GIVES("users/k:~@40#2 users/k:stale@35#3 orders/k:B@50", "k:B+-@50");
 }
 
 static int32_t users_are_wider(void *user, const char *topic) {
@@ -112,67 +98,52 @@ static void unequal_widths_are_refused_with_the_fix(void **state) {
     weir_error_free(error);
     weir_builder_free(b);
 
-    test_pipeline p;
-    start(&p, WEIR_OPTIONS(source, .partitioner = WEIR_PARTITIONER_ANY), NULL,
-          (weir_join_options){0}, options);
-    assert_string_equal(pipeline_push(&p, "users k=a@1, orders k=A@2"), "k=A+a@2");
-    pipeline_stop(&p);
+    start(WEIR_OPTIONS(source, .partitioner = WEIR_PARTITIONER_ANY), NULL, (weir_join_options){0},
+          options);
+    GIVES("users/k:a@1 orders/k:A@2", "k:A+a@2");
 }
 
 static void a_miss_waits_and_keeps_its_keys_order(void **state) {
     (void)state;
-    test_pipeline p;
-    start(&p, NULL, NULL, (weir_join_options){.wait_ms = 100}, NULL);
-    assert_string_equal(
-        pipeline_push(&p, "users j=x@0, orders k=A@10, orders j=B@11, orders k=C@12"), "j=B+x@11");
-    assert_int_equal(pipeline_tally(&p, "join")->waiting, 2);
-    assert_string_equal(pipeline_restart(&p), "");
-    assert_string_equal(pipeline_push(&p, "users k=~@13, users k=a@14, orders k=D@15"),
-                        "k=A+a@10, k=C+a@12, k=D+a@15");
-    assert_string_equal(pipeline_push(&p, "orders m=E@20, orders j=F@120"), "j=F+x@120");
-    assert_string_equal(p.rejects, "");
-    pipeline_push(&p, "orders n=G@121");
-    assert_string_equal(p.rejects, "no match: m=E@20");
-    pipeline_finish(&p);
-    assert_string_equal(p.rejects, "no match: m=E@20, no match: n=G@121");
-    pipeline_stop(&p);
+    start(NULL, NULL, (weir_join_options){.wait_ms = 100}, NULL);
+    GIVES("users/j:x@0 orders/k:A@10 orders/j:B@11 orders/k:C@12", "j:B+x@11");
+    assert_int_equal(script_counts("join")->waiting, 2);
+    assert_string_equal(script_restart(), "");
+    GIVES("users/k:~@13 users/k:a@14 orders/k:D@15", "k:A+a@10 k:C+a@12 k:D+a@15");
+    GIVES("orders/m:E@20 orders/j:F@120", "j:F+x@120");
+    assert_string_equal(script.rejects, "");
+    script_push("orders/n:G@121");
+    assert_string_equal(script.rejects, "no match: m:E@20");
+    script_finish();
+    assert_string_equal(script.rejects, "no match: m:E@20, no match: n:G@121");
 }
 
 static void a_row_from_after_the_wait_does_not_match(void **state) {
     (void)state;
-    test_pipeline p;
-    start(&p, NULL, NULL, (weir_join_options){.wait_ms = 100, .type = WEIR_JOIN_LEFT}, NULL);
-    assert_string_equal(pipeline_push(&p, "orders k=A@10, orders k=B@11, users k=a@111"),
-                        "k=A+-@10, k=B+a@11");
-    assert_int_equal(pipeline_advice(&p, "rows came later")->amount_ms, 101);
-    pipeline_stop(&p);
+    start(NULL, NULL, (weir_join_options){.wait_ms = 100, .type = WEIR_JOIN_LEFT}, NULL);
+    GIVES("orders/k:A@10 orders/k:B@11 users/k:a@111", "k:A+-@10 k:B+a@11");
+    assert_int_equal(script_advice("rows came later")->amount_ms, 101);
 }
 
 static void idle_time_ends_a_wait(void **state) {
     (void)state;
-    test_pipeline p;
-    start(&p, WEIR_OPTIONS(source, .idle_ms = 500), NULL,
+    start(WEIR_OPTIONS(source, .idle_ms = 500), NULL,
           (weir_join_options){.wait_ms = 1000, .type = WEIR_JOIN_LEFT}, NULL);
-    assert_string_equal(pipeline_push(&p, "orders k=A@10"), "");
-    assert_string_equal(pipeline_advance(&p, 1000), "");
-    assert_string_equal(pipeline_advance(&p, 1), "k=A+-@10");
-    pipeline_stop(&p);
+    GIVES("orders/k:A@10", "");
+    assert_string_equal(script_wait(1000), "");
+    assert_string_equal(script_wait(1), "k:A+-@10");
 }
 
 static void a_queue_longer_than_a_slice_is_released_whole(void **state) {
     (void)state;
     enum { COUNT = 10000 };
-    test_pipeline p;
-    start(&p, NULL, NULL, (weir_join_options){.wait_ms = 100}, NULL);
-    char topic[64];
-    weir_record record;
-    pipeline_parse("orders k=A@10", topic, &record);
+    start(NULL, NULL, (weir_join_options){.wait_ms = 100}, NULL);
+    weir_record record = script_record("orders/k:A@10");
     for (int i = 0; i < COUNT; i++)
-        assert_int_equal(weir_driver_push(p.driver, &record, 1, NULL), WEIR_OK);
-    pipeline_push(&p, "users k=a@11");
-    assert_int_equal(pipeline_tally(&p, "out.sink")->in, COUNT);
-    assert_int_equal(pipeline_tally(&p, "join")->waiting, 0);
-    pipeline_stop(&p);
+        assert_int_equal(weir_driver_push(script.driver, &record, 1, NULL), WEIR_OK);
+    script_push("users/k:a@11");
+    assert_int_equal(script_counts("out.sink")->in, COUNT);
+    assert_int_equal(script_counts("join")->waiting, 0);
 }
 
 static void a_waiting_record_is_not_late_downstream(void **state) {
@@ -185,57 +156,48 @@ static void a_waiting_record_is_not_late_downstream(void **state) {
         weir_stream_count(b, joined, "count",
                           WEIR_OPTIONS(aggregate, .group_by = after_slash, .window_ms = 10,
                                        .emit = WEIR_EMIT_FINAL));
-        test_pipeline p;
-        pipeline_start(&p, b, WEIR_OPTIONS(driver, .partition_count = width));
-        pipeline_push(&p, "users j=/g@0, orders k=A@1, orders k=B@12, orders j=C@50, users "
-                          "k=/g@60, orders j=D@70");
-        assert_string_equal(p.rejects, "");
-        assert_int_equal(pipeline_tally(&p, "count")->out, 3);
-        pipeline_stop(&p);
+        script_start(b, WEIR_OPTIONS(driver, .partition_count = width));
+        script_push(
+            "users/j:/g@0 orders/k:A@1 orders/k:B@12 orders/j:C@50 users/k:/g@60 orders/j:D@70");
+        assert_string_equal(script.rejects, "");
+        assert_int_equal(script_counts("count")->out, 3);
+        script_reset();
     }
 }
 
 static void rows_expire_as_the_stream_moves(void **state) {
     (void)state;
-    test_pipeline p;
-    start(&p, NULL, WEIR_OPTIONS(source, .ttl_ms = 100),
-          (weir_join_options){.type = WEIR_JOIN_LEFT}, NULL);
-    assert_string_equal(pipeline_push(&p, "users k=a@0, users j=b@0, users j=c@50, orders k=A@99"),
-                        "k=A+a@99");
-    pipeline_restart(&p);
-    assert_string_equal(pipeline_push(&p, "orders k=B@100, orders j=C@149"),
-                        "k=B+-@100, j=C+c@149");
-    assert_int_equal(pipeline_tally(&p, "users.table")->out, 4);
-    pipeline_finish(&p); /* the end of input deletes no row */
-    assert_int_equal(pipeline_tally(&p, "users.table")->out, 4);
-    pipeline_stop(&p);
+    start(NULL, WEIR_OPTIONS(source, .ttl_ms = 100), (weir_join_options){.type = WEIR_JOIN_LEFT},
+          NULL);
+    GIVES("users/k:a@0 users/j:b@0 users/j:c@50 orders/k:A@99", "k:A+a@99");
+    script_restart();
+    GIVES("orders/k:B@100 orders/j:C@149", "k:B+-@100 j:C+c@149");
+    assert_int_equal(script_counts("users.table")->out, 4);
+    script_finish(); /* the end of input deletes no row */
+    assert_int_equal(script_counts("users.table")->out, 4);
 }
 
 static void history_that_is_gone_is_its_own_reason(void **state) {
     (void)state;
-    test_pipeline p;
-    start(&p, NULL, WEIR_OPTIONS(source, .history_ms = 100), (weir_join_options){0}, NULL);
-    pipeline_push(&p, "users k=a@10, users k=b@500, orders k=A@20, orders j=B@20, users k=c@30");
-    assert_string_equal(p.rejects,
-                        "history expired: k=A@20, no match: j=B@20, history expired: k=c@30");
-    pipeline_stop(&p);
+    start(NULL, WEIR_OPTIONS(source, .history_ms = 100), (weir_join_options){0}, NULL);
+    script_push("users/k:a@10 users/k:b@500 orders/k:A@20 orders/j:B@20 users/k:c@30");
+    assert_string_equal(script.rejects,
+                        "history expired: k:A@20, no match: j:B@20, history expired: k:c@30");
 }
 
 static void the_future_guard_rejects_before_any_clock_moves(void **state) {
     (void)state;
     const weir_driver_options *now = WEIR_OPTIONS(driver, .wall_clock_ms = 1000000);
-    test_pipeline p;
-    start(&p, WEIR_OPTIONS(source, .max_future_ms = 60000), NULL,
-          (weir_join_options){.wait_ms = 100}, now);
-    pipeline_push(&p, "orders k=A@1000, orders j=B@4102444800000");
-    assert_string_equal(p.rejects, "future timestamp: j=B@4102444800000");
-    assert_int_equal(pipeline_tally(&p, "join")->waiting, 1);
-    assert_null(pipeline_advice(&p, NULL));
-    pipeline_stop(&p);
-    start(&p, NULL, NULL, (weir_join_options){0}, now);
-    pipeline_push(&p, "orders j=B@4102444800000");
-    assert_holds(pipeline_advice(&p, "clock ahead")->text, "MAX_FUTURE");
-    pipeline_stop(&p);
+    start(WEIR_OPTIONS(source, .max_future_ms = 60000), NULL, (weir_join_options){.wait_ms = 100},
+          now);
+    script_push("orders/k:A@1000 orders/j:B@4102444800000");
+    assert_string_equal(script.rejects, "future timestamp: j:B@4102444800000");
+    assert_int_equal(script_counts("join")->waiting, 1);
+    assert_null(script_advice(NULL));
+    script_reset();
+    start(NULL, NULL, (weir_join_options){0}, now);
+    script_push("orders/j:B@4102444800000");
+    assert_holds(script_advice("clock ahead")->text, "MAX_FUTURE");
 }
 
 static void a_table_joined_twice_gets_a_task_of_its_own(void **state) {
@@ -250,32 +212,29 @@ static void a_table_joined_twice_gets_a_task_of_its_own(void **state) {
                        b, buyers, users, "friend",
                        WEIR_OPTIONS(join, .joiner = join_with_plus, .foreign_key = after_slash)),
                    "out", NULL);
-    test_pipeline p;
-    pipeline_start(&p, b, WEIR_OPTIONS(driver, .partition_count = 4));
-    assert_string_equal(pipeline_push(&p, "users u1=ann/u2@1, users u2=bob@2, orders u1=A@3"),
-                        "u2=A+ann/u2+bob@3");
-    int32_t first_stage = pipeline_tally(&p, "buyer")->step->stage;
-    assert_int_not_equal(first_stage, pipeline_tally(&p, "friend")->step->stage);
-    pipeline_stop(&p);
+    script_start(b, WEIR_OPTIONS(driver, .partition_count = 4));
+    GIVES("users/u1:ann/u2@1 users/u2:bob@2 orders/u1:A@3", "u2:A+ann/u2+bob@3");
+    int32_t first_stage = script_counts("buyer")->step->stage;
+    assert_int_not_equal(first_stage, script_counts("friend")->step->stage);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_foreign_key_joins_alike_at_any_width),
-        cmocka_unit_test(a_row_that_comes_later_is_advised_on),
-        cmocka_unit_test(keys_that_never_meet_are_advised_on),
-        cmocka_unit_test(another_partitioner_is_named_and_can_be_declared),
-        cmocka_unit_test(after_a_reshuffle_the_newest_timestamp_wins),
-        cmocka_unit_test(unequal_widths_are_refused_with_the_fix),
-        cmocka_unit_test(a_miss_waits_and_keeps_its_keys_order),
-        cmocka_unit_test(a_row_from_after_the_wait_does_not_match),
-        cmocka_unit_test(idle_time_ends_a_wait),
-        cmocka_unit_test(a_queue_longer_than_a_slice_is_released_whole),
-        cmocka_unit_test(a_waiting_record_is_not_late_downstream),
-        cmocka_unit_test(rows_expire_as_the_stream_moves),
-        cmocka_unit_test(history_that_is_gone_is_its_own_reason),
-        cmocka_unit_test(the_future_guard_rejects_before_any_clock_moves),
-        cmocka_unit_test(a_table_joined_twice_gets_a_task_of_its_own),
+        SCRIPT_TEST(a_foreign_key_joins_alike_at_any_width),
+        SCRIPT_TEST(a_row_that_comes_later_is_advised_on),
+        SCRIPT_TEST(keys_that_never_meet_are_advised_on),
+        SCRIPT_TEST(another_partitioner_is_named_and_can_be_declared),
+        SCRIPT_TEST(after_a_reshuffle_the_newest_timestamp_wins),
+        SCRIPT_TEST(unequal_widths_are_refused_with_the_fix),
+        SCRIPT_TEST(a_miss_waits_and_keeps_its_keys_order),
+        SCRIPT_TEST(a_row_from_after_the_wait_does_not_match),
+        SCRIPT_TEST(idle_time_ends_a_wait),
+        SCRIPT_TEST(a_queue_longer_than_a_slice_is_released_whole),
+        SCRIPT_TEST(a_waiting_record_is_not_late_downstream),
+        SCRIPT_TEST(rows_expire_as_the_stream_moves),
+        SCRIPT_TEST(history_that_is_gone_is_its_own_reason),
+        SCRIPT_TEST(the_future_guard_rejects_before_any_clock_moves),
+        SCRIPT_TEST(a_table_joined_twice_gets_a_task_of_its_own),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

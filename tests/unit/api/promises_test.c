@@ -1,6 +1,6 @@
 /* Promises of the headers and of the advice that no comparison of outputs can check. */
 #include "memory/driver.h"
-#include "support/pipeline.h"
+#include "support/script.h"
 
 static weir_status send_previous(void *user, weir_processor *processor, const weir_record *record) {
     weir_store *store = weir_processor_store(processor, user);
@@ -21,13 +21,12 @@ static void only_a_logged_store_survives_a_restart(void **state) {
                                 WEIR_OPTIONS(process, .user = "last", .process = send_previous,
                                              .stores = (const char *[]){"last", NULL}));
         weir_stream_to(b, out, "out", NULL);
-        test_pipeline p;
-        pipeline_start(&p, b, NULL);
-        assert_string_equal(pipeline_push(&p, "in k=a@1, in k=b@2"), "k=a@1");
-        pipeline_restart(&p);
-        assert_string_equal(pipeline_push(&p, "in k=c@3"), unlogged ? "" : "k=b@2");
-        assert_string_equal(pipeline_push(&p, "in k=d@4"), "k=c@3");
-        pipeline_stop(&p);
+        script_start(b, NULL);
+        GIVES("k:a@1 k:b@2", "k:a@1");
+        script_restart();
+        GIVES("k:c@3", unlogged ? "" : "k:b@2");
+        GIVES("k:d@4", "k:c@3");
+        script_reset();
     }
 }
 
@@ -56,11 +55,9 @@ static void a_timer_gets_the_commit_it_asks_for(void **state) {
     weir_table_to(b,
                   weir_table_coalesce(b, weir_stream_to_table(b, sent, "rows", NULL), "last", NULL),
                   "out", NULL);
-    test_pipeline p;
-    pipeline_start(&p, b, NULL);
-    assert_string_equal(pipeline_push(&p, "in k=a@1, in k=b@2"), "");
-    assert_string_equal(pipeline_advance(&p, 10), "k=b@2");
-    pipeline_stop(&p);
+    script_start(b, NULL);
+    GIVES("k:a@1 k:b@2", "");
+    assert_string_equal(script_wait(10), "k:b@2");
 }
 
 static weir_status discard(void *user, const weir_record *const *records, size_t count) {
@@ -77,18 +74,16 @@ static void coalesced_updates_may_exceed_the_budget(void **state) {
     weir_stream *updates = weir_table_to_stream(b, last);
     weir_table_to(b, weir_stream_to_table(b, updates, "rows", WEIR_OPTIONS(to_table, .stored = 1)),
                   "out", NULL);
-    test_pipeline p;
-    pipeline_start(&p, b, WEIR_OPTIONS(driver, .memory_bytes = 4 << 20, .on_output = discard));
+    script_start(b, WEIR_OPTIONS(driver, .memory_bytes = 4 << 20, .on_output = discard));
     for (int32_t i = 0; i < ROWS; i++) {
         weir_record record = {.struct_size = sizeof record,
                               .topic = "in",
                               .key = {(const uint8_t *)&i, sizeof i},
                               .value = {value, sizeof value}};
-        assert_int_equal(weir_driver_push(p.driver, &record, 1, NULL), WEIR_OK);
+        assert_int_equal(weir_driver_push(script.driver, &record, 1, NULL), WEIR_OK);
     }
-    assert_int_equal(weir_driver_commit(p.driver, NULL), WEIR_OK);
-    assert_int_equal(pipeline_tally(&p, "out.sink")->passed, ROWS);
-    pipeline_stop(&p);
+    assert_int_equal(weir_driver_commit(script.driver, NULL), WEIR_OK);
+    assert_int_equal(script_counts("out.sink")->passed, ROWS);
 }
 
 static void no_wait_is_advised_for_a_version_from_after_the_record(void **state) {
@@ -97,36 +92,32 @@ static void no_wait_is_advised_for_a_version_from_after_the_record(void **state)
     weir_stream *orders = weir_stream_from(b, "orders", NULL);
     weir_table *users = weir_table_from(b, "users", WEIR_OPTIONS(source, .history_ms = 60000));
     weir_stream_join_table(b, orders, users, "join", WEIR_OPTIONS(join, .joiner = join_with_plus));
-    test_pipeline p;
-    pipeline_start(&p, b, NULL);
-    pipeline_push(&p, "orders c1=o1@1000, users c1=gold@5000");
-    assert_null(pipeline_advice(&p, "rows came later"));
-    pipeline_push(&p, "users c1=silver@900");
-    assert_non_null(pipeline_advice(&p, "rows came later"));
-    pipeline_stop(&p);
+    script_start(b, NULL);
+    script_push("orders/c1:o1@1000 users/c1:gold@5000");
+    assert_null(script_advice("rows came later"));
+    script_push("users/c1:silver@900");
+    assert_non_null(script_advice("rows came later"));
 }
 
-static void start_hopping(test_pipeline *p, int64_t grace_ms) {
+static void start_hopping(int64_t grace_ms) {
     weir_builder *b = weir_builder_new();
     weir_stream_count(
         b, weir_stream_from(b, "in", NULL), "count",
         WEIR_OPTIONS(aggregate, .window_ms = 30, .advance_ms = 10, .grace_ms = grace_ms));
-    pipeline_start(p, b, NULL);
-    pipeline_push(p, "in k=a@125, in k=b@105");
+    script_start(b, NULL);
+    script_push("k:a@125 k:b@105");
 }
 
 static void the_advised_grace_keeps_a_partly_late_record(void **state) {
     (void)state;
-    test_pipeline p;
-    start_hopping(&p, 0);
-    assert_int_equal(pipeline_tally(&p, "count")->warnings[WEIR_WARNING_PARTLY_LATE], 1);
-    const weir_advice *advice = pipeline_advice(&p, "late records");
+    start_hopping(0);
+    assert_int_equal(script_counts("count")->warnings[WEIR_WARNING_PARTLY_LATE], 1);
+    const weir_advice *advice = script_advice("late records");
     assert_non_null(advice);
     int64_t grace_ms = advice->amount_ms;
-    pipeline_stop(&p);
-    start_hopping(&p, grace_ms);
-    assert_int_equal(pipeline_tally(&p, "count")->warnings[WEIR_WARNING_PARTLY_LATE], 0);
-    pipeline_stop(&p);
+    script_reset();
+    start_hopping(grace_ms);
+    assert_int_equal(script_counts("count")->warnings[WEIR_WARNING_PARTLY_LATE], 0);
 }
 
 /* What a step holds stops clocks behind hops, and is advised on when the input is quiet. */
@@ -137,17 +128,15 @@ static void a_left_join_holds_nothing_once_all_has_matched(void **state) {
     weir_stream_join(
         b, left, weir_stream_from(b, "right", NULL), "join",
         WEIR_OPTIONS(join, .joiner = join_with_plus, .type = WEIR_JOIN_LEFT, .after_ms = 100));
-    test_pipeline p;
-    pipeline_start(&p, b, NULL);
-    const weir_step *join =
-        weir_slot_step(p.driver->slots[0], weir_graph_find(p.driver->layout->graph, "join"));
-    pipeline_push(&p, "left a=A@1, left b=B@2, right a=a@3");
-    pipeline_commit(&p);
+    script_start(b, NULL);
+    const weir_step *join = weir_slot_step(script.driver->slots[0],
+                                           weir_graph_find(script.driver->layout->graph, "join"));
+    script_push("left/a:A@1 left/b:B@2 right/a:a@3");
+    script_commit();
     assert_int_equal(join->held_ms, 2);
-    pipeline_push(&p, "right b=b@4");
-    pipeline_commit(&p);
+    script_push("right/b:b@4");
+    script_commit();
     assert_int_equal(join->held_ms, WEIR_END_OF_TIME);
-    pipeline_stop(&p);
 }
 
 static uint64_t foreign_join_fingerprint(int32_t stored) {
@@ -189,13 +178,11 @@ static void windows_over_windows_join_at_any_width(void **state) {
     weir_stream *updates = weir_table_to_stream(b, outer);
     weir_stream_join_table(b, updates, outer, "lookup", join);
     weir_table_join(b, outer, weir_stream_to_table(b, updates, "copy", NULL), "tables", join);
-    test_pipeline p;
-    pipeline_start(&p, b, WEIR_OPTIONS(driver, .partition_count = 7));
-    pipeline_push(&p, "in a=x@1, in b=x@2, in c=x@3, in d=x@4");
-    assert_string_equal(p.rejects, "");
-    assert_int_equal(pipeline_tally(&p, "lookup")->out, 4);
-    assert_int_equal(pipeline_tally(&p, "tables")->out, 4);
-    pipeline_stop(&p);
+    script_start(b, WEIR_OPTIONS(driver, .partition_count = 7));
+    script_push("a:x@1 b:x@2 c:x@3 d:x@4");
+    assert_string_equal(script.rejects, "");
+    assert_int_equal(script_counts("lookup")->out, 4);
+    assert_int_equal(script_counts("tables")->out, 4);
 }
 
 /* The last record closes more non-matches than one slice holds, and has a result of its own. */
@@ -208,30 +195,26 @@ static void long_work_makes_nothing_late_downstream(void **state) {
         WEIR_OPTIONS(join, .type = WEIR_JOIN_LEFT, .joiner = join_with_plus, .before_ms = 9000,
                      .after_ms = 10));
     weir_stream_count(b, joined, "count", WEIR_OPTIONS(aggregate, .window_ms = 100));
-    test_pipeline p;
-    pipeline_start(&p, b, NULL);
-    char topic[64];
-    weir_record lonely;
-    pipeline_parse("left a=x@1", topic, &lonely);
+    script_start(b, NULL);
+    weir_record lonely = script_record("left/a:x@1");
     for (int32_t i = 0; i < LONELY; i++)
-        assert_int_equal(weir_driver_push(p.driver, &lonely, 1, NULL), WEIR_OK);
-    pipeline_push(&p, "right b=y@1, left b=x@5000");
-    assert_int_equal(pipeline_tally(&p, "count")->passed, LONELY + 1);
-    pipeline_stop(&p);
+        assert_int_equal(weir_driver_push(script.driver, &lonely, 1, NULL), WEIR_OK);
+    script_push("right/b:y@1 left/b:x@5000");
+    assert_int_equal(script_counts("count")->passed, LONELY + 1);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(only_a_logged_store_survives_a_restart),
-        cmocka_unit_test(a_timer_gets_the_commit_it_asks_for),
-        cmocka_unit_test(coalesced_updates_may_exceed_the_budget),
-        cmocka_unit_test(no_wait_is_advised_for_a_version_from_after_the_record),
-        cmocka_unit_test(the_advised_grace_keeps_a_partly_late_record),
-        cmocka_unit_test(a_left_join_holds_nothing_once_all_has_matched),
-        cmocka_unit_test(marks_of_results_are_not_taken_for_stored_rows),
-        cmocka_unit_test(a_buffer_appends_a_part_of_what_it_borrowed_from_itself),
-        cmocka_unit_test(long_work_makes_nothing_late_downstream),
-        cmocka_unit_test(windows_over_windows_join_at_any_width),
+        SCRIPT_TEST(only_a_logged_store_survives_a_restart),
+        SCRIPT_TEST(a_timer_gets_the_commit_it_asks_for),
+        SCRIPT_TEST(coalesced_updates_may_exceed_the_budget),
+        SCRIPT_TEST(no_wait_is_advised_for_a_version_from_after_the_record),
+        SCRIPT_TEST(the_advised_grace_keeps_a_partly_late_record),
+        SCRIPT_TEST(a_left_join_holds_nothing_once_all_has_matched),
+        SCRIPT_TEST(marks_of_results_are_not_taken_for_stored_rows),
+        SCRIPT_TEST(a_buffer_appends_a_part_of_what_it_borrowed_from_itself),
+        SCRIPT_TEST(long_work_makes_nothing_late_downstream),
+        SCRIPT_TEST(windows_over_windows_join_at_any_width),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

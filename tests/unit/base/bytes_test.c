@@ -1,7 +1,7 @@
 /* Buffers, packed records and partitioners. */
 #include "base/block.h"
 #include "base/hash.h"
-#include "support/pipeline.h"
+#include "support/script.h"
 
 #include <librdkafka/rdkafka.h>
 

@@ -1,7 +1,7 @@
 /* One slot behind a hop, fed blocks by hand: who waits for whom. Orders are re-keyed and joined to
  * users; the test plays both senders of the hop. */
 #include "runtime/slot_parts.h"
-#include "support/pipeline.h"
+#include "support/script.h"
 
 #include <inttypes.h>
 #include <stdio.h>

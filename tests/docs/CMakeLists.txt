@@ -1,0 +1,3 @@
+add_executable(docs_snippets_test snippets_test.c)
+target_link_libraries(docs_snippets_test PRIVATE weir_sql weir_test_support)
+add_test(NAME docs_snippets_test COMMAND docs_snippets_test)

@@ -1,0 +1,171 @@
+/* A caller's mistake gives an error that names it, and never a crash. */
+#include "support/script.h"
+
+/* The call gives `status`, and an error with that status and these words. */
+#define FAILS(status, words, function, ...)                                                        \
+    do {                                                                                           \
+        weir_error *error = NULL;                                                                  \
+        assert_int_equal(function(__VA_ARGS__, &error), status);                                   \
+        assert_int_equal(weir_error_status(error), status);                                        \
+        assert_holds(weir_error_message(error), words);                                            \
+        weir_error_free(error);                                                                    \
+    } while (0)
+
+static void names_are_for_ever_and_end_with_null(void **state) {
+    (void)state;
+    static const struct {
+        const char *(*name_of)(int32_t);
+        const char *names;
+    } lists[] = {
+        {weir_reason_name, "undecodable,bad timestamp,future timestamp,null key,null value,late,no "
+                           "match,history expired,function failed,too large,"},
+        {weir_warning_name, "misplaced key,partly late,null from error,"},
+        {weir_partitioner_name, "murmur2,crc32,fnv1a,any,"},
+        {weir_app_phase_name, "starting,restoring,running,recovering,stopping,stopped,failed,"},
+    };
+    weir_buf *names = weir_buf_new();
+    for (size_t i = 0; i < WEIR_COUNT(lists); i++, weir_buf_clear(names)) {
+        assert_null(lists[i].name_of(-1));
+        for (int32_t n = 0; lists[i].name_of(n); n++) {
+            weir_buf_append(names, lists[i].name_of(n), strlen(lists[i].name_of(n)));
+            weir_buf_append(names, ",", 1);
+        }
+        weir_buf_append(names, "", 1);
+        assert_holds((const char *)weir_buf_data(names), lists[i].names);
+    }
+    weir_buf_free(names);
+    for (weir_status status = WEIR_SKIP; status >= WEIR_TOO_MANY_REJECTS; status--)
+        assert_string_not_equal(weir_status_name(status), weir_status_name(-1000));
+}
+
+static void the_first_error_stays(void **state) {
+    (void)state;
+    weir_error *error = NULL;
+    assert_false(weir_error_retriable(error));
+    assert_int_equal(weir_error_set(&error, WEIR_UNAVAILABLE, "join", "later"), WEIR_UNAVAILABLE);
+    assert_int_equal(weir_error_set(&error, WEIR_IO, NULL, "disk"), WEIR_IO);
+    assert_true(weir_error_retriable(error));
+    assert_string_equal(weir_error_step(error), "join");
+    assert_string_equal(weir_error_message(error), "later");
+    weir_error_free(error);
+
+    assert_int_equal(weir_builder_status(script.b, NULL), WEIR_OK);
+    assert_non_null(weir_stream_from(script.b, "more", NULL));
+    weir_stream_filter(script.b, script.in, "first", NULL);
+    weir_stream_map(script.b, script.in, "second", NULL);
+    FAILS(WEIR_INVALID, "step 'first'", weir_builder_status, script.b);
+}
+
+static void null_handles_are_errors_or_empty(void **state) {
+    (void)state;
+    weir_ledger *ledger;
+    weir_page *page;
+    weir_report *report;
+    weir_topic_info *info;
+    int64_t offset;
+    int32_t done;
+    FAILS(WEIR_INVALID, "NULL", weir_driver_push_one, NULL, "in", NULL, NULL, 0);
+    FAILS(WEIR_INVALID, "NULL", weir_driver_reject, NULL, NULL, 0, NULL);
+    FAILS(WEIR_INVALID, "NULL", weir_driver_advance, NULL, 1);
+    FAILS(WEIR_INVALID, "NULL", weir_driver_commit, NULL);
+    FAILS(WEIR_INVALID, "NULL", weir_driver_restart, NULL);
+    FAILS(WEIR_INVALID, "NULL", weir_driver_finish, NULL);
+    FAILS(WEIR_INVALID, "NULL", weir_driver_audit, NULL);
+    FAILS(WEIR_INVALID, "NULL", weir_driver_ledger, NULL, &ledger);
+    FAILS(WEIR_INVALID, "", weir_driver_query, NULL, "store", NULL, &page);
+    FAILS(WEIR_INVALID, "", weir_app_run, NULL);
+    FAILS(WEIR_INVALID, "", weir_app_poll, NULL, 0, &done);
+    FAILS(WEIR_INVALID, "", weir_app_ledger, NULL, &ledger);
+    FAILS(WEIR_INVALID, "", weir_app_report, NULL, &report);
+    FAILS(WEIR_INVALID, "", weir_app_owner, NULL, 0, NULL);
+    FAILS(WEIR_INVALID, "", weir_app_query, NULL, "store", NULL, &page);
+    FAILS(WEIR_INVALID, "", weir_cluster_topic, NULL, "in", &info);
+    FAILS(WEIR_INVALID, "", weir_cluster_read, NULL, "in", 0, 0, 1, NULL, NULL);
+    FAILS(WEIR_INVALID, "", weir_cluster_offset_at, NULL, "in", 0, 0, &offset);
+    FAILS(WEIR_INVALID, "", weir_cluster_committed, NULL, "group", "in", 0, &offset);
+    FAILS(WEIR_INVALID, "", weir_cluster_reset, NULL, "app", NULL);
+    assert_true(!ledger && !page && !report && !info);
+
+    assert_int_equal(weir_driver_pull(NULL, NULL, 1) + weir_builder_step_count(NULL) +
+                         weir_ledger_step_count(NULL) + weir_page_row_count(NULL),
+                     0);
+    assert_true(!weir_builder_step(NULL, 0) && !weir_ledger_step(NULL, 0) &&
+                !weir_ledger_find(NULL, "in") && !weir_ledger_advice(NULL, 0));
+    assert_true(!weir_page_row(NULL, 0) && !weir_page_token(NULL) &&
+                !weir_page_partitions(NULL, NULL) && !weir_topic_info_setting(NULL, "key"));
+    weir_app_stop(NULL);
+    weir_app_free(NULL);
+    weir_cluster_free(NULL);
+    weir_report_free(NULL);
+    weir_resources_free(NULL);
+}
+
+static void a_missing_place_for_the_result_is_an_error(void **state) {
+    (void)state;
+    FAILS(WEIR_INVALID, "", weir_driver_new, script.b, NULL, NULL);
+    FAILS(WEIR_INVALID, "", weir_driver_ledger, script_driver(), NULL);
+    FAILS(WEIR_INVALID, "", weir_driver_query, script.driver, "store", NULL, NULL);
+    FAILS(WEIR_INVALID, "", weir_app_new, script.b, "app", NULL, NULL);
+    FAILS(WEIR_INVALID, "", weir_cluster_new, NULL, NULL);
+    FAILS(WEIR_INVALID, "", weir_builder_resources, script.b, "app", NULL, NULL, NULL);
+}
+
+static weir_status call_back(void *user, const weir_event *event) {
+    (void)event;
+    FAILS(WEIR_INVALID, "a callback may not call the driver", weir_driver_commit, script.driver);
+    ++*(int *)user;
+    return WEIR_OK;
+}
+
+static void a_driver_refuses_bad_options_and_records(void **state) {
+    (void)state;
+    weir_stream_to(script.b, script.in, "out", NULL);
+    weir_driver *driver;
+    FAILS(WEIR_INVALID, "at least 1 MiB", weir_driver_new, script.b,
+          WEIR_OPTIONS(driver, .memory_bytes = 1), &driver);
+    FAILS(WEIR_INVALID, "wall_clock_ms", weir_driver_new, script.b,
+          WEIR_OPTIONS(driver, .wall_clock_ms = -1), &driver);
+    FAILS(WEIR_INVALID, "partitions", weir_driver_new, script.b,
+          WEIR_OPTIONS(driver, .partition_count = 1025), &driver);
+    assert_null(driver);
+
+    int traces = 0;
+    script.options.user = &traces;
+    script.options.on_trace = call_back;
+    weir_record record = script_record("a:1@1");
+    FAILS(WEIR_INVALID, "needs a topic", weir_driver_push_one, script_driver(), NULL, NULL, NULL,
+          0);
+    FAILS(WEIR_INVALID, "null bytes with a size", weir_driver_push_one, script.driver, "in",
+          &(weir_bytes){.size = 1}, NULL, 0);
+    FAILS(WEIR_INVALID, "WEIR_REASON_", weir_driver_reject, script.driver, &record, 99, NULL);
+    FAILS(WEIR_INVALID, "cannot go back", weir_driver_advance, script.driver, -1);
+    assert_int_equal(weir_driver_push_one(script.driver, "in", &record.key, NULL, 7, NULL),
+                     WEIR_OK);
+    assert_string_equal(script_said(), "a:~@7");
+    assert_int_equal(traces, 2);
+}
+
+static void a_seed_is_checked_and_a_driver_ignores_it(void **state) {
+    (void)state;
+    weir_builder_add_seed(script.b, "in", NULL);
+    script_refuses("a seed needs a name");
+    weir_builder_add_seed(script.b, NULL, WEIR_OPTIONS(seed, .name = "first"));
+    script_refuses("a seed needs a topic");
+    weir_builder_add_seed(script.b, "in", WEIR_OPTIONS(seed, .name = "first", .key.size = 3));
+    script_refuses("null bytes with a size");
+    weir_builder_add_seed(script.b, "in", WEIR_OPTIONS(seed, .name = "first"));
+    weir_stream_to(script.b, script.in, "out", NULL);
+    GIVES("a:1@1", "a:1@1");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCRIPT_TEST(names_are_for_ever_and_end_with_null),
+        SCRIPT_TEST(the_first_error_stays),
+        SCRIPT_TEST(null_handles_are_errors_or_empty),
+        SCRIPT_TEST(a_missing_place_for_the_result_is_an_error),
+        SCRIPT_TEST(a_driver_refuses_bad_options_and_records),
+        SCRIPT_TEST(a_seed_is_checked_and_a_driver_ignores_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
