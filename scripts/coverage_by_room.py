@@ -34,7 +34,9 @@ def main() -> None:
     counts = count_lines(build)
     print("| Room | Lines | Run |\n|---|---|---|")
     for room in [*ROOMS, ""]:
-        ran = [count > 0 for (path, _), count in counts.items() if path.is_relative_to(SOURCE / room)]
+        ran = [
+            count > 0 for (path, _), count in counts.items() if path.is_relative_to(SOURCE / room)
+        ]
         print(f"| {room or 'all'} | {len(ran)} | {sum(ran) / len(ran):.1%} |")
     with (build / "missed.txt").open("w") as missed:
         for path, number in sorted(place for place, count in counts.items() if not count):

@@ -38,7 +38,9 @@ def main() -> None:
         pipeline.push("products", id="mug", price="7.99")
         results = []
         for product, count, referrer, at in ORDERS:
-            results += pipeline.push("orders", product=product, count=count, referrer=referrer, at=at)
+            results += pipeline.push(
+                "orders", product=product, count=count, referrer=referrer, at=at
+            )
         for row in sorted(str(row) for _, row in results + pipeline.finish()):
             print(row)
         print("rejected:", pipeline.rejects)

@@ -1,4 +1,4 @@
-"""As much of a ctypes binding as orders.py needs. Each struct follows its header, field by field."""
+"""As much of a ctypes binding as orders.py needs. Each struct follows its header."""
 
 import ctypes as c
 from collections.abc import Callable, Iterator, Sequence
@@ -89,7 +89,9 @@ class FunctionOptions(Sized):
 
 
 class SqlOptions(Sized):
-    _fields_ = fields(("user name defines functions on_log partitions_of is_shared", Pointer), ("rows", I64))
+    _fields_ = fields(
+        ("user name defines functions on_log partitions_of is_shared", Pointer), ("rows", I64)
+    )
 
 
 class DriverOptions(Sized):
@@ -102,7 +104,7 @@ class DriverOptions(Sized):
     )
 
 
-class Handle(Pointer):
+class Handle(c.c_void_p):
     """As a result type, a subclass stays a pointer where c_void_p would turn into an int."""
 
 

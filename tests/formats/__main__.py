@@ -21,7 +21,9 @@ def value_for(topic, dice, time):
     if topic == "sales":
         number = dice.randrange(9)
         row = {"shop": dice.choice(KEYS), "n": number, "big": time << 24, "real": number / 4}
-        return json.dumps(row | {"price": time / 100, "paid": number > 4, "tags": [str(time), None]})
+        return json.dumps(
+            row | {"price": time / 100, "paid": number > 4, "tags": [str(time), None]}
+        )
     if topic == "shops":
         row = {"opened": time, "opens": time, "seen": time, "logo": "AP8=", "stock": {"a": time}}
         return json.dumps(row | {"owner": {"name": "Zoë", "age": None}})
@@ -39,7 +41,9 @@ def batch(second):
         if topic != "places" or second == 1:
             keys = dice.sample(KEYS, 8 if second >= FAR_AHEAD else 3 if topic in TABLES else 6)
             stamps = sorted(next(times) for _ in keys)
-            inputs[topic] = [[k, value_for(topic, dice, t), t] for k, t in zip(keys, stamps, strict=True)]
+            inputs[topic] = [
+                [k, value_for(topic, dice, t), t] for k, t in zip(keys, stamps, strict=True)
+            ]
     return inputs
 
 
@@ -83,8 +87,13 @@ def record(every_store, broker, folder):
         fixture.run(every_store, broker, folder / "state", sum(map(len, inputs.values())))
     topics = fixture.dump(broker)
     check(topics)
-    fixture.Fixture(abi.release()).save(folder / "state", topics=topics, inputs=later, answer=answer)
+    fixture.Fixture(abi.release()).save(
+        folder / "state", topics=topics, inputs=later, answer=answer
+    )
 
 
-with tempfile.TemporaryDirectory() as scratch, fixture.start_cluster(Path(scratch, "kafka")) as kafka:
+with (
+    tempfile.TemporaryDirectory() as scratch,
+    fixture.start_cluster(Path(scratch, "kafka")) as kafka,
+):
     record(Command(sys.argv[1]), Broker(kafka.address), Path(scratch))

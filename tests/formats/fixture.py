@@ -120,7 +120,9 @@ def write(broker, topics):
 
 def send(producer, runs):
     for name, r in (pair for run in runs for pair in run):
-        producer.produce(name, r.value, r.key, r.partition, timestamp=r.timestamp, headers=r.headers)
+        producer.produce(
+            name, r.value, r.key, r.partition, timestamp=r.timestamp, headers=r.headers
+        )
 
 
 def load(broker, topics):

@@ -38,8 +38,9 @@ def test_each_compiles_alone(compiler, standard, tmp_path):
 
 def test_what_was_released_still_holds():
     facts = abi.facts()
-    assert not released() - facts, "this breaks programs that were built against a release"
-    assert not facts - released(), "run scripts/abi.py --record"
+    lost, new = sorted(released() - facts), sorted(facts - released())
+    assert not lost, "this breaks programs that were built against a release"
+    assert not new, "run scripts/abi.py --record"
 
 
 def test_functions_have_the_version_of_the_release_that_added_them():
