@@ -18,7 +18,9 @@ from confluent_kafka.admin import (
 )
 
 from e2e.shop import Shop
-from support.broker import Broker, Cluster, free_ports
+from support.broker import Broker, Cluster, free_ports, wait_until
+from support.kafka_job import KafkaJob, result, source
+from support.web import Server
 
 pytestmark = pytest.mark.kafka
 
@@ -127,26 +129,50 @@ def check_certificates_that_are_not_trusted(shop, secure):
     assert "certificate" in shop.refusal(**secure.tls())
 
 
-def check_the_listed_acls_suffice_and_a_missing_one_is_named(shop, secure):
-    def binding(name, resource, operation):
-        kinds = {"group": ResourceType.GROUP, "transactional id": ResourceType.TRANSACTIONAL_ID}
-        is_prefix = resource["kind"] == "transactional id"
-        return AclBinding(
-            kinds.get(resource["kind"], ResourceType.TOPIC),
-            name,
-            ResourcePatternType.PREFIXED if is_prefix else ResourcePatternType.LITERAL,
-            "User:limited",
-            "*",
-            OPERATIONS[operation],
-            AclPermissionType.ALLOW,
-        )
+def binding(name, kind, operation):
+    kinds = {"group": ResourceType.GROUP, "transactional id": ResourceType.TRANSACTIONAL_ID}
+    return AclBinding(
+        kinds.get(kind, ResourceType.TOPIC),
+        name,
+        ResourcePatternType.PREFIXED if kind == "transactional id" else ResourcePatternType.LITERAL,
+        "User:limited",
+        "*",
+        OPERATIONS[operation],
+        AclPermissionType.ALLOW,
+    )
 
+
+def grant(secure, bindings):
+    for done in secure.broker.admin.create_acls(bindings).values():
+        done.result()
+
+
+def check_the_command_runs_on_the_acls_that_it_explains_and_shows_no_secret(job, secure):
+    sql = source("STREAM", "clicks", "k STRING KEY, page INT", "PARTITIONS=1")
+    sql += "INSERT INTO clicks VALUES ('a', 1);"
+    job.script.write_text(sql := sql + result("TABLE", "SELECT k, COUNT(*) FROM clicks GROUP BY k"))
+    told = job.weir("explain", job.script, "--app", job.app, "--define", f"T={job.prefix}").stdout
+    pattern = r"^  (\S+): (transactional id|\w+).*\n(?: {6}.*\n)*? {6}allow: (.*)"
+    listed = re.findall(pattern, told[told.index("On Kafka") :], re.M)
+    grant(secure, [binding(*what, acl) for *what, acls in listed for acl in acls.split(", ")])
+
+    login = secure.login("limited")
+    (job.folder / "login").write_text("\n".join(login["X"]))
+    options = "--brokers", login["brokers"], "-F", job.folder / "login", "--log-level", "debug"
+    server = Server(job, sql, *options)
+    wait_until(lambda: server.values("out"), "the inserted row")
+    shown = [server.get(path).text for path in ("/", "/status.json", "/metrics", "/ledger")]
+    server.stop()
+    assert PASSWORD not in "".join(shown) + server.log.read_text()
+    assert job.values() == ["1"]
+
+
+def check_the_listed_acls_suffice_and_a_missing_one_is_named(shop, secure):
     def allow(acls):
-        for done in secure.broker.admin.create_acls([needed[acl] for acl in acls]).values():
-            done.result()
+        grant(secure, [needed[acl] for acl in acls])
 
     needed = {
-        (name, operation): binding(name, resource, operation)
+        (name, operation): binding(name, resource["kind"], operation)
         for name, resource in shop.run(resources=1)["resources"].items()
         for operation in resource["acls"].split(", ")
     }
@@ -166,7 +192,7 @@ def check_the_listed_acls_suffice_and_a_missing_one_is_named(shop, secure):
     shop.check_counts()
 
 
-def test_a_locked_down_broker(e2e_app, secure, tmp_path):
+def test_a_locked_down_broker(e2e_app, weir, secure, tmp_path):
     """One test, so that parallel runs start this broker once."""
     for check in (
         check_a_client_certificate_and_then_a_password,
@@ -177,3 +203,5 @@ def test_a_locked_down_broker(e2e_app, secure, tmp_path):
     ):
         shop = Shop(e2e_app, secure.broker, tmp_path)
         check(shop.create("counts", partitions=1).order(20), secure)
+    job = KafkaJob(weir, secure.broker, tmp_path)
+    check_the_command_runs_on_the_acls_that_it_explains_and_shows_no_secret(job, secure)

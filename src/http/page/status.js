@@ -180,7 +180,7 @@ function drawTotals(status) {
     tile("Waiting", brief(waiting), "for a row or a window", waiting ? "wait" : ""),
     tile("Rejected", brief(rejected), `${perSecond(total(steps, "rejectRate"))} now`,
       rejected ? "bad" : ""),
-    tile("Last commit", status.commits ? `${exact(status.commit_last_ms)} ms` : "none yet",
+    tile("Last commit took", status.commits ? `${exact(status.commit_last_ms)} ms` : "none yet",
       `${brief(status.commits)} done, ${brief(status.aborts)} aborted`),
     tile("Memory", size(status.memory_bytes), `of ${size(status.memory_limit_bytes)}`));
 }
@@ -210,12 +210,13 @@ function adviceNote({ step, kind, text }) {
 function rejectNote(reject) {
   const field = (name) =>
     [element("span", "quiet", `${name} `), element("code", "", reject[name] ?? "null"), " "];
-  const origin = reject.topic && `${reject.topic} [${reject.partition}] at ${reject.offset}`;
+  const origin = reject.topic &&
+    `${reject.topic}, partition ${reject.partition}, offset ${reject.offset}`;
   return element("div", "reject",
     element("div", "head", element("span", "badge bad", reject.reason),
       element("b", "", reject.step), element("span", "quiet", timeOfDay(reject.wall_ms))),
     element("p", "", ...field("key"), ...field("value")),
-    element("p", "quiet", [reject.detail, origin].filter(Boolean).join(" · ")));
+    ...[reject.detail, origin].filter(Boolean).map((line) => element("p", "quiet", line)));
 }
 
 // One row for each value of `field`, made from all its partitions.
@@ -251,7 +252,10 @@ function draw(status) {
   drawTotals(status);
   drawGraph(status);
   drawLag(status);
-  drawList("advice", status.ledger.advice, "The counts show nothing to fix.", adviceNote);
+  const noAdvice = status.ledger.steps.some(rejectedAt)
+    ? "The counts point to no common cause. To trace a rejected key, run weir why."
+    : "The counts show nothing to fix.";
+  drawList("advice", status.ledger.advice, noAdvice, adviceNote);
   drawList("rejects", status.rejects, "None since this process started.", rejectNote);
   drawTable("inputs", ["Topic", "Partitions", "Lag", "Event time (UTC)"], status.inputs, "topic",
     inputCells);
