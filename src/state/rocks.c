@@ -4,6 +4,7 @@
 #include "state/folder.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <rocksdb/c.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,6 +25,8 @@ typedef struct rocks {
     size_t buffer_bytes;
     rocksdb_readoptions_t *reading;
     rocksdb_writeoptions_t *writing;
+    pthread_mutex_t mutex; /* held for a write, and over what follows */
+    bool has_buffered;     /* the write buffer may not be empty */
 } rocks;
 
 typedef struct rocks_cursor {
@@ -94,6 +97,7 @@ static char *write_batches(rocks *r, const weir_write *writes, size_t count, boo
             bytes += writes[i].key.size + writes[i].value.size;
         }
         if (cause || !bytes || (bytes < BATCH_BYTES && i + 1 < count)) continue;
+        r->has_buffered = true;
         rocksdb_write(r->db, r->writing, batch, &cause);
         rocksdb_writebatch_clear(batch);
         bytes = 0;
@@ -121,18 +125,32 @@ static char *write_file(rocks *r, const char *path, const weir_write *writes, si
     return cause;
 }
 
-/* A file is durable at once, so the log is synced first: writes must not overtake each other. */
+static char *empty_buffer(rocks *r) {
+    if (!r->has_buffered) return NULL;
+    char *cause = NULL;
+    rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
+    rocksdb_flush(r->db, options, &cause);
+    rocksdb_flushoptions_destroy(options);
+    r->has_buffered = cause != NULL;
+    return cause;
+}
+
+/* The file must become the newest run, as if it had been flushed, since both a crash and universal
+ * compaction go by that order. So the write buffer is emptied first, and a snapshot is held, which
+ * makes RocksDB give the file the next sequence number instead of fitting it in lower down. */
 static char *ingest(rocks *r, const weir_write *writes, size_t count) {
     char path[sizeof r->folder.database + 16];
     (void)snprintf(path, sizeof path, "%s/slice", r->folder.database);
     (void)remove(path); /* a crash may have left it linked to a live file */
     char *cause = write_batches(r, writes, count, true);
     if (!cause) cause = write_file(r, path, writes, count);
-    if (!cause && !r->folder.temporary) rocksdb_flush_wal(r->db, 1, &cause);
+    if (!cause) cause = empty_buffer(r);
     if (!cause) {
         rocksdb_ingestexternalfileoptions_t *options = rocksdb_ingestexternalfileoptions_create();
         rocksdb_ingestexternalfileoptions_set_move_files(options, 1);
+        const rocksdb_snapshot_t *snapshot = rocksdb_create_snapshot(r->db);
         rocksdb_ingest_external_file(r->db, (const char *[]){path}, 1, options, &cause);
+        rocksdb_release_snapshot(r->db, snapshot);
         rocksdb_ingestexternalfileoptions_destroy(options);
     }
     (void)remove(path);
@@ -147,9 +165,11 @@ static weir_status write_all(weir_medium *self, const weir_write *writes, size_t
     size_t bytes = 0;
     for (const weir_write *w = writes; w < writes + count; w++)
         if (w->kind == WEIR_WRITE_KEY) bytes += w->key.size + w->value.size + BUFFERED_KEY_BYTES;
+    pthread_mutex_lock(&r->mutex);
     char *cause = count > 1 && bytes >= r->buffer_bytes / 4
                       ? ingest(r, writes, count)
                       : write_batches(r, writes, count, false);
+    pthread_mutex_unlock(&r->mutex);
     return check(r, cause, "write to", error);
 }
 
@@ -231,9 +251,9 @@ static weir_status step(weir_medium_cursor *cursor, weir_entry *entry, weir_erro
  * filters, takes half. The rest is for compactions and open files. A small write buffer also keeps
  * the log short that an open must read.
  *
- * Slices are about a write buffer each. The first level is as large as the slices that are merged
- * into it at once, since each merge rewrites it. The last has no filters: the pool's own spare it
- * most reads of absent keys. */
+ * Slices are small and their keys scattered, so levelled compaction would copy each entry about ten
+ * times. Universal compaction copies it three or four times, and takes more disk. The oldest run
+ * has no filters: the pool's own spare it most reads of absent keys. */
 static char *open_database(rocks *r, size_t memory_bytes) {
     if (memory_bytes < MIN_MEMORY_BYTES) memory_bytes = MIN_MEMORY_BYTES;
     size_t buffer = memory_bytes / 6;
@@ -245,8 +265,8 @@ static char *open_database(rocks *r, size_t memory_bytes) {
         "create_if_missing=true;write_buffer_size=%zu;max_write_buffer_number=2;"
         "allow_concurrent_memtable_write=false;memtable_whole_key_filtering=true;"
         "memtable_prefix_bloom_size_ratio=0.02;compression=kNoCompression;"
-        "level_compaction_dynamic_level_bytes=true;max_bytes_for_level_base=%zu;"
-        "max_bytes_for_level_multiplier=8;level0_file_num_compaction_trigger=10;"
+        "compaction_style=kCompactionStyleUniversal;level0_file_num_compaction_trigger=10;"
+        "compaction_options_universal={size_ratio=30;max_size_amplification_percent=100};"
         "level0_slowdown_writes_trigger=30;level0_stop_writes_trigger=40;"
         "optimize_filters_for_hits=true;compaction_readahead_size=65536;"
         "target_file_size_base=%zu;max_open_files=384;skip_stats_update_on_db_open=true;"
@@ -257,7 +277,7 @@ static char *open_database(rocks *r, size_t memory_bytes) {
         "block_cache={capacity=%zu;num_shard_bits=2;high_pri_pool_ratio=0.8};"
         "cache_index_and_filter_blocks=true;index_type=kTwoLevelIndexSearch;"
         "partition_filters=true;checksum=kXXH3;format_version=5}",
-        buffer, buffer * 10, buffer * 2 + MIN_FILE_BYTES, memory_bytes / 2);
+        buffer, buffer * 2 + MIN_FILE_BYTES, memory_bytes / 2);
     char *cause = NULL;
     rocksdb_options_t *base = rocksdb_options_create();
     rocksdb_get_options_from_string(base, text, r->options, &cause);
@@ -314,6 +334,8 @@ weir_status weir_rocks_open(const weir_disk_options *options, bool temporary, we
         return status;
     }
     r->medium.ops = &ops;
+    r->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    r->has_buffered = true;
     memcpy(r->medium.uuid, r->folder.uuid, sizeof r->medium.uuid);
     r->options = rocksdb_options_create();
     r->reading = rocksdb_readoptions_create();
@@ -335,5 +357,6 @@ void weir_rocks_free(weir_medium *medium) {
     rocksdb_readoptions_destroy(r->reading);
     rocksdb_writeoptions_destroy(r->writing);
     weir_folder_close(&r->folder);
+    pthread_mutex_destroy(&r->mutex);
     free(r);
 }
