@@ -284,7 +284,8 @@ static bool restore(world *w, size_t s) {
     }
     seen.resumed += at.offset > 0;
     while (at.offset < log->committed_end) {
-        EXPECT(w, test_log_replay(log, w->states[s], &at.offset, 1 + pick(w, 40)) == WEIR_OK);
+        if (!survived(w, test_log_replay(log, w->states[s], &at.offset, 1 + pick(w, 40))))
+            return false;
         for (int ticks = 0; !ticks || weir_kv_pool_is_full(w->pool); ticks++) {
             EXPECT(w, ticks < 100000);
             if (!tick(w)) return false;
