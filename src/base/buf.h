@@ -57,7 +57,7 @@ static inline void weir_buf_wrote(weir_buf *buf, const uint8_t *end) {
 static inline weir_status weir_buf_add(weir_buf *buf, weir_bytes bytes) {
     uint8_t *at = weir_buf_reserve(buf, bytes.size);
     if (!at) return buf->status;
-    if (bytes.size) memcpy(at, bytes.data, bytes.size);
+    weir_copy_bytes(at, bytes.data, bytes.size);
     buf->size += bytes.size;
     return WEIR_OK;
 }

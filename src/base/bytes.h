@@ -29,6 +29,31 @@ static inline weir_bytes weir_bytes_after(weir_bytes bytes, size_t skipped) {
     return (weir_bytes){bytes.data + skipped, bytes.size - skipped};
 }
 
+/* Keys and rows are mostly short, and then these two beat a call to libc. */
+static inline void weir_copy_bytes(uint8_t *restrict to, const uint8_t *restrict from,
+                                   size_t size) {
+    if (size > 32) {
+        memcpy(to, from, size);
+    } else if (size >= 16) {
+        memcpy(to, from, 16);
+        memcpy(to + size - 16, from + size - 16, 16);
+    } else if (size >= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + size - 8, from + size - 8, 8);
+    } else if (size >= 4) {
+        memcpy(to, from, 4);
+        memcpy(to + size - 4, from + size - 4, 4);
+    } else {
+        for (size_t i = 0; i < size; i++) to[i] = from[i];
+    }
+}
+
+static inline bool weir_same_bytes(const uint8_t *a, const uint8_t *b, size_t size) {
+    if (size > 16 || size < 4) return memcmp(a, b, size) == 0;
+    if (size >= 8) return memcmp(a, b, 8) == 0 && memcmp(a + size - 8, b + size - 8, 8) == 0;
+    return memcmp(a, b, 4) == 0 && memcmp(a + size - 4, b + size - 4, 4) == 0;
+}
+
 /* Null equals only null. */
 static inline bool weir_bytes_equal(weir_bytes a, weir_bytes b) {
     if (!a.data || !b.data) return a.data == b.data;
@@ -146,7 +171,7 @@ static inline uint64_t weir_read_varint(weir_reader *reader) {
 static inline uint8_t *weir_put_sized(uint8_t *at, weir_bytes bytes) {
     at = weir_put_varint(at, bytes.data ? bytes.size + 1 : 0);
     if (!bytes.data) return at;
-    memcpy(at, bytes.data, bytes.size);
+    weir_copy_bytes(at, bytes.data, bytes.size);
     return at + bytes.size;
 }
 

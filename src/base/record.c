@@ -62,7 +62,9 @@ static const char *origin_name(const weir_origins *origins, uint32_t id) {
     return NULL;
 }
 
-weir_status weir_record_unpack(weir_reader *reader, const weir_origins *origins, weir_record *out) {
+weir_status weir_record_unpack(weir_reader *from, const weir_origins *origins, weir_record *out) {
+    weir_reader own = *from; /* so that it stays in registers while `out` is written */
+    weir_reader *reader = &own;
     uint8_t parts = weir_read_u8(reader);
     out->struct_size = sizeof *out;
     out->flags = parts & KEPT_FLAGS;
@@ -77,6 +79,7 @@ weir_status weir_record_unpack(weir_reader *reader, const weir_origins *origins,
     out->partition = parts & HAS_ORIGIN ? (int32_t)weir_read_varint(reader) : -1;
     out->offset = parts & HAS_ORIGIN ? (int64_t)weir_read_varint(reader) : -1;
     out->input = parts & HAS_INPUT ? (size_t)weir_read_varint(reader) : 0;
+    *from = own;
     return reader->bad || (parts & UNKNOWN_PARTS) ? WEIR_CORRUPT : WEIR_OK;
 }
 

@@ -36,7 +36,7 @@ static inline weir_record weir_record_at_key(const weir_record *at, int64_t time
 /* Appends every field. */
 weir_status weir_record_pack(weir_buf *out, const weir_record *record);
 /* The result borrows from the reader's bytes. WEIR_CORRUPT if they are damaged. */
-weir_status weir_record_unpack(weir_reader *reader, const weir_origins *origins, weir_record *out);
+weir_status weir_record_unpack(weir_reader *from, const weir_origins *origins, weir_record *out);
 
 /* Appends the record's window as it follows a key on a topic, for a WEIR_WINDOW_. */
 weir_status weir_record_add_window(weir_buf *out, const weir_record *record, int32_t window);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 enum {
+    FIRST_PROMPT_VERSION = 0x020200ff, /* it has fetch.queue.backoff.ms */
     FIRST_SOUND_VERSION = 0x020b01ff,
     CLOSE_MS = 1000,
     FENCING_SPELL_MS = 60000,
@@ -304,13 +305,15 @@ static int64_t clamp(int64_t number, int64_t least, int64_t most) {
 static weir_status open_data(weir_kafka_link *link, weir_error **error) {
     const weir_link_setup *setup = link->setup;
     int64_t share = (int64_t)(setup->buffer_bytes / 4 * 3 / setup->feed_count);
-    int64_t fetch_bytes = clamp(share / 8, 32 << 10, 1 << 20);
+    /* Short queues stay in the processor's cache, but an older release pauses when one is full. */
+    int64_t depth = rd_kafka_version() < FIRST_PROMPT_VERSION ? 4 : 1;
+    int64_t fetch_bytes = clamp(share / 8, 32 << 10, depth * (192 << 10));
     weir_tuning tuning = {0};
     weir_tune(&tuning, true, "group.id", "%s", setup->group);
     weir_tune(&tuning, false, "queued.min.messages", "%lld",
-              (long long)clamp(share / 2 / MESSAGE_OVERHEAD_BYTES, 500, 20000));
+              (long long)clamp(share / 2 / MESSAGE_OVERHEAD_BYTES, 500, depth * 5000));
     weir_tune(&tuning, false, "queued.max.messages.kbytes", "%lld",
-              (long long)clamp(share / 2 / 1024, 64, 4096));
+              (long long)clamp(share / 2 / 1024, 64, depth * 1024));
     weir_tune(&tuning, false, "max.partition.fetch.bytes", "%lld", (long long)fetch_bytes);
     if (!weir_client_setting(link->client, "message.max.bytes"))
         weir_tune(&tuning, false, "fetch.max.bytes", "%d", 8 << 20);

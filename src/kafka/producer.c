@@ -1,7 +1,7 @@
 /* A link's producer and its transactions.
  *
  * librdkafka has one batch in flight for each partition, and its thread spins while messages that
- * are due wait behind that batch. So messages linger for longer than most transactions last, full
+ * are due wait behind that batch. So messages linger for longer than a transaction lasts, full
  * batches leave by themselves, and a flush comes only once no partition has more than one left. */
 #include "base/error.h"
 #include "base/times.h"
@@ -16,7 +16,7 @@ enum {
     ROOM_WAIT_MS = 5,
     FRAMING_BYTES = 256,
     DEFAULT_MESSAGE_BYTES = 1000000,
-    BATCH_BYTES = 256 << 10
+    LINGER_MS = 3000
 };
 
 /* ---- Judging failures ---- */
@@ -164,6 +164,18 @@ static size_t setting_of(const weir_kafka_link *link, const char *name) {
     return strtoul(text, NULL, 10);
 }
 
+/* librdkafka refuses a linger as long as a message may take. */
+static int64_t linger_ms(const weir_client *client) {
+    static const char *const limits[] = {"transaction.timeout.ms", "message.timeout.ms",
+                                         "delivery.timeout.ms"};
+    int64_t least_ms = LINGER_MS;
+    for (size_t i = 0; i < WEIR_COUNT(limits); i++) {
+        const char *given = weir_client_setting(client, limits[i]);
+        if (given) least_ms = weir_min(least_ms, weir_max(strtoll(given, NULL, 10) / 3, 0));
+    }
+    return least_ms;
+}
+
 weir_status weir_producer_open(weir_kafka_link *link, weir_error **error) {
     const weir_link_setup *setup = link->setup;
     int64_t interval_ms = link->client->options->commit_interval_ms;
@@ -179,8 +191,9 @@ weir_status weir_producer_open(weir_kafka_link *link, weir_error **error) {
               (long long)timeout_ms);
     weir_tune(&tuning, true, "message.max.bytes", "%lld", (long long)largest);
     weir_tune(&tuning, false, "queue.buffering.max.kbytes", "%lld", (long long)queue_bytes / 1024);
-    weir_tune(&tuning, setup->max_batch_bytes < DEFAULT_MESSAGE_BYTES, "batch.size", "%lld",
-              (long long)weir_min((int64_t)setup->max_batch_bytes, BATCH_BYTES));
+    weir_tune(&tuning, false, "linger.ms", "%lld", (long long)linger_ms(link->client));
+    if (setup->max_batch_bytes < DEFAULT_MESSAGE_BYTES)
+        weir_tune(&tuning, true, "batch.size", "%zu", setup->max_batch_bytes);
     link->producer.owner = link;
     link->is_spent = false;
     WEIR_TRY(weir_handle_open(&link->producer, link->client, WEIR_JOB_PRODUCER, &tuning,
@@ -191,8 +204,7 @@ weir_status weir_producer_open(weir_kafka_link *link, weir_error **error) {
     for (size_t i = 0; i < setup->topic_count; i++) {
         memset(link->targets[i].backlogs, 0,
                (size_t)setup->topics[i].partition_count * sizeof(weir_backlog));
-        link->targets[i].topic =
-            rd_kafka_topic_new(link->producer.rk, setup->topics[i].name, NULL);
+        link->targets[i].topic = rd_kafka_topic_new(link->producer.rk, setup->topics[i].name, NULL);
         if (!link->targets[i].topic) return weir_fail_memory(error);
     }
     return WEIR_OK;
@@ -345,7 +357,8 @@ weir_outcome weir_producer_flush(weir_link *base, weir_error **error) {
 }
 
 int64_t weir_producer_delivered(weir_link *base, const weir_topic *changelog, int32_t partition) {
-    int64_t end = ((weir_kafka_link *)base)->targets[changelog->index].backlogs[partition].delivered;
+    int64_t end =
+        ((weir_kafka_link *)base)->targets[changelog->index].backlogs[partition].delivered;
     return end > 0 ? end : WEIR_NO_OFFSET;
 }
 

@@ -37,7 +37,7 @@ static const preset defaults[] = {
     {READERS, "fetch.error.backoff.ms", "100", NULL},
     {CLASSIC_MEMBER, "session.timeout.ms", "10000", NULL},
     {CLASSIC_MEMBER, "heartbeat.interval.ms", "1000", NULL},
-    {WEIR_JOB_PRODUCER, "linger.ms", "500", NULL},
+    {WEIR_JOB_PRODUCER, "batch.num.messages", "2000", NULL},
     {WEIR_JOB_PRODUCER, "queue.buffering.max.messages", "500000", NULL}};
 
 static const preset requirements[] = {

@@ -47,9 +47,8 @@ static weir_status send(weir_step *step, weir_bytes key, const weir_record *held
     weir_buf_reset(copy);
     WEIR_TRY(weir_record_pack(copy, held));
     WEIR_TRY(weir_kv_delete(weir_step_part(step, 0), key));
-    weir_reader reader = weir_reader_of(weir_buf_bytes(copy));
     weir_record update;
-    WEIR_TRY(weir_record_unpack(&reader, step->context->origins, &update));
+    WEIR_TRY(weir_step_unpack(step, weir_buf_bytes(copy), &update));
     weir_step_settle(step);
     WEIR_TRY(weir_step_pass(step, &update));
     return weir_step_forward(step, &update);
@@ -83,13 +82,9 @@ static weir_status lookup(weir_step *step, const weir_record *at, int64_t as_of_
     return WEIR_OK;
 }
 
-static weir_status recount(weir_step *step, int64_t *waiting) {
-    return weir_count_entries(weir_step_part(step, 0), waiting);
-}
-
 const weir_operator weir_coalesce_operator = {.name = "coalesce",
                                               .size = sizeof(weir_step),
                                               .process = process,
                                               .flush = flush,
                                               .lookup = lookup,
-                                              .recount = recount};
+                                              .recount = weir_step_recount};

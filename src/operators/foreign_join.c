@@ -238,7 +238,8 @@ static weir_status process_either(weir_step *step, weir_record *record) {
 const weir_operator weir_foreign_reply_operator = {.name = "foreign-key reply",
                                                    .size = sizeof(weir_step),
                                                    .process = process_either,
-                                                   .advance = advance};
+                                                   .advance = advance,
+                                                   .foresee = weir_rows_foresee_right};
 
 /* ---- Results ---- */
 
@@ -285,7 +286,14 @@ static weir_status process_reply(weir_step *step, weir_record *message) {
     return weir_step_forward(step, &result);
 }
 
+static void foresee_reply(weir_step *step, size_t input, weir_bytes key) {
+    const weir_foreign_config *config = step->node->config;
+    weir_step_foresee(step->context->steps[config->left->index], 0, key);
+    weir_rows_foresee(step, input, key);
+}
+
 const weir_operator weir_foreign_result_operator = {.name = "foreign-key join",
                                                     .size = sizeof(weir_step),
                                                     .process = process_reply,
+                                                    .foresee = foresee_reply,
                                                     .lookup = weir_rows_lookup};

@@ -13,9 +13,8 @@ static int64_t horizon_at(const weir_step *step, int64_t now_ms) {
 static weir_status release(weir_step *step, weir_entry entry) {
     WEIR_TRY(weir_buf_assign(&step->scratch[LEAVING], entry.value));
     WEIR_TRY(weir_kv_delete(weir_step_part(step, 0), entry.key));
-    weir_reader reader = weir_reader_of(weir_buf_bytes(&step->scratch[LEAVING]));
     weir_record record;
-    WEIR_TRY(weir_record_unpack(&reader, step->context->origins, &record));
+    WEIR_TRY(weir_step_unpack(step, weir_buf_bytes(&step->scratch[LEAVING]), &record));
     weir_step_settle(step);
     step->warned = false;
     return weir_lookup_join(step, &record);
@@ -75,13 +74,9 @@ static weir_status open_step(weir_step *step) {
     return WEIR_OK;
 }
 
-static weir_status recount(weir_step *step, int64_t *waiting) {
-    return weir_count_entries(weir_step_part(step, 0), waiting);
-}
-
 const weir_operator weir_grace_join_operator = {.name = "stream-table join with grace",
                                                 .size = sizeof(weir_lookup_step),
                                                 .open = open_step,
                                                 .process = process,
                                                 .advance = advance,
-                                                .recount = recount};
+                                                .recount = weir_step_recount};

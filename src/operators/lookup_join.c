@@ -2,6 +2,7 @@
 #include "operators/lookup_join.h"
 
 #include "base/hash.h"
+#include "operators/rows.h"
 
 static struct weir_miss *miss_of(weir_step *step, weir_bytes key, uint64_t *hash) {
     *hash = weir_hash(key, 0) | 1;
@@ -98,7 +99,9 @@ static weir_status process_global(weir_step *step, weir_record *record) {
     return conclude(step, record, &row, probe.key);
 }
 
-const weir_operator weir_lookup_join_operator = {
-    .name = "stream-table join", .size = sizeof(weir_lookup_step), .process = process};
+const weir_operator weir_lookup_join_operator = {.name = "stream-table join",
+                                                 .size = sizeof(weir_lookup_step),
+                                                 .process = process,
+                                                 .foresee = weir_rows_foresee_right};
 const weir_operator weir_global_join_operator = {
     .name = "global join", .size = sizeof(weir_step), .process = process_global};

@@ -139,3 +139,7 @@ weir_status weir_count_entries(weir_kv *part, int64_t *count) {
         WEIR_TRY(weir_kv_seek(part, WEIR_AFTER, entry.key, WEIR_EMPTY, &entry));
     return WEIR_OK;
 }
+
+weir_status weir_step_recount(weir_step *step, int64_t *waiting) {
+    return weir_count_entries(weir_step_part(step, 0), waiting);
+}

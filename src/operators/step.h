@@ -41,6 +41,8 @@ typedef struct weir_operator {
     /* Time may have moved without a record, or work is unfinished: tick each clock and do what is
      * due. Called often, so it is cheap when nothing is. */
     weir_status (*advance)(weir_step *step);
+    /* A record with this key will soon come from that parent, or the key be looked up. A hint. */
+    void (*foresee)(weir_step *step, size_t input, weir_bytes key);
     /* A commit is about to happen. */
     weir_status (*flush)(weir_step *step);
     /* The row of a table at `at`'s key and window: as of `as_of_ms` if the table is versioned.
@@ -260,8 +262,21 @@ static inline bool weir_step_may_continue(weir_step *step) {
 
 /* Adds the number of a part's entries to `*count`, by a scan. */
 weir_status weir_count_entries(weir_kv *part, int64_t *count);
+/* The `recount` of a step whose first part has an entry for each waiting record. */
+weir_status weir_step_recount(weir_step *step, int64_t *waiting);
+
+/* Reads a record that the step packed into its state. */
+static inline weir_status weir_step_unpack(const weir_step *step, weir_bytes packed,
+                                           weir_record *record) {
+    weir_reader reader = weir_reader_of(packed);
+    return weir_record_unpack(&reader, step->context->origins, record);
+}
 
 /* ---- Tables ---- */
+
+static inline void weir_step_foresee(weir_step *step, size_t input, weir_bytes key) {
+    if (step->node->op->foresee) step->node->op->foresee(step, input, key);
+}
 
 /* The bytes that identify `record`'s key in state: the key, then its window if the input it came
  * by has windows. Lent until the next call for this step. */

@@ -7,6 +7,9 @@
  *       never before it closes. */
 #include "operators/join.h"
 
+#include "base/hash.h"
+#include "operators/sightings.h"
+
 enum { LEFT, RIGHT };
 enum { RECORDS = 0, UNMATCHED = 2 };
 /* Entries of `saved`. The segment size is kept, so that the window and grace can be edited. */
@@ -26,6 +29,8 @@ typedef struct join_step {
     int64_t oldest_ms[2]; /* no unmatched record of that side is older */
     weir_buf key;         /* the current record's, escaped */
     weir_buf closing[2];  /* the unmatched entry that each side has come to */
+    weir_sightings sightings;
+    int64_t adapt_ms; /* when they are next adapted, by the join's clock */
 } join_step;
 
 static const weir_join_options *config_of(const weir_step *step) {
@@ -83,11 +88,6 @@ static weir_status record_key(weir_step *step, weir_buf *out, weir_bytes escaped
                     2, key);
 }
 
-static weir_status unpack(weir_step *step, weir_bytes packed, weir_record *record) {
-    weir_reader reader = weir_reader_of(packed);
-    return weir_record_unpack(&reader, step->context->origins, record);
-}
-
 static void note_held(join_step *join) {
     weir_step *step = &join->step;
     step->held_ms = WEIR_END_OF_TIME;
@@ -123,7 +123,7 @@ static weir_status close_unmatched(weir_step *step, size_t side, weir_bytes entr
                             weir_bytes_of(entry.data + 8, entry.size - 16), timestamp_ms,
                             weir_get_i64(entry.data + entry.size - 8), &key));
         WEIR_TRY(weir_kv_get(weir_step_part(step, RECORDS + side), key, &packed));
-        WEIR_TRY(unpack(step, packed, &record));
+        WEIR_TRY(weir_step_unpack(step, packed, &record));
     }
     weir_step_settle(step);
     if (is_inner || is_preserved(step, side)) weir_step_missed(step, record.key);
@@ -232,7 +232,7 @@ static weir_status pair_up(join_step *join, probe *probing, weir_entry entry) {
     weir_step *step = &join->step;
     const weir_record *record = probing->record;
     weir_record partner;
-    WEIR_TRY(unpack(step, entry.value, &partner));
+    WEIR_TRY(weir_step_unpack(step, entry.value, &partner));
     weir_record result = *record;
     result.timestamp_ms = weir_max(record->timestamp_ms, partner.timestamp_ms);
     weir_match match = {.left = record->input == LEFT ? record->value : partner.value,
@@ -253,7 +253,7 @@ static weir_status pair_up(join_step *join, probe *probing, weir_entry entry) {
     return weir_step_forward(step, &result);
 }
 
-static weir_status match_partners(join_step *join, probe *probing) {
+static weir_status match_partners(join_step *join, probe *probing, int64_t newest_ms) {
     weir_step *step = &join->step;
     const weir_record *record = probing->record;
     size_t other = 1 - record->input;
@@ -261,7 +261,8 @@ static weir_status match_partners(join_step *join, probe *probing) {
     int64_t from_ms = weir_max(weir_time_sub(record->timestamp_ms, reach_of(step, other)),
                                visible_from(step, other));
     int64_t to_ms = weir_max(weir_time_add(record->timestamp_ms, reach_of(step, record->input)), 0);
-    to_ms = weir_min(to_ms, weir_step_clock(step, SIDE_CLOCKS + 2 * other)->seen_ms);
+    to_ms = weir_min(weir_min(to_ms, newest_ms),
+                     weir_step_clock(step, SIDE_CLOCKS + 2 * other)->seen_ms);
     while (from_ms <= to_ms) {
         weir_bytes at;
         weir_entry entry;
@@ -320,6 +321,14 @@ static weir_status stay_unmatched(join_step *join, const weir_record *record, in
     return weir_step_wait(step, record);
 }
 
+static weir_status adapt_sightings(join_step *join) {
+    int64_t seen_ms = weir_step_clock(&join->step, JOIN_CLOCK)->seen_ms;
+    if (seen_ms < join->adapt_ms && join->sightings.noted < 4 * join->sightings.count)
+        return WEIR_OK;
+    join->adapt_ms = weir_time_add(seen_ms, join->step.saved[SEGMENT_MS]);
+    return weir_sightings_adapt(&join->sightings);
+}
+
 static weir_status process(weir_step *step, weir_record *record) {
     join_step *join = (join_step *)step;
     /* The largest timestamp is taken as the one before it, since that time closes everything. */
@@ -340,10 +349,13 @@ static weir_status process(weir_step *step, weir_record *record) {
     weir_buf_reset(&join->key);
     WEIR_TRY(weir_buf_add_escaped(&join->key, key));
     int64_t number = ++step->saved[SEQUENCE];
+    WEIR_TRY(adapt_sightings(join));
+    int64_t newest_ms =
+        weir_sightings_meet(&join->sightings, weir_hash(key, 0), own.input, own.timestamp_ms);
     weir_status status = keep(join, &own, number);
     if (status != WEIR_OK) return weir_step_fail(step, &own, status);
     probe probing = {.record = &own};
-    WEIR_TRY(match_partners(join, &probing));
+    WEIR_TRY(match_partners(join, &probing, newest_ms));
     return probing.has_fate ? WEIR_OK : stay_unmatched(join, &own, number);
 }
 
@@ -365,7 +377,9 @@ static weir_status open_step(weir_step *step) {
         WEIR_TRY(step_closing(join, side, true));
     }
     note_held(join);
-    return WEIR_OK;
+    int64_t stored_ms[] = {weir_step_clock(step, SIDE_CLOCKS + 2 * LEFT)->seen_ms,
+                           weir_step_clock(step, SIDE_CLOCKS + 2 * RIGHT)->seen_ms};
+    return weir_sightings_open(&join->sightings, step->context->heap, stored_ms);
 }
 
 /* A match leaves `oldest_ms` behind, to spare a seek. A commit makes it exact again. */
@@ -379,6 +393,7 @@ static weir_status flush(weir_step *step) {
 
 static void close_step(weir_step *step) {
     join_step *join = (join_step *)step;
+    weir_sightings_close(&join->sightings);
     weir_buf_release(&join->key);
     weir_buf_release(&join->closing[LEFT]);
     weir_buf_release(&join->closing[RIGHT]);

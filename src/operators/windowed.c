@@ -78,8 +78,7 @@ static weir_status send_due(weir_windowed *self, weir_record result) {
 static weir_status resume_closing(weir_windowed *self) {
     weir_record trigger = weir_record_blank(0);
     if (self->trigger.size) {
-        weir_reader reader = weir_reader_of(weir_buf_bytes(&self->trigger));
-        WEIR_TRY(weir_record_unpack(&reader, self->step.context->origins, &trigger));
+        WEIR_TRY(weir_step_unpack(&self->step, weir_buf_bytes(&self->trigger), &trigger));
     }
     WEIR_TRY(send_due(self, trigger));
     if (!has_due(self)) weir_buf_reset(&self->trigger);

@@ -3,7 +3,7 @@
 #include "operators/hop.h"
 
 enum { WARNED = 1, FROM_CALLBACK = 2, REJECTED = 4 };
-enum { KEPT_CAPACITY = 512 << 10 };
+enum { KEPT_CAPACITY = 512 << 10, FORESIGHT = 8 /* records */ };
 
 void weir_lane_init(weir_lane *lane, weir_queues *queues, weir_step *step) {
     bool in_driver = step->context->in_driver;
@@ -18,6 +18,8 @@ void weir_lane_init(weir_lane *lane, weir_queues *queues, weir_step *step) {
                         .queues = queues,
                         .id = queues->lane_count++,
                         .bytes = weir_buf_on(step->context->heap)};
+    for (size_t i = 0; !in_driver && i < step->node->child_count; i++)
+        lane->foresees |= step->node->children[i].child->op->foresee != NULL;
 }
 
 void weir_lane_release(weir_lane *lane) {
@@ -35,29 +37,51 @@ weir_status weir_lane_pack(weir_buf *body, const weir_arrival *arrival) {
     return weir_record_pack(body, &arrival->record);
 }
 
-static weir_status read_source_entry(weir_lane *lane, weir_reader *reader) {
-    weir_arrival *head = &lane->head;
+static weir_status read_source_entry(const weir_lane *lane, weir_reader *reader,
+                                     weir_arrival *arrival) {
     uint8_t marks = weir_read_u8(reader);
-    head->warned = marks & WARNED;
-    head->from_callback = marks & FROM_CALLBACK;
-    head->reason = marks & REJECTED ? weir_read_u8(reader) : -1;
-    if (marks & REJECTED) head->detail = (const char *)weir_read_sized(reader).data;
-    WEIR_TRY(weir_record_unpack(reader, lane->queues->origins, &head->record));
-    lane->time_ms = head->reason >= 0 || lane->loading ? WEIR_NO_TIME : head->record.timestamp_ms;
-    return WEIR_OK;
+    arrival->warned = marks & WARNED;
+    arrival->from_callback = marks & FROM_CALLBACK;
+    arrival->reason = marks & REJECTED ? weir_read_u8(reader) : -1;
+    if (marks & REJECTED) arrival->detail = (const char *)weir_read_sized(reader).data;
+    return weir_record_unpack(reader, lane->queues->origins, &arrival->record);
+}
+
+static weir_reader reader_from(const weir_lane *lane, size_t at) {
+    return (weir_reader){lane->bytes.own + at, lane->frame_end - at, false};
 }
 
 static weir_status read_head(weir_lane *lane) {
-    weir_reader reader = {lane->bytes.own + lane->head_at, lane->frame_end - lane->head_at, false};
+    weir_reader reader = reader_from(lane, lane->head_at);
+    weir_arrival *head = &lane->head;
     if (lane->is_hop) {
-        WEIR_TRY(weir_block_read_entry(&reader, lane->queues->origins, &lane->head.record,
+        WEIR_TRY(weir_block_read_entry(&reader, lane->queues->origins, &head->record,
                                        &lane->time_ms, &lane->clock_ms));
-        if (lane->time_ms >= 0)
-            lane->time_ms = weir_max(lane->time_ms, lane->head.record.timestamp_ms);
+        if (lane->time_ms >= 0) lane->time_ms = weir_max(lane->time_ms, head->record.timestamp_ms);
     } else {
-        WEIR_TRY(read_source_entry(lane, &reader));
+        WEIR_TRY(read_source_entry(lane, &reader, head));
+        bool is_untimed = head->reason >= 0 || lane->loading;
+        lane->time_ms = is_untimed ? WEIR_NO_TIME : head->record.timestamp_ms;
     }
     lane->head_end = lane->frame_end - reader.left;
+    return WEIR_OK;
+}
+
+/* Tells steps of the frame's next few keys, so that their state is in the cache when they come. */
+static weir_status foresee(weir_lane *lane) {
+    const weir_node *node = lane->step->node;
+    weir_reader reader = reader_from(lane, lane->head_at + lane->foreseen_bytes);
+    for (; lane->foreseen_count < FORESIGHT && reader.left; lane->foreseen_count++) {
+        weir_arrival next;
+        int64_t times_ms[2];
+        WEIR_TRY(lane->is_hop ? weir_block_read_entry(&reader, lane->queues->origins, &next.record,
+                                                      &times_ms[0], &times_ms[1])
+                              : read_source_entry(lane, &reader, &next));
+        for (size_t i = 0; next.record.key.data && i < node->child_count; i++)
+            weir_step_foresee(lane->step->context->steps[node->children[i].child->index],
+                              node->children[i].input, next.record.key);
+    }
+    lane->foreseen_bytes = lane->frame_end - reader.left - lane->head_at;
     return WEIR_OK;
 }
 
@@ -147,7 +171,7 @@ static weir_status find_head(weir_lane *lane) {
     }
     WEIR_TRY(read_head(lane));
     lane->has_head = true;
-    return WEIR_OK;
+    return lane->foresees ? foresee(lane) : WEIR_OK;
 }
 
 weir_status weir_lane_push(weir_lane *lane, weir_frame frame, weir_bytes body) {
@@ -161,6 +185,10 @@ weir_status weir_lane_push(weir_lane *lane, weir_frame frame, weir_bytes body) {
 }
 
 weir_status weir_lane_pop(weir_lane *lane) {
+    if (lane->foresees) {
+        lane->foreseen_bytes -= lane->head_end - lane->head_at;
+        lane->foreseen_count--;
+    }
     consume(lane, lane->head_end);
     lane->index++;
     return find_head(lane);

@@ -33,7 +33,7 @@ static inline weir_bytes weir_item_key(const weir_item *item) {
 static inline void weir_item_set_key(weir_item *item, weir_bytes key) {
     item->key_size_low = (uint16_t)key.size;
     item->key_size_high = (uint8_t)(key.size >> 16);
-    memcpy(item->bytes, key.data, key.size);
+    weir_copy_bytes(item->bytes, key.data, key.size);
 }
 
 static inline bool weir_item_is(const weir_item *item, unsigned flags) {
@@ -49,7 +49,7 @@ static inline void weir_item_clear(weir_item *item, unsigned flags) {
 }
 
 static inline bool weir_item_has_key(const weir_item *item, weir_bytes key) {
-    return weir_item_key(item).size == key.size && memcmp(item->bytes, key.data, key.size) == 0;
+    return weir_item_key(item).size == key.size && weir_same_bytes(item->bytes, key.data, key.size);
 }
 
 /* Null for a marker. */
