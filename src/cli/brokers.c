@@ -21,7 +21,7 @@ const weir_flag weir_broker_flags[] = {
 /* Adds a pointer to a copy of "key=value", without the spaces around either. */
 static weir_status add_setting(weir_bytes line, size_t equals_at, weir_pool *pool, weir_buf *list) {
     weir_bytes key = weir_trim(weir_view(line.data, equals_at));
-    weir_bytes value = weir_trim(weir_after(line, equals_at + 1));
+    weir_bytes value = weir_trim(weir_view_from(line, equals_at + 1));
     char *setting = weir_pool_alloc(pool, line.size + 1);
     if (!setting) return WEIR_NO_MEMORY;
     (void)snprintf(setting, line.size + 1, "%.*s=%.*s", (int)key.size, key.data, (int)value.size,

@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/log.h"
+#include "files/guess.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/log.h"
+#include "files/guess.h"
 
 #include <errno.h>
 #include <stdio.h>

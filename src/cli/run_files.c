@@ -4,6 +4,7 @@
 #include "cli/signals.h"
 #include "cli/summary.h"
 #include "cli/targets.h"
+#include "files/clock.h"
 #include "files/records.h"
 #include "files/temp.h"
 

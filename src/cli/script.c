@@ -2,6 +2,7 @@
 
 #include "cli/log.h"
 #include "files/file.h"
+#include "files/guess.h"
 
 #include <unistd.h>
 
@@ -18,7 +19,7 @@ static weir_status read_whole(weir_input *input, weir_buf *text, weir_error **er
                                    input->name);
     }
     weir_bytes whole = weir_input_text(input);
-    if (weir_starts_with(whole, "\xef\xbb\xbf")) whole = weir_after(whole, 3);
+    if (weir_starts_with(whole, "\xef\xbb\xbf")) whole = weir_view_from(whole, 3);
     return weir_buf_append(text, whole.data, whole.size) == WEIR_OK ? WEIR_OK
                                                                     : weir_files_no_memory(error);
 }

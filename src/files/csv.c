@@ -127,7 +127,7 @@ void weir_csv_put(weir_text *out, weir_bytes text, uint8_t delimiter, bool guard
         size_t size = (size_t)(quote - text.data) + 1;
         weir_text_add(out, text.data, size);
         weir_text_add_byte(out, '"');
-        text = weir_after(text, size);
+        text = weir_view_from(text, size);
     }
     weir_text_add(out, text.data, text.size);
     if (quoted) weir_text_add_byte(out, '"');

@@ -1,5 +1,6 @@
 #include "files/feed.h"
 
+#include "files/clock.h"
 #include "files/inserts.h"
 #include "files/lane.h"
 
@@ -28,12 +29,6 @@ struct weir_feed {
     size_t count;
     weir_record batch[BATCH];
 };
-
-int64_t weir_wall_clock_ms(void) {
-    struct timespec now = {0};
-    (void)clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 bool weir_feed_is_live(const weir_feed_options *options) {
     for (size_t i = 0; i < options->input_count; i++) {

@@ -41,8 +41,6 @@ void weir_feed_free(weir_feed *feed);
 
 /* Whether one of the inputs is standard input. */
 bool weir_feed_is_live(const weir_feed_options *options);
-/* The wall clock, at which the driver's should start. */
-int64_t weir_wall_clock_ms(void);
 
 /* The plan's steps are in the driver, which has one partition. */
 weir_status weir_feed_run(weir_feed *feed, weir_driver *driver, weir_error **error);

@@ -1,5 +1,6 @@
 #include "files/fields.h"
 
+#include "files/guess.h"
 #include "format/convert.h"
 
 #include <inttypes.h>
@@ -152,7 +153,7 @@ static bool read_cell(weir_fields *fields, size_t column, weir_value *out) {
     if (!is_literal && (type->kind == WEIR_TYPE_STRING ? text.size == 0 : weir_spells_null(text)))
         return true;
     if (weir_starts_with(text, "'") && !notation->dialect.raw_csv && weir_csv_needs_guard(text))
-        text = weir_after(text, 1);
+        text = weir_view_from(text, 1);
     *out = weir_bytes_value(text);
     return type->kind == WEIR_TYPE_STRING || weir_value_parse(&fields->scratch, type, text, out);
 }

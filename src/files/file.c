@@ -1,5 +1,6 @@
 #include "files/file.h"
 
+#include "files/guess.h"
 #include "files/temp.h"
 
 #include <dirent.h>

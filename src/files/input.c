@@ -178,7 +178,7 @@ static weir_status take_chunk(weir_input *input, weir_bytes chunk, weir_error **
     if (d->mode == ASCII || input->guessed) WEIR_PASS(review_guess(input, whole, error));
     if (d->mode == CONVERTED) return convert(input, chunk, error);
     if (d->mode != ASCII && input->valid) input->valid = weir_utf8_prefix(whole) == whole.size;
-    hold(d, weir_after(chunk, whole.size));
+    hold(d, weir_view_from(chunk, whole.size));
     input->end += whole.size;
     return WEIR_OK;
 }

@@ -184,7 +184,7 @@ static weir_status empty_buffer(weir_output *output, int how, weir_error **error
 weir_status weir_output_write(weir_output *output, weir_bytes bytes, weir_error **error) {
     /* Callers write whole rows, and a flowing output that is cut short should end with one. */
     if (bytes.size > BUFFER_SIZE - output->used) WEIR_PASS(empty_buffer(output, Z_NO_FLUSH, error));
-    for (; bytes.size > BUFFER_SIZE; bytes = weir_after(bytes, BUFFER_SIZE)) {
+    for (; bytes.size > BUFFER_SIZE; bytes = weir_view_from(bytes, BUFFER_SIZE)) {
         memcpy(output->buffer, bytes.data, output->used = BUFFER_SIZE);
         WEIR_PASS(empty_buffer(output, Z_NO_FLUSH, error));
     }

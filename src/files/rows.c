@@ -257,7 +257,8 @@ static weir_status keep_header(weir_rows *rows, const weir_raw_row *row, weir_er
         name.data = name.data ? (uint8_t *)weir_pool_text(pool, name.data, name.size) : NULL;
         if (!name.data) return weir_files_no_memory(error);
         if (cell->quoted && !weir_csv_needs_quotes(name, csv->delimiter)) rows->quotes_all = true;
-        if (weir_starts_with(name, "'") && weir_csv_needs_guard(name)) name = weir_after(name, 1);
+        if (weir_starts_with(name, "'") && weir_csv_needs_guard(name))
+            name = weir_view_from(name, 1);
         rows->names[rows->name_count] = name;
     }
     return WEIR_OK;

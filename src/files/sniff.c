@@ -24,12 +24,12 @@ static weir_bytes skip_blanks(weir_bytes text) {
     while (at < text.size &&
            (is_line_end(text.data[at]) || text.data[at] == ' ' || text.data[at] == '\t'))
         at++;
-    return weir_after(text, at);
+    return weir_view_from(text, at);
 }
 
 static weir_bytes next_line(weir_bytes text) {
-    text = weir_after(text, first_line(text).size);
-    while (text.size > 0 && is_line_end(*text.data)) text = weir_after(text, 1);
+    text = weir_view_from(text, first_line(text).size);
+    while (text.size > 0 && is_line_end(*text.data)) text = weir_view_from(text, 1);
     return text;
 }
 
@@ -65,7 +65,7 @@ static weir_file_kind kind_of_objects(const weir_sample *sample, weir_bytes text
 static weir_file_kind kind_of_json(const weir_sample *sample, weir_bytes text,
                                    weir_scratch *scratch) {
     if (text.size == 0) return WEIR_FILE_ANY;
-    weir_bytes inside = skip_blanks(weir_after(text, 1));
+    weir_bytes inside = skip_blanks(weir_view_from(text, 1));
     bool is_whole = sample->full || first_line(text).size < text.size;
     if (*text.data == '{' && (weir_starts_with(inside, "\"") || weir_starts_with(inside, "}")))
         return is_whole ? kind_of_objects(sample, text, scratch) : WEIR_FILE_ANY;
@@ -117,7 +117,8 @@ static row_shape shape_of(const weir_sample *sample, const weir_csv *csv, size_t
     for (size_t i = 0; i < csv->count; i++) {
         weir_bytes name = weir_trim(weir_view(csv->cells[i].data, csv->cells[i].size));
         shape.filled += name.size > 0;
-        if (weir_starts_with(name, "'") && weir_csv_needs_guard(name)) name = weir_after(name, 1);
+        if (weir_starts_with(name, "'") && weir_csv_needs_guard(name))
+            name = weir_view_from(name, 1);
         shape.matches += name.size > 0 && declares(sample, name);
     }
     return shape;
@@ -180,7 +181,7 @@ static bool is_better(const candidate *a, const candidate *b) {
 /* Excel's way to name the delimiter: a first line such as sep=; */
 static uint8_t declared_delimiter(weir_bytes *text) {
     weir_bytes line = first_line(*text);
-    if (weir_starts_with(line, "\"")) line = weir_after(line, 1);
+    if (weir_starts_with(line, "\"")) line = weir_view_from(line, 1);
     if (line.size < 5 || !weir_view_is(weir_view(line.data, 4), "sep=")) return 0;
     if (line.data[4] == '"' || line.data[4] >= 0x80) return 0;
     *text = next_line(*text);

@@ -7,13 +7,13 @@
 /* Each take_ function consumes from the front of `text` only if it returns true. */
 static bool take(weir_bytes *text, const char *prefix) {
     if (!weir_starts_with(*text, prefix)) return false;
-    *text = weir_after(*text, strlen(prefix));
+    *text = weir_view_from(*text, strlen(prefix));
     return true;
 }
 
 static bool take_one_of(weir_bytes *text, const char *characters) {
     if (text->size == 0 || *text->data == 0 || !strchr(characters, *text->data)) return false;
-    *text = weir_after(*text, 1);
+    *text = weir_view_from(*text, 1);
     return true;
 }
 
@@ -38,7 +38,7 @@ static size_t copy_digits(weir_bytes *text, weir_plain_number *out) {
     size_t count = count_digits(*text);
     memcpy(out->text + out->size, text->data, count);
     out->size += count;
-    *text = weir_after(*text, count);
+    *text = weir_view_from(*text, count);
     return count;
 }
 
@@ -101,7 +101,7 @@ static bool take_digits(weir_bytes *text, size_t count, int *out) {
     if (count_digits(*text) < count) return false;
     *out = 0;
     for (size_t i = 0; i < count; i++) *out = *out * 10 + (text->data[i] - '0');
-    *text = weir_after(*text, count);
+    *text = weir_view_from(*text, count);
     return true;
 }
 
@@ -123,7 +123,7 @@ static weir_bytes word_at(weir_bytes text) {
 
 static bool take_word(weir_bytes *text, const char *word) {
     if (!weir_view_is(word_at(*text), word)) return false;
-    *text = weir_after(*text, strlen(word));
+    *text = weir_view_from(*text, strlen(word));
     return true;
 }
 
@@ -132,7 +132,7 @@ static int take_name(weir_bytes *text, const char *const *names) {
     weir_bytes word = word_at(*text);
     for (int i = 0; word.size >= 3 && names[i]; i++) {
         if (strncasecmp(names[i], (const char *)word.data, word.size) != 0) continue;
-        *text = weir_after(*text, word.size);
+        *text = weir_view_from(*text, word.size);
         take(text, ".");
         return i + 1;
     }
@@ -151,7 +151,7 @@ static int take_fraction_ms(weir_bytes *text) {
     size_t count = count_digits(rest);
     int ms = 0;
     for (size_t i = 0; i < 3; i++) ms = ms * 10 + (i < count ? rest.data[i] - '0' : 0);
-    *text = weir_after(rest, count);
+    *text = weir_view_from(rest, count);
     return ms;
 }
 
@@ -190,7 +190,7 @@ static bool read_clock(weir_bytes *text, bool after_t, int64_t *time_ms) {
 static bool take_enclosed(weir_bytes *text, const char *open, char close) {
     const uint8_t *end =
         weir_starts_with(*text, open) ? memchr(text->data, close, text->size) : NULL;
-    if (end) *text = weir_after(*text, (size_t)(end - text->data) + 1);
+    if (end) *text = weir_view_from(*text, (size_t)(end - text->data) + 1);
     return end != NULL;
 }
 
@@ -200,7 +200,7 @@ static void skip_zone_name(weir_bytes *text) {
     skip_spaces(text);
     weir_bytes word = word_at(*text);
     if (word.size >= 3 && word.size <= 5 && isupper(word.data[word.size - 1])) {
-        *text = weir_after(*text, word.size);
+        *text = weir_view_from(*text, word.size);
     } else if (!take_word(text, "utc") && !take_enclosed(text, "(", ')')) {
         while (take_enclosed(text, "[", ']')) continue;
     }
@@ -257,7 +257,8 @@ static bool read_after_month(weir_bytes *text, int month, weir_moment *out) {
     take_number(text, &day);
     skip_ordinal(text);
     skip_punctuation(text);
-    if (weir_starts_with(weir_after(*text, count_digits(*text)), ":") && count_digits(*text) <= 2) {
+    if (weir_starts_with(weir_view_from(*text, count_digits(*text)), ":") &&
+        count_digits(*text) <= 2) {
         if (!read_time_of_day(text, false, out)) return false;
         skip_spaces(text);
     }
@@ -299,7 +300,7 @@ bool weir_spell_moment(weir_bytes text, int order, weir_moment *out) {
     if (text.size == 0 || out->has_time) return text.size == 0;
     bool after_t = take_one_of(&text, "Tt");
     /* Before any other clock than Db2's, a hyphen starts the date's offset. */
-    if (!after_t) take_one_of(&text, is_dotted_clock(weir_after(text, 1)) ? ",:_-" : ",:_");
+    if (!after_t) take_one_of(&text, is_dotted_clock(weir_view_from(text, 1)) ? ",:_-" : ",:_");
     skip_spaces(&text);
     if (take_word(&text, "at")) skip_spaces(&text);
     return read_time_of_day(&text, after_t, out) && text.size == 0;

@@ -34,7 +34,7 @@ bool weir_write_all(int descriptor, weir_bytes bytes) {
         ssize_t wrote = write(descriptor, bytes.data, bytes.size);
         if (wrote < 0 && errno != EAGAIN) return false;
         if (wrote < 0 && poll(&(struct pollfd){descriptor, POLLOUT, 0}, 1, -1) < 0) return false;
-        if (wrote > 0) bytes = weir_after(bytes, (size_t)wrote);
+        if (wrote > 0) bytes = weir_view_from(bytes, (size_t)wrote);
     }
     return true;
 }

@@ -3,7 +3,6 @@
 #include "format/convert.h"
 #include "format/json.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -126,65 +125,5 @@ weir_words weir_grouped(int64_t number) {
         if (i > 0 && weir_is_digit(digits[i - 1]) && (size - i) % 3 == 0) *out++ = ',';
         *out++ = digits[i];
     }
-    return words;
-}
-
-enum { LONGEST_NAME = 64 };
-
-static size_t least(size_t a, size_t b) {
-    return a < b ? a : b;
-}
-
-/* Edits between two short names in any case; a swap of neighbours is one. */
-static size_t edit_distance(weir_bytes a, weir_bytes b) {
-    size_t rows[3][LONGEST_NAME + 1] = {{0}};
-    for (size_t j = 0; j <= b.size; j++) rows[0][j] = j;
-    for (size_t i = 1; i <= a.size; i++) {
-        size_t *row = rows[i % 3];
-        const size_t *above = rows[(i + 2) % 3];
-        row[0] = i;
-        for (size_t j = 1; j <= b.size; j++) {
-            int x = tolower(a.data[i - 1]);
-            int y = tolower(b.data[j - 1]);
-            row[j] = least(least(above[j], row[j - 1]) + 1, above[j - 1] + (x != y));
-            if (i > 1 && j > 1 && x == tolower(b.data[j - 2]) && y == tolower(a.data[i - 2]))
-                row[j] = least(row[j], rows[(i + 1) % 3][j - 2] + 1);
-        }
-    }
-    return rows[a.size % 3][b.size];
-}
-
-/* Whether they differ by a slip of the hand, or one is the other cut short or with another ending.
- */
-static bool are_near(weir_bytes a, weir_bytes b, size_t distance) {
-    size_t shorter = least(a.size, b.size);
-    size_t longer = a.size + b.size - shorter;
-    size_t stem = 0;
-    while (stem < shorter && tolower(a.data[stem]) == tolower(b.data[stem])) stem++;
-    if (stem >= 3 && stem + 1 >= shorter) return true;
-    return distance <= (stem == 2 && shorter == 2 ? 3 : (longer + 1) / 3);
-}
-
-/* The dashes that all options start with make none of them alike. */
-static weir_bytes without_dashes(weir_bytes name) {
-    return weir_starts_with(name, "--") ? weir_after(name, 2) : name;
-}
-
-void weir_guess_offer(weir_guess *guess, weir_bytes candidate) {
-    if (candidate.size > LONGEST_NAME || guess->wanted.size > LONGEST_NAME) return;
-    weir_bytes wanted = without_dashes(guess->wanted);
-    weir_bytes offered = without_dashes(candidate);
-    size_t distance = edit_distance(wanted, offered);
-    if (offered.size == 0 || !are_near(wanted, offered, distance)) return;
-    if (guess->best.data && distance >= guess->distance) return;
-    guess->best = candidate;
-    guess->distance = distance;
-}
-
-weir_words weir_guess_hint(const weir_guess *guess) {
-    weir_words words = {{0}};
-    if (guess->best.data)
-        (void)snprintf(words.text, sizeof words.text, " Did you mean '%.70s'?",
-                       weir_excerpt(guess->best).text);
     return words;
 }

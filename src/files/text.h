@@ -17,10 +17,6 @@ static inline weir_bytes weir_between(const uint8_t *start, const uint8_t *end) 
     return (weir_bytes){start, (size_t)(end - start)};
 }
 
-static inline weir_bytes weir_after(weir_bytes text, size_t count) {
-    return (weir_bytes){text.data + count, text.size - count};
-}
-
 static inline bool weir_starts_with(weir_bytes text, const char *prefix) {
     return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
 }
@@ -59,15 +55,4 @@ typedef struct weir_words {
 weir_words weir_excerpt(weir_bytes text);
 /* 1234567 as "1,234,567". */
 weir_words weir_grouped(int64_t number);
-
-/* Finds the likeliest intended name: offer every candidate, then read `best`. */
-typedef struct weir_guess {
-    weir_bytes wanted;
-    weir_bytes best; /* no data if nothing came close */
-    size_t distance;
-} weir_guess;
-
-void weir_guess_offer(weir_guess *guess, weir_bytes candidate);
-/* " Did you mean 'x'?", or "". */
-weir_words weir_guess_hint(const weir_guess *guess);
 #endif

@@ -1,5 +1,7 @@
 #include "http/recent.h"
 
+#include "files/clock.h"
+
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -38,12 +40,6 @@ struct weir_recent {
     history history;
 };
 
-int64_t weir_wall_time_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 int64_t weir_known_lag(const weir_report *report) {
     for (size_t i = 0; i < report->input_count; i++)
         if (!report->inputs[i]->is_hop && report->inputs[i]->lag < 0) return -1;
@@ -81,7 +77,7 @@ weir_status weir_recent_note_reject(void *recent, const weir_event *event) {
     cut(&noted->detail, weir_view_of(event->detail));
     cut(&noted->key, shown->key);
     cut(&noted->value, shown->value);
-    noted->wall_ms = weir_wall_time_ms();
+    noted->wall_ms = weir_wall_clock_ms();
     noted->offset = record->offset;
     noted->partition = record->partition;
     noted->reason = event->reason;
@@ -103,7 +99,7 @@ static void *sample_lag(void *recent) {
         pthread_mutex_lock(&r->lock);
         if (lag >= 0)
             r->history.samples[r->history.sample_count++ % SAMPLE_COUNT] =
-                (sample){weir_wall_time_ms(), lag};
+                (sample){weir_wall_clock_ms(), lag};
         while (r->app && !pthread_cond_clockwait(&r->stopped, &r->lock, CLOCK_MONOTONIC, &until)) {
         }
     }

@@ -22,5 +22,4 @@ void weir_recent_put(weir_recent *recent, weir_buf *out);
 
 /* The sources' lag, or -1 while that of any is unknown. */
 int64_t weir_known_lag(const weir_report *report);
-int64_t weir_wall_time_ms(void);
 #endif

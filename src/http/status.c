@@ -1,4 +1,5 @@
 /* All that the status page shows, as JSON. A figure that is not known is -1. */
+#include "files/clock.h"
 #include "files/records.h"
 #include "http/figures.h"
 
@@ -62,7 +63,7 @@ void weir_put_status(weir_buf *out, const weir_figures *figures, weir_recent *re
     put_string(out, "{\"app\":", figures->id);
     put_string(out, ",\"version\":", weir_version());
     put_string(out, ",\"phase\":", weir_app_phase_name(report->phase));
-    put_number(out, "wall_ms", weir_wall_time_ms());
+    put_number(out, "wall_ms", weir_wall_clock_ms());
     put_number(out, "lag", weir_known_lag(report));
     put_number(out, "skipped", report->skipped);
     put_number(out, "commits", report->commits);

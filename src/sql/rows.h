@@ -18,11 +18,8 @@ weir_status weir_sql_from_values(weir_sql_converter *converter, const weir_value
                                  int32_t deleted, weir_record *record);
 /* The same, in place, for a record as it is on the source's topic. A failure changes nothing. */
 weir_status weir_sql_from_message(weir_sql_converter *converter, weir_record *record);
-/* The packed row of a record that a driver gave out, in a plan for rows. For a null value, only
- * its key columns are set. */
-weir_status weir_sql_to_row(weir_sql_converter *converter, const weir_record *record,
-                            weir_bytes *row);
-/* The same, as one value per column. */
+/* One value per column of a record that a driver gave out, in a plan for rows. For a null value,
+ * only its key columns are set. */
 weir_status weir_sql_to_values(weir_sql_converter *converter, const weir_record *record,
                                const weir_value **values);
 /* After WEIR_FAILED: the WEIR_REASON_, and the detail in `*detail`. */

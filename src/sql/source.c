@@ -1,11 +1,14 @@
 #include "sql/source.h"
 
+#include "format/distance.h"
+#include "format/value.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { QUOTED_BEFORE = 100, QUOTED_AFTER = 60, LONGEST_NAME = 64 };
+enum { QUOTED_BEFORE = 100, QUOTED_AFTER = 60 };
 
 static bool continues_character(char byte) {
     return ((uint8_t)byte & 0xC0) == 0x80;
@@ -136,39 +139,12 @@ void weir_diag_warn(weir_diag *diag, weir_span at, const char *format, ...) {
         weir_diag_no_memory(diag);
 }
 
-static bool same_letter(char a, char b) {
-    return a == b || ((a ^ b) == 0x20 && (a | 0x20) >= 'a' && (a | 0x20) <= 'z');
-}
-
-static size_t least(size_t a, size_t b) {
-    return a < b ? a : b;
-}
-
-/* Edits from one name to the other, ignoring case. Swapping two neighbours counts as one. */
-static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t b_size) {
-    size_t rows[3][LONGEST_NAME + 1] = {{0}};
-    for (size_t j = 0; j <= b_size; j++) rows[0][j] = j;
-    for (size_t i = 1; i <= a_size; i++) {
-        size_t *row = rows[i % 3];
-        const size_t *above = rows[(i - 1) % 3];
-        row[0] = i;
-        for (size_t j = 1; j <= b_size; j++) {
-            row[j] = least(least(above[j], row[j - 1]) + 1,
-                           above[j - 1] + !same_letter(a[i - 1], b[j - 1]));
-            if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
-                same_letter(a[i - 2], b[j - 1]))
-                row[j] = least(row[j], rows[(i - 2) % 3][j - 2] + 1);
-        }
-    }
-    return rows[a_size % 3][b_size];
-}
-
 void weir_nearest_offer(weir_nearest *nearest, const char *name) {
     size_t wanted_size = strlen(nearest->wanted);
     size_t size = strlen(name);
-    if (wanted_size > LONGEST_NAME || size > LONGEST_NAME) return;
-    size_t distance = edit_distance(nearest->wanted, wanted_size, name, size);
-    bool is_part = least(size, wanted_size) >= 3 &&
+    size_t distance = weir_edit_distance(weir_view_of(nearest->wanted), weir_view_of(name));
+    if (distance == SIZE_MAX) return;
+    bool is_part = size >= 3 && wanted_size >= 3 &&
                    (strcasestr(name, nearest->wanted) || strcasestr(nearest->wanted, name));
     if (!is_part && (distance > (wanted_size + 2) / 3 || distance >= wanted_size)) return;
     if (nearest->best && distance >= nearest->distance) return;

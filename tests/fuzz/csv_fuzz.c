@@ -20,7 +20,7 @@ static void check_round_trip(weir_bytes text, weir_scratch *scratch) {
     weir_bytes back = weir_csv_text(&csv.cells[0], false, scratch);
     if (weir_csv_needs_guard(back)) {
         require(*back.data == '\'');
-        back = weir_after(back, 1);
+        back = weir_view_from(back, 1);
     }
     require(weir_view_equal(back, text));
 }

@@ -1,7 +1,7 @@
 #include "cli/check/findings.h"
 
 #include "cli/steps.h"
-#include "files/feed.h"
+#include "files/clock.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -41,7 +41,7 @@ static weir_bytes bare(weir_bytes key, weir_words *room) {
     while (end < key.size && key.data[end] == '0') end++;
     if (digits == 0 || end < key.size) return key;
     key.size = digits;
-    while (key.size > 1 && key.data[0] == '0') key = weir_after(key, 1);
+    while (key.size > 1 && key.data[0] == '0') key = weir_view_from(key, 1);
     return key;
 }
 

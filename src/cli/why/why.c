@@ -5,6 +5,7 @@
 #include "cli/log.h"
 #include "cli/why/replay.h"
 #include "cli/why/story.h"
+#include "files/clock.h"
 #include "files/temp.h"
 
 typedef struct inquiry {

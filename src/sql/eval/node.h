@@ -66,9 +66,6 @@ const weir_expr *weir_node_constant(weir_compiler *compiler, const weir_ast *ast
 const weir_type *weir_node_type(weir_compiler *compiler, const weir_ast *ast,
                                 const weir_type *type);
 
-static inline int32_t weir_node_kind(const weir_expr *expr) {
-    return expr->type->kind;
-}
 static inline bool weir_node_is(const weir_expr *expr, weir_ast_kind kind) {
     return expr->is_written && expr->ast->kind == kind;
 }

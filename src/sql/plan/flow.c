@@ -70,7 +70,7 @@ weir_ast *weir_query_lower(weir_query_plan *q, weir_plan_step *step, const weir_
     return lowered;
 }
 
-const weir_expr *weir_query_compile(weir_query_plan *q, weir_plan_step *step,
+static const weir_expr *compile_for(weir_query_plan *q, weir_plan_step *step,
                                     const weir_flow *flows, const weir_ast *ast) {
     return weir_plan_compile(q->planner, weir_query_lower(q, step, flows, ast));
 }
@@ -97,7 +97,7 @@ const weir_key_program *weir_query_key_program(weir_query_plan *q, weir_plan_ste
     *key = (weir_key_program){work->key, WEIR_NEW(q->cx, const weir_expr *, count),
                               WEIR_NEW(q->cx, const weir_expr *, count), work->groups};
     for (size_t i = 0; i < count; i++) {
-        key->from_value[i] = weir_query_compile(q, step, in, work->keys[i]);
+        key->from_value[i] = compile_for(q, step, in, work->keys[i]);
         const weir_ast *alone = lower_to_key(q, in, work->keys[i]);
         if (alone) key->from_key[i] = weir_plan_compile(q->planner, alone);
     }
@@ -123,7 +123,7 @@ weir_flow weir_query_values(weir_query_plan *q, weir_plan_step *step, const weir
     if (work->is_last) {
         step->values = WEIR_NEW(q->cx, const weir_expr *, q->output_count);
         for (size_t i = 0; i < q->output_count; i++)
-            step->values[i] = weir_query_compile(q, step, flows, q->outputs[i].ast);
+            step->values[i] = compile_for(q, step, flows, q->outputs[i].ast);
         step->shape.row = step->value_type = q->writer->target->info.row_type;
         return out;
     }
@@ -137,7 +137,7 @@ weir_flow weir_query_values(weir_query_plan *q, weir_plan_step *step, const weir
         fields[i] =
             (weir_field){.name = first == last ? term->name : term->label, .type = term->type};
         weir_ast *slot = weir_query_slot(q, out.terms[i], q->syntax->span);
-        step->values[i] = weir_query_compile(q, step, flows, slot);
+        step->values[i] = compile_for(q, step, flows, slot);
     }
     step->shape.row = step->value_type =
         weir_must(q->cx, weir_type_struct(q->cx->pool, fields, out.term_count));
@@ -158,7 +158,7 @@ static weir_plan_step *start_step(weir_query_plan *q, weir_action action, const 
     weir_plan_step *step = weir_plan_step_new(q->planner, action, in->step, work->name);
     step->rejects_null_values = work->groups;
     if (work->condition) {
-        step->condition = weir_query_compile(q, step, in, work->condition);
+        step->condition = compile_for(q, step, in, work->condition);
         add_detail(q, step, "where", &work->condition, 1);
     }
     if (work->rekeys) {

@@ -140,8 +140,6 @@ weir_flow weir_query_read(weir_query_plan *q, size_t index);
 /* Lowers `ast` for `step`, whose inputs are `flows`: one, or two for a join. */
 weir_ast *weir_query_lower(weir_query_plan *q, weir_plan_step *step, const weir_flow *flows,
                            const weir_ast *ast);
-const weir_expr *weir_query_compile(weir_query_plan *q, weir_plan_step *step,
-                                    const weir_flow *flows, const weir_ast *ast);
 const weir_key_program *weir_query_key_program(weir_query_plan *q, weir_plan_step *step,
                                                const weir_flow *in, const weir_work *work);
 /* Gives `step` its values, from the sources `first` to `last`, and returns what it sends. */

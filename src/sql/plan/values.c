@@ -159,7 +159,7 @@ void weir_plan_insert_values(weir_planner *p, const weir_statement *s, weir_rela
         insert.info.timestamp_ms = time.integer;
     }
     encode(p, s, kit, values, &insert);
-    insert.name = seed_name(p, s, into, columns);
+    if (!p->sql->rows) insert.name = seed_name(p, s, into, columns);
     WEIR_APPEND(p->cx, weir_insert, p->sql->inserts, p->sql->insert_count, insert);
     into->is_shared = true;
 }

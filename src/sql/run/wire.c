@@ -338,17 +338,3 @@ weir_status weir_sql_to_values(weir_sql_converter *converter, const weir_record 
     weir_value *parts = NULL;
     return read_key(c, c->inner_key, unwindowed.key, &parts);
 }
-
-weir_status weir_sql_to_row(weir_sql_converter *converter, const weir_record *record,
-                            weir_bytes *row) {
-    *row = record->value;
-    if (row->data) return WEIR_OK;
-    const weir_value *values = NULL;
-    weir_status status = weir_sql_to_values(converter, record, &values);
-    if (status != WEIR_OK) return status;
-    weir_buf *out = converter->value_out;
-    weir_buf_clear(out);
-    status = wrote(converter, weir_row_write(converter->relation->info.row_type, values, out), out);
-    *row = weir_wire_content(out);
-    return status;
-}

@@ -1,6 +1,7 @@
 /* Runs one case: plans its script as for Kafka, and feeds a driver its messages in their order. */
 #include "cli/script.h"
-#include "cli/test.h"
+#include "cli/test/test.h"
+#include "files/guess.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,5 +1,6 @@
 /* Expected records against actual ones. docs/testing-sql.md has the rules. */
-#include "cli/test.h"
+#include "cli/test/test.h"
+#include "files/guess.h"
 #include "format/convert.h"
 
 enum { SHOWN_DIFFERENCES = 5 };
@@ -22,7 +23,7 @@ static bool read_numeral(weir_bytes text, numeral *out) {
         if ((c | 0x20) == 'e') {
             int64_t exponent = 0;
             out->is_whole = false;
-            return weir_parse_integer(weir_after(text, i + 1), &exponent) &&
+            return weir_parse_integer(weir_view_from(text, i + 1), &exponent) &&
                    !__builtin_sub_overflow(out->scale, exponent, &out->scale) &&
                    out->scale > INT32_MIN;
         }

@@ -1,4 +1,4 @@
-#include "cli/test.h"
+#include "cli/test/test.h"
 
 #include "cli/commands.h"
 #include "cli/log.h"
@@ -87,7 +87,7 @@ static weir_status run_file(session *s, const char *path, weir_error **error) {
     for (size_t number = 1; rest.size; number++) {
         const uint8_t *end = memchr(rest.data, '\n', rest.size);
         weir_bytes line = end ? weir_between(rest.data, end) : rest;
-        rest = weir_after(rest, line.size + (end != NULL));
+        rest = weir_view_from(rest, line.size + (end != NULL));
         if (line.size && line.data[line.size - 1] == '\r') line.size--;
         if (weir_trim(line).size) run_line(s, path, number, line);
     }

@@ -1,6 +1,6 @@
 /* A case spells each key and value as JSON, whatever its format. This does not use the codecs that
  * the case is testing. */
-#include "cli/test.h"
+#include "cli/test/test.h"
 #include "format/convert.h"
 
 /* The key or the value of a topic's messages. */

@@ -1,6 +1,6 @@
 /* `weir test`: a case is a script, the records that go in, and those that must come out. */
-#ifndef WEIR_CLI_TEST_H
-#define WEIR_CLI_TEST_H
+#ifndef WEIR_CLI_TEST_TEST_H
+#define WEIR_CLI_TEST_TEST_H
 #include "cli/flags.h"
 #include "format/json.h"
 
@@ -32,7 +32,7 @@ bool weir_test_run(weir_test_case *test);
 /* Adds a line to the report, and returns false. */
 bool weir_test_fail(weir_test_case *test, const char *format, ...) WEIR_PRINTF(2);
 
-/* ---- test_records.c: between a case's JSON and the bytes on a topic ---- */
+/* ---- records.c: between a case's JSON and the bytes on a topic ---- */
 
 bool weir_test_integer(const weir_json *json, int64_t *out);
 /* The message that `input` describes, in the formats of `relation`. It lies in the scratch. */
@@ -42,7 +42,7 @@ bool weir_test_encode(weir_test_case *test, const weir_sql_relation *relation,
 bool weir_test_collect(weir_test_case *test, const weir_sql_relation *relation,
                        const weir_record *message);
 
-/* ---- test_compare.c ---- */
+/* ---- compare.c ---- */
 
 /* Compares `outputs` with `expected`, topic by topic, and reports each difference. */
 bool weir_test_compare(weir_test_case *test, const weir_json *expected);
