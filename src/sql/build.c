@@ -198,12 +198,14 @@ static void add_sink(assembly *a, weir_plan_step *step, handle in, bool coalesce
     if (in.table && coalesce)
         in.table =
             weir_table_coalesce(a->builder, in.table, suffixed(a, r->info.name, "coalesce"), NULL);
-    if (in.table) in.stream = weir_table_to_stream(a->builder, in.table);
-    weir_stream_to(a->builder, in.stream, r->info.driver_topic,
-                   OPTIONS(sink, .name = step->name,
-                           .encode = step->sql->rows ? NULL : weir_run_encode,
-                           .partitioner = partitioner_of(r),
-                           .partition_count = step->sql->rows ? 0 : r->partition_count));
+    const weir_sink_options *options =
+        OPTIONS(sink, .name = step->name, .encode = step->sql->rows ? NULL : weir_run_encode,
+                .partitioner = partitioner_of(r),
+                .partition_count = step->sql->rows ? 0 : r->partition_count);
+    if (in.table)
+        weir_table_to(a->builder, in.table, r->info.driver_topic, options);
+    else
+        weir_stream_to(a->builder, in.stream, r->info.driver_topic, options);
 }
 
 weir_status weir_sql_build(weir_sql *sql, weir_builder *builder,

@@ -91,6 +91,19 @@ def test_explain_shows_steps_hops_stores_and_topics(weir):
     assert "shop-rejects" in weir("explain", EXAMPLE, "--app", "shop").stdout
 
 
+@pytest.mark.parametrize("options", [[], ["--coalesce"]])
+def test_only_the_topic_of_a_table_without_windows_is_compacted(folder, options):
+    folder.write(
+        "job.sql",
+        declare("s", "k STRING KEY, n INT")
+        + "CREATE TABLE totals AS SELECT k, SUM(n) FROM s GROUP BY k;"
+        + "CREATE TABLE hours AS SELECT k, SUM(n) FROM s WINDOW TUMBLING (SIZE 1 HOUR) GROUP BY k;"
+        + "CREATE STREAM copied AS SELECT * FROM s;",
+    )
+    told = folder.weir("explain", "job.sql", "--app", "shop", *options).stdout
+    assert re.findall(r"(\w+): sink of .*\n.*cleanup.policy=compact", told) == ["TOTALS"]
+
+
 def test_a_flowchart_keeps_users_text_as_text(folder):
     folder.write(
         "job.sql", COPY.replace("FROM orders", "FROM orders WHERE '\"]<b>' > CAST(n AS STRING)")
