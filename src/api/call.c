@@ -30,21 +30,33 @@ const char *weir_call_keep(weir_builder *builder, const char *text) {
     return text ? weir_graph_need(builder, weir_arena_format(&builder->arena, "%s", text)) : NULL;
 }
 
+bool weir_call_begin_plain(weir_builder *builder, const char *name, weir_owner *owner) {
+    *owner = (weir_owner){.name = name};
+    if (builder && builder->frozen)
+        weir_graph_fail(builder, name, "the builder is frozen; add every step before using it");
+    return builder && !builder->error;
+}
+
+bool weir_call_read(weir_builder *builder, const char *name, const void *given, void *options,
+                    size_t size, const char *kind) {
+    weir_error *error = NULL;
+    if (weir_options_read(given, options, size, kind, &error) != WEIR_OK)
+        weir_graph_fail(builder, name, "%s", weir_error_message(error));
+    weir_error_free(error);
+    return !builder->error;
+}
+
 bool weir_call_begin(weir_builder *builder, const char *name, const void *given, void *options,
                      size_t size, const char *kind, weir_owner *owner) {
     options_head head = {0};
     if (given) memcpy(&head.struct_size, given, sizeof head.struct_size);
     if (head.struct_size >= sizeof head) memcpy(&head, given, sizeof head);
     take_loan(builder, &head);
-    *owner = (weir_owner){.name = name, .user = head.user};
-    if (!builder) return false;
-    if (builder->frozen)
-        weir_graph_fail(builder, name, "the builder is frozen; add every step before using it");
-    weir_error *error = NULL;
-    if (options) weir_options_read(given, options, size, kind, &error);
-    weir_options_read(head.step, &owner->options, sizeof owner->options, "step", &error);
-    if (error) weir_graph_fail(builder, name, "%s", weir_error_message(error));
-    weir_error_free(error);
+    if (!weir_call_begin_plain(builder, name, owner) ||
+        !weir_call_read(builder, name, given, options, size, kind) ||
+        !weir_call_read(builder, name, head.step, &owner->options, sizeof owner->options, "step"))
+        return false;
+    owner->user = head.user;
     weir_step_options *step = &owner->options;
     step->detail = weir_call_keep(builder, step->detail);
     step->layout = weir_call_keep(builder, step->layout);

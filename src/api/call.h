@@ -6,12 +6,18 @@
 
 /* Starts a call that adds steps. Its options begin with struct_size, user and step; they are read
  * into `options`, and `owner` is filled in. It takes over `release` whatever happens. False if the
- * call should do nothing. `given` and `options` are NULL for a call that has none. */
+ * call should do nothing. */
 bool weir_call_begin(weir_builder *builder, const char *name, const void *given, void *options,
                      size_t size, const char *kind, weir_owner *owner);
 
 #define WEIR_CALL_BEGIN(builder, name, kind, given, options, owner)                                \
     weir_call_begin(builder, name, given, options, sizeof(weir_##kind##_options), #kind, owner)
+
+/* The same for a call that takes no callbacks, and so no `user` or `step`. */
+bool weir_call_begin_plain(weir_builder *builder, const char *name, weir_owner *owner);
+/* Reads the options of such a call, and records a mistake in them. */
+bool weir_call_read(weir_builder *builder, const char *name, const void *given, void *options,
+                    size_t size, const char *kind);
 
 /* The node behind a handle. NULL, with an error, if the handle is NULL, of another builder, or of
  * the wrong kind. Only a join accepts a global table. */

@@ -39,16 +39,13 @@ void weir_builder_add_store(weir_builder *builder, const char *name,
     static const int32_t windows[] = {WEIR_WINDOW_NONE, WEIR_WINDOW_TIME, WEIR_WINDOW_SESSION,
                                       WEIR_WINDOW_NONE};
     weir_owner owner;
-    if (!weir_call_begin(builder, name, NULL, NULL, 0, NULL, &owner)) return;
+    if (!weir_call_begin_plain(builder, name, &owner)) return;
     weir_store_options options;
-    weir_error *error = NULL;
-    weir_options_read(given, &options, sizeof options, "store", &error);
+    if (!weir_call_read(builder, name, given, &options, sizeof options, "store")) return;
     if (options.retention_ms == WEIR_ZERO_MS) options.retention_ms = 0;
-    const char *mistake = error ? weir_error_message(error) : store_mistake(&options);
+    const char *mistake = store_mistake(&options);
     weir_call_require(builder, &owner, name, "a store needs a name");
-    weir_call_require(builder, &owner, !mistake, mistake);
-    weir_error_free(error);
-    if (builder->error) return;
+    if (!weir_call_require(builder, &owner, !mistake, mistake)) return;
 
     owner.options.layout = weir_call_keep(builder, options.layout);
     weir_store_config config = {options.kind,
@@ -142,7 +139,7 @@ weir_stream *weir_stream_process_values(weir_builder *builder, weir_stream *cons
 
 weir_stream *weir_stream_output(weir_builder *builder, weir_stream *processed, const char *output) {
     weir_owner owner;
-    if (!weir_call_begin(builder, output, NULL, NULL, 0, NULL, &owner)) return NULL;
+    if (!weir_call_begin_plain(builder, output, &owner)) return NULL;
     weir_node *from = weir_call_stream(builder, &owner, processed);
     weir_call_require(builder, &owner, output && *output, "an output needs a name");
     if (!weir_call_require(builder, &owner, from && from->op == &weir_processor_operator,

@@ -10,12 +10,9 @@ static weir_bytes keep(weir_builder *builder, weir_bytes bytes) {
 void weir_builder_add_seed(weir_builder *builder, const char *topic,
                            const weir_seed_options *given) {
     weir_owner owner;
-    if (!weir_call_begin(builder, topic, NULL, NULL, 0, NULL, &owner)) return;
+    if (!weir_call_begin_plain(builder, topic, &owner)) return;
     weir_seed_options options;
-    weir_error *error = NULL;
-    weir_options_read(given, &options, sizeof options, "seed", &error);
-    weir_call_require(builder, &owner, !error, weir_error_message(error));
-    weir_error_free(error);
+    if (!weir_call_read(builder, topic, given, &options, sizeof options, "seed")) return;
     weir_placement placement;
     weir_call_placement(builder, &owner, options.partitioner, NULL, false, &placement);
     weir_call_require(builder, &owner, topic && *topic, "a seed needs a topic");

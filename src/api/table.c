@@ -25,7 +25,7 @@ weir_table *weir_stream_to_table(weir_builder *builder, weir_stream *stream, con
 
 weir_stream *weir_table_to_stream(weir_builder *builder, weir_table *table) {
     weir_owner owner;
-    if (!weir_call_begin(builder, NULL, NULL, NULL, 0, NULL, &owner)) return NULL;
+    if (!weir_call_begin_plain(builder, NULL, &owner)) return NULL;
     weir_node *from = weir_call_table(builder, &owner, table);
     /* A node of its own, so that its readers run in the place where it was asked for. */
     weir_node *node = weir_graph_add(

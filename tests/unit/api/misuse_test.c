@@ -145,6 +145,60 @@ static void a_driver_refuses_bad_options_and_records(void **state) {
     assert_int_equal(traces, 2);
 }
 
+#define REFUSES(words, function, ...) (function(script.b, __VA_ARGS__), script_refuses(words))
+
+static void options_out_of_range_are_named(void **state) {
+    (void)state;
+    REFUSES("needs a topic", weir_stream_from, "", NULL);
+    REFUSES("WEIR_TIME_", weir_stream_from, "a", WEIR_OPTIONS(source, .time = 2));
+    REFUSES("WEIR_WINDOW_", weir_stream_from, "a", WEIR_OPTIONS(source, .window = -1));
+    REFUSES("negative", weir_table_from, "a", WEIR_OPTIONS(source, .ttl_ms = -1));
+    REFUSES("are for tables", weir_stream_from, "a", WEIR_OPTIONS(source, .global = 1));
+    REFUSES("lists topic 'a' twice", weir_stream_from, "a",
+            WEIR_OPTIONS(source, .more_topics = (const char *[]){"a", NULL}));
+    REFUSES("WEIR_ON_FAILURE_", weir_stream_from, "a",
+            WEIR_OPTIONS(source, .step = WEIR_OPTIONS(step, .on_failure = 2)));
+    REFUSES("WEIR_REJECTS_", weir_stream_from, "a",
+            WEIR_OPTIONS(source, .step = WEIR_OPTIONS(step, .rejects = 3)));
+    REFUSES("weir_step_options has a struct_size", weir_stream_from, "a",
+            WEIR_OPTIONS(source, .step = &(weir_step_options){0}));
+    REFUSES("weir_store_options has a struct_size", weir_builder_add_store, "a",
+            &(weir_store_options){0});
+    REFUSES("either a topic or a callback", weir_stream_to, script.in, NULL, NULL);
+    REFUSES("partitioner cannot be used", weir_stream_repartition, script.in, "hop",
+            WEIR_OPTIONS(repartition, .partitioner = WEIR_PARTITIONER_ANY));
+    REFUSES("1 to 256 branches", weir_stream_branch, script.in, "split", NULL, NULL, 0);
+    REFUSES("the unnamed step added after 'in'", weir_stream_merge, script.in, NULL, NULL, NULL);
+    REFUSES("at least one stream", weir_stream_cogroup, NULL, 0, "all",
+            WEIR_OPTIONS(aggregate, .add = script_concat));
+}
+
+static void an_application_refuses_bad_options(void **state) {
+    (void)state;
+#define APP(...) WEIR_OPTIONS(app, __VA_ARGS__)
+    const struct {
+        const weir_app_options *options;
+        const char *words;
+    } cases[] = {
+        {APP(.threads = 257), "threads"},
+        {APP(.memory_bytes = -1), "memory_bytes"},
+        {APP(.commit_interval_ms = 600001), "commit interval"},
+        {APP(.replication_factor = -2), "replication_factor"},
+        {APP(.from = 4), "WEIR_FROM_"},
+        {APP(.from = WEIR_FROM_GROUP), "go together"},
+        {APP(.from = WEIR_FROM_TIME, .from_time_ms = -1), "before 1970"},
+        {APP(.from_time_ms = 1), "needs WEIR_FROM_TIME"},
+        {APP(.reject_limit = 3), "WEIR_LIMIT_"},
+        {APP(.max_rejects = -1), "negative"},
+        {APP(.max_rejects = 1), "needs a reject_limit"},
+    };
+    weir_app *app;
+    for (size_t i = 0; i < WEIR_COUNT(cases); i++)
+        FAILS(WEIR_INVALID, cases[i].words, weir_app_new, script.b, "app", cases[i].options, &app);
+    FAILS(WEIR_INVALID, "cannot be an application id", weir_app_new, script.b, "../up", NULL, &app);
+    assert_null(app);
+}
+
 static void a_seed_is_checked_and_a_driver_ignores_it(void **state) {
     (void)state;
     weir_builder_add_seed(script.b, "in", NULL);
@@ -165,6 +219,8 @@ int main(void) {
         SCRIPT_TEST(null_handles_are_errors_or_empty),
         SCRIPT_TEST(a_missing_place_for_the_result_is_an_error),
         SCRIPT_TEST(a_driver_refuses_bad_options_and_records),
+        SCRIPT_TEST(options_out_of_range_are_named),
+        SCRIPT_TEST(an_application_refuses_bad_options),
         SCRIPT_TEST(a_seed_is_checked_and_a_driver_ignores_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
