@@ -3,7 +3,7 @@ add_library(weir_sim_parts OBJECT allocator.c answer.c callbacks.c faults.c pipe
 target_link_libraries(weir_sim_parts PUBLIC weir_core)
 # Callbacks have fixed signatures.
 target_compile_options(weir_sim_parts PUBLIC -Wno-unused-parameter)
-foreach(function malloc calloc realloc aligned_alloc strdup)
+foreach(function malloc calloc realloc aligned_alloc strdup free)
   target_link_options(weir_sim_parts PUBLIC LINKER:--wrap=${function})
 endforeach()
 set_source_files_properties(allocator.c PROPERTIES COMPILE_OPTIONS -fno-lto)

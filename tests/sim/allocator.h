@@ -13,6 +13,8 @@ typedef struct allocator {
 } allocator;
 /* Volatile, since compilers assume that malloc reads no variable of ours. */
 extern volatile allocator weir_allocator;
+/* Blocks not yet freed, watched or not. It shows a leak without the cost of a sanitizer. */
+extern volatile int64_t weir_live_blocks;
 
 /* For the harness and the broker: it is never watched and never returns NULL. */
 void *weir_reallocate(void *block, size_t size);

@@ -1,4 +1,5 @@
 /* Runs trials, each in a process of its own, so that a crash is reported with its seed. */
+#include "allocator.h"
 #include "trial.h"
 
 #include <errno.h>
@@ -114,9 +115,15 @@ static void reap(runner *r) {
 static _Noreturn void run_child(job *own) {
     setrlimit(RLIMIT_CPU, &(struct rlimit){MAX_CPU_SECONDS, MAX_CPU_SECONDS + 1});
     weir_error *error = NULL;
+    int64_t blocks = weir_live_blocks;
     bool passed = weir_trial_run(&own->trial, &own->figures, &error);
     if (!passed) puts(weir_error_message(error));
     weir_error_free(error);
+    if (passed && weir_live_blocks != blocks) {
+        printf("seed %" PRIu64 " leaked %" PRId64 " blocks\n", own->trial.seed,
+               weir_live_blocks - blocks);
+        passed = false;
+    }
     exit(passed ? 0 : EXIT_REPORTED);
 }
 
