@@ -82,6 +82,7 @@ class Shop:
         self.defaults["T"] = "cleanup.policy=delete"  # the checks read every update of a table
         self.ordered = 0
         self.tiers = {}
+        self.patience_s = 180  # for one run
         self._starts = 0
 
     def topic(self, name):
@@ -117,7 +118,7 @@ class Shop:
 
     def run(self, **options):
         """Runs to the end of the input, and returns what it printed and its "log"."""
-        done = self.command(*self._args({"exit_at_end": 1, **options}), timeout=180)
+        done = self.command(*self._args({"exit_at_end": 1, **options}), timeout=self.patience_s)
         return {**parse(done.stdout), "log": done.stderr}
 
     def refusal(self, status=1, **options):

@@ -18,6 +18,7 @@ FAULTS = int(os.environ.get("WEIR_FAULTS", "4"))
 NODES = int(os.environ.get("WEIR_NODES", "1"))
 SEED = int(os.environ.get("WEIR_SEED", "1"))
 FAN_OUT = int(os.environ.get("WEIR_FAN_OUT", "10000"))
+FAN_OUT_S = 180 + FAN_OUT // 2000
 SESSION_S = 3
 
 
@@ -168,7 +169,9 @@ def kill_midway(shop, sink):
     shop.run()
 
 
+@pytest.mark.timeout(4 * FAN_OUT_S)
 def test_a_fan_out_finishes_across_a_kill(shop):
+    shop.patience_s = FAN_OUT_S
     shop.create("tiers", partitions=1).write("accounts", [("u", "old", START_MS)])
     shop.write("orders", ((f"o{n}", "u,", START_MS + 1) for n in range(FAN_OUT)))
     shop.run()
@@ -178,7 +181,9 @@ def test_a_fan_out_finishes_across_a_kill(shop):
     assert len(updated) == len(set(updated)) == FAN_OUT
 
 
+@pytest.mark.timeout(4 * FAN_OUT_S)
 def test_a_clock_jump_closes_every_window_across_a_kill(shop):
+    shop.patience_s = FAN_OUT_S
     shop.create("closed", partitions=1)
     shop.write("orders", ((f"o{n}", "v", START_MS) for n in range(FAN_OUT)))
     shop.run()
