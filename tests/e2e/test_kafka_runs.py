@@ -20,7 +20,8 @@ def test_runs_carry_on_from_each_other(shop):
     shutil.rmtree(shop.folder / "state")
     rebuilt = shop.order(200).run()
 
-    assert kept["report"]["restored"] < 100 < rebuilt["report"]["restored"]
+    markers = 3 * 3  # one may end each partition of each changelog
+    assert kept["report"]["restored"] <= markers < rebuilt["report"]["restored"]
     assert rebuilt["ledger"]["orders"]["in"] == 1000
     assert rebuilt["ledger"]["enriched"]["rejected"] == 100
     shop.check_enriched()
