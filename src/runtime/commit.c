@@ -3,10 +3,11 @@
 #include "base/times.h"
 #include "runtime/crew.h"
 
-enum { RETRY_MS = 5, SLOW_MS = 5000 };
+enum { RETRY_MS = 5, SLOW_MS = 5000, QUICK_MS = 1000, LEAST_COMMIT_LIMIT = 16 };
 
 weir_outcome weir_worker_begin(weir_worker *worker, weir_error **error) {
     if (worker->in_transaction) return WEIR_OUTCOME_DONE;
+    worker->opened_ms = worker->now.steady_ms;
     weir_outcome outcome = worker->link->ops->begin(worker->link, error);
     worker->in_transaction = outcome == WEIR_OUTCOME_DONE;
     return outcome == WEIR_OUTCOME_RETRY ? WEIR_OUTCOME_FATAL : outcome;
@@ -22,13 +23,38 @@ bool weir_worker_needs_commit(const weir_worker *worker) {
     return false;
 }
 
+/* ---- Size. Behind a quota or a slow link, a transaction that timed out would do so again for
+ * ever, so the next ones are smaller, and grow back as they succeed. ---- */
+
+void weir_worker_lose_transaction(weir_worker *worker) {
+    if (worker->in_transaction) worker->lost_worked = worker->open_worked;
+    worker->open_worked = 0;
+    worker->in_transaction = false;
+}
+
+/* A loss is judged only now, since the step that met it may have blocked with an old clock. */
+size_t weir_worker_allowance(weir_worker *worker) {
+    if (worker->lost_worked && worker->now.steady_ms - worker->opened_ms > QUICK_MS)
+        worker->commit_limit = worker->lost_worked / 8 + LEAST_COMMIT_LIMIT;
+    worker->lost_worked = 0;
+    return worker->commit_limit > worker->open_worked ? worker->commit_limit - worker->open_worked
+                                                      : 0;
+}
+
+static void raise_commit_limit(weir_worker *worker) {
+    bool was_quick = worker->now.steady_ms - worker->opened_ms <= QUICK_MS;
+    if (worker->open_worked >= worker->commit_limit)
+        worker->commit_limit += worker->commit_limit / (was_quick ? 1 : LEAST_COMMIT_LIMIT);
+    worker->open_worked = 0;
+}
+
 /* ---- Aborting ---- */
 
 static void count_abort(weir_worker *worker) {
     weir_instance_lock(worker->instance);
     worker->instance->totals.aborts++;
     weir_instance_unlock(worker->instance);
-    worker->in_transaction = false;
+    weir_worker_lose_transaction(worker);
     worker->commit_ended_ms = worker->now.steady_ms;
 }
 
@@ -226,6 +252,7 @@ static void finish_commit(weir_worker *worker) {
         if (worker->leases[i] && worker->leases[i]->takes_part) share_commit(worker->leases[i]);
     share_totals(worker);
     weir_instance_unlock(instance);
+    raise_commit_limit(worker);
     worker->in_transaction = false;
     worker->commit_ended_ms = worker->now.steady_ms;
     weir_worker_enter(worker, WEIR_WORKER_WORKING);

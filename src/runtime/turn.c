@@ -64,6 +64,7 @@ static weir_status run_lease(weir_lease *lease, size_t limit, turn *t, weir_erro
     lease->ran_ms = worker->now.steady_ms;
     WEIR_TRY(weir_slot_run(lease->slot, worker->now.wall_ms, limit, &worked, error));
     worker->turn_worked += worked;
+    if (lease->number != WEIR_GLOBAL_SLOT) worker->open_worked += worked;
     if (worked > 0) t->busy = true;
     return WEIR_OK;
 }
@@ -119,7 +120,8 @@ static weir_status serve_leases(weir_worker *worker, turn *t, weir_error **error
 }
 
 static weir_status run_leases(weir_worker *worker, turn *t, weir_error **error) {
-    size_t limit = worker->turn_limit;
+    size_t allowance = weir_worker_allowance(worker);
+    size_t limit = allowance && allowance < worker->turn_limit ? allowance : worker->turn_limit;
     size_t end = worker->turn_worked + limit;
     for (size_t i = 0; i < t->running_count && !weir_kv_pool_is_full(worker->pool); i++) {
         weir_lease *lease = worker->running[i];
@@ -181,6 +183,7 @@ static int64_t backlog_interval_ms(const weir_worker *worker) {
 static int64_t commit_delay_ms(const weir_worker *worker, const turn *t) {
     int64_t interval_ms = worker->instance->commit_interval_ms;
     if (weir_kv_pool_wants_commit(worker->pool) || weir_kv_pool_is_full(worker->pool)) return 0;
+    if (worker->open_worked >= worker->commit_limit) return 0;
     bool is_drained = !t->busy;
     bool is_wanted = worker->visitor_count > 0;
     for (size_t i = 0; i < t->running_count; i++) {

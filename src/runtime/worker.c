@@ -52,6 +52,7 @@ weir_status weir_worker_init(weir_worker *worker, weir_instance *instance, size_
     worker->instance = instance;
     worker->index = index;
     worker->turn_limit = FIRST_TURN_LIMIT;
+    worker->commit_limit = SIZE_MAX;
     worker->stopping_ms = -1;
     (void)snprintf(worker->id, sizeof worker->id, "%s-%s-%zu", setup->application,
                    setup->process_id, index);
@@ -79,7 +80,7 @@ static void close_link(weir_worker *worker) {
     if (worker->link) worker->link->ops->close(worker->link);
     worker->link = NULL;
     worker->globals_loaded = false;
-    worker->in_transaction = false;
+    weir_worker_lose_transaction(worker);
     worker->joined = false;
     worker->rejoin_ms = 0;
     worker->event = (weir_rebalance){0};

@@ -59,6 +59,10 @@ struct weir_worker {
     weir_position *offsets;
     size_t offset_count;
     weir_intake intake; /* of the commit under way */
+    int64_t opened_ms;
+    size_t open_worked;  /* records since the last commit */
+    size_t lost_worked;  /* those of an abort that `commit_limit` has yet to allow for */
+    size_t commit_limit; /* records in one transaction; SIZE_MAX until one has been too slow */
     int64_t commit_began_ms;
     int64_t commit_ended_ms;
     int64_t commit_took_ms;
@@ -111,7 +115,11 @@ void weir_worker_forget_grants(weir_worker *worker);
 /* commit.c */
 /* Opens the transaction, if it is not open. */
 weir_outcome weir_worker_begin(weir_worker *worker, weir_error **error);
+/* How many more records the transaction should take. */
+size_t weir_worker_allowance(weir_worker *worker);
 bool weir_worker_needs_commit(const weir_worker *worker);
+/* Notes that the transaction, if there is one, is over and may not have committed. */
+void weir_worker_lose_transaction(weir_worker *worker);
 void weir_worker_start_commit(weir_worker *worker);
 void weir_worker_start_abort(weir_worker *worker, bool rewinds);
 /* One step of either. */

@@ -11,6 +11,7 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from e2e.shop import Shop, only_error, order, text
+from support import ROOT
 from support.broker import Broker, free_ports, wait_until
 
 
@@ -143,6 +144,24 @@ def test_large_records_pass_where_the_source_takes_them(shop):
     shop.run()
     assert [len(r.value) for r in shop.read("copies")] == [3_000_003]
     assert len(shop.read("counts")) == 1
+
+
+def test_a_quota_makes_transactions_smaller_until_they_fit(shop):
+    client = "--entity-type", "clients", "--entity-name", shop.app
+    quota = "--alter", "--add-config", "producer_byte_rate=20000"
+    tool = ROOT / "scripts/kafka", "tool", "ConfigCommand", "--bootstrap-server"
+    subprocess.run([*tool, shop.broker.address, *quota, *client], check=True)
+    shop.create("copies", partitions=1).write("orders", [("k", "x" * 100)] * 50_000)
+    settings = [f"client.id={shop.app}", "transaction.timeout.ms=3000", "batch.size=10000"]
+    instance = shop.start(X=settings)
+
+    def report(figure):
+        instance.assert_alive()
+        return instance.printed.get("report", {}).get(figure, 0)
+
+    wait_until(lambda: report("aborts"), "a timeout")
+    stuck_at = report("lag")
+    wait_until(lambda: 0 < report("lag") < stuck_at - 100, "smaller commits")
 
 
 def test_a_record_that_the_broker_refuses(shop):
