@@ -6,8 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from against_streams import PARTITIONS
-from engines import own_broker
+from engines import PARTITIONS, own_broker
 from file_runs import ROOT, START_MS, parser
 from large_state import COLUMNS, Rows
 from running import Feeder, Process, folder_mb

@@ -20,6 +20,7 @@ from workloads import Emit, Row
 sys.path.insert(0, str(ROOT / "tests"))
 from support.broker import Broker, Cluster
 
+PARTITIONS = 4
 PEER_BUILD = ROOT / "build/peer"
 JIT_THREADS = "C1 Compiler", "C2 Compiler"
 T = TypeVar("T")
@@ -66,17 +67,34 @@ def load(
     return prefix, count, made
 
 
-def run_weir(weir: Path, broker: Any, folder: Path, sql: str) -> Run:
-    """Charged for the whole process."""
+def weir_arguments(broker: Any, folder: Path, sql: str) -> tuple[list[Any], Path]:
+    """For a new application. Its state folder comes second."""
     app = broker.unique("weir")
     script = folder / f"{app}.sql"
     script.write_text(sql)
     where = "--brokers", broker.address, "--app", app, "--state-dir", folder / app
+    return ["run", script, *where, "-X", "compression.type=lz4"], folder / app
+
+
+def run_to_end(program: Path, arguments: list[Any], state: Path) -> Run:
+    """Charged for the whole process."""
     started = time.monotonic()
-    cost = measure(weir, "run", script, *where, "--exit-at-end", "-X", "compression.type=lz4")
+    cost = measure(program, *arguments)
     run = Run(cost.cpu_seconds, time.monotonic() - started, cost.peak_mib)
-    shutil.rmtree(folder / app)
+    shutil.rmtree(state)
     return run
+
+
+def run_weir(weir: Path, broker: Any, folder: Path, sql: str, memory_mib: int | None = None) -> Run:
+    arguments, state = weir_arguments(broker, folder, sql)
+    budget = ["--memory", f"{memory_mib}MiB"] if memory_mib else []
+    return run_to_end(weir, [*arguments, *budget, "--exit-at-end"], state)
+
+
+def run_c_filter(weir: Path, broker: Any, folder: Path, topic: str, output: str) -> Run:
+    app = broker.unique("weir")
+    arguments = [broker.address, app, folder / app, topic, output]
+    return run_to_end(weir.parent / "bench/filter/bench_filter", arguments, folder / app)
 
 
 def build_peer() -> str:
@@ -99,13 +117,24 @@ def cpu_seconds(stat: Path) -> float:
 class Peer:
     """One JVM. A run is charged from RUNNING until all is committed, less the JIT's threads."""
 
-    def __init__(self, java: str, classpath: str, broker: Any, folder: Path, store: str) -> None:
+    def __init__(
+        self,
+        java: str,
+        classpath: str,
+        broker: Any,
+        folder: Path,
+        store: str,
+        memory_mib: int | None = None,
+    ) -> None:
+        """Half of `memory_mib` is for the heap and half for RocksDB. The JVM's own comes on top."""
         self.broker = broker
+        memory = ["-Xmx2g", "-Xmn256m"]
+        if memory_mib:
+            memory = [f"-Xmx{memory_mib // 2}m", f"-Dpeer.rocksdb.bytes={memory_mib << 19}"]
         tuning = (
             "-XX:+UseParallelGC",
             "--enable-native-access=ALL-UNNAMED",
-            "-Xmx2g",
-            "-Xmn256m",
+            *memory,
             "-XX:-UseDynamicNumberOfCompilerThreads",
         )
         quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"
@@ -168,9 +197,14 @@ class Peer:
                 time.sleep(0.2)
         sys.exit("Kafka Streams failed")
 
-    def run(self, workload: str, prefix: str, topics: list[str], output: str) -> Run:
-        app = self.broker.unique("streams")
+    def start(self, workload: str, prefix: str, output: str) -> str:
+        """Returns the new application's id."""
+        app = str(self.broker.unique("streams"))
         self.order(f"{workload} {app} {prefix} {output}", "running")
+        return app
+
+    def run(self, workload: str, prefix: str, topics: list[str], output: str) -> Run:
+        app = self.start(workload, prefix, output)
         started, before = time.monotonic(), self.spent()
         self.await_end(app, [prefix + topic for topic in topics])
         cpu, wall = self.spent() - before, time.monotonic() - started

@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from against_streams import PARTITIONS, digest, verify
-from engines import load, own_broker
+from answers import digest, verify
+from engines import PARTITIONS, load, own_broker
 from file_runs import ROOT, START_MS, measure, parser
 from workloads import CLOSERS, Answer, Emit, Shop, Workload, window_key
 
@@ -68,7 +68,7 @@ def window_answer(rows: Rows) -> Answer:
 
 def jobs(count: int, width: int) -> list[Workload]:
     def of(answer: Callable[[Rows], Answer]) -> Callable[[Shop], Answer]:
-        return lambda shop: answer(Rows(count, width, shop.emit))
+        return lambda shop: answer(Rows(shop.scaled(count), width, shop.emit))
 
     wide, narrow = f"STREAM wide {COLUMNS}", f"STREAM narrow {COLUMNS}"
     pairs = "SELECT s.id, s.n AS n, SUBSTRING(w.text, -10) AS tail FROM narrow s JOIN wide w"
@@ -100,7 +100,7 @@ def jobs(count: int, width: int) -> list[Workload]:
 
 
 def answer_of(job: Workload, emit: Emit) -> tuple[int, int]:
-    return digest(job.answer(Shop(0, emit)))
+    return digest(job.answer(Shop(1, emit)))
 
 
 def run(job: Workload, options: Any, broker: Any, folder: Path) -> bool:

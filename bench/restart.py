@@ -12,8 +12,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from against_streams import PARTITIONS, digest, verify
-from engines import build_peer, own_broker
+from answers import digest, verify
+from engines import PARTITIONS, build_peer, own_broker
 from file_runs import ROOT, START_MS, parser
 from large_state import COLUMNS, Rows, tail
 from running import Feeder, Process, folder_mb

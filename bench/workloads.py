@@ -6,7 +6,7 @@ import random
 import struct
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from file_runs import START_MS
@@ -17,8 +17,8 @@ Answer = Iterator[tuple[Any, ...]]  # a key, then the fields of a result
 
 CATEGORIES = "books", "games", "garden", "gifts", "music", "shoes", "sport", "tools"
 PURCHASES_PER_SECOND = 2000
-# A key for each of four partitions. Far ahead in time, they close the last windows.
-CLOSERS = "~g", "~a", "~b", "~d"
+# Enough keys to reach each of 64 partitions. Far ahead in time, they close the last windows.
+CLOSERS = [f"~{number}" for number in range(600)]
 
 PURCHASE = "item STRING, category STRING, amount BIGINT, quantity BIGINT"
 USERS = "TABLE users (user_id STRING PRIMARY KEY, name STRING, region STRING, tier STRING)"
@@ -33,6 +33,7 @@ class Shop:
         self.scale, self.emit = scale, emit
         self.chance = random.Random(1)
         self.user_count = self.scaled(1_000_000)
+        self.profile: Callable[[], str] | None = None
 
     def scaled(self, count: int) -> int:
         return max(int(count * self.scale), 10)
@@ -55,7 +56,9 @@ class Shop:
             "tier": f"tier-{(number + version) % 5}",
             "ts": time_ms,
         }
-        self.emit("users", f"u{number}", row)
+        self.emit(
+            "users", f"u{number}", {**row, "profile": self.profile()} if self.profile else row
+        )
         return row
 
     def users(self) -> dict[str, Row]:
@@ -176,10 +179,13 @@ class Workload:
     def __post_init__(self) -> None:
         self.topics = [source.split()[1] for source in self.sources]
 
-    def sql(self, prefix: str, output: str) -> str:
+    def sql(self, prefix: str, output: str, timed_by: str | None = None) -> str:
         kind = "TABLE" if self.is_table else "STREAM"
+        column = f", {timed_by} BIGINT" if timed_by else ""
+        timing = f", TIMESTAMP='{timed_by}'" if timed_by else ""
         declared = (
-            f"CREATE {source} WITH (KAFKA_TOPIC='{prefix}{topic}', VALUE_FORMAT='JSON');\n"
+            f"CREATE {source[:-1]}{column}) "
+            f"WITH (KAFKA_TOPIC='{prefix}{topic}', VALUE_FORMAT='JSON'{timing});\n"
             for source, topic in zip(self.sources, self.topics, strict=True)
         )
         return (
@@ -239,3 +245,15 @@ WORKLOADS = [
         is_table=True,
     ),
 ]
+
+
+def with_profiles(enrich: Workload, users: int, size: int) -> Workload:
+    """The same job on that many users, each with a text of random hexadecimal digits."""
+
+    def answer(shop: Shop) -> Answer:
+        shop.user_count = shop.scaled(users)
+        shop.profile = lambda: shop.chance.randbytes(size // 2).hex()
+        return enrich.answer(shop)
+
+    sources = [BY_ID, f"{USERS[:-1]}, profile STRING)"]
+    return replace(enrich, name="large-enrich", answer=answer, sources=sources)

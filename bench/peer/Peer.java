@@ -28,6 +28,13 @@ public final class Peer {
             "consumer.max.poll.records", 5000,
             "consumer.fetch.max.wait.ms", 20,
             "__emit.interval.ms.kstreams.windowed.aggregation__", 100L));
+        if (Budget.BYTES > 0) {
+            settings.putAll(Map.of(
+                "rocksdb.config.setter", Budget.class,
+                "buffered.records.per.partition", 1000,
+                "consumer.max.poll.records", 500,
+                "consumer.max.partition.fetch.bytes", 256 << 10));
+        }
         return settings;
     }
 

@@ -1,3 +1,4 @@
+import static java.time.Duration.ofDays;
 import static java.time.Duration.ofMinutes;
 import static java.time.Duration.ofSeconds;
 
@@ -24,6 +25,10 @@ final class Workloads {
     public record Click(String id, String campaign) {}
     public record Attributed(String id, long amount, String click_id, String campaign) {}
     public record Owned(String user_id, String item, long amount, String name, String region) {}
+    public record Profiled(String name, String region, String profile) {}
+    public record Text(String text) {}
+    public record Latest(long n, String text) {}
+    public record Tail(long n, String tail) {}
     public record Buyer(String user_id) {}
     public record Tier(String tier) {}
     public record Count(long n) {}
@@ -45,6 +50,8 @@ final class Workloads {
             case "window" -> window();
             case "attribute" -> attribute();
             case "fk" -> foreignKey();
+            case "large-enrich" -> largeEnrich();
+            case "large-window" -> largeWindow();
             case "backfill" -> backfill();
             default -> throw new IllegalArgumentException(name);
         }
@@ -115,6 +122,27 @@ final class Workloads {
             .join(table("users", User.class), Order::user_id,
                 (p, u) -> new Owned(p.user_id, p.item, p.amount, u.name, u.region))
             .toStream(), Owned.class);
+    }
+
+    private void largeEnrich() {
+        write(stream("purchases", Line.class).selectKey((id, p) -> p.user_id)
+            .join(table("users", Profiled.class),
+                (p, u) -> new Enriched(p.id, p.item, p.amount, u.name, u.region),
+                Joined.with(KEY, Json.of(Line.class), Json.of(Profiled.class))), Enriched.class);
+    }
+
+    private void largeWindow() {
+        closable(stream("wide", Text.class))
+            .groupByKey(Grouped.with(KEY, Json.of(Text.class)))
+            .windowedBy(TimeWindows.ofSizeWithNoGrace(ofDays(1)))
+            .emitStrategy(EmitStrategy.onWindowClose())
+            .aggregate(() -> new Latest(0, null),
+                (key, row, kept) -> new Latest(kept.n + 1, row.text == null ? kept.text : row.text),
+                Materialized.<String, Latest, WindowStore<Bytes, byte[]>>with(KEY, Json.of(Latest.class))
+                    .withRetention(ofDays(5)))
+            .toStream()
+            .mapValues(kept -> new Tail(kept.n, kept.text.substring(kept.text.length() - 10)))
+            .to(output, Produced.with(WindowedSerdes.timeWindowedSerdeFrom(String.class, 86_400_000), Json.of(Tail.class)));
     }
 
     private void backfill() {
