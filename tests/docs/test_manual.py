@@ -151,7 +151,7 @@ class Reader(ExitStack):
 @pytest.fixture(scope="module")
 def own_cluster(tmp_path_factory):
     """Pages use plain names for their topics, so they cannot share the other tests' broker."""
-    with closing(Cluster(tmp_path_factory.mktemp("kafka"))) as cluster:
+    with closing(Cluster(tmp_path_factory.mktemp("kafka"), "--brief")) as cluster:
         yield Broker(cluster.address)
 
 

@@ -161,8 +161,8 @@ static weir_status print_topic(weir_cluster *cluster, const char *group, const c
     int64_t from = 0, committed = 0;
     weir_status status = weir_cluster_topic(cluster, topic, &info, error);
     if (status == WEIR_OK)
-        status = weir_cluster_offset_at(cluster, topic, 0, number_argument("from_time_ms", 0),
-                                        &from, error);
+        status =
+            weir_cluster_offset_at(cluster, topic, 0, number_argument("since_ms", 0), &from, error);
     if (status == WEIR_OK)
         status = weir_cluster_read(cluster, topic, 0, from, INT64_MAX, print_value, NULL, error);
     if (status == WEIR_OK)

@@ -17,8 +17,8 @@ def test_a_cluster_shows_a_topic(program, broker):
     assert look().stdout == "a b c d | 3 partitions, compact, 0 to 4, at -1\n"
     with closing(broker.consumer({"group.id": group})) as consumer:
         consumer.commit(offsets=[TopicPartition(topic, 0, 3)], asynchronous=False)
-    assert look("from_time_ms=11", "last=2").stdout == "b c | 3 partitions, compact, 0 to 4, at 3\n"
-    assert look("from_time_ms=41").stdout.startswith("| ")
+    assert look("since_ms=11", "last=2").stdout == "b c | 3 partitions, compact, 0 to 4, at 3\n"
+    assert look("since_ms=41").stdout.startswith("| ")
     assert f"{topic}-not" in look(at=f"{topic}-not", status=1).stderr
 
 

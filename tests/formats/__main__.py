@@ -3,12 +3,14 @@
 import json
 import random
 import sys
-import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from confluent_kafka.admin import NewTopic
 
 import abi
 from formats import fixture
-from support.broker import Broker
 from support.command import Command
 
 KEYS = [f"k{digit}" for digit in range(8)]
@@ -32,15 +34,16 @@ def value_for(topic, dice, time):
 
 
 def batch(second):
-    """One second of input. The last has every key, so that it moves every partition's time."""
+    """One second of input. Far ahead it has every key, so that it moves every partition's time.
+    Tables come first, since they do not wait for a sender that was quiet before the batch."""
     dice = random.Random(second)
-    times = iter(dice.sample(range(second * 1000, second * 1000 + 1000), 100))
+    times = iter(range(second * 1000, second * 1000 + 1000, 13))
     inputs = {}
     for topic in TOPICS:
         # A global table is not merged by time, so it has all of its rows from the start.
         if topic != "places" or second == 1:
             keys = dice.sample(KEYS, 8 if second >= FAR_AHEAD else 3 if topic in TABLES else 6)
-            stamps = sorted(next(times) for _ in keys)
+            stamps = [next(times) for _ in keys]
             inputs[topic] = [
                 [k, value_for(topic, dice, t), t] for k, t in zip(keys, stamps, strict=True)
             ]
@@ -51,49 +54,47 @@ def joined(*batches):
     return {topic: [r for each in batches for r in each.get(topic, [])] for topic in TOPICS}
 
 
-def start(broker):
-    fixture.empty(broker)
-    for topic in TOPICS:
-        policy = "compact" if topic in TABLES else "delete"
-        forever = {"retention.ms": -1, "delete.retention.ms": 4000000000000}
-        broker.create_topic(topic, 2, {"cleanup.policy": policy, **forever})
+SETTLED = joined(batch(1), batch(2))
+IN_FLIGHT = [batch(3), batch(4)]
+LATER = joined(batch(5), batch(6), batch(FAR_AHEAD), batch(2 * FAR_AHEAD))
 
 
-def check(topics):
-    """Each store must hold something, and each hop a record that is still to be read."""
-    for name, topic in topics.items():
-        unread = [m for p in topic["partitions"] for m in p["messages"] if m[0] >= p["committed"]]
-        if name.endswith("-changelog"):
-            assert unread, f"{name} is empty"
-        elif name.endswith("-repartition") and "weir.anchor" not in name:
-            assert any(key in m[3] for m in unread for key in KEYS), f"{name} is drained; try again"
-
-
-def record(every_store, broker, folder):
-    settled, in_flight = joined(batch(1), batch(2)), [batch(3), batch(4)]
-    later = joined(batch(5), batch(6), batch(FAR_AHEAD), batch(2 * FAR_AHEAD))
-
-    start(broker)
-    fixture.produce(broker, joined(settled, *in_flight, later))
-    fixture.run(every_store, broker, folder / "uninterrupted")
-    answer = fixture.answer(broker)
-
-    start(broker)
-    fixture.produce(broker, settled)
-    fixture.run(every_store, broker, folder / "state")
-    # The second stop leaves replies to the foreign-key requests that the first left.
-    for inputs in in_flight:
-        fixture.produce(broker, inputs)
-        fixture.run(every_store, broker, folder / "state", sum(map(len, inputs.values())))
-    topics = fixture.dump(broker)
-    check(topics)
-    fixture.Fixture(abi.release()).save(
-        folder / "state", topics=topics, inputs=later, answer=answer
+def create_sources(broker):
+    forever = {"retention.ms": "-1", "delete.retention.ms": "4000000000000"}
+    policies = {topic: "compact" if topic in TABLES else "delete" for topic in TOPICS}
+    fixture.create(
+        broker,
+        [NewTopic(t, 2, config={"cleanup.policy": p, **forever}) for t, p in policies.items()],
     )
 
 
-with (
-    tempfile.TemporaryDirectory() as scratch,
-    fixture.start_cluster(Path(scratch, "kafka")) as kafka,
-):
-    record(Command(sys.argv[1]), Broker(kafka.address), Path(scratch))
+def uninterrupted(every_store, state):
+    with fixture.new_broker() as broker:
+        create_sources(broker)
+        fixture.produce(broker, joined(SETTLED, *IN_FLIGHT, LATER))
+        fixture.run(every_store, broker, state)
+        return fixture.answer(broker)
+
+
+def interrupted(every_store, state):
+    with fixture.new_broker() as broker:
+        create_sources(broker)
+        fixture.produce(broker, SETTLED)
+        fixture.run(every_store, broker, state)
+        # The second stop leaves replies to the foreign-key requests that the first left.
+        for inputs in IN_FLIGHT:
+            fixture.produce(broker, inputs)
+            fixture.run(every_store, broker, state, sum(map(len, inputs.values())))
+        return fixture.dump(broker)
+
+
+def main():
+    every_store = Command(sys.argv[1])
+    with TemporaryDirectory() as one, TemporaryDirectory() as other, ThreadPoolExecutor() as pool:
+        answer = pool.submit(uninterrupted, every_store, other)
+        topics = interrupted(every_store, one)
+        stored = fixture.Fixture(abi.release())
+        stored.save(Path(one), topics=topics, inputs=LATER, answer=answer.result())
+
+
+main()

@@ -3,15 +3,15 @@
 import json
 import lzma
 import tarfile
-from concurrent.futures import wait
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import groupby, zip_longest
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import ConfigResource, NewTopic
 
-from support.broker import TIMEOUT_S, Cluster, Record, wait_until
+from support.broker import TIMEOUT_S, Broker, Cluster, Record, wait_until
 
 HERE = Path(__file__).parent
 APP = "kept"
@@ -20,8 +20,14 @@ SETTINGS = ["cleanup.policy", "retention.ms", "retention.bytes", "delete.retenti
 BROKER_SETTINGS = [f"log.cleaner.backoff.ms={2**40}", f"log.message.timestamp.after.max.ms={2**62}"]
 
 
-def start_cluster(folder):
-    return closing(Cluster(folder, *BROKER_SETTINGS))
+@contextmanager
+def new_broker():
+    """The application's names are fixed, so each run of it needs a cluster of its own."""
+    with (
+        TemporaryDirectory() as folder,
+        closing(Cluster(folder, "--brief", *BROKER_SETTINGS)) as cluster,
+    ):
+        yield Broker(cluster.address)
 
 
 def run(every_store, broker, state, *more, **options):
@@ -52,13 +58,6 @@ def answer(broker):
             rows = [[key, value] for key, value in dict(rows).items() if value is not None]
         results[name] = sorted(rows, key=repr)
     return results
-
-
-def empty(broker):
-    """The group's offsets go with their topics."""
-    if names := list(own_topics(broker)):
-        wait(broker.admin.delete_topics(names, operation_timeout=TIMEOUT_S).values())
-        wait_until(lambda: not own_topics(broker), "the deletion of every topic")
 
 
 def dump(broker):
@@ -125,10 +124,16 @@ def send(producer, runs):
         )
 
 
-def load(broker, topics):
-    wanted = [NewTopic(n, len(t["partitions"]), config=t["settings"]) for n, t in topics.items()]
-    for made in broker.admin.create_topics(wanted, operation_timeout=TIMEOUT_S).values():
+def create(broker, topics):
+    for made in broker.admin.create_topics(topics, operation_timeout=TIMEOUT_S).values():
         made.result()
+    wait_until(lambda: len(own_topics(broker)) == len(topics), "the topics")
+
+
+def load(broker, topics):
+    create(
+        broker, [NewTopic(n, len(t["partitions"]), config=t["settings"]) for n, t in topics.items()]
+    )
     write(broker, topics)
     offsets = [
         TopicPartition(name, index, partition["committed"])
@@ -141,8 +146,9 @@ def load(broker, topics):
 
 
 def produce(broker, inputs):
-    for topic, records in inputs.items():
-        broker.produce(topic, records)
+    producer = broker.producer()
+    send(producer, [[(topic, Record(*r)) for r in records] for topic, records in inputs.items()])
+    assert producer.flush(TIMEOUT_S) == 0
 
 
 class Fixture:

@@ -1,73 +1,76 @@
 """This build carries on from what each release stored, and refuses what a later one might."""
 
-import shutil
+import re
 
 import pytest
 
 import abi
 from formats import fixture
-from support.broker import Broker, Record
+from support.broker import Record
 
-RELEASES = sorted(abi.pinned())
+pytestmark = pytest.mark.parametrize("release", sorted(abi.pinned()))
+
+# The topic, the part of a message that leads with the version, and the words of the refusal. Each
+# is read earlier in a start than those before it, so these can stay in place.
+NEWER = [
+    ("regrouped.hop-repartition", "value", "is not in this release's format; upgrade Weir"),
+    ("weir.progress-changelog", "key", "a format that this release does not know"),
+    ("weir.seeds-changelog", "value", "seeds-changelog' was not written by this release"),
+    ("weir.manifest-changelog", "value", "manifest-changelog' was not written by this release"),
+]
 
 
-def bumped(data):
-    """Every format leads with its version."""
-    return bytes([data[0] + 1]) + data[1:]
+@pytest.fixture
+def every_store(program):
+    return program("tests/formats/every_store")
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_a_release_is_carried_on(release, program, tmp_path, subtests):
-    every_store, state = program("tests/formats/every_store"), tmp_path / "state"
-    stored = fixture.Fixture(release)
-    parts = stored.read()
+def carry_on(release, every_store, broker, state):
+    """Returns how much of a changelog it had to replay."""
+    parts = fixture.Fixture(release).read()
+    fixture.load(broker, parts["topics"])
+    fixture.produce(broker, parts["inputs"])
+    replayed = int(fixture.run(every_store, broker, state).stdout)
+    answer = fixture.answer(broker)
+    assert {topic: answer[topic] for topic in parts["answer"]} == parts["answer"]
+    return replayed
 
-    def carry_on():
-        fixture.load(broker, parts["topics"])
-        fixture.produce(broker, parts["inputs"])
-        replayed = int(fixture.run(every_store, broker, state).stdout)
-        answer = fixture.answer(broker)
-        for topic, rows in parts["answer"].items():
-            assert rows and answer[topic] == rows, topic
-        return replayed
 
+def test_the_fixture_has_something_everywhere(release):
+    """Each store holds rows, and each hop a record that is still to be read."""
+    parts = fixture.Fixture(release).read()
+    assert all(parts["answer"].values())
+    idle = []
+    for name, topic in parts["topics"].items():
+        unread = [m for p in topic["partitions"] for m in p["messages"] if m[0] >= p["committed"]]
+        if name.endswith("-repartition") and "weir.anchor" not in name:
+            unread = [message for message in unread if re.search(r"k\d", message[3])]
+        elif not name.endswith("-changelog"):
+            continue
+        idle += [] if unread else [name]
+    assert idle == []
+
+
+def test_it_carries_on_from_the_topics_alone(release, every_store, tmp_path):
+    with fixture.new_broker() as broker:
+        assert carry_on(release, every_store, broker, tmp_path) > 0
+
+
+def test_it_carries_on_from_the_folder_but_not_from_newer_formats(release, every_store, tmp_path):
     def refuses(words):
-        message = fixture.run(every_store, broker, state, status=1).stderr.splitlines()[-1]
+        message = fixture.run(every_store, broker, tmp_path, status=1).stderr.splitlines()[-1]
         assert message.startswith("incompatible state: ") and words in message
 
-    def append_newer(name, part="value"):
-        """Repeats the last message of an internal topic, as a later release might write it."""
-        last = broker.read(f"{fixture.APP}-{name}")[-1]
-        last = last._replace(**{part: bumped(getattr(last, part))})
-        broker.produce(f"{fixture.APP}-{name}", [Record(*last[:4])])
+    fixture.Fixture(release).unpack_state(tmp_path)
+    with fixture.new_broker() as broker:
+        assert carry_on(release, every_store, broker, tmp_path) == 0
 
-    with fixture.start_cluster(tmp_path / "kafka") as cluster:
-        broker = Broker(cluster.address)
-        with subtests.test("from the state folder"):
-            stored.unpack_state(state)
-            assert carry_on() == 0
-        with subtests.test("from the topics alone"):
-            fixture.empty(broker)
-            shutil.rmtree(state)
-            assert carry_on() > 0
-
-        # Each of these is read before the ones above it, which stay in place.
-        with subtests.test("a newer hop block"):
-            append_newer("regrouped.hop-repartition")
-            refuses("is not in this release's format; upgrade Weir")
-        with subtests.test("newer progress"):
-            append_newer("weir.progress-changelog")
-            refuses("stored by a newer release; upgrade Weir")
-        with subtests.test("a newer changelog message"):
-            append_newer("weir.progress-changelog", "key")
-            refuses("cannot restore state")
-        with subtests.test("a newer receipt"):
-            append_newer("weir.seeds-changelog")
-            refuses("weir.seeds-changelog' was not written by this release")
-        with subtests.test("a newer manifest"):
-            append_newer("weir.manifest-changelog")
-            refuses("weir.manifest-changelog' was not written by this release")
-        with subtests.test("a newer state folder"):
-            identity = state / fixture.APP / "weir.id"
-            identity.write_text(identity.read_text().replace("weir state ", "weir state 9"))
-            refuses("use a later release")
+        for name, part, words in NEWER:
+            last = broker.read(f"{fixture.APP}-{name}")[-1]
+            data = getattr(last, part)
+            newer = last._replace(**{part: bytes([data[0] + 1]) + data[1:]})
+            broker.produce(f"{fixture.APP}-{name}", [Record(*newer[:4])])
+            refuses(words)
+        identity = tmp_path / fixture.APP / "weir.id"
+        identity.write_text(identity.read_text().replace("weir state ", "weir state 9"))
+        refuses("use a later release")

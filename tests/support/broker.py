@@ -61,7 +61,7 @@ def free_ports(count):
 
 
 class Cluster:
-    """Nodes run by scripts/kafka. `settings` are its SETTING=VALUE arguments."""
+    """Nodes run by scripts/kafka. `settings` are further arguments for its start."""
 
     def __init__(self, folder, *settings, nodes=1):
         self.folder = folder
