@@ -3,7 +3,7 @@
 from functools import partial
 
 from chart import draw
-from large_state import jobs
+from large_state import large_window
 from sitting import C_API, IN_MEMORY, LABELS, ROCKSDB, WEIR, Figures, Sitting, heading, row, spread
 from workloads import Workload, with_profiles
 
@@ -54,8 +54,7 @@ def beyond_memory(sitting: Sitting, workloads: list[Workload]) -> None:
         if workload.name == "enrich":
             large = with_profiles(workload, entries, TEXT_BYTES)
         elif workload.name == "window":
-            large = next(job for job in jobs(entries, TEXT_BYTES) if job.name == "window")
-            large.name = "large-window"
+            large = large_window(entries, TEXT_BYTES)
         else:
             continue
         compare(sitting, large, [WEIR, ROCKSDB], BUDGET_MIB)

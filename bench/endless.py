@@ -8,7 +8,7 @@ from typing import Any
 
 from engines import PARTITIONS, own_broker
 from file_runs import ROOT, START_MS, parser
-from large_state import COLUMNS, Rows
+from large_state import WIDE, Rows
 from running import Feeder, Process, folder_mb
 
 WINDOW_MS = 60_000
@@ -19,7 +19,7 @@ FIGURES = "RSS", "state folder", "internal topics"
 # The broker frees what is trimmed only in whole segments, and by default every five minutes.
 PROMPT_BROKER = "log.retention.check.interval.ms=1000", "log.segment.delete.delay.ms=0"
 SQL = f"""
-CREATE STREAM wide {COLUMNS} WITH (KAFKA_TOPIC='wide', VALUE_FORMAT='JSON');
+CREATE {WIDE} WITH (KAFKA_TOPIC='wide', VALUE_FORMAT='JSON');
 CREATE TABLE latest AS SELECT n, SUBSTRING(LATEST_BY_OFFSET(text), -10) AS tail FROM wide
     WINDOW TUMBLING (SIZE 1 MINUTE, GRACE PERIOD 2 MINUTES) GROUP BY n EMIT FINAL;
 CREATE STREAM few AS SELECT id, n FROM wide WHERE n % 10 = 0;
@@ -49,7 +49,7 @@ def run(options: Any, broker: Any, folder: Path) -> list[list[float]]:
         for window in range(options.windows):
             next_at = time.monotonic() + SECONDS_PER_WINDOW
             for number in range(window * rows.count, (window + 1) * rows.count):
-                rows.write("wide", number, START_MS + number * WINDOW_MS // rows.count)
+                rows.write(number, START_MS + number * WINDOW_MS // rows.count)
             process.await_commit(feeder.flush())
             time.sleep(max(next_at - time.monotonic(), 0))
             samples.append(sample(process, folder))

@@ -15,22 +15,13 @@ from typing import Any
 from answers import digest, verify
 from engines import PARTITIONS, build_peer, own_broker
 from file_runs import ROOT, START_MS, parser
-from large_state import COLUMNS, Rows, tail
+from large_state import LATEST, WIDE, Rows, job, tail
 from running import Feeder, Process, folder_mb
-from workloads import Workload
 
 ENGINES = "weir", "streams-transactional", "streams"
-UPDATES_PER_SECOND = 1000
+UPDATES_PER_SECOND = 500
 TICKS_PER_SECOND = 50
-JOB = Workload(
-    "restart",
-    lambda _: iter(()),
-    [f"STREAM wide {COLUMNS}"],
-    "SELECT id, COUNT(*) AS n, SUBSTRING(LATEST_BY_OFFSET(text), -10) AS tail FROM wide "
-    "GROUP BY id",
-    ["n", "tail"],
-    is_table=True,
-)
+JOB = job("restart", [WIDE], f"{LATEST} GROUP BY id", is_table=True)
 
 
 @contextmanager
@@ -43,7 +34,7 @@ def updating(rows: Rows, feeder: Feeder, updates: Counter[int]) -> Iterator[None
             for number in chance.choices(
                 range(rows.count), k=UPDATES_PER_SECOND // TICKS_PER_SECOND
             ):
-                rows.write("wide", number, START_MS)
+                rows.write(number, START_MS)
                 updates[number] += 1
             feeder.producer.poll(0)
 
@@ -64,8 +55,8 @@ def command_of(engine: str, options: Any, brokers: str, app: str, folder: Path) 
         return [options.weir, "run", script, *where, "-X", "compression.type=lz4"]
     jvm = "-XX:+UseParallelGC", "--enable-native-access=ALL-UNNAMED", "-Xmx2g"
     quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"
-    job = brokers, folder / app, app, f"{app}.wide", f"{app}.out", engine != "streams"
-    return [options.java, *jvm, quiet, "-cp", build_peer(), "Restart", *job]
+    given = brokers, folder / app, app, f"{app}.wide", f"{app}.out", engine != "streams"
+    return [options.java, *jvm, quiet, "-cp", build_peer(), "Restart", *given]
 
 
 def restart(process: Process, feeder: Feeder) -> tuple[float, int]:
@@ -84,9 +75,9 @@ def measure(engine: str, options: Any, broker: Any, folder: Path) -> None:
     app = broker.unique("restart")
     feeder = Feeder(broker, f"{app}.wide", PARTITIONS)
     output = broker.create_topic(f"{app}.out", PARTITIONS)
-    rows = Rows(options.megabytes * 1000, 1000, feeder.emit)
+    rows = Rows(options.megabytes * 10**6 // options.width, options.width, feeder.emit)
     for number, time_ms in rows.shuffled(0):
-        rows.write("wide", number, time_ms)
+        rows.write(number, time_ms)
     command = command_of(engine, options, broker.address, app, folder)
     updates: Counter[int] = Counter()
     with closing(Process(command, broker, app, feeder.topic, folder / "log")) as process:
@@ -111,6 +102,7 @@ def main() -> None:
     arguments.set_defaults(weir=ROOT / "build/conda/weir")
     arguments.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES)
     arguments.add_argument("--megabytes", type=int, default=1000, help="of state")
+    arguments.add_argument("--width", type=int, default=4000, help="bytes in an entry")
     arguments.add_argument("--kills", type=int, default=3)
     arguments.add_argument("--java", default="java")
     options = arguments.parse_args()

@@ -45,7 +45,8 @@ class Feeder:
 
     def __init__(self, broker: Any, topic: str, partitions: int) -> None:
         self.topic = broker.create_topic(topic, partitions)
-        self.producer = broker.producer({"compression.type": "lz4", "on_delivery": self.note})
+        settings = {"compression.type": "lz4", "linger.ms": 100, "on_delivery": self.note}
+        self.producer = broker.producer(settings)
         self.ends = [0] * partitions
 
     def note(self, error: Any, message: Any) -> None:
@@ -53,7 +54,7 @@ class Feeder:
             sys.exit(f"the input was not written: {error}")
         self.ends[message.partition()] = message.offset() + 1
 
-    def emit(self, _topic: str, key: str, row: Row) -> None:
+    def emit(self, key: str, row: Row) -> None:
         while len(self.producer) > 20_000:
             self.producer.poll(0.01)
         self.producer.produce(self.topic, json.dumps(row), key, timestamp=row["ts"])
