@@ -187,6 +187,8 @@ class Broker:
                 for m in consumer.consume(10000, 0.02):
                     if not m.error():
                         records.append(record_of(m))
+                        if len(records) % 10_000 == 0:
+                            deadline = time.monotonic() + TIMEOUT_S
                     elif m.error().code() != KafkaError._PARTITION_EOF:
                         raise KafkaException(m.error())
                     elif not settled or m.offset() >= ends.get(m.partition(), 0):
