@@ -72,11 +72,9 @@ weir_stream *weir_stream_join(weir_builder *builder, weir_stream *left_stream,
     }
     weir_node *node = add_join(builder, &owner, &weir_stream_join_operator, left, right, &options);
     if (!node) return NULL;
-    weir_kv_spec part = {.ordered = true, .timed = true};
-    for (int i = 0; i < 4; i++) {
-        part.suffix_bytes = i < 2 ? 2 * sizeof(int64_t) : 0; /* a record's timestamp and number */
-        weir_graph_add_part(builder, node, part);
-    }
+    weir_kv_spec parts[WEIR_STREAM_JOIN_PARTS];
+    weir_stream_join_parts(parts);
+    for (size_t i = 0; i < WEIR_COUNT(parts); i++) weir_graph_add_part(builder, node, parts[i]);
     node->accepts_null_keys = options.type != WEIR_JOIN_INNER;
     describe_join(node, WEIR_SIDES_STREAMS, &options);
     node->misses_are_routine = true;

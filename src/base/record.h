@@ -38,6 +38,13 @@ weir_status weir_record_pack(weir_buf *out, const weir_record *record);
 /* The result borrows from the reader's bytes. WEIR_CORRUPT if they are damaged. */
 weir_status weir_record_unpack(weir_reader *from, const weir_origins *origins, weir_record *out);
 
+enum { WEIR_PACKED_MIN_BYTES = 11 };
+
+/* `packed` has at least WEIR_PACKED_MIN_BYTES. */
+static inline int64_t weir_packed_timestamp(weir_bytes packed) {
+    return weir_get_i64(packed.data + 1);
+}
+
 /* Appends the record's window as it follows a key on a topic, for a WEIR_WINDOW_. */
 weir_status weir_record_add_window(weir_buf *out, const weir_record *record, int32_t window);
 /* The reverse: moves the end of the key into the window bounds. False if it is too short. */

@@ -46,4 +46,7 @@ extern const weir_operator weir_foreign_request_operator;
 extern const weir_operator weir_foreign_reply_operator;
 /* An inner join always has a part: its rows if it is stored, else which keys have a result. */
 extern const weir_operator weir_foreign_result_operator;
+
+enum { WEIR_STREAM_JOIN_PARTS = 6 };
+void weir_stream_join_parts(weir_kv_spec parts[WEIR_STREAM_JOIN_PARTS]);
 #endif

@@ -1,17 +1,14 @@
 /* The join of two streams within a window of time.
- *   J1. RECORDS[side]: (segment, escaped key, timestamp, number) -> the record. A probe seeks once
- *       in each segment that its window touches, and old segments are dropped whole.
+ *   J1. Each side has a buffer of its records, which are numbered as they come.
  *   J2. UNMATCHED[side]: (timestamp, escaped key, number) -> nothing, for each record whose fate is
  *       open. It closes when timestamp + reach + grace < the join's clock.
  *   J3. A record stays visible until its own side's clock has passed it by the retention, which is
  *       never before it closes. */
 #include "operators/join.h"
-
-#include "base/hash.h"
-#include "operators/sightings.h"
+#include "operators/join_buffer.h"
 
 enum { LEFT, RIGHT };
-enum { RECORDS = 0, UNMATCHED = 2 };
+enum { FIRSTS = 0, OTHERS = 2, UNMATCHED = 4 };
 /* Entries of `saved`. The segment size is kept, so that the window and grace can be edited. */
 enum {
     JOIN_CLOCK = 0,
@@ -21,7 +18,7 @@ enum {
     CLOSED_BELOW,
     DROPPED_BELOW = 10
 };
-enum { RESULT, AT, OTHER_AT, PACKED };
+enum { RESULT, AT, BUFFER_AT, PACKED };
 enum { MIN_SEGMENT_MS = 1000 };
 
 typedef struct join_step {
@@ -29,8 +26,7 @@ typedef struct join_step {
     int64_t oldest_ms[2]; /* no unmatched record of that side is older */
     weir_buf key;         /* the current record's, escaped */
     weir_buf closing[2];  /* the unmatched entry that each side has come to */
-    weir_sightings sightings;
-    int64_t adapt_ms; /* when they are next adapted, by the join's clock */
+    weir_join_buffer buffers[2];
 } join_step;
 
 static const weir_join_options *config_of(const weir_step *step) {
@@ -67,25 +63,14 @@ static int64_t visible_from(weir_step *step, size_t side) {
                     step->saved[DROPPED_BELOW + side]);
 }
 
-static int64_t segment_of(const weir_step *step, int64_t timestamp_ms) {
-    return timestamp_ms - timestamp_ms % step->saved[SEGMENT_MS];
-}
-
-static weir_status make_key(weir_buf *out, int64_t lead, weir_bytes escaped, const int64_t *numbers,
-                            size_t count, weir_bytes *key) {
-    uint8_t *at = weir_buf_resize(out, 8 + escaped.size + 8 * count);
-    if (!at) return out->status;
-    weir_put_i64(at, lead);
-    memcpy(at + 8, escaped.data, escaped.size);
-    for (size_t i = 0; i < count; i++) weir_put_i64(at + 8 + escaped.size + 8 * i, numbers[i]);
+static weir_status unmatched_key(weir_buf *out, weir_bytes escaped, weir_join_place place,
+                                 weir_bytes *key) {
+    weir_buf_reset(out);
+    weir_buf_add_i64(out, place.timestamp_ms);
+    weir_buf_add(out, escaped);
+    WEIR_TRY(weir_buf_add_i64(out, place.number));
     *key = weir_buf_bytes(out);
     return WEIR_OK;
-}
-
-static weir_status record_key(weir_step *step, weir_buf *out, weir_bytes escaped,
-                              int64_t timestamp_ms, int64_t number, weir_bytes *key) {
-    return make_key(out, segment_of(step, timestamp_ms), escaped, (int64_t[]){timestamp_ms, number},
-                    2, key);
 }
 
 static void note_held(join_step *join) {
@@ -117,12 +102,11 @@ static weir_status close_unmatched(weir_step *step, size_t side, weir_bytes entr
     int64_t timestamp_ms = weir_get_i64(entry.data);
     weir_record record = weir_record_blank(timestamp_ms);
     if (is_shown) {
-        weir_bytes key;
+        weir_join_place place = {timestamp_ms, weir_get_i64(entry.data + entry.size - 8)};
         weir_bytes packed;
-        WEIR_TRY(record_key(step, &step->scratch[AT],
-                            weir_bytes_of(entry.data + 8, entry.size - 16), timestamp_ms,
-                            weir_get_i64(entry.data + entry.size - 8), &key));
-        WEIR_TRY(weir_kv_get(weir_step_part(step, RECORDS + side), key, &packed));
+        WEIR_TRY(weir_join_buffer_get(&((join_step *)step)->buffers[side],
+                                      weir_bytes_of(entry.data + 8, entry.size - 16), place,
+                                      &packed));
         WEIR_TRY(weir_step_unpack(step, packed, &record));
     }
     weir_step_settle(step);
@@ -189,8 +173,8 @@ static weir_status drop_invisible(join_step *join, size_t side) {
     int64_t below_ms = weir_min(visible_from(step, side), join->oldest_ms[side]);
     int64_t *dropped_ms = &step->saved[DROPPED_BELOW + side];
     if (below_ms - step->saved[SEGMENT_MS] < *dropped_ms) return WEIR_OK;
-    *dropped_ms = segment_of(step, below_ms);
-    return weir_kv_expire(weir_step_part(step, RECORDS + side), *dropped_ms);
+    *dropped_ms = weir_join_segment(&join->buffers[side], below_ms);
+    return weir_join_buffer_expire(&join->buffers[side], *dropped_ms);
 }
 
 static weir_status advance(weir_step *step) {
@@ -207,6 +191,7 @@ static weir_status advance(weir_step *step) {
 
 /* One record's way through the other side. It gets its fate at its first partner. */
 typedef struct probe {
+    join_step *join;
     const weir_record *record;
     bool has_fate;
     bool has_failed;
@@ -219,8 +204,8 @@ static weir_status settle_partner(join_step *join, const weir_record *partner, i
     weir_bytes key;
     weir_bytes found;
     if (partner->timestamp_ms < join->oldest_ms[side]) return WEIR_OK;
-    WEIR_TRY(make_key(&step->scratch[OTHER_AT], partner->timestamp_ms, weir_buf_bytes(&join->key),
-                      &number, 1, &key));
+    WEIR_TRY(unmatched_key(&step->scratch[AT], weir_buf_bytes(&join->key),
+                           (weir_join_place){partner->timestamp_ms, number}, &key));
     WEIR_TRY(weir_kv_get(unmatched, key, &found));
     if (!found.data) return WEIR_OK;
     WEIR_TRY(weir_kv_delete(unmatched, key));
@@ -228,11 +213,13 @@ static weir_status settle_partner(join_step *join, const weir_record *partner, i
     return weir_step_pass(step, partner);
 }
 
-static weir_status pair_up(join_step *join, probe *probing, weir_entry entry) {
+static weir_status pair_up(void *user, int64_t number, weir_bytes packed) {
+    probe *probing = user;
+    join_step *join = probing->join;
     weir_step *step = &join->step;
     const weir_record *record = probing->record;
     weir_record partner;
-    WEIR_TRY(weir_step_unpack(step, entry.value, &partner));
+    WEIR_TRY(weir_step_unpack(step, packed, &partner));
     weir_record result = *record;
     result.timestamp_ms = weir_max(record->timestamp_ms, partner.timestamp_ms);
     weir_match match = {.left = record->input == LEFT ? record->value : partner.value,
@@ -249,49 +236,33 @@ static weir_status pair_up(join_step *join, probe *probing, weir_entry entry) {
     if (!probing->has_fate) WEIR_TRY(weir_step_pass(step, record));
     probing->has_fate = true;
     step->counts.clues[WEIR_CLUE_MATCHES]++;
-    WEIR_TRY(settle_partner(join, &partner, weir_get_i64(entry.key.data + entry.key.size - 8)));
+    WEIR_TRY(settle_partner(join, &partner, number));
     return weir_step_forward(step, &result);
 }
 
-static weir_status match_partners(join_step *join, probe *probing, int64_t newest_ms) {
+static weir_status match_partners(join_step *join, probe *probing) {
     weir_step *step = &join->step;
     const weir_record *record = probing->record;
     size_t other = 1 - record->input;
-    weir_kv *partners = weir_step_part(step, RECORDS + other);
     int64_t from_ms = weir_max(weir_time_sub(record->timestamp_ms, reach_of(step, other)),
                                visible_from(step, other));
     int64_t to_ms = weir_max(weir_time_add(record->timestamp_ms, reach_of(step, record->input)), 0);
-    to_ms = weir_min(weir_min(to_ms, newest_ms),
-                     weir_step_clock(step, SIDE_CLOCKS + 2 * other)->seen_ms);
-    while (from_ms <= to_ms) {
-        weir_bytes at;
-        weir_entry entry;
-        WEIR_TRY(record_key(step, &step->scratch[AT], weir_buf_bytes(&join->key), from_ms, 0, &at));
-        weir_bytes prefix = weir_bytes_of(at.data, at.size - 16);
-        WEIR_TRY(weir_kv_seek(partners, WEIR_AT_OR_AFTER, at, prefix, &entry));
-        while (entry.key.size == at.size && weir_get_i64(entry.key.data + prefix.size) <= to_ms) {
-            WEIR_TRY(pair_up(join, probing, entry));
-            WEIR_TRY(weir_kv_seek(partners, WEIR_AFTER, entry.key, prefix, &entry));
-        }
-        if (segment_of(step, from_ms) > to_ms - step->saved[SEGMENT_MS]) break;
-        from_ms = segment_of(step, from_ms) + step->saved[SEGMENT_MS];
-    }
-    return WEIR_OK;
+    to_ms = weir_min(to_ms, weir_step_clock(step, SIDE_CLOCKS + 2 * other)->seen_ms);
+    return weir_join_buffer_visit(&join->buffers[other], weir_buf_bytes(&join->key), from_ms, to_ms,
+                                  pair_up, probing);
 }
 
 static weir_status keep(join_step *join, const weir_record *record, int64_t number) {
     weir_step *step = &join->step;
     weir_buf *packed = &step->scratch[PACKED];
-    weir_bytes key;
     weir_clock_tick(step, weir_step_clock(step, SIDE_CLOCKS + 2 * record->input),
                     record->timestamp_ms);
     if (record->timestamp_ms < visible_from(step, record->input)) return WEIR_OK;
     weir_buf_reset(packed);
     WEIR_TRY(weir_record_pack(packed, record));
-    WEIR_TRY(record_key(step, &step->scratch[AT], weir_buf_bytes(&join->key), record->timestamp_ms,
-                        number, &key));
-    WEIR_TRY(weir_kv_put(weir_step_part(step, RECORDS + record->input), key, weir_buf_bytes(packed),
-                         WEIR_NULL));
+    WEIR_TRY(weir_join_buffer_add(&join->buffers[record->input], weir_buf_bytes(&join->key),
+                                  (weir_join_place){record->timestamp_ms, number},
+                                  weir_buf_bytes(packed)));
     return drop_invisible(join, record->input);
 }
 
@@ -313,20 +284,12 @@ static weir_status stay_unmatched(join_step *join, const weir_record *record, in
         return send_alone(step, record);
     }
     weir_bytes key;
-    WEIR_TRY(make_key(&step->scratch[AT], record->timestamp_ms, weir_buf_bytes(&join->key), &number,
-                      1, &key));
+    WEIR_TRY(unmatched_key(&step->scratch[AT], weir_buf_bytes(&join->key),
+                           (weir_join_place){record->timestamp_ms, number}, &key));
     WEIR_TRY(weir_kv_put(weir_step_part(step, UNMATCHED + side), key, WEIR_NULL, WEIR_NULL));
     join->oldest_ms[side] = weir_min(join->oldest_ms[side], record->timestamp_ms);
     note_held(join);
     return weir_step_wait(step, record);
-}
-
-static weir_status adapt_sightings(join_step *join) {
-    int64_t seen_ms = weir_step_clock(&join->step, JOIN_CLOCK)->seen_ms;
-    if (seen_ms < join->adapt_ms && join->sightings.noted < 4 * join->sightings.count)
-        return WEIR_OK;
-    join->adapt_ms = weir_time_add(seen_ms, join->step.saved[SEGMENT_MS]);
-    return weir_sightings_adapt(&join->sightings);
 }
 
 static weir_status process(weir_step *step, weir_record *record) {
@@ -349,13 +312,10 @@ static weir_status process(weir_step *step, weir_record *record) {
     weir_buf_reset(&join->key);
     WEIR_TRY(weir_buf_add_escaped(&join->key, key));
     int64_t number = ++step->saved[SEQUENCE];
-    WEIR_TRY(adapt_sightings(join));
-    int64_t newest_ms =
-        weir_sightings_meet(&join->sightings, weir_hash(key, 0), own.input, own.timestamp_ms);
     weir_status status = keep(join, &own, number);
     if (status != WEIR_OK) return weir_step_fail(step, &own, status);
-    probe probing = {.record = &own};
-    WEIR_TRY(match_partners(join, &probing, newest_ms));
+    probe probing = {.join = join, .record = &own};
+    WEIR_TRY(match_partners(join, &probing));
     return probing.has_fate ? WEIR_OK : stay_unmatched(join, &own, number);
 }
 
@@ -373,13 +333,15 @@ static weir_status open_step(weir_step *step) {
         *closed_ms = weir_max(*closed_ms, 0);
         *dropped_ms = weir_max(*dropped_ms, 0);
         WEIR_TRY(weir_kv_expire(weir_step_part(step, UNMATCHED + side), *closed_ms));
-        WEIR_TRY(weir_kv_expire(weir_step_part(step, RECORDS + side), *dropped_ms));
+        join->buffers[side] = (weir_join_buffer){.firsts = weir_step_part(step, FIRSTS + side),
+                                                 .others = weir_step_part(step, OTHERS + side),
+                                                 .segment_ms = step->saved[SEGMENT_MS],
+                                                 .at = &step->scratch[BUFFER_AT]};
+        WEIR_TRY(weir_join_buffer_expire(&join->buffers[side], *dropped_ms));
         WEIR_TRY(step_closing(join, side, true));
     }
     note_held(join);
-    int64_t stored_ms[] = {weir_step_clock(step, SIDE_CLOCKS + 2 * LEFT)->seen_ms,
-                           weir_step_clock(step, SIDE_CLOCKS + 2 * RIGHT)->seen_ms};
-    return weir_sightings_open(&join->sightings, step->context->heap, stored_ms);
+    return WEIR_OK;
 }
 
 /* A match leaves `oldest_ms` behind, to spare a seek. A commit makes it exact again. */
@@ -393,7 +355,6 @@ static weir_status flush(weir_step *step) {
 
 static void close_step(weir_step *step) {
     join_step *join = (join_step *)step;
-    weir_sightings_close(&join->sightings);
     weir_buf_release(&join->key);
     weir_buf_release(&join->closing[LEFT]);
     weir_buf_release(&join->closing[RIGHT]);
@@ -412,3 +373,12 @@ const weir_operator weir_stream_join_operator = {.name = "stream-stream join",
                                                  .advance = advance,
                                                  .flush = flush,
                                                  .recount = recount};
+
+void weir_stream_join_parts(weir_kv_spec parts[WEIR_STREAM_JOIN_PARTS]) {
+    for (size_t side = LEFT; side <= RIGHT; side++) {
+        parts[FIRSTS + side] = (weir_kv_spec){.timed = true};
+        parts[OTHERS + side] =
+            (weir_kv_spec){.ordered = true, .timed = true, .suffix_bytes = WEIR_JOIN_PLACE_BYTES};
+        parts[UNMATCHED + side] = (weir_kv_spec){.ordered = true, .timed = true};
+    }
+}
