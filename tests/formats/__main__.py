@@ -14,7 +14,11 @@ from formats import fixture
 from support.command import Command
 
 KEYS = [f"k{digit}" for digit in range(8)]
-TABLES = ["users", "orders", "prices", "places", "strays", "shops"]
+# A global table is not merged by time, and no table waits long for a sender that has been quiet. So
+# that the answer does not depend on timing, these have all of their rows from the start.
+FIXED_TABLES = ["places", "people", "shops"]
+TABLES = [*FIXED_TABLES, "users", "orders", "prices", "slow", "strays"]
+HOPS = 8
 TOPICS = [*TABLES, "views", "clicks", "sales"]
 FAR_AHEAD = 1000
 
@@ -34,14 +38,12 @@ def value_for(topic, dice, time):
 
 
 def batch(second):
-    """One second of input. Far ahead it has every key, so that it moves every partition's time.
-    Tables come first, since they do not wait for a sender that was quiet before the batch."""
+    """One second of input. Far ahead it has every key, so that it moves every partition's time."""
     dice = random.Random(second)
     times = iter(range(second * 1000, second * 1000 + 1000, 13))
     inputs = {}
     for topic in TOPICS:
-        # A global table is not merged by time, so it has all of its rows from the start.
-        if topic != "places" or second == 1:
+        if topic not in FIXED_TABLES or second == 1:
             keys = dice.sample(KEYS, 8 if second >= FAR_AHEAD else 3 if topic in TABLES else 6)
             stamps = [next(times) for _ in keys]
             inputs[topic] = [
@@ -82,9 +84,9 @@ def interrupted(every_store, state):
         fixture.produce(broker, SETTLED)
         fixture.run(every_store, broker, state)
         # The second stop leaves replies to the foreign-key requests that the first left.
-        for inputs in IN_FLIGHT:
+        for inputs, hops in zip(IN_FLIGHT, [HOPS - 1, HOPS], strict=True):
             fixture.produce(broker, inputs)
-            fixture.run(every_store, broker, state, sum(map(len, inputs.values())))
+            fixture.run(every_store, broker, state, hops)
         return fixture.dump(broker)
 
 

@@ -1,10 +1,11 @@
 /* An application with every kind of store and hop, which stands for a user's program across
  * releases. The fixtures hold its state, so steps may be added here, but none may change.
  *
- *   every_store BROKERS STATE_DIR SCRIPT [STOP_AFTER]
+ *   every_store BROKERS STATE_DIR SCRIPT [HOPS]
  *
- * It runs to the end of its input, or stops after reading that many records, which leaves some in
- * the hops. Then it prints how many changelog offsets it replayed. A value is "OTHER_KEY/text". */
+ * It runs to the end of its input, or stops once that many hops have taken a record, which leaves
+ * those unread. Then it prints how many offsets of one changelog it replayed. A value is
+ * "OTHER_KEY/text". */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +14,7 @@
 #include <weir/sql.h>
 #include <weir/weir.h>
 
-enum { SECOND = 1000, MINUTE = 60 * SECOND, SCRIPT_LIMIT = 8192 };
+enum { SECOND = 1000, MINUTE = 60 * SECOND, SCRIPT_LIMIT = 8192, HOP_LIMIT = 32 };
 
 static weir_status other_key(void *user, const weir_record *record, weir_buf *out) {
     (void)user;
@@ -139,8 +140,8 @@ static void add_joins(weir_builder *b, weir_stream *views, weir_table *orders) {
         weir_stream_to_table(b, clicks, "recent", WEIR_OPTIONS(to_table, .ttl_ms = MINUTE));
     weir_table_to(b, recent, "stream.recent", NULL);
 
-    LOOK_UP("moved", users, .foreign_key = other_key);
-    LOOK_UP("waiting", users, .wait_ms = MINUTE);
+    LOOK_UP("moved", weir_table_from(b, "people", NULL), .foreign_key = other_key);
+    LOOK_UP("waiting", weir_table_from(b, "slow", NULL), .wait_ms = MINUTE);
     LOOK_UP("as-of", prices, .grace_ms = 10 * SECOND, .type = WEIR_JOIN_LEFT);
     LOOK_UP("global", places, .type = WEIR_JOIN_LEFT);
     const weir_join_options *near =
@@ -167,17 +168,21 @@ static weir_status add_sql(weir_builder *builder, const char *path, weir_error *
 
 typedef struct stopper {
     weir_app *app;
-    long records_left;
+    const weir_step_info *hops[HOP_LIMIT];
+    long hop_count, hops_wanted;
     int has_begun;
 } stopper;
 
-static weir_status count_down(void *user, const weir_event *event) {
+static weir_status count_hops(void *user, const weir_event *event) {
     stopper *self = user;
     /* Meanwhile the rest of the input is fetched, so all of it goes into one transaction. */
-    if (self->records_left && !self->has_begun) sleep(2);
+    if (!self->has_begun) sleep(2);
     self->has_begun = 1;
-    if (event->step->kind == WEIR_STEP_SOURCE && --self->records_left == 0)
-        weir_app_stop(self->app);
+    if (!event->step->is_hop || self->hop_count == HOP_LIMIT) return WEIR_OK;
+    for (long i = 0; i < self->hop_count; i++)
+        if (self->hops[i] == event->step) return WEIR_OK;
+    self->hops[self->hop_count++] = event->step;
+    if (self->hop_count == self->hops_wanted) weir_app_stop(self->app);
     return WEIR_OK;
 }
 
@@ -201,13 +206,13 @@ int main(int argc, char **argv) {
     add_joins(b, views, orders);
     add_processor(b, views);
 
-    stopper run = {.records_left = argc > 4 ? strtol(argv[4], NULL, 10) : 0};
+    stopper run = {.hops_wanted = argc > 4 ? strtol(argv[4], NULL, 10) : 0};
     /* Fixtures grow old, and a checkpoint is believed only while deletes are sure to be kept. */
     const char *const for_ever[] = {"delete.retention.ms=4000000000000", "retention.ms=-1", NULL};
     const weir_app_options *options = WEIR_OPTIONS(
         app, .bootstrap_servers = argv[1], .state_dir = argv[2], .topic_settings = for_ever,
-        .exit_at_end = !run.records_left, .commit_interval_ms = run.records_left ? 4 * SECOND : 0,
-        .user = &run, .on_trace = count_down);
+        .exit_at_end = !run.hops_wanted, .commit_interval_ms = run.hops_wanted ? 4 * SECOND : 0,
+        .user = &run, .on_trace = run.hops_wanted ? count_hops : NULL);
     weir_error *error = NULL;
     weir_status status = add_sql(b, argv[3], &error);
     if (status == WEIR_OK) status = weir_app_new(b, "kept", options, &run.app, &error);

@@ -32,7 +32,8 @@ def carry_on(release, every_store, broker, state):
     fixture.produce(broker, parts["inputs"])
     replayed = int(fixture.run(every_store, broker, state).stdout)
     answer = fixture.answer(broker)
-    assert {topic: answer[topic] for topic in parts["answer"]} == parts["answer"]
+    for topic, rows in parts["answer"].items():
+        assert answer[topic] == rows, topic
     return replayed
 
 
