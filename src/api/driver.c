@@ -71,6 +71,11 @@ static weir_status find_channel(weir_driver *driver, const weir_record *record,
                      record->partition);
 }
 
+static const weir_record *record_at(const weir_record *records, size_t index) {
+    return index ? (const weir_record *)((const char *)records + index * records->struct_size)
+                 : records;
+}
+
 weir_status weir_driver_push(weir_driver *driver, const weir_record *records, size_t count,
                              weir_error **error) {
     WEIR_TRY(begin(driver, error));
@@ -78,8 +83,9 @@ weir_status weir_driver_push(weir_driver *driver, const weir_record *records, si
     weir_status mistake = WEIR_OK;
     const weir_channel *channel = NULL;
     for (size_t i = 0; i < count && status == WEIR_OK && mistake == WEIR_OK; i++) {
-        const weir_record *record =
-            i ? (const weir_record *)((const char *)records + i * records->struct_size) : records;
+        const weir_record *record = record_at(records, i);
+        if (i > 0 && count - i > WEIR_FORESIGHT)
+            weir_driver_foresee(driver, record_at(records, i + WEIR_FORESIGHT));
         mistake = find_channel(driver, record, &channel, error);
         if (mistake == WEIR_OK) status = weir_driver_enter(driver, channel, record, -1, NULL);
     }

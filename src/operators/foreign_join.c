@@ -286,10 +286,10 @@ static weir_status process_reply(weir_step *step, weir_record *message) {
     return weir_step_forward(step, &result);
 }
 
-static void foresee_reply(weir_step *step, size_t input, weir_bytes key) {
+static void foresee_reply(weir_step *step, size_t input, const weir_record *record) {
     const weir_foreign_config *config = step->node->config;
-    weir_step_foresee(step->context->steps[config->left->index], 0, key);
-    weir_rows_foresee(step, input, key);
+    weir_step_foresee(step->context->steps[config->left->index], 0, record);
+    weir_rows_foresee(step, input, record);
 }
 
 const weir_operator weir_foreign_result_operator = {.name = "foreign-key join",

@@ -11,12 +11,16 @@ typedef struct first {
     weir_bytes record;
 } first;
 
+static weir_status spell_stem(weir_join_buffer *buffer, weir_bytes key, int64_t segment_ms) {
+    weir_buf_reset(buffer->at);
+    weir_buf_add_i64(buffer->at, segment_ms);
+    return weir_buf_add(buffer->at, key);
+}
+
 /* Leaves the segment and the key in `at`. */
 static weir_status find_first(weir_join_buffer *buffer, weir_bytes key, int64_t segment_ms,
                               first *found) {
-    weir_buf_reset(buffer->at);
-    weir_buf_add_i64(buffer->at, segment_ms);
-    WEIR_TRY(weir_buf_add(buffer->at, key));
+    WEIR_TRY(spell_stem(buffer, key, segment_ms));
     WEIR_TRY(weir_kv_get(buffer->firsts, weir_buf_bytes(buffer->at), &found->entry));
     if (!found->entry.data) return WEIR_OK;
     if (found->entry.size < LEAD_BYTES + WEIR_PACKED_MIN_BYTES) return WEIR_CORRUPT;
@@ -64,6 +68,16 @@ weir_status weir_join_buffer_get(weir_join_buffer *buffer, weir_bytes key, weir_
     }
     WEIR_TRY(add_place(buffer->at, place));
     return weir_kv_get(buffer->others, weir_buf_bytes(buffer->at), record);
+}
+
+void weir_join_buffer_prefetch(weir_join_buffer *buffer, weir_bytes key, int64_t from_ms,
+                               int64_t to_ms) {
+    int64_t segment_ms = weir_join_segment(buffer, to_ms);
+    if (spell_stem(buffer, key, segment_ms) != WEIR_OK) return;
+    weir_kv_prefetch(buffer->firsts, weir_buf_bytes(buffer->at));
+    if (from_ms >= segment_ms) return;
+    weir_put_i64(buffer->at->own, segment_ms - buffer->segment_ms);
+    weir_kv_prefetch(buffer->firsts, weir_buf_bytes(buffer->at));
 }
 
 typedef struct visiting {

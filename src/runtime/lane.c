@@ -3,7 +3,7 @@
 #include "operators/hop.h"
 
 enum { WARNED = 1, FROM_CALLBACK = 2, REJECTED = 4 };
-enum { KEPT_CAPACITY = 512 << 10, FORESIGHT = 8 /* records */ };
+enum { KEPT_CAPACITY = 512 << 10 };
 
 void weir_lane_init(weir_lane *lane, weir_queues *queues, weir_step *step) {
     bool in_driver = step->context->in_driver;
@@ -18,8 +18,7 @@ void weir_lane_init(weir_lane *lane, weir_queues *queues, weir_step *step) {
                         .queues = queues,
                         .id = queues->lane_count++,
                         .bytes = weir_buf_on(step->context->heap)};
-    for (size_t i = 0; !in_driver && i < step->node->child_count; i++)
-        lane->foresees |= step->node->children[i].child->op->foresee != NULL;
+    lane->foresees = !in_driver && weir_node_foretells(step->node);
 }
 
 void weir_lane_release(weir_lane *lane) {
@@ -69,17 +68,14 @@ static weir_status read_head(weir_lane *lane) {
 
 /* Tells steps of the frame's next few keys, so that their state is in the cache when they come. */
 static weir_status foresee(weir_lane *lane) {
-    const weir_node *node = lane->step->node;
     weir_reader reader = reader_from(lane, lane->head_at + lane->foreseen_bytes);
-    for (; lane->foreseen_count < FORESIGHT && reader.left; lane->foreseen_count++) {
+    for (; lane->foreseen_count < WEIR_FORESIGHT && reader.left; lane->foreseen_count++) {
         weir_arrival next;
         int64_t times_ms[2];
         WEIR_TRY(lane->is_hop ? weir_block_read_entry(&reader, lane->queues->origins, &next.record,
                                                       &times_ms[0], &times_ms[1])
                               : read_source_entry(lane, &reader, &next));
-        for (size_t i = 0; next.record.key.data && i < node->child_count; i++)
-            weir_step_foresee(lane->step->context->steps[node->children[i].child->index],
-                              node->children[i].input, next.record.key);
+        if (next.record.key.data) weir_step_foretell(lane->step, &next.record);
     }
     lane->foreseen_bytes = lane->frame_end - reader.left - lane->head_at;
     return WEIR_OK;
@@ -152,6 +148,7 @@ static void leave_frame(weir_lane *lane) {
     lane->in_frame = false;
     if (!lane->is_hop) return;
     lane->report = lane->frame.report;
+    lane->doubted = lane->report.quiet && lane->report.stamp_ms < lane->queues->doubted_below_ms;
     lane->offset++;
     lane->index = 0;
 }

@@ -18,6 +18,7 @@ typedef struct weir_queues {
     size_t held_bytes;
     weir_state *spill; /* opened on first use */
     int64_t lane_count;
+    int64_t doubted_below_ms; /* a "quiet" from before this wall time is doubted */
 } weir_queues;
 
 typedef struct weir_frame {
@@ -64,7 +65,7 @@ typedef struct weir_lane {
     size_t head_at, head_end, frame_end;
     size_t foreseen_bytes; /* from the head on, of the entries that steps have been told of */
     size_t foreseen_count;
-    bool foresees; /* some step that it feeds directly wants to be told */
+    bool foresees; /* some step wants to be told */
     bool in_frame;
     int64_t spill_first, spill_next;
 } weir_lane;

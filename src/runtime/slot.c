@@ -184,7 +184,8 @@ weir_status weir_slot_start(weir_slot *slot, const int64_t *offsets, int64_t wal
     slot->queues = (weir_queues){.pool = slot->setup.pool,
                                  .origins = &graph->origins,
                                  .partition = slot->number < 0 ? INT32_MAX : slot->number,
-                                 .limit_bytes = queue_bytes(&slot->setup)};
+                                 .limit_bytes = queue_bytes(&slot->setup),
+                                 .doubted_below_ms = slot->setup.in_driver ? INT64_MIN : wall_ms};
     slot->doubt_until_ms = wall_ms + DOUBT_MS;
     slot->changed = true;
     WEIR_TRY(fail(slot, weir_slot_assemble(slot, wall_ms), error));
@@ -237,9 +238,16 @@ bool weir_slot_watches_ends(const weir_slot *slot) {
     return false;
 }
 
+void weir_slot_keep_doubting(weir_slot *slot, int64_t wall_ms) {
+    slot->doubt_until_ms = weir_max(slot->doubt_until_ms, wall_ms + DOUBT_MS);
+}
+
 static void watch_inlets(weir_slot *slot, int64_t wall_ms) {
     bool trust = wall_ms >= slot->doubt_until_ms;
-    if (trust) slot->doubt_until_ms = WEIR_END_OF_TIME;
+    if (trust) {
+        slot->doubt_until_ms = WEIR_END_OF_TIME;
+        slot->queues.doubted_below_ms = INT64_MIN;
+    }
     for (weir_inlet *inlet = slot->inlets; inlet < slot->inlets + slot->input_count; inlet++) {
         if (inlet->at_end) inlet->absent_ms = wall_ms;
         if (!trust || inlet->origin) continue;

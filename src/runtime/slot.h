@@ -81,6 +81,10 @@ weir_status weir_slot_run(weir_slot *slot, int64_t wall_ms, size_t limit, size_t
 bool weir_slot_has_changes(const weir_slot *slot);
 /* Whether a processor asked for a commit. */
 bool weir_slot_wants_commit(const weir_slot *slot);
+/* Other slots are still starting, so a sender's "quiet" from before this one started stays in
+ * doubt. */
+void weir_slot_keep_doubting(weir_slot *slot, int64_t wall_ms);
+
 /* Whether work that a record began is unfinished, although the cursor has passed that record. */
 bool weir_slot_has_work(const weir_slot *slot);
 /* Whether no record is queued, no work is unfinished, and every input is at its end. */

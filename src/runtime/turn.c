@@ -125,6 +125,7 @@ static weir_status run_leases(weir_worker *worker, turn *t, weir_error **error) 
     size_t end = worker->turn_worked + limit;
     for (size_t i = 0; i < t->running_count && !weir_kv_pool_is_full(worker->pool); i++) {
         weir_lease *lease = worker->running[i];
+        if (t->waiting_count) weir_slot_keep_doubting(lease->slot, worker->now.wall_ms);
         bool has_share = worker->turn_worked < end;
         if (!has_share && worker->now.steady_ms - lease->ran_ms < OVERDUE_MS) continue;
         WEIR_TRY(weir_lease_fetch(lease, &t->busy, error));

@@ -16,20 +16,20 @@ static weir_bytes time_of(weir_bytes key) {
     return weir_bytes_of(key.data, key.size < WEIR_TIME_BYTES ? key.size : WEIR_TIME_BYTES);
 }
 
-static bool is_recent(const weir_index *index, weir_bytes key) {
-    return index->recent && key.size >= WEIR_TIME_BYTES &&
-           memcmp(label_of(index->recent)->bytes, key.data, WEIR_TIME_BYTES) == 0;
-}
-
-static weir_segment *segment_at(const weir_index *index, weir_bytes key) {
-    if (is_recent(index, key)) return index->recent;
-    weir_spot spot;
-    return segment_of(weir_tree_find(&index->segments, time_of(key), &spot));
+static bool is_segment_of(weir_segment *segment, weir_bytes key) {
+    return segment && key.size >= WEIR_TIME_BYTES &&
+           memcmp(label_of(segment)->bytes, key.data, WEIR_TIME_BYTES) == 0;
 }
 
 static weir_segment *find_segment(weir_index *index, weir_bytes key) {
     if (!index->segmented) return &index->whole;
-    return index->recent = segment_at(index, key);
+    for (size_t i = 0; i < WEIR_COUNT(index->recent); i++)
+        if (is_segment_of(index->recent[i], key)) return index->recent[i];
+    weir_spot spot;
+    weir_segment *segment = segment_of(weir_tree_find(&index->segments, time_of(key), &spot));
+    if (!segment) return NULL;
+    index->recent[1] = index->recent[0];
+    return index->recent[0] = segment;
 }
 
 static weir_segment *add_segment(weir_index *index, weir_bytes key) {
@@ -44,7 +44,9 @@ static weir_segment *add_segment(weir_index *index, weir_bytes key) {
 
 static void free_segment(weir_index *index, weir_segment *segment) {
     weir_cells_release(&segment->table, index->stock);
-    if (index->recent == segment) index->recent = NULL;
+    for (size_t i = 0; i < WEIR_COUNT(index->recent); i++)
+        if (index->recent[i] == segment) index->recent[i] = NULL;
+    memset(index->prefetched, 0, sizeof index->prefetched);
     weir_stock_give(index->stock, segment, SEGMENT_BYTES);
 }
 
@@ -148,11 +150,16 @@ void weir_index_prefetch(weir_index *index, weir_bytes key) {
     }
     const weir_segment *segment = find_segment(index, key);
     if (!segment || !segment->table.count) return;
-    uint32_t *hash = &index->prefetched[index->prefetch_count++ % WEIR_PREFETCH_LAG];
-    weir_cells_prefetch_item(&segment->table, *hash);
-    *hash = weir_key_hash(key);
-    const weir_shard *shard = weir_shard_of(&segment->table, *hash);
-    if (shard->count) __builtin_prefetch(&shard->cells[*hash & (shard->capacity - 1)]);
+    struct weir_prefetched *old = &index->prefetched[index->prefetch_count++ % WEIR_PREFETCH_LAG];
+    if (old->segment && old->segment->table.count)
+        weir_cells_prefetch_item(&old->segment->table, old->hash);
+    uint32_t hash = weir_key_hash(key);
+    *old = (struct weir_prefetched){segment, hash};
+    const weir_shard *shard = weir_shard_of(&segment->table, hash);
+    if (!shard->count) return;
+    /* A probe often runs into the next line. */
+    __builtin_prefetch(&shard->cells[hash & (shard->capacity - 1)]);
+    __builtin_prefetch(&shard->cells[(hash + 4) & (shard->capacity - 1)]);
 }
 
 static weir_status add_marker(weir_index *index, weir_item *item) {

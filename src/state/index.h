@@ -20,11 +20,14 @@ typedef struct weir_index {
     size_t *unsorted; /* counts the items that a seek could add to a tree, across a pool */
     bool ordered;
     bool segmented;
-    weir_segment whole;   /* unless segmented */
-    weir_tree segments;   /* of items that each follow a segment, with its time as their key */
-    weir_segment *recent; /* or NULL */
-    uint64_t last_marker; /* in an ordered part, no marker's first 8 bytes are greater */
-    uint32_t prefetched[WEIR_PREFETCH_LAG]; /* the latest hashes, in a ring */
+    weir_segment whole;      /* unless segmented */
+    weir_tree segments;      /* of items that each follow a segment, with its time as their key */
+    weir_segment *recent[2]; /* the latest first; NULL for none */
+    uint64_t last_marker;    /* in an ordered part, no marker's first 8 bytes are greater */
+    struct weir_prefetched {
+        const weir_segment *segment; /* or NULL */
+        uint32_t hash;
+    } prefetched[WEIR_PREFETCH_LAG]; /* the latest, in a ring */
     uint32_t prefetch_count;
 } weir_index;
 

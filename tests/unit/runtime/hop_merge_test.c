@@ -145,6 +145,23 @@ static void a_backfill_meets_the_rows_of_its_time(void **state) {
     assert_string_equal(run(r), "A+new@12, B+new@13, A+new@14");
 }
 
+static void a_quiet_from_before_the_start_lets_no_row_overtake(void **state) {
+    rig *r = *state;
+    r->wall_ms = NOW - 60000;
+    send_block(r, 0, 1, 0, QUIET);
+    send_block(r, 1, 1, 0, QUIET);
+    r->wall_ms = NOW;
+    update_user(r, "old", 5);
+    update_user(r, "new", 20);
+    assert_string_equal(run(r), "");
+    weir_slot_keep_doubting(r->slot, r->wall_ms += 60000);
+    assert_string_equal(run(r), "");
+    send_block(r, 0, 10, 1, QUIET);
+    assert_string_equal(run(r), "");
+    r->wall_ms += 5000; /* the other sender did not restart, and really is quiet */
+    assert_string_equal(run(r), "A+old@10");
+}
+
 static void live_records_do_not_wait_for_a_drained_sender(void **state) {
     rig *r = *state;
     send_block(r, 1, 5, 0, DRAINED);
@@ -240,6 +257,7 @@ int main(void) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         TEST(a_backfill_meets_the_rows_of_its_time),
+        TEST(a_quiet_from_before_the_start_lets_no_row_overtake),
         TEST(live_records_do_not_wait_for_a_drained_sender),
         TEST(a_row_does_not_overtake_a_record_in_flight),
         TEST(a_sender_far_ahead_is_not_starved_by_a_busy_table),
