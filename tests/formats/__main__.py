@@ -57,8 +57,8 @@ def joined(*batches):
 
 
 SETTLED = joined(batch(1), batch(2))
-IN_FLIGHT = [batch(3), batch(4)]
-LATER = joined(batch(5), batch(6), batch(FAR_AHEAD), batch(2 * FAR_AHEAD))
+IN_FLIGHT = [batch(second) for second in range(3, 11)]
+LATER = joined(batch(11), batch(FAR_AHEAD), batch(2 * FAR_AHEAD))
 
 
 def create_sources(broker):
@@ -83,20 +83,23 @@ def interrupted(every_store, state):
         create_sources(broker)
         fixture.produce(broker, SETTLED)
         fixture.run(every_store, broker, state)
-        # The second stop leaves replies to the foreign-key requests that the first left.
-        for inputs, hops in zip(IN_FLIGHT, [HOPS - 1, HOPS], strict=True):
+        # One stop leaves foreign-key requests, and the next their replies too. A partition that is
+        # slow to start spoils that, so it may take a few tries.
+        for done, inputs in enumerate(IN_FLIGHT, 1):
             fixture.produce(broker, inputs)
-            fixture.run(every_store, broker, state, hops)
-        return fixture.dump(broker)
+            fixture.run(every_store, broker, state, HOPS - done % 2)
+            if not (idle := fixture.idle_topics(topics := fixture.dump(broker))):
+                return {"topics": topics, "inputs": joined(*IN_FLIGHT[done:], LATER)}
+        sys.exit(f"no stop left a record in {idle}; try again on a quieter machine")
 
 
 def main():
     every_store = Command(sys.argv[1])
     with TemporaryDirectory() as one, TemporaryDirectory() as other, ThreadPoolExecutor() as pool:
         answer = pool.submit(uninterrupted, every_store, other)
-        topics = interrupted(every_store, one)
+        parts = interrupted(every_store, one)
         stored = fixture.Fixture(abi.release())
-        stored.save(Path(one), topics=topics, inputs=LATER, answer=answer.result())
+        stored.save(Path(one), **parts, answer=answer.result())
 
 
 main()

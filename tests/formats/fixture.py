@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import re
 import tarfile
 from contextlib import closing, contextmanager
 from itertools import groupby, zip_longest
@@ -83,6 +84,19 @@ def dump(broker):
             chosen = {key: settings.result()[key].value for key in SETTINGS}
             topics[name] = {"settings": chosen, "partitions": partitions}
     return topics
+
+
+def idle_topics(topics):
+    """The changelogs that are empty, and the hops with no record that is still to be read."""
+    idle = []
+    for name, topic in topics.items():
+        unread = [m for p in topic["partitions"] for m in p["messages"] if m[0] >= p["committed"]]
+        if name.endswith("-repartition") and "weir.anchor" not in name:
+            unread = [message for message in unread if re.search(r"k\d", message[3])]
+        elif not name.endswith("-changelog"):
+            continue
+        idle += [] if unread else [name]
+    return idle
 
 
 def transactions(index, partition):

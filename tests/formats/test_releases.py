@@ -1,7 +1,5 @@
 """This build carries on from what each release stored, and refuses what a later one might."""
 
-import re
-
 import pytest
 
 import abi
@@ -38,18 +36,9 @@ def carry_on(release, every_store, broker, state):
 
 
 def test_the_fixture_has_something_everywhere(release):
-    """Each store holds rows, and each hop a record that is still to be read."""
     parts = fixture.Fixture(release).read()
     assert all(parts["answer"].values())
-    idle = []
-    for name, topic in parts["topics"].items():
-        unread = [m for p in topic["partitions"] for m in p["messages"] if m[0] >= p["committed"]]
-        if name.endswith("-repartition") and "weir.anchor" not in name:
-            unread = [message for message in unread if re.search(r"k\d", message[3])]
-        elif not name.endswith("-changelog"):
-            continue
-        idle += [] if unread else [name]
-    assert idle == []
+    assert fixture.idle_topics(parts["topics"]) == []
 
 
 def test_it_carries_on_from_the_topics_alone(release, every_store, tmp_path):
