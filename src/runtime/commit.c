@@ -3,7 +3,7 @@
 #include "base/times.h"
 #include "runtime/crew.h"
 
-enum { RETRY_MS = 5, SLOW_MS = 5000, QUICK_MS = 1000, LEAST_COMMIT_LIMIT = 16 };
+enum { RETRY_MS = 5, SLOW_MS = 5000, QUICK_MS = 1000, LEAST_COMMIT_LIMIT = 16, LOSSES_TO_WARN = 3 };
 
 weir_outcome weir_worker_begin(weir_worker *worker, weir_error **error) {
     if (worker->in_transaction) return WEIR_OUTCOME_DONE;
@@ -27,16 +27,29 @@ bool weir_worker_needs_commit(const weir_worker *worker) {
  * ever, so the next ones are smaller, and grow back as they succeed. ---- */
 
 void weir_worker_lose_transaction(weir_worker *worker) {
-    if (worker->in_transaction) worker->lost_worked = worker->open_worked;
+    if (worker->in_transaction) {
+        worker->has_lost = true;
+        worker->lost_worked = worker->open_worked;
+    }
     worker->open_worked = 0;
     worker->in_transaction = false;
 }
 
+static void allow_for_slow_loss(weir_worker *worker) {
+    if (worker->lost_worked) worker->commit_limit = worker->lost_worked / 8 + LEAST_COMMIT_LIMIT;
+    if (++worker->slow_losses % LOSSES_TO_WARN == 0)
+        weir_instance_log(worker->instance, WEIR_LOG_WARNING, "slow commits",
+                          "worker %zu has lost %d slow transactions in a row; if Kafka is up but "
+                          "overloaded or has a quota, allow them longer with -X "
+                          "transaction.timeout.ms, or spread the partitions over more threads",
+                          worker->index, worker->slow_losses);
+}
+
 /* A loss is judged only now, since the step that met it may have blocked with an old clock. */
 size_t weir_worker_allowance(weir_worker *worker) {
-    if (worker->lost_worked && worker->now.steady_ms - worker->opened_ms > QUICK_MS)
-        worker->commit_limit = worker->lost_worked / 8 + LEAST_COMMIT_LIMIT;
-    worker->lost_worked = 0;
+    if (worker->has_lost && worker->now.steady_ms - worker->opened_ms > QUICK_MS)
+        allow_for_slow_loss(worker);
+    worker->has_lost = false;
     return worker->commit_limit > worker->open_worked ? worker->commit_limit - worker->open_worked
                                                       : 0;
 }
@@ -45,6 +58,7 @@ static void raise_commit_limit(weir_worker *worker) {
     bool was_quick = worker->now.steady_ms - worker->opened_ms <= QUICK_MS;
     if (worker->open_worked >= worker->commit_limit)
         worker->commit_limit += worker->commit_limit / (was_quick ? 1 : LEAST_COMMIT_LIMIT);
+    if (worker->open_worked) worker->slow_losses = 0;
     worker->open_worked = 0;
 }
 

@@ -63,6 +63,8 @@ struct weir_worker {
     size_t open_worked;  /* records since the last commit */
     size_t lost_worked;  /* those of an abort that `commit_limit` has yet to allow for */
     size_t commit_limit; /* records in one transaction; SIZE_MAX until one has been too slow */
+    bool has_lost;
+    int slow_losses; /* since records were last committed */
     int64_t commit_began_ms;
     int64_t commit_ended_ms;
     int64_t commit_took_ms;
