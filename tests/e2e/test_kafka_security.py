@@ -184,10 +184,12 @@ def check_the_listed_acls_suffice_and_a_missing_one_is_named(shop, secure):
         (f"{shop.app}-weir.progress-changelog", "Write"),
     ]
     allow(set(needed) - set(withheld))
-    for name, operation in withheld:
+    while withheld:  # the group and the transactional id are tried at the same time
         message = shop.refusal(**secure.login("limited"))
-        assert "ACL" in message and name in message, (name, operation, message)
-        allow([(name, operation)])
+        named = [acl for acl in withheld if acl[0] in message]
+        assert "ACL" in message and named, (withheld, message)
+        allow(named[:1])
+        withheld.remove(named[0])
     assert "not trimmed" not in shop.run(**secure.login("limited"))["log"]
     shop.check_counts()
 
