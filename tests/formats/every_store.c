@@ -37,19 +37,25 @@ static weir_status concatenate(void *user, const weir_record *record, weir_buf *
 static const char *const own_stores[] = {"plain",    "sorted",   "windows", "repeats",
                                          "sessions", "versions", NULL};
 
-/* Writes to every store, and sets a timer that shows the key's rows in a later run. */
+/* Writes to every store, and sets a timer that shows early rows in a later run. */
 static weir_status remember(void *user, weir_processor *processor, const weir_record *record) {
     (void)user;
     const weir_bytes *key = &record->key;
     int64_t time_ms = record->timestamp_ms;
-    weir_store_put(weir_processor_store(processor, "plain"), &record->value, key);
-    weir_store_put(weir_processor_store(processor, "sorted"), &record->value, key);
+    weir_store_put(weir_processor_store(processor, "plain"), &record->value, &record->value);
+    weir_store_put(weir_processor_store(processor, "sorted"), &record->value, &record->value);
     weir_store_put_at(weir_processor_store(processor, "windows"), key, time_ms, &record->value);
     weir_store_put_at(weir_processor_store(processor, "repeats"), key, 0, &record->value);
-    weir_store_put_session(weir_processor_store(processor, "sessions"), key, 0, time_ms, key);
+    weir_store_put_session(weir_processor_store(processor, "sessions"), key, 0, time_ms,
+                           &record->value);
     weir_store_put_at(weir_processor_store(processor, "versions"), key, time_ms, &record->value);
     return weir_processor_schedule(processor, &record->value,
                                    WEIR_OPTIONS(timer, .start_ms = time_ms + 4 * SECOND));
+}
+
+/* Whether a value is from before the third second, and so was stored before the first stop. */
+static int is_early(weir_bytes value) {
+    return value.size == strlen("k0/v1000") && value.data[4] < '3';
 }
 
 static weir_status recall(void *user, weir_processor *processor, const weir_bytes *timer,
@@ -58,11 +64,10 @@ static weir_status recall(void *user, weir_processor *processor, const weir_byte
     weir_buf *rows = weir_buf_new();
     for (const char *const *name = own_stores; *name; name++) {
         int64_t as_of_ms = strcmp(*name, "versions") == 0 ? SECOND + SECOND / 2 : 0;
-        weir_cursor *cursor =
-            weir_store_scan(weir_processor_store(processor, *name),
-                            WEIR_OPTIONS(query, .as_of_ms = as_of_ms, .limit = 3));
+        weir_cursor *cursor = weir_store_scan(weir_processor_store(processor, *name),
+                                              WEIR_OPTIONS(query, .as_of_ms = as_of_ms));
         for (const weir_record *row; (row = weir_cursor_next(cursor));)
-            concatenate(NULL, row, rows);
+            if (is_early(row->value)) concatenate(NULL, row, rows);
         weir_buf_append(rows, ";", 1);
     }
     weir_status status = weir_processor_forward(

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from confluent_kafka import TopicPartition
-from confluent_kafka.admin import ConfigResource, NewTopic
+from confluent_kafka.admin import ConfigResource, NewTopic, OffsetSpec
 
 from support.broker import TIMEOUT_S, Broker, Cluster, Record, wait_until
 
@@ -100,14 +100,18 @@ def idle_topics(topics):
 
 
 def transactions(index, partition):
-    """The partition's records, cut where a commit marker is to take an offset. What was trimmed
-    away is made up, to be trimmed again."""
-    records = dict.fromkeys(range(partition["low"]), Record(b"trimmed", b"", 1, index))
+    """Lists of records that fill the partition's offsets, if they are committed and aborted by
+    turns: each also takes an offset for its marker. What was trimmed or aborted is made up."""
+    filler = Record(b"filler", b"", 1, index)
+    records = dict.fromkeys(range(partition["low"]), filler)
     for offset, timestamp, key, value, *headers in partition["messages"]:
         headers = [(name, as_bytes(content)) for name, content in headers]
         records[offset] = Record(as_bytes(key), as_bytes(value), timestamp, index, headers)
-    runs = groupby(range(partition["high"]), records.__contains__)
-    return [[records[offset] for offset in run] for is_record, run in runs if is_record]
+    turns = [] if 0 in records else [[]]
+    for is_record, run in groupby(range(partition["high"]), records.__contains__):
+        markers = 2 if turns and turns[-1] else 1
+        turns.append([records[o] for o in run] if is_record else [filler for _ in run][markers:])
+    return turns
 
 
 def write(broker, topics):
@@ -116,16 +120,28 @@ def write(broker, topics):
     places = [(n, i, p) for n, t in topics.items() for i, p in enumerate(t["partitions"])]
     for name, index, partition in places:
         runs = [[(name, record) for record in run] for run in transactions(index, partition)]
-        is_plain = sum(map(len, runs)) == partition["high"]
+        is_plain = len(runs[0]) == partition["high"]
         rounds.append([] if is_plain else runs)
         send(plain, runs if is_plain else [])
     assert plain.flush(TIMEOUT_S) == 0
     producer = broker.producer({"transactional.id": "fixture", "linger.ms": 20})
     producer.init_transactions(TIMEOUT_S)
-    for runs in zip_longest(*rounds, fillvalue=[]):
+    for turn, runs in enumerate(zip_longest(*rounds, fillvalue=[])):
         producer.begin_transaction()
         send(producer, runs)
-        producer.commit_transaction(TIMEOUT_S)
+        assert producer.flush(TIMEOUT_S) == 0
+        (producer.abort_transaction if turn % 2 else producer.commit_transaction)(TIMEOUT_S)
+
+    def is_written():
+        """Markers are written after their transaction has ended."""
+        asked = {TopicPartition(name, index): OffsetSpec.latest() for name, index, _ in places}
+        ends = {
+            (at.topic, at.partition): end.result().offset
+            for at, end in broker.admin.list_offsets(asked).items()
+        }
+        return all(ends[name, index] == p["high"] for name, index, p in places)
+
+    wait_until(is_written, "the offsets of the dump")
     trims = [TopicPartition(name, index, p["low"]) for name, index, p in places if p["low"]]
     for done in broker.admin.delete_records(trims).values() if trims else []:
         done.result()
