@@ -109,8 +109,8 @@ def transactions(index, partition):
         records[offset] = Record(as_bytes(key), as_bytes(value), timestamp, index, headers)
     turns = [] if 0 in records else [[]]
     for is_record, run in groupby(range(partition["high"]), records.__contains__):
-        markers = 2 if turns and turns[-1] else 1
-        turns.append([records[o] for o in run] if is_record else [filler for _ in run][markers:])
+        markers = 0 if is_record else 2 if turns[-1] else 1
+        turns.append([records.get(offset, filler) for offset in run][markers:])
     return turns
 
 
@@ -121,6 +121,8 @@ def write(broker, topics):
     for name, index, partition in places:
         runs = [[(name, record) for record in run] for run in transactions(index, partition)]
         is_plain = len(runs[0]) == partition["high"]
+        fits = is_plain or sum(len(run) + 1 for run in runs if run) == partition["high"]
+        assert fits, f"{name} has a marker of an empty transaction; record the fixture again"
         rounds.append([] if is_plain else runs)
         send(plain, runs if is_plain else [])
     assert plain.flush(TIMEOUT_S) == 0
