@@ -318,6 +318,14 @@ static void add_process(world *w) {
     p->start_ms += ONE_OF(d, 0, 0, 3000);
 }
 
+/* About what its parts take while they are empty. A pool with less commits after every record. */
+static size_t bookkeeping_bytes(const scenario *s) {
+    const weir_graph *graph = s->builder;
+    size_t parts = 0;
+    for (size_t i = 0; i < graph->node_count; i++) parts += graph->nodes[i]->state.part_count;
+    return parts * (size_t)s->width << 10;
+}
+
 static void create_topics(world *w) {
     const scenario *s = w->scenario;
     for (source_id id = 0; id < SOURCE_COUNT; id++)
@@ -365,6 +373,7 @@ void weir_world_init(world *w, const scenario *s, world_options options) {
         if (s->crowded) broker.max_batch = 500;
         broker.max_message_bytes = (size_t)ONE_OF(d, 16 << 10, 1 << 20);
         w->pool_bytes = (size_t)(ONE_OF(d, 0, 16 << 10, 48 << 10) * (s->width + 1));
+        if (w->pool_bytes) w->pool_bytes += bookkeeping_bytes(s);
         if (s->crowded) w->pool_bytes *= 8; /* or it takes longer than a recovery may */
         w->queue_bytes = (size_t)ONE_OF(d, 0, 4 << 10);
     }
