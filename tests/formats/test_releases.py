@@ -8,6 +8,8 @@ from support.broker import Record
 
 pytestmark = pytest.mark.parametrize("release", sorted(abi.pinned()))
 
+MARKERS = 2  # a checkpoint may lie just before the last commit marker of each partition
+
 # The topic, the part of a message that leads with the version, and the words of the refusal. Each
 # is read earlier in a start than those before it, so these can stay in place.
 NEWER = [
@@ -43,7 +45,7 @@ def test_the_fixture_has_something_everywhere(release):
 
 def test_it_carries_on_from_the_topics_alone(release, every_store, tmp_path):
     with fixture.new_broker() as broker:
-        assert carry_on(release, every_store, broker, tmp_path) > 0
+        assert carry_on(release, every_store, broker, tmp_path) > MARKERS
 
 
 def test_it_carries_on_from_the_folder_but_not_from_newer_formats(release, every_store, tmp_path):
@@ -53,7 +55,7 @@ def test_it_carries_on_from_the_folder_but_not_from_newer_formats(release, every
 
     fixture.Fixture(release).unpack_state(tmp_path)
     with fixture.new_broker() as broker:
-        assert carry_on(release, every_store, broker, tmp_path) == 0
+        assert carry_on(release, every_store, broker, tmp_path) <= MARKERS
 
         for name, part, words in NEWER:
             last = broker.read(f"{fixture.APP}-{name}")[-1]
