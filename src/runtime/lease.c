@@ -172,9 +172,10 @@ static weir_status begin_replay(weir_lease *lease, weir_tap *tap, weir_error **e
                           tap->topic->name, flaw);
         WEIR_TRY(pool_failure(lease, weir_state_wipe(tap->state), error));
     }
-    if (flaw || tap->replaying.offset < 0)
-        tap->replaying = (weir_checkpoint){.offset = tap->low,
-                                           .topic_id = listing_of(lease, tap)->enrolment->stamp};
+    if (flaw || tap->replaying.offset < 0) {
+        tap->replaying = (weir_checkpoint){tap->low, listing_of(lease, tap)->enrolment->stamp};
+        weir_state_rebuild_from(tap->state, tap->low);
+    }
     tap->position = tap->replaying.offset;
     weir_instance_lock(instance);
     tap->restored = 0;
@@ -267,6 +268,13 @@ static weir_status restore(weir_lease *lease, bool *busy, weir_error **error) {
         weir_tap *tap = &lease->taps[i];
         if (tap->feed && !weir_kv_pool_is_full(worker->pool))
             WEIR_TRY(replay_batch(lease, tap, busy, error));
+        if (!tap->feed && !weir_state_is_whole(tap->state))
+            return weir_fail(
+                error, WEIR_CORRUPT,
+                "records that Weir still needs were deleted from partition %d of topic "
+                "'%s', by hand or by its retention, so its state cannot be rebuilt; "
+                "run it where its state folder is intact, or start over with `weir reset`",
+                tap->partition, tap->topic->name);
         is_whole &= !tap->feed;
         replayed += tap->restored;
     }

@@ -142,8 +142,11 @@ static void take_stock(weir_task *task) {
     }
     weir_standing standing = weir_merge_standing(task->merges, context->wall_ms);
     bool all_read = standing.frontier_ms == WEIR_END_OF_TIME;
-    context->time_ms =
-        weir_max(context->time_ms, all_read ? standing.latest_ms : standing.frontier_ms);
+    /* A record that is next moves time itself, so that timers fire after it however runs are cut.
+     */
+    if (!weir_merge_choose(task->merges))
+        context->time_ms =
+            weir_max(context->time_ms, all_read ? standing.latest_ms : standing.frontier_ms);
     context->drained_ms = standing.drained_ms;
     context->quiet = standing.quiet;
     context->restless |= task->ticks_first;

@@ -9,7 +9,7 @@
 enum {
     FORMAT_VERSION = 1,
     COPIES_BIT = 0x80, /* the block is from a rewrite, and changes nothing */
-    KEY_BYTES = 18,
+    KEY_BYTES = 26,
     SIZES_BYTES = 10, /* the two varints of an entry, at their longest */
     MAX_BLOCK_BYTES = 256 << 10,
     PREFETCH_AHEAD = 8,
@@ -61,7 +61,10 @@ static weir_status send_block(logging *l) {
     weir_bytes block = weir_buf_bytes(l->block);
     uint8_t key[KEY_BYTES] = {FORMAT_VERSION, l->kind};
     weir_put_i64(key + 2, weir_max(l->state->reached.offset, 0));
-    weir_put_i64(key + 10, checksum(key, block));
+    weir_trim *trim = &l->state->trim;
+    trim->announced = weir_max(trim->announced, trim->start.offset);
+    weir_put_i64(key + 10, trim->announced);
+    weir_put_i64(key + 18, checksum(key, block));
     const weir_message message = {.topic = l->state->changelog,
                                   .key = {key, sizeof key},
                                   .value = block,
@@ -164,6 +167,7 @@ static weir_status apply_block(weir_kv *kv, const weir_message *message) {
     bool has_copies = message->key.data[1] & COPIES_BIT;
     bool is_outdated = has_copies && weir_get_i64(message->key.data + 2) <= state->changed_at;
     if (!has_copies) state->changed_at = message->offset;
+    state->trim.announced = weir_max(state->trim.announced, weir_get_i64(message->key.data + 10));
     note_block(state, message->value);
     weir_reader ahead = weir_reader_of(message->value);
     weir_reader reader = ahead;
@@ -186,7 +190,7 @@ static weir_status apply_message(weir_state *state, const weir_message *message)
     weir_bytes key = message->key;
     if (key.size && key.data[0] > FORMAT_VERSION) return WEIR_INCOMPATIBLE;
     if (key.size != KEY_BYTES || key.data[0] != FORMAT_VERSION || !message->value.data ||
-        weir_get_i64(key.data + 10) != checksum(key.data, message->value))
+        weir_get_i64(key.data + 18) != checksum(key.data, message->value))
         return WEIR_CORRUPT;
     size_t index = key.data[1] & (COPIES_BIT - 1);
     if (index >= state->spec->part_count || !state->parts[index].logged) return WEIR_CORRUPT;

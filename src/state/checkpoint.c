@@ -124,5 +124,13 @@ void weir_checkpoint_reach(weir_state *state, const weir_checkpoint *reached) {
 }
 
 int64_t weir_state_trim_offset(const weir_state *state) {
-    return state->trim.start.offset;
+    return state->trim.announced;
+}
+
+void weir_state_rebuild_from(weir_state *state, int64_t offset) {
+    state->trim.read_from = offset;
+}
+
+bool weir_state_is_whole(const weir_state *state) {
+    return state->trim.read_from <= state->trim.announced;
 }

@@ -54,6 +54,11 @@ weir_status weir_state_bind(weir_state *state, const weir_topic *changelog,
 /* Empties it, in memory and on disk, when the changelog does not continue its checkpoint. */
 weir_status weir_state_wipe(weir_state *state);
 
+/* An empty state is to be replayed from `offset`, the first that its changelog still has. */
+void weir_state_rebuild_from(weir_state *state, int64_t offset);
+/* After a replay to the end: false if messages that it needed had been deleted. */
+bool weir_state_is_whole(const weir_state *state);
+
 /* Applies committed messages, in order; there may be none. `reached` is the place after them. It
  * maintains the pool, and waits for the disk if that is full. WEIR_CORRUPT for a damaged message,
  * WEIR_INCOMPATIBLE for one from a later release. */

@@ -4,7 +4,7 @@
 
 void weir_trim_init(weir_trim *trim) {
     trim->start = (weir_log_place){0, 0};
-    trim->end_bytes = 0;
+    trim->announced = trim->read_from = trim->end_bytes = 0;
     trim->count = 0;
     for (size_t i = 0; i < WEIR_MAX_PARTS; i++) trim->newest_ms[i] = WEIR_NO_TIME;
 }
@@ -64,6 +64,7 @@ weir_log_place weir_log_place_read(weir_reader *reader) {
 }
 
 uint8_t *weir_trim_put(uint8_t *at, const weir_trim *trim, size_t part_count) {
+    at = put_number(put_number(at, trim->announced), trim->read_from);
     at = put_number(weir_log_place_put(at, trim->start), trim->end_bytes);
     *at++ = (uint8_t)trim->count;
     for (const weir_trim_mark *mark = trim->marks; mark < trim->marks + trim->count; mark++) {
@@ -75,6 +76,8 @@ uint8_t *weir_trim_put(uint8_t *at, const weir_trim *trim, size_t part_count) {
 
 void weir_trim_read(weir_reader *reader, weir_trim *trim, size_t part_count) {
     weir_trim_init(trim);
+    trim->announced = weir_read_i64(reader);
+    trim->read_from = weir_read_i64(reader);
     trim->start = weir_log_place_read(reader);
     int64_t end_bytes = weir_read_i64(reader);
     size_t count = weir_read_u8(reader);

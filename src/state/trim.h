@@ -6,7 +6,7 @@
 
 enum {
     WEIR_TRIM_MARKS = 16,
-    WEIR_TRIM_MAX_BYTES = 25 + WEIR_TRIM_MARKS * 8 * (2 + WEIR_MAX_PARTS),
+    WEIR_TRIM_MAX_BYTES = 41 + WEIR_TRIM_MARKS * 8 * (2 + WEIR_MAX_PARTS),
 };
 
 typedef struct weir_log_place {
@@ -24,6 +24,10 @@ typedef struct weir_trim_mark {
 
 typedef struct weir_trim {
     weir_log_place start; /* nothing below it is needed */
+    /* The greatest `start` that a message gives. Trimming goes no further, so a reader can tell
+     * whether what it could not read was needed. */
+    int64_t announced;
+    int64_t read_from; /* where this copy of the state began to read */
     int64_t end_bytes;
     int64_t newest_ms[WEIR_MAX_PARTS];
     weir_trim_mark marks[WEIR_TRIM_MARKS];

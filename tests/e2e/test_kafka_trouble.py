@@ -89,6 +89,17 @@ def test_input_deleted_before_it_was_read(shop):
     assert text(shop.read("copies")) == [order(n)[:2] for n in [*range(10), *range(14, 20)]]
 
 
+def test_a_changelog_that_lost_its_start_is_not_rebuilt_from(shop):
+    shop.create("counts", partitions=1).order(10).run()
+    shop.order(10).run()
+    changelog = f"{shop.app}-counts-changelog"
+    for done in shop.broker.admin.delete_records([TopicPartition(changelog, 0, 1)]).values():
+        done.result()
+    shop.order(10).run()  # its own copy is whole
+    message = only_error(shop.start(state="empty").wait(status=1).log)
+    assert changelog in message and "cannot be rebuilt" in message
+
+
 def test_a_source_that_grows_stops_the_application(shop):
     instance = shop.create("counts").order(10).start().wait_for(phase="running", lag=0)
     orders = shop.topic("orders")

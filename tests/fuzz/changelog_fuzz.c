@@ -17,17 +17,18 @@ static void require(bool condition) {
 }
 
 /* No fuzzer would guess a checksum, so a key of two or three bytes is given the rest. */
-static weir_bytes completed(weir_bytes key, weir_bytes value, uint8_t room[18]) {
+static weir_bytes completed(weir_bytes key, weir_bytes value, uint8_t room[26]) {
     if (key.size < 2 || key.size > 3 || !value.data) return key;
     memcpy(room, key.data, 2);
     weir_put_i64(room + 2, key.size == 3 ? key.data[2] : 0);
-    weir_put_i64(room + 10, (int64_t)weir_hash(value, weir_hash(weir_bytes_of(room, 10), 0)));
-    return weir_bytes_of(room, 18);
+    weir_put_i64(room + 10, 0);
+    weir_put_i64(room + 18, (int64_t)weir_hash(value, weir_hash(weir_bytes_of(room, 18), 0)));
+    return weir_bytes_of(room, 26);
 }
 
 static bool replay(weir_kv_pool *pool, weir_disk *disk, weir_state *state, weir_reader input) {
     for (int64_t offset = 1; input.left && !input.bad; offset++) {
-        uint8_t room[18];
+        uint8_t room[26];
         weir_message message = {.key = weir_read_sized(&input), .offset = offset - 1};
         message.value = weir_read_sized(&input);
         message.key = completed(message.key, message.value, room);

@@ -153,9 +153,9 @@ TEST(delimited_quotes_as_the_dialect_does) {
     CHECK(read_text, {"1", "!1 cells, but there are 2"}, {"1|a|b", "!3 cells"}, {"", "!empty"},
           {"1|\"a", "!never closed"}, {"1|\"a\"b", "!follows"}, {"1|a\n2|b", "!more than one line"},
           {" 1|a", "!column N"}, {"1|\xff", "!UTF-8"});
-    use("DELIMITED", (weir_encoding){.delimiter = '|',
-                                     .columns = ROW_OF(&pool, COLUMN("B", PLAIN(BYTES)))});
-    CHECK(read_text, {"\"\r\"", "B=null"});
+    use("DELIMITED",
+        (weir_encoding){.delimiter = '|', .columns = ROW_OF(&pool, COLUMN("B", PLAIN(BYTES)))});
+    assert_string_equal(read_text("\"\r\""), ""); /* null, as an empty cell is */
 }
 
 TEST(kafka_is_big_endian) {

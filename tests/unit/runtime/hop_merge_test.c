@@ -162,6 +162,14 @@ static void a_quiet_from_before_the_start_lets_no_row_overtake(void **state) {
     assert_string_equal(run(r), "A+old@10");
 }
 
+static void time_does_not_run_ahead_of_the_next_record(void **state) {
+    rig *r = *state;
+    send_block(r, 1, 5, 0, QUIET);
+    send_block(r, 0, 10, 2, QUIET);
+    assert_int_equal(weir_slot_run(r->slot, r->wall_ms, 1, &(size_t){0}, NULL), WEIR_OK);
+    assert_int_equal(weir_slot_time(r->slot), 10);
+}
+
 static void live_records_do_not_wait_for_a_drained_sender(void **state) {
     rig *r = *state;
     send_block(r, 1, 5, 0, DRAINED);
@@ -258,6 +266,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_backfill_meets_the_rows_of_its_time),
         TEST(a_quiet_from_before_the_start_lets_no_row_overtake),
+        TEST(time_does_not_run_ahead_of_the_next_record),
         TEST(live_records_do_not_wait_for_a_drained_sender),
         TEST(a_row_does_not_overtake_a_record_in_flight),
         TEST(a_sender_far_ahead_is_not_starved_by_a_busy_table),

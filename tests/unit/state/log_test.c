@@ -52,6 +52,7 @@ static void lose_disk(test_worker *w) {
     weir_ramdisk_free(w->options.medium);
     w->options.medium = weir_ramdisk_new(2);
     assert_ok(test_worker_open(w, NULL));
+    weir_state_rebuild_from(w->state, w->log.whole_from);
     assert_ok(test_worker_restore(w));
 }
 
@@ -89,9 +90,9 @@ static void blocks_have_a_stable_format(void **fixture) {
     assert_ok(weir_kv_put(part(w, QUEUE), BYTES("\0\0\0\0\0\0\0\5k"), BYTES("v"), WEIR_NULL));
     assert_ok(test_worker_commit(w));
     assert_block(w, 0, BYTES("\12\0\0\0\0\0\0\0\5k\2v"));
-    assert_int_equal(w->log.messages[0].key.size, 18);
+    assert_int_equal(w->log.messages[0].key.size, 26);
     assert_memory_equal(w->log.messages[0].key.data,
-                        "\1\1\0\0\0\0\0\0\0\0\xfa\x6c\x8b\x58\xb0\x99\x30\x03", 18);
+                        "\1\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\xc5\xe5\xac\x38\x9c\xe3\x20\x2a", 26);
 }
 
 /* The rig checks each message against the limit. */
@@ -103,7 +104,7 @@ static void whatever_fits_can_be_logged(void **fixture) {
             assert_ok(test_put(part(w, index), 0, (int64_t)size % 7, size));
             if (size % 5 == 0) assert_ok(test_worker_commit(w));
         }
-        assert_in_range(size, MAX_MESSAGE - 50, MAX_MESSAGE);
+        assert_in_range(size, MAX_MESSAGE - 58, MAX_MESSAGE);
         assert_ok(test_worker_commit(w));
         assert_int_equal(test_put(part(w, index), 0, 99, size), WEIR_TOO_LARGE);
         assert_false(weir_state_has_changes(w->state));
@@ -120,16 +121,17 @@ static void assert_refused(test_worker *w, weir_bytes key, weir_bytes value, wei
     restart(w);
 }
 
-static weir_bytes key_for(uint8_t key[18], uint8_t kind, int64_t offset, weir_bytes block) {
+static weir_bytes key_for(uint8_t key[26], uint8_t kind, int64_t offset, weir_bytes block) {
     key[0] = 1;
     key[1] = kind;
     weir_put_i64(key + 2, offset);
-    weir_put_i64(key + 10, (int64_t)weir_hash(block, weir_hash(weir_bytes_of(key, 10), 0)));
-    return weir_bytes_of(key, 18);
+    weir_put_i64(key + 10, 0);
+    weir_put_i64(key + 18, (int64_t)weir_hash(block, weir_hash(weir_bytes_of(key, 18), 0)));
+    return weir_bytes_of(key, 26);
 }
 
 static void assert_block_refused(test_worker *w, uint8_t kind, weir_bytes block) {
-    uint8_t key[18];
+    uint8_t key[26];
     assert_refused(w, key_for(key, kind, 0, block), block, WEIR_CORRUPT);
 }
 
@@ -269,6 +271,8 @@ static void expiry_never_trims_an_untimed_value(void **fixture) {
     assert_ok(test_worker_fill(w, WINDOWS, 3, 5, 8));
     assert_ok(weir_kv_expire(part(w, WINDOWS), INT64_MAX));
     assert_ok(test_worker_commit(w));
+    assert_int_equal(weir_state_trim_offset(w->state), 0); /* no message has announced it */
+    assert_ok(test_worker_fill(w, KEYED, 2, 3, 8));
     assert_int_equal(weir_state_trim_offset(w->state), 1);
 }
 
@@ -287,6 +291,7 @@ static void update_a_few_of(test_worker *w, int64_t rows, int64_t restart_every)
     }
     assert_true(w->log.whole_from > w->log.end / 2);
     lose_disk(w);
+    assert_true(weir_state_is_whole(w->state));
     for (int64_t id = 0; id < rows; id++) {
         assert_int_equal(test_holds(part(w, KEYED), 0, id, 100), id < rows - 1);
         assert_ok(test_worker_tick(w));
@@ -307,11 +312,22 @@ static void a_state_that_only_grows_is_not_rewritten(void **fixture) {
     assert_int_equal(trim(w), 20000 * 118);
 }
 
+static void a_rebuild_notices_what_others_deleted(void **fixture) {
+    test_worker *w = *fixture;
+    assert_ok(test_worker_fill(w, KEYED, 0, 200, 8));
+    test_log_trim(&w->log, 1);
+    lose_disk(w);
+    assert_false(weir_state_is_whole(w->state));
+    assert_ok(weir_kv_pool_flush(w->pool));
+    restart(w);
+    assert_false(weir_state_is_whole(w->state));
+}
+
 static void late_copies_do_not_undo_changes(void **fixture) {
     test_worker *w = *fixture;
     put_text(w, "a", "new");
     assert_ok(test_worker_commit(w));
-    uint8_t key[18];
+    uint8_t key[26];
     weir_bytes copies = BYTES("\2a\4old\2b\4old");
     assert_ok(test_log_append(&w->log, (weir_message){.topic = &w->log.topic,
                                                       .key = key_for(key, 0x80, 0, copies),
@@ -387,6 +403,7 @@ int main(void) {
         TEST(endless_updates_leave_the_changelog_short),
         TEST(a_spilled_state_is_rewritten_across_restarts),
         TEST(a_state_that_only_grows_is_not_rewritten),
+        TEST(a_rebuild_notices_what_others_deleted),
         TEST(late_copies_do_not_undo_changes),
         TEST(a_batch_may_exceed_the_pool),
         TEST(a_partition_has_one_owner_on_a_disk),
