@@ -9,6 +9,7 @@ from support.broker import Record
 pytestmark = pytest.mark.parametrize("release", sorted(abi.pinned()))
 
 MARKERS = 2  # a checkpoint may lie just before the last commit marker of each partition
+TRIMMED_AWAY = Record(None, b"\xfe")  # stands in for the last block of a hop that is now empty
 
 # The topic, the part of a message that leads with the version, and the words of the refusal. Each
 # is read earlier in a start than those before it, so these can stay in place.
@@ -58,7 +59,7 @@ def test_it_carries_on_from_the_folder_but_not_from_newer_formats(release, every
         assert carry_on(release, every_store, broker, tmp_path) <= MARKERS
 
         for name, part, words in NEWER:
-            last = broker.read(f"{fixture.APP}-{name}")[-1]
+            last = (broker.read(f"{fixture.APP}-{name}") or [TRIMMED_AWAY])[-1]
             data = getattr(last, part)
             newer = last._replace(**{part: bytes([data[0] + 1]) + data[1:]})
             broker.produce(f"{fixture.APP}-{name}", [Record(*newer[:4])])

@@ -165,6 +165,7 @@ static void a_quiet_from_before_the_start_lets_no_row_overtake(void **state) {
 static void time_does_not_run_ahead_of_the_next_record(void **state) {
     rig *r = *state;
     send_block(r, 1, 5, 0, QUIET);
+    run(r);
     send_block(r, 0, 10, 2, QUIET);
     assert_int_equal(weir_slot_run(r->slot, r->wall_ms, 1, &(size_t){0}, NULL), WEIR_OK);
     assert_int_equal(weir_slot_time(r->slot), 10);
