@@ -118,7 +118,7 @@ weir_status weir_lease_advance(weir_lease *lease, bool *busy, weir_error **error
 void weir_lease_stop(weir_lease *lease);
 void weir_lease_rewind(weir_lease *lease);
 
-/* Hands the slot one batch of each input that it wants. */
+/* Hands the slot a batch of each input that it wants, or a few of a hop. */
 weir_status weir_lease_fetch(weir_lease *lease, bool *busy, weir_error **error);
 /* Compares its feeds with what the broker last said. False if one has stalled. */
 bool weir_lease_review(weir_lease *lease);

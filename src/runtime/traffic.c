@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MISSING_TOPIC_MS = 5000 };
+enum { MISSING_TOPIC_MS = 5000, HOP_BATCHES = 4 };
 
 /* ---- In ---- */
 
@@ -44,8 +44,16 @@ static weir_status fetch_input(weir_lease *lease, size_t input, bool *busy, weir
 }
 
 weir_status weir_lease_fetch(weir_lease *lease, bool *busy, weir_error **error) {
-    for (size_t i = 0; i < lease->input_count; i++)
-        if (weir_slot_wants(lease->slot, i)) WEIR_TRY(fetch_input(lease, i, busy, error));
+    for (size_t i = 0; i < lease->input_count; i++) {
+        const weir_tap *tap = &lease->taps[i];
+        /* A hop's batch may hold only reports, and each commit of its senders adds more. */
+        int left = tap->topic->role == WEIR_ROLE_HOP ? HOP_BATCHES : 1;
+        for (int64_t before = -1;
+             left-- && before < tap->position && weir_slot_wants(lease->slot, i);) {
+            before = tap->position;
+            WEIR_TRY(fetch_input(lease, i, busy, error));
+        }
+    }
     return WEIR_OK;
 }
 

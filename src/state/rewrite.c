@@ -6,7 +6,7 @@ enum {
      * commit, so a steady stream of updates pays half a byte for each that it logs. */
     GROWTH = 3,
     PACE = 2,
-    MAX_FLOOR_BYTES = 1 << 20
+    MAX_FLOOR_BYTES = 4 << 20
 };
 
 void weir_rewrite_reset(weir_rewrite *rewrite, weir_heap *heap) {
@@ -15,7 +15,7 @@ void weir_rewrite_reset(weir_rewrite *rewrite, weir_heap *heap) {
 }
 
 static int64_t floor_bytes(const weir_state *state) {
-    return weir_min((int64_t)(state->pool->share_bytes / 256), MAX_FLOOR_BYTES);
+    return weir_min((int64_t)(state->pool->share_bytes / 64), MAX_FLOOR_BYTES);
 }
 
 /* The disk is compressed, so for a spilled state the last rewrite may be the better measure. */
@@ -108,7 +108,7 @@ weir_status weir_rewrite_slice(weir_state *state, weir_relog_fn relog, void *use
     if (!has_more(state)) return WEIR_OK;
     weir_medium *medium = weir_disk_medium(state->pool->disk);
     slicing s = {relog, user, medium->ops->cursor_new(medium),
-                 weir_max((int64_t)state->open_bytes * PACE, floor_bytes(state) / 16)};
+                 weir_max((int64_t)state->open_bytes * PACE, floor_bytes(state) / 64)};
     if (!s.cursor) return WEIR_NO_MEMORY;
     weir_status status = WEIR_OK;
     while (status == WEIR_OK && s.room_bytes > 0 && has_more(state))

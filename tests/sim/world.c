@@ -321,9 +321,9 @@ static void add_process(world *w) {
 /* About what its parts take while they are empty. A pool with less commits after every record. */
 static size_t bookkeeping_bytes(const scenario *s) {
     const weir_graph *graph = s->builder;
-    size_t parts = 0;
+    size_t parts = 1; /* the progress */
     for (size_t i = 0; i < graph->node_count; i++) parts += graph->nodes[i]->state.part_count;
-    return parts * (size_t)s->width << 10;
+    return parts * (size_t)s->width << 11;
 }
 
 static void create_topics(world *w) {
