@@ -69,18 +69,14 @@ static bool split(weir_cells *table, weir_stock *stock) {
     bool whole = true;
     for (size_t i = 0; i < count; i++)
         if (!halve(&table->shards[i], &shards[2 * i], stock, 31 - table->bits)) whole = false;
-    weir_stock_give(stock, table->shards, count * sizeof *shards);
+    if (table->bits) weir_stock_give(stock, table->shards, count * sizeof *shards);
     table->shards = shards;
     table->bits++;
     return whole;
 }
 
 static bool make_room(weir_cells *table, weir_stock *stock, uint32_t hash) {
-    if (!table->shards) {
-        table->shards = weir_stock_take(stock, sizeof(weir_shard));
-        if (!table->shards) return false;
-        table->shards[0] = (weir_shard){0};
-    }
+    if (!table->shards) table->shards = &table->first;
     weir_shard *shard = weir_shard_of(table, hash);
     /* The average decides, so that keys which crowd one shard cannot multiply the others. */
     bool crowded = table->count >> table->bits > SPLIT_CAPACITY / 2;
@@ -133,6 +129,6 @@ void weir_cells_visit(const weir_cells *table, weir_item_fn visit, void *user) {
 
 void weir_cells_release(weir_cells *table, weir_stock *stock) {
     for (size_t i = 0; i < shard_count(table); i++) release_shard(&table->shards[i], stock);
-    weir_stock_give(stock, table->shards, shard_count(table) * sizeof(weir_shard));
+    if (table->bits) weir_stock_give(stock, table->shards, shard_count(table) * sizeof(weir_shard));
     *table = (weir_cells){0};
 }

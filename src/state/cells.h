@@ -19,6 +19,7 @@ typedef struct weir_shard {
 
 typedef struct weir_cells {
     weir_shard *shards; /* chosen by the top `bits` of the hash; NULL until the first item */
+    weir_shard first;   /* while it is the only one; so a table with items does not move */
     size_t count;
     unsigned bits;
 } weir_cells;

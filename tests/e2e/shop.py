@@ -49,7 +49,7 @@ class Instance:
         return self.err.read_text()
 
     def assert_alive(self):
-        assert self.process.poll() is None, f"it gave up:\n{self.log[-4000:]}"
+        assert self.process.poll() is None, f"it ended with {self.process.returncode}:\n{self.log[-4000:]}"
 
     def wait_for(self, **wanted):
         """Waits until its report has these values."""
