@@ -61,7 +61,8 @@ def broker(tmp_path_factory):
     if address := os.environ.get("WEIR_BROKERS"):
         yield Broker(address)
         return
-    with closing(Cluster(tmp_path_factory.mktemp("kafka"))) as cluster:
+    never_compact = "log.cleaner.backoff.ms=86400000"
+    with closing(Cluster(tmp_path_factory.mktemp("kafka"), never_compact)) as cluster:
         yield Broker(cluster.address)
 
 

@@ -34,7 +34,7 @@ def test_the_soname(build, library):
     assert f"soname: [{library}.so.0]" in dynamic_section(build / f"{library}.so")
 
 
-def test_libweir_links_three_libraries_and_the_runtime(build):
+def test_libweir_links_two_libraries_and_the_runtime(build):
     needed = set(re.findall(r"NEEDED.*\[(?:lib)?([\w+]+)", dynamic_section(build / "libweir.so")))
     runtime = {"c", "m", "ld", "gcc_s", "asan", "ubsan", "tsan"}
-    assert needed - runtime == {"rdkafka", "rocksdb", "xxhash"}
+    assert needed - runtime == {"rdkafka", "rocksdb"}  # xxHash is compiled in
