@@ -49,7 +49,8 @@ class Instance:
         return self.err.read_text()
 
     def assert_alive(self):
-        assert self.process.poll() is None, f"it ended with {self.process.returncode}:\n{self.log[-4000:]}"
+        status = self.process.poll()
+        assert status is None, f"it ended with {status}:\n{self.log[-4000:]}"
 
     def wait_for(self, **wanted):
         """Waits until its report has these values."""
