@@ -15,6 +15,8 @@ typedef struct weir_relay {
     weir_handle *handle; /* NULL once it is abandoned, and then the thread frees this */
     rd_kafka_t *rk;      /* NULL once it is destroyed */
     char denial[WEIR_KAFKA_TEXT_SIZE];
+    weir_errand overdue; /* zeroed unless one has outstayed its limit */
+    pthread_t runner;    /* of the latest errand */
 } weir_relay;
 
 void *weir_handle_owner(void *opaque) {
@@ -142,8 +144,28 @@ weir_status weir_handle_open(weir_handle *handle, weir_client *client, weir_job 
     return status;
 }
 
+static bool ends_within(pthread_t thread, int seconds) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += seconds;
+    return pthread_timedjoin_np(thread, NULL, &until) == 0;
+}
+
+bool weir_handle_run(weir_handle *handle, const weir_errand *errand, int limit_s) {
+    weir_relay *relay = handle->relay;
+    if (pthread_create(&relay->runner, NULL, errand->run, errand->user) != 0)
+        errand->run(errand->user);
+    else if (!ends_within(relay->runner, limit_s))
+        relay->overdue = *errand;
+    return !relay->overdue.run;
+}
+
 static void *destroy(void *user) {
     weir_relay *relay = user;
+    if (relay->overdue.run) {
+        pthread_join(relay->runner, NULL);
+        relay->overdue.release(relay->overdue.user);
+    }
     rd_kafka_destroy_flags(relay->rk, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
     pthread_mutex_lock(&relay->lock);
     relay->rk = NULL;
@@ -155,10 +177,7 @@ static void *destroy(void *user) {
 
 /* False if the thread is left to finish by itself. */
 static bool await_destruction(weir_relay *relay, pthread_t thread) {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += DESTROY_S;
-    if (pthread_timedjoin_np(thread, NULL, &until) == 0) return true;
+    if (ends_within(thread, relay->overdue.run ? 0 : DESTROY_S)) return true;
     pthread_mutex_lock(&relay->lock);
     bool is_destroyed = !relay->rk;
     if (!is_destroyed) relay->handle = NULL;

@@ -88,6 +88,16 @@ void *weir_handle_owner(void *opaque);
 weir_status weir_handle_open(weir_handle *handle, weir_client *client, weir_job job,
                              const weir_tuning *tuning, void (*prepare)(rd_kafka_conf_t *),
                              weir_error **error);
+/* A call on a handle that may never return. It must use nothing but the handle and `user`. */
+typedef struct weir_errand {
+    void *(*run)(void *user);
+    void (*release)(void *user);
+    void *user;
+} weir_errand;
+
+/* Runs it on another thread. False if it has not ended in time: then the handle owns `user`, and
+ * can only be polled and closed. */
+bool weir_handle_run(weir_handle *handle, const weir_errand *errand, int limit_s);
 /* Takes a few seconds at most. */
 void weir_handle_close(weir_handle *handle);
 /* The topic that a transaction was not allowed to write, which only librdkafka's log names. */

@@ -13,6 +13,7 @@ enum {
     TRANSACTION_MS = 10000,
     WAIT_MS = 1000,         /* for calls that carry on in the background */
     OFFSETS_WAIT_MS = 5000, /* this one starts again when it is repeated */
+    OFFSETS_LIMIT_S = 7,
     ROOM_WAIT_MS = 5,
     FRAMING_BYTES = 256,
     DEFAULT_MESSAGE_BYTES = 1000000,
@@ -375,27 +376,79 @@ weir_outcome weir_producer_begin(weir_link *base, weir_error **error) {
     return judge(link, rd_kafka_begin_transaction(link->producer.rk), error);
 }
 
-static weir_outcome commit_as_member(weir_kafka_link *link, rd_kafka_topic_partition_list_t *list,
-                                     weir_error **error) {
-    rd_kafka_resp_err_t code = rd_kafka_commit(link->member.rk, list, 0);
-    for (int i = 0; !code && i < list->cnt; i++) code = list->elems[i].err;
+static rd_kafka_resp_err_t first_error(rd_kafka_event_t *reply) {
+    rd_kafka_resp_err_t code = rd_kafka_event_error(reply);
+    const rd_kafka_topic_partition_list_t *list = rd_kafka_event_topic_partition_list(reply);
+    for (int i = 0; !code && list && i < list->cnt; i++) code = list->elems[i].err;
+    return code;
+}
+
+/* The blocking form of this call has no timeout. */
+static weir_outcome commit_as_member(weir_kafka_link *link, const weir_position *offsets,
+                                     size_t count, weir_error **error) {
+    rd_kafka_topic_partition_list_t *list = weir_kafka_list(offsets, count);
+    rd_kafka_queue_t *queue = rd_kafka_queue_new(link->member.rk);
+    rd_kafka_resp_err_t code = rd_kafka_commit_queue(link->member.rk, list, queue, NULL, NULL);
+    rd_kafka_event_t *reply = code ? NULL : rd_kafka_queue_poll(queue, OFFSETS_WAIT_MS);
+    if (!code) code = reply ? first_error(reply) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+    rd_kafka_event_destroy(reply);
+    rd_kafka_queue_destroy(queue);
+    rd_kafka_topic_partition_list_destroy(list);
     if (!code) return WEIR_OUTCOME_DONE;
     weir_link_explain(link, rd_kafka_err2str(code));
+    if (code == RD_KAFKA_RESP_ERR__TIMED_OUT) return WEIR_OUTCOME_RETRY;
     return is_lasting(code) ? stop(link, code, NULL, error) : WEIR_OUTCOME_ABORT;
+}
+
+typedef struct offer {
+    rd_kafka_t *rk;
+    rd_kafka_topic_partition_list_t *list;
+    rd_kafka_consumer_group_metadata_t *group;
+    rd_kafka_error_t *failure;
+} offer;
+
+static void *make_offer(void *user) {
+    offer *o = user;
+    o->failure = rd_kafka_send_offsets_to_transaction(o->rk, o->list, o->group, OFFSETS_WAIT_MS);
+    return NULL;
+}
+
+static void free_offer(void *user) {
+    offer *o = user;
+    rd_kafka_topic_partition_list_destroy(o->list);
+    if (o->group) rd_kafka_consumer_group_metadata_destroy(o->group);
+    if (o->failure) rd_kafka_error_destroy(o->failure);
+    free(o);
+}
+
+/* Once the group's coordinator has died, librdkafka 2.14 can wait here for ever, whatever timeout
+ * it is given. The next producer fences the one that is left waiting. */
+static weir_outcome add_to_transaction(weir_kafka_link *link, const weir_position *offsets,
+                                       size_t count, weir_error **error) {
+    offer *o = malloc(sizeof *o);
+    if (!o) {
+        weir_fail_memory(error);
+        return WEIR_OUTCOME_STOP;
+    }
+    *o = (offer){link->producer.rk, weir_kafka_list(offsets, count), link->group, NULL};
+    if (!weir_handle_run(&link->producer, &(weir_errand){make_offer, free_offer, o},
+                         OFFSETS_LIMIT_S)) {
+        link->group = NULL;
+        weir_link_explain(link, "librdkafka did not return from sending offsets");
+        return WEIR_OUTCOME_FATAL;
+    }
+    rd_kafka_error_t *failure = o->failure;
+    o->failure = NULL;
+    o->group = NULL;
+    free_offer(o);
+    return judge(link, failure, error);
 }
 
 weir_outcome weir_producer_send_offsets(weir_link *base, const weir_position *offsets, size_t count,
                                         weir_error **error) {
     weir_kafka_link *link = (weir_kafka_link *)base;
-    rd_kafka_topic_partition_list_t *list = weir_kafka_list(offsets, count);
-    weir_outcome outcome = link->setup->transactional
-                               ? judge(link,
-                                       rd_kafka_send_offsets_to_transaction(
-                                           link->producer.rk, list, link->group, OFFSETS_WAIT_MS),
-                                       error)
-                               : commit_as_member(link, list, error);
-    rd_kafka_topic_partition_list_destroy(list);
-    return outcome;
+    return link->setup->transactional ? add_to_transaction(link, offsets, count, error)
+                                      : commit_as_member(link, offsets, count, error);
 }
 
 weir_outcome weir_producer_commit(weir_link *base, weir_error **error) {

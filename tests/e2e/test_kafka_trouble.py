@@ -4,6 +4,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import time
 from functools import partial
 
 import pytest
@@ -173,6 +174,19 @@ def test_a_quota_makes_transactions_smaller_until_they_fit(shop):
     wait_until(lambda: report("aborts"), "a timeout")
     stuck_at = report("lag")
     wait_until(lambda: 0 < report("lag") < stuck_at - 100, "smaller commits")
+
+
+@pytest.mark.parametrize("seconds", [8, 3600], ids=["late", "never"])
+def test_a_client_that_ignores_its_timeout_is_replaced(shop, monkeypatch, seconds):
+    monkeypatch.setenv("STALL_OFFSETS_S", str(seconds))
+    instance = shop.create("counts").order(300).start().wait_for(phase="running")
+    wait_until(lambda: len(shop.read("counts")) >= 300, "the first results")
+    shop.order(300)
+    wait_until(lambda: len(shop.read("counts")) >= 600, "the other results")
+    if seconds == 8:
+        time.sleep(2)  # by then the old producer has made its call
+    assert "did not return from sending offsets" in instance.stop().log
+    shop.check_counts()
 
 
 def test_a_record_that_the_broker_refuses(shop):
