@@ -70,7 +70,7 @@ def arrivals(reader: Any, count: int) -> dict[str, float]:
 
 def latencies_ms(sitting: Sitting, shop: Shop, topic: str, output: str) -> list[float]:
     """From handing a purchase to a producer, until a consumer reads its committed result."""
-    producer = sitting.broker.producer({"linger.ms": 0})
+    producer = sitting.broker.producer()
     count, sent = RATE * (SETTLING_SECONDS + SECONDS), {}
     with closing(reader_of(sitting, output)) as reader, ThreadPoolExecutor(1) as pool:
         reading = pool.submit(arrivals, reader, count)

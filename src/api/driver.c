@@ -84,8 +84,6 @@ weir_status weir_driver_push(weir_driver *driver, const weir_record *records, si
     const weir_channel *channel = NULL;
     for (size_t i = 0; i < count && status == WEIR_OK && mistake == WEIR_OK; i++) {
         const weir_record *record = record_at(records, i);
-        if (i > 0 && count - i > WEIR_FORESIGHT)
-            weir_driver_foresee(driver, record_at(records, i + WEIR_FORESIGHT));
         mistake = find_channel(driver, record, &channel, error);
         if (mistake == WEIR_OK) status = weir_driver_enter(driver, channel, record, -1, NULL);
     }

@@ -3,7 +3,7 @@
 #include "base/times.h"
 #include "kafka/handle.h"
 
-enum { BATCH_BYTES = 256 << 10, MOST_AT_ONCE = 64 };
+enum { BATCH_BYTES = 256 << 10, MOST_AT_ONCE = 64, MOST_FRAMING_BYTES = 32 };
 
 void weir_inbox_empty(weir_inbox *inbox) {
     for (size_t i = 0; i < inbox->fetched_count; i++) rd_kafka_message_destroy(inbox->fetched[i]);
@@ -32,6 +32,21 @@ static weir_status pack_headers(weir_inbox *inbox, const rd_kafka_headers_t *hea
     }
     message->headers.size = inbox->headers->size - start;
     return WEIR_OK;
+}
+
+/* librdkafka allocates a buffer just to find that a message has no headers. Messages point into
+ * the fetched batch, where a count of headers follows each value, so that byte can be read instead.
+ * It is read only if the next message lies right behind it, framed as on the wire. */
+static bool surely_lacks_headers(const rd_kafka_message_t *message,
+                                 const rd_kafka_message_t *next) {
+    if (!message->payload || next->err) return false;
+    const uint8_t *count = (const uint8_t *)message->payload + message->len;
+    const uint8_t *field = next->key ? next->key : next->payload;
+    uintptr_t gap = (uintptr_t)field - (uintptr_t)count;
+    if (gap < 2 || gap > MOST_FRAMING_BYTES) return false;
+    size_t last_size_byte = 2 * (next->key ? next->key_len : next->len); /* a zigzag varint */
+    while (last_size_byte > 127) last_size_byte >>= 7;
+    return *count == 0 && field[-1] == last_size_byte;
 }
 
 static void point_at_headers(weir_inbox *inbox, size_t count) {
@@ -109,6 +124,8 @@ weir_status weir_inbox_fill(weir_inbox *inbox, const weir_client *client, rd_kaf
                                   .offset = from->offset,
                                   .partition = from->partition};
         batch->end_offset = WEIR_NO_OFFSET;
+        if (i + 1 < inbox->fetched_count && surely_lacks_headers(from, inbox->fetched[i + 1]))
+            continue;
         rd_kafka_headers_t *headers = NULL;
         if (!rd_kafka_message_headers(from, &headers) &&
             pack_headers(inbox, headers, message) != WEIR_OK)

@@ -32,7 +32,7 @@ static const preset defaults[] = {
     {ALL, "enable.metrics.push", "false", NULL},
     {ALL, "log.connection.close", "false", NULL},
     {READERS, "check.crcs", "true", NULL},
-    {READERS, "fetch.wait.max.ms", "10", NULL},
+    {READERS, "fetch.wait.max.ms", "15", NULL},
     {READERS, "fetch.queue.backoff.ms", "10", NULL},
     {READERS, "fetch.error.backoff.ms", "100", NULL},
     {CLASSIC_MEMBER, "session.timeout.ms", "10000", NULL},

@@ -24,8 +24,7 @@ struct weir_driver {
     weir_slot **slots;       /* `layout->slot_count` of them */
     weir_channel **channels; /* the layout's topics, then the computed ones */
     size_t channel_count;
-    const weir_channel *foreseen; /* of the last record that was; or NULL */
-    weir_lane **busy;             /* the hop lanes that have records, oldest first */
+    weir_lane **busy; /* the hop lanes that have records, oldest first */
     size_t busy_count;
     weir_results results;
     weir_results loops; /* outputs that a source reads */
@@ -48,9 +47,6 @@ weir_channel *weir_driver_channel(const weir_driver *driver, const char *name);
 /* The outlet of every slot; `self` is the driver. */
 weir_status weir_driver_send(void *self, const weir_message *messages, size_t count,
                              weir_error **error);
-
-/* A hint that this record, which is not yet checked, will soon be entered. */
-void weir_driver_foresee(weir_driver *driver, const weir_record *record);
 
 /* These leave a failure in `driver->error`. A `reason` of -1 enters the record as sound. */
 weir_status weir_driver_enter(weir_driver *driver, const weir_channel *channel,

@@ -179,14 +179,6 @@ static int32_t choose_partition(const weir_channel *channel, const weir_record *
     return (int32_t)(total % count);
 }
 
-void weir_driver_foresee(weir_driver *driver, const weir_record *record) {
-    if (driver->layout->slot_count != 1 || !record->topic || !record->key.data) return;
-    if (!driver->foreseen || strcmp(driver->foreseen->topic->name, record->topic) != 0)
-        driver->foreseen = weir_driver_channel(driver, record->topic);
-    for (size_t i = 0; driver->foreseen && i < driver->foreseen->reader_count; i++)
-        weir_step_foretell(driver->slots[0]->steps[driver->foreseen->readers[i]->index], record);
-}
-
 weir_status weir_driver_enter(weir_driver *driver, const weir_channel *channel,
                               const weir_record *record, int32_t reason, const char *detail) {
     int32_t count = channel->topic->partition_count;

@@ -58,8 +58,5 @@ static weir_status process(weir_step *step, weir_record *record) {
     return weir_step_forward(step, &update);
 }
 
-const weir_operator weir_aggregate_operator = {.name = "aggregate",
-                                               .size = sizeof(weir_step),
-                                               .process = process,
-                                               .foresee = weir_rows_foresee,
-                                               .lookup = weir_rows_lookup};
+const weir_operator weir_aggregate_operator = {
+    .name = "aggregate", .size = sizeof(weir_step), .process = process, .lookup = weir_rows_lookup};

@@ -238,8 +238,7 @@ static weir_status process_either(weir_step *step, weir_record *record) {
 const weir_operator weir_foreign_reply_operator = {.name = "foreign-key reply",
                                                    .size = sizeof(weir_step),
                                                    .process = process_either,
-                                                   .advance = advance,
-                                                   .foresee = weir_rows_foresee_right};
+                                                   .advance = advance};
 
 /* ---- Results ---- */
 
@@ -286,14 +285,7 @@ static weir_status process_reply(weir_step *step, weir_record *message) {
     return weir_step_forward(step, &result);
 }
 
-static void foresee_reply(weir_step *step, size_t input, const weir_record *record) {
-    const weir_foreign_config *config = step->node->config;
-    weir_step_foresee(step->context->steps[config->left->index], 0, record);
-    weir_rows_foresee(step, input, record);
-}
-
 const weir_operator weir_foreign_result_operator = {.name = "foreign-key join",
                                                     .size = sizeof(weir_step),
                                                     .process = process_reply,
-                                                    .foresee = foresee_reply,
                                                     .lookup = weir_rows_lookup};

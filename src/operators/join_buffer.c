@@ -70,16 +70,6 @@ weir_status weir_join_buffer_get(weir_join_buffer *buffer, weir_bytes key, weir_
     return weir_kv_get(buffer->others, weir_buf_bytes(buffer->at), record);
 }
 
-void weir_join_buffer_prefetch(weir_join_buffer *buffer, weir_bytes key, int64_t from_ms,
-                               int64_t to_ms) {
-    int64_t segment_ms = weir_join_segment(buffer, to_ms);
-    if (spell_stem(buffer, key, segment_ms) != WEIR_OK) return;
-    weir_kv_prefetch(buffer->firsts, weir_buf_bytes(buffer->at));
-    if (from_ms >= segment_ms) return;
-    weir_put_i64(buffer->at->own, segment_ms - buffer->segment_ms);
-    weir_kv_prefetch(buffer->firsts, weir_buf_bytes(buffer->at));
-}
-
 typedef struct visiting {
     int64_t from_ms;
     int64_t to_ms;

@@ -32,9 +32,6 @@ weir_status weir_join_buffer_add(weir_join_buffer *buffer, weir_bytes key, weir_
 /* Null if there is none. */
 weir_status weir_join_buffer_get(weir_join_buffer *buffer, weir_bytes key, weir_join_place place,
                                  weir_bytes *record);
-/* As weir_kv_prefetch, for the segments from one time to another. */
-void weir_join_buffer_prefetch(weir_join_buffer *buffer, weir_bytes key, int64_t from_ms,
-                               int64_t to_ms);
 
 typedef weir_status (*weir_join_visitor)(void *user, int64_t number, weir_bytes record);
 /* Visits a key's records from one time to another, both included, in order. The visitor does not

@@ -99,9 +99,7 @@ static weir_status process_global(weir_step *step, weir_record *record) {
     return conclude(step, record, &row, probe.key);
 }
 
-const weir_operator weir_lookup_join_operator = {.name = "stream-table join",
-                                                 .size = sizeof(weir_lookup_step),
-                                                 .process = process,
-                                                 .foresee = weir_rows_foresee_right};
+const weir_operator weir_lookup_join_operator = {
+    .name = "stream-table join", .size = sizeof(weir_lookup_step), .process = process};
 const weir_operator weir_global_join_operator = {
     .name = "global join", .size = sizeof(weir_step), .process = process_global};

@@ -34,12 +34,3 @@ weir_status weir_rows_lookup(weir_step *step, const weir_record *at, int64_t as_
     WEIR_TRY(weir_step_key(step, at, &key));
     return weir_rows_get(weir_step_part(step, 0), key, row);
 }
-
-void weir_rows_foresee(weir_step *step, size_t input, const weir_record *record) {
-    (void)input;
-    if (step->state) weir_kv_prefetch(weir_step_part(step, 0), record->key);
-}
-
-void weir_rows_foresee_right(weir_step *step, size_t input, const weir_record *record) {
-    if (input == 0) weir_step_foresee(weir_step_parent(step, 1), 0, record);
-}

@@ -33,8 +33,4 @@ weir_status weir_rows_update(weir_step *step, weir_record *update);
 /* The `lookup` of a stored table. */
 weir_status weir_rows_lookup(weir_step *step, const weir_record *at, int64_t as_of_ms,
                              weir_row *row);
-/* Its `foresee`. */
-void weir_rows_foresee(weir_step *step, size_t input, const weir_record *record);
-/* The `foresee` of a step that looks up, in its second parent, what comes from its first. */
-void weir_rows_foresee_right(weir_step *step, size_t input, const weir_record *record);
 #endif

@@ -60,4 +60,4 @@ static weir_status process(weir_step *step, weir_record *record) {
 }
 
 const weir_operator weir_session_windows_operator =
-    WEIR_WINDOWED_OPERATOR("session-window aggregate", process, NULL);
+    WEIR_WINDOWED_OPERATOR("session-window aggregate", process);

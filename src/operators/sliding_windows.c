@@ -104,4 +104,4 @@ static weir_status process(weir_step *step, weir_record *record) {
 }
 
 const weir_operator weir_sliding_windows_operator =
-    WEIR_WINDOWED_OPERATOR("sliding-window aggregate", process, NULL);
+    WEIR_WINDOWED_OPERATOR("sliding-window aggregate", process);

@@ -132,7 +132,7 @@ static weir_status updates(weir_step *step, weir_record *record) {
 #define STATELESS(words, function)                                                                 \
     { .name = (words), .size = sizeof(weir_step), .process = (function) }
 #define KEEPING_KEYS(words, function)                                                              \
-    { .name = (words), .size = sizeof(weir_step), .process = (function), .keeps_keys = true }
+    { .name = (words), .size = sizeof(weir_step), .process = (function) }
 
 const weir_operator weir_filter_operator = KEEPING_KEYS("filter", filter);
 const weir_operator weir_map_operator = STATELESS("map", map);

@@ -143,21 +143,3 @@ weir_status weir_count_entries(weir_kv *part, int64_t *count) {
 weir_status weir_step_recount(weir_step *step, int64_t *waiting) {
     return weir_count_entries(weir_step_part(step, 0), waiting);
 }
-
-bool weir_node_foretells(const weir_node *node) {
-    for (size_t i = 0; i < node->child_count; i++) {
-        const weir_node *child = node->children[i].child;
-        if (child->op->foresee || (child->op->keeps_keys && weir_node_foretells(child)))
-            return true;
-    }
-    return false;
-}
-
-void weir_step_foretell(const weir_step *step, const weir_record *record) {
-    const weir_node *node = step->node;
-    for (size_t i = 0; i < node->child_count; i++) {
-        weir_step *child = step->context->steps[node->children[i].child->index];
-        if (child->node->op->keeps_keys) weir_step_foretell(child, record);
-        weir_step_foresee(child, node->children[i].input, record);
-    }
-}

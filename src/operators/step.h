@@ -41,9 +41,6 @@ typedef struct weir_operator {
     /* Time may have moved without a record, or work is unfinished: tick each clock and do what is
      * due. Called often, so it is cheap when nothing is. */
     weir_status (*advance)(weir_step *step);
-    /* A hint: a record with this key and timestamp will soon come, or its key be looked up. */
-    void (*foresee)(weir_step *step, size_t input, const weir_record *record);
-    bool keeps_keys; /* so its children can be given that hint */
     /* A commit is about to happen. */
     weir_status (*flush)(weir_step *step);
     /* The row of a table at `at`'s key and window: as of `as_of_ms` if the table is versioned.
@@ -271,19 +268,6 @@ static inline weir_status weir_step_unpack(const weir_step *step, weir_bytes pac
                                            weir_record *record) {
     weir_reader reader = weir_reader_of(packed);
     return weir_record_unpack(&reader, step->context->origins, record);
-}
-
-/* ---- Foresight: fetching state into the processor's cache ---- */
-
-enum { WEIR_FORESIGHT = 8 }; /* records */
-
-/* Whether any step downstream would use the hint. */
-bool weir_node_foretells(const weir_node *node);
-/* Gives it to them. The record has a key. */
-void weir_step_foretell(const weir_step *step, const weir_record *record);
-
-static inline void weir_step_foresee(weir_step *step, size_t input, const weir_record *record) {
-    if (step->node->op->foresee) step->node->op->foresee(step, input, record);
 }
 
 /* ---- Tables ---- */

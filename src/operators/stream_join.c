@@ -319,17 +319,6 @@ static weir_status process(weir_step *step, weir_record *record) {
     return probing.has_fate ? WEIR_OK : stay_unmatched(join, &own, number);
 }
 
-static void foresee(weir_step *step, size_t side, const weir_record *record) {
-    join_step *join = (join_step *)step;
-    int64_t time_ms = weir_max(record->timestamp_ms, 0);
-    weir_buf_reset(&join->key);
-    if (weir_buf_add_escaped(&join->key, record->key) != WEIR_OK) return;
-    weir_bytes key = weir_buf_bytes(&join->key);
-    weir_join_buffer_prefetch(&join->buffers[side], key, time_ms, time_ms);
-    weir_join_buffer_prefetch(&join->buffers[1 - side], key,
-                              weir_time_sub(time_ms, reach_of(step, 1 - side)), time_ms);
-}
-
 static weir_status open_step(weir_step *step) {
     join_step *join = (join_step *)step;
     const weir_join_options *config = config_of(step);
@@ -382,7 +371,6 @@ const weir_operator weir_stream_join_operator = {.name = "stream-stream join",
                                                  .close = close_step,
                                                  .process = process,
                                                  .advance = advance,
-                                                 .foresee = foresee,
                                                  .flush = flush,
                                                  .recount = recount};
 

@@ -202,15 +202,10 @@ static weir_status lookup(weir_step *step, const weir_record *at, int64_t as_of_
     return WEIR_OK;
 }
 
-static weir_status recount(weir_step *step, int64_t *waiting) {
-    *waiting = 0;
-    return weir_count_entries(weir_step_part(step, WEIR_SUPPRESS_HELD), waiting);
-}
-
 const weir_operator weir_suppress_operator = {.name = "suppress",
                                               .size = sizeof(weir_step),
                                               .open = open_step,
                                               .process = process,
                                               .advance = advance,
                                               .lookup = lookup,
-                                              .recount = recount};
+                                              .recount = weir_step_recount};

@@ -132,7 +132,6 @@ const weir_operator weir_table_operator = {.name = "table",
                                            .size = sizeof(table_step),
                                            .process = process,
                                            .advance = advance,
-                                           .foresee = weir_rows_foresee,
                                            .lookup = lookup};
 
 /* ---- Versioned ---- */

@@ -38,20 +38,11 @@ static weir_status process_aligned(weir_step *step, weir_record *record) {
     return weir_windowed_process(step, record, plan_aligned);
 }
 
-static void foresee_aligned(weir_step *step, size_t input, const weir_record *record) {
-    (void)input;
-    weir_windows *store = &((weir_windowed *)step)->store;
-    int64_t time_ms = weir_max(record->timestamp_ms, 0);
-    int64_t start_ms = time_ms - time_ms % store->shape->advance_ms;
-    if (weir_windows_stem(store, &store->at, start_ms, record->key) == WEIR_OK)
-        weir_kv_prefetch(store->rows, weir_buf_bytes(&store->at));
-}
-
 static weir_status process_unlimited(weir_step *step, weir_record *record) {
     return weir_windowed_process(step, record, plan_unlimited);
 }
 
 const weir_operator weir_time_windows_operator =
-    WEIR_WINDOWED_OPERATOR("time-window aggregate", process_aligned, foresee_aligned);
+    WEIR_WINDOWED_OPERATOR("time-window aggregate", process_aligned);
 const weir_operator weir_unlimited_window_operator =
-    WEIR_WINDOWED_OPERATOR("unlimited-window aggregate", process_unlimited, NULL);
+    WEIR_WINDOWED_OPERATOR("unlimited-window aggregate", process_unlimited);

@@ -192,13 +192,9 @@ static weir_status open_step(weir_step *step) {
     return find_oldest(step, &first);
 }
 
-static weir_status recount(weir_step *step, int64_t *waiting) {
-    return weir_count_entries(weir_step_part(step, QUEUES), waiting);
-}
-
 const weir_operator weir_waiting_join_operator = {.name = "waiting join",
                                                   .size = sizeof(weir_lookup_step),
                                                   .open = open_step,
                                                   .process = process,
                                                   .advance = advance,
-                                                  .recount = recount};
+                                                  .recount = weir_step_recount};

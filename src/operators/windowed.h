@@ -40,11 +40,11 @@ weir_status weir_windowed_lookup(weir_step *step, const weir_record *at, int64_t
                                  weir_row *row);
 weir_status weir_windowed_query(weir_step *step, weir_query *query);
 
-#define WEIR_WINDOWED_OPERATOR(title, process_fn, foresee_fn)                                      \
+#define WEIR_WINDOWED_OPERATOR(title, process_fn)                                                  \
     {                                                                                              \
         .name = (title), .size = sizeof(weir_windowed), .open = weir_windowed_open,                \
         .close = weir_windowed_close, .process = (process_fn), .advance = weir_windowed_advance,   \
-        .lookup = weir_windowed_lookup, .query = weir_windowed_query, .foresee = (foresee_fn)      \
+        .lookup = weir_windowed_lookup, .query = weir_windowed_query                               \
     }
 
 /* `time_ms` is a window's start, or a session's end. */

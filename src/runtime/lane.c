@@ -18,7 +18,6 @@ void weir_lane_init(weir_lane *lane, weir_queues *queues, weir_step *step) {
                         .queues = queues,
                         .id = queues->lane_count++,
                         .bytes = weir_buf_on(step->context->heap)};
-    lane->foresees = !in_driver && weir_node_foretells(step->node);
 }
 
 void weir_lane_release(weir_lane *lane) {
@@ -63,21 +62,6 @@ static weir_status read_head(weir_lane *lane) {
         lane->time_ms = is_untimed ? WEIR_NO_TIME : head->record.timestamp_ms;
     }
     lane->head_end = lane->frame_end - reader.left;
-    return WEIR_OK;
-}
-
-/* Tells steps of the frame's next few keys, so that their state is in the cache when they come. */
-static weir_status foresee(weir_lane *lane) {
-    weir_reader reader = reader_from(lane, lane->head_at + lane->foreseen_bytes);
-    for (; lane->foreseen_count < WEIR_FORESIGHT && reader.left; lane->foreseen_count++) {
-        weir_arrival next;
-        int64_t times_ms[2];
-        WEIR_TRY(lane->is_hop ? weir_block_read_entry(&reader, lane->queues->origins, &next.record,
-                                                      &times_ms[0], &times_ms[1])
-                              : read_source_entry(lane, &reader, &next));
-        if (next.record.key.data) weir_step_foretell(lane->step, &next.record);
-    }
-    lane->foreseen_bytes = lane->frame_end - reader.left - lane->head_at;
     return WEIR_OK;
 }
 
@@ -168,7 +152,7 @@ static weir_status find_head(weir_lane *lane) {
     }
     WEIR_TRY(read_head(lane));
     lane->has_head = true;
-    return lane->foresees ? foresee(lane) : WEIR_OK;
+    return WEIR_OK;
 }
 
 weir_status weir_lane_push(weir_lane *lane, weir_frame frame, weir_bytes body) {
@@ -182,10 +166,6 @@ weir_status weir_lane_push(weir_lane *lane, weir_frame frame, weir_bytes body) {
 }
 
 weir_status weir_lane_pop(weir_lane *lane) {
-    if (lane->foresees) {
-        lane->foreseen_bytes -= lane->head_end - lane->head_at;
-        lane->foreseen_count--;
-    }
     consume(lane, lane->head_end);
     lane->index++;
     return find_head(lane);

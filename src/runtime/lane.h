@@ -63,9 +63,6 @@ typedef struct weir_lane {
     int64_t id;
     weir_buf bytes;
     size_t head_at, head_end, frame_end;
-    size_t foreseen_bytes; /* from the head on, of the entries that steps have been told of */
-    size_t foreseen_count;
-    bool foresees; /* some step wants to be told */
     bool in_frame;
     int64_t spill_first, spill_next;
 } weir_lane;

@@ -296,6 +296,15 @@ static weir_bytes space_after(const weir_kv *kv, uint8_t space[WEIR_SPACE_BYTES]
     return weir_bytes_of(space, WEIR_SPACE_BYTES);
 }
 
+weir_status weir_cold_start(weir_kv *kv, weir_medium_cursor *cursor, weir_bytes from,
+                            weir_entry *first) {
+    weir_kv_pool *pool = kv->pool;
+    uint8_t end[WEIR_SPACE_BYTES];
+    WEIR_TRY(spell(&pool->key, kv, from, false));
+    return medium_of(kv)->ops->start(cursor, weir_buf_bytes(&pool->key), space_after(kv, end), true,
+                                     first, &pool->error);
+}
+
 weir_status weir_cold_erase(weir_kv *kv) {
     if (!is_on_disk(kv)) return WEIR_OK;
     uint8_t end[WEIR_SPACE_BYTES];

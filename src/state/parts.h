@@ -183,6 +183,9 @@ weir_status weir_cold_seek(weir_kv *kv, weir_seek way, weir_bytes key, weir_byte
                            weir_entry *best);
 /* Needed whenever memory stops overruling a key, since a cursor may not see the latest writes. */
 void weir_cold_end_scan(weir_kv *kv);
+/* Starts a cursor on what the disk has of the part, from a key on. Keys come with their space. */
+weir_status weir_cold_start(weir_kv *kv, weir_medium_cursor *cursor, weir_bytes from,
+                            weir_entry *first);
 /* Deletes the part from the disk. None of it may be in flight. */
 weir_status weir_cold_erase(weir_kv *kv);
 uint64_t weir_cold_measure(const weir_kv *kv);

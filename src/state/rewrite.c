@@ -50,20 +50,12 @@ typedef struct slicing {
 } slicing;
 
 static weir_status start_scan(slicing *s, weir_kv *kv, weir_entry *first) {
-    weir_kv_pool *pool = kv->pool;
     weir_bytes from = weir_buf_bytes(&kv->state->rewrite.from);
     uint8_t floor[WEIR_TIME_BYTES];
     weir_put_i64(floor, kv->floor_ms);
     if (kv->spec.timed && weir_bytes_compare(from, weir_bytes_of(floor, sizeof floor)) < 0)
         from = weir_bytes_of(floor, sizeof floor);
-    uint8_t end[WEIR_SPACE_BYTES];
-    memcpy(end, kv->space, sizeof end);
-    end[WEIR_SPACE_BYTES - 1]++;
-    (void)weir_buf_assign(&pool->key, weir_bytes_of(kv->space, WEIR_SPACE_BYTES));
-    WEIR_TRY(weir_buf_add(&pool->key, from));
-    return weir_disk_medium(pool->disk)
-        ->ops->start(s->cursor, weir_buf_bytes(&pool->key), weir_bytes_of(end, sizeof end), true,
-                     first, &pool->error);
+    return weir_cold_start(kv, s->cursor, from, first);
 }
 
 static bool is_current(weir_kv *kv, weir_bytes key) {

@@ -35,6 +35,9 @@ def test_runs_carry_on_from_each_other(shop):
 def test_records_pass_unchanged(shop):
     headers = [("a", b"1"), ("empty", b""), ("null", None), ("a", b"2")]
     records = [(b"k", b"", 5, 0, headers), (b"", None, 6, 0, None), (None, b"\0v", 7, 0, None)]
+    fields = None, b"", b"\0", b"\0" * 64, b"\2" * 9000
+    kinds = None, headers, [("", None)], [("h", b"\0")] * 64
+    records += [(k, v, 8, 0, h) for k in fields for v in fields for h in kinds for _ in range(2)]
     shop.create("copies", partitions=1).write("orders", records)
     shop.run()
     assert [r[:5] for r in shop.read("copies")] == records
