@@ -2,6 +2,7 @@
 
 import gc
 import os
+import subprocess
 from pathlib import Path
 
 from cost import beyond_memory, in_memory
@@ -41,6 +42,8 @@ def main() -> None:
     options = arguments.parse_args()
     gc.disable()  # it would walk millions of rows again and again, and they hold no cycles
     print(f"{os.cpu_count()} cores of {processor()}; scale {options.scale}; {options.repeats} runs")
+    for program in options.java, options.weir:
+        print(subprocess.check_output([program, "--version"], text=True).strip())
     chosen = [workload for workload in WORKLOADS if workload.name in options.workloads]
     classpath = build_peer()
     with own_broker() as (broker, folder):

@@ -22,7 +22,7 @@ def require(found: Digest, expected: Digest, engine: str, name: str) -> None:
 
 def verify(broker: Any, workload: Workload, output: str, expected: Digest, engine: str) -> None:
     pairs = [(record.key, record.value) for record in broker.read(output)]
-    if workload.is_table:
+    if workload.is_table and "EMIT FINAL" not in workload.query:
         pairs = [(key, value) for key, value in dict(pairs).items() if value is not None]
     found = digest(workload.result(key, value) for key, value in pairs)
     require(found, expected, engine, workload.name)

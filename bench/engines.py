@@ -21,6 +21,7 @@ sys.path.insert(0, str(ROOT / "tests"))
 from support.broker import Broker, Cluster
 
 PARTITIONS = 4
+PATIENCE_SECONDS = 1200  # for one run of the peer
 PEER_BUILD = ROOT / "build/peer"
 JIT_THREADS = "C1 Compiler", "C2 Compiler"
 T = TypeVar("T")
@@ -187,7 +188,8 @@ class Peer:
                 for number in probe.list_topics(topic).topics[topic].partitions
             ]
             previous = None
-            while self.process.poll() is None:
+            deadline = time.monotonic() + PATIENCE_SECONDS
+            while self.process.poll() is None and time.monotonic() < deadline:
                 done = [max(place.offset, 0) for place in probe.committed(places, 60)]
                 # An internal topic ends with a transaction's marker.
                 ends = (probe.get_watermark_offsets(p, 60)[1] - (p.topic in inner) for p in places)

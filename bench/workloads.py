@@ -173,7 +173,7 @@ class Workload:
     sources: list[str]
     query: str
     fields: list[str]
-    is_table: bool = False  # only each key's last result counts
+    is_table: bool = False  # unless results are final, only each key's last one counts
     topics: list[str] = field(init=False)
 
     def __post_init__(self) -> None:

@@ -33,9 +33,12 @@ endif()
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/weir TYPE INCLUDE)
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/weir)
-install(EXPORT weir-targets FILE weir-config.cmake NAMESPACE weir:: DESTINATION ${config_folder})
+install(EXPORT weir-targets NAMESPACE weir:: DESTINATION ${config_folder})
+file(WRITE ${PROJECT_BINARY_DIR}/weir-config.cmake
+     "include(\${CMAKE_CURRENT_LIST_DIR}/weir-targets.cmake)\n")
 write_basic_package_version_file(weir-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${PROJECT_BINARY_DIR}/weir-config-version.cmake DESTINATION ${config_folder})
+install(FILES ${PROJECT_BINARY_DIR}/weir-config.cmake ${PROJECT_BINARY_DIR}/weir-config-version.cmake
+        DESTINATION ${config_folder})
 
 install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)

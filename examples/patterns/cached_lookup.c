@@ -21,6 +21,7 @@ static weir_status locate(void *user, weir_processor *processor, const weir_reco
     if (status != WEIR_OK) return status;
 
     weir_record located = *click;
+    located.struct_size = sizeof located;
     if (cached && click->timestamp_ms - cached->timestamp_ms < FRESH_MS) {
         located.value = cached->value;
     } else {

@@ -30,7 +30,7 @@ typedef struct weir_sql_functions weir_sql_functions;
 WEIR_API weir_sql_functions *weir_sql_functions_new(void);
 /* Plans keep what they need of the set. */
 WEIR_API void weir_sql_functions_free(weir_sql_functions *functions);
-/* `name` is in any letter case, and is not that of a built-in function. */
+/* `name` is in any letter case, and hides any built-in function of that name. */
 WEIR_API weir_status weir_sql_functions_add(weir_sql_functions *functions, const char *name,
                                             const weir_sql_function_options *options,
                                             weir_error **error);

@@ -78,7 +78,7 @@ WEIR_API weir_stream *weir_stream_output(weir_builder *builder, weir_stream *pro
 /* ---- Inside a callback ---- */
 
 /* Sends the key, value, headers and timestamp of `record` through all later steps before it
- * returns. Start from a copy of the input, or from a zeroed record with its `struct_size`. */
+ * returns. Start from a copy of the input or from a zeroed record, and set its `struct_size`. */
 WEIR_API weir_status weir_processor_forward(weir_processor *processor, const weir_record *record);
 /* The same, but of the named outputs only `output` passes it on. */
 WEIR_API weir_status weir_processor_forward_to(weir_processor *processor, const char *output,

@@ -131,19 +131,17 @@ static weir_status updates(weir_step *step, weir_record *record) {
 
 #define STATELESS(words, function)                                                                 \
     { .name = (words), .size = sizeof(weir_step), .process = (function) }
-#define KEEPING_KEYS(words, function)                                                              \
-    { .name = (words), .size = sizeof(weir_step), .process = (function) }
 
-const weir_operator weir_filter_operator = KEEPING_KEYS("filter", filter);
+const weir_operator weir_filter_operator = STATELESS("filter", filter);
 const weir_operator weir_map_operator = STATELESS("map", map);
-const weir_operator weir_map_values_operator = KEEPING_KEYS("map values", map_values);
+const weir_operator weir_map_values_operator = STATELESS("map values", map_values);
 const weir_operator weir_rekey_operator = STATELESS("select key", rekey);
 const weir_operator weir_flat_map_operator = STATELESS("flat map", flat_map);
 const weir_operator weir_flat_map_values_operator = STATELESS("flat map values", flat_map);
-const weir_operator weir_peek_operator = KEEPING_KEYS("peek", peek);
+const weir_operator weir_peek_operator = STATELESS("peek", peek);
 const weir_operator weir_foreach_operator = STATELESS("foreach", peek);
 const weir_operator weir_branch_operator = STATELESS("branch", branch);
-const weir_operator weir_merge_operator = KEEPING_KEYS("merge", pass_on);
+const weir_operator weir_merge_operator = STATELESS("merge", pass_on);
 const weir_operator weir_updates_operator = STATELESS("to stream", updates);
 const weir_operator weir_split_operator = {
     .name = "split", .size = sizeof(split_step), .process = split};

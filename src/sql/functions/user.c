@@ -156,8 +156,6 @@ static weir_status add(weir_sql_functions *functions, const char *name,
                        const weir_sql_function_options *options, weir_error **error) {
     if (!is_name(name))
         return refuse(error, name, "a name is up to 63 letters, digits and underscores");
-    if (weir_function_kind_of(NULL, name))
-        return refuse(error, name, "a built-in function has that name");
     if (functions && atomic_load(&functions->references) > 1)
         return refuse(error, name, "a plan uses this set; add every function before weir_sql_new");
     if (fault_in(options)) return refuse(error, name, fault_in(options));

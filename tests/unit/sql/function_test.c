@@ -221,7 +221,9 @@ TEST(a_program_adds_its_own_functions) {
         WEIR_OPTIONS(sql_function, .call = repeat, .user = &calls, .parameters = parameters,
                      .parameter_count = 2, .result = WEIR_TYPE_STRING);
     assert_int_equal(weir_sql_functions_add(functions, "Repeat", options, NULL), WEIR_OK);
-    const char *refused[] = {"REPEAT", "concat", "two words", "", NULL};
+    assert_int_equal(weir_sql_functions_add(functions, "concat", options, NULL), WEIR_OK);
+    assert_int_equal(weir_sql_functions_add(functions, "sum", options, NULL), WEIR_OK);
+    const char *refused[] = {"REPEAT", "two words", "", NULL};
     for (size_t i = 0; i < sizeof refused / sizeof *refused; i++)
         assert_int_equal(weir_sql_functions_add(functions, refused[i], options, NULL),
                          WEIR_INVALID);
@@ -232,6 +234,8 @@ TEST(a_program_adds_its_own_functions) {
           {"repeat(s, -1)", "!null: REPEAT: a negative count"}, {"repeat(s, a[2])", "null"},
           {"repeat(s)", "!REPEAT(STRING a, BIGINT b)"});
     assert_int_equal(calls, 4);
+    CHECK(value, {"concat(s, 2)", "'WeirWeir'"}, {"sum(s, 2)", "'WeirWeir'"},
+          {"concat(s, s)", "!CONCAT(STRING a, BIGINT b)"});
     calc.compiler.functions = NULL;
     weir_sql_functions_free(functions);
 }
