@@ -36,7 +36,8 @@ WEIR_API void weir_driver_free(weir_driver *driver);
 
 /* Processes `count` records that lie `records->struct_size` bytes apart, in order. Each names its
  * `topic`. A negative `partition` is chosen by the source's partitioner, and a negative `offset`
- * is the partition's next; 0, as in a zeroed record, is partition 0 and offset 0. With one partition, any `partition` is taken as the record's origin. */
+ * is the partition's next; 0, as in a zeroed record, is partition 0 and offset 0. With one
+ * partition, any `partition` is taken as the record's origin. */
 WEIR_API weir_status weir_driver_push(weir_driver *driver, const weir_record *records, size_t count,
                                       weir_error **error);
 /* Processes one record without headers, in the partition that its key belongs to. A NULL `key` or

@@ -29,17 +29,20 @@ weir_status weir_kafka_later(weir_kafka *kafka, const char *what, rd_kafka_resp_
 
 weir_status weir_kafka_enter(weir_kafka *kafka, weir_error **error) {
     pthread_mutex_lock(&kafka->lock);
-    if (!kafka->first_call_ms) kafka->first_call_ms = weir_steady_ms();
+    if (!kafka->waited_until_ms) kafka->waited_until_ms = weir_steady_ms();
     if (kafka->probe.rk) return WEIR_OK;
     weir_tuning tuning = {0};
     weir_tune(&tuning, true, "isolation.level", "read_uncommitted");
     return weir_handle_open(&kafka->probe, &kafka->client, WEIR_JOB_PROBE, &tuning, NULL, error);
 }
 
-static weir_status check_first_contact(const weir_kafka *kafka, weir_error **error) {
-    int64_t waited_ms = weir_steady_ms() - kafka->first_call_ms;
+/* A longer gap than one call can take was a freeze of the process, and says nothing of Kafka. */
+static weir_status check_first_contact(weir_kafka *kafka, weir_error **error) {
+    int64_t now_ms = weir_steady_ms();
+    kafka->waited_ms += weir_min(now_ms - kafka->waited_until_ms, WAIT_MS + FIRST_WAIT_MS);
+    kafka->waited_until_ms = now_ms;
     if (kafka->client.has_connected ||
-        waited_ms < (kafka->probe.found_all_down ? REFUSED_MS : UNANSWERED_MS))
+        kafka->waited_ms < (kafka->probe.found_all_down ? REFUSED_MS : UNANSWERED_MS))
         return WEIR_OK;
     return weir_client_fail(&kafka->client, error, WEIR_BROKER,
                             "cannot reach Kafka at %s; check the address, that the broker is "
@@ -51,7 +54,7 @@ static weir_status check_first_contact(const weir_kafka *kafka, weir_error **err
 
 static void close_asker(weir_kafka *kafka, weir_asker asker) {
     kafka->silent_since_ms[asker] = 0;
-    if (asker == WEIR_ASKER_PROBE) weir_handle_close(&kafka->probe);
+    if (asker == WEIR_ASKER_PROBE || asker == WEIR_ASKER_LOCATOR) weir_handle_close(&kafka->probe);
     if (asker == WEIR_ASKER_BROWSER) weir_handle_close(&kafka->browser);
     for (size_t i = 0; asker == WEIR_ASKER_OFFSETS && i < WEIR_COUNT(kafka->offsets); i++)
         weir_handle_close(&kafka->offsets[i].handle);
@@ -123,9 +126,8 @@ static weir_status describe_topics(weir_kafka *kafka, weir_topic_facts *topics, 
     if (!held) return weir_fail_memory(error);
     for (size_t i = 0; i < count; i++) held[i] = rd_kafka_topic_new(rk, topics[i].name, NULL);
     const rd_kafka_metadata_t *metadata = NULL;
-    int wait_ms = kafka->client.has_connected || weir_steady_ms() - kafka->first_call_ms > WAIT_MS
-                      ? WAIT_MS
-                      : FIRST_WAIT_MS;
+    int wait_ms =
+        kafka->client.has_connected || kafka->waited_ms > WAIT_MS ? WAIT_MS : FIRST_WAIT_MS;
     rd_kafka_resp_err_t code = rd_kafka_metadata(rk, 0, NULL, &metadata, wait_ms);
     for (size_t i = 0; i < count; i++)
         if (held[i]) rd_kafka_topic_destroy(held[i]);
@@ -321,8 +323,9 @@ static weir_status append_records(weir_kafka *kafka, const weir_message *message
     const rd_kafka_metadata_t *metadata = NULL;
     if (!rd_kafka_metadata(producer.rk, 0, NULL, &metadata, WAIT_MS))
         rd_kafka_metadata_destroy(metadata);
-    rd_kafka_flush(producer.rk, APPEND_WAIT_MS);
-    weir_handle_close(&producer); /* which fails whatever is left */
+    rd_kafka_resp_err_t unflushed = rd_kafka_flush(producer.rk, APPEND_WAIT_MS);
+    if (!code) code = unflushed;
+    weir_handle_close(&producer);
     if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
         return weir_fail_acl(error, "Write", "topic", messages[0].topic->name);
     return code ? weir_kafka_later(kafka, "a write", code) : WEIR_OK;
@@ -347,7 +350,7 @@ static weir_status create(weir_transport *transport, const weir_topic_facts *top
 
 static weir_status locate(weir_transport *transport, int64_t time_ms, weir_position *positions,
                           size_t count, weir_error **error) {
-    ASK(WEIR_ASKER_PROBE, locate_offsets(kafka, time_ms, positions, count, error));
+    ASK(WEIR_ASKER_LOCATOR, locate_offsets(kafka, time_ms, positions, count, error));
 }
 
 static weir_status committed(weir_transport *transport, const char *group, weir_position *positions,

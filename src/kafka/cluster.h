@@ -9,6 +9,15 @@ typedef struct weir_offsets_handle {
     char group[WEIR_ID_SIZE];
 } weir_offsets_handle;
 
+typedef enum weir_asker {
+    WEIR_ASKER_PROBE,
+    WEIR_ASKER_LOCATOR, /* the probe, asking leaders: one may be silent while another broker answers
+                         */
+    WEIR_ASKER_BROWSER,
+    WEIR_ASKER_OFFSETS,
+    WEIR_ASKER_COUNT
+} weir_asker;
+
 typedef struct weir_kafka {
     weir_transport transport;
     weir_client client;
@@ -16,13 +25,12 @@ typedef struct weir_kafka {
     weir_handle probe;
     weir_handle browser;
     weir_offsets_handle offsets[2]; /* the first group asked about, and the latest other one */
-    int64_t first_call_ms;
+    int64_t waited_ms;              /* for the first answer */
+    int64_t waited_until_ms;
     int64_t round_trip_ms;
-    int64_t silent_since_ms[3]; /* by weir_asker; 0 while it gets answers */
+    int64_t silent_since_ms[WEIR_ASKER_COUNT]; /* 0 while it gets answers */
     char trouble[WEIR_KAFKA_TEXT_SIZE];
 } weir_kafka;
-
-typedef enum weir_asker { WEIR_ASKER_PROBE, WEIR_ASKER_BROWSER, WEIR_ASKER_OFFSETS } weir_asker;
 
 /* Every call lies between these two. The first locks, and opens the probe; call the second even if
  * that fails. It turns WEIR_UNAVAILABLE into a failure where waiting longer is no use, and

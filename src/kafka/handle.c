@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <syslog.h>
 
-enum { FIRST_SCRAM_VERSION = 0x020601ff, MESSAGE_SIZE = 2048, DESTROY_S = 3 };
+enum { FIRST_SCRAM_VERSION = 0x020601ff, MESSAGE_SIZE = 2048, PURGE_MS = 200, DESTROY_S = 3 };
 
 /* What librdkafka's callbacks are given. Destroying a handle sometimes never returns, so a thread
  * does it, and if that has to be abandoned this outlives the handle. */
@@ -192,8 +192,9 @@ static bool await_destruction(weir_relay *relay, pthread_t thread) {
 void weir_handle_close(weir_handle *handle) {
     if (!handle->rk) return;
     if (rd_kafka_type(handle->rk) == RD_KAFKA_PRODUCER) {
-        rd_kafka_purge(handle->rk, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
-        rd_kafka_poll(handle->rk, 0);
+        rd_kafka_purge(handle->rk, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT |
+                                       RD_KAFKA_PURGE_F_NON_BLOCKING);
+        rd_kafka_flush(handle->rk, PURGE_MS);
     }
     weir_relay *relay = handle->relay;
     relay->rk = handle->rk;

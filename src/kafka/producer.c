@@ -383,7 +383,8 @@ static rd_kafka_resp_err_t first_error(rd_kafka_event_t *reply) {
     return code;
 }
 
-/* The blocking form of this call has no timeout. */
+/* The blocking form of this call has no timeout. It is not repeated, since it goes out under
+ * whatever id the member has by then. */
 static weir_outcome commit_as_member(weir_kafka_link *link, const weir_position *offsets,
                                      size_t count, weir_error **error) {
     rd_kafka_topic_partition_list_t *list = weir_kafka_list(offsets, count);
@@ -396,7 +397,6 @@ static weir_outcome commit_as_member(weir_kafka_link *link, const weir_position 
     rd_kafka_topic_partition_list_destroy(list);
     if (!code) return WEIR_OUTCOME_DONE;
     weir_link_explain(link, rd_kafka_err2str(code));
-    if (code == RD_KAFKA_RESP_ERR__TIMED_OUT) return WEIR_OUTCOME_RETRY;
     return is_lasting(code) ? stop(link, code, NULL, error) : WEIR_OUTCOME_ABORT;
 }
 

@@ -147,5 +147,9 @@ void weir_sim_outdate(weir_sim_client *client) {
 
 void weir_sim_stall(weir_sim_client *client) {
     weir_sim_link *link = any_link(client);
-    if (link) link->sender.stalled = true;
+    if (!link) return;
+    if (weir_sim_up_to(link->sim, 1))
+        link->sender.stalled = true;
+    else
+        link->turns_deaf = true;
 }

@@ -113,6 +113,6 @@ void weir_sim_connect(weir_sim *sim, const char *name, weir_sim_client *client);
 void weir_sim_expel(weir_sim_client *client);
 /* One of its members is told that its generation is over, so it loses its slots but not its id. */
 void weir_sim_outdate(weir_sim_client *client);
-/* The producer of one of its links never gets an answer again. */
+/* One of its links never gets an answer again: for its producer, or soon for its feeds. */
 void weir_sim_stall(weir_sim_client *client);
 #endif

@@ -195,6 +195,11 @@ static weir_status make_link(weir_transport *base, const weir_link_setup *setup,
     return WEIR_OK;
 }
 
+static void trouble(weir_transport *base, char *text, size_t size) {
+    (void)snprintf(text, size, "%s",
+                   client_of(base)->cut ? "It is cut off." : "A transaction is still open.");
+}
+
 void weir_sim_connect(weir_sim *sim, const char *name, weir_sim_client *client) {
     static const weir_transport_ops ops = {.describe = describe,
                                            .settings = settings,
@@ -205,6 +210,7 @@ void weir_sim_connect(weir_sim *sim, const char *name, weir_sim_client *client) 
                                            .read = read_log,
                                            .append = append,
                                            .link = make_link,
-                                           .members = members};
+                                           .members = members,
+                                           .trouble = trouble};
     *client = (weir_sim_client){.transport.ops = &ops, .sim = sim, .name = name};
 }

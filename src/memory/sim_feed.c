@@ -90,14 +90,17 @@ static weir_status fetch(weir_link *base, weir_feed *feed, weir_batch *batch, we
     (void)error;
     weir_sim_link *link = weir_sim_link_of(base);
     end_loan(link);
+    *batch = (weir_batch){.end_offset = WEIR_NO_OFFSET};
+    if (link->is_deaf) return WEIR_OK;
     if (feed->position >= feed->fetched && !feed->out_of_range) take_reply(link, feed);
     if (feed->position < feed->fetched && feed->position < feed->log->start)
         feed->out_of_range = true;
-    *batch = (weir_batch){.end_offset = WEIR_NO_OFFSET, .out_of_range = feed->out_of_range};
+    batch->out_of_range = feed->out_of_range;
     if (feed->out_of_range) return WEIR_OK;
     if (feed->position < feed->fetched) lend(link, feed);
     batch->messages = link->batch.items;
     batch->count = link->batch.count;
+    link->is_deaf = link->turns_deaf && batch->count > 0;
     /* The end takes a fetch of its own, so it often comes after the last messages. */
     if (feed->position == feed->stable && feed->reported_end != feed->stable &&
         (!batch->count || weir_sim_chance(link->sim, 500)))

@@ -158,6 +158,8 @@ typedef struct weir_sim_link {
     weir_sim_membership member;
     weir_sim_sender sender;
     int64_t awake_ms; /* after a freeze, its own threads may wake later than its worker */
+    bool turns_deaf;  /* after its next batch of records */
+    bool is_deaf;     /* its feeds get nothing */
     size_t feed_count;
     WEIR_SIM_LIST(weir_message) batch;
     void *batch_memory;

@@ -110,6 +110,21 @@ static void deliver(weir_sim_link *link, size_t count) {
             self->queue.count * sizeof *self->queue.items);
 }
 
+/* Kafka keeps order only within a partition. */
+static void deliver_one_partition(weir_sim_link *link) {
+    weir_sim_parcel *parcels = link->sender.queue.items;
+    size_t count = link->sender.queue.count;
+    const weir_sim_log *log = parcels[weir_sim_up_to(link->sim, (int64_t)count - 1)].log;
+    size_t moved = 0;
+    for (size_t i = 0; i < count; i++) {
+        weir_sim_parcel parcel = parcels[i];
+        if (parcel.log != log) continue;
+        memmove(&parcels[moved + 1], &parcels[moved], (i - moved) * sizeof parcel);
+        parcels[moved++] = parcel;
+    }
+    deliver(link, moved);
+}
+
 void weir_sim_run_sender(weir_sim_link *link) {
     weir_sim_sender *self = &link->sender;
     if (!self->queue.count || link->sim->now_ms < self->due_ms || !is_reachable(link)) return;
@@ -181,6 +196,10 @@ static weir_outcome flush(weir_link *base, weir_error **error) {
     weir_sim_sender *self = &link->sender;
     weir_outcome outcome = (self->queue.count ? request : enter)(link, WEIR_SIM_FLUSH, error);
     if (outcome != WEIR_OUTCOME_DONE) return outcome;
+    if (!link->setup.transactional && self->queue.count) {
+        deliver_one_partition(link);
+        if (self->queue.count) return time_out(link, WEIR_SIM_FLUSH);
+    }
     deliver(link, self->queue.count);
     link->client->calls |= WEIR_SIM_FLUSHED;
     return self->doomed ? WEIR_OUTCOME_ABORT : WEIR_OUTCOME_DONE;

@@ -6,7 +6,7 @@
 #include "base/times.h"
 #include "runtime/crew.h"
 
-enum { ASK_AGAIN_MS = 20 };
+enum { ASK_AGAIN_MS = 20, TROUBLE_SIZE = 1024 };
 
 typedef struct question {
     weir_lease *lease;
@@ -176,7 +176,9 @@ static weir_status check_range(const inquiry *r, const weir_tap *tap, weir_beari
                          (long long)bearing->start);
     if (bearing->start >= bearing->low) return WEIR_OK;
     bool is_source = tap->topic->role == WEIR_ROLE_SOURCE;
-    if (!is_source || !r->instance->options->accept_gaps)
+    /* Without transactions, an expelled worker can move a hop's offset back below a trim. */
+    const weir_app_options *options = r->instance->options;
+    if (!(is_source ? options->accept_gaps : options->at_least_once))
         return weir_fail(error, WEIR_CORRUPT,
                          "offsets %lld to %lld of partition %d of topic '%s' were deleted before "
                          "they were read; %sstart over with `weir reset`",
@@ -222,12 +224,25 @@ static void reply(inquiry *r, bool is_answered, int64_t now_ms) {
         weir_instance_wake(r->instance, w);
 }
 
+static void warn_of_long_wait(weir_instance *instance, int64_t now_ms) {
+    int64_t *warn_ms = &instance->helper.waiting_warn_ms;
+    if (*warn_ms && now_ms < *warn_ms) return;
+    if (*warn_ms) {
+        char trouble[TROUBLE_SIZE];
+        instance->transport->ops->trouble(instance->transport, trouble, sizeof trouble);
+        weir_instance_log(instance, WEIR_LOG_WARNING, "waiting", "a partition cannot start yet. %s",
+                          trouble);
+    }
+    *warn_ms = now_ms + WEIR_STALL_MS;
+}
+
 weir_status weir_helper_answer(weir_instance *instance, weir_now now, int64_t *due_ms,
                                weir_error **error) {
     inquiry r = {.instance = instance};
     int64_t first_ms = INT64_MAX;
     gather(&r, now.steady_ms, &first_ms);
     *due_ms = weir_min(*due_ms, first_ms);
+    if (first_ms == INT64_MAX) instance->helper.waiting_warn_ms = 0;
     if (first_ms > now.steady_ms) return WEIR_OK;
 
     size_t most = instance->worker_count * (instance->slot_count + 1);
@@ -237,5 +252,6 @@ weir_status weir_helper_answer(weir_instance *instance, weir_now now, int64_t *d
     weir_status status = find_bearings(&r, error);
     reply(&r, status == WEIR_OK, now.steady_ms);
     weir_arena_release(&r.arena);
+    if (status == WEIR_UNAVAILABLE) warn_of_long_wait(instance, now.steady_ms);
     return status == WEIR_UNAVAILABLE ? WEIR_OK : status;
 }

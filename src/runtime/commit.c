@@ -144,15 +144,30 @@ int64_t weir_worker_recover(weir_worker *worker, weir_outcome outcome, weir_erro
 
 /* ---- Preparing ---- */
 
+/* Logs the next state that has changes: the stores from the last step to the first, and then the
+ * progress, which is the last tap. Each says that work is done, so it must not reach Kafka before
+ * what that work made. A transaction sees to that; without one, a flush comes before each. */
+static weir_status log_next_state(weir_lease *lease, bool *has_logged, weir_error **error) {
+    while (lease->unlogged_count) {
+        size_t left = --lease->unlogged_count;
+        weir_state *state =
+            lease->taps[(left ? lease->input_count + left : lease->tap_count) - 1].state;
+        if (!weir_state_has_changes(state)) continue;
+        const weir_outlet outlet = weir_lease_outlet(lease);
+        *has_logged = true;
+        return weir_state_log(state, &outlet, lease->worker->now.wall_ms, error);
+    }
+    return WEIR_OK;
+}
+
 static weir_status prepare_slot(weir_lease *lease, weir_error **error) {
     weir_worker *worker = lease->worker;
-    const weir_outlet outlet = weir_lease_outlet(lease);
     WEIR_TRY(weir_slot_prepare(lease->slot, worker->now.wall_ms, error));
-    for (size_t i = lease->input_count; i < lease->tap_count; i++) {
-        weir_state *state = lease->taps[i].state;
-        if (weir_state_has_changes(state))
-            WEIR_TRY(weir_state_log(state, &outlet, worker->now.wall_ms, error));
-    }
+    lease->unlogged_count = lease->tap_count - lease->input_count;
+    bool logs_at_once = !worker->instance->options->at_least_once ||
+                        !weir_worker_keeps_rule(worker, WEIR_RULE_RESULTS_BEFORE_STATE);
+    for (bool has_logged; logs_at_once && lease->unlogged_count;)
+        WEIR_TRY(log_next_state(lease, &has_logged, error));
     weir_intake intake = weir_lease_count(lease);
     worker->intake.read += intake.read - lease->intake.read;
     worker->intake.rejected += intake.rejected - lease->intake.rejected;
@@ -296,6 +311,20 @@ static void fence(weir_worker *worker) {
     }
 }
 
+/* False once there is nothing more to flush. */
+static bool log_more_states(weir_worker *worker) {
+    bool has_logged = false;
+    weir_error *error = NULL;
+    weir_status status = WEIR_OK;
+    for (size_t i = 0; status == WEIR_OK && i < worker->instance->slot_count; i++)
+        if (worker->leases[i]) status = log_next_state(worker->leases[i], &has_logged, &error);
+    if (status != WEIR_OK)
+        weir_worker_fail(worker, status, error);
+    else if (has_logged)
+        weir_worker_enter(worker, WEIR_WORKER_FLUSHING);
+    return has_logged;
+}
+
 static weir_outcome call_link(weir_worker *worker, weir_error **error) {
     weir_link *link = worker->link;
     switch (worker->phase) {
@@ -326,7 +355,7 @@ int64_t weir_worker_end_transaction(weir_worker *worker) {
     weir_error_free(error);
     if (worker->phase == WEIR_WORKER_ABORTING)
         finish_abort(worker);
-    else
+    else if (worker->phase != WEIR_WORKER_FLUSHING || !log_more_states(worker))
         weir_worker_enter(worker, (weir_worker_phase)(worker->phase + 1));
     return 0;
 }

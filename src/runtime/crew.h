@@ -37,8 +37,9 @@ typedef struct weir_helper {
     int64_t trim_ms;
     int64_t finish_ms;
     int64_t surveyed_ms;
-    int doubts;           /* looks in a row that found a topic changed */
-    int orphan_sightings; /* looks in a row that found a slot without an owner */
+    int64_t waiting_warn_ms; /* while slots wait for their offsets: when to say so; else 0 */
+    int doubts;              /* looks in a row that found a topic changed */
+    int orphan_sightings;    /* looks in a row that found a slot without an owner */
     bool has_begun;
     bool has_warned_of_trim;
     bool is_done;

@@ -66,6 +66,7 @@ void weir_lease_stop(weir_lease *lease) {
     if (lease->slot) weir_slot_free(lease->slot);
     lease->slot = NULL;
     lease->bound_count = 0;
+    lease->unlogged_count = 0;
     lease->is_rewinding = false;
     lease->must_commit = false;
     lease->has_written = false;
@@ -245,6 +246,7 @@ static weir_status replay_batch(weir_lease *lease, weir_tap *tap, bool *busy, we
     int64_t reached = batch.count ? batch.messages[batch.count - 1].offset + 1 : tap->position;
     tap->position = weir_min(weir_max(reached, batch.end_offset), tap->committed);
     tap->unheard_since_ms = -1;
+    tap->is_at_end = batch.end_offset != WEIR_NO_OFFSET;
     size_t count = batch.count;
     while (count > 0 && batch.messages[count - 1].offset >= tap->committed) count--;
     bool is_whole = tap->position == tap->committed;

@@ -88,12 +88,14 @@ static void review_end(weir_lease *lease, size_t input, int64_t high, int64_t as
 }
 
 static bool is_being_read(const weir_lease *lease, size_t index) {
-    if (index >= lease->input_count) return !weir_kv_pool_is_full(lease->worker->pool);
+    if (weir_kv_pool_is_full(lease->worker->pool)) return false;
+    if (index >= lease->input_count) return true;
     return lease->stage == WEIR_LEASE_RUNNING && weir_slot_wants(lease->slot, index);
 }
 
 /* Every reply to a feed carries the high watermark, also when an open transaction holds back the
- * records. So a feed that never learns what the helper has learnt is getting no replies. */
+ * records. So a feed that never learns what the helper has learnt is getting no replies. Nor
+ * is one that stops short of the watermark without saying that it has come to an end. */
 static bool review_tap(weir_lease *lease, size_t index) {
     weir_worker *worker = lease->worker;
     weir_tap *tap = &lease->taps[index];
@@ -106,7 +108,8 @@ static bool review_tap(weir_lease *lease, size_t index) {
 
     if (index < lease->input_count && lease->stage == WEIR_LEASE_RUNNING)
         review_end(lease, index, high, asked_wall_ms);
-    if (heard >= high || !is_being_read(lease, index))
+    bool is_behind = heard < high || (tap->position < high && !tap->is_at_end);
+    if (!is_behind || !is_being_read(lease, index))
         tap->unheard_since_ms = -1;
     else if (tap->unheard_since_ms < 0)
         tap->unheard_since_ms = worker->now.steady_ms;

@@ -145,6 +145,14 @@ static void measure(weir_lease *lease) {
     }
 }
 
+/* An expelled worker of this process may have taken the slot's place, and then given it up. */
+static void keep_holding(weir_lease *lease) {
+    weir_instance *instance = lease->worker->instance;
+    weir_instance_lock(instance);
+    if (!instance->holders[lease->number]) instance->holders[lease->number] = lease;
+    weir_instance_unlock(instance);
+}
+
 /* Why the link should be replaced, or NULL. */
 static const char *review(weir_worker *worker) {
     int64_t now_ms = worker->now.steady_ms;
@@ -163,10 +171,11 @@ static const char *review(weir_worker *worker) {
         if (repeats && lease->stage == WEIR_LEASE_RUNNING) weir_slot_repeat_reports(lease->slot);
         if (lease->number == WEIR_GLOBAL_SLOT) {
             if (lease->is_stale) return "a global table's topic lost records while it was read";
-        } else if (lease->stage == WEIR_LEASE_RUNNING &&
-                   now_ms - lease->committed_ms >= RECOMMIT_MS) {
-            lease->must_commit = true;
+            continue;
         }
+        keep_holding(lease);
+        if (lease->stage == WEIR_LEASE_RUNNING && now_ms - lease->committed_ms >= RECOMMIT_MS)
+            lease->must_commit = true;
     }
     return NULL;
 }

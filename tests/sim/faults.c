@@ -83,7 +83,7 @@ static void expel(world *w, process *p) {
 
 static void stall(world *w, process *p) {
     if (!one_in(&w->dice, 3)) return;
-    weir_world_note(w, p, "FAULT: a producer stalls");
+    weir_world_note(w, p, "FAULT: a handle stalls");
     weir_sim_stall(&p->client);
 }
 

@@ -24,7 +24,8 @@ static const char usage[] =
     "  --allocations N   fail every Nth allocation in turn, in place of the other faults\n";
 
 static const char *const rules[] = {"always-send-offsets", "fresh-group",     "check-before-commit",
-                                    "check-on-assign",     "abort-when-lost", "disk-after-commit"};
+                                    "check-on-assign",     "abort-when-lost", "disk-after-commit",
+                                    "results-before-state"};
 
 enum { MAX_JOBS = 256, MAX_CPU_SECONDS = 120, EXIT_REPORTED = 3 };
 

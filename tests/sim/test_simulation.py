@@ -41,6 +41,7 @@ def test_a_seed_replays_its_run(sim, seed):
         ("check-on-assign", "aggregates", "zombie"),
         ("abort-when-lost", "aggregates", "expel"),
         ("disk-after-commit", "aggregates", "flaky"),
+        ("results-before-state", "stateless", "flaky"),
     ],
 )
 def test_without_a_rule_some_answer_is_wrong(sim, rule, pipeline, fault):
