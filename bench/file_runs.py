@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import random
 import resource
 import subprocess
 import sys
@@ -65,13 +64,6 @@ def measure(weir: Path, *arguments: object, status: int = 0) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, peak_kib / 1024, messages)
 
 
-def user(number: int) -> str:
-    return (
-        f'{{"user_id":"u{number}","name":"User {number}","email":"user{number}@example.com",'
-        f'"region":"region-{number % 12}","tier":"tier-{number % 3}","ts":{START_MS - 10_000}}}\n'
-    )
-
-
 def purchase(number: int, buyer: int, time_ms: int) -> str:
     return (
         f'{{"id":"p{number}","user_id":"u{buyer}","item":"item-{number % 9973}",'
@@ -79,12 +71,6 @@ def purchase(number: int, buyer: int, time_ms: int) -> str:
         f'"quantity":{1 + number % 4},"currency":"EUR","channel":"web",'
         f'"store":"store-{number % 211}","ts":{time_ms}}}\n'
     )
-
-
-def buyers(count: int, users: int) -> Iterator[int]:
-    """A few users buy often, and most seldom."""
-    chance = random.Random(1)
-    return (int(users ** chance.random()) for _ in range(count))
 
 
 def rows_of(path: Path) -> Iterator[dict[str, object]]:
