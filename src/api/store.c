@@ -87,16 +87,23 @@ static weir_status get(weir_store *store, const char *call, int kinds, const wei
     return WEIR_OK;
 }
 
+/* A record that is ahead must not expire what other senders behind a hop, or a step that owes
+ * outputs, still have to write. */
+static int64_t expiry_limit(const weir_processor *processor) {
+    const weir_step *step = &processor->step;
+    bool is_held = step->follows_holder;
+    for (size_t i = 0; i < step->limit_count; i++) is_held |= *step->limits[i] != WEIR_END_OF_TIME;
+    return is_held ? weir_processor_time(processor) : WEIR_END_OF_TIME;
+}
+
 static weir_status put(weir_store *store, const char *call, int kinds, const weir_bytes *key,
                        weir_window entry, const weir_bytes *value) {
     WEIR_TRY(address(store, call, kinds, key, &entry));
     weir_processor *processor = store->processor;
     if (value && value->data) entry.value = *value;
     if (kind_of(store) == WINDOW) entry.timestamp_ms = processor->time_ms;
-    /* Behind a hop, a sender that is ahead must not expire what the others still have to write. */
-    int64_t limit_ms =
-        processor->step.limit_count ? weir_processor_time(processor) : WEIR_END_OF_TIME;
-    return weir_processor_keep(processor, weir_store_write(store->step, &entry, limit_ms));
+    return weir_processor_keep(processor,
+                               weir_store_write(store->step, &entry, expiry_limit(processor)));
 }
 
 static weir_window at_time(int64_t time_ms) {

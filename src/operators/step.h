@@ -106,6 +106,7 @@ struct weir_step {
     int64_t still_behind_ms; /* what that becomes once the current `advance` has returned */
     const int64_t **limits;  /* from steps upstream: no clock here passes them */
     size_t limit_count;
+    bool follows_holder; /* a limit is that of a hop, or of another step that holds clocks back */
     const weir_topic *topic; /* of a hop, or of a sink with a fixed topic */
     bool warned;             /* the current record has had its `null from error` */
     weir_buf key;            /* for weir_step_key */

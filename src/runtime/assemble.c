@@ -55,6 +55,7 @@ static weir_status find_holders(weir_slot *slot, weir_step *step, bool *marks) {
         const weir_step *holder = slot->steps[index];
         if (holder->node->op->advance)
             APPEND(slot, step->limits, step->limit_count, &holder->behind_ms);
+        step->follows_holder |= holder->node->holds_clocks;
         if (holder->node->holds_clocks)
             APPEND(slot, step->limits, step->limit_count, &holder->held_ms);
         else if (hop && holder->node->state.part_count)
@@ -75,7 +76,7 @@ static weir_status add_step(weir_slot *slot, const weir_node *node, bool *marks)
                         .state = slot->node_states[node->index],
                         .held_ms = WEIR_END_OF_TIME,
                         .floor_ms = WEIR_NO_TIME,
-                        .behind_ms = WEIR_NO_TIME, /* a commit may have cut its work short */
+                        .behind_ms = WEIR_END_OF_TIME,
                         .topic = layout->node_topics[node->index],
                         .key = weir_buf_on(slot->setup.heap)};
     for (size_t i = 0; i < WEIR_SAVED_COUNT; i++) step->saved[i] = -1;

@@ -112,6 +112,7 @@ static weir_status load_step(weir_slot *slot, weir_step *step, weir_error **erro
     WEIR_TRY(weir_kv_get(weir_state_part(slot->progress, 0), weir_bytes_text(step->node->name),
                          &stored));
     if (!stored.data) return WEIR_OK;
+    step->behind_ms = WEIR_NO_TIME; /* a commit may have cut its work short */
     weir_reader reader = weir_reader_of(stored);
     if (weir_read_u8(&reader) != VERSION)
         return weir_fail_at(error, WEIR_INCOMPATIBLE, step->node->name,

@@ -5,8 +5,9 @@ import pytest
 from oracle.compare import find_difference, report
 from oracle.generate import CI_SEEDS, generate
 
-# A timer's output that crosses a hop before any record; a table joined with itself.
-RARE_SEEDS = [9197, 16599]
+# A timer's output that crosses a hop before any record; a table joined with itself; a timer's
+# output that expires a later processor's store, after a record and before any.
+RARE_SEEDS = [9197, 16599, 7358, 9290]
 
 
 @pytest.mark.parametrize(
