@@ -196,7 +196,8 @@ static weir_status make_instance(weir_app *app, weir_error **error) {
     size_t budget =
         options->memory_bytes ? (size_t)options->memory_bytes : WEIR_DEFAULT_MEMORY_BYTES;
     size_t disk_bytes = weir_disk_memory_bytes(budget);
-    size_t buffer_bytes = budget / 6;
+    size_t buffer_bytes =
+        (size_t)weir_min((int64_t)(budget / 6), (32 << 20) + (int64_t)(budget / 16));
     if (budget < MIN_MEMORY_BYTES || disk_bytes > budget / 2)
         return weir_fail(error, WEIR_INVALID,
                          "a memory budget of %zu bytes is too small to run on Kafka; give at least "

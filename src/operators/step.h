@@ -110,7 +110,7 @@ struct weir_step {
     const weir_topic *topic; /* of a hop, or of a sink with a fixed topic */
     bool warned;             /* the current record has had its `null from error` */
     weir_buf key;            /* for weir_step_key */
-    weir_buf scratch[4];     /* the operator's own */
+    weir_buf scratch[4];     /* the operator's own; unless it has a `flush`, for one record */
 };
 
 static inline weir_step *weir_step_parent(const weir_step *step, size_t input) {

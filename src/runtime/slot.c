@@ -7,6 +7,7 @@
 enum {
     MIN_QUEUE_BYTES = 256 << 10,
     MAX_QUEUE_BYTES = 16 << 20,
+    MAX_KEPT_SCRATCH_BYTES = 256 << 10,
     /* Senders that restarted with this slot have this long to say that they are not quiet. */
     DOUBT_MS = 5000
 };
@@ -256,11 +257,24 @@ static void watch_inlets(weir_slot *slot, int64_t wall_ms) {
     }
 }
 
+/* Otherwise every step of every slot would keep room for the largest record that it ever saw. */
+static void shed_scratch(const weir_task *task) {
+    for (size_t s = 0; s < task->step_count; s++) {
+        weir_step *step = task->steps[s];
+        for (size_t i = 0; i < WEIR_COUNT(step->scratch) && !step->node->op->flush; i++)
+            if (step->scratch[i].capacity > MAX_KEPT_SCRATCH_BYTES)
+                weir_buf_release(&step->scratch[i]);
+    }
+}
+
 weir_status weir_slot_run(weir_slot *slot, int64_t wall_ms, size_t limit, size_t *worked,
                           weir_error **error) {
     watch_inlets(slot, wall_ms);
-    EACH_TASK (task, slot)
+    EACH_TASK (task, slot) {
+        size_t before = *worked;
         WEIR_TRY(weir_task_fail(task, weir_task_run(task, wall_ms, limit, worked), error));
+        if (*worked > before) shed_scratch(task);
+    }
     return weir_outbox_flush(&slot->outbox, error);
 }
 

@@ -6,16 +6,36 @@
 
 enum {
     FIRST_TURN_LIMIT = 32,
+    RECORD_ROOM_BYTES = 8 << 20,
     RELINK_PAUSE_MS = 1000,
     STOP_PATIENCE_MS = 5000, /* for a commit or an abort, once asked to stop */
     LEAVE_PATIENCE_MS = 2000,
     LEAVE_POLL_MS = 10
 };
 
-/* The rest of the heap is for queued input, hop blocks and batches on their way to the disk. */
+static size_t count_partitions(const weir_layout *layout) {
+    size_t count = 0;
+    for (size_t i = 0; i < layout->topic_count; i++) {
+        const weir_topic *topic = &layout->topics[i];
+        if (topic->role == WEIR_ROLE_SOURCE || topic->role == WEIR_ROLE_HOP)
+            count += (size_t)topic->partition_count;
+    }
+    return count;
+}
+
+/* What the heap keeps back from the pools: for queued input, for the blocks being made for each
+ * partition, and for large records on their way through. A growing buffer may be half empty. */
+static size_t reserve_bytes(const weir_instance *instance) {
+    size_t heap_bytes = instance->setup.heap->limit_bytes;
+    int64_t block_bytes = weir_max(1 << 20, (int64_t)instance->slot_count * (16 << 10));
+    size_t needed = heap_bytes / 8 + count_partitions(instance->layout) * (size_t)block_bytes +
+                    instance->worker_count * RECORD_ROOM_BYTES;
+    return needed < heap_bytes / 8 * 3 ? needed : heap_bytes / 8 * 3;
+}
+
 static size_t pool_share(const weir_instance *instance) {
     if (instance->setup.pool_bytes) return instance->setup.pool_bytes;
-    return instance->setup.heap->limit_bytes / 8 * 5 / instance->worker_count;
+    return (instance->setup.heap->limit_bytes - reserve_bytes(instance)) / instance->worker_count;
 }
 
 static weir_status check_memory(const weir_instance *instance, weir_error **error) {
@@ -32,16 +52,6 @@ static weir_status check_memory(const weir_instance *instance, weir_error **erro
                      "the memory budget is too small for this topology on %zu partitions and %zu "
                      "threads; give it at least %.0f MiB",
                      instance->slot_count, instance->worker_count, needed / (1 << 20) + 1);
-}
-
-static size_t count_partitions(const weir_layout *layout) {
-    size_t count = 0;
-    for (size_t i = 0; i < layout->topic_count; i++) {
-        const weir_topic *topic = &layout->topics[i];
-        if (topic->role == WEIR_ROLE_SOURCE || topic->role == WEIR_ROLE_HOP)
-            count += (size_t)topic->partition_count;
-    }
-    return count;
 }
 
 weir_status weir_worker_init(weir_worker *worker, weir_instance *instance, size_t index,

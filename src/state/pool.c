@@ -39,8 +39,9 @@ size_t weir_kv_pool_floor_bytes(size_t part_count) {
 
 /* Above the limit there is room for a slice, and for what one record may add. */
 static void set_share(weir_kv_pool *pool, size_t share_bytes) {
+    size_t room_bytes = smaller(share_bytes / 8, ((size_t)8 << 20) + share_bytes / 32);
     pool->share_bytes = share_bytes;
-    pool->limit_bytes = share_bytes - share_bytes / 8 - weir_slice_bytes(share_bytes);
+    pool->limit_bytes = share_bytes - room_bytes - weir_slice_bytes(share_bytes);
     pool->press_bytes = pool->limit_bytes;
     pool->stock.limit_bytes = pool->limit_bytes;
     pool->max_open_bytes = smaller(pool->limit_bytes / 4, MAX_OPEN_BYTES);

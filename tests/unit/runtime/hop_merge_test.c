@@ -255,6 +255,19 @@ static void a_waiting_join_distrusts_an_end_from_before_a_pause(void **state) {
     assert_string_equal(run(r), "A+-@10");
 }
 
+static void a_large_result_leaves_no_memory_behind(void **state) {
+    rig *r = *state;
+    static char row[900000];
+    memset(row, 'x', sizeof row - 1);
+    update_user(r, row, 5);
+    send_block(r, 0, 10, 1, QUIET);
+    send_block(r, 1, 11, 1, QUIET);
+    run(r);
+    assert_int_equal(r->result_count, 2);
+    /* The row is in its store and in its lane's buffer, and nowhere else. */
+    assert_in_range(weir_heap_used(&r->heap), sizeof row, sizeof row * 5 / 2);
+}
+
 static void a_stranger_on_the_hop_is_an_error(void **state) {
     assert_int_equal(fetch(*state, HOP, (weir_message){.value = weir_bytes_text("{}")}),
                      WEIR_INCOMPATIBLE);
@@ -275,6 +288,7 @@ int main(void) {
         TEST(a_commit_inside_a_block_repeats_nothing),
         cmocka_unit_test_setup_teardown(a_waiting_join_distrusts_an_end_from_before_a_pause,
                                         set_up_waiting, tear_down),
+        TEST(a_large_result_leaves_no_memory_behind),
         TEST(a_stranger_on_the_hop_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
