@@ -1,5 +1,6 @@
 #include "runtime/lane.h"
 
+#include "base/times.h"
 #include "operators/hop.h"
 
 enum { WARNED = 1, FROM_CALLBACK = 2, REJECTED = 4 };
@@ -137,12 +138,29 @@ static void leave_frame(weir_lane *lane) {
     lane->index = 0;
 }
 
+/* Between frames. A hop has a lane for each sender, and each in turn may have held the slot's whole
+ * share, so their spare room must together stay within it. */
+static weir_status shed_room(weir_lane *lane) {
+    const weir_queues *queues = lane->queues;
+    int64_t share = (int64_t)queues->limit_bytes / queues->lane_count;
+    size_t kept = (size_t)(lane->is_hop ? weir_min(share, KEPT_CAPACITY) : KEPT_CAPACITY);
+    size_t left = lane->bytes.size - lane->head_at;
+    if (lane->bytes.capacity <= kept || lane->bytes.capacity / 4 <= left) return WEIR_OK;
+    weir_buf smaller = weir_buf_on(lane->bytes.heap);
+    if (left)
+        WEIR_TRY(weir_buf_add(&smaller, weir_bytes_of(lane->bytes.own + lane->head_at, left)));
+    weir_buf_release(&lane->bytes);
+    lane->bytes = smaller;
+    lane->head_at = 0;
+    return WEIR_OK;
+}
+
 static weir_status find_head(weir_lane *lane) {
     lane->has_head = false;
     while (!lane->in_frame || lane->head_at == lane->frame_end) {
         if (lane->in_frame) leave_frame(lane);
+        WEIR_TRY(shed_room(lane));
         if (lane->head_at == lane->bytes.size) {
-            if (lane->bytes.capacity > KEPT_CAPACITY) weir_buf_release(&lane->bytes);
             weir_buf_reset(&lane->bytes);
             lane->head_at = 0;
             if (lane->spill_first == lane->spill_next) return WEIR_OK;

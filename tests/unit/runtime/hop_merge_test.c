@@ -264,8 +264,22 @@ static void a_large_result_leaves_no_memory_behind(void **state) {
     send_block(r, 1, 11, 1, QUIET);
     run(r);
     assert_int_equal(r->result_count, 2);
-    /* The row is in its store and in its lane's buffer, and nowhere else. */
+    /* The row is in its store, and the slot keeps room to decode another. */
     assert_in_range(weir_heap_used(&r->heap), sizeof row, sizeof row * 5 / 2);
+}
+
+static void a_burst_leaves_no_memory_behind(void **state) {
+    rig *r = *state;
+    update_user(r, "row", 5);
+    send_block(r, 1, 5, 1, BEHIND);
+    run(r);
+    size_t before = weir_heap_used(&r->heap);
+    send_block(r, 0, 10, 20000, BEHIND);
+    assert_true(weir_heap_used(&r->heap) > before + 300000);
+    send_block(r, 1, 50000, 1, BEHIND);
+    run(r);
+    assert_int_equal(r->result_count, 20001);
+    assert_in_range(weir_heap_used(&r->heap), 0, before + 150000);
 }
 
 static void a_stranger_on_the_hop_is_an_error(void **state) {
@@ -289,6 +303,7 @@ int main(void) {
         cmocka_unit_test_setup_teardown(a_waiting_join_distrusts_an_end_from_before_a_pause,
                                         set_up_waiting, tear_down),
         TEST(a_large_result_leaves_no_memory_behind),
+        TEST(a_burst_leaves_no_memory_behind),
         TEST(a_stranger_on_the_hop_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
