@@ -144,20 +144,27 @@ int64_t weir_worker_recover(weir_worker *worker, weir_outcome outcome, weir_erro
 
 /* ---- Preparing ---- */
 
-/* Logs the next state that has changes: the stores from the last step to the first, and then the
- * progress, which is the last tap. Each says that work is done, so it must not reach Kafka before
- * what that work made. A transaction sees to that; without one, a flush comes before each. */
-static weir_status log_next_state(weir_lease *lease, bool *has_logged, weir_error **error) {
-    while (lease->unlogged_count) {
-        size_t left = --lease->unlogged_count;
-        weir_state *state =
-            lease->taps[(left ? lease->input_count + left : lease->tap_count) - 1].state;
-        if (!weir_state_has_changes(state)) continue;
-        const weir_outlet outlet = weir_lease_outlet(lease);
-        *has_logged = true;
-        return weir_state_log(state, &outlet, lease->worker->now.wall_ms, error);
+/* The order of logging is the stores from the last step to the first, and then the progress, which
+ * is the last tap. Each says that work is done, so it must not reach Kafka before what that work
+ * made. A transaction sees to that; without one, a flush comes before each. */
+static weir_state *take_unlogged(weir_lease *lease) {
+    size_t stores_left = --lease->unlogged_count;
+    size_t index = stores_left ? lease->input_count + stores_left - 1 : lease->tap_count - 1;
+    return lease->taps[index].state;
+}
+
+/* NULL once no state with changes is left. */
+static weir_state *next_to_log(weir_lease *lease) {
+    while (lease && lease->unlogged_count) {
+        weir_state *state = take_unlogged(lease);
+        if (weir_state_has_changes(state)) return state;
     }
-    return WEIR_OK;
+    return NULL;
+}
+
+static weir_status log_state(weir_lease *lease, weir_state *state, weir_error **error) {
+    const weir_outlet outlet = weir_lease_outlet(lease);
+    return weir_state_log(state, &outlet, lease->worker->now.wall_ms, error);
 }
 
 static weir_status prepare_slot(weir_lease *lease, weir_error **error) {
@@ -166,8 +173,8 @@ static weir_status prepare_slot(weir_lease *lease, weir_error **error) {
     lease->unlogged_count = lease->tap_count - lease->input_count;
     bool logs_at_once = !worker->instance->options->at_least_once ||
                         !weir_worker_keeps_rule(worker, WEIR_RULE_RESULTS_BEFORE_STATE);
-    for (bool has_logged; logs_at_once && lease->unlogged_count;)
-        WEIR_TRY(log_next_state(lease, &has_logged, error));
+    for (weir_state *state; logs_at_once && (state = next_to_log(lease));)
+        WEIR_TRY(log_state(lease, state, error));
     weir_intake intake = weir_lease_count(lease);
     worker->intake.read += intake.read - lease->intake.read;
     worker->intake.rejected += intake.rejected - lease->intake.rejected;
@@ -316,8 +323,12 @@ static bool log_more_states(weir_worker *worker) {
     bool has_logged = false;
     weir_error *error = NULL;
     weir_status status = WEIR_OK;
-    for (size_t i = 0; status == WEIR_OK && i < worker->instance->slot_count; i++)
-        if (worker->leases[i]) status = log_next_state(worker->leases[i], &has_logged, &error);
+    for (size_t i = 0; status == WEIR_OK && i < worker->instance->slot_count; i++) {
+        weir_state *state = next_to_log(worker->leases[i]);
+        if (!state) continue;
+        has_logged = true;
+        status = log_state(worker->leases[i], state, &error);
+    }
     if (status != WEIR_OK)
         weir_worker_fail(worker, status, error);
     else if (has_logged)

@@ -42,19 +42,24 @@ static void adapt_limit(weir_worker *worker) {
     worker->turn_worked = 0;
 }
 
+/* A lease that is starting displaces its slot's holder. Any other fills a vacancy, since an
+ * expelled worker of this process may have taken its place and then given it up. */
+static void hold(weir_lease *lease) {
+    weir_instance *instance = lease->worker->instance;
+    weir_lease **holder = &instance->holders[weir_lease_index(instance, lease->number)];
+    weir_instance_lock(instance);
+    if (lease->stage == WEIR_LEASE_IDLE || !*holder) *holder = lease;
+    weir_instance_unlock(instance);
+}
+
 static weir_status advance_lease(weir_worker *worker, int32_t number, turn *t, weir_error **error) {
-    weir_instance *instance = worker->instance;
-    size_t index = weir_lease_index(instance, number);
+    size_t index = weir_lease_index(worker->instance, number);
     if (!worker->leases[index])
         WEIR_TRY(weir_lease_new(worker, number, &worker->leases[index], error));
     weir_lease *lease = worker->leases[index];
     if (lease->stage == WEIR_LEASE_RUNNING) return WEIR_OK;
-    if (lease->stage <= WEIR_LEASE_BINDING && (number != WEIR_GLOBAL_SLOT || worker->index == 0)) {
-        weir_instance_lock(instance);
-        if (lease->stage == WEIR_LEASE_IDLE || !instance->holders[index])
-            instance->holders[index] = lease;
-        weir_instance_unlock(instance);
-    }
+    if (lease->stage <= WEIR_LEASE_BINDING && (number != WEIR_GLOBAL_SLOT || worker->index == 0))
+        hold(lease);
     return weir_lease_advance(lease, &t->busy, error);
 }
 
@@ -145,14 +150,6 @@ static void measure(weir_lease *lease) {
     }
 }
 
-/* An expelled worker of this process may have taken the slot's place, and then given it up. */
-static void keep_holding(weir_lease *lease) {
-    weir_instance *instance = lease->worker->instance;
-    weir_instance_lock(instance);
-    if (!instance->holders[lease->number]) instance->holders[lease->number] = lease;
-    weir_instance_unlock(instance);
-}
-
 /* Why the link should be replaced, or NULL. */
 static const char *review(weir_worker *worker) {
     int64_t now_ms = worker->now.steady_ms;
@@ -173,7 +170,7 @@ static const char *review(weir_worker *worker) {
             if (lease->is_stale) return "a global table's topic lost records while it was read";
             continue;
         }
-        keep_holding(lease);
+        hold(lease);
         if (lease->stage == WEIR_LEASE_RUNNING && now_ms - lease->committed_ms >= RECOMMIT_MS)
             lease->must_commit = true;
     }
