@@ -48,7 +48,8 @@ def in_memory(sitting: Sitting, workloads: list[Workload]) -> None:
 
 
 def beyond_memory(sitting: Sitting, workloads: list[Workload]) -> None:
-    heading(f"With state {TIMES_BUDGET} times a budget of {BUDGET_MIB} MiB", *COLUMNS)
+    times = TIMES_BUDGET * sitting.options.scale
+    heading(f"With state {times:g} times a budget of {BUDGET_MIB} MiB", *COLUMNS)
     entries = TIMES_BUDGET * BUDGET_MIB * 2**20 // TEXT_BYTES
     for workload in workloads:
         if workload.name == "enrich":

@@ -14,7 +14,7 @@ from answers import Digest, digest, require
 from engines import Run
 from file_runs import measure, rows_of
 from sitting import Figures, Sitting, heading, row, spread
-from workloads import WORKLOADS, Row, Shop, Workload
+from workloads import WORKLOADS, Row, Shop, Workload, foreign_key_answer, window_key
 
 JOINED = "item, amount, name, region FROM {} p JOIN {} u USING (user_id)"
 LATEST_PURCHASES = (
@@ -53,23 +53,25 @@ def write_files(
 
         shop = Shop(scale, emit)
         shop.user_count = users or shop.user_count
-        results = workload.answer(shop)
-        key_end = -8 if workload.name == "window" else None  # a window's start follows the key
-        answer = digest((result[0][:key_end], *result[1:]) for result in results)
+        answer = digest(workload.answer(shop))
     return count, answer
+
+
+def key_of(cells: Row) -> bytes:
+    """As on a topic, where a window's start follows the key."""
+    key = str(next(iter(cells.values())))
+    return window_key(key, cells["starts"], 1) if "starts" in cells else key.encode()
 
 
 def found_in(path: Path, workload: Workload) -> Digest:
     rows = ({name.lower(): cell for name, cell in fields.items()} for fields in rows_of(path))
-    return digest(
-        (str(next(iter(cells.values()))).encode(), *(cells[name] for name in workload.fields))
-        for cells in rows
-    )
+    return digest((key_of(cells), *(cells[name] for name in workload.fields)) for cells in rows)
 
 
 def run_weir(weir: Path, workload: Workload, folder: Path) -> Run:
     script = folder / "job.sql"
-    script.write_text(workload.sql("", "out", timed_by="ts"))
+    query = workload.query.replace("COUNT(*)", "WINDOWSTART AS starts, COUNT(*)")
+    script.write_text(replace(workload, query=query).sql("", "out", timed_by="ts"))
     cost = measure(weir, "run", script, "--out", folder / "weir.jsonl")
     return Run(cost.cpu_seconds, 0, cost.peak_mib)
 
@@ -115,14 +117,17 @@ def checked_seconds(sitting: Sitting, workload: Workload, query: str) -> float:
 
 
 def hot_key_us(sitting: Sitting, workload: Workload, scale: float) -> float:
-    """The join's window is narrow, so that a purchase has as many partners at any scale."""
+    """The key's state grows with the input, but its results only in proportion: a join's window is
+    narrow and its grace long, and a user with ever more purchases changes ten times."""
     query = DUCKDB[workload.name]
     if workload.name == "attribute":
         answer = workload.answer  # all of its input is written before its first result
-        narrow = workload.query.replace("10 SECONDS", "1 MILLISECOND")
+        narrow = workload.query.replace("10 SECONDS", "1 MILLISECOND").replace("5 SECONDS", "1 DAY")
         workload = replace(workload, query=narrow, answer=lambda shop: islice(answer(shop), 1))
         near = "(SELECT *, unnest(range(ts - 1, ts + 2)) near FROM clicks) c ON near = p.ts"
         query = query[: query.index("clicks c")] + near
+    if workload.name == "fk":
+        workload = replace(workload, answer=partial(foreign_key_answer, user_updates=10))
     count, _ = write_files(workload, sitting.folder, scale, users=1)
     return checked_seconds(sitting, workload, query) / count * 1e6
 
@@ -133,8 +138,8 @@ def hopping_us(sitting: Sitting, workload: Workload, overlap: int) -> float:
     window = f"HOPPING (SIZE {overlap} SECONDS, ADVANCE BY 1 SECOND"
     hopping = replace(workload, query=workload.query.replace("TUMBLING (SIZE 1 MINUTE", window))
     query = (
-        "SELECT user_id, count(*) n, sum(amount) total "
-        f"FROM purchases, range({overlap}) hops(back) GROUP BY user_id, ts // 1000 - back"
+        "SELECT user_id, (ts // 1000 - back) * 1000 starts, count(*) n, sum(amount) total "
+        f"FROM purchases, range({overlap}) hops(back) GROUP BY ALL"
     )
     return checked_seconds(sitting, hopping, query) / count / overlap * 1e6
 
@@ -142,9 +147,9 @@ def hopping_us(sitting: Sitting, workload: Workload, overlap: int) -> float:
 def skew(sitting: Sitting, _workloads: list[Workload]) -> None:
     title = "Work that could be quadratic, in µs of CPU per record, or per window of a record"
     heading(title, "Case", "Small", "Ten times that", "Growth")
-    _, enrich, window, attribute, _ = WORKLOADS
+    _, enrich, window, attribute, fk = WORKLOADS
     scale = sitting.options.scale
-    for workload in enrich, window, attribute:
+    for workload in enrich, window, attribute, fk:
         small, large = (hot_key_us(sitting, workload, scale * share) for share in (0.05, 0.5))
         row(f"{workload.name}, one key", f"{small:.2f}", f"{large:.2f}", f"{large / small:.2f}")
     small, large = (hopping_us(sitting, window, overlap) for overlap in (60, 600))

@@ -149,8 +149,9 @@ def attribute_answer(shop: Shop) -> Answer:
             yield p["user_id"].encode(), p["id"], p["amount"], *partner
 
 
-def foreign_key_answer(shop: Shop) -> Answer:
+def foreign_key_answer(shop: Shop, user_updates: int = 0) -> Answer:
     users = shop.users()
+    steps_per_update = shop.scaled(500_000) // user_updates if user_updates else 5
     rows: dict[str, Row] = {}
     for step in range(shop.scaled(500_000)):
         is_update = rows and shop.chance.random() < 0.2
@@ -158,7 +159,7 @@ def foreign_key_answer(shop: Shop) -> Answer:
         row = shop.purchase(number, shop.zipf_buyer(), time_of(step))
         rows[row["id"]] = row
         shop.emit("purchases", row["id"], row)
-        if step % 5 == 0:
+        if step % steps_per_update == 0:
             user = shop.user(shop.chance.randrange(shop.user_count), time_of(step), step + 1)
             users[user["user_id"]] = user
     for key, p in rows.items():
