@@ -18,7 +18,7 @@ Answer = Iterator[tuple[Any, ...]]  # a key, then the fields of a result
 CATEGORIES = "books", "games", "garden", "gifts", "music", "shoes", "sport", "tools"
 PURCHASES_PER_SECOND = 2000
 # Enough keys to reach each of 64 partitions. Far ahead in time, they close the last windows.
-CLOSERS = [f"~{number}" for number in range(600)]
+CLOSERS = [f"~{number}" for number in range(700)]
 
 PURCHASE = "item STRING, category STRING, amount BIGINT, quantity BIGINT"
 USERS = "TABLE users (user_id STRING PRIMARY KEY, name STRING, region STRING, tier STRING)"
