@@ -44,7 +44,8 @@ typedef struct weir_coalesce_options {
     const weir_step_options *step;
 } weir_coalesce_options;
 
-/* Sends on only each key's last update per commit, in the order of those last updates. */
+/* Sends on only each key's last update per commit, in the order of those last updates.
+ * What a later join finds in the result may depend on when commits fall; final tables do not. */
 WEIR_API weir_table *weir_table_coalesce(weir_builder *builder, weir_table *table, const char *name,
                                          const weir_coalesce_options *options);
 

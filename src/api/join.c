@@ -1,6 +1,7 @@
 #include "api/call.h"
 
 #include "operators/join.h"
+#include "operators/table.h"
 #include "topology/tables.h"
 
 enum {
@@ -182,6 +183,18 @@ static bool share_an_ancestor(const weir_graph *graph, const weir_node *a, const
     return false;
 }
 
+/* A join that looked past a held delete could miss that its result has gone. A coalescing step
+ * answers with the row that it last sent only if it knows old values. */
+static void look_up_rows_as_sent(weir_graph *graph, const weir_node *join) {
+    bool is_upstream[WEIR_MAX_NODES];
+    weir_graph_mark_upstream(graph, join, true, is_upstream);
+    for (size_t i = 0; i < graph->node_count; i++) {
+        weir_node *node = graph->nodes[i];
+        if (is_upstream[i] && node->is_looked_up && node->op == &weir_coalesce_operator)
+            weir_graph_need_old(graph, node);
+    }
+}
+
 weir_table *weir_table_join(weir_builder *builder, weir_table *left_table, weir_table *right_table,
                             const char *name, const weir_join_options *given) {
     weir_join_options options;
@@ -204,6 +217,7 @@ weir_table *weir_table_join(weir_builder *builder, weir_table *left_table, weir_
     if (options.type != WEIR_JOIN_INNER) weir_graph_need_old(builder, left);
     if (options.type == WEIR_JOIN_OUTER) weir_graph_need_old(builder, right);
     for (size_t i = 0; i < 2; i++) weir_graph_need_lookup(builder, node->parents[i]);
+    look_up_rows_as_sent(builder, node);
     /* One update then changes both sides, and the result it replaces cannot be worked out. */
     if (share_an_ancestor(builder, left, right)) {
         weir_graph_add_part(builder, node, (weir_kv_spec){0});
