@@ -130,12 +130,6 @@ void weir_buf_warn(weir_buf *buf, const char *message) {
     buf->warned = true;
 }
 
-weir_status weir_buf_add_varint(weir_buf *buf, uint64_t number) {
-    uint8_t *at = weir_buf_reserve(buf, WEIR_VARINT_MAX);
-    if (at) weir_buf_wrote(buf, weir_put_varint(at, number));
-    return buf->status;
-}
-
 weir_status weir_buf_add_sized(weir_buf *buf, weir_bytes bytes) {
     uint8_t *at = weir_buf_reserve(buf, WEIR_VARINT_MAX + bytes.size);
     if (at) weir_buf_wrote(buf, weir_put_sized(at, bytes));

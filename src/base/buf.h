@@ -72,7 +72,6 @@ static inline weir_status weir_buf_add_u8(weir_buf *buf, uint8_t number) {
     return weir_buf_add(buf, weir_bytes_of(&number, 1));
 }
 
-weir_status weir_buf_add_varint(weir_buf *buf, uint64_t number);
 /* As weir_put_sized. */
 weir_status weir_buf_add_sized(weir_buf *buf, weir_bytes bytes);
 /* Resets it to a copy of `bytes`, null or not. */

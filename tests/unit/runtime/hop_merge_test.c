@@ -17,6 +17,7 @@ typedef struct rig {
     int64_t ends[3];
     int64_t wall_ms;
     size_t result_count;
+    size_t reject_count;
     int64_t last_ms;
     bool in_order;
     char results[512];
@@ -27,6 +28,7 @@ static weir_status collect(void *self, const weir_message *messages, size_t coun
     rig *r = self;
     (void)error;
     for (const weir_message *m = messages; m < messages + count; m++) {
+        r->reject_count += m->topic->role == WEIR_ROLE_REJECTS;
         if (m->topic->role != WEIR_ROLE_SINK) continue;
         size_t used = strlen(r->results);
         (void)snprintf(r->results + used, sizeof r->results - used, "%s%.*s@%" PRId64,
@@ -282,6 +284,19 @@ static void a_burst_leaves_no_memory_behind(void **state) {
     assert_in_range(weir_heap_used(&r->heap), 0, before + 150000);
 }
 
+static void what_a_broker_would_refuse_is_rejected(void **state) {
+    rig *r = *state;
+    static uint8_t order[2 << 20] = "/u";
+    weir_message large = {.value = weir_bytes_of(order, sizeof order), .timestamp_ms = 1};
+    assert_int_equal(fetch(r, ORDERS, large), WEIR_OK);
+    run(r);
+    assert_int_equal(r->reject_count, 1);
+    send_block(r, 0, NOW + 58 * 60000, 1, QUIET);
+    send_block(r, 1, NOW + 60 * 60000, 1, QUIET);
+    assert_string_equal(run(r), "A+-@4480000");
+    assert_int_equal(r->reject_count, 2);
+}
+
 static void a_stranger_on_the_hop_is_an_error(void **state) {
     assert_int_equal(fetch(*state, HOP, (weir_message){.value = weir_bytes_text("{}")}),
                      WEIR_INCOMPATIBLE);
@@ -304,6 +319,7 @@ int main(void) {
                                         set_up_waiting, tear_down),
         TEST(a_large_result_leaves_no_memory_behind),
         TEST(a_burst_leaves_no_memory_behind),
+        TEST(what_a_broker_would_refuse_is_rejected),
         TEST(a_stranger_on_the_hop_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
