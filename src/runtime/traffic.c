@@ -131,7 +131,9 @@ static void warn_of_retention(const weir_worker *worker, const weir_message *mes
     if (topic->role > WEIR_ROLE_SINK || topic->index == SIZE_MAX) return;
     int64_t retention_ms = instance->catalog->listings[topic->index].retention_ms;
     if (retention_ms < 0 || message->timestamp_ms >= worker->now.wall_ms - retention_ms) return;
-    if (atomic_exchange(&instance->has_warned[topic->index], true)) return;
+    atomic_bool *has_warned = &instance->has_warned[topic->index];
+    /* Reading first keeps the workers of a backfill from writing to one cache line per record. */
+    if (atomic_load(has_warned) || atomic_exchange(has_warned, true)) return;
     weir_instance_log(instance, WEIR_LOG_WARNING, "old results",
                       "results written to topic '%s' have timestamps older than its retention, so "
                       "Kafka may delete them within minutes; raise its retention.ms, or set -1",
@@ -143,7 +145,7 @@ static weir_status send_messages(void *self, const weir_message *messages, size_
     weir_lease *lease = self;
     weir_worker *worker = lease->worker;
     if (count == 0) return WEIR_OK;
-    warn_of_retention(worker, messages);
+    for (size_t i = 0; i < count; i++) warn_of_retention(worker, &messages[i]);
     lease->has_written = true;
     if (worker->mishap == WEIR_OUTCOME_DONE) worker->mishap = weir_worker_begin(worker, error);
     if (worker->mishap == WEIR_OUTCOME_DONE)
