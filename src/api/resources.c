@@ -153,7 +153,10 @@ static weir_status list_doomed(weir_transport *transport, const char *id, resour
     if (!own[0].name || !own[1].name) return weir_fail_memory(error);
     WEIR_TRY(transport->ops->describe(transport, own, WEIR_COUNT(own), error));
     if (own[0].partition_count == 0 && own[1].partition_count == 0)
-        return weir_fail(error, WEIR_NOT_FOUND, "this cluster has no application '%s'", id);
+        return weir_fail(error, WEIR_NOT_FOUND,
+                         "this cluster has no application '%s'; check its id and the brokers, "
+                         "unless it was reset already",
+                         id);
     weir_manifest manifest = {0};
     if (own[1].partition_count > 0)
         WEIR_TRY(weir_manifest_read(transport, own[1].name, &list->arena, &manifest, error));

@@ -89,6 +89,11 @@ static weir_status take_member_error(weir_kafka_link *link, const rd_kafka_messa
                          "another application id",
                          setup->group);
     case RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT:
+        return weir_fail(error, WEIR_BROKER,
+                         "Kafka refused the session timeout for group '%s'; set session.timeout.ms "
+                         "between the broker's group.min.session.timeout.ms and "
+                         "group.max.session.timeout.ms",
+                         setup->group);
     case RD_KAFKA_RESP_ERR_GROUP_MAX_SIZE_REACHED:
         return weir_client_fail(link->client, error, WEIR_BROKER,
                                 "Kafka does not let this process join group '%s': %s", setup->group,
