@@ -102,6 +102,20 @@ static void a_record_with_failed_pairs_is_one_reject_and_keeps_its_other_pairs(v
     assert_int_equal(script_counts("join")->rejected, 1);
 }
 
+static void a_table_row_whose_joiner_fails_leaves_the_result(void **state) {
+    (void)state;
+    weir_table *joined = weir_table_join(script.b, weir_table_from(script.b, "l", NULL),
+                                         weir_table_from(script.b, "r", NULL), "join",
+                                         WEIR_OPTIONS(join, .joiner = join_unless_bad));
+    weir_table_to(script.b,
+                  weir_table_count(script.b, joined, "count",
+                                   WEIR_OPTIONS(aggregate, .group_by = after_slash)),
+                  "out", NULL);
+    GIVES("l/k:a@1 r/k:x/g@2", "g:1@2");
+    GIVES("r/k:bad@3", "!function failed g:0@3");
+    GIVES("r/k:y/g@4", "g:1@4");
+}
+
 static weir_status key_unless_bad(void *user, const weir_record *record, weir_buf *out) {
     return is_bad(record->value) ? weir_buf_fail(out, "no key") : after_slash(user, record, out);
 }
@@ -170,25 +184,16 @@ static void a_failed_output_callback_stops_the_driver(void **state) {
     script_stops("k:v@1", WEIR_IO, "the output callback stopped the run");
 }
 
-static void a_table_cannot_have_a_history_with_a_ttl_or_when_global(void **state) {
-    (void)state;
-    weir_table_from(script.b, "t", WEIR_OPTIONS(source, .history_ms = 5, .ttl_ms = 5));
-    script_refuses("a history or a TTL");
-    script_reset();
-    weir_table_from(script.b, "t", WEIR_OPTIONS(source, .history_ms = 5, .global = 1));
-    script_refuses("a global table cannot have a history");
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRIPT_TEST(a_source_rejects_what_its_callbacks_cannot_read),
         SCRIPT_TEST(a_negative_timestamp_is_rejected_wherever_it_is_made),
         SCRIPT_TEST(a_branch_or_partition_past_the_last_is_a_failure),
         SCRIPT_TEST(a_record_with_failed_pairs_is_one_reject_and_keeps_its_other_pairs),
+        SCRIPT_TEST(a_table_row_whose_joiner_fails_leaves_the_result),
         SCRIPT_TEST(a_row_whose_foreign_key_fails_loses_its_result_and_its_subscription),
         SCRIPT_TEST(a_processors_mistake_stops_the_run_when_asked_and_is_named),
         SCRIPT_TEST(a_failed_output_callback_stops_the_driver),
-        SCRIPT_TEST(a_table_cannot_have_a_history_with_a_ttl_or_when_global),
     };
     return SCRIPT_RUN(tests);
 }

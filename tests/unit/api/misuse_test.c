@@ -212,10 +212,40 @@ static void a_seed_is_checked_and_a_driver_ignores_it(void **state) {
     GIVES("a:1@1", "a:1@1");
 }
 
+static void a_table_cannot_have_a_history_with_a_ttl_or_when_global(void **state) {
+    (void)state;
+    weir_table_from(script.b, "t", WEIR_OPTIONS(source, .history_ms = 5, .ttl_ms = 5));
+    script_refuses("a history or a TTL");
+    script_reset();
+    weir_table_from(script.b, "t", WEIR_OPTIONS(source, .history_ms = 5, .global = 1));
+    script_refuses("a global table cannot have a history");
+}
+
+static void two_steps_cannot_share_an_internal_topic(void **state) {
+    (void)state;
+    weir_stream_count(script.b, script.in, "a b", NULL);
+    weir_stream_count(script.b, script.in, "a_20b", NULL);
+    script_stops("k:v@1", WEIR_INVALID, "a_20b-changelog' is already in use; rename the step");
+}
+
+static void repartitions_of_different_widths_cannot_be_joined(void **state) {
+    (void)state;
+    weir_stream *sides[2];
+    for (int32_t i = 0; i < 2; i++)
+        sides[i] = weir_stream_repartition(script.b, script.in, i ? "right" : "left",
+                                           WEIR_OPTIONS(repartition, .partition_count = 2 + i));
+    weir_stream_join(script.b, sides[0], sides[1], "join",
+                     WEIR_OPTIONS(join, .joiner = join_with_plus, .after_ms = 1));
+    script_stops("k:v@1", WEIR_INVALID, "Leave out the repartition's partition count");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRIPT_TEST(names_are_for_ever_and_end_with_null),
         SCRIPT_TEST(the_first_error_stays),
+        SCRIPT_TEST(a_table_cannot_have_a_history_with_a_ttl_or_when_global),
+        SCRIPT_TEST(two_steps_cannot_share_an_internal_topic),
+        SCRIPT_TEST(repartitions_of_different_widths_cannot_be_joined),
         SCRIPT_TEST(null_handles_are_errors_or_empty),
         SCRIPT_TEST(a_missing_place_for_the_result_is_an_error),
         SCRIPT_TEST(a_driver_refuses_bad_options_and_records),
