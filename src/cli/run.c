@@ -114,7 +114,7 @@ static int start(weir_run *run, const char *file_flag, const char *kafka_flag) {
             "run", "--max-rejects takes a count such as 100 or a share such as 0.5%%, not '%s'.",
             run->reject_limit_text);
     if (run->memory_bytes < LEAST_MEMORY)
-        return weir_usage_error("run", "--memory must be at least 16MiB.");
+        return weir_usage_error("run", "--memory must be at least 16MiB, and 32MiB on Kafka.");
     weir_error *error = NULL;
     if (weir_script_load(run->script, &run->defines, !kafka_flag, &run->sql, &error) != WEIR_OK)
         return weir_give_up(error, WEIR_EXIT_USAGE);

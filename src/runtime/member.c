@@ -105,9 +105,9 @@ static void log_event(const weir_worker *worker) {
                           worker->index, event->slot_count);
     else if (event->slot_count > 0)
         weir_instance_log(worker->instance, WEIR_LOG_INFO, "rebalanced",
-                          "worker %zu %s %zu partitions", worker->index,
+                          "worker %zu %s %zu partition%s", worker->index,
                           event->kind == WEIR_REBALANCE_ASSIGN ? "was given" : "handed over",
-                          event->slot_count);
+                          event->slot_count, event->slot_count == 1 ? "" : "s");
 }
 
 /* Leaving and joining again is the one sure way to start a rebalance. */
