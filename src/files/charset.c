@@ -7,22 +7,29 @@ static bool starts_with_bytes(weir_bytes start, const char *mark, size_t size) {
     return start.size >= size && memcmp(start.data, mark, size) == 0;
 }
 
+/* Whether, in most of the first units of `width` bytes, only the byte at `low` is not zero. */
+static bool is_mostly_narrow(weir_bytes start, size_t width, size_t low) {
+    size_t units = (start.size < 128 ? start.size : 128) / width;
+    size_t narrow = 0;
+    for (size_t unit = 0; unit < units; unit++) {
+        size_t fitting = 0;
+        for (size_t i = 0; i < width; i++)
+            fitting += (start.data[unit * width + i] != 0) == (i == low);
+        narrow += fitting == width;
+    }
+    return units >= 2 && narrow * 2 > units;
+}
+
 const char *weir_sniff_wide_encoding(weir_bytes start) {
     if (starts_with_bytes(start, "\xff\xfe\0\0", 4)) return "UTF-32LE";
     if (starts_with_bytes(start, "\0\0\xfe\xff", 4)) return "UTF-32BE";
     if (weir_starts_with(start, "\xff\xfe")) return "UTF-16LE";
     if (weir_starts_with(start, "\xfe\xff")) return "UTF-16BE";
     /* With no mark, most of a header or of JSON is still ASCII, whose high bytes are zero. */
-    size_t pairs = (start.size < 128 ? start.size : 128) / 2;
-    size_t little = 0;
-    size_t big = 0;
-    for (size_t i = 0; i < pairs; i++) {
-        little += start.data[2 * i] != 0 && start.data[2 * i + 1] == 0;
-        big += start.data[2 * i] == 0 && start.data[2 * i + 1] != 0;
-    }
-    if (pairs < 2) return NULL;
-    if (little * 2 > pairs) return "UTF-16LE";
-    return big * 2 > pairs ? "UTF-16BE" : NULL;
+    if (is_mostly_narrow(start, 4, 0)) return "UTF-32LE";
+    if (is_mostly_narrow(start, 4, 3)) return "UTF-32BE";
+    if (is_mostly_narrow(start, 2, 0)) return "UTF-16LE";
+    return is_mostly_narrow(start, 2, 1) ? "UTF-16BE" : NULL;
 }
 
 const char *weir_sniff_binary(weir_bytes start) {

@@ -76,6 +76,22 @@ static weir_status make_room(weir_input *input, size_t size, weir_error **error)
     return window ? WEIR_OK : weir_files_no_memory(error);
 }
 
+/* An encoding has too many names to go by, so the converter shows how many zeros it needs. */
+static size_t measure_unit(iconv_t converter) {
+    size_t unit = 1;
+    for (; unit < LONGEST_CHARACTER; unit *= 2) {
+        char zeros[LONGEST_CHARACTER] = {0};
+        char converted[LONGEST_CHARACTER * LONGEST_EXPANSION];
+        char *from = zeros;
+        char *to = converted;
+        size_t left = unit;
+        size_t room = sizeof converted;
+        if (iconv(converter, &from, &left, &to, &room) != (size_t)-1 || errno != EINVAL) break;
+    }
+    (void)iconv(converter, NULL, NULL, NULL, NULL);
+    return unit;
+}
+
 static weir_status start_converting(weir_input *input, const char *encoding, weir_error **error) {
     decoder *d = input->decoder;
     d->converter = iconv_open("UTF-8", encoding);
@@ -84,9 +100,7 @@ static weir_status start_converting(weir_input *input, const char *encoding, wei
                                "%s: this system knows no encoding '%s'. 'iconv -l' lists them.",
                                input->name, encoding);
     d->mode = CONVERTED;
-    d->unit = 1;
-    if (strstr(encoding, "-16")) d->unit = 2;
-    if (strstr(encoding, "-32")) d->unit = 4;
+    d->unit = measure_unit(d->converter);
     return WEIR_OK;
 }
 
@@ -98,7 +112,7 @@ static void hold(decoder *d, weir_bytes rest) {
 static weir_status convert(weir_input *input, weir_bytes chunk, weir_error **error) {
     decoder *d = input->decoder;
     hold(d, chunk);
-    size_t room = chunk.size * LONGEST_EXPANSION;
+    size_t room = (chunk.size + 1) * LONGEST_EXPANSION;
     WEIR_PASS(make_room(input, room, error));
     char *from = (char *)d->raw;
     char *to = (char *)input->end;
@@ -113,6 +127,8 @@ static weir_status convert(weir_input *input, weir_bytes chunk, weir_error **err
         room--;
         input->valid = false;
     }
+    /* Some converters keep a letter back, in case an accent follows. */
+    if (input->ended) (void)iconv(d->converter, NULL, NULL, &to, &room);
     input->end = (uint8_t *)to;
     hold(d, weir_view(from, left));
     return WEIR_OK;
