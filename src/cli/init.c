@@ -150,11 +150,22 @@ static const weir_shape *find_time(const weir_profile *profile) {
     return NULL;
 }
 
+/* A dump's key has no name of its own, and must not take that of a field. */
+static void put_key_name(weir_buf *out, const weir_shape *row) {
+    char name[NAME_SIZE] = "rowkey";
+    const weir_shape key = {.name = name};
+    for (size_t size = strlen(name); size + 1 < sizeof name && !is_unique(&key, row, true); size++)
+        name[size] = '_';
+    weir_put_text(out, name);
+}
+
 static void put_columns(weir_buf *out, const weir_profile *profile, bool is_table) {
     const char *key = is_table ? " PRIMARY KEY" : "";
     const char *separator = "\n    ";
     if (profile->has_keys) {
-        weir_put_format(out, "%srowkey STRING%s", separator, is_table ? key : " KEY");
+        weir_put_text(out, separator);
+        put_key_name(out, &profile->row);
+        weir_put_format(out, " STRING%s", is_table ? key : " KEY");
         separator = ",\n    ";
         key = "";
     }
@@ -246,7 +257,20 @@ static weir_status study(studied *out, const char *path, const weir_dialect *dia
     topic_of(path, out->topic);
     if (status == WEIR_OK) status = weir_profile_file(&file, &out->profile, error);
     weir_file_close(&file);
-    if (status != WEIR_OK || out->profile.row.first) return status;
+    WEIR_PASS(status);
+    const weir_shape *row = &out->profile.row;
+    for (const weir_shape *column = row->first; column; column = column->next) {
+        if (can_declare(column, row)) return WEIR_OK;
+    }
+    if (row->first)
+        return weir_files_fail(error, WEIR_CORRUPT,
+                               "%s has no column that SQL can name. Give each a name of its own.",
+                               out->name);
+    if (out->profile.is_dump)
+        return weir_files_fail(error, WEIR_CORRUPT,
+                               "%s is a dump with no JSON object as a payload. Write its CREATE "
+                               "statement by hand, with the topic's VALUE_FORMAT.",
+                               out->name);
     return weir_files_fail(error, WEIR_CORRUPT,
                            "%s has no header and no JSON object to take columns from.", out->name);
 }

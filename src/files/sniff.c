@@ -110,10 +110,11 @@ typedef struct row_shape {
     size_t count;
     size_t filled;
     size_t matches;
+    bool starts_empty;
 } row_shape;
 
 static row_shape shape_of(const weir_sample *sample, const weir_csv *csv, size_t start) {
-    row_shape shape = {start, csv->count, 0, 0};
+    row_shape shape = {start, csv->count, 0, 0, csv->count > 0 && csv->cells[0].size == 0};
     for (size_t i = 0; i < csv->count; i++) {
         weir_bytes name = weir_trim(weir_view(csv->cells[i].data, csv->cells[i].size));
         shape.filled += name.size > 0;
@@ -156,8 +157,10 @@ static candidate try_delimiter(const weir_sample *sample, weir_bytes text, weir_
             if (rows[j].filled > most_filled) most_filled = rows[j].filled;
         }
         if (rows[i].count == 1) agreeing = agreeing == count;
-        bool is_filled =
-            rows[i].filled + 1 >= most_filled && (rows[i].filled > 1 || most_filled == 1);
+        /* pandas leaves the name of its index empty, even beside a single column. */
+        bool has_index = i == 0 && rows[i].count == 2 && rows[i].starts_empty;
+        bool is_filled = rows[i].filled + 1 >= most_filled &&
+                         (rows[i].filled > 1 || most_filled == 1 || has_index);
         bool is_usual = i == 0 || (agreeing > 1 && 2 * agreeing > count - i);
         bool fits_better = best.matches == 0 && is_filled && is_usual && agreeing > best.agreeing;
         if (rows[i].matches > best.matches || fits_better)
