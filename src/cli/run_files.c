@@ -213,7 +213,7 @@ static weir_status prepare(job *j, weir_error **error) {
     j->input.user = j;
     j->input.log = weir_log_event;
     j->input.on_progress = watch;
-    return weir_feed_new(&j->input, &j->feed, error);
+    return WEIR_OK;
 }
 
 int weir_run_on_files(weir_run *run) {
@@ -222,6 +222,8 @@ int weir_run_on_files(weir_run *run) {
     weir_signals_catch();
     weir_status status = prepare(&j, &error);
     int failure = status == WEIR_OK ? WEIR_EXIT_FAILED : WEIR_EXIT_USAGE;
+    if (status == WEIR_OK) status = weir_feed_new(&j.input, &j.feed, &error);
+    if (status == WEIR_INVALID) failure = WEIR_EXIT_USAGE;
     if (status == WEIR_OK) status = execute(&j, &error);
     if (j.stopped != WEIR_OK) {
         weir_error_free(error);

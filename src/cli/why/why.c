@@ -118,7 +118,7 @@ static weir_status prepare_files(inquiry *self, const char *script, weir_error *
     options->memory_bytes = (size_t)self->memory_bytes / 8;
     options->user = self;
     options->log = log_once;
-    return weir_feed_new(options, &self->feed, error);
+    return WEIR_OK;
 }
 
 static int why(inquiry *self, const char *script, bool on_kafka) {
@@ -129,6 +129,8 @@ static int why(inquiry *self, const char *script, bool on_kafka) {
         status =
             on_kafka ? prepare_kafka(self, &options, &error) : prepare_files(self, script, &error);
     int failure = status == WEIR_OK ? WEIR_EXIT_FAILED : WEIR_EXIT_USAGE;
+    if (status == WEIR_OK && !on_kafka)
+        status = weir_feed_new(&self->feed_options, &self->feed, &error);
     if (status == WEIR_OK && on_kafka)
         status = weir_replay_new(self->sql, self->cluster,
                                  options.from == WEIR_FROM_TIME ? options.from_time_ms : -1,
