@@ -64,7 +64,11 @@ static bool encode_window(weir_test_case *test, const weir_json *window, weir_te
     if (!type || !weir_test_integer(weir_json_get(window, "start"), &start) ||
         !weir_test_integer(weir_json_get(window, "end"), &end))
         return weir_test_fail(test, "a window needs a start, an end and a type");
-    if (weir_view_is(type->text, "session")) add_big_endian(key, end, 8);
+    bool is_session = weir_view_is(type->text, "session");
+    if (!is_session && !weir_view_is(type->text, "time"))
+        return weir_test_fail(test, "a window's type is 'time' or 'session', not %s",
+                              weir_excerpt(type->source).text);
+    if (is_session) add_big_endian(key, end, 8);
     add_big_endian(key, start, 8);
     return true;
 }
