@@ -180,7 +180,8 @@ static weir_status check_names(const weir_input_args *args, const weir_sql *sql,
     for (size_t i = 0; i < args->files.count; i++) {
         weir_bytes name;
         if (*weir_split_topic(args->files.items[i], &name) == '\0')
-            return weir_files_fail(error, WEIR_INVALID, "--in '%s' names no file.",
+            return weir_files_fail(error, WEIR_INVALID,
+                                   "--in '%s' names no file. Write --in TOPIC=FILE.",
                                    args->files.items[i]);
         if (name.data ? !names_any(sql, name) : weir_sql_source(sql, 1) != NULL)
             return weir_no_such_relation(sql, weir_sql_source, "--in", name, error);

@@ -20,7 +20,8 @@ static weir_status add_named(weir_targets *targets, const weir_sql *sql, const c
     weir_bytes name;
     const char *path = weir_split_topic(argument, &name);
     if (*path == '\0')
-        return weir_files_fail(error, WEIR_INVALID, "--out '%s' names no file.", argument);
+        return weir_files_fail(error, WEIR_INVALID,
+                               "--out '%s' names no file. Write --out TOPIC=FILE.", argument);
     const weir_sql_relation *found =
         name.data || final_result(sql, 1) ? NULL : final_result(sql, 0);
     for (size_t i = 0; name.data && weir_sql_result(sql, i); i++) {
