@@ -100,10 +100,12 @@ static bool take_field(weir_pattern *pattern, const char **at, weir_scratch *scr
     if (!repeat_limit(letter))
         return weir_scratch_fail(scratch, "unknown pattern letter %c; put plain text in quotes",
                                  letter);
-    if (count > repeat_limit(letter) || (letter == 'V' && count != 2) ||
-        (letter == 'O' && count != 1 && count != 4))
-        return weir_scratch_fail(scratch, "the letter %c cannot be written %zu times", letter,
-                                 count);
+    if (letter == 'V' && count != 2) return weir_scratch_fail(scratch, "a zone is written VV");
+    if (letter == 'O' && count != 1 && count != 4)
+        return weir_scratch_fail(scratch, "an offset from GMT is written O or OOOO");
+    if (count > repeat_limit(letter))
+        return weir_scratch_fail(scratch, "the letter %c is written %zu times, and the most is %zu",
+                                 letter, count, repeat_limit(letter));
     pattern->steps[pattern->count++] = field_step(letter, (uint8_t)count);
     *at += count;
     return true;

@@ -3,6 +3,8 @@
 
 enum {
     YEAR,
+    YEAR_OF_ERA,
+    QUARTER,
     MONTH,
     DAY,
     DAY_OF_YEAR,
@@ -57,7 +59,8 @@ static bool store(reading *read, char letter, int64_t value) {
     switch (letter) {
     case 'u': return set_within(read, YEAR, value, -999999999, 999999999);
     case 'y':
-    case 'Y': return set_within(read, YEAR, value, 1, 999999999);
+    case 'Y': return set_within(read, YEAR_OF_ERA, value, 1, 999999999);
+    case 'Q': return set_within(read, QUARTER, value, 1, 4);
     case 'M': return set_within(read, MONTH, value, 1, 12);
     case 'd': return set_within(read, DAY, value, 1, 31);
     case 'D': return set_within(read, DAY_OF_YEAR, value, 1, 366);
@@ -75,7 +78,7 @@ static bool store(reading *read, char letter, int64_t value) {
     case 'n': return set_within(read, NANO, value, 0, 999999999);
     case 'A': return value < WEIR_DAY_MS && set(read, NANO_OF_DAY, value * 1000000);
     case 'N': return set_within(read, NANO_OF_DAY, value, 0, WEIR_DAY_MS * 1000000LL - 1);
-    default: return true; /* weeks and quarters only repeat what other fields say */
+    default: return true; /* weeks only repeat what other fields say */
     }
 }
 
@@ -126,13 +129,19 @@ static bool take_prefixed_offset(reading *read) {
     if (!take_text(read, weir_view_of("GMT")) && !take_text(read, weir_view_of("UTC")))
         return false;
     weir_bytes rest = read->rest;
-    if (rest.size >= 5 && rest.data[2] == ':') { /* +5:30 */
-        uint8_t padded[] = {rest.data[0], '0', rest.data[1], ':', rest.data[3], rest.data[4]};
-        read->zone = (weir_zone){.prefix = ""};
-        read->rest = weir_view_from(rest, 5);
-        return weir_parse_offset(weir_view(padded, sizeof padded), &read->zone.offset_s);
+    read->zone = (weir_zone){.prefix = ""};
+    if (!rest.size || (rest.data[0] != '+' && rest.data[0] != '-')) return true;
+    if (rest.size < 3 || rest.data[2] != ':') {
+        take_offset(read);
+        return true;
     }
-    take_offset(read);
+    /* Only here may an hour of one digit have minutes, as in +5:30. */
+    uint8_t padded[sizeof "+0h:mm:ss" - 1] = {rest.data[0], '0'};
+    size_t size = rest.size + 1 < sizeof padded ? rest.size + 1 : sizeof padded;
+    memcpy(padded + 2, rest.data + 1, size - 2);
+    read->rest = weir_view(padded, size);
+    size_t taken = take_offset(read) ? size - read->rest.size - 1 : 0;
+    read->rest = weir_view_from(rest, taken);
     return true;
 }
 
@@ -184,10 +193,21 @@ static bool take_section(parser *parse, size_t *at, bool matches) {
     return matches;
 }
 
-static bool resolve_date(const reading *read, bool loose, int64_t *days) {
+/* A year with a sign implies its era, so the other fields can only agree with it. */
+static bool resolve_year(reading *read) {
     const int64_t *fields = read->fields;
-    weir_civil date = {fields[ERA] ? fields[YEAR] : 1 - fields[YEAR], (int)fields[MONTH],
-                       (int)fields[DAY]};
+    if (!read->given[YEAR] && !read->given[YEAR_OF_ERA]) return true;
+    if (!read->given[YEAR])
+        return set(read, YEAR, fields[ERA] ? fields[YEAR_OF_ERA] : 1 - fields[YEAR_OF_ERA]);
+    return set(read, ERA, fields[YEAR] > 0) &&
+           set(read, YEAR_OF_ERA, fields[YEAR] > 0 ? fields[YEAR] : 1 - fields[YEAR]);
+}
+
+static bool resolve_date(reading *read, bool loose, int64_t *days) {
+    const int64_t *fields = read->fields;
+    if (!resolve_year(read) || (read->given[MONTH] && !set(read, QUARTER, (fields[MONTH] + 2) / 3)))
+        return false;
+    weir_civil date = {fields[YEAR], (int)fields[MONTH], (int)fields[DAY]};
     /* As in Java, February 30th is the month's last day; read loosely, it falls in March. */
     int last = weir_days_in_month(date.year, date.month);
     if (date.day > last && !loose) date.day = last;
