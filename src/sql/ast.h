@@ -16,7 +16,7 @@ typedef enum weir_ast_kind {
     WEIR_AST_DECIMAL, /* `text`, such as "-1.50", ".5" or "1." */
     WEIR_AST_DOUBLE,  /* `text`, which has an exponent */
     WEIR_AST_STRING,  /* `text` and `text_size`, without quotes or escapes */
-    WEIR_AST_COLUMN,  /* `qualifier` (or NULL) and `text`; also a lambda's parameter */
+    WEIR_AST_COLUMN,  /* `qualifier` (or NULL) and `text` */
     /* Made by the planner, never parsed: column `integer` of the evaluator's input row `input`,
      * of type `type`. `text` is its name in messages. */
     WEIR_AST_SLOT,
@@ -54,7 +54,6 @@ typedef enum weir_ast_kind {
     WEIR_AST_ARRAY,     /* the elements */
     WEIR_AST_MAP,       /* key and value in pairs */
     WEIR_AST_STRUCT,    /* `names` and args */
-    WEIR_AST_LAMBDA,    /* `integer` parameters in `names`; args[0] is the body */
     /* Only as a whole SELECT item: *, `qualifier`.* or args[0]->*. */
     WEIR_AST_STAR
 } weir_ast_kind;

@@ -138,9 +138,6 @@ static const weir_expr *compile_decimal(weir_compiler *compiler, weir_expr *node
 }
 
 const weir_expr *weir_expr_compile(weir_compiler *compiler, const weir_ast *ast) {
-    if (ast->kind == WEIR_AST_LAMBDA)
-        return weir_diag_error(compiler->diag, ast->span,
-                               "Weir has no function that takes a lambda");
     weir_expr *node = weir_node_of(compiler, ast);
     if (!node) return NULL;
     switch (ast->kind) {

@@ -141,6 +141,8 @@ TEST(a_bare_column_stands_alone) {
     use("JSON",
         (weir_encoding){.columns = ROW_OF(&pool, COLUMN("K", PLAIN(STRING))), .bare = true});
     CHECK(rewritten, {"\"a\\u0001\"", "\"a\\u0001\""}, {"12", "\"12\""}, {"null", "(null)"});
+    use("JSON", (weir_encoding){.columns = ROW_OF(&pool, COLUMN("K", PLAIN(INT))), .bare = true});
+    CHECK(read_text, {"7", "K=7"}, {"\"seven\"", "!column K"});
 }
 
 TEST(delimited_quotes_as_the_dialect_does) {
@@ -149,7 +151,7 @@ TEST(delimited_quotes_as_the_dialect_does) {
                                                        COLUMN("S", PLAIN(STRING)))});
     CHECK(rewritten, {"1|a,b", "1|a,b"}, {"-1|-1", "\"-1\"|-1"}, {"|", "|"},
           {"\"7\"|\"\"\r\n", "7|"}, {"1|\"a|\"\"b\"\"\"", "1|\"a|\"\"b\"\"\""},
-          {"1|end ", "1|\"end \""}, {"1|#", "1|\"#\""});
+          {"1|end ", "1|\"end \""}, {"\"1\" \t|a", "1|a"}, {"1|#", "1|\"#\""});
     CHECK(read_text, {"1", "!1 cells, but there are 2"}, {"1|a|b", "!3 cells"}, {"", "!empty"},
           {"1|\"a", "!never closed"}, {"1|\"a\"b", "!follows"}, {"1|a\n2|b", "!more than one line"},
           {" 1|a", "!column N"}, {"1|\xff", "!UTF-8"});
@@ -168,6 +170,9 @@ TEST(kafka_is_big_endian) {
     use("KAFKA", (weir_encoding){.columns = ROW_OF(&pool, COLUMN("K", PLAIN(STRING)))});
     CHECK(read_text, {"", "K=\"\""}, {"\xc3", "!UTF-8"});
     assert_string_equal(read_bytes(weir_view(NULL, 0)), "null");
+    use("KAFKA", (weir_encoding){.columns = ROW_OF(&pool, COLUMN("K", PLAIN(BYTES)))});
+    CHECK(read_text, {"\x01\x02\xff", "K=\"AQL/\""});
+    CHECK(rewritten, {"\x01\x02\xff", "\x01\x02\xff"});
 }
 
 static const char *check_format(const char *name) {
