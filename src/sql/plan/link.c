@@ -59,7 +59,7 @@ static void link_writers(weir_planner *p, weir_relation *r) {
 
 /* What `r` would read from its topic, of all that `writer` puts there. */
 static weir_plan_step *bridge(weir_planner *p, weir_relation *r, weir_relation *writer) {
-    if (r->info.window != writer->info.window)
+    if (r->info.window != writer->info.window || r->info.window_ms != writer->info.window_ms)
         weir_refuse(p->cx, r->span, "give it the same WINDOW_TYPE and WINDOW_SIZE",
                     "%s reads the topic of %s, but they are not windowed alike", r->info.name,
                     writer->info.name);
