@@ -75,6 +75,13 @@ WITHOUT_HELP = [
 ]
 
 DOUBLING = "".join(f"CREATE TYPE t{n + 1} AS STRUCT<a t{n}, b t{n}>;" for n in range(60))
+WIDE_ROW = "(k INT PRIMARY KEY" + "".join(f", c{n} INT" for n in range(1000)) + ")"
+WIDE = "".join(f"CREATE TABLE w{n} {WIDE_ROW} WITH (FORMAT='JSON');" for n in range(17))
+WIDE_JOINS = "".join(f" JOIN w{n} ON w0.k = w{n}.k" for n in range(1, 17))
+CHAIN = "CREATE TABLE t0 AS SELECT buyer, COUNT(*) AS n FROM orders GROUP BY buyer;" + "".join(
+    f"CREATE TABLE t{n + 1} AS SELECT buyer, COUNT(*) AS n FROM t{n} WHERE n > 0 GROUP BY buyer;"
+    for n in range(900)
+)
 LIMITS = {
     "brackets": ("SELECT " + "(" * 30000, "at most 200 deep"),
     "negations": ("SELECT " + "NOT " * 30000, "at most 200 deep"),
@@ -86,6 +93,14 @@ LIMITS = {
     "doubling types": ("CREATE TYPE t0 AS INT;" + DOUBLING, "at most 4096 columns"),
     "doubling text": ("DEFINE x = 'ab';" + "DEFINE x = '${x}${x}';" * 60, "at most 1 MiB"),
     "statements": ("SELECT * FROM orders;" * 1001, "at most 1000 streams"),
+    "variables": ("".join(f"DEFINE v{n} = '';" for n in range(1001)), "at most 1000 variables"),
+    "declared columns": ("CREATE STREAM s (" + "c INT, " * 4097, "at most 4096 columns"),
+    "keys": ("SELECT 1 FROM orders GROUP BY id" + ", id" * 64, "at most 64 expressions"),
+    "sources": ("SELECT 1 FROM orders" + " JOIN users ON 1" * 64, "at most 64 sources"),
+    "nested type": ("CREATE TYPE t AS " + "ARRAY<" * 65 + "INT" + ">" * 65, "at most 64 deep"),
+    "nested value": ("SELECT " + "ARRAY[" * 65 + "1" + "]" * 65 + " FROM orders", "64 deep"),
+    "joined columns": (WIDE + "SELECT 1 FROM w0" + WIDE_JOINS, "at most 16384 columns together"),
+    "steps": (CHAIN, "at most 2000 steps"),
     "duration": (JOIN.format("WAIT 9223372036854775807 DAYS", "1"), "a duration must lie"),
 }
 

@@ -80,7 +80,8 @@ static void check_timing(const checker *c, size_t index) {
     if (item->wait.given && item->grace.given)
         weir_refuse(c->cx, item->wait.span, NULL, "a join has either WAIT or GRACE PERIOD");
     if ((item->wait.given || item->grace.given) && right->source.global)
-        weir_refuse(c->cx, item->span, NULL, "a join cannot wait for a GLOBAL table");
+        weir_refuse(c->cx, item->span, "leave out either the WAIT or GRACE PERIOD, or GLOBAL=true",
+                    "a join cannot wait for a GLOBAL table");
     if (item->grace.given && right->info.is_table && !(looks_up && right->source.history_ms))
         weir_refuse(c->cx, item->grace.span,
                     looks_up ? "give the table a HISTORY, or write WAIT instead" : NULL,
@@ -221,7 +222,7 @@ static void check_join(checker *c, size_t index) {
     check_timing(c, index);
     if (c->q->is_table &&
         (join->relation->source.global || c->q->sources[0].relation->source.global))
-        weir_refuse(c->cx, c->q->syntax->from[index].span, NULL,
+        weir_refuse(c->cx, c->q->syntax->from[index].span, "declare the table without GLOBAL=true",
                     "a GLOBAL table can only be joined to a stream");
     const weir_type *type = unify(c, index);
     check_partitions(c, index);

@@ -104,7 +104,8 @@ static weir_ast *lift_table_functions(weir_query_plan *q, weir_ast *ast) {
     if (q->is_table)
         weir_refuse(q->cx, call->span, NULL, "a table function needs a stream, not a table");
     if (ast->kind == WEIR_AST_CASE || ast->kind == WEIR_AST_CASE_OF)
-        weir_refuse(q->cx, call->span, NULL, "a table function cannot be used inside CASE");
+        weir_refuse(q->cx, call->span, "select it in one query, and use its column in the next",
+                    "a table function cannot be used inside CASE");
     if (call != ast) {
         weir_ast *lifted = weir_ast_shell(q->cx, ast);
         for (size_t i = 0; i < ast->arg_count; i++)
@@ -237,7 +238,8 @@ static void fit_target(weir_query_plan *q, const weir_relation *into) {
     weir_relation_draft result = {0};
     take_window(q, &result);
     if (result.window != into->info.window || result.window_ms != into->info.window_ms)
-        weir_refuse(q->cx, q->statement->name.span, NULL,
+        weir_refuse(q->cx, q->statement->name.span,
+                    "the two need the same WINDOW_TYPE and WINDOW_SIZE",
                     "this query's result and %s are not windowed alike", into->info.name);
 }
 

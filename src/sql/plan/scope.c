@@ -75,7 +75,8 @@ static void open_source(weir_query_plan *q, size_t index) {
                         "declare its topic a second time under another name, and join that",
                         "%s occurs twice; a query cannot join a source to itself", r->info.name);
         if (weir_same(q->sources[i].alias, alias.text))
-            weir_refuse(q->cx, alias.span, NULL, "two sources are called %s", alias.text);
+            weir_refuse(q->cx, alias.span, "give one of them another alias",
+                        "two sources are called %s", alias.text);
     }
     q->sources[index] = (weir_query_source){.relation = r, .alias = alias.text};
     q->writer->reads[q->writer->read_count++] = r;

@@ -49,11 +49,30 @@ static bool names_steps(const weir_planner *p, const char *name) {
     return find(p, name) != NULL;
 }
 
+enum { MOST_NAMES = 2 * WEIR_SQL_MAX_DEFINITIONS };
+
+/* Sets `taken[N]` if `name` is STEM_N. */
+static void note_number(const char *name, const char *stem, bool *taken) {
+    size_t size = strlen(stem);
+    int64_t number = 0;
+    if (strncmp(name, stem, size) != 0 || name[size] != '_') return;
+    const char *digits = name + size + 1;
+    if (*digits > '0' && weir_parse_integer(weir_view_of(digits), &number) &&
+        number <= MOST_NAMES + 1)
+        taken[number] = true;
+}
+
+/* STEM, or else the first free of STEM_2, STEM_3 and so on. */
 static const char *unused_name(weir_planner *p, const char *stem) {
-    const char *name = stem;
-    for (int number = 2; names_steps(p, name); number++)
-        name = weir_words(p->cx, "%s_%d", stem, number);
-    return name;
+    if (!names_steps(p, stem)) return stem;
+    bool taken[MOST_NAMES + 3] = {0};
+    for (size_t i = 0; i < p->writer_count; i++)
+        if (!p->writers[i]->is_dropped) note_number(p->writers[i]->name, stem, taken);
+    for (size_t i = 0; i < p->relation_count; i++)
+        if (is_current(p->relations[i])) note_number(p->relations[i]->info.name, stem, taken);
+    int number = 2;
+    while (taken[number]) number++;
+    return weir_words(p->cx, "%s_%d", stem, number);
 }
 
 static weir_relation *add_writer(weir_planner *p, const weir_statement *s, const weir_with *with,
@@ -72,8 +91,10 @@ static weir_relation *add_writer(weir_planner *p, const weir_statement *s, const
 /* Earlier queries go on reading a replaced stream or table, so it may only gain value columns. */
 static void replace(weir_planner *p, weir_relation *old, weir_relation *fresh) {
     const char *fault = NULL;
-    if (old->info.is_table != fresh->info.is_table || old->is_read_only || fresh->is_read_only)
+    if (old->info.is_table != fresh->info.is_table || old->is_read_only)
         fault = weir_words(p->cx, "it is a %s%s", old->is_read_only ? "SOURCE " : "", kind_of(old));
+    else if (fresh->is_read_only)
+        fault = "it would become a read-only SOURCE";
     else if (!weir_same(old->info.topic, fresh->info.topic))
         fault = "its topic would change";
     else if (!weir_keys_alike(&old->key, &fresh->key) || old->info.window != fresh->info.window)
@@ -126,7 +147,8 @@ static void drop(weir_planner *p, const weir_statement *s) {
     if (s->conditional && !find(p, s->name.text)) return;
     weir_relation *r = weir_plan_relation_named(p, s->name);
     if (r->info.is_table != s->is_table)
-        weir_refuse(p->cx, s->name.span, NULL, "%s is a %s", s->name.text, kind_of(r));
+        weir_refuse(p->cx, s->name.span, s->is_table ? "write DROP STREAM" : "write DROP TABLE",
+                    "%s is a %s", s->name.text, kind_of(r));
     for (size_t i = 0; i < p->writer_count; i++) {
         weir_writer *writer = p->writers[i];
         if (!writer->is_dropped && uses(writer, r))
@@ -151,7 +173,9 @@ static void change_type(weir_planner *p, const weir_statement *s) {
         return;
     }
     if (!s->conditional)
-        weir_refuse(p->cx, s->name.span, NULL,
+        weir_refuse(p->cx, s->name.span,
+                    creates ? "choose another name, or DROP TYPE first"
+                            : "write DROP TYPE IF EXISTS",
                     creates ? "there is already a type called %s" : "no type %s has been created",
                     s->name.text);
 }
@@ -180,7 +204,8 @@ static void insert(weir_planner *p, const weir_statement *s) {
         weir_span at = with.given[WEIR_WITH_QUERY_ID]->span;
         check_name(p, name, at);
         name = weir_words(p->cx, "%s.%s", s->name.text, name);
-        if (names_steps(p, name)) weir_refuse(p->cx, at, NULL, "this QUERY_ID is taken");
+        if (names_steps(p, name))
+            weir_refuse(p->cx, at, "give each INSERT its own", "this QUERY_ID is taken");
     } else {
         name = unused_name(
             p, weir_words(p->cx, "%s.from-%s", s->name.text, s->query->from[0].source.text));
@@ -192,6 +217,7 @@ static void set(weir_planner *p, const weir_statement *s) {
     weir_settings *settings = &p->settings;
     const char *name = s->name.text;
     const char *value = s->value;
+    bool sets_start = value && strstr(name, "auto.offset.reset");
     if (weir_same(name, "ksql.persistence.default.format.key")) {
         settings->key_format = weir_plan_format(p, value ? value : "KAFKA", s->span);
     } else if (weir_same(name, "ksql.persistence.default.format.value")) {
@@ -202,10 +228,9 @@ static void set(weir_planner *p, const weir_statement *s) {
             weir_refuse(p->cx, s->span, NULL, "this setting must be 'true' or 'false'");
     } else if (weir_same(name, "ksql.output.topic.name.prefix")) {
         settings->topic_prefix = value;
-    } else if (strstr(name, "auto.offset.reset")) {
-        if (value && strcasecmp(value, "earliest") != 0)
-            weir_diag_warn(&p->cx->diag, s->span, "this has no effect; pass --from %s", value);
-    } else if (value) {
+    } else if (sets_start && strcasecmp(value, "latest") == 0) {
+        weir_diag_warn(&p->cx->diag, s->span, "this has no effect; pass --from latest");
+    } else if (value && !(sets_start && strcasecmp(value, "earliest") == 0)) {
         weir_diag_warn(&p->cx->diag, s->name.span, "this setting has no effect in Weir%s",
                        strstr(name, "cache.max.bytes") ? "; to emit fewer updates, pass --coalesce"
                                                        : "");

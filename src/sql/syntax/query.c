@@ -75,6 +75,9 @@ static void parse_join_timing(weir_parser *p, weir_from_item *item) {
     }
     if (weir_syntax_accept(p, "GRACE PERIOD")) item->grace = weir_syntax_duration(p);
     if (weir_syntax_accept(p, "WAIT")) item->wait = weir_syntax_duration(p);
+    /* Both are refused in either order, but by the planner, which says why. */
+    if (!item->grace.given && weir_syntax_accept(p, "GRACE PERIOD"))
+        item->grace = weir_syntax_duration(p);
 }
 
 static void parse_from(weir_parser *p, weir_query *query) {
@@ -109,8 +112,15 @@ static weir_window_kind accept_window_kind(weir_parser *p) {
 
 static void parse_window(weir_parser *p, weir_window_syntax *window, const weir_token *first) {
     /* The dialect lets a window have a name, which nothing uses. */
-    if (p->token->kind == WEIR_TOKEN_WORD && p->token[1].kind == WEIR_TOKEN_WORD) p->token++;
-    window->kind = accept_window_kind(p);
+    const weir_token *name = p->token;
+    if (name->kind == WEIR_TOKEN_WORD) {
+        p->token++;
+        window->kind = accept_window_kind(p);
+    }
+    if (!window->kind) {
+        p->token = name;
+        window->kind = accept_window_kind(p);
+    }
     if (!window->kind) weir_syntax_expected(p, "TUMBLING, HOPPING, SESSION or SLIDING");
     weir_syntax_expect(p, "(");
     if (window->kind != WEIR_SQL_WINDOW_SESSION) weir_syntax_expect(p, "SIZE");
