@@ -131,6 +131,7 @@ static int why(inquiry *self, const char *script, bool on_kafka) {
     int failure = status == WEIR_OK ? WEIR_EXIT_FAILED : WEIR_EXIT_USAGE;
     if (status == WEIR_OK && !on_kafka)
         status = weir_feed_new(&self->feed_options, &self->feed, &error);
+    if (status == WEIR_INVALID) failure = WEIR_EXIT_USAGE;
     if (status == WEIR_OK && on_kafka)
         status = weir_replay_new(self->sql, self->cluster,
                                  options.from == WEIR_FROM_TIME ? options.from_time_ms : -1,
