@@ -149,7 +149,7 @@ static weir_node *join_partitioned(weir_builder *builder, const weir_owner *owne
     if (options->grace_ms)
         weir_graph_add_part(builder, node, (weir_kv_spec){.ordered = true, .timed = true});
     for (int i = 0; options->wait_ms && i < 3; i++)
-        weir_graph_add_part(builder, node, (weir_kv_spec){.ordered = true});
+        weir_graph_add_part(builder, node, (weir_kv_spec){.ordered = true, .escaped_stem = i == 0});
     node->holds_clocks = options->wait_ms > 0;
     return node;
 }
@@ -247,8 +247,8 @@ static weir_node *add_replies(weir_builder *builder, const weir_owner *owner, we
     if (!replies) return NULL;
     describe_join(replies, WEIR_SIDES_FOREIGN_KEY, options);
     replies->is_keyed = true;
-    for (int i = 0; i < 2; i++)
-        weir_graph_add_part(builder, replies, (weir_kv_spec){.ordered = true});
+    weir_graph_add_part(builder, replies, (weir_kv_spec){.ordered = true, .escaped_stem = true});
+    weir_graph_add_part(builder, replies, (weir_kv_spec){.ordered = true});
     return weir_graph_hop_with(builder, replies, owner, "reply-hop", left->placement,
                                &(weir_hop_config){.unordered = true, .addressed = true});
 }

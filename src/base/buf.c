@@ -154,6 +154,12 @@ weir_status weir_buf_add_escaped(weir_buf *buf, weir_bytes bytes) {
     return WEIR_OK;
 }
 
+weir_bytes weir_first_escaped(weir_bytes bytes) {
+    for (size_t size = 2; size <= bytes.size; size++)
+        if (!bytes.data[size - 2] && !bytes.data[size - 1]) return weir_bytes_of(bytes.data, size);
+    return bytes;
+}
+
 weir_status weir_read_escaped(weir_reader *reader, weir_buf *scratch, weir_bytes *out) {
     bool unescaped = false;
     for (;;) {

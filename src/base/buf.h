@@ -80,6 +80,8 @@ weir_status weir_buf_assign(weir_buf *buf, weir_bytes bytes);
 /* Adds bytes so that whatever follows them cannot change how they sort, and so that no encoding is
  * a prefix of another: 00 becomes 00 ff, and 00 00 ends them. */
 weir_status weir_buf_add_escaped(weir_buf *buf, weir_bytes bytes);
+/* The escaped bytes that `bytes` starts with, and their end; all of it if there is no end. */
+weir_bytes weir_first_escaped(weir_bytes bytes);
 /* Reads such bytes. The result lies in the input, or in `scratch` if it had to be unescaped. */
 weir_status weir_read_escaped(weir_reader *reader, weir_buf *scratch, weir_bytes *out);
 #endif

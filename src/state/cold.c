@@ -79,6 +79,7 @@ static int64_t time_of(const weir_kv *kv, weir_bytes key) {
 }
 
 static weir_bytes stem_of(const weir_kv *kv, weir_bytes key) {
+    if (kv->spec.escaped_stem) return weir_first_escaped(key);
     if (key.size >= kv->spec.suffix_bytes) key.size -= kv->spec.suffix_bytes;
     return key;
 }
@@ -89,7 +90,8 @@ bool weir_cold_covers(const weir_kv *kv, weir_bytes key) {
 }
 
 static bool lacks_stem(const weir_kv *kv, weir_bytes prefix) {
-    return kv->spec.suffix_bytes && prefix.size && weir_kv_is_key(kv, prefix) &&
+    bool has_stems = kv->spec.suffix_bytes || kv->spec.escaped_stem;
+    return has_stems && prefix.size && weir_kv_is_key(kv, prefix) &&
            !weir_filter_may_hold(&kv->filter, time_of(kv, prefix), prefix);
 }
 

@@ -22,6 +22,8 @@ typedef struct weir_kv_spec {
     /* If not 0, each key is a stem and this many bytes more. No stem starts with another, and a
      * seek's prefix is a whole stem or empty. A seek for an absent stem then spares the disk. */
     uint8_t suffix_bytes;
+    /* The same, where the stem is the escaped bytes that each key starts with. Not if timed. */
+    bool escaped_stem;
 } weir_kv_spec;
 
 /* `*value` is null if the key is absent. */

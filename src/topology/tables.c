@@ -25,6 +25,7 @@ weir_node *weir_graph_table(weir_graph *graph, weir_node *from, const weir_owner
     if (plan->stored || versioned || plan->ttl_ms || plan->newest_wins || table->is_global)
         weir_graph_store(graph, table);
     if (versioned || plan->ttl_ms)
-        weir_graph_add_part(graph, table, (weir_kv_spec){.ordered = true});
+        weir_graph_add_part(graph, table,
+                            (weir_kv_spec){.ordered = true, .escaped_stem = versioned});
     return table;
 }
