@@ -185,7 +185,6 @@ static weir_status recount(weir_driver *driver, const weir_node *node, int64_t *
         int64_t stored = 0;
         if (step) WEIR_TRY(node->op->recount(step, &stored));
         *waiting += stored;
-        WEIR_TRY(weir_kv_pool_maintain(driver->pool));
     }
     return WEIR_OK;
 }

@@ -63,7 +63,7 @@ static weir_status flush(weir_step *step) {
         int64_t position;
         WEIR_TRY(find(step, key, &position, &held));
         if (position == mention) WEIR_TRY(send(step, key, &held));
-        WEIR_TRY(weir_query_relieve(step));
+        WEIR_TRY(weir_step_relieve(step));
     }
     weir_buf_reset(&step->scratch[ARRIVALS]);
     step->held_ms = WEIR_END_OF_TIME;

@@ -32,12 +32,6 @@ weir_status weir_query_set(weir_query *query, const weir_query_options *options)
  * keeps its rows as in rows.h. */
 weir_status weir_query_next(weir_query *query, weir_step *step);
 
-/* Reads never evict, so a long scan calls this between rows. It ends every loan of state. */
-static inline weir_status weir_query_relieve(const weir_step *step) {
-    weir_kv_pool *pool = step->context->pool;
-    return weir_kv_pool_is_pressed(pool) ? weir_kv_pool_maintain(pool) : WEIR_OK;
-}
-
 /* The `query` of a versioned store. */
 weir_status weir_query_versions(weir_step *step, weir_query *query, weir_versions *versions,
                                 int64_t horizon_ms);

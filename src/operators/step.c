@@ -132,14 +132,19 @@ weir_status weir_step_key(weir_step *step, const weir_record *record, weir_bytes
     return WEIR_OK;
 }
 
-weir_status weir_count_entries(weir_kv *part, int64_t *count) {
+weir_status weir_count_entries(weir_step *step, size_t part, int64_t *count) {
+    weir_kv *kv = weir_step_part(step, part);
+    weir_buf *last = &step->scratch[0];
     weir_entry entry;
-    WEIR_TRY(weir_kv_seek(part, WEIR_AT_OR_AFTER, WEIR_NULL, WEIR_EMPTY, &entry));
-    for (; entry.key.data; (*count)++)
-        WEIR_TRY(weir_kv_seek(part, WEIR_AFTER, entry.key, WEIR_EMPTY, &entry));
+    WEIR_TRY(weir_kv_seek(kv, WEIR_AT_OR_AFTER, WEIR_NULL, WEIR_EMPTY, &entry));
+    for (; entry.key.data; (*count)++) {
+        WEIR_TRY(weir_buf_assign(last, entry.key));
+        WEIR_TRY(weir_step_relieve(step));
+        WEIR_TRY(weir_kv_seek(kv, WEIR_AFTER, weir_buf_bytes(last), WEIR_EMPTY, &entry));
+    }
     return WEIR_OK;
 }
 
 weir_status weir_step_recount(weir_step *step, int64_t *waiting) {
-    return weir_count_entries(weir_step_part(step, 0), waiting);
+    return weir_count_entries(step, 0, waiting);
 }

@@ -259,8 +259,14 @@ static inline bool weir_step_may_continue(weir_step *step) {
     return false;
 }
 
-/* Adds the number of a part's entries to `*count`, by a scan. */
-weir_status weir_count_entries(weir_kv *part, int64_t *count);
+/* Reads never evict, so a long scan calls this between rows. It ends every loan of state. */
+static inline weir_status weir_step_relieve(const weir_step *step) {
+    weir_kv_pool *pool = step->context->pool;
+    return weir_kv_pool_is_pressed(pool) ? weir_kv_pool_maintain(pool) : WEIR_OK;
+}
+
+/* Adds the number of a part's entries to `*count`, by a scan. Only between records. */
+weir_status weir_count_entries(weir_step *step, size_t part, int64_t *count);
 /* The `recount` of a step whose first part has an entry for each waiting record. */
 weir_status weir_step_recount(weir_step *step, int64_t *waiting);
 

@@ -361,8 +361,8 @@ static void close_step(weir_step *step) {
 }
 
 static weir_status recount(weir_step *step, int64_t *waiting) {
-    WEIR_TRY(weir_count_entries(weir_step_part(step, UNMATCHED + LEFT), waiting));
-    return weir_count_entries(weir_step_part(step, UNMATCHED + RIGHT), waiting);
+    WEIR_TRY(weir_count_entries(step, UNMATCHED + LEFT, waiting));
+    return weir_count_entries(step, UNMATCHED + RIGHT, waiting);
 }
 
 const weir_operator weir_stream_join_operator = {.name = "stream-stream join",

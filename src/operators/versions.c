@@ -59,14 +59,14 @@ static weir_status is_obsolete(weir_versions *versions, weir_bytes at, int64_t h
     return WEIR_OK;
 }
 
-/* Earlier versions go with it, or dropping a delete would bring one of them back. */
-static weir_status drop_through(weir_versions *versions, weir_bytes at) {
-    for (;;) {
-        weir_entry entry;
-        WEIR_TRY(weir_kv_seek(versions->history, WEIR_AT_OR_BEFORE, at, without_time(at), &entry));
-        if (!entry.key.data) return WEIR_OK;
-        WEIR_TRY(weir_kv_delete(versions->history, entry.key));
-    }
+/* A key's versions go oldest first, or dropping a delete would bring one of them back. The sweep
+ * goes on from there, since they may be too many to drop at once. */
+static weir_status drop_oldest(weir_versions *versions) {
+    weir_entry oldest;
+    WEIR_TRY(weir_kv_seek(versions->history, WEIR_AT_OR_AFTER, WEIR_NULL,
+                          without_time(weir_buf_bytes(&versions->swept)), &oldest));
+    WEIR_TRY(weir_buf_assign(&versions->swept, oldest.key));
+    return weir_kv_delete(versions->history, oldest.key);
 }
 
 static weir_status sweep(weir_versions *versions, int64_t horizon_ms) {
@@ -79,7 +79,7 @@ static weir_status sweep(weir_versions *versions, int64_t horizon_ms) {
         WEIR_TRY(weir_buf_assign(&versions->swept, entry.key));
         bool obsolete;
         WEIR_TRY(is_obsolete(versions, weir_buf_bytes(&versions->swept), horizon_ms, &obsolete));
-        if (obsolete) WEIR_TRY(drop_through(versions, weir_buf_bytes(&versions->swept)));
+        if (obsolete) WEIR_TRY(drop_oldest(versions));
     }
     return WEIR_OK;
 }

@@ -47,6 +47,8 @@ static void push(const char *topic, int64_t first, int64_t timestamp_ms, const c
 static void only_even_keys_match_or_reach_the_disk(const char *topic, int64_t timestamp_ms) {
     weir_kv_pool_figures before = figures();
     assert_true(before.evictions > KEYS / 2);
+    assert_int_equal(weir_driver_audit(script_driver(), NULL), WEIR_OK);
+    before = figures();
     result_count = 0;
     push(topic, 1, timestamp_ms, NULL);
     assert_int_equal(result_count, 0);
@@ -96,9 +98,27 @@ static void the_history_of_a_table(void **state) {
     only_even_keys_match_or_reach_the_disk("orders", 20);
 }
 
+static void push_version(int64_t timestamp_ms) {
+    weir_record record = script_record("users/k:k@0");
+    record.timestamp_ms = timestamp_ms;
+    assert_int_equal(weir_driver_push(script_driver(), &record, 1, NULL), WEIR_OK);
+}
+
+static void one_keys_history_expires_at_once(void **state) {
+    (void)state;
+    enum { VERSIONS = 5 * KEYS };
+    join_orders(WEIR_OPTIONS(source, .history_ms = LONG_MS), 0);
+    for (int64_t time_ms = 0; time_ms < VERSIONS; time_ms++) push_version(time_ms);
+    assert_true(figures().evictions > VERSIONS / 2);
+    for (int64_t time_ms = 0; time_ms < 10; time_ms++) push_version((int64_t)2 * LONG_MS + time_ms);
+    result_count = 0;
+    script_push("orders/k:k@1500000");
+    assert_int_equal(result_count, 1);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {SCRIPT_TEST(subscriptions_to_a_foreign_key),
-                                       SCRIPT_TEST(records_that_wait_for_a_row),
-                                       SCRIPT_TEST(the_history_of_a_table)};
+    const struct CMUnitTest tests[] = {
+        SCRIPT_TEST(subscriptions_to_a_foreign_key), SCRIPT_TEST(records_that_wait_for_a_row),
+        SCRIPT_TEST(the_history_of_a_table), SCRIPT_TEST(one_keys_history_expires_at_once)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
