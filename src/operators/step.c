@@ -132,9 +132,8 @@ weir_status weir_step_key(weir_step *step, const weir_record *record, weir_bytes
     return WEIR_OK;
 }
 
-weir_status weir_count_entries(weir_step *step, size_t part, int64_t *count) {
-    weir_kv *kv = weir_step_part(step, part);
-    weir_buf *last = &step->scratch[0];
+static weir_status count_entries(const weir_step *step, weir_kv *kv, weir_buf *last,
+                                 int64_t *count) {
     weir_entry entry;
     WEIR_TRY(weir_kv_seek(kv, WEIR_AT_OR_AFTER, WEIR_NULL, WEIR_EMPTY, &entry));
     for (; entry.key.data; (*count)++) {
@@ -143,6 +142,13 @@ weir_status weir_count_entries(weir_step *step, size_t part, int64_t *count) {
         WEIR_TRY(weir_kv_seek(kv, WEIR_AFTER, weir_buf_bytes(last), WEIR_EMPTY, &entry));
     }
     return WEIR_OK;
+}
+
+weir_status weir_count_entries(weir_step *step, size_t part, int64_t *count) {
+    weir_buf last = weir_buf_on(step->context->heap);
+    weir_status status = count_entries(step, weir_step_part(step, part), &last, count);
+    weir_buf_release(&last);
+    return status;
 }
 
 weir_status weir_step_recount(weir_step *step, int64_t *waiting) {

@@ -108,9 +108,19 @@ static void a_join_sees_a_coalesced_row_as_it_was_last_sent(void **state) {
     assert_string_equal(script_commit(), "");
 }
 
+static void an_audit_leaves_held_updates_as_they_are(void **state) {
+    (void)state;
+    weir_table *table = weir_table_from(script.b, "l", NULL);
+    weir_table_to(script.b, weir_table_coalesce(script.b, table, "last", NULL), "out", NULL);
+    GIVES("l/b:1@1 l/a:2@2", "");
+    assert_int_equal(weir_driver_audit(script_driver(), NULL), WEIR_OK);
+    assert_string_equal(script_commit(), "b:1@1 a:2@2");
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        SCRIPT_TEST(joins_on_the_key_end_alike), SCRIPT_TEST(joins_on_a_foreign_key_end_alike),
-        SCRIPT_TEST(a_join_sees_a_coalesced_row_as_it_was_last_sent)};
+    const struct CMUnitTest tests[] = {SCRIPT_TEST(joins_on_the_key_end_alike),
+                                       SCRIPT_TEST(joins_on_a_foreign_key_end_alike),
+                                       SCRIPT_TEST(a_join_sees_a_coalesced_row_as_it_was_last_sent),
+                                       SCRIPT_TEST(an_audit_leaves_held_updates_as_they_are)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
