@@ -6,7 +6,7 @@
 enum {
     MAX_SLEEP_MS = 100,
     DISK_WAIT_MS = 2,
-    EARLY_COMMIT_MS = 10, /* the least time between the starts of commits that are not yet due */
+    EARLY_COMMIT_MS = 10, /* the least time between commits that are not yet due */
     EARLY_PAUSE_MS = 2,   /* for the broker to write the last one's markers, and a hop to be read */
     /* Taking the member's id wakes its thread. Left until the commit, that sends an overdue
      * heartbeat, and a rebalance then races the commit. */
@@ -189,8 +189,7 @@ static int64_t backlog_interval_ms(const weir_worker *worker) {
 
 /* How long after the last commit the next is due. */
 static int64_t commit_delay_ms(const weir_worker *worker, const turn *t) {
-    int64_t early_ms = weir_min(worker->instance->commit_interval_ms,
-                                weir_max(EARLY_COMMIT_MS - worker->commit_took_ms, EARLY_PAUSE_MS));
+    int64_t early_ms = weir_min(worker->instance->commit_interval_ms, EARLY_COMMIT_MS);
     if (weir_kv_pool_wants_commit(worker->pool) || weir_kv_pool_is_full(worker->pool)) return 0;
     if (worker->open_worked >= worker->commit_limit) return 0;
     bool is_drained = !t->busy;
@@ -202,7 +201,10 @@ static int64_t commit_delay_ms(const weir_worker *worker, const turn *t) {
         is_drained = is_drained && weir_lease_is_caught_up(lease);
     }
     if (t->running_count == 0) return t->busy ? early_ms : 0;
-    return is_drained || is_wanted ? early_ms : backlog_interval_ms(worker);
+    /* With no work to hold up, the last commit's own time counts towards the wait. */
+    if (is_drained)
+        return weir_min(early_ms, weir_max(early_ms - worker->commit_took_ms, EARLY_PAUSE_MS));
+    return is_wanted ? early_ms : backlog_interval_ms(worker);
 }
 
 /* Leftover work may turn out to be nothing, and then no commit says that it is over. */
