@@ -174,8 +174,7 @@ static weir_status collect(weir_inquiry *inquiry, weir_step *step, int32_t parti
     weir_page *page = inquiry->page;
     WEIR_TRY(rewind_query(inquiry, partition));
     for (size_t count = 0, bytes = 0; !overfills(inquiry, count, bytes); count++) {
-        WEIR_TRY(weir_step_relieve(step));
-        WEIR_TRY(weir_query_next(&inquiry->query, step));
+        WEIR_TRY(weir_query_next(&inquiry->query, step, true));
         if (!inquiry->query.found) break;
         WEIR_TRY(add_row(page, &inquiry->query, partition));
         bytes += page->rows[page->count - 1]->size;

@@ -185,8 +185,7 @@ const weir_record *weir_cursor_next(weir_cursor *cursor) {
     weir_processor *processor = cursor->store->processor;
     if (weir_processor_status(processor) != WEIR_OK) return NULL;
     /* An input record may be lent by the state of an earlier step. Nothing else is. */
-    weir_status status = processor->input ? WEIR_OK : weir_step_relieve(&processor->step);
-    if (status == WEIR_OK) status = weir_query_next(&cursor->query, cursor->store->step);
+    weir_status status = weir_query_next(&cursor->query, cursor->store->step, !processor->input);
     cursor->left = cursor->query.found ? cursor->left - 1 : 0;
     cursor->row = cursor->query.row;
     if (status == WEIR_OK && cursor->query.found) status = copy_row(&cursor->row, &cursor->copy);

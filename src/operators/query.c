@@ -3,7 +3,7 @@
 void weir_query_init(weir_query *query, weir_heap *heap) {
     weir_buf empty = weir_buf_on(heap);
     *query = (weir_query){
-        .low = empty, .high = empty, .position = empty, .scratch = {empty, empty, empty}};
+        .low = empty, .high = empty, .position = empty, .scratch = {empty, empty, empty, empty}};
 }
 
 void weir_query_release(weir_query *query) {

@@ -17,7 +17,8 @@ typedef struct weir_query {
     bool inclusive;    /* the row at `position` is still to come */
     bool found;
     weir_record row; /* if found; lent until the store is written or the scan moves */
-    weir_buf scratch[3];
+    weir_buf scratch[4];
+    const weir_step *relieved; /* during weir_query_next, if it may end loans; else NULL */
 } weir_query;
 
 void weir_query_init(weir_query *query, weir_heap *heap);
@@ -29,14 +30,20 @@ const char *weir_query_mistake(const weir_node *node, const weir_query_options *
 weir_status weir_query_set(weir_query *query, const weir_query_options *options);
 
 /* Finds the next row of a step that `is_stored`, or clears `found`. An operator without a `query`
- * keeps its rows as in rows.h. */
-weir_status weir_query_next(weir_query *query, weir_step *step);
+ * keeps its rows as in rows.h. Unless it `may_end_loans` of state, all that it reads stays in
+ * memory. */
+weir_status weir_query_next(weir_query *query, weir_step *step, bool may_end_loans);
 
 /* The `query` of a versioned store. */
 weir_status weir_query_versions(weir_step *step, weir_query *query, weir_versions *versions,
                                 int64_t horizon_ms);
 
 /* ---- For each layout's `query` ---- */
+
+/* Called after each entry that the scan passes over, while it borrows nothing. */
+static inline weir_status weir_query_relieve(const weir_query *query) {
+    return query->relieved ? weir_step_relieve(query->relieved) : WEIR_OK;
+}
 
 /* Where a key lies in the scan's direction: negative before its bounds, positive past them. */
 int weir_query_place(const weir_query *query, weir_bytes key);

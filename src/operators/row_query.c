@@ -2,7 +2,7 @@
  * followed by its window if it has one. */
 #include "operators/query.h"
 
-enum { PROBE, UNESCAPED, REACHED }; /* the query's scratch buffers */
+enum { PROBE, UNESCAPED, REACHED, PASSED }; /* the query's scratch buffers */
 
 typedef struct scan {
     weir_query *query;
@@ -97,10 +97,14 @@ static weir_status run(const scan *s) {
         position = weir_query_first_key(query);
         inclusive = !query->reverse;
     }
-    for (; !query->found && (place <= 0 || windowed); inclusive = false) {
+    for (; place <= 0 || windowed; inclusive = false) {
         WEIR_TRY(next_position(s, position, inclusive, &position));
         if (!position.data) break;
         WEIR_TRY(try_row(s, position, &place));
+        if (query->found) break;
+        WEIR_TRY(weir_buf_assign(&query->scratch[PASSED], position));
+        position = weir_buf_bytes(&query->scratch[PASSED]);
+        WEIR_TRY(weir_query_relieve(query));
     }
     return WEIR_OK;
 }
@@ -111,8 +115,10 @@ weir_status weir_query_versions(weir_step *step, weir_query *query, weir_version
                        query->as_of_ms == WEIR_END_OF_TIME ? NULL : versions, horizon_ms});
 }
 
-weir_status weir_query_next(weir_query *query, weir_step *step) {
+weir_status weir_query_next(weir_query *query, weir_step *step, bool may_end_loans) {
     query->found = false;
+    query->relieved = may_end_loans ? step : NULL;
+    WEIR_TRY(weir_query_relieve(query));
     if (step->node->op->query) return step->node->op->query(step, query);
     return weir_query_versions(step, query, NULL, 0);
 }

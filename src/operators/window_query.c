@@ -130,6 +130,7 @@ weir_status weir_windows_query(weir_windows *store, weir_query *query) {
                               weir_buf_bytes(s.probe), WEIR_NULL, &entry));
         if (!entry.key.data) break;
         WEIR_TRY(judge(&s, &entry));
+        if (!query->found) WEIR_TRY(weir_query_relieve(query));
     }
     return WEIR_OK;
 }

@@ -3,6 +3,8 @@
 
 #include "base/hash.h"
 
+#include <stdio.h>
+
 #define QUERY(store, ...) script_query(store, WEIR_OPTIONS(query, __VA_ARGS__))
 #define TEXT weir_bytes_text
 
@@ -39,6 +41,33 @@ static void a_versioned_table_has_rows_that_were_deleted_since(void **state) {
     script_push("t/a:1@10 t/b:2@10 t/a:~@20 t/b:3@20 t/c:4@20");
     assert_string_equal(script_query("t", NULL), "b:3@20 c:4@20");
     assert_string_equal(QUERY("t", .as_of_ms = 19), "a:1@10 b:2@10");
+}
+
+/* Far more than memory holds, each at its own time, and then the first in time and last by key. */
+static void push_many_keys_before_z(void) {
+    enum { KEYS = 60000 };
+    script.options.memory_bytes = 3 << 20;
+    for (int i = 0; i < KEYS; i++) {
+        char input[64];
+        (void)snprintf(input, sizeof input, "%040d:v@%d", i, 10 + i);
+        script_push(input);
+    }
+    script_push("z:v@1");
+}
+
+static void a_query_passes_over_more_rows_than_memory_holds(void **state) {
+    (void)state;
+    weir_stream_to_table(script.b, script.in, "t", WEIR_OPTIONS(to_table, .history_ms = 1000000));
+    push_many_keys_before_z();
+    assert_string_equal(QUERY("t", .as_of_ms = 5), "z:v@1");
+}
+
+static void a_query_passes_over_more_sessions_than_memory_holds(void **state) {
+    (void)state;
+    weir_stream_count(script.b, script.in, "n",
+                      WEIR_OPTIONS(aggregate, .window = WEIR_WINDOW_SESSION, .window_ms = 1000000));
+    push_many_keys_before_z();
+    assert_string_equal(QUERY("n", .to_ms = 5), "z[1,1]:1@1");
 }
 
 static void a_page_outlives_its_driver_and_names_its_partitions(void **state) {
@@ -239,5 +268,8 @@ int main(void) {
         SCRIPT_TEST(wrong_queries_are_refused_and_harm_nothing),
         SCRIPT_TEST(any_query_equals_a_filter_of_all_rows),
     };
-    return SCRIPT_RUN(tests);
+    const struct CMUnitTest too_large_to_restart_often[] = {
+        SCRIPT_TEST(a_query_passes_over_more_rows_than_memory_holds),
+        SCRIPT_TEST(a_query_passes_over_more_sessions_than_memory_holds)};
+    return cmocka_run_group_tests(too_large_to_restart_often, NULL, NULL) || SCRIPT_RUN(tests);
 }
