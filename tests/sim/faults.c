@@ -67,6 +67,7 @@ static void hold_worker(world *w, process *p) {
     if (*turn_ms == NEVER) return;
     weir_world_note(w, p, "FAULT: a worker is held up");
     *turn_ms = w->now_ms + a_while(w);
+    if (*turn_ms > w->held_until_ms) w->held_until_ms = *turn_ms;
 }
 
 static void disconnect(world *w, process *p) {

@@ -244,6 +244,7 @@ static const char *unrest(world *w) {
         weir_report_free(report);
         if (phase != WEIR_APP_RUNNING) return weir_app_phase_name(phase);
     }
+    if (w->now_ms < w->held_until_ms) return "a worker that is held up";
     if (!weir_sim_is_balanced(w->sim)) return "a slot without an owner";
     if (weir_sim_backlog(w->sim)) return weir_sim_backlog(w->sim);
     if (w->now_ms - weir_sim_written_ms(w->sim) < LOOK_EVERY_MS) return "writes that never end";

@@ -66,6 +66,7 @@ struct world {
 
     uint32_t fault_kinds; /* those that this run uses, as bits */
     int64_t fault_gap_ms, next_fault_ms, last_fault_ms;
+    int64_t held_until_ms; /* no worker is held up beyond this */
     uint64_t fault_count;
     process *sleeper; /* frozen, while the others are to do its work and leave */
 };
