@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-enum { WARM_RECORDS = 12000, COUNTED_RECORDS = 4000, RECORDS_PER_ALLOCATION = 200 };
+enum { WARM_RECORDS = 12000, COUNTED_RECORDS = 8000, RECORDS_PER_ALLOCATION = 200 };
 
 static weir_status discard(void *user, const weir_record *const *records, size_t count) {
     return WEIR_OK;
