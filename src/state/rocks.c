@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "state/folder.h"
+#include "state/tally.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -27,6 +28,7 @@ typedef struct rocks {
     rocksdb_writeoptions_t *writing;
     pthread_mutex_t mutex; /* held for a write, and over what follows */
     bool has_buffered;     /* the write buffer may not be empty */
+    weir_tally tally;      /* not kept in a temporary folder, which is never opened again */
 } rocks;
 
 typedef struct rocks_cursor {
@@ -98,6 +100,7 @@ static char *write_batches(rocks *r, const weir_write *writes, size_t count, boo
         }
         if (cause || !bytes || (bytes < BATCH_BYTES && i + 1 < count)) continue;
         r->has_buffered = true;
+        if (!r->folder.temporary) weir_tally_add_to_batch(&r->tally, batch);
         rocksdb_write(r->db, r->writing, batch, &cause);
         rocksdb_writebatch_clear(batch);
         bytes = 0;
@@ -119,6 +122,7 @@ static char *write_file(rocks *r, const char *path, const weir_write *writes, si
         else
             rocksdb_sstfilewriter_delete(file, chars(w->key), w->key.size, &cause);
     }
+    if (!cause && !r->folder.temporary) weir_tally_add_to_file(&r->tally, file, &cause);
     if (!cause) rocksdb_sstfilewriter_finish(file, &cause);
     rocksdb_sstfilewriter_destroy(file);
     rocksdb_envoptions_destroy(env);
@@ -281,6 +285,7 @@ static char *open_database(rocks *r, size_t memory_bytes) {
     char *cause = NULL;
     rocksdb_options_t *base = rocksdb_options_create();
     rocksdb_get_options_from_string(base, text, r->options, &cause);
+    weir_tally_configure(r->options);
     if (!cause) r->db = rocksdb_open(r->options, r->folder.database, &cause);
     rocksdb_options_destroy(base);
     return cause;
@@ -302,14 +307,18 @@ static weir_status empty(rocks *r, const weir_disk_options *options, const char 
                    "the changelogs",
                    r->folder.path, cause);
     if (options->log) options->log(options->user, WEIR_LOG_WARNING, "state_damaged", message);
+    if (r->db) rocksdb_close(r->db);
+    r->db = NULL;
+    r->tally = (weir_tally){0};
     return weir_folder_empty(&r->folder, error);
 }
 
 static weir_status open_or_rebuild(rocks *r, const weir_disk_options *options, weir_error **error) {
     if (r->folder.damaged) WEIR_TRY(empty(r, options, "as found earlier", error));
     char *cause = open_database(r, options->memory_bytes);
-    if (cause && is_damage(cause)) {
-        weir_status status = empty(r, options, cause, error);
+    bool is_whole = !cause && weir_tally_load(&r->tally, r->db, r->reading, &cause);
+    if (!is_whole && (!cause || is_damage(cause))) {
+        weir_status status = empty(r, options, cause ? cause : "some writes are missing", error);
         rocksdb_free(cause);
         WEIR_TRY(status);
         cause = open_database(r, options->memory_bytes);

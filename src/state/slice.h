@@ -7,7 +7,7 @@
 #include <sys/queue.h>
 
 /* Every key on disk starts with a space: its kind, the state's number in 8 bytes, and the part. */
-enum { WEIR_SPACE_BYTES = 10, WEIR_SPACE_LOGGED = 1, WEIR_SPACE_SCRATCH = 2 };
+enum { WEIR_SPACE_BYTES = 10, WEIR_SPACE_LOGGED = 1, WEIR_SPACE_SCRATCH = 2, WEIR_SPACE_TALLY = 3 };
 enum { WEIR_CHECKPOINT_PART = 0xff };
 
 static inline void weir_put_space(uint8_t *at, uint8_t kind, uint64_t number, size_t part) {

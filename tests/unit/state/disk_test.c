@@ -1,6 +1,7 @@
 /* The state folder and RocksDB: locks, versions, damage, failed writes and threads. */
 #include "state_rig.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <pthread.h>
 #include <signal.h>
@@ -63,19 +64,28 @@ static weir_status check_rows(test_worker *w, int64_t count) {
     return WEIR_OK;
 }
 
-/* Overwrites the files that match, from `percent` of their size on. */
-static void scribble(const fixture *f, const char *pattern, long percent, const char *text) {
+typedef struct harm {
+    const char *pattern;
+    long percent;     /* of each file's size, where the harm begins */
+    const char *text; /* written there; NULL cuts the file short */
+    long least_bytes; /* smaller files are spared */
+} harm;
+
+static void do_harm(const fixture *f, harm h) {
     char path[PATH_BYTES];
-    (void)snprintf(path, sizeof path, "%s/%s", f->folder, pattern);
+    (void)snprintf(path, sizeof path, "%s/%s", f->folder, h.pattern);
     glob_t found;
     assert_int_equal(glob(path, 0, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
-        FILE *file = fopen(found.gl_pathv[i], "r+");
-        assert_non_null(file);
-        assert_int_equal(fseek(file, 0, SEEK_END), 0);
-        assert_int_equal(fseek(file, ftell(file) * percent / 100, SEEK_SET), 0);
-        assert_true(fputs(text, file) >= 0);
-        assert_int_equal(fclose(file), 0);
+        int file = open(found.gl_pathv[i], O_WRONLY);
+        assert_true(file >= 0);
+        off_t size = lseek(file, 0, SEEK_END);
+        off_t at = size * h.percent / 100;
+        if (size >= h.least_bytes && h.text)
+            assert_int_equal(pwrite(file, h.text, strlen(h.text), at), strlen(h.text));
+        else if (size >= h.least_bytes)
+            assert_int_equal(ftruncate(file, at), 0);
+        assert_int_equal(close(file), 0);
     }
     globfree(&found);
 }
@@ -111,7 +121,7 @@ static void a_folder_has_one_holder_and_keeps_its_uuid(void **in) {
 static void a_later_format_is_refused(void **in) {
     fixture *f = *in;
     test_worker_close(&f->w);
-    scribble(f, "weir.id", 0, "weir state 2");
+    do_harm(f, (harm){.pattern = "weir.id", .text = "weir state 2"});
     weir_error *error = NULL;
     assert_int_equal(test_worker_open(&f->w, &error), WEIR_INCOMPATIBLE);
     assert_mentions(error, "has format 2");
@@ -134,7 +144,7 @@ static void damage_seen_at_the_start_is_rebuilt(void **in) {
     fixture *f = *in;
     fill_and_stop(&f->w);
     for (size_t i = 0; i < WEIR_COUNT(files); i++) {
-        scribble(f, files[i], 10, "rubbish");
+        do_harm(f, (harm){.pattern = files[i], .percent = 10, .text = "rubbish"});
         assert_rebuilt(f);
     }
 }
@@ -142,7 +152,8 @@ static void damage_seen_at_the_start_is_rebuilt(void **in) {
 static void damage_seen_later_is_reported_and_then_rebuilt(void **in) {
     fixture *f = *in;
     fill_and_stop(&f->w);
-    scribble(f, "weir.db/*.sst", 40, "rubbish");
+    /* A small file is mostly its index and properties, which are read at the start. */
+    do_harm(f, (harm){"weir.db/*.sst", 40, "rubbish", .least_bytes = 100L * SIZE});
     weir_error *error = NULL;
     weir_status status = test_worker_open(&f->w, &error);
     if (status == WEIR_OK) status = check_rows(&f->w, COUNT);
@@ -151,6 +162,29 @@ static void damage_seen_later_is_reported_and_then_rebuilt(void **in) {
     weir_error_free(error);
     test_worker_close(&f->w);
     assert_rebuilt(f);
+}
+
+/* So few rows that no compaction removes a file, which would give the damage away. */
+static void no_row_is_lost_to_a_file_cut_short(void **in) {
+    static const char *const files[] = {"weir.db/MANIFEST-*", "weir.db/*.log"};
+    enum { FEW = 1020 };
+    fixture *f = *in;
+    assert_ok(test_worker_fill(&f->w, 0, 0, FEW, SIZE));
+    for (size_t i = 0; i < WEIR_COUNT(files); i++) {
+        for (long percent = 5; percent < 100; percent += 15) {
+            test_worker_close(&f->w);
+            assert_ok(weir_disk_reset(f->folder, NULL));
+            assert_ok(test_worker_open(&f->w, NULL));
+            assert_ok(test_worker_restore(&f->w));
+            assert_ok(weir_kv_pool_flush(f->w.pool));
+            test_worker_close(&f->w);
+
+            do_harm(f, (harm){.pattern = files[i], .percent = percent});
+            assert_ok(test_worker_open(&f->w, NULL));
+            assert_ok(test_worker_restore(&f->w));
+            assert_ok(check_rows(&f->w, FEW));
+        }
+    }
 }
 
 static void a_refused_write_is_reported_and_loses_nothing(void **in) {
@@ -212,6 +246,7 @@ int main(void) {
         TEST(a_later_format_is_refused),
         TEST(damage_seen_at_the_start_is_rebuilt),
         TEST(damage_seen_later_is_reported_and_then_rebuilt),
+        TEST(no_row_is_lost_to_a_file_cut_short),
         TEST(a_refused_write_is_reported_and_loses_nothing),
         TEST(pools_on_many_threads_share_a_disk),
     };

@@ -1,0 +1,27 @@
+/* RocksDB takes a manifest that is cut short for one that a crash ended, and replays its log over
+ * the files that are left: a checkpoint without its entries. So each write adds one to a sum, and
+ * stores its own number. The two differ once a write is lost and a later one is not.
+ *
+ * Failures are reported in `cause`, as RocksDB's own are. */
+#ifndef WEIR_STATE_TALLY_H
+#define WEIR_STATE_TALLY_H
+#include <rocksdb/c.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct weir_tally {
+    uint64_t write_count; /* since the database was made */
+} weir_tally;
+
+/* A database that has a tally must be opened with this. */
+void weir_tally_configure(rocksdb_options_t *options);
+
+/* Reads the tally, and says whether every write up to the last that is there is there too. */
+bool weir_tally_load(weir_tally *tally, rocksdb_t *db, const rocksdb_readoptions_t *reading,
+                     char **cause);
+
+void weir_tally_add_to_batch(weir_tally *tally, rocksdb_writebatch_t *batch);
+
+/* Its keys sort after all others, so this comes last. */
+void weir_tally_add_to_file(weir_tally *tally, rocksdb_sstfilewriter_t *file, char **cause);
+#endif
