@@ -210,6 +210,13 @@ void weir_handle_close(weir_handle *handle) {
     free(relay);
 }
 
+void weir_handle_abandon(weir_handle *handle) {
+    pthread_mutex_lock(&handle->relay->lock);
+    handle->relay->handle = NULL;
+    pthread_mutex_unlock(&handle->relay->lock);
+    handle->rk = NULL;
+}
+
 rd_kafka_topic_partition_list_t *weir_kafka_list(const weir_position *positions, size_t count) {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)count);
     for (size_t i = 0; i < count; i++) {

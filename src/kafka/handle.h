@@ -100,6 +100,8 @@ typedef struct weir_errand {
 bool weir_handle_run(weir_handle *handle, const weir_errand *errand, int limit_s);
 /* Takes a few seconds at most. */
 void weir_handle_close(weir_handle *handle);
+/* Closes it without destroying it, so its threads stay until the process ends. */
+void weir_handle_abandon(weir_handle *handle);
 /* The topic that a transaction was not allowed to write, which only librdkafka's log names. */
 bool weir_handle_denied_topic(const weir_handle *handle, char *name, size_t size);
 /* Fails if the broker has refused its login, or it has refused the broker's certificate. */

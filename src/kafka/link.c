@@ -8,6 +8,7 @@
 
 enum {
     FIRST_PROMPT_VERSION = 0x020200ff, /* it has fetch.queue.backoff.ms */
+    FIRST_TIDY_VERSION = 0x020300ff,   /* it can destroy a member that was never assigned */
     FIRST_SOUND_VERSION = 0x020b01ff,
     CLOSE_MS = 1000,
     FENCING_SPELL_MS = 60000,
@@ -61,6 +62,7 @@ static void take_rebalance(rd_kafka_t *rk, rd_kafka_resp_err_t code,
     weir_rebalance_kind loss =
         rd_kafka_assignment_lost(rk) ? WEIR_REBALANCE_LOST : WEIR_REBALANCE_REVOKE;
     link->event.kind = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS ? WEIR_REBALANCE_ASSIGN : loss;
+    link->was_assigned |= link->event.kind == WEIR_REBALANCE_ASSIGN;
     if (link->is_closing) {
         answer(&link->link);
         return;
@@ -153,6 +155,7 @@ static weir_status join(weir_link *base, weir_error **error) {
     weir_kafka_link *link = (weir_kafka_link *)base;
     const weir_position anchor = {link->setup->anchor, RD_KAFKA_PARTITION_UA, 0};
     rd_kafka_topic_partition_list_t *list = weir_kafka_list(&anchor, 1);
+    link->has_subscribed = true;
     rd_kafka_resp_err_t code = rd_kafka_subscribe(link->member.rk, list);
     rd_kafka_topic_partition_list_destroy(list);
     if (!code) return WEIR_OK;
@@ -216,7 +219,12 @@ static void close_member(weir_kafka_link *link) {
     if (failure) rd_kafka_error_destroy(failure);
     rd_kafka_queue_destroy(queue);
     rd_kafka_queue_destroy(link->member_queue);
-    weir_handle_close(&link->member);
+    /* An older assignor aborts the process if the member has joined but has had no assignment, and
+     * nothing tells for sure whether it has joined. */
+    if (link->has_subscribed && !link->was_assigned && rd_kafka_version() < FIRST_TIDY_VERSION)
+        weir_handle_abandon(&link->member);
+    else
+        weir_handle_close(&link->member);
 }
 
 /* ---- Feeds ---- */

@@ -28,6 +28,8 @@ typedef struct weir_kafka_link {
     rd_kafka_consumer_group_metadata_t *group;
     weir_rebalance event; /* not yet answered */
     int32_t *event_slots;
+    bool has_subscribed;
+    bool was_assigned;
     bool is_closing;
 
     weir_handle data;
