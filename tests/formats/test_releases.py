@@ -12,7 +12,8 @@ MARKERS = 2  # a checkpoint may lie just before the last commit marker of each p
 TRIMMED_AWAY = Record(None, b"\xfe")  # stands in for the last block of a hop that is now empty
 
 # The topic, the part of a message that leads with the version, and the words of the refusal. Each
-# is read earlier in a start than those before it, so these can stay in place.
+# is read earlier in a start than those before it, so these can stay in place. That order holds
+# only within a partition, so all go to the first.
 NEWER = [
     ("regrouped.hop-repartition", "value", "is not in this release's format; upgrade Weir"),
     ("weir.progress-changelog", "key", "a format that this release does not know"),
@@ -61,7 +62,7 @@ def test_it_carries_on_from_the_folder_but_not_from_newer_formats(release, every
         for name, part, words in NEWER:
             last = (broker.read(f"{fixture.APP}-{name}") or [TRIMMED_AWAY])[-1]
             data = getattr(last, part)
-            newer = last._replace(**{part: bytes([data[0] + 1]) + data[1:]})
+            newer = last._replace(partition=0, **{part: bytes([data[0] + 1]) + data[1:]})
             broker.produce(f"{fixture.APP}-{name}", [Record(*newer[:4])])
             refuses(words)
         identity = tmp_path / fixture.APP / "weir.id"
