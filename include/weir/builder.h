@@ -71,6 +71,9 @@ typedef struct weir_seed_options {
     int32_t partitioner;     /* WEIR_PARTITIONER_; a null key goes to partition 0 */
     int32_t partition_count; /* creates the topic if it is missing, */
     int64_t compacted;       /* and, if nonzero, as a compacted one */
+    /* For a topic that it creates, as in weir_sink_options. A topic's first seed decides. */
+    const char *const *topic_settings;
+    int64_t replication_factor;
 } weir_seed_options;
 
 /* Adds a record that the application writes to a topic once, however often and wherever it is

@@ -182,6 +182,15 @@ WEIR_API weir_stream *weir_stream_repartition(weir_builder *builder, weir_stream
 
 /* ---- Sinks ---- */
 
+/* How long a topic that Weir creates keeps results, unless a topic setting says. Kafka counts that
+ * from a record's timestamp, so it would at once delete results whose times are long past. */
+enum {
+    /* For ever if a source's `decode` or `timestamp` may set the time; else as the sources. */
+    WEIR_RETAIN_DEFAULT,
+    WEIR_RETAIN_AS_SOURCES, /* as long as the source topics keep their own records */
+    WEIR_RETAIN_FOR_EVER
+};
+
 typedef struct weir_sink_options {
     size_t struct_size;
     void *user;
@@ -193,7 +202,12 @@ typedef struct weir_sink_options {
     weir_bytes_fn topic;
     weir_partition_fn partition; /* gets the encoded key; negative leaves it to `partitioner` */
     int32_t partitioner;         /* WEIR_PARTITIONER_, but not ANY */
-    int32_t partition_count;     /* if Weir creates the topic; default: the leftmost source's */
+
+    /* The rest apply if Weir creates the topic, and come before the application's options. */
+    int32_t partition_count;           /* default: the leftmost source's */
+    const char *const *topic_settings; /* Kafka's, as "key=value", ending with NULL */
+    int32_t replication_factor;        /* default: the highest among the sources */
+    int32_t retention;                 /* WEIR_RETAIN_ */
 } weir_sink_options;
 
 /* `topic` is NULL if `options->topic` computes it. */

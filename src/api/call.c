@@ -117,6 +117,24 @@ bool weir_call_partition_count(weir_builder *builder, const weir_owner *owner, i
                              "partition_count is out of range");
 }
 
+bool weir_call_topic_settings(weir_builder *builder, const weir_owner *owner,
+                              int64_t replication_factor, const char *const **settings) {
+    const char *const *given = *settings;
+    size_t count = 0;
+    while (given && given[count]) count++;
+    const char **copy =
+        weir_graph_need(builder, weir_arena_alloc(&builder->arena, count + 1, sizeof(char *)));
+    for (size_t i = 0; copy && i < count; i++) {
+        weir_call_require(builder, owner, given[i][0] != '=' && strchr(given[i], '='),
+                          "write each of its topic_settings as key=value");
+        copy[i] = weir_call_keep(builder, given[i]);
+    }
+    *settings = copy;
+    return weir_call_require(builder, owner,
+                             replication_factor >= 0 && replication_factor <= INT16_MAX,
+                             "replication_factor is out of range");
+}
+
 bool weir_call_placement(weir_builder *builder, const weir_owner *owner, int32_t partitioner,
                          weir_partition_fn partition, bool may_be_any, weir_placement *placement) {
     *placement = (weir_placement){partitioner, partition, owner->user};

@@ -35,6 +35,11 @@ const char *weir_call_keep(weir_builder *builder, const char *text);
 /* Checks the width asked of a topic, in which 0 is the default. */
 bool weir_call_partition_count(weir_builder *builder, const weir_owner *owner, int32_t count);
 
+/* Checks the replication factor and the settings asked of a topic, and replaces `*settings` by a
+ * copy that lives as long as the topology. */
+bool weir_call_topic_settings(weir_builder *builder, const weir_owner *owner,
+                              int64_t replication_factor, const char *const **settings);
+
 /* Checks a pair of partitioner options. */
 bool weir_call_placement(weir_builder *builder, const weir_owner *owner, int32_t partitioner,
                          weir_partition_fn partition, bool may_be_any, weir_placement *placement);

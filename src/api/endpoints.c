@@ -137,6 +137,10 @@ void weir_stream_to(weir_builder *builder, weir_stream *stream, const char *topi
     weir_call_require(builder, &owner, topic ? *topic && !options.topic : options.topic != NULL,
                       "a sink needs either a topic or a callback that computes one");
     weir_call_partition_count(builder, &owner, options.partition_count);
+    weir_call_topic_settings(builder, &owner, options.replication_factor, &options.topic_settings);
+    weir_call_require(builder, &owner,
+                      options.retention >= 0 && options.retention <= WEIR_RETAIN_FOR_EVER,
+                      "retention is not a WEIR_RETAIN_ value");
     weir_node *node =
         weir_graph_add(builder, &(weir_node_spec){&weir_sink_operator, &owner, NULL, &from, 1,
                                                   &options, sizeof options, true});

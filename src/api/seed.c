@@ -17,6 +17,7 @@ void weir_builder_add_seed(weir_builder *builder, const char *topic,
     weir_call_placement(builder, &owner, options.partitioner, NULL, false, &placement);
     weir_call_require(builder, &owner, topic && *topic, "a seed needs a topic");
     weir_call_partition_count(builder, &owner, options.partition_count);
+    weir_call_topic_settings(builder, &owner, options.replication_factor, &options.topic_settings);
     weir_call_require(builder, &owner,
                       (options.key.data || !options.key.size) &&
                           (options.value.data || !options.value.size) &&
@@ -32,6 +33,8 @@ void weir_builder_add_seed(weir_builder *builder, const char *topic,
                       .timestamp_ms = weir_call_duration(options.timestamp_ms),
                       .partitioner = options.partitioner,
                       .partition_count = options.partition_count,
+                      .replica_count = (int32_t)options.replication_factor,
+                      .topic_settings = options.topic_settings,
                       .is_compacted = options.compacted != 0};
     weir_seed *seeds = weir_graph_need(builder, weir_arena_grow(&builder->arena, builder->seeds,
                                                                 builder->seed_count, sizeof seed));

@@ -73,9 +73,13 @@ static weir_status judge(weir_kafka *kafka, rd_kafka_resp_err_t code, const char
         code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
         code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED)
         return weir_fail_acl(error, operation, resource, name);
-    return weir_client_fail(&kafka->client, error, WEIR_BROKER, "Kafka refused %s on %s '%s': %s",
+    const char *fix = code == RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR
+                          ? " Add brokers, or ask for fewer replicas with REPLICAS or "
+                            "--replication-factor; the default is as many as the sources have."
+                          : "";
+    return weir_client_fail(&kafka->client, error, WEIR_BROKER, "Kafka refused %s on %s '%s': %s%s",
                             operation, resource, name,
-                            detail && *detail ? detail : rd_kafka_err2str(code));
+                            detail && *detail ? detail : rd_kafka_err2str(code), fix);
 }
 
 static weir_status judge_topics(weir_kafka *kafka, const rd_kafka_topic_result_t **results,

@@ -25,69 +25,9 @@ const char *weir_facts_setting(const weir_topic_facts *facts, const char *name) 
     return NULL;
 }
 
-bool weir_listing_want(weir_listing *listing, weir_arena *arena, const char *name,
-                       const char *value) {
-    weir_topic_facts *wanted = &listing->wanted;
-    if (!name || !value) return false;
-    if (weir_facts_setting(wanted, name)) return true;
-    weir_setting *settings =
-        weir_arena_grow(arena, (void *)wanted->settings, wanted->setting_count, sizeof *settings);
-    if (!settings) return false;
-    settings[wanted->setting_count++] = (weir_setting){name, value};
-    wanted->settings = settings;
-    return true;
-}
-
-static const char *required_policy(const weir_listing *listing) {
-    switch (listing->kind) {
-    case WEIR_RESOURCE_MANIFEST:
-    case WEIR_RESOURCE_RECEIPTS: return "compact";
-    default: return "delete";
-    }
-}
-
-/* These go first, so that the user's settings cannot replace them. */
-static bool want_required(weir_listing *listing, weir_arena *arena) {
-    if (listing->kind == WEIR_RESOURCE_SINK || listing->kind == WEIR_RESOURCE_SOURCE) return true;
-    if (!weir_listing_want(listing, arena, "cleanup.policy", required_policy(listing)))
-        return false;
-    return !weir_kind_is_internal(listing->kind) ||
-           (weir_listing_want(listing, arena, "retention.ms", "-1") &&
-            weir_listing_want(listing, arena, "retention.bytes", "-1"));
-}
-
-static bool want_given(weir_listing *listing, weir_arena *arena, const char *const *given) {
-    for (; given && *given; given++) {
-        int length = (int)strcspn(*given, "=");
-        const char *name = weir_arena_format(arena, "%.*s", length, *given);
-        if (!weir_listing_want(listing, arena, name, *given + length + 1)) return false;
-    }
-    return true;
-}
-
-static bool want_defaults(weir_listing *listing, weir_arena *arena, const weir_node *node) {
-    const weir_node *sender = node && node->parent_count ? node->parents[0] : NULL;
-    bool holds_rows = listing->kind == WEIR_RESOURCE_SINK && sender && sender->is_table &&
-                      sender->windowing.kind == WEIR_WINDOW_NONE;
-    holds_rows |= listing->seed && listing->seed->is_compacted;
-    if (holds_rows && !weir_listing_want(listing, arena, "cleanup.policy", "compact")) return false;
-    /* Trimming and compaction free only whole segments. */
-    bool shrinks = listing->kind == WEIR_RESOURCE_HOP || listing->kind == WEIR_RESOURCE_CHANGELOG;
-    if (shrinks && !weir_listing_want(listing, arena, "segment.bytes", "52428800")) return false;
-    return weir_listing_want(listing, arena, "message.timestamp.type", "CreateTime");
-}
-
-static bool want_settings(weir_catalog *catalog, weir_listing *listing) {
-    const weir_app_options *options = catalog->options;
-    const weir_topic *topic = listing->topic;
-    listing->wanted.name = listing->name;
-    listing->wanted.replica_count = options->replication_factor ? options->replication_factor : -1;
-    if (listing->kind == WEIR_RESOURCE_SOURCE && !listing->is_written && !listing->seed)
-        return true;
-    return want_required(listing, &catalog->arena) &&
-           want_given(listing, &catalog->arena, options->topic_settings) &&
-           want_defaults(listing, &catalog->arena,
-                         topic ? catalog->layout->topic_nodes[topic->index] : NULL);
+int64_t weir_facts_number(const weir_topic_facts *facts, const char *name, int64_t fallback) {
+    const char *text = weir_facts_setting(facts, name);
+    return text ? strtoll(text, NULL, 10) : fallback;
 }
 
 static weir_listing list_topic(const weir_layout *layout, weir_topic *topic) {
@@ -161,8 +101,7 @@ static bool list_topics(weir_catalog *catalog) {
         .is_written = true,
         .wanted.partition_count = 1};
     for (size_t i = 0; i < catalog->count; i++)
-        if (!catalog->listings[i].name || !want_settings(catalog, &catalog->listings[i]))
-            return false;
+        if (!catalog->listings[i].name) return false;
     return true;
 }
 
@@ -186,6 +125,8 @@ weir_status weir_catalog_new(weir_graph *graph, const char *application,
     made->options = options;
     weir_status status = weir_layout_new(graph, application, &made->layout, error);
     if (status == WEIR_OK && !list_topics(made)) status = weir_fail_memory(error);
+    for (size_t i = 0; status == WEIR_OK && i < made->count; i++)
+        status = weir_listing_choose_settings(made, &made->listings[i], error);
     if (status == WEIR_OK)
         *catalog = made;
     else

@@ -6,6 +6,8 @@
 #include "topology/layout.h"
 #include <weir/cluster.h>
 
+enum { WEIR_DEFAULT_MESSAGE_BYTES = 1048588 }; /* Kafka's max.message.bytes */
+
 typedef struct weir_listing {
     const char *name;
     int32_t kind;      /* WEIR_RESOURCE_ */
@@ -13,6 +15,7 @@ typedef struct weir_listing {
     const char *step;  /* or NULL */
     bool is_written;
     const weir_seed *seed;   /* the first that goes there, or NULL */
+    weir_topic_facts asked;  /* by the sinks and the seed that write there */
     weir_topic_facts wanted; /* to create it with */
 
     /* Set by weir_catalog_inspect. */
@@ -60,12 +63,18 @@ weir_status weir_catalog_provide(weir_catalog *catalog, weir_transport *transpor
 /* Fails if a later look at a topic shows it deleted, recreated or of another width. */
 weir_status weir_listing_compare(const weir_listing *listing, const weir_topic_facts *now,
                                  weir_error **error);
-/* Adds a setting to create it with, unless it has one of that name. False when out of memory. */
-bool weir_listing_want(weir_listing *listing, weir_arena *arena, const char *name,
-                       const char *value);
+
+/* Fills in `asked` and `wanted` but for the width, as far as that needs no cluster. */
+weir_status weir_listing_choose_settings(weir_catalog *catalog, weir_listing *listing,
+                                         weir_error **error);
+/* Adds to every `wanted` what it takes from the source topics that were found. */
+weir_status weir_catalog_inherit_settings(weir_catalog *catalog, weir_error **error);
+/* How the topic that was found differs from what was asked, as a warning; or NULL. */
+const char *weir_listing_difference(const weir_listing *listing, weir_arena *arena);
 
 /* NULL if it is not known. */
 const char *weir_facts_setting(const weir_topic_facts *facts, const char *name);
+int64_t weir_facts_number(const weir_topic_facts *facts, const char *name, int64_t fallback);
 /* The most that Weir may put in one message of that topic. */
 size_t weir_facts_message_bytes(const weir_topic_facts *facts);
 

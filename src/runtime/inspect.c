@@ -1,27 +1,14 @@
 /* Judging whether the topics on a cluster fit an application. */
 #include "base/error.h"
 #include "runtime/catalog.h"
-#include <stdlib.h>
 
-enum {
-    DEFAULT_MESSAGE_BYTES = 1048588,
-    FRAMING_BYTES = 256, /* of a batch and its one record, which the broker's limit includes */
-    DEFAULT_TOMBSTONE_MS = 86400000
-};
+enum { FRAMING_BYTES = 256 }; /* of a batch and its one record, which the broker's limit includes */
 
 #define START_OVER "start over with `weir reset`"
 
-static int64_t number_setting(const weir_topic_facts *facts, const char *name, int64_t fallback) {
-    const char *text = weir_facts_setting(facts, name);
-    return text ? strtoll(text, NULL, 10) : fallback;
-}
-
-static int64_t broker_limit(const weir_topic_facts *facts) {
-    return number_setting(facts, "max.message.bytes", DEFAULT_MESSAGE_BYTES);
-}
-
 size_t weir_facts_message_bytes(const weir_topic_facts *facts) {
-    int64_t limit = broker_limit(facts) - FRAMING_BYTES;
+    int64_t limit =
+        weir_facts_number(facts, "max.message.bytes", WEIR_DEFAULT_MESSAGE_BYTES) - FRAMING_BYTES;
     return limit > 1 ? (size_t)limit : 1;
 }
 
@@ -133,7 +120,7 @@ static weir_status judge_policy(weir_listing *listing) {
     bool compacts = strstr(policy, "compact") != NULL;
     bool deletes = strstr(policy, "delete") != NULL;
     bool expires = deletes && (listing->retention_ms >= 0 ||
-                               number_setting(listing->found, "retention.bytes", -1) >= 0);
+                               weir_facts_number(listing->found, "retention.bytes", -1) >= 0);
     bool is_queue = listing->kind == WEIR_RESOURCE_HOP || listing->kind == WEIR_RESOURCE_REJECTS;
     if (is_queue ? compacts : expires)
         return weir_fail(&listing->problem, WEIR_INCOMPATIBLE,
@@ -201,7 +188,7 @@ static void take_facts(const weir_catalog *catalog, weir_listing *listing) {
     const char *policy = weir_facts_setting(found, "cleanup.policy");
     listing->enrolment = weir_manifest_find(&catalog->manifest, listing->name);
     listing->retention_ms =
-        policy && strstr(policy, "delete") ? number_setting(found, "retention.ms", -1) : -1;
+        policy && strstr(policy, "delete") ? weir_facts_number(found, "retention.ms", -1) : -1;
     if (listing->topic && !weir_kind_is_internal(listing->kind))
         listing->topic->partition_count = found->partition_count;
 }
@@ -231,33 +218,15 @@ static weir_status fit_widths(weir_catalog *catalog, weir_error **error) {
     return WEIR_OK;
 }
 
-/* Where sources take larger messages than usual, so do the topics made for them. */
-static bool match_message_limits(weir_catalog *catalog) {
-    int64_t largest = DEFAULT_MESSAGE_BYTES;
-    for (size_t i = 0; i < catalog->count; i++) {
-        const weir_listing *listing = &catalog->listings[i];
-        if (listing->kind == WEIR_RESOURCE_SOURCE && broker_limit(listing->found) > largest)
-            largest = broker_limit(listing->found);
-    }
-    if (largest == DEFAULT_MESSAGE_BYTES) return true;
-    const char *value = weir_arena_format(&catalog->arena, "%lld", (long long)largest);
-    for (size_t i = 0; i < catalog->layout->topic_count; i++) {
-        weir_listing *listing = &catalog->listings[i];
-        if (listing->kind != WEIR_RESOURCE_SOURCE &&
-            !weir_listing_want(listing, &catalog->arena, "max.message.bytes", value))
-            return false;
-    }
-    return true;
-}
-
 weir_status weir_catalog_inspect(weir_catalog *catalog, weir_transport *transport,
                                  weir_error **error) {
     WEIR_TRY(look(catalog, transport, error));
     for (size_t i = 0; i < catalog->count; i++) take_facts(catalog, &catalog->listings[i]);
     WEIR_TRY(fit_widths(catalog, error));
-    if (!match_message_limits(catalog)) return weir_fail_memory(error);
+    WEIR_TRY(weir_catalog_inherit_settings(catalog, error));
     for (size_t i = 0; i < catalog->count; i++) {
         weir_listing *listing = &catalog->listings[i];
+        listing->warning = weir_listing_difference(listing, &catalog->arena);
         bool exists = listing->found->partition_count > 0;
         bool is_new = weir_kind_is_internal(listing->kind) && listing->topic && !listing->enrolment;
         if (judge(catalog, listing) == WEIR_OK && exists && is_new)

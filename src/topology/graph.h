@@ -23,6 +23,8 @@ typedef struct weir_seed {
     int64_t timestamp_ms; /* negative: the time of writing */
     int32_t partitioner;
     int32_t partition_count;
+    int32_t replica_count;
+    const char *const *topic_settings;
     bool is_compacted;
 } weir_seed;
 
