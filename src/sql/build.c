@@ -10,6 +10,7 @@ typedef struct handle {
     weir_stream *stream;
     weir_table *table;
     bool is_built;
+    bool has_column_time; /* some of its records are timed by a TIMESTAMP column */
 } handle;
 
 typedef struct assembly {
@@ -164,14 +165,24 @@ static handle add_step(assembly *a, weir_plan_step *step, handle in, handle othe
     return in;
 }
 
+static bool has_column_time(const weir_plan_step *step, handle in, handle other) {
+    if (step->action == WEIR_DO_SOURCE) return step->relation->info.timestamp_column >= 0;
+    /* A stream that looks up a table keeps its own time. */
+    bool looks_up = step->action == WEIR_DO_JOIN && in.stream && other.table;
+    return step->action == WEIR_DO_RETIME || in.has_column_time ||
+           (other.has_column_time && !looks_up);
+}
+
 /* The planner has bounded the length of every path, and so this recursion. */
 static handle build(assembly *a, weir_plan_step *step) {
     if (!step) return (handle){0};
     handle *made = &a->handles[step->index];
     if (made->is_built) return *made;
     handle in = build(a, step->action == WEIR_DO_READ ? step->relation->flow : step->parents[0]);
-    *made = add_step(a, step, in, build(a, step->parents[1]));
+    handle other = build(a, step->parents[1]);
+    *made = add_step(a, step, in, other);
     made->is_built = true;
+    made->has_column_time = has_column_time(step, in, other);
     return *made;
 }
 
@@ -190,7 +201,8 @@ static void add_seed(weir_builder *builder, const weir_insert *row) {
                                      : time_ms == 0 ? WEIR_ZERO_MS
                                                     : time_ms,
                      .partitioner = partitioner_of(r), .partition_count = r->partition_count,
-                     .compacted = r->info.is_table));
+                     .compacted = r->info.is_table, .topic_settings = r->topic_settings,
+                     .replication_factor = r->replica_count));
 }
 
 static void add_sink(assembly *a, weir_plan_step *step, handle in, bool coalesce) {
@@ -201,7 +213,9 @@ static void add_sink(assembly *a, weir_plan_step *step, handle in, bool coalesce
     const weir_sink_options *options =
         OPTIONS(sink, .name = step->name, .encode = step->sql->rows ? NULL : weir_run_encode,
                 .partitioner = partitioner_of(r),
-                .partition_count = step->sql->rows ? 0 : r->partition_count);
+                .partition_count = step->sql->rows ? 0 : r->partition_count,
+                .topic_settings = r->topic_settings, .replication_factor = r->replica_count,
+                .retention = in.has_column_time ? WEIR_RETAIN_FOR_EVER : WEIR_RETAIN_AS_SOURCES);
     if (in.table)
         weir_table_to(a->builder, in.table, r->info.driver_topic, options);
     else

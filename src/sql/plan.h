@@ -117,6 +117,9 @@ struct weir_relation {
     weir_source_options source; /* what its WITH clause asks of a source */
     int32_t partition_count;    /* or 0 */
     weir_shape shape;           /* in process */
+    /* For its topic, if Weir creates that; as in weir_sink_options. */
+    const char *const *topic_settings;
+    int32_t replica_count;
 
     bool is_declared;  /* by CREATE with columns; else a query defines it */
     bool is_read_only; /* CREATE SOURCE */

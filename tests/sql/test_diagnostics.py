@@ -59,6 +59,9 @@ PROPERTIES = [
     (WITH("KAFKA_TOPIC=@5"), "KAFKA_TOPIC must be a string in single quotes", ""),
     (WITH("FORMAT=@JSON"), "the value of FORMAT must be a string", "single quotes"),
     (WITH("'wrap_single_value'=@0"), "WRAP_SINGLE_VALUE must be TRUE or FALSE", ""),
+    (WITH("REPLICAS=@0"), "REPLICAS must be a whole number from 1", ""),
+    (WITH("RETENTION_MS=@'1 DAY'"), "RETENTION_MS must be a whole number of milliseconds", ""),
+    (WITH("CLEANUP_POLICY=@'keep'"), "CLEANUP_POLICY must be 'delete', 'compact' or", ""),
     (WITH("PARTITIONS=@0"), "PARTITIONS must be a whole number from 1", ""),
     (WITH("IDLE=@'0 SECONDS'"), "IDLE must be above zero", ""),
     (WITH("FORMAT='JSON', KEY_FORMAT=@'JSON'"), "FORMAT already sets KEY_FORMAT", "either"),
@@ -182,10 +185,6 @@ WARNINGS = [
         NO_EFFECT + "; to emit fewer updates, pass --coalesce",
     ),
     (WITH("TIMESTAMP_FORMAT=@'yyyy'"), "TIMESTAMP_FORMAT has no effect without TIMESTAMP"),
-    (
-        "CREATE STREAM r WITH (REPLICAS=@3) AS SELECT * FROM orders",
-        "REPLICAS has no effect; to choose it, create the topic beforehand",
-    ),
 ]
 
 REFUSALS = SYNTAX + PROPERTIES + CATALOGUE + QUERIES + JOINS

@@ -137,6 +137,11 @@ const char *weir_pseudo_name(int pseudo);
 weir_encoding weir_plan_key_encoding(weir_planner *p, const weir_encoding *preferred,
                                      const weir_field *parts, size_t count, weir_span at);
 
+/* ---- topic_properties.c ---- */
+
+/* Sets the relation's `topic_settings` and `replica_count`. */
+void weir_plan_topic_properties(weir_planner *p, const weir_with *with, weir_relation *r);
+
 /* ---- query.c, values.c ---- */
 
 /* Plans `s->query`. With no `writer->target`, it defines a new one, called `name`. */

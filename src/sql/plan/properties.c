@@ -222,15 +222,6 @@ static const char *column_of(const reader *r, weir_property_id id) {
     return name;
 }
 
-static void warn_of_topic_settings(const reader *r, const weir_statement *s) {
-    if (s->kind == WEIR_STATEMENT_CREATE || r->planner->sql->rows) return;
-    for (int id = WEIR_WITH_REPLICAS; id <= WEIR_WITH_CLEANUP_POLICY; id++)
-        if (r->with.given[id])
-            weir_diag_warn(&r->cx->diag, r->with.given[id]->span,
-                           "%s has no effect; to choose it, create the topic beforehand",
-                           names[id]);
-}
-
 weir_with weir_plan_properties(weir_planner *p, const weir_statement *s) {
     reader r = {.planner = p, .cx = p->cx};
     weir_with *with = &r.with;
@@ -251,6 +242,5 @@ weir_with weir_plan_properties(weir_planner *p, const weir_statement *s) {
     with->stored = truth_of(&r, WEIR_WITH_STORED);
     with->partition_count = count_of(&r, WEIR_WITH_PARTITIONS);
     read_source(&r);
-    warn_of_topic_settings(&r, s);
     return r.with;
 }

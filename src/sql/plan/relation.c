@@ -209,6 +209,7 @@ static void settle_topic(weir_planner *p, const weir_relation_draft *draft, weir
                     "a topic's name has 1 to 249 letters, digits, '.', '_' or '-'");
     r->info.topic = r->info.driver_topic = topic;
     r->partition_count = with->partition_count;
+    weir_plan_topic_properties(p, with, r);
     if (draft->leftmost) {
         const weir_relation *from = draft->leftmost;
         if (!r->partition_count && from->is_widened) r->partition_count = from->partition_count;
