@@ -98,11 +98,19 @@ typedef struct weir_sql_build_options {
     /* Nonzero gives the result a sink. Default: every result gets one. */
     int32_t (*wants_sink)(void *user, const weir_sql_relation *result);
     int64_t coalesce; /* a table's sink gets only each key's last update per commit */
+    /* For a driver: tables' sinks need only each key's last update before a flush, so an aggregate
+     * that collects its values may leave out the others. Flush before a state query. */
+    int64_t last_rows;
 } weir_sql_build_options;
 
 /* Adds the plan's sources, steps and sinks. The builder may hold other steps too. */
 WEIR_API weir_status weir_sql_build(weir_sql *sql, weir_builder *builder,
                                     const weir_sql_build_options *options, weir_error **error);
+
+/* Logs a "missing field" warning for each declared column of a JSON source that no record has had
+ * so far, in anything that was built from the plan. Such a column is probably misspelt. Each is
+ * reported once, so call it now and then while an application runs, from any thread. */
+WEIR_API void weir_sql_review(const weir_sql *sql, weir_log_fn log, void *user);
 
 /* ---- Between rows and records ---- */
 
