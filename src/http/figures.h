@@ -10,5 +10,6 @@ typedef struct weir_figures {
 } weir_figures;
 
 void weir_put_metrics(weir_buf *out, const weir_figures *figures);
-void weir_put_status(weir_buf *out, const weir_figures *figures, weir_recent *recent);
+void weir_put_status(weir_buf *out, const weir_figures *figures, weir_recent *recent,
+                     bool shows_rejects);
 #endif

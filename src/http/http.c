@@ -51,6 +51,11 @@ static bool is(const char *text, const char *wanted) {
     return strcmp(text, wanted) == 0;
 }
 
+/* Rows and rejects are users' data. A request that comes this far has shown any token. */
+static bool serves_records(const weir_http *http) {
+    return http->listener.is_loopback || http->token.size;
+}
+
 /* A process that has lost its broker is alive: a restart would not bring the broker back. */
 static void probe(const weir_http *http, bool needs_running, weir_reply *reply) {
     weir_report *report = NULL;
@@ -80,7 +85,7 @@ static void show_figures(const weir_http *http, const char *path, weir_reply *re
     } else if (is(path, "/ledger")) {
         weir_put_ledger(reply->body, ledger);
     } else {
-        weir_put_status(reply->body, &figures, http->recent);
+        weir_put_status(reply->body, &figures, http->recent, serves_records(http));
     }
     weir_ledger_free(ledger);
     weir_report_free(report);
@@ -108,11 +113,17 @@ static void route(weir_http *http, const char *path, struct MHD_Connection *conn
         weir_buf_borrow(reply->body, assets[i].content);
         return;
     }
+    bool lists_tables = is(path, "/state") || is(path, STATE_PATH);
+    bool is_state = lists_tables || weir_starts_with(weir_view_of(path), STATE_PATH);
     if (is(path, "/metrics") || is(path, "/ledger") || is(path, "/status.json"))
         show_figures(http, path, reply);
-    else if (is(path, "/state") || is(path, STATE_PATH))
+    else if (is_state && !serves_records(http))
+        weir_reply_refuse(reply, MHD_HTTP_FORBIDDEN,
+                          "this server listens beyond loopback, so it serves state only with a "
+                          "token; start it with --http-token-file or WEIR_HTTP_TOKEN");
+    else if (lists_tables)
         weir_state_list(&http->tables, reply);
-    else if (weir_starts_with(weir_view_of(path), STATE_PATH))
+    else if (is_state)
         query_in_turn(http, path + strlen(STATE_PATH), connection, reply);
     else
         weir_reply_refuse(
@@ -208,10 +219,10 @@ static void announce(const weir_http *http) {
     (void)snprintf(message, sizeof message, "The status page is at http://%s/",
                    http->listener.address);
     options->on_log(options->user, WEIR_LOG_INFO, "http", message);
-    if (!http->listener.is_loopback && !http->token.size)
+    if (!serves_records(http))
         options->on_log(options->user, WEIR_LOG_WARNING, "http",
-                        "Anyone who can reach --http can read the stored tables and rejects. Set "
-                        "--http-token-file or WEIR_HTTP_TOKEN.");
+                        "--http listens beyond loopback, so tables and samples of rejects are not "
+                        "served. To have them, set --http-token-file or WEIR_HTTP_TOKEN.");
 }
 
 weir_status weir_http_start(weir_http *http, const weir_http_subject *subject, weir_error **error) {

@@ -148,12 +148,12 @@ static void put_reject(weir_buf *out, const reject *noted) {
     weir_put_text(out, "}");
 }
 
-void weir_recent_put(weir_recent *recent, weir_buf *out) {
+void weir_recent_put(weir_recent *recent, bool shows_rejects, weir_buf *out) {
     pthread_mutex_lock(&recent->lock);
     const history past = recent->history;
     pthread_mutex_unlock(&recent->lock);
     weir_put_text(out, "\"rejects\":[");
-    for (size_t age = 0; age < past.reject_count && age < REJECT_COUNT; age++) {
+    for (size_t age = 0; shows_rejects && age < past.reject_count && age < REJECT_COUNT; age++) {
         if (age) weir_put_text(out, ",");
         put_reject(out, &past.rejects[(past.reject_count - 1 - age) % REJECT_COUNT]);
     }

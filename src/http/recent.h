@@ -17,8 +17,9 @@ weir_status weir_recent_note_reject(void *recent, const weir_event *event);
 bool weir_recent_start(weir_recent *recent, weir_app *app);
 void weir_recent_stop(weir_recent *recent);
 
-/* The JSON members "rejects", newest first, and "lag_history", oldest first. */
-void weir_recent_put(weir_recent *recent, weir_buf *out);
+/* The JSON members "rejects", newest first, and "lag_history", oldest first. The first is empty
+ * unless `shows_rejects`. */
+void weir_recent_put(weir_recent *recent, bool shows_rejects, weir_buf *out);
 
 /* The sources' lag, or -1 while that of any is unknown. */
 int64_t weir_known_lag(const weir_report *report);

@@ -58,7 +58,8 @@ static void put_stores(weir_buf *out, const weir_report *report) {
     weir_put_text(out, "]");
 }
 
-void weir_put_status(weir_buf *out, const weir_figures *figures, weir_recent *recent) {
+void weir_put_status(weir_buf *out, const weir_figures *figures, weir_recent *recent,
+                     bool shows_rejects) {
     const weir_report *report = figures->report;
     put_string(out, "{\"app\":", figures->id);
     put_string(out, ",\"version\":", weir_version());
@@ -79,6 +80,7 @@ void weir_put_status(weir_buf *out, const weir_figures *figures, weir_recent *re
     weir_put_text(out, ",\"ledger\":");
     weir_put_ledger(out, figures->ledger);
     weir_put_text(out, ",");
-    weir_recent_put(recent, out);
+    weir_put_format(out, "\"shows_rejects\":%s,", shows_rejects ? "true" : "false");
+    weir_recent_put(recent, shows_rejects, out);
     weir_put_text(out, "}\n");
 }

@@ -22,13 +22,16 @@ class Answer(NamedTuple):
 class Server:
     """A process of a KafkaJob, with a state folder and a port of its own."""
 
+    host = None  # to listen on, if not the default
+
     def __init__(self, job, sql, *args, name="a", token=None, **options):
         self.token = token
         self.log = job.folder / f"{name}.log"
         self.ledger = job.folder / f"{name}.json"
         job.script.write_text(sql)
         where = "--brokers", job.broker.address, "--app", job.app, "--define", f"T={job.prefix}"
-        own = "--state-dir", job.folder / name, "--ledger", self.ledger, "--http", 0
+        address = f"{self.host}:0" if self.host else 0
+        own = "--state-dir", job.folder / name, "--ledger", self.ledger, "--http", address
         with self.log.open("w") as log:
             self.process = job.weir.start(
                 "run", job.script, *where, *own, *args, stderr=log, **options
@@ -38,7 +41,9 @@ class Server:
 
     def _announcement(self):
         assert self.process.poll() is None, self.log.read_text()
-        return re.search(r"http://127\.0\.0\.1:(\d+)/", self.log.read_text())
+        return re.search(
+            rf"http://{re.escape(self.host or '127.0.0.1')}:(\d+)/", self.log.read_text()
+        )
 
     def get(self, path, headers=None, method="GET"):
         if headers is None:

@@ -256,7 +256,10 @@ function draw(status) {
     ? "The counts point to no common cause. To trace a rejected key, run weir why."
     : "The counts show nothing to fix.";
   drawList("advice", status.ledger.advice, noAdvice, adviceNote);
-  drawList("rejects", status.rejects, "None since this process started.", rejectNote);
+  const noRejects = status.shows_rejects
+    ? "None since this process started."
+    : "Beyond loopback, rejects are shown only if the server has a token.";
+  drawList("rejects", status.rejects, noRejects, rejectNote);
   drawTable("inputs", ["Topic", "Partitions", "Lag", "Event time (UTC)"], status.inputs, "topic",
     inputCells);
   drawTable("stores", ["Store", "Entries in memory", "Memory", "Disk"], status.stores, "name",
