@@ -114,7 +114,7 @@ typedef struct weir_reset_options {
 
 /* Deletes an application's group and the internal topics in its manifest, never a source, a sink
  * or its rejects. Local state is discarded by the next run. WEIR_UNAVAILABLE while it runs;
- * WEIR_NOT_FOUND if the cluster has no such application. */
+ * WEIR_NOT_FOUND if the cluster has no such application. A refused reset changes nothing. */
 WEIR_API weir_status weir_cluster_reset(weir_cluster *cluster, const char *id,
                                         const weir_reset_options *options, weir_error **error);
 #endif

@@ -184,6 +184,21 @@ static weir_status check_stopped(weir_cluster *cluster, const char *id, weir_are
                      id, count);
 }
 
+/* A reset that failed halfway has deleted some of the topics already. */
+static weir_status erase(weir_transport *transport, const char *id, resource_list *list,
+                         weir_error **error) {
+    size_t count = list->resources.count - 1; /* all but the group */
+    weir_topic_facts *facts = weir_arena_alloc(&list->arena, count, sizeof *facts);
+    const char **topics = weir_arena_alloc(&list->arena, count, sizeof(char *));
+    if (!facts || !topics) return weir_fail_memory(error);
+    for (size_t i = 0; i < count; i++) facts[i].name = list->items[i + 1]->name;
+    WEIR_TRY(transport->ops->describe(transport, facts, count, error));
+    size_t existing = 0;
+    for (size_t i = 0; i < count; i++)
+        if (facts[i].partition_count > 0) topics[existing++] = facts[i].name;
+    return transport->ops->erase(transport, id, topics, existing, error);
+}
+
 static weir_status reset(weir_cluster *cluster, const char *id, const weir_reset_options *options,
                          resource_list *list, weir_error **error) {
     weir_transport *transport = cluster->connection.transport;
@@ -193,12 +208,9 @@ static weir_status reset(weir_cluster *cluster, const char *id, const weir_reset
     WEIR_TRY(check_stopped(cluster, id, &list->arena, error));
     if (options->confirm && !options->confirm(options->user, &list->resources)) return WEIR_SKIP;
 
-    size_t count = list->resources.count - 1;
-    const char **topics = weir_arena_alloc(&list->arena, count, sizeof(char *));
-    if (!topics) return weir_fail_memory(error);
-    for (size_t i = 0; i < count; i++) topics[i] = list->items[i + 1]->name;
-    WEIR_PATIENTLY(cluster, status, transport->ops->erase(transport, id, topics, count, error),
-                   error);
+    /* It may have been started while the question was open. */
+    if (options->confirm) WEIR_TRY(check_stopped(cluster, id, &list->arena, error));
+    WEIR_PATIENTLY(cluster, status, erase(transport, id, list, error), error);
     return status;
 }
 

@@ -236,8 +236,14 @@ weir_status weir_admin_create(weir_kafka *kafka, const weir_topic_facts *topics,
     return status;
 }
 
-weir_status weir_admin_trim(weir_kafka *kafka, const weir_position *positions, size_t count,
-                            weir_error **error) {
+static bool is_unsupported(rd_kafka_resp_err_t code) {
+    return code == RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE ||
+           code == RD_KAFKA_RESP_ERR_UNSUPPORTED_VERSION;
+}
+
+/* Sets `*code` to the first error among the partitions, and `*topic` to where it was. */
+static weir_status delete_records(weir_kafka *kafka, const weir_position *positions, size_t count,
+                                  rd_kafka_resp_err_t *code, const char **topic) {
     rd_kafka_topic_partition_list_t *list = weir_kafka_list(positions, count);
     rd_kafka_DeleteRecords_t *deletion = rd_kafka_DeleteRecords_new(list);
     rd_kafka_topic_partition_list_destroy(list);
@@ -245,13 +251,31 @@ weir_status weir_admin_trim(weir_kafka *kafka, const weir_position *positions, s
     rd_kafka_DeleteRecords(kafka->probe.rk, &deletion, 1, r.options, r.queue);
     rd_kafka_DeleteRecords_destroy(deletion);
     weir_status status = await(&r, "old records to be deleted");
-    if (status != WEIR_OK) return end(&r, status);
+    *code = r.reply ? rd_kafka_event_error(r.reply) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+    *topic = positions[0].topic;
+    if (status != WEIR_OK) return end(&r, is_unsupported(*code) ? WEIR_OK : status);
     const rd_kafka_topic_partition_list_t *results =
         rd_kafka_DeleteRecords_result_offsets(rd_kafka_event_DeleteRecords_result(r.reply));
-    for (int i = 0; status == WEIR_OK && i < results->cnt; i++)
-        status = judge(kafka, results->elems[i].err, "Delete", "topic", results->elems[i].topic,
-                       NULL, error);
-    return end(&r, status);
+    for (size_t i = 0; !*code && i < count; i++) {
+        const rd_kafka_topic_partition_t *result =
+            rd_kafka_topic_partition_list_find(results, positions[i].topic, positions[i].partition);
+        *code = result ? result->err : RD_KAFKA_RESP_ERR__NOENT;
+        *topic = positions[i].topic;
+    }
+    return end(&r, WEIR_OK);
+}
+
+weir_status weir_admin_trim(weir_kafka *kafka, const weir_position *positions, size_t count,
+                            weir_error **error) {
+    rd_kafka_resp_err_t code;
+    const char *topic;
+    WEIR_TRY(delete_records(kafka, positions, count, &code, &topic));
+    if (!is_unsupported(code)) return judge(kafka, code, "Delete", "topic", topic, NULL, error);
+    return weir_fail(
+        error, WEIR_BROKER,
+        "this broker does not support DeleteRecords, which Weir needs to delete what "
+        "it no longer needs from '%s'; use Kafka 2.5 or later, or a service that has it",
+        topic);
 }
 
 /* ---- Groups ---- */
@@ -305,6 +329,8 @@ weir_status weir_admin_members(weir_kafka *kafka, const char *group, weir_arena 
     return end(&r, take_members(&r, group, arena, members, count, error));
 }
 
+/* ---- Erasing an application ---- */
+
 static weir_status delete_group(weir_kafka *kafka, const char *group, weir_error **error) {
     rd_kafka_DeleteGroup_t *deletion = rd_kafka_DeleteGroup_new(group);
     request r = begin_with_coordinator(kafka);
@@ -335,10 +361,53 @@ static weir_status delete_topic(weir_kafka *kafka, const char *name, weir_error 
                                 RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART, error));
 }
 
-/* One at a time and in order, so that after a failure the last ones are still there. */
+/* Deleting a group's offsets needs the same ACL as deleting the group, and it has none in `topic`.
+ */
+static weir_status check_group_acl(weir_kafka *kafka, const char *group, const char *topic,
+                                   weir_error **error) {
+    rd_kafka_topic_partition_list_t *list = weir_kafka_list(&(weir_position){topic, 0, 0}, 1);
+    rd_kafka_DeleteConsumerGroupOffsets_t *deletion =
+        rd_kafka_DeleteConsumerGroupOffsets_new(group, list);
+    rd_kafka_topic_partition_list_destroy(list);
+    request r = begin_with_coordinator(kafka);
+    rd_kafka_DeleteConsumerGroupOffsets(kafka->probe.rk, &deletion, 1, r.options, r.queue);
+    rd_kafka_DeleteConsumerGroupOffsets_destroy(deletion);
+    weir_status status = await(&r, group);
+    if (status == WEIR_OK || !r.reply) return end(&r, status);
+    rd_kafka_resp_err_t code = rd_kafka_event_error(r.reply);
+    if (code == RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND || is_unsupported(code))
+        return end(&r, WEIR_OK);
+    return end(&r, judge(kafka, code, "Delete", "group", group, NULL, error));
+}
+
+/* The index of a topic that has no Delete ACL of its own, or else 0. Deleting the records below
+ * offset 0 needs that ACL, and deletes nothing. */
+static weir_status find_most_protected(weir_kafka *kafka, const char *const *topics, size_t count,
+                                       size_t *index) {
+    for (*index = 0; *index < count; ++*index) {
+        rd_kafka_resp_err_t code;
+        const char *topic;
+        WEIR_TRY(delete_records(kafka, &(weir_position){topics[*index], 0, 0}, 1, &code, &topic));
+        if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) return WEIR_OK;
+        if (is_passing(code) && !is_unsupported(code)) return weir_kafka_later(kafka, topic, code);
+    }
+    *index = 0;
+    return WEIR_OK;
+}
+
+/* If anything is going to be refused, the first deletion is. A topic without an ACL of its own can
+ * only go by an ACL on the cluster, and that covers the others too. The rest go one at a time and
+ * in order, so that after a crash the last one is still there. */
 weir_status weir_admin_erase(weir_kafka *kafka, const char *group, const char *const *topics,
                              size_t count, weir_error **error) {
+    size_t first = 0;
+    if (count > 0) {
+        WEIR_TRY(check_group_acl(kafka, group, topics[count - 1], error));
+        WEIR_TRY(find_most_protected(kafka, topics, count, &first));
+        WEIR_TRY(delete_topic(kafka, topics[first], error));
+    }
     WEIR_TRY(delete_group(kafka, group, error));
-    for (size_t i = 0; i < count; i++) WEIR_TRY(delete_topic(kafka, topics[i], error));
+    for (size_t i = 0; i < count; i++)
+        if (i != first) WEIR_TRY(delete_topic(kafka, topics[i], error));
     return WEIR_OK;
 }
