@@ -1,7 +1,9 @@
 /* Finding where a slot starts. The order of the questions matters:
  *   1. The low watermarks, so that no trimming can get ahead of the offsets.
  *   2. The group's offsets, which wait for a predecessor that has sent its own to commit or abort.
- *   3. Only then the high watermarks, so that the changelogs hold all that those offsets imply. */
+ *   3. Only then the high watermarks, so that the changelogs hold all that those offsets imply.
+ * An input for which the group has no offset is placed by a second question, once the slot has
+ * restored its progress: where that says it was, or else as the application's `from` says. */
 #include "base/error.h"
 #include "base/times.h"
 #include "runtime/crew.h"
@@ -18,6 +20,7 @@ typedef struct question {
 typedef struct inquiry {
     weir_instance *instance;
     weir_arena arena;
+    weir_lease_stage stage; /* of every lease that asks: ASKING or PLACING */
     question *questions;
     size_t question_count;
     const weir_tap **taps;
@@ -28,11 +31,13 @@ typedef struct inquiry {
 } inquiry;
 
 static void add_question(inquiry *r, weir_lease *lease) {
+    if (r->question_count > 0 && lease->stage != r->stage) return;
+    r->stage = lease->stage;
     r->questions[r->question_count++] = (question){lease, lease->ticket, r->tap_count};
     r->tap_count += lease->tap_count;
 }
 
-/* All new questions, or else the one unanswered question that has waited longest. */
+/* All new questions of one kind, or else the one unanswered question that has waited longest. */
 static void gather(inquiry *r, int64_t now_ms, int64_t *due_ms) {
     weir_instance *instance = r->instance;
     weir_lease *oldest = NULL;
@@ -60,11 +65,15 @@ static bool list_taps(inquiry *r) {
     r->chosen = weir_arena_alloc(&r->arena, count, sizeof *r->chosen);
     r->positions = weir_arena_alloc(&r->arena, count, sizeof *r->positions);
     if (!r->taps || !r->bearings || !r->chosen || !r->positions) return false;
+    weir_instance_lock(r->instance);
     for (size_t q = 0; q < r->question_count; q++) {
         const weir_lease *lease = r->questions[q].lease;
-        for (size_t i = 0; i < lease->tap_count; i++)
-            r->taps[r->questions[q].first + i] = &lease->taps[i];
+        for (size_t i = 0, at = r->questions[q].first; i < lease->tap_count; i++, at++) {
+            r->taps[at] = &lease->taps[i];
+            if (r->stage == WEIR_LEASE_PLACING) r->bearings[at] = lease->taps[i].bearing;
+        }
     }
+    weir_instance_unlock(r->instance);
     return true;
 }
 
@@ -86,10 +95,12 @@ static weir_status ask(inquiry *r, const char *group, int64_t time_ms, weir_erro
 }
 
 static weir_status ask_watermarks(inquiry *r, int64_t which, weir_error **error) {
-    for (size_t i = 0; i < r->tap_count; i++) r->chosen[i] = true;
+    for (size_t i = 0; i < r->tap_count; i++)
+        r->chosen[i] = r->stage == WEIR_LEASE_ASKING || r->bearings[i].is_unplaced;
     WEIR_TRY(ask(r, NULL, which, error));
     for (size_t i = 0; i < r->tap_count; i++) {
         weir_bearing *bearing = &r->bearings[i];
+        if (!r->chosen[i]) continue;
         *(which == WEIR_LOW_WATERMARK ? &bearing->low : &bearing->high) = r->positions[i].offset;
     }
     return WEIR_OK;
@@ -110,43 +121,73 @@ static weir_status ask_offsets(inquiry *r, weir_error **error) {
     for (size_t i = 0; i < r->tap_count; i++) {
         weir_bearing *bearing = &r->bearings[i];
         bearing->is_committed = r->chosen[i] && r->positions[i].offset >= 0;
+        bearing->is_unplaced = r->chosen[i] && !bearing->is_committed;
         bearing->start = bearing->is_committed ? r->positions[i].offset : bearing->low;
     }
     return WEIR_OK;
 }
 
-/* A slot commits where it starts before it writes anything. So if it has state but no offsets,
- * they were lost, and to start from the beginning would count every record twice. */
-static weir_status check_offsets_exist(inquiry *r, const question *q, weir_error **error) {
-    const weir_lease *lease = q->lease;
-    const weir_bearing *bearings = &r->bearings[q->first];
-    bool has_state = false;
-    for (size_t i = 0; i < lease->tap_count; i++) {
-        if (bearings[i].is_committed) return WEIR_OK;
-        has_state |= i >= lease->input_count && bearings[i].high > 0;
+static const weir_listing *listing_of(const inquiry *r, const weir_tap *tap) {
+    return &r->instance->catalog->listings[tap->topic->index];
+}
+
+static weir_status take_landmark(void *found, const weir_message *messages, size_t count) {
+    *(weir_landmark *)found = weir_landmark_of(&messages[count - 1]);
+    return WEIR_OK;
+}
+
+/* Where topic ids are known, the catalog has compared them already. */
+static weir_status check_same_topic(inquiry *r, const weir_tap *tap, const weir_bearing *bearing,
+                                    weir_error **error) {
+    const weir_listing *listing = listing_of(r, tap);
+    const weir_stored_position *stored = &bearing->stored;
+    if (stored->offset == 0 || (listing->enrolment->topic_id[0] && listing->found->id[0]))
+        return WEIR_OK;
+    if (stored->predates_landmarks && stored->offset <= bearing->high)
+        return weir_fail(error, WEIR_CORRUPT,
+                         "the group has lost its offset in partition %d of topic '%s', which may "
+                         "have been recreated. If it was not, set that offset to %lld with "
+                         "kafka-consumer-groups; otherwise start over with `weir reset`",
+                         tap->partition, listing->name, (long long)stored->offset);
+    int64_t end = stored->landmark.end_offset;
+    if (end <= bearing->low) return WEIR_OK;
+    weir_transport *transport = r->instance->transport;
+    weir_position from = {listing->name, tap->partition, end - 1};
+    weir_landmark found = {0};
+    if (end <= bearing->high)
+        WEIR_TRY(transport->ops->read(transport, &from, end, take_landmark, &found, error));
+    bool may_be_compacted = end <= bearing->high && weir_facts_may_compact(listing->found);
+    if (found.end_offset ? found.hash == stored->landmark.hash : may_be_compacted) return WEIR_OK;
+    return weir_fail(error, WEIR_CORRUPT,
+                     "topic '%s' was deleted and recreated, so the application's offsets in it "
+                     "mean nothing; start over with `weir reset`",
+                     listing->name);
+}
+
+static weir_status resume_lost_inputs(inquiry *r, weir_error **error) {
+    for (size_t i = 0; i < r->tap_count; i++) {
+        weir_bearing *bearing = &r->bearings[i];
+        if (!bearing->is_unplaced) continue;
+        bearing->start = bearing->stored.offset >= 0 ? bearing->stored.offset : bearing->low;
+        if (bearing->stored.offset >= 0) WEIR_TRY(check_same_topic(r, r->taps[i], bearing, error));
     }
-    if (!has_state) return WEIR_OK;
-    /* Unless this worker has been expelled, and a successor has got that far meanwhile. */
-    choose_inputs(r);
-    WEIR_TRY(ask(r, r->instance->setup.application, 0, error));
-    for (size_t i = 0; i < lease->input_count; i++)
-        if (r->positions[q->first + i].offset >= 0) return WEIR_UNAVAILABLE;
-    return weir_fail(
-        error, WEIR_CORRUPT,
-        "application '%s' has state for partition %d but no offsets in topic '%s': the topic was "
-        "recreated, or the group was deleted or expired (offsets.retention.minutes). Set the "
-        "group's offsets with kafka-consumer-groups, or start over with `weir reset`",
-        r->instance->setup.application, lease->number, lease->taps[0].topic->name);
+    return WEIR_OK;
+}
+
+/* A partition that was added to a topic after the application first met it has only new records. */
+static bool is_new_stream(const inquiry *r, const weir_tap *tap, const weir_bearing *bearing) {
+    return bearing->is_unplaced && bearing->stored.offset < 0 &&
+           tap->topic->role == WEIR_ROLE_SOURCE && !tap->is_table &&
+           (r->instance->options->from != WEIR_FROM_LATEST ||
+            tap->partition < listing_of(r, tap)->enrolment->partition_count);
 }
 
 static weir_status place_new_inputs(inquiry *r, weir_error **error) {
     const weir_app_options *options = r->instance->options;
     if (options->from == WEIR_FROM_EARLIEST) return WEIR_OK;
     bool by_group = options->from == WEIR_FROM_GROUP;
-    choose_inputs(r);
     for (size_t i = 0; i < r->tap_count; i++)
-        r->chosen[i] = r->chosen[i] && !r->bearings[i].is_committed &&
-                       r->taps[i]->topic->role == WEIR_ROLE_SOURCE && !r->taps[i]->is_table;
+        r->chosen[i] = is_new_stream(r, r->taps[i], &r->bearings[i]);
     int64_t time_ms = options->from == WEIR_FROM_TIME ? options->from_time_ms : WEIR_HIGH_WATERMARK;
     WEIR_TRY(ask(r, by_group ? options->from_group : NULL, time_ms, error));
     for (size_t i = 0; i < r->tap_count; i++) {
@@ -176,9 +217,7 @@ static weir_status check_range(const inquiry *r, const weir_tap *tap, weir_beari
                          (long long)bearing->start);
     if (bearing->start >= bearing->low) return WEIR_OK;
     bool is_source = tap->topic->role == WEIR_ROLE_SOURCE;
-    /* Without transactions, an expelled worker can move a hop's offset back below a trim. */
-    const weir_app_options *options = r->instance->options;
-    if (!(is_source ? options->accept_gaps : options->at_least_once))
+    if (!is_source || !r->instance->options->accept_gaps)
         return weir_fail(error, WEIR_CORRUPT,
                          "offsets %lld to %lld of partition %d of topic '%s' were deleted before "
                          "they were read; %sstart over with `weir reset`",
@@ -195,17 +234,39 @@ static weir_status check_range(const inquiry *r, const weir_tap *tap, weir_beari
     return WEIR_OK;
 }
 
-static weir_status find_bearings(inquiry *r, weir_error **error) {
-    if (!list_taps(r)) return weir_fail_memory(error);
+static weir_status find_offsets(inquiry *r, weir_error **error) {
     WEIR_TRY(ask_watermarks(r, WEIR_LOW_WATERMARK, error));
     WEIR_TRY(ask_offsets(r, error));
     WEIR_TRY(ask_watermarks(r, WEIR_HIGH_WATERMARK, error));
-    for (size_t q = 0; q < r->question_count; q++)
-        WEIR_TRY(check_offsets_exist(r, &r->questions[q], error));
-    WEIR_TRY(place_new_inputs(r, error));
     for (size_t i = 0; i < r->tap_count; i++)
         WEIR_TRY(check_range(r, r->taps[i], &r->bearings[i], error));
     return WEIR_OK;
+}
+
+static weir_status place_inputs(inquiry *r, weir_error **error) {
+    WEIR_TRY(ask_watermarks(r, WEIR_LOW_WATERMARK, error));
+    WEIR_TRY(ask_watermarks(r, WEIR_HIGH_WATERMARK, error));
+    WEIR_TRY(resume_lost_inputs(r, error));
+    WEIR_TRY(place_new_inputs(r, error));
+    for (size_t i = 0; i < r->tap_count; i++) {
+        weir_bearing *bearing = &r->bearings[i];
+        if (!bearing->is_unplaced) continue;
+        bearing->is_unplaced = false;
+        WEIR_TRY(check_range(r, r->taps[i], bearing, error));
+        if (bearing->stored.offset >= 0)
+            weir_instance_log(r->instance, WEIR_LOG_WARNING, "offset restored",
+                              "the group's offset in partition %d of topic '%s' was deleted or has "
+                              "expired; carrying on from %lld, where the last commit left it. To "
+                              "read a topic again, use `weir reset`",
+                              r->taps[i]->partition, r->taps[i]->topic->name,
+                              (long long)bearing->stored.offset);
+    }
+    return WEIR_OK;
+}
+
+static weir_status find_bearings(inquiry *r, weir_error **error) {
+    if (!list_taps(r)) return weir_fail_memory(error);
+    return r->stage == WEIR_LEASE_ASKING ? find_offsets(r, error) : place_inputs(r, error);
 }
 
 static void reply(inquiry *r, bool is_answered, int64_t now_ms) {

@@ -30,6 +30,11 @@ int64_t weir_facts_number(const weir_topic_facts *facts, const char *name, int64
     return text ? strtoll(text, NULL, 10) : fallback;
 }
 
+bool weir_facts_may_compact(const weir_topic_facts *facts) {
+    const char *policy = weir_facts_setting(facts, "cleanup.policy");
+    return !policy || strstr(policy, "compact");
+}
+
 static weir_listing list_topic(const weir_layout *layout, weir_topic *topic) {
     static const int32_t kinds[] = {[WEIR_ROLE_SOURCE] = WEIR_RESOURCE_SOURCE,
                                     [WEIR_ROLE_SINK] = WEIR_RESOURCE_SINK,

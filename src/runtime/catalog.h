@@ -75,6 +75,8 @@ const char *weir_listing_difference(const weir_listing *listing, weir_arena *are
 /* NULL if it is not known. */
 const char *weir_facts_setting(const weir_topic_facts *facts, const char *name);
 int64_t weir_facts_number(const weir_topic_facts *facts, const char *name, int64_t fallback);
+/* True also if its settings are not known. */
+bool weir_facts_may_compact(const weir_topic_facts *facts);
 /* The most that Weir may put in one message of that topic. */
 size_t weir_facts_message_bytes(const weir_topic_facts *facts);
 

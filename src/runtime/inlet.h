@@ -2,6 +2,7 @@
 #ifndef WEIR_RUNTIME_INLET_H
 #define WEIR_RUNTIME_INLET_H
 #include "runtime/lane.h"
+#include "runtime/positions.h"
 
 typedef struct weir_inlet {
     const weir_topic *topic;
@@ -17,6 +18,7 @@ typedef struct weir_inlet {
     int64_t fed_ms;       /* the wall time of its latest messages, or of its start */
     int64_t confirmed_ms; /* the latest wall time at which it was said to be at its end */
     int64_t absent_ms;    /* the latest wall time at which it had nothing more */
+    weir_landmark landmark;
 } weir_inlet;
 
 /* `scratch` is for building frames. */

@@ -4,6 +4,8 @@
 #include "runtime/crew.h"
 #include <stdlib.h>
 
+enum { LONG_WAIT_MS = 3000 };
+
 weir_status weir_lease_new(weir_worker *worker, int32_t number, weir_lease **lease,
                            weir_error **error) {
     size_t node_count = worker->instance->layout->graph->node_count;
@@ -37,11 +39,17 @@ static void set_stage(weir_lease *lease, weir_lease_stage stage) {
     weir_instance *instance = lease->worker->instance;
     weir_instance_lock(instance);
     lease->stage = stage;
-    lease->is_asking = stage == WEIR_LEASE_ASKING;
+    lease->is_asking = stage == WEIR_LEASE_ASKING || stage == WEIR_LEASE_PLACING;
     lease->asks_alone = false;
     lease->ask_after_ms = 0;
     lease->ticket++;
     weir_instance_unlock(instance);
+}
+
+static void ask_helper(weir_lease *lease, weir_lease_stage stage) {
+    weir_instance *instance = lease->worker->instance;
+    set_stage(lease, stage);
+    weir_instance_wake(instance, instance->worker_count);
 }
 
 static weir_status open_feed(const weir_lease *lease, weir_tap *tap, weir_error **error) {
@@ -185,14 +193,20 @@ static weir_status begin_replay(weir_lease *lease, weir_tap *tap, weir_error **e
     return tap->position < tap->committed ? open_feed(lease, tap, error) : WEIR_OK;
 }
 
+static weir_status open_placed_inputs(weir_lease *lease, weir_error **error) {
+    for (size_t i = 0; i < lease->input_count; i++) {
+        weir_tap *tap = &lease->taps[i];
+        if (tap->feed || tap->bearing.is_unplaced) continue;
+        tap->position = tap->committed;
+        WEIR_TRY(open_feed(lease, tap, error));
+    }
+    return WEIR_OK;
+}
+
 static weir_status begin_restore(weir_lease *lease, weir_error **error) {
     for (size_t i = lease->input_count; i < lease->tap_count; i++)
         WEIR_TRY(begin_replay(lease, &lease->taps[i], error));
-    /* The inputs are prefetched meanwhile. */
-    for (size_t i = 0; i < lease->input_count; i++) {
-        lease->taps[i].position = lease->taps[i].committed;
-        WEIR_TRY(open_feed(lease, &lease->taps[i], error));
-    }
+    WEIR_TRY(open_placed_inputs(lease, error)); /* to be prefetched meanwhile */
     set_stage(lease, WEIR_LEASE_RESTORING);
     return WEIR_OK;
 }
@@ -200,7 +214,6 @@ static weir_status begin_restore(weir_lease *lease, weir_error **error) {
 /* State is bound before the broker is asked, so that no other worker of this process can move a
  * checkpoint past the answer. */
 static weir_status bind_states(weir_lease *lease, weir_error **error) {
-    weir_instance *instance = lease->worker->instance;
     while (lease->input_count + lease->bound_count < lease->tap_count) {
         weir_tap *tap = &lease->taps[lease->input_count + lease->bound_count];
         weir_status status = weir_state_bind(tap->state, tap->topic, &tap->replaying);
@@ -210,8 +223,7 @@ static weir_status bind_states(weir_lease *lease, weir_error **error) {
         lease->bound_count++;
     }
     if (lease->is_rewinding) return begin_restore(lease, error);
-    set_stage(lease, WEIR_LEASE_ASKING);
-    weir_instance_wake(instance, instance->worker_count);
+    ask_helper(lease, WEIR_LEASE_ASKING);
     return WEIR_OK;
 }
 
@@ -262,6 +274,33 @@ static weir_status replay_batch(weir_lease *lease, weir_tap *tap, bool *busy, we
     return pool_failure(lease, weir_kv_pool_tick(worker->pool, worker->now.wall_ms), error);
 }
 
+static weir_status begin_seeding(weir_lease *lease, weir_error **error) {
+    WEIR_TRY(open_placed_inputs(lease, error));
+    lease->must_commit = lease->number != WEIR_GLOBAL_SLOT;
+    set_stage(lease, WEIR_LEASE_SEEDING);
+    return WEIR_OK;
+}
+
+/* Only now can the progress state say whether an input without an offset is new, or has lost it. */
+static weir_status place_inputs(weir_lease *lease, weir_error **error) {
+    weir_instance *instance = lease->worker->instance;
+    bool needs_helper = false;
+    for (size_t i = 0; i < lease->input_count; i++) {
+        weir_bearing *bearing = &lease->taps[i].bearing;
+        if (!bearing->is_unplaced) continue;
+        weir_stored_position stored;
+        WEIR_TRY(pool_failure(lease, weir_slot_stored_position(lease->slot, i, &stored), error));
+        weir_instance_lock(instance);
+        bearing->stored = stored;
+        bearing->is_unplaced = stored.offset >= 0 || instance->options->from != WEIR_FROM_EARLIEST;
+        weir_instance_unlock(instance);
+        needs_helper |= bearing->is_unplaced;
+    }
+    if (!needs_helper) return begin_seeding(lease, error);
+    ask_helper(lease, WEIR_LEASE_PLACING);
+    return WEIR_OK;
+}
+
 static weir_status restore(weir_lease *lease, bool *busy, weir_error **error) {
     weir_worker *worker = lease->worker;
     bool is_whole = true;
@@ -287,8 +326,7 @@ static weir_status restore(weir_lease *lease, bool *busy, weir_error **error) {
             weir_instance_log(worker->instance, WEIR_LOG_INFO, "restored",
                               "partition %d is restored, after replaying %lld offsets",
                               lease->number, (long long)replayed);
-        lease->must_commit = lease->number != WEIR_GLOBAL_SLOT;
-        set_stage(lease, WEIR_LEASE_SEEDING);
+        return place_inputs(lease, error);
     }
     return WEIR_OK;
 }
@@ -367,6 +405,7 @@ static weir_status advance(weir_lease *lease, bool *busy, weir_error **error) {
     case WEIR_LEASE_BINDING: return bind_states(lease, error);
     case WEIR_LEASE_ASKING: return take_bearings(lease) ? begin_restore(lease, error) : WEIR_OK;
     case WEIR_LEASE_RESTORING: return restore(lease, busy, error);
+    case WEIR_LEASE_PLACING: return take_bearings(lease) ? begin_seeding(lease, error) : WEIR_OK;
     case WEIR_LEASE_SEEDING: return may_start(lease) ? start_slot(lease, error) : WEIR_OK;
     default: return WEIR_OK;
     }
@@ -377,6 +416,37 @@ weir_status weir_lease_advance(weir_lease *lease, bool *busy, weir_error **error
     WEIR_TRY(advance(lease, busy, error));
     if (lease->stage != before) *busy = true;
     return WEIR_OK;
+}
+
+/* ---- Running ---- */
+
+static void warn_of_open_transactions(weir_lease *lease) {
+    for (size_t i = 0; i < lease->input_count; i++) {
+        weir_tap *tap = &lease->taps[i];
+        if (tap->has_warned_of_wait || !weir_lease_awaits_transaction(lease, i) ||
+            lease->worker->now.wall_ms - tap->fed_wall_ms < LONG_WAIT_MS)
+            continue;
+        tap->has_warned_of_wait = true;
+        weir_instance_log(lease->worker->instance, WEIR_LOG_WARNING, "open transaction",
+                          "a producer's open transaction hides offsets %lld to %lld of partition "
+                          "%d of topic '%s', and whatever is joined to them waits until it ends; "
+                          "kafka-transactions lists the producer, and can abort it",
+                          (long long)tap->position, (long long)tap->bearing.high - 1,
+                          tap->partition, tap->topic->name);
+    }
+}
+
+weir_status weir_lease_tend(weir_lease *lease, size_t *worked, weir_error **error) {
+    (void)worked;
+    (void)error;
+    warn_of_open_transactions(lease);
+    return WEIR_OK;
+}
+
+bool weir_lease_awaits_transaction(const weir_lease *lease, size_t input) {
+    const weir_tap *tap = &lease->taps[input];
+    return tap->topic->role == WEIR_ROLE_SOURCE && tap->is_at_end &&
+           tap->position < tap->bearing.high;
 }
 
 bool weir_lease_has_changes(const weir_lease *lease) {

@@ -1,6 +1,6 @@
 /* A lease: one worker's hold on one slot, from opening its state to running it.
  *
- *   IDLE -> BINDING -> ASKING -> RESTORING -> SEEDING -> RUNNING
+ *   IDLE -> BINDING -> ASKING -> RESTORING -> [PLACING] -> SEEDING -> RUNNING
  *
  * A rewind goes back to BINDING and skips ASKING, since the worker knows what it committed. A lease
  * lasts as long as its instance, so that other threads can keep pointers to it.
@@ -10,6 +10,7 @@
 #ifndef WEIR_RUNTIME_LEASE_H
 #define WEIR_RUNTIME_LEASE_H
 #include "runtime/instance.h"
+#include "runtime/positions.h"
 #include "state/log.h"
 
 typedef struct weir_worker weir_worker;
@@ -19,6 +20,7 @@ typedef enum weir_lease_stage {
     WEIR_LEASE_BINDING, /* waiting for another worker to let go of its state on disk */
     WEIR_LEASE_ASKING,  /* the helper is finding its offsets */
     WEIR_LEASE_RESTORING,
+    WEIR_LEASE_PLACING, /* the helper is finding where to start inputs that have no offset */
     WEIR_LEASE_SEEDING, /* waiting for the global tables, or to commit where it starts */
     WEIR_LEASE_RUNNING
 } weir_lease_stage;
@@ -30,6 +32,8 @@ typedef struct weir_bearing {
     int64_t start;     /* of an input */
     int64_t skipped;   /* offsets before `start` that were deleted unread */
     bool is_committed; /* `start` is the group's offset */
+    bool is_unplaced; /* an input for which the group has no offset, and `start` is not yet known */
+    weir_stored_position stored; /* of such an input: the lease fills this in once it is restored */
 } weir_bearing;
 
 /* A partition that a lease reads: an input, or the changelog of a state. */
@@ -49,6 +53,7 @@ typedef struct weir_tap {
     int64_t unheard_since_ms;  /* when the feed was first seen to lag behind the broker; or -1 */
     weir_checkpoint replaying; /* where the restore began */
     bool is_at_end;
+    bool has_warned_of_wait;
     bool is_complete; /* at its end, with no open transaction beyond */
 
     /* Shared. */
@@ -118,6 +123,13 @@ weir_status weir_lease_advance(weir_lease *lease, bool *busy, weir_error **error
 /* Both drop all that is not committed. After a stop, the next start asks the broker. */
 void weir_lease_stop(weir_lease *lease);
 void weir_lease_rewind(weir_lease *lease);
+
+/* Does the chores of a running lease that no record causes, and adds the work to `*worked`. */
+weir_status weir_lease_tend(weir_lease *lease, size_t *worked, weir_error **error);
+
+/* Whether an open transaction keeps a source short of the high watermark that it had at the start.
+ * Committed records may lie behind it, so the source is not at its end. */
+bool weir_lease_awaits_transaction(const weir_lease *lease, size_t input);
 
 /* Hands the slot a batch of each input that it wants, or a few of a hop. */
 weir_status weir_lease_fetch(weir_lease *lease, bool *busy, weir_error **error);

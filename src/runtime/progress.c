@@ -141,7 +141,8 @@ weir_status weir_progress_save(weir_slot *slot) {
     for (size_t index = 0; slot->progress && index < graph->node_count; index++)
         if (weir_slot_runs(slot, graph->nodes[index]))
             WEIR_TRY(save_step(slot, slot->steps[index]));
-    return WEIR_OK;
+    if (!slot->progress || slot->setup.in_driver) return WEIR_OK;
+    return weir_slot_save_positions(slot);
 }
 
 weir_status weir_progress_load(weir_slot *slot, weir_error **error) {
