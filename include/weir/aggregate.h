@@ -33,7 +33,27 @@ typedef struct weir_aggregate_options {
     int64_t advance_ms;   /* time windows: default the size. Above it, windows have gaps */
     int64_t grace_ms;     /* how long after its end a window takes records */
     int64_t retention_ms; /* how long windows are kept for queries; default: until they close */
+    size_t set_count;     /* how many sets each aggregate has; see weir_aggregate_set_add */
+
+    /* Optional, for an aggregate that grows with its records, in a driver whose sinks need only
+     * each key's last update before a flush. Weir then keeps a large aggregate in pieces and leaves
+     * out most of its updates, so that n records cost n rather than n². It does so only where the
+     * updates reach nothing but table filters, table maps and sinks, or are final. Flush before a
+     * state query. A failure of either callback stops the driver. */
+    weir_fold_fn set_aside; /* Weir has kept a copy as a piece: empty it of what it has collected */
+    weir_fold_fn gather;    /* `record->value` is the pieces, oldest first: put them back */
 } weir_aggregate_options;
+
+/* A fold callback calls these on its `aggregate`, for the sets that Weir keeps beside it, numbered
+ * from 0. They cost the same however large a set is. Sets follow their aggregate: they are united
+ * before `merge` is called, stay as they were if the callback fails, and go when it goes. A failure
+ * is set on `aggregate`. */
+WEIR_API weir_status weir_aggregate_set_add(weir_buf *aggregate, size_t set,
+                                            const weir_bytes *member);
+/* Nonzero if some member of the set starts with `start`. */
+WEIR_API int32_t weir_aggregate_set_has(weir_buf *aggregate, size_t set, const weir_bytes *start);
+/* How many members the set has. */
+WEIR_API int64_t weir_aggregate_set_size(weir_buf *aggregate, size_t set);
 
 /* Folds records with `add`, from an aggregate that is empty or that `initial` fills. */
 WEIR_API weir_table *weir_stream_aggregate(weir_builder *builder, weir_stream *stream,
@@ -50,6 +70,7 @@ WEIR_API weir_table *weir_stream_cogroup(weir_builder *builder, weir_stream *con
                                          const weir_aggregate_options *options);
 
 /* Aggregates of a table's current rows: an update subtracts the old value and adds the new.
+ * If that fails, the old value stays in the group, and is what the row's next update subtracts.
  * `group_by` is required; a row whose group key or value is null is in no group. */
 WEIR_API weir_table *weir_table_aggregate(weir_builder *builder, weir_table *table,
                                           const char *name, const weir_aggregate_options *options);

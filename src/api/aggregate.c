@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { MAX_WINDOWS_PER_RECORD = 1000000 };
+enum { MAX_WINDOWS_PER_RECORD = 1000000, MAX_SETS = 65536 };
 
 typedef struct call {
     weir_builder *builder;
@@ -21,7 +21,16 @@ static bool require(call *c, bool holds, const char *mistake) {
 static bool read_folds(call *c, weir_method method) {
     const weir_aggregate_options *o = &c->options;
     bool merges = o->window == WEIR_WINDOW_SESSION && method == WEIR_AGGREGATE;
-    c->config.folds = (weir_folds){method, o->initial, o->add, o->subtract, o->merge};
+    c->config.folds =
+        (weir_folds){method, o->initial, o->add, o->subtract, o->merge, o->set_aside, o->gather};
+    c->config.set_count = o->set_count;
+    require(c, !o->set_count || (method == WEIR_AGGREGATE && !c->config.of_table),
+            "only an aggregate of streams takes `set_count`");
+    require(c, o->set_count <= MAX_SETS, "`set_count` is above 65536");
+    require(c, !o->set_aside == !o->gather, "`set_aside` and `gather` go together");
+    require(c, !o->set_aside || method == WEIR_AGGREGATE, "only an aggregate takes `set_aside`");
+    /* Each record starts sliding windows from the values of others, which must be whole. */
+    if (o->window == WEIR_WINDOW_SLIDING) c->config.folds.set_aside = NULL;
     if (method == WEIR_COUNT_RECORDS)
         return require(c, !o->initial && !o->add && !o->subtract && !o->merge,
                        "a count takes no `initial`, `add`, `subtract` or `merge`");
@@ -125,6 +134,12 @@ static void add_state(call *c, weir_node *node) {
         if (shape->indexed) weir_graph_add_part(c->builder, node, part);
     }
     weir_graph_store(c->builder, node);
+    if (config->of_table || config->set_count)
+        weir_graph_add_part(c->builder, node,
+                            (weir_kv_spec){.ordered = !config->of_table, .optional = true});
+    if (config->folds.set_aside)
+        weir_graph_add_part(c->builder, node,
+                            (weir_kv_spec){.ordered = true, .scratch = true, .optional = true});
 }
 
 static weir_table *add_aggregate(call *c, weir_node *const *inputs, size_t count) {
@@ -134,7 +149,9 @@ static weir_table *add_aggregate(call *c, weir_node *const *inputs, size_t count
         [WEIR_WINDOW_SLIDING] = &weir_sliding_windows_operator,
         [WEIR_WINDOW_SESSION] = &weir_session_windows_operator,
         [WEIR_WINDOW_UNLIMITED] = &weir_unlimited_window_operator};
-    const weir_aggregation *config = &c->config;
+    weir_aggregation *config = &c->config;
+    config->extra_part = config->shape.indexed ? 2 : 1;
+    config->pieces_part = config->extra_part + (config->of_table || config->set_count);
     bool keeps_shape = config->folds.method == WEIR_REDUCE;
     weir_node *node = weir_graph_add(
         c->builder, &(weir_node_spec){operators[config->shape.kind], &c->owner, NULL, inputs, count,

@@ -15,7 +15,8 @@ void weir_block_put_head(uint8_t *at, const weir_block *block) {
 
 weir_status weir_block_read(weir_bytes message, weir_block *block) {
     weir_reader reader = weir_reader_of(message);
-    if (weir_read_u8(&reader) != WEIR_BLOCK_VERSION)
+    uint8_t version = weir_read_u8(&reader); /* all so far are laid out alike */
+    if (!version || version > WEIR_BLOCK_VERSION)
         return reader.bad ? WEIR_CORRUPT : WEIR_INCOMPATIBLE;
     block->report.quiet = weir_read_u8(&reader) != 0;
     block->sender = weir_read_u32(&reader);

@@ -4,7 +4,7 @@
 #define WEIR_BASE_BLOCK_H
 #include "base/record.h"
 
-enum { WEIR_BLOCK_VERSION = 1, WEIR_BLOCK_HEAD_SIZE = 42 };
+enum { WEIR_BLOCK_VERSION = 2, WEIR_BLOCK_HEAD_SIZE = 42 };
 
 typedef struct weir_hop_report {
     int64_t time_ms;    /* the sender's stream time: receivers merge senders by it */

@@ -14,6 +14,7 @@ struct weir_buf {
     size_t capacity;
     weir_heap *heap;
     char *message;
+    struct weir_sets *sets; /* of the aggregate that it holds, if it holds one that has any */
     weir_status status;
     int16_t reason; /* with WEIR_FAILED: a WEIR_REASON_ plus one, or 0 for the step's default */
     bool is_null;

@@ -106,7 +106,8 @@ static bool multiply_divide(weir_magnitude a, weir_magnitude b, weir_magnitude d
     return true;
 }
 
-bool weir_decimal_multiply(weir_decimal a, weir_decimal b, int32_t drop, weir_decimal *out) {
+static bool multiply(weir_decimal a, weir_decimal b, int32_t drop, weir_rounding rounding,
+                     weir_decimal *out) {
     weir_magnitude size = 0;
     weir_magnitude rest = 0;
     int32_t first = drop < WEIR_DECIMAL_DIGITS ? drop : WEIR_DECIMAL_DIGITS;
@@ -115,10 +116,19 @@ bool weir_decimal_multiply(weir_decimal a, weir_decimal b, int32_t drop, weir_de
     if (!multiply_divide(weir_decimal_magnitude(a), weir_decimal_magnitude(b), divisor, &size,
                          &rest))
         return false;
-    if (first == drop)
-        return round_off(size, negative, leftover_of(rest, divisor), WEIR_ROUND_HALF_UP, out);
-    return with_sign(size, negative, out) &&
-           weir_decimal_shift(*out, first - drop, WEIR_ROUND_HALF_UP, out);
+    if (first == drop) return round_off(size, negative, leftover_of(rest, divisor), rounding, out);
+    weir_decimal kept = 0;
+    return (!rest || rounding != WEIR_ROUND_EXACT) && with_sign(size, negative, &kept) &&
+           weir_decimal_shift(kept, first - drop, rounding, out);
+}
+
+bool weir_decimal_multiply(weir_decimal a, weir_decimal b, int32_t drop, weir_decimal *out) {
+    return multiply(a, b, drop, WEIR_ROUND_HALF_UP, out);
+}
+
+bool weir_decimal_multiply_exactly(weir_decimal a, weir_decimal b, int32_t drop,
+                                   weir_decimal *out) {
+    return multiply(a, b, drop, WEIR_ROUND_EXACT, out);
 }
 
 bool weir_decimal_divide(weir_decimal a, weir_decimal b, int32_t shift, weir_decimal *out) {

@@ -25,8 +25,9 @@ bool weir_decimal_fits(weir_decimal number, int32_t precision);
 bool weir_decimal_shift(weir_decimal number, int64_t shift, weir_rounding rounding,
                         weir_decimal *out);
 bool weir_decimal_add(weir_decimal a, weir_decimal b, weir_decimal *out);
-/* a * b / 10^drop, rounded half up */
+/* a * b / 10^drop, rounded half up; and the same without rounding. A failure leaves `*out`. */
 bool weir_decimal_multiply(weir_decimal a, weir_decimal b, int32_t drop, weir_decimal *out);
+bool weir_decimal_multiply_exactly(weir_decimal a, weir_decimal b, int32_t drop, weir_decimal *out);
 /* a * 10^shift / b, rounded half up. `b` is not zero, and `shift` is not negative. */
 bool weir_decimal_divide(weir_decimal a, weir_decimal b, int32_t shift, weir_decimal *out);
 int weir_decimal_compare(weir_decimal a, int32_t a_scale, weir_decimal b, int32_t b_scale);

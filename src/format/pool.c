@@ -100,6 +100,15 @@ bool weir_scratch_fail(weir_scratch *scratch, const char *format, ...) {
     return false;
 }
 
+bool weir_scratch_reject(weir_scratch *scratch, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(scratch->message, sizeof scratch->message, format, arguments);
+    va_end(arguments);
+    scratch->status = WEIR_INVALID;
+    return false;
+}
+
 bool weir_scratch_stop(weir_scratch *scratch, weir_status status) {
     if (status == WEIR_TOO_LARGE)
         weir_scratch_fail(scratch, "a value may take %d MiB, and the work on a record %d MiB",

@@ -47,15 +47,18 @@ enum {
 };
 
 /* A zeroed one is ready. Functions that take one return false or NULL after setting `status`:
- * WEIR_FAILED for bad data, WEIR_TOO_LARGE past a limit, or WEIR_NO_MEMORY. */
+ * WEIR_FAILED for bad data, WEIR_INVALID for good data whose right result cannot be given,
+ * WEIR_TOO_LARGE past a limit of size, or WEIR_NO_MEMORY. */
 typedef struct weir_scratch {
     weir_pool pool;
     weir_status status;
     char message[256];
 } weir_scratch;
 
-/* Both return false. The first sets WEIR_FAILED. */
+/* These return false. The first sets WEIR_FAILED, and the second WEIR_INVALID. */
 bool weir_scratch_fail(weir_scratch *scratch, const char *format, ...)
+    __attribute__((format(printf, 2, 3), cold));
+bool weir_scratch_reject(weir_scratch *scratch, const char *format, ...)
     __attribute__((format(printf, 2, 3), cold));
 bool weir_scratch_stop(weir_scratch *scratch, weir_status status) __attribute__((cold));
 /* Puts words before the message of a failure, such as where it happened. Returns false. */

@@ -13,6 +13,10 @@ typedef struct weir_aggregation {
     /* A window closes once the clock is this far past its start, or a session's end. */
     int64_t life_ms;
     int64_t unlimited_start_ms;
+    size_t set_count;
+    /* Parts of its state, where it has them: for a table's stand-ins or a stream's sets, and for
+     * pieces. */
+    size_t extra_part, pieces_part;
 } weir_aggregation;
 
 /* Their config is a weir_aggregation. */

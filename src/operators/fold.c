@@ -1,10 +1,15 @@
 #include "operators/fold.h"
 
+#include "operators/sets.h"
+
 enum { COUNT_SIZE = 8 };
 
 static weir_status call(weir_step *step, weir_fold_fn fold, const weir_record *record,
                         weir_buf *aggregate) {
-    return weir_step_check(step, fold(step->user, record, aggregate), aggregate);
+    weir_status status = weir_step_check(step, fold(step->user, record, aggregate), aggregate);
+    if (WEIR_RARE(status != WEIR_OK) && aggregate->sets && aggregate->sets->failure != WEIR_OK)
+        return aggregate->sets->failure;
+    return status;
 }
 
 /* A count is never borrowed, since no callback sees it. */

@@ -9,7 +9,7 @@ typedef enum weir_method { WEIR_AGGREGATE, WEIR_COUNT_RECORDS, WEIR_REDUCE } wei
 
 typedef struct weir_folds {
     weir_method method;
-    weir_fold_fn initial, add, subtract, merge;
+    weir_fold_fn initial, add, subtract, merge, set_aside, gather;
 } weir_folds;
 
 /* Makes `out` a copy of `previous`, or a new aggregate if that is null. */

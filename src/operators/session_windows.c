@@ -2,8 +2,28 @@
  * and a record merges a run of them. */
 #include "operators/windowed.h"
 
+/* Pieces pass to the merged session only if they hold its first records, and it has no other part.
+ */
+static weir_status prepare_pieces(weir_windowed *self, weir_window *found) {
+    weir_aggregate_id id = weir_windowed_id(self, found);
+    if (!self->plan.size) {
+        self->heir = id;
+        return weir_pieces_has(&self->pieces, &id, &self->passes_pieces);
+    }
+    if (self->passes_pieces) {
+        weir_bytes value = weir_buf_bytes(&self->aggregate);
+        WEIR_TRY(weir_pieces_read(&self->pieces, &self->heir, &value));
+        WEIR_TRY(weir_buf_assign(&self->aggregate, value));
+        self->passes_pieces = false;
+    }
+    return weir_pieces_read(&self->pieces, &id, &found->value);
+}
+
 /* Folds `found` into the aggregate and plans to delete it. */
 static weir_status absorb_session(weir_windowed *self, const weir_record *seen, weir_window found) {
+    weir_aggregate_id id = weir_windowed_id(self, &found);
+    if (self->sets.count) WEIR_TRY(weir_sets_include(&self->sets, &id));
+    if (self->pieces.count) WEIR_TRY(prepare_pieces(self, &found));
     weir_record session = *seen;
     weir_window_to_record(&found, &session);
     WEIR_TRY(weir_fold_merge(&self->step, &self->config->folds, &session, &self->aggregate));
@@ -36,12 +56,16 @@ static weir_status plan(weir_windowed *self, weir_record *seen) {
     weir_window merged = {
         .key = seen->key, .start_ms = seen->timestamp_ms, .end_ms = seen->timestamp_ms};
     seen->window_start_ms = seen->window_end_ms = seen->timestamp_ms;
+    if (self->sets.count) WEIR_TRY(weir_sets_begin(&self->sets, &self->aggregate));
     WEIR_TRY(weir_fold_begin(&self->step, folds, seen, WEIR_NULL, &self->aggregate));
     WEIR_TRY(merge_neighbours(self, seen, &merged));
 
     bool is_closed = weir_windowed_is_closed(self, merged.end_ms);
     /* A session of one instant is updated in place, with no delete before it. */
-    if (is_closed || merged.start_ms == merged.end_ms) weir_buf_reset(&self->plan);
+    if (is_closed || merged.start_ms == merged.end_ms) {
+        weir_buf_reset(&self->plan);
+        self->passes_pieces = false;
+    }
     if (is_closed) {
         weir_windowed_refuse(self, merged.end_ms);
         return WEIR_OK;
@@ -52,6 +76,11 @@ static weir_status plan(weir_windowed *self, weir_record *seen) {
     merged.value = weir_buf_bytes(&self->aggregate);
     merged.timestamp_ms = merged.end_ms;
     self->taken = true;
+    self->heir = weir_windowed_id(self, &merged);
+    if (!merged.value.data) self->passes_pieces = false;
+    if (self->sets.count)
+        WEIR_TRY(weir_sets_plan(&self->sets, &self->heir,
+                                merged.value.data ? WEIR_SETS_REPLACE : WEIR_SETS_DELETE));
     return weir_windowed_plan(self, &merged);
 }
 

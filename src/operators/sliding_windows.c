@@ -31,9 +31,8 @@ static weir_status plan_right(weir_windowed *self, const weir_record *seen,
     if (near->has_right || !near->latest.value.data) return WEIR_OK;
     if (near->latest.timestamp_ms <= seen->timestamp_ms) return WEIR_OK;
     weir_window window = window_at(self, seen, seen->timestamp_ms + 1);
-    window.value = near->latest.value;
     window.timestamp_ms = near->latest.timestamp_ms;
-    return weir_windowed_plan(self, &window);
+    return weir_windowed_plan_copy(self, NULL, window, &near->latest);
 }
 
 static weir_status plan_early(weir_windowed *self, weir_record *seen) {
@@ -81,12 +80,11 @@ static weir_status plan_regular(weir_windowed *self, weir_record *seen) {
         has_left = true;
         near.previous_ms = window.timestamp_ms;
     }
-    if (window.value.data) { /* the latest that ends before the record */
-        near.previous_ms = window.timestamp_ms;
-        if (window.timestamp_ms >= left.start_ms) left.value = window.value;
-    }
+    /* This is now the latest that ends before the record. */
+    if (window.value.data) near.previous_ms = window.timestamp_ms;
+    if (window.timestamp_ms < left.start_ms) window.value = WEIR_NULL;
     WEIR_TRY(plan_previous_right(self, seen, &near));
-    if (!has_left) WEIR_TRY(weir_windowed_plan_add(self, seen, left));
+    if (!has_left) WEIR_TRY(weir_windowed_plan_copy(self, seen, left, &window));
     return plan_right(self, seen, &near);
 }
 

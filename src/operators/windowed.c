@@ -21,12 +21,17 @@ weir_status weir_windowed_open(weir_step *step) {
     self->saved->sent = weir_max(self->saved->sent, 0);
     set_due(self, self->saved->due_ms);
     rewind_cursor(self);
+    weir_sets_open(&self->sets, step, self->config->extra_part, self->config->set_count);
+    weir_pieces_open(&self->pieces, step, &self->config->folds, self->config->pieces_part,
+                     self->config->is_final);
     return weir_windows_open(&self->store, step, &self->config->shape);
 }
 
 void weir_windowed_close(weir_step *step) {
     weir_windowed *self = (weir_windowed *)step;
     weir_windows_close(&self->store);
+    weir_sets_close(&self->sets);
+    weir_pieces_close(&self->pieces);
     weir_buf *bufs[] = {&self->aggregate, &self->old, &self->plan, &self->cursor, &self->trigger};
     for (size_t i = 0; i < WEIR_COUNT(bufs); i++) weir_buf_release(bufs[i]);
 }
@@ -68,6 +73,8 @@ static weir_status send_due(weir_windowed *self, weir_record result) {
             WEIR_TRY(move_to_next_time(self));
         } else if (++self->passed > self->saved->sent) {
             self->saved->sent++;
+            weir_aggregate_id id = weir_windowed_id(self, &window);
+            if (self->pieces.count) WEIR_TRY(weir_pieces_read(&self->pieces, &id, &window.value));
             weir_window_to_record(&window, &result);
             if (window.value.data) WEIR_TRY(weir_step_forward(&self->step, &result));
         }
@@ -92,7 +99,8 @@ static weir_status start_closing(weir_windowed *self, const weir_record *record)
 }
 
 static weir_status expire(weir_windowed *self) {
-    return weir_windows_expire(&self->store, self->saved->clock.now_ms, self->step.held_ms);
+    WEIR_TRY(weir_windows_expire(&self->store, self->saved->clock.now_ms, self->step.held_ms));
+    return self->sets.count ? weir_sets_expire(&self->sets, self->saved->store.kept_ms) : WEIR_OK;
 }
 
 weir_status weir_windowed_advance(weir_step *step) {
@@ -119,11 +127,27 @@ weir_status weir_windowed_plan(weir_windowed *self, const weir_window *window) {
     return weir_buf_add(&self->plan, window->value);
 }
 
-weir_status weir_windowed_plan_add(weir_windowed *self, weir_record *seen, weir_window window) {
+static weir_status begin_sets(weir_windowed *self, const weir_window *model) {
+    weir_aggregate_id id = weir_windowed_id(self, model);
+    WEIR_TRY(weir_sets_begin(&self->sets, &self->aggregate));
+    return model->value.data ? weir_sets_include(&self->sets, &id) : WEIR_OK;
+}
+
+static weir_status plan_sets(weir_windowed *self, const weir_window *window, bool is_copy) {
+    weir_aggregate_id id = weir_windowed_id(self, window);
+    if (!window->value.data)
+        return is_copy ? WEIR_OK : weir_sets_plan(&self->sets, &id, WEIR_SETS_DELETE);
+    return weir_sets_plan(&self->sets, &id, is_copy ? WEIR_SETS_COPY : WEIR_SETS_REPLACE);
+}
+
+/* `model` is the window whose value `window` has, if that is another. */
+static inline weir_status plan_add(weir_windowed *self, weir_record *seen, weir_window window,
+                                   const weir_window *model) {
     if (weir_windowed_is_closed(self, window.start_ms)) {
         weir_windowed_refuse(self, window.start_ms);
         return WEIR_OK;
     }
+    if (self->sets.count) WEIR_TRY(begin_sets(self, model ? model : &window));
     const weir_folds *folds = &self->config->folds;
     seen->window_start_ms = window.start_ms;
     seen->window_end_ms = window.end_ms;
@@ -133,31 +157,67 @@ weir_status weir_windowed_plan_add(weir_windowed *self, weir_record *seen, weir_
         window.timestamp_ms = seen->timestamp_ms;
     window.value = weir_buf_bytes(&self->aggregate);
     self->taken = true;
+    if (self->sets.count) WEIR_TRY(plan_sets(self, &window, model != NULL));
     return weir_windowed_plan(self, &window);
 }
 
-static weir_status store_and_send(weir_windowed *self, const weir_window *window,
-                                  weir_record *result) {
-    weir_window_to_record(window, result);
+weir_status weir_windowed_plan_add(weir_windowed *self, weir_record *seen, weir_window window) {
+    return plan_add(self, seen, window, NULL);
+}
+
+weir_status weir_windowed_plan_copy(weir_windowed *self, weir_record *seen, weir_window window,
+                                    const weir_window *model) {
+    window.value = model->value;
+    if (seen) return plan_add(self, seen, window, model);
+    if (self->sets.count) {
+        WEIR_TRY(begin_sets(self, model));
+        WEIR_TRY(plan_sets(self, &window, true));
+    }
+    return weir_windowed_plan(self, &window);
+}
+
+/* Leaves in `window` the value to store. */
+static weir_status update_pieces(weir_windowed *self, weir_window *window, weir_record *update,
+                                 bool *sends) {
+    weir_aggregate_id id = weir_windowed_id(self, window);
+    weir_pieces_outcome outcome;
+    bool moves = self->passes_pieces;
+    self->passes_pieces = false; /* the delete of the shorter session is first in the plan */
+    WEIR_TRY(moves ? weir_pieces_move(&self->pieces, &id, &self->heir, update, &outcome)
+                   : weir_pieces_update(&self->pieces, &id, update, &outcome));
+    window->value = outcome.stored;
+    *sends = outcome.sends;
+    return WEIR_OK;
+}
+
+static weir_status store_and_send(weir_windowed *self, weir_window window, weir_record *result) {
+    weir_window_to_record(&window, result);
     if (self->step.node->sends_old) {
-        weir_window old = *window;
+        weir_window old = window;
         WEIR_TRY(weir_windows_get(&self->store, &old));
         WEIR_TRY(weir_buf_assign(&self->old, old.value));
         result->old_value = weir_buf_bytes(&self->old);
     }
-    WEIR_TRY(weir_windows_put(&self->store, window, self->saved->open_ms));
-    return weir_step_forward(&self->step, result);
+    bool sends = true;
+    if (weir_pieces_concern(&self->pieces, window.value))
+        WEIR_TRY(update_pieces(self, &window, result, &sends));
+    WEIR_TRY(weir_windows_put(&self->store, &window, self->saved->open_ms));
+    return sends ? weir_step_forward(&self->step, result) : WEIR_OK;
 }
 
-static weir_status store_until_due(weir_windowed *self, const weir_window *window) {
-    int64_t time_ms = weir_window_time(&self->config->shape, window);
-    if (window->value.data &&
-        (self->saved->due_ms == WEIR_NO_TIME || time_ms < self->saved->due_ms))
+static weir_status store_until_due(weir_windowed *self, weir_window window, weir_record *result) {
+    int64_t time_ms = weir_window_time(&self->config->shape, &window);
+    if (weir_pieces_concern(&self->pieces, window.value)) {
+        weir_window_to_record(&window, result);
+        WEIR_TRY(update_pieces(self, &window, result, &(bool){false}));
+    }
+    if (window.value.data && (self->saved->due_ms == WEIR_NO_TIME || time_ms < self->saved->due_ms))
         set_due(self, time_ms);
-    return weir_windows_put(&self->store, window, self->saved->open_ms);
+    return weir_windows_put(&self->store, &window, self->saved->open_ms);
 }
 
 static weir_status carry_out(weir_windowed *self, weir_record *result) {
+    if (self->sets.count) WEIR_TRY(weir_sets_apply(&self->sets, result->key));
     weir_window window = {.key = result->key};
     for (size_t at = 0; at < self->plan.size; at += window.value.size) {
         change planned;
@@ -169,8 +229,8 @@ static weir_status carry_out(weir_windowed *self, weir_record *result) {
         window.was_stored = planned.was_stored;
         window.value = planned.size == SIZE_MAX ? WEIR_NULL
                                                 : weir_bytes_of(self->plan.data + at, planned.size);
-        WEIR_TRY(self->config->is_final ? store_until_due(self, &window)
-                                        : store_and_send(self, &window, result));
+        WEIR_TRY(self->config->is_final ? store_until_due(self, window, result)
+                                        : store_and_send(self, window, result));
     }
     return WEIR_OK;
 }
@@ -207,7 +267,8 @@ weir_status weir_windowed_process(weir_step *step, weir_record *record, weir_win
     tick(self, record->timestamp_ms);
 
     weir_buf_reset(&self->plan);
-    self->taken = false;
+    weir_sets_reset(&self->sets);
+    self->taken = self->passes_pieces = false;
     self->refused_ms = WEIR_NO_TIME;
     weir_status status = plan(self, &seen);
     if (WEIR_RARE(status != WEIR_OK)) {
@@ -219,6 +280,23 @@ weir_status weir_windowed_process(weir_step *step, weir_record *record, weir_win
     }
     if (has_due(self)) WEIR_TRY(start_closing(self, record));
     return expire(self);
+}
+
+weir_status weir_windowed_flush(weir_step *step) {
+    weir_windowed *self = (weir_windowed *)step;
+    while (self->pieces.count) {
+        weir_aggregate_id id;
+        weir_record update;
+        bool sends;
+        WEIR_TRY(weir_pieces_release(&self->pieces, &id, &update, &sends));
+        weir_window whole = {
+            id.key, update.value, id.start_ms, update.window_end_ms, update.timestamp_ms, true};
+        if (id.time_ms >= self->saved->store.kept_ms)
+            WEIR_TRY(weir_windows_put(&self->store, &whole, self->saved->open_ms));
+        if (sends && !self->config->is_final) WEIR_TRY(weir_step_forward(step, &update));
+        WEIR_TRY(weir_step_relieve(step));
+    }
+    return WEIR_OK;
 }
 
 weir_status weir_windowed_lookup(weir_step *step, const weir_record *at, int64_t as_of_ms,

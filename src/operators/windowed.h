@@ -7,6 +7,8 @@
 #ifndef WEIR_OPERATORS_WINDOWED_H
 #define WEIR_OPERATORS_WINDOWED_H
 #include "operators/aggregate.h"
+#include "operators/pieces.h"
+#include "operators/sets.h"
 
 typedef struct weir_windowed_saved {
     weir_windows_saved store;
@@ -21,6 +23,12 @@ typedef struct weir_windowed {
     const weir_aggregation *config;
     weir_windowed_saved *saved;
     weir_windows store;
+    weir_sets sets;
+    weir_pieces pieces;
+    /* The record only lengthens a session that is in pieces, so the new session takes them over.
+     * `heir` is the session as far as it is merged. */
+    bool passes_pieces;
+    weir_aggregate_id heir;
     weir_buf aggregate, old, plan;
     bool taken;         /* the plan puts the record in some window */
     int64_t refused_ms; /* the latest time of a window that is closed to it, or WEIR_NO_TIME */
@@ -36,6 +44,7 @@ weir_status weir_windowed_open(weir_step *step);
 void weir_windowed_close(weir_step *step);
 weir_status weir_windowed_process(weir_step *step, weir_record *record, weir_windowed_fn plan);
 weir_status weir_windowed_advance(weir_step *step);
+weir_status weir_windowed_flush(weir_step *step);
 weir_status weir_windowed_lookup(weir_step *step, const weir_record *at, int64_t as_of_ms,
                                  weir_row *row);
 weir_status weir_windowed_query(weir_step *step, weir_query *query);
@@ -44,7 +53,7 @@ weir_status weir_windowed_query(weir_step *step, weir_query *query);
     {                                                                                              \
         .name = (title), .size = sizeof(weir_windowed), .open = weir_windowed_open,                \
         .close = weir_windowed_close, .process = (process_fn), .advance = weir_windowed_advance,   \
-        .lookup = weir_windowed_lookup, .query = weir_windowed_query                               \
+        .flush = weir_windowed_flush, .lookup = weir_windowed_lookup, .query = weir_windowed_query \
     }
 
 /* `time_ms` is a window's start, or a session's end. */
@@ -57,9 +66,18 @@ static inline void weir_windowed_refuse(weir_windowed *self, int64_t time_ms) {
     self->refused_ms = weir_max(self->refused_ms, time_ms);
 }
 
+static inline weir_aggregate_id weir_windowed_id(const weir_windowed *self,
+                                                 const weir_window *window) {
+    return (weir_aggregate_id){window->key, weir_window_time(&self->config->shape, window),
+                               window->start_ms};
+}
+
 /* Plans to store `window` and send it on. */
 weir_status weir_windowed_plan(weir_windowed *self, const weir_window *window);
 /* Plans to add the record to a window of a fixed size that has that value so far, or refuses it if
  * the window is closed. */
 weir_status weir_windowed_plan_add(weir_windowed *self, weir_record *seen, weir_window window);
+/* Plans a new window that starts with the value of `model`. It adds the record if `seen` is set. */
+weir_status weir_windowed_plan_copy(weir_windowed *self, weir_record *seen, weir_window window,
+                                    const weir_window *model);
 #endif

@@ -7,8 +7,8 @@
 #include <inttypes.h>
 
 enum {
-    FORMAT_VERSION = 1,
-    COPIES_BIT = 0x80, /* the block is from a rewrite, and changes nothing */
+    FORMAT_VERSION = 2, /* 1 is laid out alike, but its readers do not know all that 2 may hold */
+    COPIES_BIT = 0x80,  /* the block is from a rewrite, and changes nothing */
     KEY_BYTES = 26,
     SIZES_BYTES = 10, /* the two varints of an entry, at their longest */
     MAX_BLOCK_BYTES = 256 << 10,
@@ -189,7 +189,7 @@ static weir_status apply_block(weir_kv *kv, const weir_message *message) {
 static weir_status apply_message(weir_state *state, const weir_message *message) {
     weir_bytes key = message->key;
     if (key.size && key.data[0] > FORMAT_VERSION) return WEIR_INCOMPATIBLE;
-    if (key.size != KEY_BYTES || key.data[0] != FORMAT_VERSION || !message->value.data ||
+    if (key.size != KEY_BYTES || !key.data[0] || !message->value.data ||
         weir_get_i64(key.data + 18) != checksum(key.data, message->value))
         return WEIR_CORRUPT;
     size_t index = key.data[1] & (COPIES_BIT - 1);

@@ -31,11 +31,14 @@ void weir_checkpoint_clear(weir_state *state) {
 static weir_status parse(weir_state *state, weir_bytes record) {
     weir_reader reader = weir_reader_of(record);
     if (weir_read_u8(&reader) != CHECKPOINT_VERSION) return WEIR_SKIP;
-    if (weir_read_u8(&reader) != state->spec->part_count) return WEIR_SKIP;
+    size_t part_count = weir_read_u8(&reader);
+    if (part_count > state->spec->part_count) return WEIR_SKIP;
+    for (size_t i = part_count; i < state->spec->part_count; i++)
+        if (!state->spec->parts[i].optional) return WEIR_SKIP;
     state->reached.offset = weir_read_i64(&reader);
     state->reached.topic_id = (uint64_t)weir_read_i64(&reader);
-    weir_trim_read(&reader, &state->trim, state->spec->part_count);
-    WEIR_TRY(weir_rewrite_read(&reader, &state->rewrite, state->spec->part_count));
+    weir_trim_read(&reader, &state->trim, part_count);
+    WEIR_TRY(weir_rewrite_read(&reader, &state->rewrite, part_count));
     if (reader.bad || reader.left || state->reached.offset < 0) return WEIR_SKIP;
     state->swept = state->landed = (weir_log_place){state->reached.offset, state->trim.end_bytes};
     state->changed_at = state->reached.offset - 1;

@@ -20,7 +20,7 @@
 #define IDENTITY_LEAD "weir state "
 #define TEMPORARY_LEAD "weir-spill-"
 
-enum { FOLDER_VERSION = 1, OPEN_DIRECTORY = O_RDONLY | O_DIRECTORY | O_CLOEXEC };
+enum { FOLDER_VERSION = 2, OPEN_DIRECTORY = O_RDONLY | O_DIRECTORY | O_CLOEXEC };
 
 weir_status weir_folder_fail(const char *path, const char *action, const char *cause,
                              weir_error **error) {
@@ -93,10 +93,6 @@ static weir_status take_lock(weir_folder *folder, weir_error **error) {
 }
 
 static weir_status write_identity(weir_folder *folder, weir_error **error) {
-    unsigned long long random[2];
-    if (getrandom(random, sizeof random, 0) != (ssize_t)sizeof random)
-        return fail(folder, "make a name for", error);
-    (void)snprintf(folder->uuid, sizeof folder->uuid, "%016llx%016llx", random[0], random[1]);
     int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC;
     int file = openat(folder->directory, NEW_IDENTITY_FILE, flags, 0600);
     if (file < 0) return fail(folder, "write to", error);
@@ -107,6 +103,14 @@ static weir_status write_identity(weir_folder *folder, weir_error **error) {
     weir_status status = written ? WEIR_OK : fail(folder, "write to", error);
     close(file);
     return status;
+}
+
+static weir_status make_identity(weir_folder *folder, weir_error **error) {
+    unsigned long long random[2];
+    if (getrandom(random, sizeof random, 0) != (ssize_t)sizeof random)
+        return fail(folder, "make a name for", error);
+    (void)snprintf(folder->uuid, sizeof folder->uuid, "%016llx%016llx", random[0], random[1]);
+    return write_identity(folder, error);
 }
 
 static bool has_file(int directory, const char *name) {
@@ -130,14 +134,14 @@ static weir_status read_identity(weir_folder *folder, weir_error **error) {
                          "the state folder %s has format %ld, and this release reads only %d; "
                          "use a later release, or delete the folder to have it rebuilt",
                          folder->path, version, FOLDER_VERSION);
-    if (version == FOLDER_VERSION && *rest == '\n' &&
-        strspn(rest + 1, "0123456789abcdef") == WEIR_UUID_DIGITS) {
+    if (version > 0 && *rest == '\n' && strspn(rest + 1, "0123456789abcdef") == WEIR_UUID_DIGITS) {
         memcpy(folder->uuid, rest + 1, WEIR_UUID_DIGITS);
-        return WEIR_OK;
+        /* An earlier folder is read as it is, but its release must not open it again. */
+        return version < FOLDER_VERSION ? write_identity(folder, error) : WEIR_OK;
     }
     /* Without an identity, the database's format is unknown. */
     if (has_file(folder->directory, DATABASE)) weir_folder_mark_damaged(folder);
-    return write_identity(folder, error);
+    return make_identity(folder, error);
 }
 
 static weir_status enter(weir_folder *folder, weir_error **error) {

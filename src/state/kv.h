@@ -24,6 +24,8 @@ typedef struct weir_kv_spec {
     uint8_t suffix_bytes;
     /* The same, where the stem is the escaped bytes that each key starts with. Not if timed. */
     bool escaped_stem;
+    /* State that was stored without this part is whole, and has it empty. Such parts come last. */
+    bool optional;
 } weir_kv_spec;
 
 /* `*value` is null if the key is absent. */

@@ -99,7 +99,7 @@ static uint64_t fingerprint(const weir_node *node) {
     hash = mix_number(hash, node->placement.partition ? -1 : node->placement.partitioner);
     for (size_t i = 0; i < node->state.part_count; i++) {
         const weir_kv_spec *part = &node->state.parts[i];
-        hash = mix_number(hash, part->timed + 2 * part->scratch);
+        if (!part->optional) hash = mix_number(hash, part->timed + 2 * part->scratch);
     }
     if (node->is_stored || node->keeps_results) return mix_shape(mix_text(hash, "sent"), node);
     for (size_t i = 0; i < (node->right_is_passive ? 1 : node->parent_count); i++)

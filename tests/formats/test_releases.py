@@ -1,5 +1,7 @@
 """This build carries on from what each release stored, and refuses what a later one might."""
 
+import re
+
 import pytest
 
 import abi
@@ -8,6 +10,7 @@ from support.broker import Record
 
 pytestmark = pytest.mark.parametrize("release", sorted(abi.pinned()))
 
+LATER_VERSION = bytes([99])
 MARKERS = 2  # a checkpoint may lie just before the last commit marker of each partition
 TRIMMED_AWAY = Record(None, b"\xfe")  # stands in for the last block of a hop that is now empty
 
@@ -27,6 +30,15 @@ def every_store(program):
     return program("tests/formats/every_store")
 
 
+def comparable(rows):
+    """Release 0.1 let rounding errors into the last digits of a standard deviation."""
+
+    def shorten(found):
+        return f'"SPREAD":{float(found[1]):.13g}'
+
+    return [[key, value and re.sub(r'"SPREAD":([\d.E-]+)', shorten, value)] for key, value in rows]
+
+
 def carry_on(release, every_store, broker, state):
     """Returns how much of a changelog it had to replay."""
     parts = fixture.Fixture(release).read()
@@ -35,7 +47,7 @@ def carry_on(release, every_store, broker, state):
     replayed = int(fixture.run(every_store, broker, state).stdout)
     answer = fixture.answer(broker)
     for topic, rows in parts["answer"].items():
-        assert answer[topic] == rows, topic
+        assert comparable(answer[topic]) == comparable(rows), topic
     return replayed
 
 
@@ -62,7 +74,7 @@ def test_it_carries_on_from_the_folder_but_not_from_newer_formats(release, every
         for name, part, words in NEWER:
             last = (broker.read(f"{fixture.APP}-{name}") or [TRIMMED_AWAY])[-1]
             data = getattr(last, part)
-            newer = last._replace(partition=0, **{part: bytes([data[0] + 1]) + data[1:]})
+            newer = last._replace(partition=0, **{part: LATER_VERSION + data[1:]})
             broker.produce(f"{fixture.APP}-{name}", [Record(*newer[:4])])
             refuses(words)
         identity = tmp_path / fixture.APP / "weir.id"

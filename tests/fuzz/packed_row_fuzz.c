@@ -28,7 +28,7 @@ static void read_state(calculator *calc, const char *fold, weir_bytes part) {
     const weir_aggregates *aggregates = weir_aggregates_compile(&calc->compiler, &call, 1, false);
     weir_buf *states[] = {weir_buf_new(), weir_buf_new()};
     for (size_t i = 0; i < 2; i++) {
-        weir_buf_append(states[i], "\1", 1);
+        weir_buf_append(states[i], part.size % 3 ? "\2" : "\1", 1); /* the version */
         weir_buf_append(states[i], &(uint32_t){(uint32_t)part.size}, 4);
         weir_buf_append(states[i], part.data, part.size);
     }

@@ -1,4 +1,4 @@
-/* Integers wrap around as in Java. Decimals are exact, and fail rather than wrap. */
+/* Arithmetic. A result that its type cannot hold rejects the record. */
 #include "sql/eval/coerce.h"
 
 #include <math.h>
@@ -11,27 +11,40 @@ static bool divided_by_zero(weir_scratch *scratch) {
     return weir_scratch_fail(scratch, "division by zero");
 }
 
-static inline bool operate_integers(const weir_expr *expr, weir_scratch *scratch, weir_value *left,
-                                    const weir_value *right) {
-    uint64_t a = (uint64_t)left->integer;
-    uint64_t b = (uint64_t)right->integer;
+bool weir_overflow(weir_scratch *scratch, int32_t kind) {
+    if (kind == WEIR_TYPE_DECIMAL)
+        return weir_scratch_reject(scratch, "a DECIMAL result needs more than %d digits",
+                                   WEIR_DECIMAL_DIGITS);
+    const char *fix = kind == WEIR_TYPE_INT      ? "; CAST the input to BIGINT"
+                      : kind == WEIR_TYPE_BIGINT ? "; CAST the input to DECIMAL(38, 0) or DOUBLE"
+                                                 : "";
+    return weir_scratch_reject(scratch, "the result is out of range for %s%s", weir_kind_name(kind),
+                               fix);
+}
+
+static inline bool operate_integers(const weir_expr *expr, weir_scratch *scratch, int64_t *a,
+                                    int64_t b) {
+    bool wrapped = false;
     switch (expr->index) {
-    case WEIR_AST_ADD: a += b; break;
-    case WEIR_AST_SUBTRACT: a -= b; break;
-    case WEIR_AST_MULTIPLY: a *= b; break;
+    case WEIR_AST_ADD: wrapped = __builtin_add_overflow(*a, b, a); break;
+    case WEIR_AST_SUBTRACT: wrapped = __builtin_sub_overflow(*a, b, a); break;
+    case WEIR_AST_MULTIPLY: wrapped = __builtin_mul_overflow(*a, b, a); break;
     case WEIR_AST_DIVIDE:
         if (!b) return divided_by_zero(scratch);
-        a = right->integer == -1 ? -a : (uint64_t)(left->integer / right->integer);
+        if (b == -1)
+            wrapped = __builtin_mul_overflow(*a, b, a);
+        else
+            *a /= b;
         break;
     default:
         if (!b) return divided_by_zero(scratch);
-        a = right->integer == -1 ? 0 : (uint64_t)(left->integer % right->integer);
+        *a = b == -1 ? 0 : *a % b;
     }
-    left->integer = expr->type->kind == WEIR_TYPE_INT ? (int32_t)a : (int64_t)a;
-    return true;
+    int32_t kind = expr->type->kind;
+    return (!wrapped && weir_integer_fits(kind, *a)) || weir_overflow(scratch, kind);
 }
 
-static double operate_reals(size_t operation, double a, double b) {
+static double real_result(size_t operation, double a, double b) {
     switch (operation) {
     case WEIR_AST_ADD: return a + b;
     case WEIR_AST_SUBTRACT: return a - b;
@@ -41,6 +54,36 @@ static double operate_reals(size_t operation, double a, double b) {
     }
 }
 
+/* An infinity is a true result only of an infinite operand, or of a division by zero. */
+static bool operate_reals(const weir_expr *expr, weir_scratch *scratch, double *a, double b) {
+    double result = real_result(expr->index, *a, b);
+    if (isinf(result) && isfinite(*a) && isfinite(b) && b != 0)
+        return weir_overflow(scratch, WEIR_TYPE_DOUBLE);
+    *a = result;
+    return true;
+}
+
+static bool has_quotient(const weir_expr *expr) {
+    if (weir_node_is(expr, WEIR_AST_DIVIDE) && expr->type->kind == WEIR_TYPE_DECIMAL) return true;
+    for (size_t i = 0; i < expr->count; i++)
+        if (has_quotient(expr->args[i])) return true;
+    return false;
+}
+
+/* A product's type may have fewer digits after the point than its operands have between them. Those
+ * digits may be rounded away only if they come of a quotient, which was rounded already. */
+static bool multiply_decimals(const weir_expr *expr, weir_scratch *scratch, weir_decimal *a,
+                              weir_decimal b) {
+    int32_t drop = expr->args[0]->type->scale + expr->args[1]->type->scale - expr->type->scale;
+    if (weir_decimal_multiply_exactly(*a, b, drop, a)) return true;
+    if (!weir_decimal_multiply(*a, b, drop, a)) return weir_overflow(scratch, WEIR_TYPE_DECIMAL);
+    return has_quotient(expr) ||
+           weir_scratch_reject(scratch,
+                               "a DECIMAL product needs more than %d digits after its point; CAST "
+                               "an operand to a smaller scale",
+                               expr->type->scale);
+}
+
 static bool operate_decimals(const weir_expr *expr, weir_scratch *scratch, weir_decimal *a,
                              weir_decimal b) {
     int32_t a_scale = expr->args[0]->type->scale;
@@ -48,9 +91,8 @@ static bool operate_decimals(const weir_expr *expr, weir_scratch *scratch, weir_
     int32_t scale = expr->type->scale;
     bool fits = false;
     if (!b && expr->index >= WEIR_AST_DIVIDE) return divided_by_zero(scratch);
-    if (expr->index == WEIR_AST_MULTIPLY) {
-        fits = weir_decimal_multiply(*a, b, a_scale + b_scale - scale, a);
-    } else if (expr->index == WEIR_AST_DIVIDE) {
+    if (expr->index == WEIR_AST_MULTIPLY) return multiply_decimals(expr, scratch, a, b);
+    if (expr->index == WEIR_AST_DIVIDE) {
         fits = weir_decimal_divide(*a, b, scale - a_scale + b_scale, a);
     } else if (weir_decimal_shift(*a, scale - a_scale, WEIR_ROUND_EXACT, a) &&
                weir_decimal_shift(b, scale - b_scale, WEIR_ROUND_EXACT, &b)) {
@@ -58,8 +100,7 @@ static bool operate_decimals(const weir_expr *expr, weir_scratch *scratch, weir_
         fits = expr->index == WEIR_AST_MODULO ||
                weir_decimal_add(*a, expr->index == WEIR_AST_ADD ? b : -b, a);
     }
-    return fits || weir_scratch_fail(scratch, "a DECIMAL result needs more than %d digits",
-                                     WEIR_DECIMAL_DIGITS);
+    return fits || weir_overflow(scratch, WEIR_TYPE_DECIMAL);
 }
 
 static bool run_numbers(const weir_expr *expr, weir_eval *eval, weir_value *out) {
@@ -70,9 +111,8 @@ static bool run_numbers(const weir_expr *expr, weir_eval *eval, weir_value *out)
     if (expr->type->kind == WEIR_TYPE_DECIMAL)
         return operate_decimals(expr, &eval->scratch, &out->decimal, right.decimal);
     if (expr->type->kind != WEIR_TYPE_DOUBLE)
-        return operate_integers(expr, &eval->scratch, out, &right);
-    out->real = operate_reals(expr->index, out->real, right.real);
-    return true;
+        return operate_integers(expr, &eval->scratch, &out->integer, right.integer);
+    return operate_reals(expr, &eval->scratch, &out->real, right.real);
 }
 
 /* As in Java, a null is the word "null". */
@@ -131,19 +171,21 @@ const weir_expr *weir_compile_arithmetic(weir_compiler *compiler, weir_expr *nod
     return weir_node_finish(compiler, node, type, run_numbers);
 }
 
-void weir_negate(int32_t kind, weir_value *number) {
+bool weir_negate(weir_scratch *scratch, int32_t kind, weir_value *number) {
     if (kind == WEIR_TYPE_DOUBLE)
         number->real = -number->real;
     else if (kind == WEIR_TYPE_DECIMAL)
         number->decimal = (weir_decimal)(-(weir_magnitude)number->decimal);
     else if (number->integer != (kind == WEIR_TYPE_INT ? INT32_MIN : INT64_MIN))
         number->integer = -number->integer;
+    else
+        return weir_overflow(scratch, kind);
+    return true;
 }
 
 static bool run_negation(const weir_expr *expr, weir_eval *eval, weir_value *out) {
     if (!weir_expr_run(expr->args[0], eval, out)) return false;
-    if (!out->is_null) weir_negate(expr->type->kind, out);
-    return true;
+    return out->is_null || weir_negate(&eval->scratch, expr->type->kind, out);
 }
 
 const weir_expr *weir_compile_sign(weir_compiler *compiler, weir_expr *node) {

@@ -68,9 +68,9 @@ void weir_cast_print(weir_text *out, const weir_type *type, const weir_value *va
     case WEIR_TYPE_TIMESTAMP:
         weir_text_add(out, text, weir_print_timestamp(text, value->integer));
         break;
-    case WEIR_TYPE_TIME: /* no fraction, and no seconds if there are none */
+    case WEIR_TYPE_TIME: /* without a fraction or seconds that are zero */
         weir_print_time(text, value->integer);
-        weir_text_add(out, text, value->integer % 60000 >= 1000 ? 8 : 5);
+        weir_text_add(out, text, value->integer % 1000 ? 12 : value->integer % 60000 ? 8 : 5);
         break;
     default: weir_value_print(out, type, value);
     }
@@ -98,8 +98,8 @@ bool weir_parse_partial_timestamp(weir_scratch *scratch, weir_bytes text, int64_
 }
 
 int weir_parse_truth(weir_bytes text) {
-    static const char *const words[] = {"FALSE", "TRUE", "NO", "YES"};
-    for (int i = 0; i < 4 && text.size; i++) {
+    static const char *const words[] = {"FALSE", "TRUE", "NO", "YES", "0", "1"};
+    for (int i = 0; i < 6 && text.size; i++) {
         size_t at = 0;
         while (at < text.size && words[i][at] && words[i][at] == weir_ascii_upper(text.data[at]))
             at++;
@@ -108,13 +108,44 @@ int weir_parse_truth(weir_bytes text) {
     return -1;
 }
 
+static bool does_not_fit(weir_scratch *scratch, weir_bytes number, const weir_type *type) {
+    return weir_scratch_reject(scratch, "%.*s does not fit %s", WEIR_EXCERPT(number),
+                               WEIR_TYPE_TEXT(type));
+}
+
+static bool is_whole_number(weir_bytes text) {
+    size_t at = text.size > 1 && (text.data[0] == '-' || text.data[0] == '+');
+    while (at < text.size && weir_is_digit(text.data[at])) at++;
+    return at && at == text.size;
+}
+
+/* Text that is no number has no value. A number that is too large has one, which null would hide.
+ */
+static bool parse_number(weir_scratch *scratch, const weir_type *to, weir_bytes text,
+                         weir_value *value) {
+    bool fits = false;
+    if (to->kind == WEIR_TYPE_DECIMAL)
+        fits = weir_parse_decimal(text, to, WEIR_ROUND_HALF_UP, &value->decimal);
+    else if (to->kind == WEIR_TYPE_DOUBLE)
+        fits = weir_parse_double(text, &value->real) &&
+               !(isinf(value->real) && weir_is_digit(text.data[text.size - 1]));
+    else
+        fits = weir_parse_integer(text, &value->integer) &&
+               weir_integer_fits(to->kind, value->integer);
+    if (fits) return true;
+    double real = 0;
+    bool is_number = to->kind < WEIR_TYPE_DECIMAL ? is_whole_number(text)
+                                                  : weir_parse_double(text, &real) && !isnan(real);
+    return is_number ? does_not_fit(scratch, text, to) : weir_value_refuse(scratch, to, text);
+}
+
 static bool cast_string(weir_scratch *scratch, const weir_type *to, weir_value *value) {
     weir_bytes text = weir_view_trim(value->bytes);
     bool valid = true;
     switch (to->kind) {
-    case WEIR_TYPE_BOOLEAN: value->integer = weir_parse_truth(text) == 1; break;
-    case WEIR_TYPE_DECIMAL:
-        valid = weir_parse_decimal(text, to, WEIR_ROUND_HALF_UP, &value->decimal);
+    case WEIR_TYPE_BOOLEAN:
+        value->integer = weir_parse_truth(text);
+        valid = value->integer >= 0;
         break;
     case WEIR_TYPE_TIME: valid = weir_parse_time(text, &value->integer); break;
     case WEIR_TYPE_TIMESTAMP: return weir_parse_partial_timestamp(scratch, text, &value->integer);
@@ -123,48 +154,48 @@ static bool cast_string(weir_scratch *scratch, const weir_type *to, weir_value *
         valid = text.size < 10 && weir_parse_partial_timestamp(scratch, text, &value->integer);
         value->integer = weir_floor_divide(value->integer, WEIR_DAY_MS);
         break;
-    default: return weir_value_parse(scratch, to, text, value);
+    default: return parse_number(scratch, to, text, value);
     }
     return valid || weir_value_refuse(scratch, to, text);
 }
 
-int64_t weir_saturate(double number, int64_t largest) {
-    if (isnan(number)) return 0;
-    if (number >= (double)largest) return largest;
-    return number <= -(double)largest - 1 ? -largest - 1 : (int64_t)number;
-}
-
-static bool cast_to_decimal(weir_scratch *scratch, const weir_type *from, const weir_type *to,
-                            weir_value *value) {
+static bool to_decimal(const weir_type *from, const weir_type *to, const weir_value *value,
+                       weir_decimal *out) {
+    if (from->kind == WEIR_TYPE_DOUBLE)
+        return weir_decimal_from_double(value->real, to, WEIR_ROUND_HALF_UP, out);
     weir_decimal number = from->kind == WEIR_TYPE_DECIMAL ? value->decimal : value->integer;
-    bool fits =
-        from->kind == WEIR_TYPE_DOUBLE
-            ? weir_decimal_from_double(value->real, to, WEIR_ROUND_HALF_UP, &number)
-            : weir_decimal_shift(number, to->scale - from->scale, WEIR_ROUND_HALF_UP, &number);
-    if (fits && weir_decimal_fits(number, to->precision))
-        return weir_give(value, weir_decimal_value(number));
-    char text[WEIR_PRINT_SIZE];
-    return weir_scratch_fail(scratch, "%.*s does not fit %s",
-                             (int)weir_print_fixed(text, from, value, true), text,
-                             WEIR_TYPE_TEXT(to));
+    return weir_decimal_shift(number, to->scale - from->scale, WEIR_ROUND_HALF_UP, out) &&
+           weir_decimal_fits(*out, to->precision);
 }
 
-/* As in Java, a DOUBLE stops at the ends of an integer's range, and other numbers wrap around. */
-static void cast_number(const weir_type *from, int32_t to, weir_value *value) {
-    if (to == WEIR_TYPE_DOUBLE) {
+/* Drops the fraction. */
+static bool to_integer(const weir_type *from, int32_t to, const weir_value *value, int64_t *out) {
+    weir_decimal whole = value->integer;
+    if (from->kind == WEIR_TYPE_DOUBLE) {
+        if (!(value->real >= -0x1p63 && value->real < 0x1p63)) return false;
+        whole = (int64_t)value->real;
+    }
+    if (from->kind == WEIR_TYPE_DECIMAL &&
+        !weir_decimal_shift(value->decimal, -from->scale, WEIR_ROUND_DOWN, &whole))
+        return false;
+    *out = (int64_t)whole;
+    return *out == whole && weir_integer_fits(to, *out);
+}
+
+static bool cast_number(weir_scratch *scratch, const weir_type *from, const weir_type *to,
+                        weir_value *value) {
+    weir_value cast = {.decimal = 0};
+    if (to->kind == WEIR_TYPE_DOUBLE) {
         value->real = from->kind == WEIR_TYPE_DECIMAL
                           ? weir_decimal_to_double(value->decimal, from->scale)
                           : (double)value->integer;
-        return;
+        return true;
     }
-    if (from->kind == WEIR_TYPE_DOUBLE)
-        value->integer = weir_saturate(value->real, to == WEIR_TYPE_INT ? INT32_MAX : INT64_MAX);
-    if (from->kind == WEIR_TYPE_DECIMAL) {
-        weir_decimal whole = 0;
-        weir_decimal_shift(value->decimal, -from->scale, WEIR_ROUND_DOWN, &whole);
-        value->integer = (int64_t)whole;
-    }
-    if (to == WEIR_TYPE_INT) value->integer = (int32_t)value->integer;
+    if (to->kind == WEIR_TYPE_DECIMAL ? to_decimal(from, to, value, &cast.decimal)
+                                      : to_integer(from, to->kind, value, &cast.integer))
+        return weir_give(value, cast);
+    char text[WEIR_PRINT_SIZE];
+    return does_not_fit(scratch, weir_view(text, weir_print_fixed(text, from, value, true)), to);
 }
 
 static bool cast_time(weir_scratch *scratch, int32_t to, weir_value *value) {
@@ -174,7 +205,7 @@ static bool cast_time(weir_scratch *scratch, int32_t to, weir_value *value) {
     value->integer = to == WEIR_TYPE_DATE ? weir_floor_divide(number, WEIR_DAY_MS)
                                           : weir_floor_remainder(number, WEIR_DAY_MS);
     return weir_integer_fits(to, value->integer) ||
-           weir_scratch_fail(scratch, "the timestamp is past the range of a DATE");
+           weir_scratch_reject(scratch, "the timestamp is past the range of a DATE");
 }
 
 static weir_value *cast_items(weir_scratch *scratch, const weir_items *items, const weir_type *to) {
@@ -222,12 +253,10 @@ bool weir_cast(weir_scratch *scratch, const weir_type *from, const weir_type *to
         value->bytes = weir_text_bytes(&text);
         return !text.failed;
     }
-    if (to->kind == WEIR_TYPE_DECIMAL) return cast_to_decimal(scratch, from, to, value);
     if (to->kind == WEIR_TYPE_STRUCT) return cast_struct(scratch, from, to, value);
     if (to->item) return cast_collection(scratch, from, to, value);
     if (weir_kind_is_time(to->kind)) return cast_time(scratch, to->kind, value);
-    cast_number(from, to->kind, value);
-    return true;
+    return cast_number(scratch, from, to, value);
 }
 
 static bool run_cast(const weir_expr *expr, weir_eval *eval, weir_value *out) {

@@ -123,7 +123,6 @@ const weir_type *weir_widen_for(weir_compiler *compiler, const weir_type *type,
 
 static bool read_literal(weir_scratch *scratch, const weir_type *type, weir_value *value) {
     weir_bytes text = weir_view_trim(value->bytes);
-    if (type->kind == WEIR_TYPE_BOOLEAN && weir_parse_truth(text) < 0) return false;
     if (type->kind == WEIR_TYPE_BYTES) return weir_base64_decode(scratch, text, &value->bytes);
     return weir_cast(scratch, weir_type_of(WEIR_TYPE_STRING), type, value);
 }

@@ -14,11 +14,8 @@ const weir_expr *weir_node_cast(weir_compiler *compiler, const weir_expr *expr,
 void weir_cast_print(weir_text *out, const weir_type *type, const weir_value *value);
 /* Takes the leading parts of a timestamp alone too, such as 2018 or 2018-05-11T21. */
 bool weir_parse_partial_timestamp(weir_scratch *scratch, weir_bytes text, int64_t *time_ms);
-/* 1 for a start of "true" or "yes", 0 for a start of "false" or "no", else -1. */
+/* 1 for "1" or a start of "true" or "yes", 0 for "0" or a start of "false" or "no", else -1. */
 int weir_parse_truth(weir_bytes text);
-
-/* Drops the fraction, and stops at `largest` and at its negative less one. NaN gives 0. */
-int64_t weir_saturate(double number, int64_t largest);
 
 /* The DECIMAL that holds every value of an INT, a BIGINT or a DECIMAL. */
 const weir_type *weir_as_decimal(const weir_type *type);

@@ -60,10 +60,12 @@ static const weir_expr *fold(weir_compiler *compiler, weir_expr *node) {
     weir_eval eval = {0};
     weir_value value = weir_expr_value(node, &eval);
     const weir_expr *folded = node;
-    if (eval.no_memory)
+    if (eval.failure == WEIR_NO_MEMORY)
         folded = weir_diag_no_memory(compiler->diag);
-    else if (eval.warned)
-        weir_diag_warn(compiler->diag, node->ast->span, "this always gives null: %s", eval.warning);
+    else if (eval.failure != WEIR_OK)
+        weir_diag_warn(compiler->diag, node->ast->span, "this always %s: %s",
+                       eval.failure == WEIR_FAILED ? "gives null" : "rejects its record",
+                       eval.cause);
     else if (value.is_null || !weir_kind_is_variable(node->type->kind) ||
              value.bytes.size <= FOLDED_SIZE_LIMIT)
         folded = make_constant(compiler, node, value);

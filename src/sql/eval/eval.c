@@ -31,12 +31,26 @@ weir_memo *weir_eval_memo(weir_eval *eval, const weir_expr *owner, weir_bytes ke
     return NULL;
 }
 
+static int gravity(weir_status failure) {
+    if (failure == WEIR_OK) return 0;
+    return failure == WEIR_FAILED ? 1 : failure == WEIR_NO_MEMORY ? 3 : 2;
+}
+
 static void note_failure(weir_eval *eval) {
-    eval->no_memory |= eval->scratch.status == WEIR_NO_MEMORY;
-    if (!eval->warned)
-        (void)snprintf(eval->warning, sizeof eval->warning, "%s", eval->scratch.message);
-    eval->warned = true;
+    if (gravity(eval->scratch.status) > gravity(eval->failure)) {
+        eval->failure = eval->scratch.status;
+        (void)snprintf(eval->cause, sizeof eval->cause, "%s", eval->scratch.message);
+    }
     eval->scratch.status = WEIR_OK;
+}
+
+void weir_eval_report(const weir_eval *eval, weir_buf *out) {
+    if (eval->failure == WEIR_FAILED)
+        weir_buf_warn(out, eval->cause);
+    else if (eval->failure == WEIR_TOO_LARGE)
+        weir_buf_reject(out, WEIR_REASON_TOO_LARGE, eval->cause);
+    else
+        weir_buf_fail(out, eval->cause);
 }
 
 static inline void run_or_null(const weir_expr *expr, weir_eval *eval, weir_value *out) {

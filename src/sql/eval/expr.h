@@ -56,9 +56,11 @@ typedef struct weir_eval {
     weir_input inputs[WEIR_EVAL_INPUTS];
     int64_t offset; /* of the record: it orders values when sessions merge, in LATEST_BY_OFFSET */
     weir_scratch scratch;
-    bool warned;    /* an expression failed and gave null; `warning` says why */
-    bool no_memory; /* the record must fail */
-    char warning[320];
+    /* The worst failure of an expression so far, as a scratch's status, and its message. Bad data
+     * has no value, so WEIR_FAILED only makes the expression null. After any other failure a null
+     * would stand in for a real value, so the record must not go on. */
+    weir_status failure;
+    char cause[320];
     struct weir_memo *memos; /* what calls keep from one record to the next */
 } weir_eval;
 
@@ -66,13 +68,16 @@ void weir_eval_release(weir_eval *eval);
 
 static inline void weir_eval_begin(weir_eval *eval) {
     weir_scratch_reset(&eval->scratch);
-    eval->warned = eval->no_memory = false;
+    eval->failure = WEIR_OK;
 }
 
-/* Passes a warning on to `out`, and returns the status for the callback. */
+void weir_eval_report(const weir_eval *eval, weir_buf *out);
+
+/* Passes a failure on to `out`, as a warning or a reject, and returns the status for the callback.
+ */
 static inline weir_status weir_eval_end(const weir_eval *eval, weir_buf *out) {
-    if (eval->no_memory) return WEIR_NO_MEMORY;
-    if (eval->warned) weir_buf_warn(out, eval->warning);
+    if (eval->failure == WEIR_NO_MEMORY) return WEIR_NO_MEMORY;
+    if (eval->failure != WEIR_OK) weir_eval_report(eval, out);
     return weir_buf_status(out);
 }
 
@@ -95,6 +100,10 @@ const weir_aggregates *weir_aggregates_compile(weir_compiler *compiler,
                                                const weir_ast *const *calls, size_t count,
                                                bool subtracts);
 const weir_type *weir_aggregates_type(const weir_aggregates *aggregates, size_t index);
+/* How many sets they need beside their state. */
+size_t weir_aggregates_set_count(const weir_aggregates *aggregates);
+/* True if their state grows with its records, and can be kept in pieces. */
+bool weir_aggregates_grow(const weir_aggregates *aggregates);
 
 /* These edit `state` in place, and set a failure on it. Arguments read `eval`'s inputs. */
 weir_status weir_aggregates_initial(const weir_aggregates *aggregates, weir_buf *state);
@@ -105,6 +114,11 @@ weir_status weir_aggregates_subtract(const weir_aggregates *aggregates, weir_eva
 /* `other` is the state of the later session. */
 weir_status weir_aggregates_merge(const weir_aggregates *aggregates, weir_eval *eval,
                                   weir_bytes other, weir_buf *state);
+/* As the callbacks of these names in weir_aggregate_options. */
+weir_status weir_aggregates_set_aside(const weir_aggregates *aggregates, weir_eval *eval,
+                                      weir_buf *state);
+weir_status weir_aggregates_gather(const weir_aggregates *aggregates, weir_eval *eval,
+                                   weir_bytes pieces, weir_buf *state);
 /* One value per call, for an input's `values`; they may point into `state`. NULL on failure, with
  * the cause in `eval->scratch`. */
 const weir_value *weir_aggregates_results(const weir_aggregates *aggregates, weir_eval *eval,

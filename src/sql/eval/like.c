@@ -46,7 +46,7 @@ static bool like(weir_scratch *scratch, weir_bytes text, weir_bytes pattern, wei
             piece = retry_piece;
         }
     }
-    return weir_scratch_fail(scratch, "LIKE takes too many steps on this text");
+    return weir_scratch_reject(scratch, "LIKE takes too many steps on this text");
 }
 
 static bool run_like(const weir_expr *expr, weir_eval *eval, weir_value *out) {

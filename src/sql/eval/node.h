@@ -83,8 +83,9 @@ const weir_expr *weir_compile_subscript(weir_compiler *compiler, weir_expr *node
 const weir_expr *weir_compile_field(weir_compiler *compiler, weir_expr *node);
 const weir_expr *weir_compile_call(weir_compiler *compiler, weir_expr *node);
 
-/* The smallest integer stays as it is. */
-void weir_negate(int32_t kind, weir_value *number);
+/* Rejects the record, because a result lies outside the range of this kind of number. */
+bool weir_overflow(weir_scratch *scratch, int32_t kind) __attribute__((cold));
+bool weir_negate(weir_scratch *scratch, int32_t kind, weir_value *number);
 
 /* Converts operands so that weir_operands_order can take any two. With `ordered`, it refuses types
  * that have only equality. */

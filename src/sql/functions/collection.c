@@ -144,7 +144,7 @@ static bool series(const weir_call *call, weir_value *out) {
     if (!step || (distance && (distance < 0) != (step < 0)))
         return weir_scratch_fail(call->scratch, "the step does not lead from the start to the end");
     if (distance / step >= SERIES_LIMIT)
-        return weir_scratch_fail(call->scratch, "a series may have %d items", SERIES_LIMIT);
+        return weir_scratch_reject(call->scratch, "a series may have %d items", SERIES_LIMIT);
     size_t count = (size_t)(distance / step) + 1;
     weir_value *values = weir_values_new(call->scratch, count);
     if (!values) return false;

@@ -1,5 +1,8 @@
 /* Aggregate functions. A query's state is a version byte, then for each call a u32 size and that
- * many bytes, its part. */
+ * many bytes, its part.
+ *   F1. `add` fails if the result would not fit its type, so the record is rejected and the group
+ *       stays as it was. `subtract` never fails for that, since the row has left: the state stays
+ *       exact, and `result` fails until it fits again. */
 #ifndef WEIR_SQL_FUNCTIONS_FOLD_H
 #define WEIR_SQL_FUNCTIONS_FOLD_H
 #include "sql/functions/function.h"
@@ -11,16 +14,33 @@ typedef struct weir_part {
     uint8_t *data; /* not aligned */
     size_t size;
     weir_buf *state;
+    bool has_pieces; /* what it collected earlier has been set aside */
 } weir_part;
 
 /* These are false on failure, with the cause in `part->eval->scratch`. */
 typedef struct weir_fold {
-    size_t fixed_size; /* a part starts as this many zeros; if any, it keeps that size */
+    size_t least_size; /* a part starts as this many zeros */
+    bool has_set;      /* one of the aggregate's sets, whose number is the call's `index` */
     bool (*add)(weir_part *part, const weir_value *args);
     bool (*subtract)(weir_part *part, const weir_value *args); /* optional */
     bool (*merge)(weir_part *part, weir_bytes other);
     bool (*result)(const weir_expr *call, weir_scratch *scratch, weir_bytes part, weir_value *out);
+    /* For a part that grows with its records, and may be emptied and kept in pieces. It replaces
+     * the part with what `pieces`, oldest first, come to. */
+    bool (*gather)(weir_part *part, const weir_bytes *pieces, size_t count);
 } weir_fold;
+
+static inline const weir_fold *weir_fold_of(const weir_expr *call) {
+    return ((const weir_function *)call->data)->fold;
+}
+
+static inline int weir_variant_of(const weir_expr *call) {
+    return ((const weir_function *)call->data)->variant;
+}
+
+/* The `result` of a part that starts with a BIGINT. */
+bool weir_count_result(const weir_expr *call, weir_scratch *scratch, weir_bytes part,
+                       weir_value *out);
 
 /* Replaces `removed` bytes at `at` with `added` for the caller to fill, which it returns. */
 uint8_t *weir_part_splice(weir_part *part, size_t at, size_t removed, size_t added);

@@ -6,13 +6,13 @@
 static bool absolute(const weir_call *call, weir_value *out) {
     const weir_type *type = call->expr->type;
     *out = call->args[0];
-    if (weir_value_compare(type, out, &(weir_value){.decimal = 0}) < 0)
-        weir_negate(type->kind, out);
-    return true;
+    return weir_value_compare(type, out, &(weir_value){.decimal = 0}) >= 0 ||
+           weir_negate(call->scratch, type->kind, out);
 }
 
 static bool sign(const weir_call *call, weir_value *out) {
     double number = call->args[0].real;
+    if (isnan(number)) return weir_scratch_fail(call->scratch, "NaN has no sign");
     return weir_give(out, weir_integer_value((number > 0) - (number < 0)));
 }
 
@@ -28,9 +28,13 @@ static double compute(int which, double a, double b) {
     }
 }
 
+/* An infinity is a true result only of an infinite argument, or at a zero as in LN(0). */
 static bool real_function(const weir_call *call, weir_value *out) {
-    return weir_give(out, weir_real_value(compute(call->variant, call->args[0].real,
-                                                  call->args[call->count - 1].real)));
+    double a = call->args[0].real;
+    double b = call->args[call->count - 1].real;
+    *out = weir_real_value(compute(call->variant, a, b));
+    return !isinf(out->real) || isinf(a) || isinf(b) || a == 0 || b == 0 ||
+           weir_overflow(call->scratch, WEIR_TYPE_DOUBLE);
 }
 
 /* ROUND takes a half towards the larger number. */
@@ -48,8 +52,7 @@ static bool round_decimal(const weir_call *call, weir_value *out) {
     return (weir_decimal_shift(*number, places - scale, rounding_for(call, *number < 0), number) &&
             weir_decimal_shift(*number, call->expr->type->scale - places, WEIR_ROUND_EXACT,
                                number)) ||
-           weir_scratch_fail(call->scratch, "the result needs more than %d digits",
-                             WEIR_DECIMAL_DIGITS);
+           weir_overflow(call->scratch, WEIR_TYPE_DECIMAL);
 }
 
 static bool bind_whole(weir_compiler *compiler, weir_expr *node, const weir_expr *const *given) {
@@ -67,10 +70,10 @@ static bool round_whole(const weir_call *call, weir_value *out) {
     switch (call->variant) {
     case WEIR_ROUND_FLOOR: out->real = below; break;
     case WEIR_ROUND_CEILING: out->real = ceil(number); break;
-    case WEIR_ROUND_DOWN: out->integer = weir_saturate(number, INT64_MAX); break;
-    default: out->integer = weir_saturate(below + (number - below >= 0.5), INT64_MAX);
+    case WEIR_ROUND_DOWN: break;
+    default: out->real = below + (number - below >= 0.5);
     }
-    return true;
+    return weir_cast(call->scratch, weir_call_type(call, 0), call->expr->type, out);
 }
 
 /* It rounds the digits that print the number, so that 1.005 goes up to 1.01. */
@@ -79,18 +82,18 @@ static bool round_real(const weir_call *call, weir_value *out) {
     double number = call->args[0].real;
     int64_t places =
         call->args[1].integer < -FARTHEST_PLACE ? -FARTHEST_PLACE : call->args[1].integer;
-    if (!isfinite(number)) return weir_scratch_fail(call->scratch, "the number is not finite");
     weir_type type = {
         .kind = WEIR_TYPE_DECIMAL, .precision = WEIR_DECIMAL_DIGITS, .scale = (int32_t)places};
     weir_decimal digits = 0;
     *out = call->args[0];
     if (!weir_decimal_from_double(number, &type, rounding_for(call, number < 0), &digits))
-        return true; /* it has no digits that far down */
+        return true; /* it is not finite, or has no digits that far down */
     char text[2 * WEIR_PRINT_SIZE];
     size_t size = weir_print_decimal(text, digits, 0);
     text[size++] = 'E';
     size += weir_print_integer(text + size, -places);
-    return weir_parse_double(weir_view(text, size), &out->real);
+    return (weir_parse_double(weir_view(text, size), &out->real) && isfinite(out->real)) ||
+           weir_overflow(call->scratch, WEIR_TYPE_DOUBLE);
 }
 
 #define TO_WHOLE(name, rounding, text)                                                             \

@@ -6,7 +6,7 @@
 static bool give_time(const weir_call *call, weir_decimal number, weir_value *out) {
     *out = weir_integer_value((int64_t)number);
     return (out->integer == number && weir_integer_fits(call->expr->type->kind, out->integer)) ||
-           weir_scratch_fail(call->scratch, "the result is out of range");
+           weir_scratch_reject(call->scratch, "the result is out of range");
 }
 
 static bool relabel(const weir_call *call, weir_value *out) {

@@ -73,7 +73,7 @@ static bool take_result(const weir_call *call, const weir_scalar *result, const 
     if (!weir_kind_is_variable(kind)) {
         *out = weir_integer_value(result->integer);
         return weir_integer_fits(kind, result->integer) ||
-               weir_scratch_fail(call->scratch, "the result is out of range");
+               weir_scratch_reject(call->scratch, "the result is out of range");
     }
     weir_bytes bytes =
         result->bytes.data ? result->bytes : weir_view(weir_buf_data(buf), weir_buf_size(buf));

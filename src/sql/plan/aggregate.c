@@ -136,6 +136,7 @@ static void fold(weir_query_plan *q, weir_plan_step *step, const weir_flow *grou
         calls[i] = weir_query_lower(q, step, grouped, q->calls[i]);
     step->value_type = grouped->step->shape.row;
     step->shape.aggregates = compile_calls(q, calls);
+    step->aggregate.set_count = weir_aggregates_set_count(step->shape.aggregates);
     for (size_t i = 0; i < q->call_count; i++) {
         results[i] = (weir_field){.name = weir_ast_text(q->cx, q->calls[i]),
                                   .type = weir_aggregates_type(step->shape.aggregates, i)};

@@ -83,8 +83,8 @@ static weir_value evaluate(weir_planner *p, weir_eval *eval, const weir_ast *ast
     refuse_columns(p, ast);
     const weir_expr *expr = weir_must(p->cx, weir_expr_compile_as(&p->compiler, ast, type));
     weir_value value = weir_expr_value(expr, eval);
-    if (eval->no_memory) weir_stop(p->cx);
-    if (eval->warned) weir_refuse(p->cx, ast->span, NULL, "%s", eval->warning);
+    if (eval->failure == WEIR_NO_MEMORY) weir_stop(p->cx);
+    if (eval->failure != WEIR_OK) weir_refuse(p->cx, ast->span, NULL, "%s", eval->cause);
     return value;
 }
 

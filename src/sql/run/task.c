@@ -194,6 +194,7 @@ weir_status weir_run_explode(void *state, const weir_record *record, weir_draft 
                                                          : weir_null_value();
         if (step->key) TRY(write_key(task, record, out->key, out->value));
         TRY(weir_expr_project(step->value_type, step->values, &task->eval, out->value));
+        TRY(weir_eval_end(&task->eval, out->value));
         TRY(weir_draft_emit(out));
     }
     return weir_eval_end(&task->eval, out->value);
@@ -281,4 +282,18 @@ weir_status weir_run_merge(void *state, const weir_record *record, weir_buf *agg
     weir_eval_begin(&task->eval);
     TRY(weir_aggregates_merge(task->step->shape.aggregates, &task->eval, record->value, aggregate));
     return weir_eval_end(&task->eval, aggregate);
+}
+
+weir_status weir_run_set_aside(void *state, const weir_record *record, weir_buf *aggregate) {
+    (void)record;
+    weir_plan_task *task = state;
+    weir_eval_begin(&task->eval);
+    return weir_aggregates_set_aside(task->step->shape.aggregates, &task->eval, aggregate);
+}
+
+weir_status weir_run_gather(void *state, const weir_record *record, weir_buf *aggregate) {
+    weir_plan_task *task = state;
+    weir_eval_begin(&task->eval);
+    return weir_aggregates_gather(task->step->shape.aggregates, &task->eval, record->value,
+                                  aggregate);
 }

@@ -40,6 +40,8 @@ weir_status weir_run_initial(void *state, const weir_record *record, weir_buf *a
 weir_status weir_run_add(void *state, const weir_record *record, weir_buf *aggregate);
 weir_status weir_run_subtract(void *state, const weir_record *record, weir_buf *aggregate);
 weir_status weir_run_merge(void *state, const weir_record *record, weir_buf *aggregate);
+weir_status weir_run_set_aside(void *state, const weir_record *record, weir_buf *aggregate);
+weir_status weir_run_gather(void *state, const weir_record *record, weir_buf *aggregate);
 
 /* Shows what the step sent, with its key and value as JSON. */
 weir_status weir_run_render(void *user, const weir_record *record, weir_draft *out);

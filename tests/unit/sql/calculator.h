@@ -87,8 +87,10 @@ static inline const char *calculator_failure(calculator *calc, const char *when,
 /* The value as a file has it in JSON, after its type if `typed`. */
 static inline const char *calculator_show(calculator *calc, const weir_type *type, weir_value value,
                                           bool typed) {
-    if (calc->eval.warned)
-        return calculator_failure(calc, value.is_null ? "null" : "partly", calc->eval.warning);
+    if (calc->eval.failure == WEIR_FAILED)
+        return calculator_failure(calc, value.is_null ? "null" : "partly", calc->eval.cause);
+    if (calc->eval.failure != WEIR_OK)
+        return calculator_failure(calc, "rejected", calc->eval.cause);
     weir_text text = weir_text_on(&calc->eval.scratch);
     if (typed) weir_type_print(&text, type);
     if (typed) weir_text_add_byte(&text, ' ');

@@ -15,7 +15,7 @@ TEST(numbers) {
           {"0.50000000000000000000000000000000 * 0.25000000000000000000000000000000",
            "0.12500000000000000000000000000000"},
           {"-0.50000000000000000000000000000000000001 * 0.5",
-           "-0.25000000000000000000000000000000000001"},
+           "!rejected: a DECIMAL product needs more than 38 digits after its point"},
           {"CAST('" NINES "' AS DECIMAL(38, 0)) / 0.001", "!more than 38 digits"},
           {"ROUND(CAST('" NINES "' AS DECIMAL(38, 0)), -1)", "!more than 38 digits"});
 }
@@ -52,7 +52,7 @@ TEST(a_value_may_take_64_mib) {
     row[weir_type_find(calc.columns, "S")] = text;
     calc.eval.inputs[0] = (weir_input){.values = row};
     assert_true(weir_expr_value(expr, &calc.eval).is_null);
-    assert_non_null(strstr(calc.eval.warning, "64 MiB"));
+    assert_non_null(strstr(calc.eval.cause, "64 MiB"));
 }
 
 /* Gives whatever it is told to, valid or not. */
@@ -79,7 +79,7 @@ TEST(a_programs_function_cannot_break_its_type) {
                      WEIR_OK);
     assert_int_equal(add_echo(functions, "other", NULL, WEIR_TYPE_INT), WEIR_INVALID);
     calc.compiler.functions = functions;
-    CHECK(value, {"narrow(i)", "7"}, {"narrow(l)", "!null: NARROW: the result is out of range"},
+    CHECK(value, {"narrow(i)", "7"}, {"narrow(l)", "!rejected: NARROW: the result is out of range"},
           {"words(TO_BYTES(s, 'utf8'))", "'Weir'"},
           {"words(raw)", "!null: WORDS: the result is not valid UTF-8"});
     calc.compiler.functions = NULL;

@@ -19,14 +19,14 @@ static const char *inserted(const char *sql) {
     return calculator_show(&calc, weir_expr_type(expr), weir_expr_value(expr, &calc.eval), false);
 }
 
-TEST(integers_wrap_and_doubles_do_not_fail) {
+TEST(integers_never_wrap) {
     CHECK(typed, {"i / 2", "INTEGER 3"}, {"-i % 4", "INTEGER -3"}, {"i * l", "BIGINT 70000000000"},
-          {"2147483647 + i", "INTEGER -2147483642"},
-          {"-9223372036854775808 / (6 - i)", "BIGINT -9223372036854775808"},
-          {"-9223372036854775808 % (6 - i)", "BIGINT 0"},
-          {"-(-2147483641 - i)", "INTEGER -2147483648"}, {"i / 0", "!null: division by zero"},
-          {"d / 0", "DOUBLE 'Infinity'"}, {"d % 2 + n", "DOUBLE 13.0"},
-          {"a[2] + 1", "INTEGER null"}, {"s + '!' + CAST(NULL AS STRING)", "STRING 'Weir!null'"},
+          {"2147483647 + i", "!rejected: the result is out of range for INTEGER"},
+          {"-9223372036854775808 / (6 - i)", "!rejected: the result is out of range for BIGINT"},
+          {"-9223372036854775808 % (6 - i)", "BIGINT 0"}, {"-(-2147483641 - i)", "!rejected"},
+          {"i / 0", "!null: division by zero"}, {"d / 0", "DOUBLE 'Infinity'"},
+          {"d % 2 + n", "DOUBLE 13.0"}, {"a[2] + 1", "INTEGER null"},
+          {"s + '!' + CAST(NULL AS STRING)", "STRING 'Weir!null'"},
           {"s + 1", "!unsupported arithmetic types: STRING and INTEGER"},
           {"ts - 1", "!TIMESTAMPADD"}, {"-s", "!a sign needs a number"});
 }
@@ -37,7 +37,7 @@ TEST(decimals_follow_the_rules_of_precision_and_scale) {
           {"10.25 % 1.5", "DECIMAL(3, 2) 1.25"}, {"n / 0", "!null: division by zero"},
           {"n % 0.0", "!null: division by zero"},
           {"n / (n - 9.5)", "DECIMAL(62, 24) 4.166666666666666666666667"},
-          {"n * l * l * l * l", "!null: a DECIMAL result needs more than 38 digits"},
+          {"n * l * l * l * l", "!rejected: a DECIMAL result needs more than 38 digits"},
           {"123456789012345678901234567890123456789.", "!a DECIMAL may have 38 digits"});
 }
 
@@ -82,7 +82,7 @@ TEST(like_matches_whole_texts) {
           {"'5%' LIKE '_!%' ESCAPE '!' AND 'a!' LIKE 'a!!' ESCAPE '!'", "true"},
           {"'55' LIKE '_!%' ESCAPE '!'", "false"},
           {"RPAD('', 60000, 'a') LIKE '%' + RPAD('', 30000, 'a') + 'b'",
-           "!null: LIKE takes too many steps"},
+           "!rejected: LIKE takes too many steps"},
           {"i LIKE '7'", "!LIKE needs a STRING"});
 }
 
@@ -95,21 +95,21 @@ TEST(case_runs_only_its_branch) {
           {"CASE WHEN b THEN NULL END", "!NULL type"});
 }
 
-TEST(casts_do_what_java_does) {
-    CHECK(value, {"CAST(l AS INT)", "1410065408"}, {"CAST(1E30 AS INT)", "2147483647"},
-          {"CAST(-1E30 AS BIGINT)", "-9223372036854775808"}, {"CAST(d / 0 * 0 AS INT)", "0"},
-          {"CAST(-n AS INT)", "-12"}, {"CAST(1.005E0 AS DECIMAL(3, 2))", "1.01"},
-          {"CAST(n AS DECIMAL(2, 0))", "13"},
-          {"CAST(n AS DECIMAL(2, 1))", "!null: 12.5000 does not fit DECIMAL(2, 1)"},
+TEST(casts_give_the_value_or_say_why_not) {
+    CHECK(value, {"CAST(l AS INT)", "!rejected: 10000000000 does not fit INTEGER"},
+          {"CAST(1E30 AS INT)", "!rejected"}, {"CAST(-1E30 AS BIGINT)", "!rejected"},
+          {"CAST(d / 0 * 0 AS INT)", "!rejected: NaN"}, {"CAST(-n AS INT)", "-12"},
+          {"CAST(1.005E0 AS DECIMAL(3, 2))", "1.01"}, {"CAST(n AS DECIMAL(2, 0))", "13"},
+          {"CAST(n AS DECIMAL(2, 1))", "!rejected: 12.5000 does not fit DECIMAL(2, 1)"},
           {"CAST(' 42 ' AS INT)", "42"},
           {"CAST('4.2' AS INT)", "!null: \"4.2\" is not a valid INTEGER"},
-          {"CAST('Y' AS BOOLEAN) AND NOT CAST('1' AS BOOLEAN)", "true"},
+          {"CAST('Y' AS BOOLEAN) AND CAST('1' AS BOOLEAN)", "true"},
           {"CAST('2024-02' AS DATE)", "'2024-02-01'"},
           {"CAST('2024-02-29T10' AS TIMESTAMP)", "'2024-02-29T10:00:00.000Z'"},
           {"CAST('2024-2' AS TIMESTAMP)", "!null"},
           {"CAST(FROM_UNIXTIME(-1) AS DATE)", "'1969-12-31'"}, {"CAST(ts AS TIME) = clock", "true"},
           {"CAST(ARRAY[ts] AS STRING) + CAST(clock AS STRING)",
-           "'[2024-02-29T12:34:56.789]12:34:56'"},
+           "'[2024-02-29T12:34:56.789]12:34:56.789'"},
           {"CAST(m AS STRING) + CAST(a AS STRING)", "'{k=Struct{X=1.0}}[3, null, 1, 3]'"},
           {"CAST(p AS STRUCT<tags STRING, y INT>)", "{'TAGS':'[t]','Y':null}"},
           {"CAST(MAP('10' := 1, '9' := 2) AS MAP<INT, DOUBLE>)", "{'9':2.0,'10':1.0}"},
@@ -159,14 +159,14 @@ TEST(a_short_text_cannot_cost_much_to_compile) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(integers_wrap_and_doubles_do_not_fail),
+        cmocka_unit_test(integers_never_wrap),
         cmocka_unit_test(decimals_follow_the_rules_of_precision_and_scale),
         cmocka_unit_test(comparisons_with_null_are_false),
         cmocka_unit_test(comparisons_cross_types),
         cmocka_unit_test(in_brings_its_list_to_one_type),
         cmocka_unit_test(like_matches_whole_texts),
         cmocka_unit_test(case_runs_only_its_branch),
-        cmocka_unit_test(casts_do_what_java_does),
+        cmocka_unit_test(casts_give_the_value_or_say_why_not),
         cmocka_unit_test(nested_values_are_made_and_read),
         cmocka_unit_test(inserted_values_are_widened_but_never_cut),
         cmocka_unit_test(a_short_text_cannot_cost_much_to_compile)};

@@ -70,7 +70,7 @@ TEST(strings) {
            "[5,2,0]"},
           {"ARRAY[LPAD(s, 7, 'éx'), RPAD(s, 2, 'x'), RPAD(s, 9, ''), LPAD(s, -1, 'x')]",
            "['éxéWeir','We',null,null]"},
-          {"LPAD(s, 2000000000, 'x')", "!null: LPAD: a value may take 64 MiB"},
+          {"LPAD(s, 2000000000, 'x')", "!rejected: LPAD: a value may take 64 MiB"},
           {"ARRAY[REPLACE('aaa', 'aa', 'b'), REPLACE('é!', '', '-'), REPLACE('', '', '-')]",
            "['ba','-é-!-','-']"},
           {"ARRAY[SPLIT(',a,,', ','), SPLIT('é!', ''), SPLIT('', ',')]",

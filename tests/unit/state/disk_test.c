@@ -121,10 +121,10 @@ static void a_folder_has_one_holder_and_keeps_its_uuid(void **in) {
 static void a_later_format_is_refused(void **in) {
     fixture *f = *in;
     test_worker_close(&f->w);
-    do_harm(f, (harm){.pattern = "weir.id", .text = "weir state 2"});
+    do_harm(f, (harm){.pattern = "weir.id", .text = "weir state 3"});
     weir_error *error = NULL;
     assert_int_equal(test_worker_open(&f->w, &error), WEIR_INCOMPATIBLE);
-    assert_mentions(error, "has format 2");
+    assert_mentions(error, "has format 3");
     weir_error_free(error);
 }
 

@@ -92,7 +92,7 @@ static void blocks_have_a_stable_format(void **fixture) {
     assert_block(w, 0, BYTES("\12\0\0\0\0\0\0\0\5k\2v"));
     assert_int_equal(w->log.messages[0].key.size, 26);
     assert_memory_equal(w->log.messages[0].key.data,
-                        "\1\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\xc5\xe5\xac\x38\x9c\xe3\x20\x2a", 26);
+                        "\2\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\x57\x8b\x47\x5a\x56\x12\x76\x93", 26);
 }
 
 /* The rig checks each message against the limit. */
@@ -137,7 +137,7 @@ static void assert_block_refused(test_worker *w, uint8_t kind, weir_bytes block)
 
 static void strange_messages_are_refused(void **fixture) {
     test_worker *w = *fixture;
-    assert_refused(w, BYTES("\2\0k"), BYTES("v"), WEIR_INCOMPATIBLE);
+    assert_refused(w, BYTES("\3\0k"), BYTES("v"), WEIR_INCOMPATIBLE);
     assert_refused(w, WEIR_NULL, BYTES("v"), WEIR_CORRUPT);
     assert_refused(w, BYTES("\1"), BYTES("v"), WEIR_CORRUPT);
     assert_block_refused(w, WINDOWS + 1, BYTES("\2k\2v"));
