@@ -209,6 +209,8 @@ static weir_status prepare(job *j, weir_error **error) {
     j->is_live = weir_feed_is_live(&j->input);
     run->outputs.changes = run->outputs.changes || j->is_live;
     WEIR_PASS(weir_targets_open(&j->targets, run, &j->input, error));
+    for (size_t i = 0; i < j->targets.count; i++)
+        weir_output_stop_when(j->targets.items[i].output, weir_signal_caught);
     share_memory(j);
     j->input.user = j;
     j->input.log = weir_log_event;

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <time.h>
+#include <unistd.h>
 
 static atomic_int caught;
 static atomic_long caught_at_s;
@@ -13,12 +14,23 @@ static void end_by(int number) {
     (void)raise(number);
 }
 
+/* A signal interrupts a write to a full pipe only if that write has begun. So once a run is asked
+ * to stop, an alarm interrupts it every second, and no later write can block for good either. */
+static void on_alarm(int number) {
+    (void)number;
+    (void)alarm(1);
+}
+
 /* timeout(1) and some supervisors send one request twice, so only a later signal insists. */
 static void on_signal(int number) {
     struct timespec now = {0};
     (void)clock_gettime(CLOCK_MONOTONIC, &now);
     if (caught && now.tv_sec - caught_at_s > 1) end_by(number);
-    if (!caught) caught_at_s = now.tv_sec;
+    if (!caught) {
+        caught_at_s = now.tv_sec;
+        (void)sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
+        (void)alarm(1);
+    }
     caught = number;
     weir_app *app = stopped;
     if (app) weir_app_stop(app);

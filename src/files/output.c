@@ -5,18 +5,20 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
-enum { BUFFER_SIZE = 128 << 10, NAME_ATTEMPTS = 100 };
+enum { BUFFER_SIZE = 128 << 10, NAME_ATTEMPTS = 100, STOPPING_PATIENCE_MS = 100 };
 
 struct weir_output {
     const char *path;
     int stream; /* a pipe, a device or standard output; -1 for a file */
     int staged; /* the private copy, or -1 */
+    int (*is_stopping)(void);
     bool flowing;
     bool gzipped;
     z_stream deflater;
@@ -155,9 +157,30 @@ bool weir_output_is_file(const weir_output *output) {
     return output->stream < 0;
 }
 
+void weir_output_stop_when(weir_output *output, int (*is_stopping)(void)) {
+    output->is_stopping = is_stopping;
+}
+
+/* A signal that comes in the middle of a write only shortens it, so this asks before each write
+ * whether to go on. A pipe that is ready takes PIPE_BUF bytes without blocking. */
+static bool write_stream(const weir_output *output, weir_bytes bytes) {
+    struct pollfd stream = {output->stream, POLLOUT, 0};
+    for (bool has_begun = false; bytes.size > 0; has_begun = true) {
+        bool is_stopping = output->is_stopping && output->is_stopping();
+        if (is_stopping && (!has_begun || poll(&stream, 1, STOPPING_PATIENCE_MS) <= 0)) {
+            errno = EINTR;
+            return false;
+        }
+        ssize_t wrote = write(output->stream, bytes.data,
+                              is_stopping && bytes.size > PIPE_BUF ? PIPE_BUF : bytes.size);
+        if (wrote < 0 && (errno != EAGAIN || poll(&stream, 1, -1) < 0)) return false;
+        if (wrote > 0) bytes = weir_view_from(bytes, (size_t)wrote);
+    }
+    return true;
+}
+
 static weir_status emit(weir_output *output, weir_bytes bytes, weir_error **error) {
-    if (output->flowing)
-        return weir_write_all(output->stream, bytes) ? WEIR_OK : fail(output, error);
+    if (output->flowing) return write_stream(output, bytes) ? WEIR_OK : fail(output, error);
     if (output->staged < 0) WEIR_PASS(weir_temp_open(&output->staged, error));
     if (weir_write_all(output->staged, bytes)) return WEIR_OK;
     return weir_output_is_file(output) ? fail(output, error) : weir_temp_fail(error);
@@ -222,7 +245,7 @@ weir_status weir_output_publish(weir_output *output, weir_error **error) {
         return WEIR_OK;
     }
     for (off_t at = 0;;) {
-        if (!weir_write_all(output->stream, weir_view(output->buffer, output->used)))
+        if (!write_stream(output, weir_view(output->buffer, output->used)))
             return fail(output, error);
         ssize_t got =
             output->staged < 0 ? 0 : pread(output->staged, output->buffer, BUFFER_SIZE, at);

@@ -18,6 +18,10 @@ void weir_output_free(weir_output *output);
 /* Whether it is a file that appears by rename. */
 bool weir_output_is_file(const weir_output *output);
 
+/* Once `is_stopping` gives nonzero, writing to a pipe or a device fails. A write that is under way
+ * is finished first, but only while its reader keeps reading. */
+void weir_output_stop_when(weir_output *output, int (*is_stopping)(void));
+
 weir_status weir_output_write(weir_output *output, weir_bytes bytes, weir_error **error);
 /* Passes on what a flowing output has buffered. */
 weir_status weir_output_flush(weir_output *output, weir_error **error);

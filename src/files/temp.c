@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -28,12 +27,10 @@ weir_status weir_temp_open(int *descriptor, weir_error **error) {
     return WEIR_OK;
 }
 
-/* A signal ends a write to a stalled pipe with EINTR, which lets Ctrl-C through. */
 bool weir_write_all(int descriptor, weir_bytes bytes) {
     while (bytes.size > 0) {
         ssize_t wrote = write(descriptor, bytes.data, bytes.size);
-        if (wrote < 0 && errno != EAGAIN) return false;
-        if (wrote < 0 && poll(&(struct pollfd){descriptor, POLLOUT, 0}, 1, -1) < 0) return false;
+        if (wrote < 0 && errno != EINTR) return false;
         if (wrote > 0) bytes = weir_view_from(bytes, (size_t)wrote);
     }
     return true;
