@@ -2,14 +2,16 @@
 #include "cli/inputs.h"
 #include "cli/log.h"
 #include "cli/summary.h"
+#include "files/clock.h"
 #include "files/profile.h"
+#include "sql/rows.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { AS_FITS, AS_STREAM, AS_TABLE, NAME_SIZE = 200 };
+enum { AS_FITS, AS_STREAM, AS_TABLE, NAME_SIZE = 200, HOUR_MS = 3600000 };
 
 static const weir_flag init_flags[] = {
     {"--as", "auto|stream|table", WEIR_FLAG_CHOICE, 0,
@@ -113,6 +115,8 @@ static void put_relation_name(weir_buf *out, const char *topic) {
 static void put_type(weir_buf *out, const weir_shape *owner) {
     int32_t kind = owner ? weir_shape_kind(owner) : WEIR_TYPE_STRING;
     weir_put_text(out, weir_kind_name(kind));
+    if (owner && kind == WEIR_TYPE_DECIMAL)
+        weir_put_format(out, "(%d, %d)", WEIR_DECIMAL_DIGITS, owner->scale);
     if (!owner || !weir_kind_is_nested(kind)) return;
     weir_put_text(out, "<");
     if (kind == WEIR_TYPE_ARRAY) put_type(out, owner->first);
@@ -136,14 +140,23 @@ static bool sounds_like_time(const char *name) {
             (strcasecmp(name + size - 3, "_ts") == 0 || strcasecmp(name + size - 3, "_at") == 0));
 }
 
+static weir_epoch unit_of(const weir_shape *time) {
+    return weir_shape_kind(time) == WEIR_TYPE_BIGINT ? weir_epoch_suggested(time->least)
+                                                     : WEIR_EPOCH_MILLIS;
+}
+
 /* A column of times that every row has, and that no row would be rejected for. */
 static const weir_shape *find_time(const weir_profile *profile) {
     for (const weir_shape *column = profile->row.first; column; column = column->next) {
         int32_t kind = weir_shape_kind(column);
         bool is_epoch = kind == WEIR_TYPE_BIGINT && sounds_like_time(column->name) &&
-                        column->least >= 100000000;
+                        column->least >= 100000000 &&
+                        unit_of(column) == weir_epoch_suggested(column->most);
         bool is_time = is_epoch || (kind == WEIR_TYPE_TIMESTAMP && column->least >= 0);
-        if (is_time && column->count == profile->rows - profile->bad_rows &&
+        int64_t latest_ms = 0;
+        bool is_past = is_time && weir_epoch_scale(unit_of(column), column->most, &latest_ms) &&
+                       latest_ms <= weir_wall_clock_ms() + HOUR_MS;
+        if (is_past && column->count == profile->rows - profile->bad_rows &&
             can_declare(column, &profile->row))
             return column;
     }
@@ -229,8 +242,6 @@ static void put_statement(weir_buf *out, const studied *file, bool is_table) {
                     weir_plural(profile->rows));
     if (profile->bad_rows)
         weir_put_format(out, ", %" PRId64 " of them unreadable", profile->bad_rows);
-    if (time && time->least < 10000000000 && weir_shape_kind(time) == WEIR_TYPE_BIGINT)
-        weir_put_text(out, ". Its times look like seconds: run with --epoch seconds");
     if (has_key(profile) && !is_table)
         weir_put_text(out, ". To look rows up by the first column, use --as table");
     weir_put_format(out, ".\nCREATE %s ", is_table ? "TABLE" : "STREAM");
@@ -244,6 +255,8 @@ static void put_statement(weir_buf *out, const studied *file, bool is_table) {
         weir_put_text(out, ", TIMESTAMP=");
         put_quoted(out, weir_buf_c_text(name), '\'');
     }
+    if (time && unit_of(time) != WEIR_EPOCH_MILLIS)
+        weir_put_format(out, ", TIMESTAMP_UNIT='%s'", weir_epoch_name(unit_of(time)));
     if (time && (!name || weir_buf_status(name) != WEIR_OK)) weir_buf_fail(out, "out of memory");
     weir_buf_free(name);
     weir_put_text(out, ");\n\n");
@@ -259,6 +272,11 @@ static weir_status study(studied *out, const char *path, const weir_dialect *dia
     weir_file_close(&file);
     WEIR_PASS(status);
     const weir_shape *row = &out->profile.row;
+    const char *fault = out->profile.first_fault;
+    if (*fault && out->profile.bad_rows == out->profile.rows)
+        return weir_files_fail(error, WEIR_CORRUPT, "every row of %s is bad. The first:\n%s",
+                               out->name, fault);
+    if (*fault) weir_say(WEIR_LOG_WARNING, "bad row", "%s", fault);
     for (const weir_shape *column = row->first; column; column = column->next) {
         if (can_declare(column, row)) return WEIR_OK;
     }

@@ -16,18 +16,17 @@ const weir_flag weir_input_flags[] = {
 
 #define FIELD(name) WEIR_FLAG_LIST, offsetof(weir_dialect_args, name)
 const weir_flag weir_dialect_flags[] = {
-    {"--in-format", "csv|json|dump", FIELD(formats),
-     "rows as CSV or JSON, or the output of kcat -J"},
-    {"--encoding", "NAME", FIELD(encodings), "such as windows-1251 or shift-jis"},
+    {"--in-format", "csv|json|dump", FIELD(formats), "rows as CSV or JSON, or a topic dump"},
+    {"--encoding", "NAME", FIELD(encodings), "if not UTF-8: such as windows-1252 or shift-jis"},
     {"--delimiter", "CHAR", FIELD(delimiters), "between cells: a character, or tab"},
     {"--decimal-mark", "point|comma", FIELD(decimal_marks),
      "whether 1,234 is 1234 (point) or 1.234 (comma)"},
     {"--date-order", "dmy|mdy|ymd", FIELD(date_orders),
      "whether 03/04/2026 is in April (dmy) or March (mdy)"},
     {"--epoch", "seconds|millis|micros|nanos|spreadsheet", FIELD(epochs),
-     "the unit of times that are numbers (default: millis)"},
+     "the unit of times that are numbers (default: TIMESTAMP_UNIT, or millis)"},
     {"--raw-csv", NULL, WEIR_FLAG_SWITCH, offsetof(weir_dialect_args, raw_csv),
-     "neither add nor remove the ' that keeps =text from being a formula"},
+     "write no ' to keep =text from being a formula"},
     {0}};
 
 /* ---- How to read ---- */
@@ -102,14 +101,14 @@ weir_status weir_dialect_resolve(const weir_dialect_args *args, const weir_sql *
     resolver r = {args, sql, source, error};
     const char *delimiter = NULL;
     int choice = 0;
-    *dialect = (weir_dialect){.raw_csv = args->raw_csv};
+    *dialect = (weir_dialect){0};
     WEIR_PASS(choice_of(&r, FORMAT, &choice));
     dialect->kind = (weir_file_kind)choice;
     WEIR_PASS(choice_of(&r, EPOCH, &choice));
-    dialect->epoch = (weir_epoch)choice;
+    dialect->conventions.epoch = (weir_epoch)choice;
     WEIR_PASS(choice_of(&r, DATE_ORDER, &choice));
-    dialect->date_order = (1 << choice) >> 1;
-    WEIR_PASS(choice_of(&r, DECIMAL_MARK, &dialect->decimal_mark));
+    dialect->conventions.date_order = (1 << choice) >> 1;
+    WEIR_PASS(choice_of(&r, DECIMAL_MARK, &dialect->conventions.decimal_mark));
     WEIR_PASS(value_of(&r, ENCODING, &dialect->encoding));
     if (dialect->encoding) WEIR_PASS(check_encoding(dialect->encoding, error));
     WEIR_PASS(value_of(&r, DELIMITER, &delimiter));

@@ -4,11 +4,12 @@
 #include "cli/run.h"
 #include "cli/signals.h"
 #include "cli/summary.h"
+#include "files/clock.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { POLL_MS = 250, THREAD_LIMIT = 1024, REPLICA_LIMIT = 32767 };
+enum { POLL_MS = 250, REVIEW_MS = 5000, THREAD_LIMIT = 1024, REPLICA_LIMIT = 32767 };
 
 typedef struct service {
     weir_run *run;
@@ -74,12 +75,15 @@ static void draw(const service *s, const weir_progress *progress, int64_t *read_
 
 static weir_status serve(const service *s, weir_error **error) {
     weir_progress progress = weir_progress_start(false);
-    if (!progress.is_shown) return weir_app_run(s->app, error);
     weir_status status = WEIR_OK;
     int64_t read_before = 0;
+    int64_t reviewed_ms = weir_wall_clock_ms();
     for (int32_t done = 0; status == WEIR_OK && !done;) {
-        status = weir_app_poll(s->app, POLL_MS, &done, error);
+        status = weir_app_poll(s->app, progress.is_shown ? POLL_MS : REVIEW_MS, &done, error);
         if (weir_progress_is_due(&progress)) draw(s, &progress, &read_before);
+        if (!done && weir_wall_clock_ms() - reviewed_ms < REVIEW_MS) continue;
+        weir_sql_review(s->run->sql, weir_log_event, NULL);
+        reviewed_ms = weir_wall_clock_ms();
     }
     weir_progress_clear();
     return status;

@@ -91,10 +91,9 @@ size_t weir_csv_width(const weir_csv *csv) {
     return width;
 }
 
-bool weir_csv_needs_guard(weir_bytes text) {
+static bool looks_like_formula(weir_bytes text) {
     if (text.size == 0 || *text.data > '@') return false;
     size_t at = 0;
-    while (at < text.size && text.data[at] == '\'') at++;
     while (at < text.size && (text.data[at] == ' ' || text.data[at] == '\n')) at++;
     if (at == text.size) return false;
     uint8_t first = text.data[at];
@@ -122,7 +121,7 @@ bool weir_csv_needs_quotes(weir_bytes text, uint8_t delimiter) {
 void weir_csv_put(weir_text *out, weir_bytes text, uint8_t delimiter, bool guard) {
     bool quoted = weir_csv_needs_quotes(text, delimiter);
     if (quoted) weir_text_add_byte(out, '"');
-    if (guard && weir_csv_needs_guard(text)) weir_text_add_byte(out, '\'');
+    if (guard && looks_like_formula(text)) weir_text_add_byte(out, '\'');
     for (const uint8_t *quote; quoted && (quote = memchr(text.data, '"', text.size)) != NULL;) {
         size_t size = (size_t)(quote - text.data) + 1;
         weir_text_add(out, text.data, size);

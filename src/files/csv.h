@@ -42,11 +42,8 @@ weir_bytes weir_csv_text(const weir_cell *cell, bool windows_lines, weir_scratch
 /* How many cells there are up to the last that is not blank. */
 size_t weir_csv_width(const weir_csv *csv);
 
-/* True if a spreadsheet would run this text as a formula, once any leading apostrophes were gone.
- * Writing adds an apostrophe to such text and reading takes one off, so the pair loses nothing. */
-bool weir_csv_needs_guard(weir_bytes text);
 /* True if the text would not read back the same without quotes. */
 bool weir_csv_needs_quotes(weir_bytes text, uint8_t delimiter);
-/* Adds one cell, with an apostrophe if it needs one and `guard` is set. */
+/* Adds one cell, and with `guard`, an apostrophe before text that a spreadsheet would run. */
 void weir_csv_put(weir_text *out, weir_bytes text, uint8_t delimiter, bool guard);
 #endif

@@ -1,9 +1,16 @@
 #include "files/dump.h"
 
 #include "format/convert.h"
-#include "format/json.h"
 
-/* kcat writes bytes as a string, but what it has deserialised as JSON. */
+static bool add_header(weir_scratch *scratch, weir_buf *headers, weir_bytes name,
+                       weir_bytes value) {
+    weir_status status = weir_headers_append(headers, &name, &value);
+    return status == WEIR_OK || weir_scratch_stop(scratch, status);
+}
+
+/* ---- kcat and rpk ---- */
+
+/* They write bytes as a string, but what they have deserialised as JSON. */
 static weir_bytes bytes_of(const weir_json *json) {
     return json && json->kind != WEIR_JSON_NULL ? json->text : (weir_bytes){0};
 }
@@ -16,43 +23,188 @@ static bool read_number(const weir_json *line, const char *name, int64_t most,
                              name);
 }
 
-/* Releases of kcat write an array of names and values in turn, or an object. */
+/* Releases of kcat write an array of names and values in turn, or an object. rpk writes an array of
+ * objects. */
 static bool read_headers(const weir_json *json, weir_scratch *scratch, weir_buf *headers) {
-    weir_buf_clear(headers);
     for (const weir_json *item = json ? json->first : NULL; item; item = item->next) {
-        weir_bytes name = item->name;
-        if (json->kind == WEIR_JSON_ARRAY) {
+        const weir_json *key = json->kind == WEIR_JSON_ARRAY ? weir_json_get(item, "key") : NULL;
+        weir_bytes name = key ? key->text : item->name;
+        if (json->kind == WEIR_JSON_ARRAY && !key) {
             if (item->kind != WEIR_JSON_STRING || !item->next)
                 return weir_scratch_fail(scratch, "\"headers\" must hold names and values in turn");
             name = item->text;
             item = item->next;
         }
-        weir_bytes value = bytes_of(item);
-        weir_status status = weir_headers_append(headers, &name, &value);
-        if (status != WEIR_OK) return weir_scratch_stop(scratch, status);
+        if (!add_header(scratch, headers, name,
+                        bytes_of(key ? weir_json_get(item, "value") : item)))
+            return false;
     }
     return true;
 }
 
-bool weir_dump_read(weir_bytes line, weir_scratch *scratch, weir_buf *headers, weir_record *record,
-                    weir_bytes *topic, size_t *failed_at) {
-    *failed_at = 0;
-    const weir_json *json = weir_json_parse_binary(scratch, line, failed_at);
+/* rpk writes the escape \ufffd for each byte that is not UTF-8, but never for that character. */
+static bool has_lost_bytes(const weir_json *json) {
+    if (!json || json->kind != WEIR_JSON_STRING || json->text.size + 2 == json->source.size)
+        return false;
+    for (size_t at = 0; at < json->source.size; at++) {
+        if (json->source.data[at] != '\\') continue;
+        if (weir_starts_with(weir_view_from(json->source, ++at), "ufffd")) return true;
+    }
+    return false;
+}
+
+static bool read_object(weir_bytes text, weir_scratch *scratch, weir_buf *headers,
+                        weir_record *record, weir_dump_notes *notes) {
+    const weir_json *json = weir_json_parse_binary(scratch, text, &notes->failed_at);
     if (!json) return false;
     int64_t partition = 0;
     int64_t offset = 0;
     if (!read_number(json, "partition", INT32_MAX, scratch, &partition)) return false;
     if (!read_number(json, "offset", INT64_MAX - 1, scratch, &offset)) return false;
-    const weir_json *payload = weir_json_get(json, "payload");
-    if (!payload) return weir_scratch_fail(scratch, "a record of a dump needs a \"payload\"");
+    const weir_json *key = weir_json_get(json, "key");
+    const weir_json *value = weir_json_get(json, "payload");
+    const weir_json *time = weir_json_get(json, value ? "ts" : "timestamp");
+    if (!value) { /* as from rpk, which leaves out a null value */
+        value = weir_json_get(json, "value");
+        if (!value && !time)
+            return weir_scratch_fail(scratch,
+                                     "a record of a dump needs a \"payload\" or a \"value\"");
+        if (has_lost_bytes(key) || has_lost_bytes(value))
+            return weir_scratch_fail(scratch, "rpk has replaced bytes that are not UTF-8; dump a "
+                                              "topic with binary keys or values with kcat -J");
+    }
     if (!read_headers(weir_json_get(json, "headers"), scratch, headers)) return false;
-    const weir_json *time = weir_json_get(json, "ts");
     if (!time || !weir_parse_integer(time->text, &record->timestamp_ms)) record->timestamp_ms = -1;
-    *topic = bytes_of(weir_json_get(json, "topic"));
+    notes->topic = bytes_of(weir_json_get(json, "topic"));
     record->partition = (int32_t)partition;
     record->offset = offset;
-    record->key = bytes_of(weir_json_get(json, "key"));
-    record->value = bytes_of(payload);
+    record->key = bytes_of(key);
+    record->value = bytes_of(value);
+    return true;
+}
+
+/* ---- The console consumer ---- */
+
+/* It prints these in this order, then headers, key and value, with one separator between all. */
+enum { CREATE_TIME, APPEND_TIME, NO_TIME, PARTITION, OFFSET, DELIVERY, EPOCH, LABEL_COUNT };
+static const char *const labels[LABEL_COUNT] = {"CreateTime:", "LogAppendTime:", "NO_TIMESTAMP",
+                                                "Partition:",  "Offset:",        "Delivery:",
+                                                "Epoch:"};
+
+static bool take(weir_bytes *line, const char *word) {
+    if (!weir_starts_with(*line, word)) return false;
+    *line = weir_view_from(*line, strlen(word));
+    return true;
+}
+
+/* Takes a label and its number, which is -1 if there is none. */
+static bool take_labelled(weir_bytes *line, int label, int64_t *number) {
+    weir_bytes rest = *line;
+    *number = -1;
+    if (!take(&rest, labels[label])) return false;
+    if (label != NO_TIME && !take(&rest, "NOT_PRESENT")) {
+        size_t size = weir_starts_with(rest, "-");
+        while (size < rest.size && weir_is_digit(rest.data[size])) size++;
+        if (!weir_parse_integer(weir_view(rest.data, size), number)) return false;
+        rest = weir_view_from(rest, size);
+    }
+    *line = rest;
+    return true;
+}
+
+bool weir_has_console_label(weir_bytes line) {
+    for (int label = 0; label <= OFFSET; label++)
+        if (take_labelled(&line, label, &(int64_t){0})) return true;
+    return false;
+}
+
+/* It is a tab, unless key.separator chose a mark, such as "|", "::" or " - ". */
+static weir_bytes separator_at(weir_bytes line) {
+    if (line.size == 0 || *line.data == '\t') return weir_view_of("\t");
+    size_t size = 0;
+    while (size < line.size && line.data[size] == ' ') size++;
+    if (size == line.size || line.data[size] == 0 || !strchr("|:,;=-#~^", line.data[size]))
+        return weir_view(line.data, size ? size : 1);
+    uint8_t mark = line.data[size++];
+    while (size < line.size && mark != '-' && line.data[size] == mark) size++;
+    size += size < line.size && line.data[size] == '>';
+    while (size < line.size && line.data[size] == ' ') size++;
+    return weir_view(line.data, size);
+}
+
+/* Takes the text before the separator. It has no data if there is no separator. */
+static weir_bytes take_part(weir_bytes *line, weir_bytes separator) {
+    const uint8_t *end = memmem(line->data, line->size, separator.data, separator.size);
+    if (!end) return (weir_bytes){0};
+    weir_bytes part = weir_between(line->data, end);
+    *line = weir_view_from(*line, part.size + separator.size);
+    return part;
+}
+
+static weir_bytes unless_null(weir_bytes text) {
+    return weir_view_equal(text, weir_view_of("null")) ? (weir_bytes){0} : text;
+}
+
+/* Headers are NAME:VALUE with commas between, and nothing is escaped. So a comma that no other name
+ * follows belongs to a value. */
+static bool split_headers(weir_bytes text, weir_scratch *scratch, weir_buf *headers) {
+    for (weir_bytes name; (name = take_part(&text, weir_view_of(":"))).data;) {
+        const uint8_t *comma = NULL;
+        const uint8_t *end = text.data + text.size;
+        const uint8_t *at = text.data;
+        for (; at < end && !(comma && *at == ':'); at++)
+            if (*at == ',') comma = at;
+        weir_bytes value = at < end ? weir_between(text.data, comma) : text;
+        if (!add_header(scratch, headers, name, unless_null(value))) return false;
+        text = weir_view_from(text, value.size + (at < end));
+    }
+    return true;
+}
+
+static bool read_console_line(weir_bytes line, weir_scratch *scratch, weir_buf *headers,
+                              weir_record *record, weir_dump_notes *notes) {
+    weir_bytes separator = {0};
+    notes->lacks_partition = notes->lacks_time = true;
+    record->timestamp_ms = -1;
+    for (int label = 0; label < LABEL_COUNT; label++) {
+        int64_t number = 0;
+        if (!take_labelled(&line, label, &number)) continue;
+        if (!separator.data) separator = separator_at(line);
+        weir_bytes before = take_part(&line, separator);
+        if (!before.data || before.size ||
+            (label == PARTITION && (number < 0 || number > INT32_MAX)))
+            return weir_scratch_fail(scratch, "the line is damaged or cut off after %s",
+                                     labels[label]);
+        if (label <= NO_TIME) record->timestamp_ms = number;
+        if (label <= NO_TIME) notes->lacks_time = false;
+        if (label == PARTITION) record->partition = (int32_t)number;
+        if (label == PARTITION) notes->lacks_partition = false;
+        if (label == OFFSET) record->offset = number;
+    }
+    bool is_labelled = separator.data != NULL;
+    if (!is_labelled) separator = weir_view_of("\t");
+    weir_bytes first = take_part(&line, separator);
+    if (!first.data && !is_labelled)
+        return weir_scratch_fail(scratch, "the console consumer starts no record like this; a "
+                                          "value of several lines needs kcat -J");
+    /* Headers need a key after them to be told from one, and a value may hold any mark but a tab.
+     */
+    bool has_headers = weir_view_equal(first, weir_view_of("NO_HEADERS")) ||
+                       (first.data && *separator.data == '\t' && !strchr("{[\"", *first.data) &&
+                        memchr(first.data, ':', first.size) && memchr(line.data, '\t', line.size));
+    if (has_headers && !split_headers(first, scratch, headers)) return false;
+    record->key = unless_null(has_headers ? take_part(&line, separator) : first);
+    record->value = unless_null(line);
+    return true;
+}
+
+bool weir_dump_read(weir_file_kind kind, weir_bytes text, weir_scratch *scratch, weir_buf *headers,
+                    weir_record *record, weir_dump_notes *notes) {
+    *notes = (weir_dump_notes){0};
+    weir_buf_clear(headers);
+    if (!(kind == WEIR_FILE_CONSOLE ? read_console_line : read_object)(text, scratch, headers,
+                                                                       record, notes))
+        return false;
     record->headers = weir_buf_size(headers) ? weir_buf_view(headers) : (weir_bytes){0};
     return true;
 }

@@ -2,6 +2,8 @@
 
 #include "files/guess.h"
 #include "format/convert.h"
+#include "format/json_read.h"
+#include "format/names.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -19,10 +21,8 @@ weir_status weir_fields_open(weir_fields *fields, weir_file *file,
     notation->type = options->type;
     if (!notation->columns) notation->columns = calloc(count + 1, sizeof *notation->columns);
     if (!notation->columns) return weir_files_no_memory(error);
-    for (size_t i = 0; i < count && !notation->surveying; i++) {
+    for (size_t i = 0; i < count && !notation->surveying; i++)
         notation->columns[i].is_unused = !options->wanted[i];
-        notation->columns[i].warned = notation->columns[i].has_epoch = false;
-    }
     return WEIR_OK;
 }
 
@@ -56,7 +56,7 @@ static size_t find_name(const weir_rows *rows, const char *name, int32_t *at) {
         for (size_t i = 0; i < rows->width; i++) {
             weir_bytes given = rows->names[i];
             if (exactly ? !weir_view_equal(given, weir_view_of(name))
-                        : !weir_view_is(weir_trim(given), name))
+                        : !weir_names_alike(weir_trim(given), weir_view_of(name)))
                 continue;
             *at = (int32_t)i;
             count++;
@@ -109,24 +109,24 @@ weir_status weir_fields_start(weir_fields *fields, weir_error **error) {
     fields->codec = weir_codec_new(&(weir_encoding){.format = weir_format_find("JSON"),
                                                     .columns = fields->options.type,
                                                     .wanted = fields->options.wanted,
-                                                    .for_files = true,
+                                                    .conventions = &notation->dialect.conventions,
+                                                    .key_columns = fields->options.keys,
                                                     .parse = weir_notation_parse,
                                                     .user = notation});
     return fields->codec ? WEIR_OK : weir_files_no_memory(error);
 }
 
-void weir_fields_review(const weir_fields *fields) {
-    const weir_type *declared = fields->options.declared;
-    for (size_t i = 0; fields->codec && !fields->rows.is_dump && i < declared->field_count; i++) {
-        if (weir_codec_saw(fields->codec, i)) continue;
-        weir_guess guess = {.wanted = weir_view_of(declared->fields[i].name)};
-        weir_bytes stray;
-        for (size_t j = 0; (stray = weir_codec_stray_name(fields->codec, j)).data; j++)
-            weir_guess_offer(&guess, stray);
-        weir_fields_warn(
-            fields, "missing field", "%s: no row has the field %s, so it is always null.%s",
-            fields->rows.input.name, declared->fields[i].name, weir_guess_hint(&guess).text);
-    }
+void weir_fields_warn_of_missing(void *user, const char *name, const char *hint) {
+    const weir_fields *fields = user;
+    weir_fields_warn(fields, "missing field",
+                     "%s: no row has the field %s, so it is always null.%s",
+                     fields->rows.input.name, name, hint);
+}
+
+void weir_fields_review(weir_fields *fields) {
+    if (fields->codec)
+        weir_sightings_report(weir_codec_sightings(fields->codec), fields->options.declared, false,
+                              weir_fields_warn_of_missing, fields);
 }
 
 /* ---- One row ---- */
@@ -152,10 +152,16 @@ static bool read_cell(weir_fields *fields, size_t column, weir_value *out) {
     bool is_literal = cell->quoted && !rows->quotes_all && !weir_kind_is_nested(type->kind);
     if (!is_literal && (type->kind == WEIR_TYPE_STRING ? text.size == 0 : weir_spells_null(text)))
         return true;
-    if (weir_starts_with(text, "'") && !notation->dialect.raw_csv && weir_csv_needs_guard(text))
-        text = weir_view_from(text, 1);
     *out = weir_bytes_value(text);
-    return type->kind == WEIR_TYPE_STRING || weir_value_parse(&fields->scratch, type, text, out);
+    if (type->kind == WEIR_TYPE_STRING) return true;
+    /* Base64 may start with a plus, and then the writer guards it. It has no apostrophe of its own.
+     */
+    if (type->kind == WEIR_TYPE_BYTES)
+        return weir_value_parse(&fields->scratch, type,
+                                weir_view_from(text, weir_starts_with(text, "'+")), out);
+    weir_conventions conventions = notation->dialect.conventions;
+    conventions.is_unused = !fields->options.wanted[column];
+    return weir_json_read_text(&fields->scratch, &conventions, type, text, out);
 }
 
 static bool check_cells(weir_fields *fields) {
@@ -187,22 +193,12 @@ static bool read_csv(weir_fields *fields) {
     return true;
 }
 
-static bool is_text(weir_fields *fields) {
-    if (fields->rows.input.valid) return true;
-    size_t valid = weir_utf8_prefix(fields->row.text);
-    if (valid == fields->row.text.size) return true;
-    fields->fault_at = valid;
-    return weir_scratch_fail(&fields->scratch, "these bytes are no character; if the file is not "
-                                               "damaged, name its encoding with --encoding");
-}
-
 /* Returns the scratch that holds the failure, or NULL. */
 static const weir_scratch *read_values(weir_fields *fields, weir_value **values) {
     weir_scratch_reset(&fields->scratch);
     fields->fault_at = 0;
     fields->file->notation.line = fields->row.line;
     *values = fields->values;
-    if (!is_text(fields)) return &fields->scratch;
     if (!fields->codec) return read_csv(fields) ? NULL : &fields->scratch;
     if (!weir_codec_read(fields->codec, fields->row.text, values)) {
         fields->fault_at = weir_codec_failed_at(fields->codec);

@@ -7,12 +7,11 @@
 /* From reading: what was read so far may be wrong, and the next reading will be right. */
 #define WEIR_START_OVER (-101)
 
-#define WEIR_DELETED_FIELD "__deleted"
-
 typedef struct weir_fields_options {
     const weir_type *declared; /* a STRUCT of the columns that the file must have */
     const weir_type *type;     /* the same, perhaps followed by columns that it may lack */
     const bool *wanted;        /* per column of `type`; the others are checked, but may be null */
+    const weir_type *keys;     /* the declared columns that are keys */
     weir_log_fn log;
     weir_patience_fn patience;
     void *user;
@@ -46,8 +45,10 @@ weir_status weir_fields_start(weir_fields *fields, weir_error **error);
 weir_status weir_fields_next(weir_fields *fields, weir_value **values, weir_error **error);
 /* Where the last row has a column, as an offset in its text. */
 size_t weir_fields_offset(const weir_fields *fields, size_t column);
+/* A weir_missing_fn whose `user` is the fields. */
+void weir_fields_warn_of_missing(void *user, const char *name, const char *hint);
 /* Warns of columns that no JSON row had. */
-void weir_fields_review(const weir_fields *fields);
+void weir_fields_review(weir_fields *fields);
 void weir_fields_warn(const weir_fields *fields, const char *event, const char *format, ...)
     WEIR_PRINTF(3);
 #endif

@@ -76,8 +76,9 @@ static weir_status copy_pipe(weir_file *file, int from, weir_patience_fn patienc
 weir_status weir_file_open(weir_file *file, const char *path, const weir_dialect *dialect,
                            const weir_file *same, weir_patience_fn patience, void *user,
                            weir_error **error) {
-    *file =
-        (weir_file){path, 0, -1, {.dialect = *dialect, .is_live = weir_is_standard_input(path)}};
+    *file = (weir_file){.path = path,
+                        .spooled = -1,
+                        .notation = {.dialect = *dialect, .is_live = weir_is_standard_input(path)}};
     if (file->notation.is_live) return WEIR_OK;
     if (same && same->spooled >= 0) {
         file->size = same->size;
@@ -119,8 +120,6 @@ weir_status weir_file_rows(const weir_file *file, weir_rows *rows, int *descript
     if (options.descriptor < 0)
         options.descriptor = *descriptor = open(file->path, O_RDONLY | O_CLOEXEC);
     if (options.descriptor < 0) return cannot_read(file->path, WEIR_IO, error);
-    /* A dump's strings are binary, and this keeps them from being converted. */
-    if (notation->dialect.kind == WEIR_FILE_DUMP && !options.encoding) options.encoding = "utf-8";
     WEIR_PASS(weir_rows_open(rows, &options, error));
     rows->hints.kind = notation->dialect.kind;
     rows->hints.delimiter = notation->dialect.delimiter;

@@ -9,6 +9,7 @@ typedef struct weir_file {
     int64_t size;     /* 0 if it is live */
     int spooled;      /* a copy of a pipe, which can be read again; or -1 */
     weir_notation notation;
+    bool mixes_topics; /* it is a dump of several, so its source reads only its own */
 } weir_file;
 
 /* Called while a pipe is being copied. A status other than WEIR_OK ends that. */

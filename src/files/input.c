@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <iconv.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
@@ -15,19 +16,13 @@ enum {
     LONGEST_EXPANSION = 4 /* UTF-8 bytes for one byte of another encoding */
 };
 
-typedef enum mode {
-    UNSEEN,    /* too few bytes so far to show a byte-order mark */
-    ASCII,     /* so far; the first other byte decides */
-    UNCHANGED, /* UTF-8, or a dump, whose strings are binary */
-    CONVERTED
-} mode;
-
 struct weir_decoder {
     weir_gzip *gzip;
     const char *encoding;
-    mode mode;
+    bool has_started; /* enough bytes have come to show a byte-order mark */
+    bool converts;
     iconv_t converter;
-    size_t unit; /* bytes to pass over when they do not convert */
+    int64_t line; /* that the converted text has reached, from 0 */
     uint8_t *window;
     size_t capacity;
     size_t held; /* bytes at the start of `raw` that are not yet a whole character */
@@ -53,7 +48,7 @@ weir_status weir_input_open(weir_input *input, const weir_input_options *options
 void weir_input_close(weir_input *input) {
     decoder *d = input->decoder;
     if (!d) return;
-    if (d->mode == CONVERTED) iconv_close(d->converter);
+    if (d->converts) iconv_close(d->converter);
     weir_gzip_free(d->gzip);
     free(d->window);
     free(d);
@@ -76,31 +71,14 @@ static weir_status make_room(weir_input *input, size_t size, weir_error **error)
     return window ? WEIR_OK : weir_files_no_memory(error);
 }
 
-/* An encoding has too many names to go by, so the converter shows how many zeros it needs. */
-static size_t measure_unit(iconv_t converter) {
-    size_t unit = 1;
-    for (; unit < LONGEST_CHARACTER; unit *= 2) {
-        char zeros[LONGEST_CHARACTER] = {0};
-        char converted[LONGEST_CHARACTER * LONGEST_EXPANSION];
-        char *from = zeros;
-        char *to = converted;
-        size_t left = unit;
-        size_t room = sizeof converted;
-        if (iconv(converter, &from, &left, &to, &room) != (size_t)-1 || errno != EINVAL) break;
-    }
-    (void)iconv(converter, NULL, NULL, NULL, NULL);
-    return unit;
-}
-
-static weir_status start_converting(weir_input *input, const char *encoding, weir_error **error) {
+static weir_status start_converting(weir_input *input, weir_error **error) {
     decoder *d = input->decoder;
-    d->converter = iconv_open("UTF-8", encoding);
+    d->converter = iconv_open("UTF-8", d->encoding);
     if ((intptr_t)d->converter == -1)
         return weir_files_fail(error, WEIR_INVALID,
                                "%s: this system knows no encoding '%s'. 'iconv -l' lists them.",
-                               input->name, encoding);
-    d->mode = CONVERTED;
-    d->unit = measure_unit(d->converter);
+                               input->name, d->encoding);
+    d->converts = true;
     return WEIR_OK;
 }
 
@@ -117,16 +95,13 @@ static weir_status convert(weir_input *input, weir_bytes chunk, weir_error **err
     char *from = (char *)d->raw;
     char *to = (char *)input->end;
     size_t left = chunk.size;
-    while (left > 0 && iconv(d->converter, &from, &left, &to, &room) == (size_t)-1) {
-        if (errno == EINVAL && !input->ended && left <= LONGEST_CHARACTER) break;
-        if (room == 0) return weir_files_fail(error, WEIR_IO, "cannot convert %s", input->name);
-        size_t skipped = left < d->unit ? left : d->unit;
-        from += skipped;
-        left -= skipped;
-        *to++ = '\xff';
-        room--;
-        input->valid = false;
-    }
+    bool is_valid = iconv(d->converter, &from, &left, &to, &room) != (size_t)-1 ||
+                    (errno == EINVAL && !input->ended && left <= LONGEST_CHARACTER);
+    for (const char *c = (const char *)input->end; c < to; c++) d->line += *c == '\n';
+    if (!is_valid)
+        return weir_files_fail(error, WEIR_CORRUPT,
+                               "%s:%" PRId64 ": read as %s, " WEIR_NOT_TEXT ".", input->name,
+                               d->line + 1, d->encoding);
     /* Some converters keep a letter back, in case an accent follows. */
     if (input->ended) (void)iconv(d->converter, NULL, NULL, &to, &room);
     input->end = (uint8_t *)to;
@@ -144,56 +119,38 @@ static size_t unfinished(weir_bytes chunk) {
     return 0;
 }
 
-static weir_status refuse_encoding(const weir_input *input, const char *why, weir_error **error) {
-    return weir_files_fail(error, WEIR_CORRUPT,
-                           "%s: the text %s. Name its encoding with --encoding, such as "
-                           "--encoding windows-1252, windows-1251, gbk or shift-jis.",
-                           input->name, why);
-}
-
 static weir_status first_bytes(weir_input *input, weir_bytes chunk, weir_error **error) {
     decoder *d = input->decoder;
-    const char *marked = weir_sniff_wide_encoding(chunk);
+    const char *marked = weir_sniff_byte_order_mark(chunk);
     const char *binary = weir_sniff_binary(chunk);
-    if (binary && !marked && !d->encoding)
+    d->has_started = true;
+    if (marked) d->encoding = marked;
+    if (d->encoding)
+        return strcasecmp(d->encoding, "UTF-8") == 0 ? WEIR_OK : start_converting(input, error);
+    if (binary)
         return weir_files_fail(error, WEIR_CORRUPT,
                                "%s is %s, not text. Weir reads JSON, CSV and TSV, plain or "
                                "gzipped; export or unpack it as one of those.",
                                input->name, binary);
-    if (marked) return start_converting(input, marked, error);
-    bool is_utf8 = weir_starts_with(chunk, "\xef\xbb\xbf");
-    if (d->encoding && !is_utf8 && !weir_view_is(weir_view_of(d->encoding), "utf-8"))
-        return start_converting(input, d->encoding, error);
-    d->mode = is_utf8 || d->encoding || weir_sniff_kcat(chunk) ? UNCHANGED : ASCII;
-    return WEIR_OK;
-}
-
-/* Decides what the first bytes that are not ASCII mean, and watches that a guess stays true. */
-static weir_status review_guess(weir_input *input, weir_bytes text, weir_error **error) {
-    weir_charset charset = weir_sniff_charset(text);
-    if (charset == WEIR_CHARSET_ASCII) return WEIR_OK;
-    if (charset == WEIR_CHARSET_OTHER)
-        return refuse_encoding(input, "is neither UTF-8 nor Windows-1252", error);
-    if (input->guessed && charset == WEIR_CHARSET_UTF8)
-        return refuse_encoding(input, "mixes UTF-8 with another encoding", error);
-    if (input->guessed) return WEIR_OK;
-    input->guessed = charset == WEIR_CHARSET_WESTERN;
-    input->decoder->mode = UNCHANGED;
-    return input->guessed ? start_converting(input, "WINDOWS-1252", error) : WEIR_OK;
+    if (!weir_sniff_zero_byte(chunk)) return WEIR_OK;
+    return weir_files_fail(error, WEIR_CORRUPT,
+                           "%s:1: the line has a zero byte, so it is binary data, or text that is "
+                           "not UTF-8. Name its encoding with --encoding, such as --encoding "
+                           "utf-16le.",
+                           input->name);
 }
 
 /* `chunk` lies at the end of the window. */
 static weir_status take_chunk(weir_input *input, weir_bytes chunk, weir_error **error) {
     decoder *d = input->decoder;
-    if (d->mode == UNSEEN && chunk.size < LONGEST_CHARACTER && !input->ended) {
+    if (!d->has_started && chunk.size < LONGEST_CHARACTER && !input->ended) {
         hold(d, chunk);
         return WEIR_OK;
     }
-    if (d->mode == UNSEEN) WEIR_PASS(first_bytes(input, chunk, error));
+    if (!d->has_started) WEIR_PASS(first_bytes(input, chunk, error));
+    if (d->converts) return convert(input, chunk, error);
     weir_bytes whole = {chunk.data, chunk.size - (input->ended ? 0 : unfinished(chunk))};
-    if (d->mode == ASCII || input->guessed) WEIR_PASS(review_guess(input, whole, error));
-    if (d->mode == CONVERTED) return convert(input, chunk, error);
-    if (d->mode != ASCII && input->valid) input->valid = weir_utf8_prefix(whole) == whole.size;
+    if (input->valid) input->valid = weir_utf8_prefix(whole) == whole.size;
     hold(d, weir_view_from(chunk, whole.size));
     input->end += whole.size;
     return WEIR_OK;

@@ -1,5 +1,5 @@
-/* An input is a window of UTF-8 text over a file or a pipe, which may be gzipped or in another
- * encoding. Bytes that the encoding does not define become 0xff, so the row that holds them fails.
+/* An input is a window of UTF-8 text over a file or a pipe, which may be gzipped. A byte-order
+ * mark or the user may name another encoding, which iconv then converts. Nothing is guessed.
  *   I1. `*end` is a line feed, so a scan for a line's end needs no bounds check.
  *   I2. Only weir_input_more moves the text. */
 #ifndef WEIR_FILES_INPUT_H
@@ -8,20 +8,25 @@
 
 enum { WEIR_ROW_LIMIT = 16 << 20 }; /* bytes in one row of a file */
 
+/* The cause to give for bytes that are not text. */
+#define WEIR_NOT_TEXT                                                                              \
+    "these bytes are no character; if the file is not damaged, name its encoding with "            \
+    "--encoding, "                                                                                 \
+    "such as --encoding windows-1252"
+
 typedef struct weir_input {
     const char *name;
     uint8_t *at; /* the first byte that the caller has not consumed; the caller moves it */
     uint8_t *end;
     bool ended;      /* nothing follows `end` */
     bool valid;      /* everything so far was valid UTF-8 */
-    bool guessed;    /* it was not UTF-8, and is taken to be Windows-1252 */
     int64_t fetched; /* bytes taken from the descriptor */
     struct weir_decoder *decoder;
 } weir_input;
 
 typedef struct weir_input_options {
     const char *name;
-    const char *encoding; /* as iconv names it; NULL to tell from the content */
+    const char *encoding; /* as iconv names it; NULL for UTF-8. A byte-order mark outranks it */
     int descriptor;       /* borrowed. A regular file is read from its start, at no shared offset */
     bool live;            /* read from wherever the descriptor stands, and never wait for it */
 } weir_input_options;

@@ -1,29 +1,17 @@
-/* Turns the text of a file's cells into values. Text with one reading gets it. Text with two, such
+/* Settles how a file writes its numbers and dates, for value_read.h. Text with two readings, such
  * as 1,234 or 03/04/2026, is read as the user said, or as other values of its column show, or of
  * its file. If they show too little, or disagree, it raises a doubt, and is never guessed. */
 #ifndef WEIR_FILES_NOTATION_H
 #define WEIR_FILES_NOTATION_H
 #include "files/sniff.h"
-#include "files/spelling.h"
-
-typedef enum weir_epoch {
-    WEIR_EPOCH_DEFAULT, /* milliseconds; days in a DATE column */
-    WEIR_EPOCH_SECONDS,
-    WEIR_EPOCH_MILLIS,
-    WEIR_EPOCH_MICROS,
-    WEIR_EPOCH_NANOS,
-    WEIR_EPOCH_SPREADSHEET /* days since 1899-12-30 */
-} weir_epoch;
+#include "format/value_read.h"
 
 /* What the user said about a file. Zero leaves it to the content. */
 typedef struct weir_dialect {
     const char *encoding;
     weir_file_kind kind;
-    int decimal_mark;
-    int date_order;
-    weir_epoch epoch;
+    weir_conventions conventions;
     uint8_t delimiter;
-    bool raw_csv; /* keep the apostrophe before text that looks like a formula */
 } weir_dialect;
 
 /* The values that have only one reading, and so show a convention. */
@@ -44,8 +32,6 @@ typedef struct weir_evidence {
 typedef struct weir_column_notes {
     weir_evidence evidence;
     bool is_unused; /* so either reading will do */
-    bool warned;
-    bool has_epoch; /* a time in it was a number */
 } weir_column_notes;
 
 typedef struct weir_notation {
@@ -62,10 +48,9 @@ typedef struct weir_notation {
     unsigned presumed;  /* the marks by which ambiguous numbers were read, short of a survey */
     bool uses_order;    /* a column in use has dates of three numbers */
     bool doubt;         /* a parse failed for want of evidence; the caller clears it */
-    char warning[256];  /* likewise */
 } weir_notation;
 
-/* A weir_parse_fn for a column that is neither a STRING nor nested; `user` is the notation. Text
+/* A weir_parse_fn for a column whose type has a fixed size; `user` is the notation. Text
  * that is not `loose` is a JSON number. */
 bool weir_notation_parse(void *user, size_t column, weir_bytes text, bool loose,
                          weir_scratch *scratch, weir_value *out);
@@ -73,11 +58,4 @@ bool weir_notation_parse(void *user, size_t column, weir_bytes text, bool loose,
  * before it may be wrong. */
 void weir_notation_start_survey(weir_notation *notation);
 bool weir_notation_end_survey(weir_notation *notation);
-/* As seconds, these run from 1973 to 2286; as milliseconds, they lie in early 1970. */
-static inline bool weir_looks_like_seconds(int64_t time_ms) {
-    return time_ms >= 100000000 && time_ms < 10000000000;
-}
-/* The event time that a BIGINT column means. False if it is out of range. */
-bool weir_notation_event_time(weir_notation *notation, size_t column, int64_t number,
-                              int64_t *time_ms);
 #endif

@@ -1,26 +1,38 @@
 #include "files/profile.h"
 
+#include "files/dump.h"
 #include "files/latest.h"
+#include "format/connect.h"
 #include "format/convert.h"
-#include "format/json.h"
+#include "format/names.h"
 
+#include <math.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #define KIND(name) (1U << WEIR_TYPE_##name)
 #define TIMES (KIND(DATE) | KIND(TIME) | KIND(TIMESTAMP))
+#define FRACTIONS (KIND(DECIMAL) | KIND(DOUBLE))
 
-enum { DEPTH_LIMIT = 16, KEY_BUDGET = 64 << 20 };
+enum { DEPTH_LIMIT = 16, KEY_BUDGET = 64 << 20, MEMBER_PLACES = 4096 };
 
 typedef struct profiler {
     weir_profile *profile;
     weir_rows rows;
     weir_scratch scratch;
     weir_latest *keys;
+    weir_buf *headers;
     bool out_of_memory;
+    weir_shape *members[MEMBER_PLACES]; /* a hash table, by parent and name */
 } profiler;
+
+_Static_assert(MEMBER_PLACES > 2 * WEIR_PROFILE_FIELDS, "the table stays half empty");
 
 int32_t weir_shape_kind(const weir_shape *shape) {
     for (int32_t kind = WEIR_TYPE_BOOLEAN; kind <= WEIR_TYPE_STRUCT && shape->count > 0; kind++) {
+        if (kind == WEIR_TYPE_DECIMAL && (shape->kinds & KIND(DOUBLE) ||
+                                          shape->whole_digits + shape->scale > WEIR_DECIMAL_DIGITS))
+            continue;
         if (shape->kinds >> kind & 1 && (kind != WEIR_TYPE_STRUCT || shape->first)) return kind;
     }
     return WEIR_TYPE_STRING;
@@ -31,24 +43,52 @@ static void note_value(weir_shape *shape, int64_t value) {
     if (value > shape->most) shape->most = value;
 }
 
-/* 007 and +4930123 are codes, and an integer too long for a BIGINT would lose digits as a DOUBLE.
- */
+/* Whether the nearest double gives the number's digits back. It always does up to 15 of them. */
+static bool survives_as_double(weir_bytes text, double number) {
+    char digits[sizeof(weir_plain_number)];
+    int count = 0;
+    for (size_t i = 0; i < text.size && text.data[i] != 'e'; i++)
+        if (weir_is_digit(text.data[i]) && (count || text.data[i] != '0'))
+            digits[count++] = (char)text.data[i];
+    while (count && digits[count - 1] == '0') count--;
+    if (count && !isnormal(number) && fpclassify(number) != FP_SUBNORMAL) return false;
+    if (count <= 15) return true;
+    char printed[sizeof digits + 16];
+    (void)snprintf(printed, sizeof printed, "%.*e", count - 1, fabs(number));
+    return count <= 17 && printed[0] == digits[0] &&
+           memcmp(printed + 2, digits + 1, (size_t)count - 1) == 0;
+}
+
+static unsigned fraction_kinds(weir_shape *shape, const weir_plain_number *plain) {
+    weir_bytes text = weir_view(plain->text, plain->size);
+    double number = 0;
+    int32_t precision = 0;
+    int32_t scale = 0;
+    if (!weir_parse_double(text, &number)) return 0;
+    unsigned kinds = survives_as_double(text, number) ? KIND(DOUBLE) : 0;
+    if (!weir_measure_decimal(text, &precision, &scale)) return kinds;
+    if (precision - scale > shape->whole_digits) shape->whole_digits = precision - scale;
+    if (scale > shape->scale) shape->scale = scale;
+    return kinds | KIND(DECIMAL);
+}
+
+/* 007 and +4930123 are codes, and so is an integer that is too long for a BIGINT. */
 static unsigned number_kinds(weir_shape *shape, weir_bytes text) {
-    weir_plain_number plain;
+    weir_plain_number readings[2];
     int64_t whole = 0;
     if (*text.data == '+' || (text.size > 1 && *text.data == '0' && weir_is_digit(text.data[1])))
         return 0;
-    if (memchr(text.data, ' ', text.size)) return 0;
-    bool has_point = weir_spell_number(text, WEIR_DECIMAL_POINT, &plain);
-    if (!has_point && !weir_spell_number(text, WEIR_DECIMAL_COMMA, &plain)) return 0;
-    if (weir_parse_integer(weir_view(plain.text, plain.size), &whole)) {
+    unsigned fits = memchr(text.data, ' ', text.size) ? 0 : weir_spell_marks(text, readings);
+    if (!fits) return 0;
+    const weir_plain_number *plain = &readings[fits == WEIR_DECIMAL_COMMA];
+    unsigned kinds = fraction_kinds(shape, plain);
+    if (weir_marks_disagree(fits, readings)) return kinds & fraction_kinds(shape, &readings[1]);
+    if (weir_parse_integer(weir_view(plain->text, plain->size), &whole)) {
         note_value(shape, whole);
-        bool may_be_fraction = has_point && memchr(text.data, ',', text.size) &&
-                               weir_spell_number(text, WEIR_DECIMAL_COMMA, &plain);
-        return may_be_fraction ? KIND(DOUBLE) : KIND(BIGINT) | KIND(DOUBLE);
+        return kinds | KIND(BIGINT);
     }
-    for (size_t i = 1; i < plain.size; i++) {
-        if (!weir_is_digit(plain.text[i])) return KIND(DOUBLE);
+    for (size_t i = 1; i < plain->size; i++) {
+        if (!weir_is_digit(plain->text[i])) return kinds;
     }
     return 0;
 }
@@ -77,7 +117,7 @@ static void note_text(weir_shape *shape, weir_bytes text, unsigned allowed) {
     if (open & KIND(BOOLEAN) && text.size > 1 && !weir_is_digit(*text.data) &&
         weir_spell_boolean(text, &truth))
         kinds = KIND(BOOLEAN);
-    if (open & KIND(DOUBLE) && !kinds) kinds = number_kinds(shape, text);
+    if (open & FRACTIONS && !kinds) kinds = number_kinds(shape, text);
     if (open & TIMES && !kinds) kinds = time_kinds(shape, text);
     shape->kinds &= kinds;
     shape->count++;
@@ -85,9 +125,11 @@ static void note_text(weir_shape *shape, weir_bytes text, unsigned allowed) {
 
 /* Finds a member, or adds it at the end. NULL past the limit. */
 static weir_shape *member(profiler *p, weir_shape *parent, weir_bytes name, bool always_adds) {
-    weir_shape **link = &parent->first;
-    for (; *link; link = &(*link)->next) {
-        if (!always_adds && weir_view_equal(weir_view_of((*link)->name), name)) return *link;
+    uint32_t at = weir_name_hash(name) + (uint32_t)((uintptr_t)parent / sizeof *parent * 31);
+    for (weir_shape *known; (known = p->members[at % MEMBER_PLACES]) != NULL; at++) {
+        if (!always_adds && known->parent == parent &&
+            weir_view_equal(weir_view_of(known->name), name))
+            return known;
     }
     if (p->profile->field_count == WEIR_PROFILE_FIELDS) {
         p->profile->is_partial = true;
@@ -97,49 +139,73 @@ static weir_shape *member(profiler *p, weir_shape *parent, weir_bytes name, bool
     const char *copy = weir_pool_text(&p->profile->pool, name.data, name.size);
     p->out_of_memory = p->out_of_memory || !added || !copy;
     if (p->out_of_memory) return NULL;
-    *added = (weir_shape){.name = copy, .kinds = ~0U, .least = INT64_MAX, .most = INT64_MIN};
+    *added = (weir_shape){
+        .name = copy, .kinds = ~0U, .least = INT64_MAX, .most = INT64_MIN, .parent = parent};
     p->profile->field_count++;
-    return *link = added;
+    *(parent->last ? &parent->last->next : &parent->first) = added;
+    return parent->last = p->members[at % MEMBER_PLACES] = added;
 }
 
-static void note_json(profiler *p, weir_shape *shape, const weir_json *json, int depth) {
-    if (!shape || json->kind == WEIR_JSON_NULL) return;
+/* True if Kafka Connect's schema, or Debezium's form of a decimal, tells what the value is. */
+static bool note_logical(profiler *p, weir_shape *shape, const weir_json *json,
+                         const weir_json *schema) {
+    weir_logical_type logical = weir_connect_logical_type(schema);
+    weir_bytes text;
+    if (weir_connect_is_scaled(json, &text, &logical.scale) &&
+        weir_connect_decimal(&p->scratch, text, logical.scale, &text))
+        logical.kind = WEIR_TYPE_DECIMAL;
+    if (logical.kind == WEIR_TYPE_NULL) return false;
+    int64_t number = 0;
+    if (weir_kind_is_time(logical.kind) && weir_parse_integer(json->text, &number) &&
+        weir_connect_time(logical, number, logical.kind, &number))
+        note_value(shape, number);
+    if (logical.scale > shape->scale) shape->scale = logical.scale;
+    shape->kinds &= 1U << logical.kind;
+    shape->count++;
+    return true;
+}
+
+static void note_json(profiler *p, weir_shape *shape, const weir_json *json,
+                      const weir_json *schema, int depth) {
+    if (!shape || json->kind == WEIR_JSON_NULL || (depth && note_logical(p, shape, json, schema)))
+        return;
     if (json->kind < WEIR_JSON_ARRAY) {
-        /* Only a top-level field is read with the file's notation. */
+        /* Only in a row file's own columns can other values settle the order of a date. */
         bool is_string = json->kind == WEIR_JSON_STRING;
-        note_text(shape, json->text, is_string ? (depth == 1 ? TIMES : 0) : ~TIMES);
+        bool has_evidence = depth == 1 && !p->rows.is_dump && !schema;
+        note_text(shape, json->text, is_string ? (has_evidence ? TIMES : 0) : ~TIMES);
         return;
     }
-    shape->kinds &= depth == DEPTH_LIMIT            ? 0
-                    : json->kind == WEIR_JSON_ARRAY ? KIND(ARRAY)
-                                                    : KIND(STRUCT);
+    bool is_array = json->kind == WEIR_JSON_ARRAY;
+    shape->kinds &= depth == DEPTH_LIMIT ? 0 : is_array ? KIND(ARRAY) : KIND(STRUCT);
     shape->count++;
-    for (const weir_json *item = json->first; item && shape->kinds; item = item->next)
-        note_json(
-            p,
-            member(p, shape, json->kind == WEIR_JSON_ARRAY ? weir_view_of("") : item->name, false),
-            item, depth + 1);
-}
-
-static const weir_json *payload_of(profiler *p, const weir_json *line) {
-    weir_profile *profile = p->profile;
-    const weir_json *key = weir_json_get(line, "key");
-    const weir_json *payload = weir_json_get(line, "payload");
-    profile->has_keys = profile->has_keys || (key && key->kind != WEIR_JSON_NULL);
-    return payload ? weir_json_parse(&p->scratch, payload->text, NULL) : NULL;
+    for (const weir_json *item = json->first; item && shape->kinds; item = item->next) {
+        weir_bytes name = is_array ? weir_view_of("") : item->name;
+        note_json(p, member(p, shape, name, false), item, weir_connect_member_schema(schema, name),
+                  depth + 1);
+    }
 }
 
 /* Each returns the row's first column, and counts the row as bad if it cannot be read. */
 static weir_bytes note_json_row(profiler *p, weir_bytes text) {
     weir_profile *profile = p->profile;
-    bool is_dump = p->rows.is_dump;
-    profile->is_dump = is_dump;
-    const weir_json *json =
-        (is_dump ? weir_json_parse_binary : weir_json_parse)(&p->scratch, text, NULL);
-    if (json && is_dump) json = payload_of(p, json);
+    profile->is_dump = p->rows.is_dump;
+    if (profile->is_dump) {
+        weir_record record = {0};
+        bool is_record = weir_dump_read(p->rows.kind, text, &p->scratch, p->headers, &record,
+                                        &(weir_dump_notes){0});
+        profile->has_keys = profile->has_keys || record.key.data;
+        profile->bad_rows += !is_record;
+        if (!is_record || !record.value.data) return (weir_bytes){0};
+        text = record.value;
+    }
+    const weir_json *json = weir_json_parse(&p->scratch, text, NULL);
+    const weir_json *payload = weir_connect_payload(json);
+    const weir_json *schema = payload ? weir_json_get(json, "schema") : NULL;
+    if (payload) json = payload;
     profile->bad_rows += !json || (json->kind != WEIR_JSON_OBJECT && json->kind != WEIR_JSON_NULL);
     if (!json || json->kind != WEIR_JSON_OBJECT) return (weir_bytes){0};
-    note_json(p, &profile->row, json, is_dump ? 1 : 0);
+    note_json(p, &profile->row, json, schema, 0);
     const weir_json *first =
         profile->row.first ? weir_json_get(json, profile->row.first->name) : NULL;
     return first && first->kind != WEIR_JSON_NULL ? first->text : (weir_bytes){0};
@@ -186,6 +252,9 @@ static weir_status read_rows(profiler *p, weir_error **error) {
         weir_scratch_reset(&p->scratch);
         weir_bytes key = {0};
         profile->bad_rows += row.fault != NULL;
+        if (row.fault && !*profile->first_fault)
+            (void)snprintf(profile->first_fault, sizeof profile->first_fault, "%s: %s",
+                           weir_rows_place(&p->rows, &row, row.fault_at).text, row.fault);
         if (!row.fault)
             key = p->rows.kind == WEIR_FILE_CSV ? note_csv_row(p) : note_json_row(p, row.text);
         if (key.data) status = weir_latest_put(p->keys, key, weir_view_of(""), error);
@@ -196,17 +265,19 @@ static weir_status read_rows(profiler *p, weir_error **error) {
 
 weir_status weir_profile_file(const weir_file *file, weir_profile *profile, weir_error **error) {
     *profile = (weir_profile){.row = {.name = "", .kinds = ~0U}};
-    profiler p = {.profile = profile, .keys = weir_latest_new(KEY_BUDGET)};
+    profiler p = {
+        .profile = profile, .keys = weir_latest_new(KEY_BUDGET), .headers = weir_buf_new()};
     int descriptor = -1;
     int64_t distinct = 0;
-    weir_status status =
-        p.keys ? weir_file_rows(file, &p.rows, &descriptor, error) : weir_files_no_memory(error);
+    weir_status status = p.keys && p.headers ? weir_file_rows(file, &p.rows, &descriptor, error)
+                                             : weir_files_no_memory(error);
     if (status == WEIR_OK) status = read_rows(&p, error);
     if (status == WEIR_OK) status = weir_latest_drain(p.keys, count_key, &distinct, error);
     profile->first_is_key = distinct > 0 && distinct == profile->rows - profile->bad_rows;
     weir_rows_close(&p.rows);
     if (descriptor >= 0) close(descriptor);
     weir_latest_free(p.keys);
+    weir_buf_free(p.headers);
     weir_pool_release(&p.scratch.pool);
     return status;
 }

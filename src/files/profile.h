@@ -8,11 +8,13 @@ enum { WEIR_PROFILE_ROWS = 1000000, WEIR_PROFILE_FIELDS = 2000 };
 /* What the values of a column, a member or an array's items had in common. */
 typedef struct weir_shape {
     const char *name;
-    unsigned kinds;           /* a bit for each WEIR_TYPE_ that could hold every one of them */
-    int64_t count;            /* of those that were not null */
-    int64_t least, most;      /* of integers and times */
-    struct weir_shape *first; /* a STRUCT's members, or an ARRAY's items */
+    unsigned kinds;              /* a bit for each WEIR_TYPE_ that could hold every one of them */
+    int64_t count;               /* of those that were not null */
+    int64_t least, most;         /* of integers and times */
+    int32_t whole_digits, scale; /* the most digits that a number had before its point, and after */
+    struct weir_shape *first;    /* a STRUCT's members, or an ARRAY's items */
     struct weir_shape *next;
+    struct weir_shape *parent, *last;
 } weir_shape;
 
 typedef struct weir_profile {
@@ -22,9 +24,10 @@ typedef struct weir_profile {
     size_t field_count;
     int64_t rows;
     int64_t bad_rows;
-    bool is_partial;   /* the file has more rows or fields than were looked at */
-    bool first_is_key; /* the first column is never null, and never repeats */
-    bool has_keys;     /* of a dump */
+    char first_fault[600]; /* where the first row that is no row went wrong, and why */
+    bool is_partial;       /* the file has more rows or fields than were looked at */
+    bool first_is_key;     /* the first column is never null, and never repeats */
+    bool has_keys;         /* of a dump */
 } weir_profile;
 
 /* The caller releases the pool, even after a failure. */

@@ -105,6 +105,21 @@ static const char *const csv_faults[] = {
     [WEIR_CSV_AFTER_QUOTE] = "text follows this cell's closing quote; inside one, write \"\"",
     [WEIR_CSV_TOO_WIDE] = "the row has more cells than the limit of 16,384"};
 
+static bool starts_with_total(const weir_csv *csv) {
+    weir_bytes first = weir_view(csv->cells[0].data, csv->cells[0].size);
+    if (first.size < 5 || ((*first.data | 0x20) != 't' && (*first.data | 0x20) != 'g'))
+        return false;
+    first.size -= first.data[first.size - 1] == ':';
+    return weir_view_is(first, "total") || weir_view_is(first, "totals") ||
+           weir_view_is(first, "grand total");
+}
+
+static bool only_blanks_follow(const weir_rows *rows) {
+    const uint8_t *at = rows->csv->end;
+    while (at < rows->input.end && (*at <= ' ' || *at == '"' || *at == rows->csv->delimiter)) at++;
+    return at == rows->input.end;
+}
+
 static weir_status cut_csv(weir_rows *rows, weir_raw_row *row) {
     weir_csv *csv = rows->csv;
     weir_bytes text = weir_input_text(&rows->input);
@@ -112,7 +127,13 @@ static weir_status cut_csv(weir_rows *rows, weir_raw_row *row) {
     weir_csv_result result = weir_csv_split(csv, text, rows->input.ended);
     if (result == WEIR_CSV_MORE && text.size <= WEIR_ROW_LIMIT) return NEEDS_MORE;
     if (result == WEIR_CSV_ROW && csv->end - text.data <= WEIR_ROW_LIMIT) {
+        /* A spreadsheet's last row of totals would count every other row twice. */
+        bool may_be_totals = starts_with_total(csv) && csv->count > 1 && rows->header_line &&
+                             rows->line > rows->header_line + 1 && only_blanks_follow(rows);
+        if (may_be_totals && !rows->input.ended && text.size <= WEIR_ROW_LIMIT) return NEEDS_MORE;
         take(rows, row, csv->end);
+        if (may_be_totals)
+            row->fault = "the last row looks like totals, not data. If it is data, move it up";
         rows->line += csv->inner_lines;
         return WEIR_OK;
     }
@@ -127,6 +148,8 @@ static weir_status cut_csv(weir_rows *rows, weir_raw_row *row) {
 static bool is_blank(const weir_rows *rows, const weir_raw_row *row) {
     if (row->fault) return false;
     if (row->text.size == 1 && *row->text.data == 0x1a) return true; /* DOS ends files with it */
+    if (rows->kind == WEIR_FILE_CONSOLE && weir_starts_with(row->text, "Processed a total of "))
+        return true;
     if (rows->kind != WEIR_FILE_CSV)
         return *row->text.data != '{' && weir_trim(row->text).size == 0;
     const weir_csv *csv = rows->csv;
@@ -227,6 +250,15 @@ static weir_status look_for_dump(weir_rows *rows, const weir_raw_row *row, weir_
     return is_starved ? weir_files_no_memory(error) : WEIR_OK;
 }
 
+/* A dump's keys and values are bytes, which their formats check. */
+static void check_text(const weir_rows *rows, weir_raw_row *row) {
+    if (rows->is_dump || row->too_large) return;
+    size_t valid = weir_utf8_prefix(row->text);
+    if (valid == row->text.size) return;
+    row->fault = WEIR_NOT_TEXT;
+    row->fault_at = valid;
+}
+
 weir_status weir_rows_next(weir_rows *rows, weir_raw_row *row, weir_error **error) {
     for (;;) {
         weir_status status = cut(rows, row, error);
@@ -235,8 +267,11 @@ weir_status weir_rows_next(weir_rows *rows, weir_raw_row *row, weir_error **erro
         } else if (status != WEIR_OK || !row->text.data) {
             return status;
         } else if (!is_blank(rows, row)) {
-            bool is_known = rows->saw_object || rows->kind == WEIR_FILE_CSV || rows->hints.kind;
-            return is_known ? WEIR_OK : look_for_dump(rows, row, error);
+            bool is_known = rows->saw_object || rows->is_dump || rows->kind == WEIR_FILE_CSV ||
+                            rows->hints.kind;
+            if (!is_known) WEIR_PASS(look_for_dump(rows, row, error));
+            if (!rows->input.valid) check_text(rows, row);
+            return WEIR_OK;
         }
     }
 }
@@ -257,8 +292,6 @@ static weir_status keep_header(weir_rows *rows, const weir_raw_row *row, weir_er
         name.data = name.data ? (uint8_t *)weir_pool_text(pool, name.data, name.size) : NULL;
         if (!name.data) return weir_files_no_memory(error);
         if (cell->quoted && !weir_csv_needs_quotes(name, csv->delimiter)) rows->quotes_all = true;
-        if (weir_starts_with(name, "'") && weir_csv_needs_guard(name))
-            name = weir_view_from(name, 1);
         rows->names[rows->name_count] = name;
     }
     return WEIR_OK;
@@ -280,7 +313,7 @@ static weir_status find_layout(weir_rows *rows, weir_error **error) {
         if (is_starved) return weir_files_no_memory(error);
     }
     rows->kind = layout.kind;
-    rows->is_dump = rows->hints.kind == WEIR_FILE_DUMP;
+    rows->is_dump = rows->hints.kind == WEIR_FILE_DUMP || rows->kind == WEIR_FILE_CONSOLE;
     consume(rows, layout.skip);
     weir_csv_use(rows->csv, layout.delimiter);
     return WEIR_OK;

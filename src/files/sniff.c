@@ -1,5 +1,8 @@
 #include "files/sniff.h"
 
+#include "files/dump.h"
+#include "format/names.h"
+
 enum { ROWS_TRIED = 64 };
 
 bool weir_has_extension(const char *name, const char *extension) {
@@ -36,21 +39,40 @@ static weir_bytes next_line(weir_bytes text) {
 /* ---- JSON ---- */
 
 static bool declares(const weir_sample *sample, weir_bytes name) {
-    for (size_t i = 0; sample->columns && i < sample->columns->field_count; i++) {
-        if (weir_view_is(name, sample->columns->fields[i].name)) return true;
-    }
-    return false;
+    return sample->columns && weir_type_match(sample->columns, name, &(size_t){0});
 }
 
 static bool has_undeclared(const weir_sample *sample, const weir_json *row, const char *name) {
     return weir_json_get(row, name) && !declares(sample, weir_view_of(name));
 }
 
+static bool has_all_columns(const weir_sample *sample, const weir_json *row) {
+    size_t count = 0;
+    for (const weir_json *member = row->first; member; member = member->next)
+        count += declares(sample, member->name);
+    return sample->columns && count >= sample->columns->field_count;
+}
+
+static bool is_from_rpk(const weir_json *row) {
+    static const char *const names[] = {"topic",     "key",       "value", "headers",
+                                        "timestamp", "partition", "offset"};
+    size_t count = 0;
+    for (size_t i = 0; i < WEIR_COUNT_OF(names); i++) count += weir_json_get(row, names[i]) != NULL;
+    return count == row->count && weir_json_get(row, "timestamp") &&
+           (weir_json_get(row, "key") || weir_json_get(row, "value"));
+}
+
 bool weir_sniff_dump(const weir_sample *sample, const weir_json *row) {
-    bool is_placed = weir_json_get(row, "topic") && weir_json_get(row, "partition") &&
-                     weir_json_get(row, "offset");
-    if (weir_json_get(row, "payload")) return is_placed && has_undeclared(sample, row, "payload");
-    return is_placed && has_undeclared(sample, row, "tstype");
+    static const char *const place[] = {"topic", "partition", "offset"};
+    bool declares_place = false;
+    for (size_t i = 0; i < WEIR_COUNT_OF(place); i++) {
+        if (!weir_json_get(row, place[i])) return false;
+        declares_place = declares_place || declares(sample, weir_view_of(place[i]));
+    }
+    if (has_undeclared(sample, row, "payload")) return true;
+    /* A record's own fields are often called payload, value or key. */
+    bool wants_the_line = declares_place && has_all_columns(sample, row);
+    return (is_from_rpk(row) || has_undeclared(sample, row, "tstype")) && !wants_the_line;
 }
 
 static weir_file_kind kind_of_objects(const weir_sample *sample, weir_bytes text,
@@ -96,6 +118,19 @@ static bool is_named_json(const char *name) {
            weir_has_extension(name, ".ndjson");
 }
 
+/* Without labels, its lines are a key and a value with a tab between them. */
+static bool is_from_console(const weir_sample *sample, weir_scratch *scratch) {
+    weir_bytes text = skip_comments(sample->text);
+    weir_bytes line = first_line(text);
+    if (sample->kind != WEIR_FILE_ANY && sample->kind != WEIR_FILE_DUMP) return false;
+    if (weir_has_console_label(line)) return true;
+    const char *mark = sample->kind == WEIR_FILE_DUMP ? "\t" : "\t{\"";
+    const uint8_t *tab = memmem(line.data, line.size, mark, strlen(mark));
+    if (!tab || (line.size == text.size && !sample->full)) return false;
+    bool starts_as_json = *line.data == '{' || *line.data == '[';
+    return !starts_as_json || weir_json_parse(scratch, weir_between(line.data, tab), NULL);
+}
+
 /* ---- CSV ---- */
 
 typedef struct candidate {
@@ -118,8 +153,6 @@ static row_shape shape_of(const weir_sample *sample, const weir_csv *csv, size_t
     for (size_t i = 0; i < csv->count; i++) {
         weir_bytes name = weir_trim(weir_view(csv->cells[i].data, csv->cells[i].size));
         shape.filled += name.size > 0;
-        if (weir_starts_with(name, "'") && weir_csv_needs_guard(name))
-            name = weir_view_from(name, 1);
         shape.matches += name.size > 0 && declares(sample, name);
     }
     return shape;
@@ -210,6 +243,7 @@ static candidate find_header(const weir_sample *sample, weir_csv *csv) {
 weir_file_layout weir_sniff(const weir_sample *sample, weir_csv *csv, weir_scratch *scratch) {
     weir_file_layout lines = {.kind = WEIR_FILE_LINES};
     bool said_json = sample->kind == WEIR_FILE_LINES || sample->kind == WEIR_FILE_DUMP;
+    if (is_from_console(sample, scratch)) return (weir_file_layout){.kind = WEIR_FILE_CONSOLE};
     if (sample->kind != WEIR_FILE_CSV) {
         weir_bytes text = skip_comments(sample->text);
         weir_file_layout json = {kind_of_json(sample, text, scratch), 0,

@@ -6,21 +6,12 @@
 
 /* ---- Before decoding ---- */
 
-/* iconv's name for UTF-16 or UTF-32, marked or not; else NULL. */
-const char *weir_sniff_wide_encoding(weir_bytes start);
+/* iconv's name for the encoding that a byte-order mark declares; NULL if there is none. */
+const char *weir_sniff_byte_order_mark(weir_bytes start);
 /* What a file that is no text seems to be, such as "a Parquet file"; else NULL. */
 const char *weir_sniff_binary(weir_bytes start);
-/* Whether it starts exactly as the output of `kcat -J` does. */
-bool weir_sniff_kcat(weir_bytes start);
-
-typedef enum weir_charset {
-    WEIR_CHARSET_ASCII,
-    WEIR_CHARSET_UTF8,    /* perhaps with some damage */
-    WEIR_CHARSET_WESTERN, /* accents here and there, of one byte each */
-    WEIR_CHARSET_OTHER
-} weir_charset;
-
-weir_charset weir_sniff_charset(weir_bytes text);
+/* Whether the first line has a zero byte, as no header and no JSON in UTF-8 has. */
+bool weir_sniff_zero_byte(weir_bytes start);
 
 /* ---- After decoding ---- */
 
@@ -28,7 +19,8 @@ typedef enum weir_file_kind {
     WEIR_FILE_ANY,
     WEIR_FILE_CSV,
     WEIR_FILE_LINES,   /* a JSON value on each line */
-    WEIR_FILE_DUMP,    /* only as the user's word: JSON in any layout, each row a Kafka record */
+    WEIR_FILE_DUMP,    /* only as the user's word: Kafka records, in any layout */
+    WEIR_FILE_CONSOLE, /* a Kafka record on each line, as the console consumer prints it */
     WEIR_FILE_ARRAY,   /* one JSON array */
     WEIR_FILE_OBJECTS, /* JSON objects one after another, each over several lines */
 } weir_file_kind;
@@ -52,7 +44,8 @@ typedef struct weir_file_layout {
 /* `csv` and `scratch` are working memory. */
 weir_file_layout weir_sniff(const weir_sample *sample, weir_csv *csv, weir_scratch *scratch);
 
-/* Whether a file's first JSON object is a Kafka record, and not a row with a column `payload`. */
+/* Whether a file's first JSON object is a Kafka record, as kcat or rpk prints one, and not a row
+ * whose columns have the same names. */
 bool weir_sniff_dump(const weir_sample *sample, const weir_json *row);
 
 /* Whether a file's name ends in `extension`, such as ".csv", in any case and before any ".gz". */

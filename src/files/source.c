@@ -1,6 +1,7 @@
 #include "files/source.h"
 
 #include "files/dump.h"
+#include "format/epoch.h"
 #include "sql/rows.h"
 
 #include <inttypes.h>
@@ -16,9 +17,7 @@ typedef struct progress {
     int64_t bad_rows;
     int64_t undecodable_rows;
     char topic[TOPIC_SIZE]; /* of a dump's first record */
-    bool mixes_topics;
-    bool warned_of_seconds;
-    int64_t total_line; /* of the last row, if that looks like a spreadsheet's totals */
+    int64_t foreign_rows;   /* of a dump: those of other topics, which `rows` leaves out */
     char faults[BAD_ROWS_SHOWN][DETAIL_SIZE];
 } progress;
 
@@ -28,8 +27,7 @@ struct weir_source_reader {
     weir_pool pool;
     weir_sql_converter *converter;
     int deleted_column; /* or -1 */
-    bool scales_time;   /* its timestamp column is a BIGINT */
-    bool has_dump;
+    bool has_timed_dump;
 
     size_t file_at;
     int64_t fetched_before;
@@ -44,34 +42,25 @@ struct weir_source_reader {
 static bool plan_columns(weir_source_reader *r) {
     const weir_sql_relation *relation = r->source.relation;
     size_t count = relation->column_count;
-    weir_field *fields = WEIR_POOL_NEW(&r->pool, weir_field, count + 1);
+    const weir_type *type =
+        weir_sql_with_deleted(&r->pool, relation, relation->row_type, &r->deleted_column);
     bool *wanted = WEIR_POOL_NEW(&r->pool, bool, count + 1);
-    if (!fields || !wanted) return false;
-    r->deleted_column = -1;
-    for (size_t i = 0; i < count; i++) {
-        const weir_sql_column *column = relation->columns[i];
-        fields[i] = (weir_field){.name = column->name, .type = column->type};
-        bool deletes = relation->is_table && column->type->kind == WEIR_TYPE_BOOLEAN &&
-                       weir_view_is(weir_view_of(column->name), WEIR_DELETED_FIELD);
-        if (deletes) r->deleted_column = (int)i;
-        wanted[i] = column->is_used || deletes || column->role == WEIR_COLUMN_KEY ||
-                    (int32_t)i == relation->timestamp_column;
+    if (!type || !wanted) return false;
+    for (size_t i = 0; i <= count; i++) wanted[i] = i == count || relation->columns[i]->is_used;
+    r->options = (weir_fields_options){
+        relation->row_type, type,          wanted, weir_sql_key_columns(relation), r->source.log,
+        r->source.patience, r->source.user};
+    return true;
+}
+
+/* What the options say holds for dumps too, and TIMESTAMP_UNIT holds for files of rows too. */
+static void share_conventions(weir_source_reader *r) {
+    weir_conventions *declared = weir_sql_conventions(r->converter);
+    for (size_t i = 0; i < r->source.file_count; i++) {
+        weir_conventions *given = &r->source.files[i].notation.dialect.conventions;
+        if (!given->epoch) given->epoch = declared->epoch;
+        *declared = *given;
     }
-    if (relation->is_table && r->deleted_column < 0) {
-        r->deleted_column = (int)count;
-        wanted[count] = true;
-        fields[count++] =
-            (weir_field){.name = WEIR_DELETED_FIELD, .type = weir_type_of(WEIR_TYPE_BOOLEAN)};
-    }
-    r->options = (weir_fields_options){relation->row_type,
-                                       weir_type_struct(&r->pool, fields, count),
-                                       wanted,
-                                       r->source.log,
-                                       r->source.patience,
-                                       r->source.user};
-    r->scales_time = relation->timestamp_column >= 0 &&
-                     fields[relation->timestamp_column].type->kind == WEIR_TYPE_BIGINT;
-    return r->options.type != NULL;
 }
 
 weir_source_reader *weir_source_reader_new(const weir_source_files *source) {
@@ -81,7 +70,10 @@ weir_source_reader *weir_source_reader_new(const weir_source_files *source) {
     r->converter = weir_sql_converter_new(source->relation);
     r->headers = weir_buf_new();
     r->partition_times = weir_buf_new();
-    if (r->converter && r->headers && r->partition_times && plan_columns(r)) return r;
+    if (r->converter && r->headers && r->partition_times && plan_columns(r)) {
+        share_conventions(r);
+        return r;
+    }
     weir_source_reader_free(r);
     return NULL;
 }
@@ -99,7 +91,7 @@ void weir_source_reader_free(weir_source_reader *reader) {
 bool weir_source_reader_is_timed(const weir_source_reader *reader) {
     const weir_sql_relation *relation = reader->source.relation;
     return relation->time == WEIR_TIME_RECORD &&
-           (relation->timestamp_column >= 0 || reader->has_dump);
+           (relation->timestamp_column >= 0 || reader->has_timed_dump);
 }
 
 int64_t weir_source_reader_fetched(const weir_source_reader *reader) {
@@ -138,32 +130,36 @@ static weir_status reject_row(weir_source_reader *r, int32_t reason, size_t offs
 
 /* ---- Records ---- */
 
-static weir_status from_values(weir_source_reader *r, weir_value *values, weir_record *record,
+/* Among many small times, some spell a date. So only the first of a file is judged. */
+static weir_status check_first_time(weir_source_reader *r, const weir_value *values,
+                                    weir_error **error) {
+    const weir_fields *fields = &r->fields;
+    int32_t time_at = r->source.relation->timestamp_column;
+    if (time_at < 0 || fields->options.type->fields[time_at].type->kind != WEIR_TYPE_BIGINT ||
+        values[time_at].is_null || weir_sql_conventions(r->converter)->epoch ||
+        !weir_spells_date(values[time_at].integer))
+        return WEIR_OK;
+    return weir_files_fail(
+        error, WEIR_FAILED,
+        "%s: the time %" PRId64 " looks like a date, not epoch millis. Declare a STRING with a "
+        "TIMESTAMP_FORMAT, or confirm it with --epoch millis.",
+        weir_rows_place(&fields->rows, &fields->row, weir_fields_offset(fields, (size_t)time_at))
+            .text,
+        values[time_at].integer);
+}
+
+static weir_status from_values(weir_source_reader *r, const weir_value *values, weir_record *record,
                                weir_error **error) {
-    const weir_sql_relation *relation = r->source.relation;
-    int32_t time_at = relation->timestamp_column;
-    bool deleted = r->deleted_column >= 0 && !values[r->deleted_column].is_null &&
-                   values[r->deleted_column].integer;
-    bool has_time = time_at >= 0 && !values[time_at].is_null;
-    weir_status status = WEIR_OK;
+    int32_t time_at = r->source.relation->timestamp_column;
+    bool deleted = weir_sql_is_deleted(r->options.type, r->deleted_column, values);
+    if (r->now.rows == r->now.bad_rows + 1) WEIR_PASS(check_first_time(r, values, error));
     /* A delete keeps its own time, if it has one; else it follows every row before it. */
     record->timestamp_ms = r->latest_ms;
-    if (has_time || !deleted) status = weir_sql_from_values(r->converter, values, false, record);
-    int64_t time_ms = record->timestamp_ms;
-    if (status == WEIR_OK && deleted)
-        status = weir_sql_from_values(r->converter, values, true, record);
-    record->timestamp_ms = time_ms;
+    weir_status status = weir_sql_from_values(r->converter, values, deleted, record);
+    if (status == WEIR_OK) return WEIR_OK;
     if (status == WEIR_NO_MEMORY) return weir_files_no_memory(error);
-    const char *cause = "the timestamp is out of range, or before 1970";
-    int32_t reason = WEIR_REASON_BAD_TIMESTAMP;
-    if (status != WEIR_OK) {
-        reason = weir_sql_converter_fault(r->converter, &cause);
-    } else if ((!has_time || !r->scales_time ||
-                weir_notation_event_time(&r->fields.file->notation, (size_t)time_at, time_ms,
-                                         &record->timestamp_ms)) &&
-               record->timestamp_ms >= 0) {
-        return WEIR_OK;
-    }
+    const char *cause = NULL;
+    int32_t reason = weir_sql_converter_fault(r->converter, &cause);
     bool blames_time = reason == WEIR_REASON_BAD_TIMESTAMP && time_at >= 0;
     return reject_row(r, reason, blames_time ? weir_fields_offset(&r->fields, (size_t)time_at) : 0,
                       cause, error);
@@ -182,46 +178,54 @@ static weir_status order_in_partition(weir_source_reader *r, const weir_record *
     return WEIR_OK;
 }
 
-static void note_topic(weir_source_reader *r, weir_bytes topic) {
+/* A dump of one topic may stand for any source. Of a dump of several, a source reads only its own
+ * topic, and this gives WEIR_SKIP for the records of the others. */
+static weir_status check_topic(weir_source_reader *r, weir_bytes topic, weir_error **error) {
     progress *now = &r->now;
-    if (now->mixes_topics || topic.size == 0 || topic.size >= TOPIC_SIZE) return;
+    weir_file *file = r->fields.file;
+    const char *own = r->source.relation->topic;
+    if (topic.size == 0 || topic.size >= TOPIC_SIZE) return WEIR_OK;
     if (!*now->topic) memcpy(now->topic, topic.data, topic.size);
-    now->mixes_topics = !weir_view_equal(topic, weir_view_of(now->topic));
-    if (now->mixes_topics)
-        weir_fields_warn(&r->fields, "several topics",
-                         "%s:%" PRId64 ": the dump holds the topics '%s' and '%s', and %s reads "
-                         "them all. If it should not, dump each topic to its own file.",
-                         r->fields.rows.input.name, r->fields.row.line,
-                         weir_excerpt(weir_view_of(now->topic)).text, weir_excerpt(topic).text,
-                         r->source.relation->name);
-}
-
-static void note_time(weir_source_reader *r, int64_t time_ms) {
-    if (r->now.warned_of_seconds || !weir_looks_like_seconds(time_ms)) return;
-    r->now.warned_of_seconds = true;
-    weir_fields_warn(&r->fields, "epoch unit",
-                     "%s:%" PRId64 ": the record's time is %" PRId64 ", which looks like epoch "
-                     "seconds, but a dump's times are read as milliseconds, as on Kafka. If they "
-                     "are seconds, multiply them by 1000.",
-                     r->fields.rows.input.name, r->fields.row.line, time_ms);
+    if (!file->mixes_topics && !weir_view_equal(topic, weir_view_of(now->topic))) {
+        file->mixes_topics = true;
+        bool has_read_others = !weir_view_is(weir_view_of(now->topic), own);
+        if (has_read_others && !file->notation.is_live) return WEIR_START_OVER;
+        if (has_read_others)
+            return weir_files_fail(error, WEIR_FAILED,
+                                   "%s:%" PRId64 ": the dump holds the topics '%s' and '%s', and "
+                                   "%s has read the first. Give it only its own topic, '%s'.",
+                                   r->fields.rows.input.name, r->fields.row.line,
+                                   weir_excerpt(weir_view_of(now->topic)).text,
+                                   weir_excerpt(topic).text, r->source.relation->name, own);
+    }
+    if (!file->mixes_topics || weir_view_is(topic, own)) return WEIR_OK;
+    now->rows--;
+    now->foreign_rows++;
+    return WEIR_SKIP;
 }
 
 static weir_status from_dump(weir_source_reader *r, weir_record *record, int64_t *order,
                              weir_error **error) {
     weir_scratch *scratch = &r->fields.scratch;
-    size_t failed_at = 0;
-    weir_bytes topic = {0};
-    r->has_dump = true;
+    weir_dump_notes notes;
     weir_scratch_reset(scratch);
-    if (!weir_dump_read(r->fields.row.text, scratch, r->headers, record, &topic, &failed_at)) {
+    if (!weir_dump_read(r->fields.rows.kind, r->fields.row.text, scratch, r->headers, record,
+                        &notes)) {
         if (scratch->status == WEIR_NO_MEMORY) return weir_files_no_memory(error);
-        return reject_row(r, WEIR_REASON_UNDECODABLE, failed_at, scratch->message, error);
+        return reject_row(r, WEIR_REASON_UNDECODABLE, notes.failed_at, scratch->message, error);
     }
-    note_topic(r, topic);
+    WEIR_PASS(check_topic(r, notes.topic, error));
+    if (notes.lacks_time) record->timestamp_ms = 0;
+    if (!notes.lacks_time) r->has_timed_dump = true;
     weir_status status = weir_sql_from_message(r->converter, record);
-    if (status == WEIR_OK) {
-        note_time(r, record->timestamp_ms);
+    if (status == WEIR_OK && !notes.lacks_partition)
         return order_in_partition(r, record, order, error);
+    if (status == WEIR_OK) {
+        /* Its partitions cannot be told apart, so it is ordered as a file of rows is. */
+        if (notes.lacks_time && !record->value.data) record->timestamp_ms = r->latest_ms;
+        *order = record->timestamp_ms;
+        if (*order > r->latest_ms) r->latest_ms = *order;
+        return WEIR_OK;
     }
     if (status == WEIR_NO_MEMORY) return weir_files_no_memory(error);
     const char *cause = NULL;
@@ -229,20 +233,11 @@ static weir_status from_dump(weir_source_reader *r, weir_record *record, int64_t
     return reject(r, record, reason, 0, cause, error);
 }
 
-static bool looks_like_totals(const weir_rows *rows) {
-    if (rows->kind != WEIR_FILE_CSV) return false;
-    weir_bytes first = weir_view(rows->csv->cells[0].data, rows->csv->cells[0].size);
-    return (first.size == 5 && weir_view_is(first, "total")) ||
-           (first.size == 11 && weir_view_is(first, "grand total"));
-}
-
 static weir_status from_row(weir_source_reader *r, weir_value *values, weir_record *record,
                             int64_t *order, weir_error **error) {
     weir_fields *fields = &r->fields;
-    weir_notation *notation = &fields->file->notation;
     *record = (weir_record){
         .struct_size = sizeof *record, .offset = r->now.rows++, .partition = (int32_t)r->file_at};
-    r->now.total_line = 0;
     if (fields->fault)
         return reject_row(r,
                           fields->row.too_large ? WEIR_REASON_TOO_LARGE : WEIR_REASON_UNDECODABLE,
@@ -257,11 +252,6 @@ static weir_status from_row(weir_source_reader *r, weir_value *values, weir_reco
     WEIR_PASS(from_values(r, values, record, error));
     *order = record->timestamp_ms;
     if (*order > r->latest_ms) r->latest_ms = *order;
-    if (looks_like_totals(&fields->rows)) r->now.total_line = fields->row.line;
-    if (*notation->warning)
-        weir_fields_warn(fields, "epoch unit", "%s:%" PRId64 ": %s", fields->rows.input.name,
-                         fields->row.line, notation->warning);
-    *notation->warning = '\0';
     return WEIR_OK;
 }
 
@@ -282,6 +272,12 @@ static weir_status end_file(weir_source_reader *r, weir_error **error) {
     const char *name = fields->rows.input.name;
     /* A misspelt timestamp column makes every row bad. */
     if (r->now.rows > r->now.undecodable_rows) weir_fields_review(fields);
+    if (r->now.rows == 0 && r->now.foreign_rows > 0)
+        return weir_files_fail(error, WEIR_NOT_FOUND,
+                               "%s is a dump of several topics, such as '%s', but none is '%s', "
+                               "which %s reads. Correct its KAFKA_TOPIC, or dump only one topic.",
+                               name, weir_excerpt(weir_view_of(r->now.topic)).text,
+                               r->source.relation->topic, r->source.relation->name);
     if (r->now.rows > 0 && r->now.bad_rows == r->now.rows)
         return weir_files_fail(error, WEIR_CORRUPT,
                                "every row of %s is bad (%" PRId64 " of %" PRId64
@@ -291,17 +287,8 @@ static weir_status end_file(weir_source_reader *r, weir_error **error) {
          i++)
         weir_fields_warn(fields, "bad row", "%s", r->now.faults[i]);
     if (r->now.rows == 0) weir_fields_warn(fields, "empty file", "%s has no rows.", name);
-    if (fields->rows.input.guessed)
-        weir_fields_warn(fields, "encoding",
-                         "%s is not UTF-8, so it was read as Windows-1252. --encoding confirms "
-                         "that, or names another.",
-                         name);
-    if (r->now.total_line && r->now.rows > 1)
-        weir_fields_warn(
-            fields, "totals row",
-            "%s:%" PRId64
-            ": the last row looks like totals, but was read as data. If it is none, remove it.",
-            name, r->now.total_line);
+    if (fields->rows.is_dump && r->file_at + 1 == r->source.file_count)
+        weir_sql_missing_fields(r->source.relation, weir_fields_warn_of_missing, fields);
     r->fetched_before += fields->rows.input.fetched;
     weir_fields_close(fields);
     r->now = (progress){0};
@@ -322,7 +309,7 @@ weir_status weir_source_reader_next(weir_source_reader *reader, weir_record *rec
         }
         weir_status status = from_row(reader, values, record, order, error);
         if (status != WEIR_SKIP) return status;
-        if (reader->now.bad_rows % BAD_ROWS_PER_PAUSE == 0)
+        if ((reader->now.bad_rows + reader->now.foreign_rows) % BAD_ROWS_PER_PAUSE == 0)
             WEIR_PASS(reader->source.patience(reader->source.user, error));
     }
     record->topic = NULL;

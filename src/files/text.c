@@ -7,28 +7,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static const char *const wide_blanks[] = {"\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x8b",
-                                          "\xe3\x80\x80", "\xef\xbb\xbf"};
-
-static size_t blank_length(weir_bytes text, bool at_end) {
-    if (text.size == 0) return 0;
-    uint8_t edge = text.data[at_end ? text.size - 1 : 0];
-    if (edge < 0x80) return edge == ' ' || edge == '\t';
-    for (size_t i = 0; i < WEIR_COUNT_OF(wide_blanks); i++) {
-        size_t size = strlen(wide_blanks[i]);
-        if (size > text.size) continue;
-        if (memcmp(text.data + (at_end ? text.size - size : 0), wide_blanks[i], size) == 0)
-            return size;
-    }
-    return 0;
-}
-
-weir_bytes weir_trim_slowly(weir_bytes text) {
-    for (size_t size; (size = blank_length(text, false)) > 0; text.size -= size) text.data += size;
-    for (size_t size; (size = blank_length(text, true)) > 0;) text.size -= size;
-    return text;
-}
-
 weir_status weir_files_fail(weir_error **error, weir_status status, const char *format, ...) {
     char message[2048];
     va_list arguments;

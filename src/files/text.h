@@ -1,10 +1,9 @@
 /* Small helpers for text and messages, shared by the file readers and the command. */
 #ifndef WEIR_FILES_TEXT_H
 #define WEIR_FILES_TEXT_H
-#include "format/value.h"
+#include "format/spelling.h"
 
 #define WEIR_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
-#define WEIR_COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 /* Returns from the caller unless `call` gives WEIR_OK. */
 #define WEIR_PASS(call)                                                                            \
@@ -15,19 +14,6 @@
 
 static inline weir_bytes weir_between(const uint8_t *start, const uint8_t *end) {
     return (weir_bytes){start, (size_t)(end - start)};
-}
-
-static inline bool weir_starts_with(weir_bytes text, const char *prefix) {
-    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
-}
-
-weir_bytes weir_trim_slowly(weir_bytes text);
-
-/* Without the spaces, tabs, no-break spaces and zero-width marks at either end. */
-static inline weir_bytes weir_trim(weir_bytes text) {
-    bool is_tight =
-        text.size == 0 || ((int8_t)text.data[0] > ' ' && (int8_t)text.data[text.size - 1] > ' ');
-    return is_tight ? text : weir_trim_slowly(text);
 }
 
 weir_status weir_files_fail(weir_error **error, weir_status status, const char *format, ...)

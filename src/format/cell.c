@@ -62,10 +62,6 @@ bool weir_value_parse(weir_scratch *scratch, const weir_type *type, weir_bytes t
         return weir_utf8_valid(text) || weir_scratch_fail(scratch, "the text is not valid UTF-8");
     }
     if (type->kind == WEIR_TYPE_BYTES) return weir_base64_decode(scratch, text, &out->bytes);
-    if (weir_kind_is_nested(type->kind)) {
-        weir_scan scan = weir_scan_on(scratch, text);
-        scan.for_files = true;
-        return weir_json_read(&scan, type, out) && weir_scan_finish(&scan);
-    }
+    if (weir_kind_is_nested(type->kind)) return weir_json_read_text(scratch, NULL, type, text, out);
     return parse_fixed(type, text, out) || weir_value_refuse(scratch, type, text);
 }

@@ -51,8 +51,7 @@ weir_codec *weir_codec_new(const weir_encoding *encoding) {
     codec->last = &codec->reading;
     codec->values = WEIR_POOL_NEW(&codec->pool, weir_value, count);
     codec->unpacked = WEIR_POOL_NEW(&codec->pool, weir_value, count);
-    codec->seen = WEIR_POOL_NEW(&codec->pool, bool, count);
-    if (codec->values && codec->unpacked && codec->seen &&
+    if (codec->values && codec->unpacked &&
         (!encoding->format->open || encoding->format->open(codec)))
         return codec;
     weir_codec_free(codec);
@@ -131,10 +130,6 @@ size_t weir_codec_failed_at(const weir_codec *codec) {
     return codec->failed_at;
 }
 
-bool weir_codec_saw(const weir_codec *codec, size_t column) {
-    return codec->seen[column];
-}
-
-weir_bytes weir_codec_stray_name(const weir_codec *codec, size_t index) {
-    return index < codec->stray_count ? codec->strays[index] : weir_view(NULL, 0);
+weir_sightings *weir_codec_sightings(const weir_codec *codec) {
+    return codec->sightings;
 }

@@ -3,6 +3,8 @@
 #ifndef WEIR_FORMAT_CODEC_H
 #define WEIR_FORMAT_CODEC_H
 #include "format/row.h"
+#include "format/sightings.h"
+#include "format/value_read.h"
 
 typedef struct weir_format weir_format;
 typedef struct weir_codec weir_codec;
@@ -13,8 +15,8 @@ const char *weir_format_name(const weir_format *format);
 /* True if a single column may be written either bare or wrapped in a row, as in JSON. */
 bool weir_format_can_wrap(const weir_format *format);
 
-/* Reads the text of a JSON string or number as a value of a column of the top level that is neither
- * a STRING nor nested. It may call weir_value_parse. */
+/* Reads the text of a JSON string or number as a value of a column of the top level whose type
+ * has a fixed size. It may call weir_value_read. */
 typedef bool (*weir_parse_fn)(void *user, size_t column, weir_bytes text, bool quoted,
                               weir_scratch *scratch, weir_value *out);
 
@@ -25,10 +27,13 @@ typedef struct weir_encoding {
     const bool *wanted;       /* per column: else it is checked, but reads as null. NULL: all */
     bool bare;                /* JSON: the only column stands alone, outside an object */
     char delimiter;           /* DELIMITED; default a comma */
-    /* JSON as in files: names match exactly and then in any case, times are written in ISO 8601,
-     * and a number that its column cannot hold exactly is an error. */
-    bool for_files;
-    weir_parse_fn parse; /* with `for_files`, optional: replaces the built-in conversions */
+    bool for_files;           /* JSON: times are written in ISO 8601, and a MAP may have any keys */
+
+    /* Only for reading what others have written; else NULL. The unit of a time is then checked, and
+     * in JSON, Kafka Connect's envelopes are opened and an object must have a declared field. */
+    const weir_conventions *conventions;
+    const weir_type *key_columns; /* optional: fields of these names are not enough for that */
+    weir_parse_fn parse;          /* JSON, optional: replaces weir_value_read */
     void *user;
 } weir_encoding;
 
@@ -54,8 +59,6 @@ weir_status weir_codec_encode(weir_codec *codec, weir_bytes row, weir_buf *out);
 const weir_scratch *weir_codec_scratch(const weir_codec *codec);
 /* JSON: where in its input the last read failed, in bytes from 0. */
 size_t weir_codec_failed_at(const weir_codec *codec);
-/* JSON: true once any input has had a field for this column, even a null one. */
-bool weir_codec_saw(const weir_codec *codec, size_t column);
-/* JSON: the first few names that matched no column, by `index` from 0; null past the last. */
-weir_bytes weir_codec_stray_name(const weir_codec *codec, size_t index);
+/* JSON, with `conventions`: the fields that its input has had. Else NULL. */
+weir_sightings *weir_codec_sightings(const weir_codec *codec);
 #endif

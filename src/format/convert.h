@@ -5,7 +5,7 @@
 #define WEIR_FORMAT_CONVERT_H
 #include "format/decimal.h"
 
-enum { WEIR_PRINT_SIZE = 64, WEIR_DAY_MS = 86400000 };
+enum { WEIR_PRINT_SIZE = 64, WEIR_DAY_MS = 86400000, WEIR_DAYS_TO_YEAR_10000 = 2932897 };
 
 size_t weir_print_integer(char *out, int64_t number);
 /* As Java 17 does, in digits that read back exactly: 1.0, 1.0E10, NaN or -Infinity. */

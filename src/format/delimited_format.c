@@ -46,15 +46,13 @@ static bool take_cell(weir_scratch *scratch, weir_bytes *line, uint8_t delimiter
     return true;
 }
 
-static bool convert_cell(weir_scratch *scratch, const weir_type *type, weir_bytes cell,
-                         weir_value *out) {
+static bool convert_cell(weir_codec *codec, size_t column, weir_bytes cell) {
+    const weir_type *type = codec->encoding.columns->fields[column].type;
+    weir_value *out = &codec->values[column];
     if (!cell.size) return true;
-    if (type->kind == WEIR_TYPE_BOOLEAN) { /* in the dialect, any other word is false */
-        *out = weir_integer_value(weir_view_is(cell, "true"));
-        return true;
-    }
-    if (type->kind == WEIR_TYPE_DOUBLE) cell = weir_view_trim(cell);
-    if (!weir_value_parse(scratch, type, cell, out)) return false;
+    if (!weir_value_read(&codec->reading, type, cell, true, weir_codec_conventions(codec, column),
+                         out))
+        return false;
     /* Base64 skips line breaks, so a cell of those alone is empty too. */
     if (type->kind == WEIR_TYPE_BYTES && !out->bytes.size) *out = weir_null_value();
     return true;
@@ -70,8 +68,7 @@ static bool read_line(weir_codec *codec, weir_bytes line, bool *is_null) {
     for (;; line = weir_view_from(line, 1)) {
         weir_bytes cell = {0};
         if (!take_cell(scratch, &line, (uint8_t)codec->encoding.delimiter, &cell)) return false;
-        if (count < columns->field_count &&
-            !convert_cell(scratch, columns->fields[count].type, cell, &codec->values[count]))
+        if (count < columns->field_count && !convert_cell(codec, count, cell))
             return weir_codec_blame(codec, count);
         count++;
         if (!line.size) break;

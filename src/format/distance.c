@@ -24,3 +24,13 @@ size_t weir_edit_distance(weir_bytes a, weir_bytes b) {
     }
     return rows[a.size % 3][b.size];
 }
+
+size_t weir_slip_distance(weir_bytes a, weir_bytes b) {
+    size_t distance = weir_edit_distance(a, b);
+    size_t shorter = MIN(a.size, b.size);
+    size_t longer = a.size + b.size - shorter;
+    size_t stem = 0;
+    while (stem < shorter && tolower(a.data[stem]) == tolower(b.data[stem])) stem++;
+    if (stem >= 3 && stem + 1 >= shorter) return distance;
+    return distance <= (stem == 2 && shorter == 2 ? 3 : (longer + 1) / 3) ? distance : SIZE_MAX;
+}

@@ -3,8 +3,6 @@
 #define WEIR_FORMAT_FORMAT_H
 #include "format/codec.h"
 
-enum { WEIR_STRAY_NAME_LIMIT = 32 };
-
 struct weir_codec {
     weir_encoding encoding;
     weir_pool pool; /* lasts as long as the codec */
@@ -12,11 +10,10 @@ struct weir_codec {
     const weir_scratch *last;
     weir_value *values;   /* of the last read */
     weir_value *unpacked; /* of the row being encoded */
-    bool *seen;
     size_t failed_at;
-    weir_bytes strays[WEIR_STRAY_NAME_LIMIT];
-    size_t stray_count;
-    void *own; /* the format's */
+    weir_sightings *sightings;
+    weir_conventions unused; /* for the columns that are not wanted */
+    void *own;               /* the format's */
 };
 
 struct weir_format {
@@ -32,6 +29,15 @@ struct weir_format {
 };
 
 extern const weir_format weir_json_format, weir_delimited_format, weir_kafka_format;
+
+static inline const weir_conventions *weir_codec_conventions(weir_codec *codec, size_t column) {
+    const weir_encoding *encoding = &codec->encoding;
+    if (!encoding->conventions || !encoding->wanted || encoding->wanted[column])
+        return encoding->conventions;
+    codec->unused = *encoding->conventions;
+    codec->unused.is_unused = true;
+    return &codec->unused;
+}
 
 /* Fails `scratch` because the format cannot carry this column. */
 bool weir_format_refuse(const weir_encoding *encoding, const weir_field *column,

@@ -1,57 +1,46 @@
 #include "format/json_read.h"
 
 #include "format/convert.h"
+#include "format/names.h"
 #include "format/row.h"
 
-#include <utf8proc.h>
+/* One value that is being read. */
+typedef struct reading {
+    weir_scan *scan;
+    const weir_json_context *context;
+    const weir_type *type;
+    size_t part;
+    weir_value *out;
+} reading;
 
-static int32_t take_character(weir_bytes *text, bool upper) {
-    int32_t character = text->data[0];
-    utf8proc_ssize_t length = 1;
-    if (character >= 0x80)
-        length = utf8proc_iterate(text->data, (utf8proc_ssize_t)text->size, &character);
-    *text = weir_view_from(*text, length > 0 ? (size_t)length : 1);
-    if (!upper) return character;
-    return character < 0x80 ? weir_ascii_upper(character) : utf8proc_toupper(character);
+/* Half of a surrogate pair is no character, and to replace it could make two keys equal. */
+static bool check_characters(weir_scan *scan) {
+    return !scan->lost_character ||
+           weir_scratch_fail(scan->scratch, "the text has half of a \\u surrogate pair");
 }
 
-static bool matches_by_case(weir_bytes name, weir_bytes field, bool any_case) {
-    while (name.size && field.size)
-        if (take_character(&name, true) != take_character(&field, any_case)) return false;
-    return !name.size && !field.size;
+static bool read_item(const reading *r, weir_value *out) {
+    return weir_json_read(r->scan, r->context, r->type->item, weir_item_part(r->type, r->part),
+                          out);
 }
 
-weir_match_quality weir_json_match(const weir_type *type, weir_bytes name, bool for_files,
-                                   size_t *index) {
-    weir_match_quality quality = WEIR_MATCH_NONE;
-    for (size_t i = 0; i < type->field_count; i++) {
-        weir_bytes field = weir_view(type->fields[i].name, type->fields[i].name_size);
-        if (weir_view_equal(name, field)) {
-            *index = i;
-            return WEIR_MATCH_EXACT;
-        }
-        if (quality || !matches_by_case(name, field, for_files)) continue;
-        *index = i;
-        quality = WEIR_MATCH_BY_CASE;
-    }
-    return quality;
-}
-
-static bool read_array(weir_scan *scan, const weir_type *type, weir_value *out) {
+static bool read_array(const reading *r) {
+    weir_scan *scan = r->scan;
     weir_values items = {0};
     bool more = false;
     if (!weir_scan_open(scan, ']', &more)) return false;
     while (more) {
         weir_value item;
-        if (!weir_json_read(scan, type->item, &item))
+        if (!read_item(r, &item))
             return weir_scratch_prefix(scan->scratch, "item %zu: ", items.count + 1);
         if (!weir_values_add(scan->scratch, &items, item) || !weir_scan_next(scan, ']', &more))
             return false;
     }
-    return weir_array_make(scan->scratch, type, items.items, items.count, out);
+    return weir_array_make(scan->scratch, r->type, items.items, items.count, r->out);
 }
 
-static bool read_map(weir_scan *scan, const weir_type *type, weir_value *out) {
+static bool read_map(const reading *r) {
+    weir_scan *scan = r->scan;
     weir_values keys = {0};
     weir_values values = {0};
     bool more = false;
@@ -60,117 +49,126 @@ static bool read_map(weir_scan *scan, const weir_type *type, weir_value *out) {
         weir_bytes name;
         weir_value key;
         weir_value value;
-        if (!weir_scan_name(scan, &name) || !weir_value_parse(scan->scratch, type->key, name, &key))
+        if (!weir_scan_name(scan, &name) || !check_characters(scan) ||
+            !weir_value_parse(scan->scratch, r->type->key, name, &key))
             return false;
-        if (!weir_json_read(scan, type->item, &value))
+        if (!read_item(r, &value))
             return weir_scratch_prefix(scan->scratch, "key \"%.*s\": ", WEIR_EXCERPT(name));
         if (!weir_values_add(scan->scratch, &keys, key) ||
             !weir_values_add(scan->scratch, &values, value) || !weir_scan_next(scan, '}', &more))
             return false;
     }
-    return weir_map_make(scan->scratch, type, keys.items, values.items, keys.count, out);
+    return weir_map_make(scan->scratch, r->type, keys.items, values.items, keys.count, r->out);
 }
 
-static bool read_struct(weir_scan *scan, const weir_type *type, weir_value *out) {
+static bool read_struct(const reading *r) {
+    weir_scan *scan = r->scan;
+    const weir_type *type = r->type;
+    weir_sightings *sightings = r->context->sightings;
     weir_value *fields = weir_values_new(scan->scratch, type->field_count);
     uint8_t *qualities = weir_scratch_alloc(scan->scratch, type->field_count);
     bool more = false;
     if (!fields || !qualities || !weir_scan_open(scan, '}', &more)) return false;
+    bool is_first = more && weir_sightings_mark(sightings, r->part, WEIR_ENTERED);
     for (size_t i = 0; i < type->field_count; i++) fields[i] = weir_null_value();
     memset(qualities, WEIR_MATCH_BY_CASE, type->field_count);
     while (more) {
         weir_bytes name;
         size_t i = 0;
         if (!weir_scan_name(scan, &name)) return false;
-        weir_match_quality quality = weir_json_match(type, name, scan->for_files, &i);
+        weir_match_quality quality = weir_type_match(type, name, &i);
         if (quality && quality >= qualities[i]) {
+            const weir_field *field = &type->fields[i];
             qualities[i] = (uint8_t)quality;
-            if (!weir_json_read(scan, type->fields[i].type, &fields[i]))
-                return weir_scratch_prefix(scan->scratch, "field %s: ", type->fields[i].name);
-        } else if (!weir_scan_skip(scan)) {
-            return false;
+            weir_sightings_mark(sightings, r->part + field->part, WEIR_SIGHTED);
+            if (!weir_json_read(scan, r->context, field->type, r->part + field->part, &fields[i]))
+                return weir_scratch_prefix(scan->scratch, "field %s: ", field->name);
+        } else {
+            if (is_first && !quality) weir_sightings_add_stray(sightings, name);
+            if (!weir_scan_skip(scan)) return false;
         }
+        scan->lost_character = false;
         if (!weir_scan_next(scan, '}', &more)) return false;
     }
-    return weir_struct_make(scan->scratch, type, fields, out);
+    return weir_struct_make(scan->scratch, type, fields, r->out);
 }
 
-/* The dialect gives a STRING the JSON of an object, but shows an array as Java shows a list. */
-static void print_as_list(weir_text *out, const weir_json *json) {
-    if (json->kind == WEIR_JSON_OBJECT) {
-        weir_json_print(out, json);
-    } else if (json->kind != WEIR_JSON_ARRAY) {
-        weir_text_add(out, json->text.data, json->text.size);
-    } else {
-        weir_text_add_byte(out, '[');
-        for (const weir_json *item = json->first; item; item = item->next) {
-            print_as_list(out, item);
-            if (item->next) weir_text_add_string(out, ", ");
-        }
-        weir_text_add_byte(out, ']');
-    }
-}
-
-static bool read_as_string(weir_scan *scan, weir_value *out) {
-    const weir_json *json = weir_scan_tree(scan);
-    if (!json) return false;
-    weir_text text = weir_text_on(scan->scratch);
-    if (scan->for_files)
-        weir_json_print(&text, json);
-    else
-        print_as_list(&text, json);
-    *out = weir_bytes_value(weir_text_bytes(&text));
+static bool read_as_string(const reading *r) {
+    const weir_json *json = weir_scan_tree(r->scan);
+    if (!json || !check_characters(r->scan)) return false;
+    weir_text text = weir_text_on(r->scan->scratch);
+    weir_json_print(&text, json);
+    *r->out = weir_bytes_value(weir_text_bytes(&text));
     return !text.failed;
 }
 
-static bool read_nested(weir_scan *scan, const weir_type *type, bool is_object, weir_value *out) {
-    if (type->kind == WEIR_TYPE_STRING) return read_as_string(scan, out);
-    if (type->kind == WEIR_TYPE_ARRAY && !is_object) return read_array(scan, type, out);
-    if (type->kind == WEIR_TYPE_MAP && is_object) return read_map(scan, type, out);
-    if (type->kind == WEIR_TYPE_STRUCT && is_object) return read_struct(scan, type, out);
-    return weir_scratch_fail(scan->scratch, "a JSON %s is not a valid %s",
-                             is_object ? "object" : "array", WEIR_TYPE_TEXT(type));
+static bool read_base64_decimal(const reading *r, weir_bytes base64, int32_t scale) {
+    weir_bytes digits;
+    return weir_connect_decimal(r->scan->scratch, base64, scale, &digits) &&
+           weir_value_read(r->scan->scratch, r->type, digits, false, NULL, r->out);
 }
 
-/* On a topic the dialect drops a fraction. Unlike the dialect, a number never wraps around. */
-static bool read_whole_number(const weir_scan *scan, int32_t kind, weir_bytes text,
-                              weir_value *out) {
-    static const weir_type whole = {.kind = WEIR_TYPE_DECIMAL, .precision = WEIR_DECIMAL_DIGITS};
-    weir_rounding rounding = scan->for_files ? WEIR_ROUND_EXACT : WEIR_ROUND_DOWN;
-    weir_decimal number = 0;
-    if (!weir_parse_decimal(text, &whole, rounding, &number)) return false;
-    *out = weir_integer_value((int64_t)number);
-    return out->integer == number && weir_integer_fits(kind, out->integer);
-}
-
-static bool convert_scalar(weir_scan *scan, const weir_type *type, weir_json_kind kind,
-                           weir_bytes text, weir_value *out) {
-    bool is_number = kind == WEIR_JSON_NUMBER;
-    bool is_string = kind == WEIR_JSON_STRING;
-    bool allowed = false;
-    switch (type->kind) {
-    case WEIR_TYPE_STRING: *out = weir_bytes_value(text); return true;
-    case WEIR_TYPE_BOOLEAN: allowed = !is_string || scan->for_files; break;
-    case WEIR_TYPE_DOUBLE:
-    case WEIR_TYPE_DECIMAL: allowed = true; break;
-    case WEIR_TYPE_BYTES: allowed = is_string; break;
-    default:
-        if (is_number && read_whole_number(scan, type->kind, text, out)) return true;
-        allowed = is_string && !weir_kind_is_nested(type->kind);
+static bool read_nested(const reading *r, bool is_object) {
+    int32_t kind = r->type->kind;
+    if (kind == WEIR_TYPE_STRING) return read_as_string(r);
+    if (kind == WEIR_TYPE_ARRAY && !is_object) return read_array(r);
+    if (kind == WEIR_TYPE_MAP && is_object) return read_map(r);
+    if (kind == WEIR_TYPE_STRUCT && is_object) return read_struct(r);
+    if (weir_kind_is_number(kind) && is_object) {
+        const uint8_t *start = r->scan->at;
+        const weir_json *json = weir_scan_tree(r->scan);
+        weir_bytes base64;
+        int32_t scale = 0;
+        if (!json) return false;
+        if (weir_connect_is_scaled(json, &base64, &scale))
+            return read_base64_decimal(r, base64, scale);
+        r->scan->at = start;
     }
-    if (allowed) return weir_value_parse(scan->scratch, type, text, out);
-    return weir_value_refuse(scan->scratch, type, text);
+    return weir_scratch_fail(r->scan->scratch, "a JSON %s is not a valid %s",
+                             is_object ? "object" : "array", WEIR_TYPE_TEXT(r->type));
 }
 
-bool weir_json_read(weir_scan *scan, const weir_type *type, weir_value *out) {
+static bool convert_scalar(const reading *r, bool is_string, weir_bytes text) {
+    weir_scratch *scratch = r->scan->scratch;
+    const weir_logical_type *logical = r->context->logical_types;
+    int32_t kind = r->type->kind;
+    int64_t number = 0;
+    if (logical) logical += r->part;
+    if (logical && logical->kind == WEIR_TYPE_DECIMAL && is_string &&
+        (weir_kind_is_number(kind) || kind == WEIR_TYPE_STRING))
+        return read_base64_decimal(r, text, logical->scale);
+    if (logical && weir_kind_is_time(logical->kind) && weir_kind_is_time(kind) &&
+        weir_parse_integer(text, &number)) {
+        *r->out = weir_integer_value(0);
+        return weir_connect_time(*logical, number, kind, &r->out->integer) ||
+               weir_value_refuse(scratch, r->type, text);
+    }
+    if (weir_kind_is_nested(kind)) return weir_value_refuse(scratch, r->type, text);
+    if (kind != WEIR_TYPE_STRING)
+        return weir_value_read(scratch, r->type, text, is_string, r->context->conventions, r->out);
+    *r->out = weir_bytes_value(text);
+    return check_characters(r->scan);
+}
+
+bool weir_json_read(weir_scan *scan, const weir_json_context *context, const weir_type *type,
+                    size_t part, weir_value *out) {
+    reading r = {scan, context, type, part, out};
     uint8_t first = weir_scan_peek(scan);
-    if (first == '{' || first == '[') return read_nested(scan, type, first == '{', out);
+    scan->lost_character = false;
+    if (first == '{' || first == '[') return read_nested(&r, first == '{');
     const uint8_t *start = scan->at;
     weir_json_kind kind = WEIR_JSON_NULL;
     weir_bytes text;
     if (!weir_scan_scalar(scan, &kind, &text)) return false;
     *out = weir_null_value();
-    if (kind == WEIR_JSON_NULL || convert_scalar(scan, type, kind, text, out)) return true;
+    if (kind == WEIR_JSON_NULL || convert_scalar(&r, kind == WEIR_JSON_STRING, text)) return true;
     scan->at = start;
     return false;
+}
+
+bool weir_json_read_text(weir_scratch *scratch, const weir_conventions *conventions,
+                         const weir_type *type, weir_bytes text, weir_value *out) {
+    weir_scan scan = weir_scan_on(scratch, text);
+    return weir_json_read(&scan, &(weir_json_context){.conventions = conventions}, type, 0, out) &&
+           weir_scan_finish(&scan);
 }

@@ -1,20 +1,21 @@
 /* Reads JSON as values of SQL types. */
 #ifndef WEIR_FORMAT_JSON_READ_H
 #define WEIR_FORMAT_JSON_READ_H
-#include "format/json_scan.h"
+#include "format/connect.h"
+#include "format/sightings.h"
+#include "format/value_read.h"
 
-/* The next value. */
-bool weir_json_read(weir_scan *scan, const weir_type *type, weir_value *out);
+/* Any of these may be NULL. The last two go by the numbers of the parts of a type. */
+typedef struct weir_json_context {
+    const weir_conventions *conventions;
+    const weir_logical_type *logical_types; /* from an attached schema */
+    weir_sightings *sightings;
+} weir_json_context;
 
-/* How well a name matches a field. Of two members for one field, the better wins, or the later. */
-typedef enum weir_match_quality {
-    WEIR_MATCH_NONE,
-    WEIR_MATCH_BY_CASE,
-    WEIR_MATCH_EXACT
-} weir_match_quality;
-
-/* Sets `*index` to the field of `type` that takes a member's name. On a topic, only the name
- * itself and its upper case match; in a file, any case does. */
-weir_match_quality weir_json_match(const weir_type *type, weir_bytes name, bool for_files,
-                                   size_t *index);
+/* The next value. `part` is the number of `type` in the type that the context is for. */
+bool weir_json_read(weir_scan *scan, const weir_json_context *context, const weir_type *type,
+                    size_t part, weir_value *out);
+/* A whole text as one value. */
+bool weir_json_read_text(weir_scratch *scratch, const weir_conventions *conventions,
+                         const weir_type *type, weir_bytes text, weir_value *out);
 #endif

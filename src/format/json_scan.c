@@ -71,7 +71,10 @@ bool weir_scan_odd_string(weir_scan *scan, weir_bytes *out) {
         size_t length = 0;
         if (*scan->at == '\\') {
             escaped = true;
-            length = weir_json_unescape(scan->at, scan->end, &(uint32_t){0});
+            uint32_t code_point = 0;
+            length = weir_json_unescape(scan->at, scan->end, &code_point);
+            if (code_point == 0xfffd && unit_at(scan->at, scan->end) != 0xfffd)
+                scan->lost_character = true;
             if (!length) return weir_scratch_fail(scan->scratch, "invalid JSON: a bad escape");
         } else {
             length = scan->binary ? 1 : weir_utf8_length(scan->at, scan->end);

@@ -12,8 +12,8 @@ typedef struct weir_scan {
     const uint8_t *at, *end;
     weir_scratch *scratch;
     unsigned depth;
-    bool binary;    /* strings need not be UTF-8 */
-    bool for_files; /* as in weir_encoding */
+    bool binary;         /* strings need not be UTF-8 */
+    bool lost_character; /* a string had a lone surrogate; the caller clears it */
 } weir_scan;
 
 static inline weir_scan weir_scan_on(weir_scratch *scratch, weir_bytes text) {

@@ -1,5 +1,7 @@
 #include "format/type.h"
 
+#include "format/names.h"
+
 #include <stdio.h>
 
 const weir_type *weir_type_of(int32_t kind) {
@@ -64,12 +66,13 @@ const weir_type *weir_type_struct(weir_pool *pool, const weir_field *fields, siz
         const char *given = fields[i].name ? fields[i].name : "";
         const char *name = weir_pool_text(pool, given, strlen(given));
         if (!name || !field) return NULL;
-        laid[i] = (weir_field){name, field, (uint32_t)strlen(name), type.fixed_size, previous};
+        laid[i] = (weir_field){name,     field,         (uint32_t)strlen(name), type.fixed_size,
+                               previous, type.parts + 1};
         if (weir_kind_is_variable(field->kind)) previous = type.fixed_size;
         type.fixed_size += weir_slot_size(field->kind);
         count_part(&type, field);
     }
-    return keep(pool, type);
+    return weir_type_index_names(pool, &type) ? keep(pool, type) : NULL;
 }
 
 bool weir_type_equal(const weir_type *a, const weir_type *b) {

@@ -19,6 +19,7 @@ typedef struct weir_field {
     uint32_t name_size;
     uint32_t slot;     /* where its slot lies in a packed row */
     uint32_t previous; /* the slot of the last variable-size field before it, or 0 */
+    uint32_t part;     /* its number among the parts of the STRUCT */
 } weir_field;
 
 struct weir_type {
@@ -31,7 +32,15 @@ struct weir_type {
     const weir_field *fields; /* STRUCT */
     size_t field_count;
     uint32_t fixed_size; /* STRUCT: the bytes before a packed row's tail */
+    uint32_t name_mask;  /* STRUCT: with the next, a hash table of its names; see names.h */
+    const uint32_t *name_table;
 };
+
+/* A type and all that it holds are numbered depth first, from 0, so that an array can keep a note
+ * for each. This gives the number of the items of an ARRAY or a MAP whose own number is `part`. */
+static inline size_t weir_item_part(const weir_type *type, size_t part) {
+    return part + type->parts - type->item->parts;
+}
 
 /* The type of a kind that has no parameters; NULL for DECIMAL, ARRAY, MAP and STRUCT. */
 const weir_type *weir_type_of(int32_t kind);

@@ -3,6 +3,8 @@
 #define WEIR_FORMAT_VALUE_H
 #include "format/type.h"
 
+#define WEIR_COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
 /* A DECIMAL's digits without its point, which is at its type's scale. */
 __extension__ typedef __int128 weir_decimal __attribute__((aligned(8)));
 
@@ -44,6 +46,9 @@ static inline bool weir_view_equal(weir_bytes a, weir_bytes b) {
 }
 static inline weir_bytes weir_view_from(weir_bytes text, size_t start) {
     return weir_view(text.data + start, text.size - start);
+}
+static inline bool weir_starts_with(weir_bytes text, const char *prefix) {
+    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
 }
 /* Without the spaces and control characters at its ends. */
 weir_bytes weir_view_trim(weir_bytes text);

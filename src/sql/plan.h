@@ -100,6 +100,17 @@ typedef struct weir_header_column {
     const char *name; /* NULL: all of them */
 } weir_header_column;
 
+/* Where in a row its event time is. It starts at the relation's `timestamp_column`. */
+typedef struct weir_time_column {
+    const char *name; /* such as SOURCE->TS_MS */
+    size_t *path;     /* the field to take from each STRUCT on the way */
+    size_t depth;
+    const weir_type *type;
+    const weir_pattern *pattern; /* of a STRING */
+} weir_time_column;
+
+typedef struct weir_source_sightings weir_source_sightings;
+
 /* A stream or a table. */
 struct weir_relation {
     weir_sql_relation info; /* first, so that a pointer to it leads here */
@@ -113,10 +124,12 @@ struct weir_relation {
     size_t *key_columns, *value_columns;
     weir_header_column *headers;
     size_t header_count;
-    const weir_pattern *time_pattern;
-    weir_source_options source; /* what its WITH clause asks of a source */
-    int32_t partition_count;    /* or 0 */
-    weir_shape shape;           /* in process */
+    weir_time_column time;
+    weir_epoch time_unit;             /* TIMESTAMP_UNIT */
+    weir_source_sightings *sightings; /* of a declared source; tasks add to it under its lock */
+    weir_source_options source;       /* what its WITH clause asks of a source */
+    int32_t partition_count;          /* or 0 */
+    weir_shape shape;                 /* in process */
     /* For its topic, if Weir creates that; as in weir_sink_options. */
     const char *const *topic_settings;
     int32_t replica_count;
@@ -160,6 +173,9 @@ struct weir_sql {
 static inline size_t weir_key_size(const weir_encoding *key) {
     return key->columns->field_count;
 }
+
+/* NULL when out of memory. */
+weir_source_sightings *weir_source_sightings_new(weir_pool *pool, const weir_relation *source);
 
 /* True if equal keys have equal bytes in both. */
 bool weir_keys_alike(const weir_encoding *a, const weir_encoding *b);

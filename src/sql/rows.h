@@ -1,9 +1,29 @@
 /* A converter's work on packed rows and values, for the rooms that share those. */
 #ifndef WEIR_SQL_ROWS_H
 #define WEIR_SQL_ROWS_H
-#include "format/value.h"
+#include "format/sightings.h"
+#include "format/value_read.h"
 
 #include <weir/sql.h>
+
+/* Debezium marks a delete with this field, and so does Weir in files. */
+#define WEIR_DELETED_FIELD "__deleted"
+
+/* A table's rows may have that field, declared or not. This gives `columns`, which are some or all
+ * of the source's, followed by a BOOLEAN for it if they lack it. `*at` is its index, or -1 for a
+ * stream. NULL when out of memory. */
+const weir_type *weir_sql_with_deleted(weir_pool *pool, const weir_sql_relation *source,
+                                       const weir_type *columns, int *at);
+/* Whether such a row is a delete. */
+bool weir_sql_is_deleted(const weir_type *columns, int at, const weir_value *values);
+
+/* A STRUCT of a source's key columns. */
+const weir_type *weir_sql_key_columns(const weir_sql_relation *source);
+/* How the converter reads values: at first, by its source's TIMESTAMP_UNIT alone. The caller may
+ * edit this before the first record. */
+weir_conventions *weir_sql_conventions(weir_sql_converter *converter);
+/* Reports the source's columns that no message so far has had. */
+void weir_sql_missing_fields(const weir_sql_relation *source, weir_missing_fn report, void *user);
 
 /* The packed row of `insert->into->row_type`. */
 const weir_bytes *weir_sql_insert_row(const weir_sql_insert *insert);

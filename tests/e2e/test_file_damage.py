@@ -23,7 +23,6 @@ def assert_only_row_2_is_lost(folder, done, place, words):
 @pytest.mark.parametrize(
     ("codec", "bad", "name"),
     [
-        ("utf-8", b"\xff", "utf-8"),
         ("shift-jis", b"\xff", "shift-jis"),
         ("utf-16-le", b"\x00\xdc", None),
         ("utf-16-be", b"\xd8\x00", None),
@@ -35,12 +34,11 @@ def assert_only_row_2_is_lost(folder, done, place, words):
     ],
 )
 def test_bytes_that_are_no_character(folder, codec, bad, name):
-    # A title with no ASCII leaves the choice of encoding to the option.
-    title = "日本語" * 30 if name else "Sales"
-    content = f"{title}\nn,t\n1,日\n2,".encode(codec) + bad + "x\n3,本\n".encode(codec)
-    done = read(folder, content, *(["--encoding", name] if name else []))
-    assert_only_row_2_is_lost(folder, done, "s.txt:4:3", "name its encoding with --encoding")
-    assert [row["T"] for row in done.rows] == ["日", "本"]
+    mark = "" if name else "\ufeff"
+    content = f"{mark}Sales\nn,t\n1,日\n2,".encode(codec) + bad + "x\n3,本\n".encode(codec)
+    done = read(folder, content, *(["--encoding", name] if name else []), status=1)
+    assert "error: s.txt:4: " in done.stderr and "with --encoding" in done.stderr
+    assert done.stdout == ""
 
 
 @pytest.mark.parametrize(("codec", "text"), [("cp1255", "שלום"), ("cp1258", "Hanoi")])
@@ -95,15 +93,17 @@ def test_an_array_that_starts_with_no_object(folder):
     assert_only_row_2_is_lost(folder, done, "s.json:1:2", "")
 
 
-def test_a_row_of_totals_is_kept_with_a_warning(folder):
-    done = read(folder, "t,n\na,1\nb,2\nTotal,3\n")
-    assert len(done.rows) == 3 and "s.txt:4: the last row looks like totals" in done.stderr
+@pytest.mark.parametrize("source", ["s.txt", "-"])
+def test_a_last_row_of_totals_is_rejected(folder, source):
+    content = "t,n\na,1\nTotal,2\nb,3\nGrand total:,6\n,\n\n"
+    folder.write("s.txt", content)
+    done = folder.run(COPY, "--in", source, "--rejects", "rejects.jsonl", input=content)
+    assert [row["N"] for row in done.rows] == [1, 2, 3]
+    [reject] = folder.rows("rejects.jsonl")
+    assert ":5:1: the last row looks like totals" in reject["detail"]
 
 
 FATAL = {
-    "s.txt: the text mixes UTF-8 with another encoding. Name its encoding": (
-        "n,t\n1,café\n".encode("cp1252") + (b"2," + b"x" * 999 + b"\n") * 300 + "3,é\n".encode()
-    ),
     "s.txt:1:1: cannot read the header": '"n,t\n',
 }
 

@@ -22,33 +22,37 @@ def read(folder, kind, text, epoch):
 
 
 @pytest.mark.parametrize(
-    ("kind", "text", "epoch", "value", "warning"),
+    ("kind", "text", "epoch", "value"),
     [
-        ("TIMESTAMP", "1772619300.2509", "seconds", after_1970(seconds=1772619300.25), ""),
-        ("TIMESTAMP", "-0.0001", "seconds", after_1970(milliseconds=-1), ""),
-        ("TIMESTAMP", "1500.9", "millis", after_1970(milliseconds=1500), ""),
-        ("TIMESTAMP", "2500999.5", "micros", after_1970(milliseconds=2500), ""),
-        ("TIMESTAMP", "1.7726193E+12", None, after_1970(seconds=1772619300), ""),
-        ("TIMESTAMP", "46085.4270833333", "spreadsheet", serial(46085 + 615 / 1440), ""),
-        ("DATE", "46085.75", "spreadsheet", serial(46085)[:10], ""),
-        ("DATE", "20260304", None, "2026-03-04", ""),
-        ("DATE", "46085", None, after_1970(days=46085)[:10], "--epoch spreadsheet"),
-        ("TIMESTAMP", "1772619300000000", None, None, "--epoch micros, nanos or millis"),
+        ("TIMESTAMP", "1772619300.2509", "seconds", after_1970(seconds=1772619300.25)),
+        ("TIMESTAMP", "-0.0001", "seconds", after_1970(milliseconds=-1)),
+        ("TIMESTAMP", "1500.9", "millis", after_1970(milliseconds=1500)),
+        ("TIMESTAMP", "2500999.5", "micros", after_1970(milliseconds=2500)),
+        ("TIMESTAMP", "1.7726193E+12", None, after_1970(seconds=1772619300)),
+        ("TIMESTAMP", "46085.4270833333", "spreadsheet", serial(46085 + 615 / 1440)),
+        ("DATE", "46085.75", "spreadsheet", serial(46085)[:10]),
+        ("DATE", "20260304", None, "2026-03-04"),
+        ("DATE", "46085", "millis", after_1970(days=46085)[:10]),
+        ("DATE", "20516", "seconds", "2026-03-04"),
+        ("DATE", "1772619300", "seconds", "2026-03-04"),
     ],
 )
-def test_a_number_is_read_in_its_unit(folder, kind, text, epoch, value, warning):
+def test_a_number_is_read_in_its_unit(folder, kind, text, epoch, value):
     done = read(folder, kind, text, epoch)
-    assert len(done.rows) == 2 and value in (None, done.rows[0]["T"])
-    assert warning in done.stderr and ("warning" in done.stderr) == bool(warning)
+    assert [row["T"] for row in done.rows] == [value, None] and "warning" not in done.stderr
 
 
 @pytest.mark.parametrize(
     ("kind", "text", "epoch", "words"),
     [
-        ("DATE", "1772619300", None, "such as --epoch seconds"),
-        ("TIMESTAMP", "1772619300.25", None, "name its unit with --epoch"),
-        ("TIMESTAMP", "9223372036854775807.5", "seconds", "9223372036854775807.5"),
-        ("TIMESTAMP", "9223372036854775807.5", "spreadsheet", "9223372036854775807.5"),
+        ("DATE", "1772619300", None, "looks like epoch seconds"),
+        ("DATE", "46085", None, "--epoch spreadsheet"),
+        ("TIMESTAMP", "1772619300000000", None, "looks like epoch micros"),
+        ("TIMESTAMP", "1772619300000", "seconds", "no plausible time in the unit 'seconds'"),
+        ("TIMESTAMP", "1772619300000", "micros", "no plausible time in the unit 'micros'"),
+        ("TIMESTAMP", "1772619300.25", None, "on files with --epoch"),
+        ("TIMESTAMP", "9223372036854775807.5", "seconds", "9223372036854775807 is no"),
+        ("TIMESTAMP", "9223372036854775807.5", "spreadsheet", "9223372036854775807 is no"),
         ("TIMESTAMP", "2026-03-04T10:15:00+01:5", None, "+01:5"),
     ],
 )

@@ -101,10 +101,8 @@ SAME = {
     "bom.csv": CLEAN.encode("utf-8-sig"),
     "bom.jsonl": LINES.encode("utf-8-sig"),
     "utf-16.tsv": table(delimiter="\t").replace("\n", "\r\n").encode("utf-16"),
-    "utf-16-big-unmarked.csv": CLEAN.encode("utf-16-be"),
+    "utf-16-big.csv": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "utf-16.jsonl": LINES.encode("utf-16"),
-    "windows-1252.csv": CLEAN.encode("cp1252"),
-    "windows-1252.jsonl": LINES.encode("cp1252"),
     "crlf.csv": CLEAN.replace("\n", "\r\n"),
     "crlf-between-rows.csv": table(lineterminator="\r\n"),
     "crlf.jsonl": LINES.replace("\n", "\r\n"),
@@ -202,9 +200,15 @@ AMBIGUOUS = {
     ),
     "other-script": (
         table(spell(CYRILLIC)).encode("cp1251"),
-        ["neither UTF-8 nor Windows-1252", "--encoding"],
+        ["data.csv:2:4", "--encoding"],
         ["--encoding", "windows-1251"],
         ("NAME", ["Надежда"]),
+    ),
+    "utf-16-unmarked": (
+        CLEAN.encode("utf-16-be"),
+        ["data.csv:1", "--encoding"],
+        ["--encoding", "utf-16be"],
+        ("NAME", [row["NAME"] for row in EXPECTED]),
     ),
     "other-delimiter": (
         table(delimiter="^"),
@@ -236,7 +240,7 @@ def test_gives_the_clean_files_result(folder, name, monkeypatch):
     done = run_both(folder, name, SAME[name])
     assert folder.rows("s2.out") == EXPECTED
     assert folder.rows("t2.out") == EXPECTED
-    assert ("warning" in done.stderr) == ("1252" in name), done.stderr
+    assert "warning" not in done.stderr, done.stderr
 
 
 @pytest.mark.parametrize("case", AMBIGUOUS)
@@ -406,22 +410,20 @@ def test_an_integer_column_is_never_rounded(folder, text, values, rejects):
 
 
 @pytest.mark.parametrize("column_type", ["TIMESTAMP", "BIGINT"])
-def test_warns_of_epoch_seconds(folder, column_type):
+def test_epoch_seconds_need_their_unit(folder, column_type):
     folder.write("s.csv", "ts\n1772618400\n1772618401\n")
     sql = declare("s", f"ts {column_type}", "TIMESTAMP='ts'") + "SELECT ROWTIME AS t FROM s;"
-    warned = folder.run(sql)
-    assert warned.stderr.count("looks like epoch seconds") == 1 and "--epoch" in warned.stderr
-    assert warned.rows[0] == {"T": 1772618400}
+    said = folder.run(sql, status=1).stderr
+    assert "looks like epoch seconds" in said and "--epoch" in said
     settled = folder.run(sql, "--epoch", "seconds")
     assert settled.rows[0] == {"T": 1772618400000} and "warning" not in settled.stderr
 
 
-@pytest.mark.parametrize(("time", "warnings"), [(1772618400, 1), (1772618400000, 0)])
-def test_warns_of_epoch_seconds_in_a_dump(folder, time, warnings):
-    folder.write("s.jsonl", json_lines({**line, "ts": time} for line in parse_lines(dump())))
-    done = folder.run(declare("s", "units INT") + "SELECT ROWTIME AS t FROM s;")
-    assert done.rows == [{"T": time}] * len(ROWS)
-    assert done.stderr.count("looks like epoch seconds") == warnings
+def test_epoch_seconds_in_a_dump_need_their_unit(folder):
+    folder.write("s.jsonl", json_lines({**line, "ts": 1772618400} for line in parse_lines(dump())))
+    sql = declare("s", "units INT") + "SELECT ROWTIME AS t FROM s;"
+    assert "looks like epoch seconds" in folder.run(sql, status=1).stderr
+    assert folder.run(sql, "--epoch", "seconds").rows == [{"T": 1772618400000}] * len(ROWS)
 
 
 def test_null_words_stay_text_in_a_string_column(folder):

@@ -107,7 +107,7 @@ def test_reads_back_what_it_writes(folder, name, seed):
     rows.append(dict.fromkeys(NAMES))
     folder.write("s.jsonl", "".join(json.dumps(row, default=str) + "\n" for row in rows))
     sql = declare("s", COLUMNS) + "SELECT * FROM s;"
-    folder.run(sql, "--out", name, "--max-rejects", 0, "--decimal-mark", "point")
+    folder.run(sql, "--out", name, "--max-rejects", 0, "--decimal-mark", "point", "--raw-csv")
     back = exact(folder.run(sql, "--in", name, "--max-rejects", 0).stdout)
     assert [pair for pair in zip(rows, back, strict=True) if not same(*pair)] == []
     if name.endswith(".gz"):
@@ -136,7 +136,14 @@ def test_formulas_stay_text_unless_asked(folder):
     sql = declare("s", "`=t` STRING, n INT") + "SELECT * FROM s;"
     for options, guard in [([], "'"), (["--raw-csv"], "")]:
         folder.run(sql, "--out", "out.csv", *options)
-        cells = [guard + t for t in texts[:-2]] + texts[-2:]
+        cells = [guard + t for t in texts[:-3]] + texts[-3:]
         written = list(csv.reader(folder.read("out.csv").splitlines()))
         assert written == [[guard + "=t", "N"], *([cell, "-1"] for cell in cells)]
-        assert [row["=t"] for row in folder.run(sql, "--in", "out.csv", *options).rows] == texts
+
+
+def test_bytes_that_need_a_guard_read_back(folder):
+    folder.write("s.jsonl", '{"b": "+A=="}')
+    sql = declare("s", "b BYTES") + "SELECT * FROM s;"
+    folder.run(sql, "--out", "out.csv")
+    assert folder.read("out.csv") == "B\n'+A==\n"
+    assert folder.run(sql, "--in", "out.csv").rows == [{"B": "+A=="}]

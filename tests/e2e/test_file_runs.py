@@ -127,24 +127,23 @@ def test_inserted_rows_alone_keep_the_scripts_order(folder, settings, first):
 
 @pytest.mark.parametrize("kind", ["BIGINT", "TIMESTAMP"])
 @pytest.mark.parametrize(
-    ("times", "warnings"), [((20260304, 20260305), 1), ((20260304101500,), 1), ((7, 20260304), 0)]
+    ("times", "status"), [((20260304, 20260305), 1), ((20260304101500,), 1), ((7, 20260300), 0)]
 )
-def test_warns_of_epoch_times_that_spell_dates(folder, kind, times, warnings):
+def test_epoch_times_that_spell_dates_stop_the_run(folder, kind, times, status):
     folder.write("s.csv", "n,ts\n" + "".join(f"1,{ts}\n" for ts in times))
     sql = declare("s", f"n INT, ts {kind}", "TIMESTAMP='ts'") + "SELECT n FROM s;"
-    assert folder.run(sql).stderr.count("looks like a date") == warnings
+    assert ("a date" in folder.run(sql, status=status).stderr) == bool(status)
     assert "looks like" not in folder.run(sql, "--epoch", "millis").stderr
+
+
+def test_among_small_times_one_may_spell_a_date(folder):
+    folder.write("s.csv", "n,ts\n1,7\n2,20260304\n")
+    assert folder.run(TIMED_COPY).rows == [{"N": 1}, {"N": 2}]
 
 
 def test_suggests_a_name_for_a_timestamp_that_no_row_has(folder):
     folder.write("s.jsonl", '{"n": 1, "tss": 1}\n')
     assert "Did you mean 'tss'?" in folder.run(TIMED_COPY, status=1).stderr
-
-
-def test_warns_of_a_dump_of_several_topics(folder):
-    record = {"partition": 0, "offset": 0, "ts": 1, "payload": '{"n": 1}'}
-    folder.write("s.json", json_lines([{"topic": topic, **record} for topic in "aabb"]))
-    assert folder.run(COPY).stderr.count("s.json:3: the dump holds the topics 'a' and 'b'") == 1
 
 
 def test_a_reject_says_why_and_a_warning_is_given_once(folder):

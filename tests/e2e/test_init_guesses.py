@@ -1,6 +1,7 @@
 """What `weir init` makes of dumps and odd files. Whatever it prints must run."""
 
 import json
+from decimal import Decimal
 
 import pytest
 
@@ -33,7 +34,14 @@ FILES = {
     ),
     "ragged": ("a,b\n1,2\n3\n4,5,6\n", "", "3 rows, 2 of them unreadable", [[1, 2]]),
     "milliseconds": ("n,ts\n1,1772619300000\n", "", "TIMESTAMP='ts'", [[1, 1772619300000]]),
-    "seconds": ("n,sent_at\n1,1772619300\n", "", "run with --epoch seconds", [[1, 1772619300]]),
+    "seconds": ("n,sent_at\n1,1772619300\n", "", "TIMESTAMP_UNIT='seconds'", [[1, 1772619300]]),
+    "microseconds": ("ts\n1772619300000000\n", "", "UNIT='micros'", [[1772619300000000]]),
+    "the future is no event time": (
+        "ends_at\n2999-01-01T00:00:00.000Z\n",
+        "",
+        "VALUE_FORMAT='JSON');",
+        [["2999-01-01T00:00:00.000Z"]],
+    ),
     "a duration is no time": ("n,time\n1,90\n", "", "VALUE_FORMAT='JSON');", [[1, 90]]),
     "too long for BIGINT": (f"n\n{2**64}\n", "", "(n STRING)", [[str(2**64)]]),
     "thousands or a fraction": (
@@ -79,3 +87,26 @@ def test_it_says_when_it_has_not_seen_every_field(folder):
         "s.jsonl", json_lines([{"n": 1, "v": {f"f{i}": i for i in range(2100)}}, {"v": 1}])
     )
     assert "judged in part" in folder.weir("init", "s.jsonl").stdout
+
+
+@pytest.mark.parametrize("name", ["s.csv", "s.jsonl"])
+@pytest.mark.parametrize(
+    ("numbers", "kind"),
+    [
+        (["9007199254740993", "1.5"], "DECIMAL(38, 1)"),
+        (["-0.25", "-9223372036854775807"], "DECIMAL(38, 2)"),
+        (["0.1234567890123456789", "7"], "DECIMAL(38, 19)"),
+        (["12345678901234567.89"], "DECIMAL(38, 2)"),
+        (["9007199254740993", "1e300"], "STRING"),
+        (["1e999", "1.5"], "STRING"),
+        (["9007199254740992", "0.30000000000000004", "1e300"], "DOUBLE"),
+    ],
+)
+def test_the_type_holds_every_number(folder, name, numbers, kind):
+    lines = ["n", *numbers] if name == "s.csv" else [f'{{"n": {n}}}' for n in numbers]
+    folder.write(name, "\n".join(lines))
+    sql = folder.weir("init", name).stdout
+    assert f"n {kind}\n" in sql
+    printed = folder.run(sql + "SELECT * FROM s;").stdout.splitlines()
+    read = [Decimal(json.loads(line, parse_float=Decimal)["N"]) for line in printed]
+    assert read == [Decimal(number) for number in numbers]

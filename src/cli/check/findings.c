@@ -2,6 +2,7 @@
 
 #include "cli/steps.h"
 #include "files/clock.h"
+#include "sql/rows.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -106,6 +107,11 @@ static void judge_cleanup(weir_findings *findings, const weir_survey *sample) {
           weir_duration_words(history_ms).text);
 }
 
+static void fault_in_field(void *findings, const char *name, const char *hint) {
+    fault(findings, "correct its name in the declaration, or leave it out.",
+          "no sampled record has the field %s, so it is always null.%s", name, hint);
+}
+
 void weir_judge_source(weir_findings *findings, const weir_survey *sample) {
     const weir_sql_relation *source = sample->source;
     weir_print_line("%s, on topic '%s'", source->name, source->topic);
@@ -131,8 +137,10 @@ void weir_judge_source(weir_findings *findings, const weir_survey *sample) {
     fault_in_records(
         findings, sample, &sample->undecodable, "do not decode",
         "check KEY_FORMAT, VALUE_FORMAT and the columns' types against what producers write.");
-    fault_in_records(findings, sample, &sample->untimed, "have no usable timestamp",
-                     "correct TIMESTAMP and TIMESTAMP_FORMAT, or write TIME='processing'.");
+    weir_sql_missing_fields(source, fault_in_field, findings);
+    fault_in_records(
+        findings, sample, &sample->untimed, "have no usable timestamp",
+        "correct TIMESTAMP, TIMESTAMP_FORMAT or TIMESTAMP_UNIT, or write TIME='processing'.");
     if (source->is_table || sample->step->is_keyed)
         fault_in_records(findings, sample, &sample->keyless, "have no key",
                          "have producers set the key; or declare a stream without a KEY column, "
@@ -173,7 +181,7 @@ static void judge_times(weir_findings *findings, const weir_step_info *join,
             ? "write LOAD='first' on the table, or give its rows their real times with TIMESTAMP."
             : "give both sides their event times with TIMESTAMP.";
     if ((left->latest_ms < LIKELY_SECONDS) != (right->latest_ms < LIKELY_SECONDS))
-        fix = "one side's times look like seconds; Weir takes milliseconds.";
+        fix = "one side's times look like seconds; write TIMESTAMP_UNIT='seconds' on it.";
     weir_print_line("%s", join->name);
     fault(findings, fix, "the times of %s all lie at least %s %s those of %s, so %s.",
           right->source->name, weir_duration_words(apart_ms).text,

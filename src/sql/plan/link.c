@@ -46,7 +46,7 @@ static void link_writers(weir_planner *p, weir_relation *r) {
         all = weir_plan_step_new(p, WEIR_DO_RETIME, weir_plan_as_stream(p, all),
                                  step_name(p, r, "timestamp"));
         all->relation = r;
-        all->detail = r->columns[r->info.timestamp_column].name;
+        all->detail = r->time.name;
         all = as_kind_of(p, all, r, "retimed");
     }
     for (size_t i = 0; i < r->info.column_count; i++) r->used[i] = true;

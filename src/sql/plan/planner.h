@@ -65,6 +65,7 @@ typedef enum weir_property_id {
     WEIR_WITH_CLEANUP_POLICY,
     WEIR_WITH_TIMESTAMP,
     WEIR_WITH_TIMESTAMP_FORMAT,
+    WEIR_WITH_TIMESTAMP_UNIT,
     WEIR_WITH_STORED,      /* only for a table that a query defines */
     WEIR_WITH_WINDOW_TYPE, /* from here on, only for declared sources */
     WEIR_WITH_WINDOW_SIZE,
@@ -90,6 +91,9 @@ typedef struct weir_format_choice {
 typedef struct weir_with {
     const weir_ast *given[WEIR_WITH_COUNT];
     const char *topic, *timestamp, *timestamp_format, *query_id;
+    const char **timestamp_fields; /* the names after the column in 'column->field->field' */
+    size_t timestamp_depth;
+    weir_epoch timestamp_unit;
     weir_format_choice key, value;
     bool wrap, stored;
     int32_t partition_count;

@@ -17,6 +17,7 @@ static const char *const names[WEIR_WITH_COUNT] = {
     [WEIR_WITH_CLEANUP_POLICY] = "CLEANUP_POLICY",
     [WEIR_WITH_TIMESTAMP] = "TIMESTAMP",
     [WEIR_WITH_TIMESTAMP_FORMAT] = "TIMESTAMP_FORMAT",
+    [WEIR_WITH_TIMESTAMP_UNIT] = "TIMESTAMP_UNIT",
     [WEIR_WITH_STORED] = "STORED",
     [WEIR_WITH_WINDOW_TYPE] = "WINDOW_TYPE",
     [WEIR_WITH_WINDOW_SIZE] = "WINDOW_SIZE",
@@ -209,17 +210,45 @@ static void read_source(reader *r) {
     source->ttl_ms = duration_of(r, WEIR_WITH_TTL);
 }
 
-/* The column that TIMESTAMP names: in upper case, unless it is in quotes of its own. */
-static const char *column_of(const reader *r, weir_property_id id) {
-    const char *text = text_of(r, id);
-    if (!text) return NULL;
-    size_t size = strlen(text);
-    if (size > 2 && strchr("`\"", text[0]) && text[size - 1] == text[0])
+/* Takes one name off a path such as a->b. It is in upper case, unless it has quotes of its own. */
+static const char *take_name(const reader *r, const char **path) {
+    const char *text = *path;
+    bool is_quoted = *text == '`' || *text == '"';
+    const char *end = strstr(text, "->");
+    while (is_quoted && end && !memchr(text + 1, *text, (size_t)(end - text - 1)))
+        end = strstr(end + 1, "->");
+    size_t size = end ? (size_t)(end - text) : strlen(text);
+    *path = end ? end + 2 + strspn(end + 2, " ") : NULL;
+    while (end && size && text[size - 1] == ' ') size--;
+    if (is_quoted && size > 2 && text[size - 1] == text[0])
         return weir_words(r->cx, "%.*s", (int)(size - 2), text + 1);
     char *name = WEIR_NEW(r->cx, char, size + 1);
-    for (size_t i = 0; i < size; i++)
-        name[i] = (char)(text[i] >= 'a' && text[i] <= 'z' ? text[i] - 'a' + 'A' : text[i]);
+    for (size_t i = 0; i < size; i++) name[i] = (char)weir_ascii_upper(text[i]);
     return name;
+}
+
+static weir_epoch unit_of(const reader *r) {
+    static const char *const long_names[] = {NULL, "seconds", "milliseconds", "microseconds",
+                                             "nanoseconds"};
+    const char *words[WEIR_EPOCH_SPREADSHEET + 1];
+    const char *text = text_of(r, WEIR_WITH_TIMESTAMP_UNIT);
+    for (weir_epoch unit = WEIR_EPOCH_SECONDS; text && unit <= WEIR_EPOCH_NANOS; unit++)
+        if (strcasecmp(text, long_names[unit]) == 0) return unit;
+    for (size_t i = 0; i < WEIR_COUNT_OF(words); i++)
+        words[i] = weir_epoch_name((weir_epoch)(i + 1));
+    return (weir_epoch)(choice_of(r, WEIR_WITH_TIMESTAMP_UNIT, words) + 1);
+}
+
+static void read_timestamp(reader *r) {
+    weir_with *with = &r->with;
+    const char *path = text_of(r, WEIR_WITH_TIMESTAMP);
+    if (path) with->timestamp = take_name(r, &path);
+    while (path) {
+        const char *field = take_name(r, &path);
+        WEIR_APPEND(r->cx, const char *, with->timestamp_fields, with->timestamp_depth, field);
+    }
+    with->timestamp_format = text_of(r, WEIR_WITH_TIMESTAMP_FORMAT);
+    with->timestamp_unit = unit_of(r);
 }
 
 weir_with weir_plan_properties(weir_planner *p, const weir_statement *s) {
@@ -234,8 +263,7 @@ weir_with weir_plan_properties(weir_planner *p, const weir_statement *s) {
     }
     with->topic = text_of(&r, WEIR_WITH_KAFKA_TOPIC);
     with->query_id = text_of(&r, WEIR_WITH_QUERY_ID);
-    with->timestamp = column_of(&r, WEIR_WITH_TIMESTAMP);
-    with->timestamp_format = text_of(&r, WEIR_WITH_TIMESTAMP_FORMAT);
+    read_timestamp(&r);
     with->key = format_of(&r, WEIR_WITH_KEY_FORMAT, WEIR_WITH_KEY_DELIMITER);
     with->value = format_of(&r, WEIR_WITH_VALUE_FORMAT, WEIR_WITH_VALUE_DELIMITER);
     with->wrap = truth_of(&r, WEIR_WITH_WRAP_SINGLE_VALUE);

@@ -158,14 +158,40 @@ size_t weir_plan_timestamp_column(weir_planner *p, const weir_with *with,
         if (weir_same(columns[i].name, with->timestamp)) return i;
         weir_nearest_offer(&nearest, columns[i].name);
     }
+    if (strchr(with->timestamp, '.'))
+        weir_refuse(p->cx, with->given[WEIR_WITH_TIMESTAMP]->span,
+                    "a field of a STRUCT is written column->field",
+                    "the TIMESTAMP column %s does not exist in this statement", with->timestamp);
     weir_refuse_name(p->cx, with->given[WEIR_WITH_TIMESTAMP]->span, &nearest, NULL,
                      "the TIMESTAMP column %s does not exist in this statement", with->timestamp);
+}
+
+static weir_time_column find_time(weir_planner *p, const weir_with *with, const weir_type *column) {
+    weir_span at = with->given[WEIR_WITH_TIMESTAMP]->span;
+    weir_time_column time = {.name = with->timestamp,
+                             .path = WEIR_NEW(p->cx, size_t, with->timestamp_depth),
+                             .type = column};
+    for (; time.depth < with->timestamp_depth; time.depth++) {
+        const char *name = with->timestamp_fields[time.depth];
+        int field = weir_type_find(time.type, name);
+        weir_nearest nearest = {.wanted = name};
+        for (size_t i = 0; i < time.type->field_count; i++)
+            weir_nearest_offer(&nearest, time.type->fields[i].name);
+        if (field < 0)
+            weir_refuse_name(p->cx, at, &nearest, NULL, "%s has no field %s: it is %s", time.name,
+                             name, WEIR_TYPE_TEXT(time.type));
+        time.path[time.depth] = (size_t)field;
+        time.type = time.type->fields[field].type;
+        time.name = weir_words(p->cx, "%s->%s", time.name, name);
+    }
+    return time;
 }
 
 static void settle_time(weir_planner *p, const weir_relation_draft *draft, weir_relation *r) {
     const weir_with *with = draft->with;
     const weir_ast *format = with->given[WEIR_WITH_TIMESTAMP_FORMAT];
     r->info.timestamp_column = -1;
+    r->time_unit = with->timestamp_unit;
     if (!with->timestamp) {
         if (format)
             weir_diag_warn(&p->cx->diag, format->span,
@@ -175,23 +201,25 @@ static void settle_time(weir_planner *p, const weir_relation_draft *draft, weir_
     weir_span at = with->given[WEIR_WITH_TIMESTAMP]->span;
     const weir_type *row = r->info.row_type;
     int column = (int)weir_plan_timestamp_column(p, with, draft->columns, draft->column_count);
-    int32_t kind = row->fields[column].type->kind;
+    r->time = find_time(p, with, row->fields[column].type);
+    int32_t kind = r->time.type->kind;
+    bool has_unit = r->time_unit && weir_kind_is_number(kind);
     if (format && kind != WEIR_TYPE_STRING)
         weir_refuse(p->cx, format->span, NULL,
-                    "TIMESTAMP_FORMAT is only for a STRING column, but %s is %s", with->timestamp,
+                    "TIMESTAMP_FORMAT is only for a STRING column, but %s is %s", r->time.name,
                     weir_kind_name(kind));
-    if (!format && kind != WEIR_TYPE_BIGINT && kind != WEIR_TYPE_TIMESTAMP)
+    if (!format && !has_unit && kind != WEIR_TYPE_BIGINT && kind != WEIR_TYPE_TIMESTAMP)
         weir_refuse(p->cx, at,
-                    "it must be a TIMESTAMP, a BIGINT of milliseconds, or a STRING with a "
-                    "TIMESTAMP_FORMAT",
-                    "the TIMESTAMP column %s is %s", with->timestamp, weir_kind_name(kind));
+                    "it must be a TIMESTAMP, a BIGINT of milliseconds, a number with a "
+                    "TIMESTAMP_UNIT, or a STRING with a TIMESTAMP_FORMAT",
+                    "the TIMESTAMP column %s is %s", r->time.name, weir_kind_name(kind));
     r->info.timestamp_column = column;
     r->info.timestamp_format = with->timestamp_format;
     r->used[column] = true;
     if (!format) return;
     weir_scratch *scratch = &p->cx->scratch;
-    r->time_pattern = weir_pattern_compile(p->cx->pool, weir_view_of(format->text), scratch);
-    if (r->time_pattern) return;
+    r->time.pattern = weir_pattern_compile(p->cx->pool, weir_view_of(format->text), scratch);
+    if (r->time.pattern) return;
     if (scratch->status == WEIR_NO_MEMORY) weir_stop(p->cx);
     weir_refuse(p->cx, format->span, NULL, "bad TIMESTAMP_FORMAT: %s", scratch->message);
 }
@@ -334,5 +362,7 @@ weir_relation *weir_plan_declaration(weir_planner *p, const weir_statement *s,
     r->header_count = header_count;
     r->is_declared = r->is_shared = true;
     r->is_read_only = s->is_source;
+    r->sightings = weir_source_sightings_new(p->cx->pool, r);
+    weir_must(p->cx, r->sightings);
     return r;
 }

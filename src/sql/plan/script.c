@@ -188,6 +188,12 @@ static void insert(weir_planner *p, const weir_statement *s) {
     if (into->is_read_only)
         weir_refuse(p->cx, s->name.span, NULL, "cannot insert into %s, which is a read-only SOURCE",
                     s->name.text);
+    if (into->is_declared && into->time_unit && into->time_unit != WEIR_EPOCH_MILLIS &&
+        weir_type_contains(into->info.row_type, WEIR_TYPE_TIMESTAMP))
+        weir_refuse(p->cx, s->name.span, "declare its TIMESTAMP columns as BIGINT",
+                    "cannot insert into %s: a TIMESTAMP is written in milliseconds, and its "
+                    "TIMESTAMP_UNIT is another",
+                    s->name.text);
     if (!s->query) {
         weir_plan_insert_values(p, s, into);
         return;

@@ -1,5 +1,7 @@
 /* Stored rows as their table's query would show them, and keys from text. */
 #include "format/convert.h"
+#include "format/json.h"
+#include "format/names.h"
 #include "sql/run/task.h"
 #include "sql/run/wire.h"
 
@@ -112,9 +114,13 @@ weir_status weir_sql_viewer_key(weir_sql_viewer *viewer, const weir_bytes *text,
     } else if (!weir_codec_read(viewer->key_reader, *text, &parts)) {
         return weir_scratch_report(weir_codec_scratch(viewer->key_reader), key);
     }
-    weir_bytes stray = weir_codec_stray_name(viewer->key_reader, 0);
-    if (stray.data) {
-        weir_scratch_fail(&viewer->scratch, "the key has no column %.*s", WEIR_EXCERPT(stray));
+    const weir_json *object =
+        parts == &only ? NULL : weir_json_parse(&viewer->scratch, *text, NULL);
+    if (viewer->scratch.status != WEIR_OK) return weir_scratch_report(&viewer->scratch, key);
+    for (const weir_json *member = object ? object->first : NULL; member; member = member->next) {
+        if (weir_type_match(columns, member->name, &(size_t){0})) continue;
+        weir_scratch_fail(&viewer->scratch, "the key has no column %.*s",
+                          WEIR_EXCERPT(member->name));
         return weir_scratch_report(&viewer->scratch, key);
     }
     weir_status status = weir_wire_write_key(viewer->key_writer, parts, columns->field_count, key);

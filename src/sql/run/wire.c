@@ -1,24 +1,80 @@
 #include "sql/run/wire.h"
 
 #include "format/convert.h"
+#include "format/spelling.h"
 
 #include <stdlib.h>
+
+/* ---- Deletes that are marked with a field ---- */
+
+const weir_type *weir_sql_with_deleted(weir_pool *pool, const weir_sql_relation *source,
+                                       const weir_type *columns, int *at) {
+    size_t count = columns->field_count;
+    *at = -1;
+    if (!source->is_table) return columns;
+    for (size_t i = 0; i < count; i++) {
+        if (!weir_view_is(weir_view_of(columns->fields[i].name), WEIR_DELETED_FIELD)) continue;
+        *at = (int)i;
+        return columns;
+    }
+    weir_field *fields = WEIR_POOL_NEW(pool, weir_field, count + 1);
+    if (!fields) return NULL;
+    for (size_t i = 0; i < count; i++) fields[i] = columns->fields[i];
+    fields[count] =
+        (weir_field){.name = WEIR_DELETED_FIELD, .type = weir_type_of(WEIR_TYPE_BOOLEAN)};
+    *at = (int)count;
+    return weir_type_struct(pool, fields, count + 1);
+}
+
+bool weir_sql_is_deleted(const weir_type *columns, int at, const weir_value *values) {
+    if (at < 0 || values[at].is_null) return false;
+    int32_t kind = columns->fields[at].type->kind;
+    int64_t truth = 0;
+    if (kind == WEIR_TYPE_STRING) return weir_spell_boolean(values[at].bytes, &truth) && truth;
+    return kind <= WEIR_TYPE_BIGINT && values[at].integer == 1;
+}
+
+/* ---- A converter's life ---- */
+
+/* The topic of a declared source is written by others, so its messages are read with more care. */
+static bool open_codecs(weir_sql_converter *c) {
+    const weir_relation *r = c->relation;
+    weir_encoding key = r->key;
+    weir_encoding value = r->value;
+    c->conventions.epoch = r->time_unit;
+    c->read_columns = value.columns;
+    c->deleted_column = -1;
+    if (r->is_declared) {
+        key.conventions = value.conventions = &c->conventions;
+        value.key_columns = key.columns;
+        c->read_columns =
+            weir_sql_with_deleted(&c->pool, &r->info, value.columns, &c->deleted_column);
+    }
+    c->topic_key = weir_codec_new(&key);
+    c->inner_key = weir_codec_new(&r->shape.key);
+    c->value_reader = c->value = weir_codec_new(&value);
+    if (!c->read_columns || !c->topic_key || !c->inner_key || !c->value) return false;
+    if (c->read_columns == value.columns) return true;
+    if (!weir_format_can_wrap(value.format) || value.bare) {
+        c->deleted_column = -1; /* only an object can have a field that is not declared */
+        return true;
+    }
+    value.columns = c->read_columns;
+    value.wanted = NULL; /* a table keeps every column */
+    c->value_reader = weir_codec_new(&value);
+    return c->value_reader != NULL;
+}
 
 weir_sql_converter *weir_sql_converter_new(const weir_sql_relation *relation) {
     weir_sql_converter *c = relation ? calloc(1, sizeof *c) : NULL;
     if (!c) return NULL;
     const weir_relation *r = c->relation = (const weir_relation *)relation;
-    c->topic_key = weir_codec_new(&r->key);
-    c->inner_key = weir_codec_new(&r->shape.key);
-    c->value = weir_codec_new(&r->value);
     c->keys_alike = weir_keys_alike(&r->key, &r->shape.key);
     c->row = calloc(relation->column_count + 1, sizeof(weir_value));
     c->parts = calloc(relation->column_count + weir_key_size(&r->key) + 1, sizeof(weir_value));
     c->key_out = weir_buf_new();
     c->value_out = weir_buf_new();
-    if (c->topic_key && c->inner_key && c->value && c->row && c->parts && c->key_out &&
-        c->value_out)
-        return c;
+    if (c->row && c->parts && c->key_out && c->value_out && open_codecs(c)) return c;
     weir_sql_converter_free(c);
     return NULL;
 }
@@ -27,7 +83,9 @@ void weir_sql_converter_free(weir_sql_converter *converter) {
     if (!converter) return;
     weir_codec_free(converter->topic_key);
     weir_codec_free(converter->inner_key);
+    if (converter->value_reader != converter->value) weir_codec_free(converter->value_reader);
     weir_codec_free(converter->value);
+    weir_pool_release(&converter->pool);
     free(converter->row);
     free(converter->parts);
     weir_buf_free(converter->key_out);
@@ -35,6 +93,14 @@ void weir_sql_converter_free(weir_sql_converter *converter) {
     weir_pool_release(&converter->scratch.pool);
     weir_pool_release(&converter->scalars.pool);
     free(converter);
+}
+
+weir_conventions *weir_sql_conventions(weir_sql_converter *converter) {
+    return &converter->conventions;
+}
+
+const weir_type *weir_sql_key_columns(const weir_sql_relation *source) {
+    return ((const weir_relation *)source)->key.columns;
 }
 
 /* ---- Failures ---- */
@@ -73,37 +139,13 @@ weir_status weir_wire_report(const weir_sql_converter *converter, weir_status st
 
 /* ---- Time ---- */
 
-static weir_status time_of(weir_sql_converter *c, const weir_value *value, int64_t *time_ms) {
-    const weir_relation *r = c->relation;
-    const char *name = r->columns[r->info.timestamp_column].name;
-    int64_t time = value->integer;
-    if (value->is_null)
-        weir_scratch_fail(&c->scratch, "the timestamp column %s is null", name);
-    else if (r->time_pattern &&
-             !weir_pattern_parse(r->time_pattern, value->bytes, NULL, &c->scratch, &time))
-        weir_scratch_prefix(&c->scratch, "column %s: ", name);
-    else if (time < 0)
-        weir_scratch_fail(&c->scratch, "the timestamp column %s is before 1970", name);
-    else {
-        *time_ms = time;
-        return WEIR_OK;
-    }
-    return fail(c, WEIR_REASON_BAD_TIMESTAMP);
-}
-
-/* A tombstone that lacks the column keeps its record's time. */
-static weir_status take_time(weir_sql_converter *c, const weir_value *row, bool is_tombstone,
-                             int64_t *time_ms) {
-    int32_t column = c->relation->info.timestamp_column;
-    if (column < 0 || (is_tombstone && row[column].is_null)) return WEIR_OK;
-    return time_of(c, &row[column], time_ms);
-}
-
 weir_status weir_wire_time(weir_sql_converter *converter, weir_bytes row, int64_t *time_ms) {
     const weir_sql_relation *info = &converter->relation->info;
     weir_scratch_reset(&converter->scratch);
     weir_value value = weir_row_get(info->row_type, row, (size_t)info->timestamp_column);
-    return time_of(converter, &value, time_ms);
+    return weir_event_time_of_column(converter, &value, false, time_ms)
+               ? WEIR_OK
+               : fail(converter, WEIR_REASON_BAD_TIMESTAMP);
 }
 
 /* ---- Decoding ---- */
@@ -130,7 +172,8 @@ static bool read_all_headers(weir_scratch *scratch, const weir_type *type, weir_
     weir_bytes name;
     weir_bytes value;
     while (weir_headers_next(&headers, &name, &value)) {
-        if (!weir_utf8_repair(scratch, name, &name)) return false;
+        if (!weir_utf8_valid(name))
+            return weir_scratch_fail(scratch, "the name of a header is not valid UTF-8");
         weir_value pair[] = {weir_bytes_value(name), weir_bytes_value(value)};
         weir_value item;
         if (!weir_struct_make(scratch, type->item, pair, &item) ||
@@ -164,9 +207,11 @@ static bool read_headers(weir_sql_converter *c, weir_bytes headers) {
 static weir_status write_record(weir_sql_converter *c, const weir_value *key, const weir_value *row,
                                 bool is_tombstone, weir_draft *out) {
     const weir_relation *r = c->relation;
-    weir_status status = take_time(c, row, is_tombstone, &out->timestamp_ms);
-    if (status != WEIR_OK) return status;
-    status = weir_wire_write_key(c->inner_key, key, weir_key_size(&r->key), out->key);
+    int32_t time_at = r->info.timestamp_column;
+    if (time_at >= 0 &&
+        !weir_event_time_of_column(c, &row[time_at], is_tombstone, &out->timestamp_ms))
+        return fail(c, WEIR_REASON_BAD_TIMESTAMP);
+    weir_status status = weir_wire_write_key(c->inner_key, key, weir_key_size(&r->key), out->key);
     if (status != WEIR_OK) return wrote(c, status, out->key);
     if (is_tombstone) return weir_buf_set_null(out->value);
     return wrote(c, weir_row_write(r->info.row_type, row, out->value), out->value);
@@ -182,11 +227,17 @@ weir_status weir_wire_decode(weir_sql_converter *converter, const weir_record *m
     clear_row(c);
     weir_status status = read_key(c, c->topic_key, message->key, &key);
     if (status != WEIR_OK) return status;
-    if (!weir_codec_read(c->value, message->value, &values)) return fail_reading(c, c->value, "");
+    if (!weir_codec_read(c->value_reader, message->value, &values))
+        return fail_reading(c, c->value_reader, "");
+    bool is_tombstone = !values || weir_sql_is_deleted(c->read_columns, c->deleted_column, values);
+    if (!is_tombstone) weir_share_sightings(c);
+    if ((r->info.timestamp_column < 0 || !values) && !weir_is_ordinary_time(out->timestamp_ms) &&
+        !weir_event_time_of_message(c, &out->timestamp_ms))
+        return fail(c, WEIR_REASON_BAD_TIMESTAMP);
     for (size_t i = 0; values && i < r->value.columns->field_count; i++)
         c->row[r->value_columns[i]] = values[i];
     if (values && !read_headers(c, message->headers)) return fail(c, WEIR_REASON_UNDECODABLE);
-    return write_record(c, key, c->row, !values, out);
+    return write_record(c, key, c->row, is_tombstone, out);
 }
 
 /* ---- Encoding ---- */

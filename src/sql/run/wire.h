@@ -8,6 +8,12 @@
 struct weir_sql_converter {
     const weir_relation *relation;
     weir_codec *topic_key, *inner_key, *value; /* `inner_key` is the key's encoding in process */
+    weir_codec *value_reader; /* `value` itself, unless it needs a column for WEIR_DELETED_FIELD */
+    const weir_type *read_columns;
+    int deleted_column; /* among `read_columns`, or -1 */
+    weir_conventions conventions;
+    size_t shared_changes; /* the count of its codecs' sightings when it last shared them */
+    weir_pool pool;
     bool keys_alike;
     weir_value *row;   /* one per column */
     weir_value *parts; /* one per column of the key, or of the value */
@@ -30,6 +36,14 @@ weir_status weir_wire_message_of_row(weir_sql_converter *converter, weir_bytes r
                                      weir_record *message);
 /* Sets `*time_ms` from the row's timestamp column. */
 weir_status weir_wire_time(weir_sql_converter *converter, weir_bytes row, int64_t *time_ms);
+
+/* event_time.c. On false, the converter's scratch has the cause. The first leaves the time of a
+ * tombstone that lacks one as it is. The second checks a message's own time, and may scale it. */
+bool weir_event_time_of_column(weir_sql_converter *converter, const weir_value *column,
+                               bool is_tombstone, int64_t *time_ms);
+bool weir_event_time_of_message(weir_sql_converter *converter, int64_t *time_ms);
+/* review.c: tells the source of any new field that the converter has met. */
+void weir_share_sightings(weir_sql_converter *converter);
 
 /* Fails a callback's `out` if `status` is WEIR_FAILED, and returns the status for the callback. */
 weir_status weir_wire_report(const weir_sql_converter *converter, weir_status status,

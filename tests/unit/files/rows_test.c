@@ -21,7 +21,9 @@ static const example examples[] = {
      "4=\"x\r\ny\";\"\"\"\" 7=\xc3\xa9;2 "},
     {BYTES("a,b\r1,\"open\r2,\"shut\"\r3,\"never\r"), "2!1,\"open 3=2,\"shut\" 4!3,\"never "},
     {BYTES("a\tb\n\"Big\" Al\t1\n"), "2=\"Big\" Al\t1 "},
-    {BYTES("a,b\ncaf\xe9,\x80\n"), "2=caf\xc3\xa9,\xe2\x82\xac "},
+    {BYTES("a,b\ncaf\xe9,\x80\n"), "2!caf\xe9,\x80 "},
+    {BYTES("a,b\nx,1\nTotal,1\ny,2\nTotal,4\n\n"), "2=x,1 3=Total,1 4=y,2 5!Total,4 "},
+    {BYTES("CreateTime:5\tk\t{}\nProcessed a total of 1 messages\n"), "1=CreateTime:5\tk\t{} "},
     {BYTES("\xff\xfe"
            "a\0,\0b\0\n\0\x3d\xd8\x00\xde,\0"
            "1\0"),

@@ -58,22 +58,25 @@ static const char *rewritten(const char *input) {
     return shown;
 }
 
-TEST(json_converts_as_the_dialect_does) {
+TEST(json_converts_without_loss) {
     use("json", (weir_encoding){.columns = sample_columns(&pool, true)});
     CHECK(read_text, {"null", "null"}, {" { } ", ""},
-          {"{\"i\":\"12\",\"l\":-3.9,\"d\":\"1e3\",\"n\":1.5}", "I=12 L=-3 N=1.5000 D=1000.0"},
+          {"{\"i\":\"12\",\"l\":-3.0,\"d\":\"1e3\",\"n\":1.5}", "I=12 L=-3 N=1.5000 D=1000.0"},
           {"{\"l\":-9223372036854775808,\"i\":1e2}", "I=100 L=-9223372036854775808"},
           {"{\"s\":1.50}", "S=\"1.50\""}, {"{\"s\":{\"a\": [1, 2]}}", "S=\"{\\\"a\\\":[1,2]}\""},
-          {"{\"s\":[1,\"x\",[true]]}", "S=\"[1, x, [true]]\""},
-          {"{\"s\":\"\\u00e9\\ud83d\\ude00\\n\\/\\ud800\"}", "S=\"é😀\\n/\xef\xbf\xbd\""},
-          {"{\"I\":1,\"i\":2}", "I=1"}, {"{\"i\":2,\"I\":1}", "I=1"}, {"{\"i\":1,\"i\":null}", ""},
-          {"{\"\\u0069\" : 5}", "I=5"}, {"{\"d\":\"-Infinity\"}", "D=\"-Infinity\""},
+          {"{\"s\":[1,\"x\",[true]]}", "S=\"[1,\\\"x\\\",[true]]\""},
+          {"{\"s\":\"\\u00e9\\ud83d\\ude00\\n\\/\\ufffd\"}", "S=\"é😀\\n/\xef\xbf\xbd\""},
+          {"{\"s\":\"\\ud800\"}", "!surrogate"}, {"{\"m\":{\"\\udc00\":{}}}", "!surrogate"},
+          {"{\"other\":\"\\ud800\",\"s\":\"é\"}", "S=\"é\""},
+          {"{\"l\":-3.9}", "!not a valid BIGINT"}, {"{\"I\":1,\"i\":2}", "I=1"},
+          {"{\"i\":2,\"I\":1}", "I=1"}, {"{\"i\":1,\"i\":null}", ""}, {"{\"\\u0069\" : 5}", "I=5"},
+          {"{\"d\":\"-Infinity\"}", "D=\"-Infinity\""},
           {"{\"m\":{\"b\":null,\"a\":{\"x\":1,\"y\":2},\"b\":{}}}",
            "M={\"a\":{\"X\":1.0,\"TAGS\":null},\"b\":{\"X\":null,\"TAGS\":null}}"},
           {"{\"i\":2147483648}", "!column I: \"2147483648\" is not a valid INTEGER @5"},
           {"{\"l\":9223372036854775808}", "!not a valid BIGINT"},
-          {"{\"n\":0.00001}", "!not a valid DECIMAL(38, 4)"}, {"{\"b\":\"true\"}", "!BOOLEAN"},
-          {"{\"b\":1}", "!BOOLEAN"}, {"{\"clock\":86400000}", "!TIME"},
+          {"{\"n\":0.00001}", "!not a valid DECIMAL(38, 4)"}, {"{\"b\":\"true\"}", "B=true"},
+          {"{\"b\":2}", "!BOOLEAN"}, {"{\"clock\":86400000}", "!TIME"},
           {"{\"raw\":\"a\"}", "!base64"},
           {"{\"a\":{}}", "!a JSON object is not a valid ARRAY<INTEGER>"},
           {"{\"p\":{\"tags\":[],\"x\":[]}}", "!column P: field X: a JSON array"},
@@ -127,10 +130,6 @@ TEST(json_of_files_matches_any_case_and_loses_no_digit) {
                                   COLUMN("AT", PLAIN(TIMESTAMP)));
     use("JSON", (weir_encoding){.columns = row, .for_files = true});
     CHECK(read_text, {"{\"ANNÉE\":2.0,\"okay\":1}", "Année=2"}, {"{\"année\":2.5}", "!INTEGER"});
-    assert_true(weir_codec_saw(codec, 0));
-    assert_false(weir_codec_saw(codec, 1));
-    assert_true(weir_view_is(weir_codec_stray_name(codec, 0), "okay"));
-    assert_null(weir_codec_stray_name(codec, 1).data);
     CHECK(rewritten, {"{\"at\":\"2013-01-01T01:00-05:00\"}",
                       "{\"Année\":null,\"OK\":null,\"AT\":\"2013-01-01T06:00:00.000Z\"}"});
     use("JSON", (weir_encoding){.columns = row, .for_files = true, .parse = read_yes});
@@ -154,7 +153,7 @@ TEST(delimited_quotes_as_the_dialect_does) {
           {"1|end ", "1|\"end \""}, {"\"1\" \t|a", "1|a"}, {"1|#", "1|\"#\""});
     CHECK(read_text, {"1", "!1 cells, but there are 2"}, {"1|a|b", "!3 cells"}, {"", "!empty"},
           {"1|\"a", "!never closed"}, {"1|\"a\"b", "!follows"}, {"1|a\n2|b", "!more than one line"},
-          {" 1|a", "!column N"}, {"1|\xff", "!UTF-8"});
+          {"1.5|a", "!column N"}, {"1|\xff", "!UTF-8"});
     use("DELIMITED",
         (weir_encoding){.delimiter = '|', .columns = ROW_OF(&pool, COLUMN("B", PLAIN(BYTES)))});
     assert_string_equal(read_text("\"\r\""), ""); /* null, as an empty cell is */
@@ -211,7 +210,7 @@ TEST(every_format_reads_what_it_writes) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(json_converts_as_the_dialect_does),
+        cmocka_unit_test(json_converts_without_loss),
         cmocka_unit_test(json_validates_what_it_skips),
         cmocka_unit_test(json_names_may_come_in_any_order_and_number),
         cmocka_unit_test(json_of_files_matches_any_case_and_loses_no_digit),

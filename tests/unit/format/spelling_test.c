@@ -1,5 +1,5 @@
-#include "files/spelling.h"
 #include "format/convert.h"
+#include "format/spelling.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

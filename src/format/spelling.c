@@ -1,8 +1,30 @@
-#include "files/spelling.h"
+#include "format/spelling.h"
 
 #include "format/convert.h"
 
 #include <ctype.h>
+
+static const char *const wide_blanks[] = {"\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x8b",
+                                          "\xe3\x80\x80", "\xef\xbb\xbf"};
+
+static size_t blank_length(weir_bytes text, bool at_end) {
+    if (text.size == 0) return 0;
+    uint8_t edge = text.data[at_end ? text.size - 1 : 0];
+    if (edge < 0x80) return edge == ' ' || edge == '\t';
+    for (size_t i = 0; i < WEIR_COUNT_OF(wide_blanks); i++) {
+        size_t size = strlen(wide_blanks[i]);
+        if (size > text.size) continue;
+        if (memcmp(text.data + (at_end ? text.size - size : 0), wide_blanks[i], size) == 0)
+            return size;
+    }
+    return 0;
+}
+
+weir_bytes weir_trim_slowly(weir_bytes text) {
+    for (size_t size; (size = blank_length(text, false)) > 0; text.size -= size) text.data += size;
+    for (size_t size; (size = blank_length(text, true)) > 0;) text.size -= size;
+    return text;
+}
 
 /* Each take_ function consumes from the front of `text` only if it returns true. */
 static bool take(weir_bytes *text, const char *prefix) {
@@ -93,6 +115,19 @@ bool weir_spell_number(weir_bytes text, int decimal_mark, weir_plain_number *out
         if (copy_digits(&text, out) == 0) return false;
     }
     return digits > 0 && text.size == 0;
+}
+
+unsigned weir_spell_marks(weir_bytes text, weir_plain_number readings[2]) {
+    unsigned fits = 0;
+    if (weir_spell_number(text, WEIR_DECIMAL_POINT, &readings[0])) fits |= WEIR_DECIMAL_POINT;
+    if (weir_spell_number(text, WEIR_DECIMAL_COMMA, &readings[1])) fits |= WEIR_DECIMAL_COMMA;
+    return fits;
+}
+
+bool weir_marks_disagree(unsigned fits, const weir_plain_number readings[2]) {
+    return fits == (WEIR_DECIMAL_POINT | WEIR_DECIMAL_COMMA) &&
+           !weir_view_equal(weir_view(readings[0].text, readings[0].size),
+                            weir_view(readings[1].text, readings[1].size));
 }
 
 /* ---- Dates and times ---- */
@@ -304,6 +339,20 @@ bool weir_spell_moment(weir_bytes text, int order, weir_moment *out) {
     skip_spaces(&text);
     if (take_word(&text, "at")) skip_spaces(&text);
     return read_time_of_day(&text, after_t, out) && text.size == 0;
+}
+
+unsigned weir_spell_orders(weir_bytes text, weir_moment readings[3]) {
+    unsigned fits = 0;
+    for (int i = 0; i < 3; i++)
+        if (weir_spell_moment(text, 1 << i, &readings[i])) fits |= 1U << i;
+    return fits;
+}
+
+unsigned weir_sole_order(unsigned fits, const weir_moment readings[3]) {
+    if (fits == WEIR_DAY_FIRST || fits == WEIR_MONTH_FIRST) return fits;
+    bool agree =
+        fits == (WEIR_DAY_FIRST | WEIR_MONTH_FIRST) && readings[0].days == readings[1].days;
+    return agree ? WEIR_DAY_FIRST : 0;
 }
 
 int64_t weir_moment_ms(const weir_moment *moment) {
