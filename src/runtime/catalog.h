@@ -6,7 +6,8 @@
 #include "topology/layout.h"
 #include <weir/cluster.h>
 
-enum { WEIR_DEFAULT_MESSAGE_BYTES = 1048588 }; /* Kafka's max.message.bytes */
+/* Kafka's defaults for max.message.bytes and delete.retention.ms. */
+enum { WEIR_DEFAULT_MESSAGE_BYTES = 1048588, WEIR_DEFAULT_TOMBSTONE_MS = 86400000 };
 
 typedef struct weir_listing {
     const char *name;

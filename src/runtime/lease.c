@@ -4,8 +4,6 @@
 #include "runtime/crew.h"
 #include <stdlib.h>
 
-enum { LONG_WAIT_MS = 3000 };
-
 weir_status weir_lease_new(weir_worker *worker, int32_t number, weir_lease **lease,
                            weir_error **error) {
     size_t node_count = worker->instance->layout->graph->node_count;
@@ -73,6 +71,9 @@ void weir_lease_stop(weir_lease *lease) {
     }
     if (lease->slot) weir_slot_free(lease->slot);
     lease->slot = NULL;
+    weir_global_rejects_close(&lease->rejects);
+    lease->reject_cursor = (weir_reject_cursor){0};
+    lease->rewrites_due_ms = 0;
     lease->bound_count = 0;
     lease->unlogged_count = 0;
     lease->is_rewinding = false;
@@ -127,11 +128,15 @@ static weir_status open_slot(weir_lease *lease, weir_error **error) {
     weir_worker *worker = lease->worker;
     weir_instance *instance = worker->instance;
     const weir_lease *globals = worker->leases[instance->slot_count];
+    const weir_outlet outlet =
+        lease == globals
+            ? weir_global_rejects_open(&lease->rejects, worker->pool, instance->setup.heap)
+            : weir_lease_outlet(lease);
     const weir_slot_setup setup = {.layout = instance->layout,
                                    .heap = instance->setup.heap,
                                    .pool = worker->pool,
                                    .globals = globals && globals != lease ? globals->slot : NULL,
-                                   .outlet = weir_lease_outlet(lease),
+                                   .outlet = outlet,
                                    .queue_bytes = instance->setup.queue_bytes,
                                    .user = instance->options->user,
                                    .on_reject = instance->options->on_reject,
@@ -333,17 +338,26 @@ static weir_status restore(weir_lease *lease, bool *busy, weir_error **error) {
 
 /* ---- Starting ---- */
 
+static weir_intake total(const weir_graph *graph, const weir_counts *counts) {
+    weir_intake intake = {0};
+    for (size_t i = 0; i < graph->listed_count; i++) {
+        const weir_node *node = graph->listed[i];
+        if (node->info.kind == WEIR_STEP_SOURCE) intake.read += counts[node->index].in;
+        intake.rejected += weir_counts_rejected(&counts[node->index]);
+    }
+    return intake;
+}
+
 weir_intake weir_lease_count(weir_lease *lease) {
     const weir_graph *graph = lease->worker->instance->layout->graph;
     memset(lease->draft, 0, graph->node_count * sizeof *lease->draft);
     weir_slot_add_counts(lease->slot, lease->draft);
-    weir_intake intake = {0};
-    for (size_t i = 0; i < graph->listed_count; i++) {
-        const weir_node *node = graph->listed[i];
-        if (node->info.kind == WEIR_STEP_SOURCE) intake.read += lease->draft[node->index].in;
-        intake.rejected += weir_counts_rejected(&lease->draft[node->index]);
-    }
-    return intake;
+    weir_intake intake = total(graph, lease->draft);
+    const weir_lease *globals = lease->worker->leases[lease->worker->instance->slot_count];
+    if (lease->number != 0 || !globals) return intake;
+    /* Slot 0 answers for the global tables, whose rejects it copies. */
+    return weir_intake_add(
+        intake, (weir_intake){total(graph, globals->counts).read, lease->reject_cursor.copied});
 }
 
 void weir_lease_share_counts(weir_lease *lease) {
@@ -416,37 +430,6 @@ weir_status weir_lease_advance(weir_lease *lease, bool *busy, weir_error **error
     WEIR_TRY(advance(lease, busy, error));
     if (lease->stage != before) *busy = true;
     return WEIR_OK;
-}
-
-/* ---- Running ---- */
-
-static void warn_of_open_transactions(weir_lease *lease) {
-    for (size_t i = 0; i < lease->input_count; i++) {
-        weir_tap *tap = &lease->taps[i];
-        if (tap->has_warned_of_wait || !weir_lease_awaits_transaction(lease, i) ||
-            lease->worker->now.wall_ms - tap->fed_wall_ms < LONG_WAIT_MS)
-            continue;
-        tap->has_warned_of_wait = true;
-        weir_instance_log(lease->worker->instance, WEIR_LOG_WARNING, "open transaction",
-                          "a producer's open transaction hides offsets %lld to %lld of partition "
-                          "%d of topic '%s', and whatever is joined to them waits until it ends; "
-                          "kafka-transactions lists the producer, and can abort it",
-                          (long long)tap->position, (long long)tap->bearing.high - 1,
-                          tap->partition, tap->topic->name);
-    }
-}
-
-weir_status weir_lease_tend(weir_lease *lease, size_t *worked, weir_error **error) {
-    (void)worked;
-    (void)error;
-    warn_of_open_transactions(lease);
-    return WEIR_OK;
-}
-
-bool weir_lease_awaits_transaction(const weir_lease *lease, size_t input) {
-    const weir_tap *tap = &lease->taps[input];
-    return tap->topic->role == WEIR_ROLE_SOURCE && tap->is_at_end &&
-           tap->position < tap->bearing.high;
 }
 
 bool weir_lease_has_changes(const weir_lease *lease) {

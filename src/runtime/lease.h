@@ -9,6 +9,7 @@
  *   E2. Only a RUNNING lease writes to a transaction. */
 #ifndef WEIR_RUNTIME_LEASE_H
 #define WEIR_RUNTIME_LEASE_H
+#include "runtime/global_rejects.h"
 #include "runtime/instance.h"
 #include "runtime/positions.h"
 #include "state/log.h"
@@ -94,6 +95,9 @@ typedef struct weir_lease {
     int64_t ran_ms;
     int64_t committed_ms;
     int64_t time_ms; /* the slot's, for sorting */
+    weir_global_rejects rejects;      /* of the global slot */
+    weir_reject_cursor reject_cursor; /* of slot 0 */
+    int64_t rewrites_due_ms;          /* when to look at the age of its changelogs again */
     bool is_rewinding;
     bool must_commit; /* even if nothing has changed */
     bool has_written; /* in the open transaction */

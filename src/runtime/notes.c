@@ -1,5 +1,6 @@
 #include "runtime/notes.h"
 
+#include "runtime/changelog_age.h"
 #include "runtime/slot_parts.h"
 
 #include <assert.h>
@@ -41,4 +42,17 @@ weir_status weir_note_put(weir_slot *slot, weir_note_kind kind, weir_bytes name,
     WEIR_TRY(look_up(slot, kind, name, &key, &stored));
     if (weir_bytes_equal(stored, value)) return WEIR_OK;
     return weir_kv_put(weir_state_part(slot->progress, 0), key, value, WEIR_NULL);
+}
+
+/* The slot has given each of its tasks the time of the commit. */
+static int64_t wall_time(const weir_slot *slot) {
+    int64_t wall_ms = 0;
+    for (int32_t stage = 0; stage < slot->setup.layout->graph->stage_count; stage++)
+        wall_ms = weir_max(wall_ms, slot->tasks[stage].context.wall_ms);
+    return wall_ms;
+}
+
+weir_status weir_slot_save_notes(weir_slot *slot) {
+    WEIR_TRY(weir_slot_save_positions(slot));
+    return weir_slot_note_first_changes(slot, wall_time(slot));
 }

@@ -12,6 +12,9 @@ typedef enum weir_note_kind {
     WEIR_NOTE_FIRST_CHANGE
 } weir_note_kind;
 
+/* Brings the notes up to date for a commit that is being prepared. */
+weir_status weir_slot_save_notes(weir_slot *slot);
+
 /* Numbers that are not stored stay as they are. */
 weir_status weir_note_get(weir_slot *slot, weir_note_kind kind, weir_bytes name, int64_t *numbers,
                           size_t count);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "runtime/notes.h"
 
 enum { VERSION = 1, LANE_FIELDS = 11 };
 
@@ -142,7 +143,7 @@ weir_status weir_progress_save(weir_slot *slot) {
         if (weir_slot_runs(slot, graph->nodes[index]))
             WEIR_TRY(save_step(slot, slot->steps[index]));
     if (!slot->progress || slot->setup.in_driver) return WEIR_OK;
-    return weir_slot_save_positions(slot);
+    return weir_slot_save_notes(slot);
 }
 
 weir_status weir_progress_load(weir_slot *slot, weir_error **error) {

@@ -84,6 +84,15 @@ void weir_state_committed(weir_state *state, const weir_checkpoint *reached);
 /* No message below this offset is needed any more: its entries have expired or been rewritten. */
 int64_t weir_state_trim_offset(const weir_state *state);
 
+/* One past its last committed message; 0 if there is none. */
+int64_t weir_state_end_offset(const weir_state *state);
+/* Whether it has uncommitted changes in a part whose entries do not expire by themselves. */
+bool weir_state_has_lasting_changes(const weir_state *state);
+/* Works towards a trim offset of at least `offset`, whatever the changelog's size, by a rewrite
+ * that each commit takes further. Call it before each commit until it sets `*is_done`. A state
+ * whose entries all expire is done at once. */
+weir_status weir_state_rewrite_below(weir_state *state, int64_t offset, bool *is_done);
+
 /* ---- Figures ---- */
 
 typedef struct weir_state_figures {

@@ -30,12 +30,22 @@ static int64_t live_bytes(const weir_state *state) {
     return weir_max((int64_t)bytes, spilled ? state->rewrite.last_bytes : 0);
 }
 
+static bool is_too_long(weir_state *state) {
+    if (state->rewrite.judged == state->landed.offset) return false;
+    state->rewrite.judged = state->landed.offset;
+    int64_t freed_bytes = weir_time_sub(state->landed.bytes, state->trim.start.bytes);
+    return freed_bytes > floor_bytes(state) && freed_bytes / GROWTH > live_bytes(state);
+}
+
+static bool is_wanted(const weir_state *state) {
+    return state->trim.start.offset < state->rewrite.wanted_below;
+}
+
 static void begin_if_due(weir_state *state) {
     weir_rewrite *rewrite = &state->rewrite;
-    if (rewrite->below.offset >= 0 || rewrite->judged == state->landed.offset) return;
-    rewrite->judged = state->landed.offset;
-    int64_t freed_bytes = weir_time_sub(state->landed.bytes, state->trim.start.bytes);
-    if (freed_bytes <= floor_bytes(state) || freed_bytes / GROWTH <= live_bytes(state)) return;
+    if (rewrite->below.offset >= 0) return;
+    bool is_ready = is_wanted(state) && state->landed.offset >= rewrite->wanted_below;
+    if (!is_ready && !is_too_long(state)) return;
     rewrite->below = state->landed;
     rewrite->part = 0;
     rewrite->bytes = 0;
@@ -80,6 +90,7 @@ static weir_status slice_part(slicing *s, weir_kv *kv) {
             /* The topic's limit was lowered since, and only the old message can hold this. */
             if (!weir_kv_fits(kv, entry.key.size, entry.value.size)) {
                 rewrite->below.offset = -1;
+                rewrite->is_impossible = rewrite->wanted_below > 0;
                 return WEIR_OK;
             }
             WEIR_TRY(s->relog(s->user, kv, entry));
@@ -95,12 +106,26 @@ static bool has_more(const weir_state *state) {
     return state->rewrite.below.offset >= 0 && state->rewrite.part < state->spec->part_count;
 }
 
+static bool is_lasting(const weir_kv *kv) {
+    return kv->logged && !kv->spec.timed;
+}
+
+static weir_kv *lasting_part(weir_state *state) {
+    for (weir_kv *kv = state->parts; kv < state->parts + state->spec->part_count; kv++)
+        if (is_lasting(kv)) return kv;
+    return NULL;
+}
+
 weir_status weir_rewrite_slice(weir_state *state, weir_relog_fn relog, void *user) {
+    if (state->rewrite.must_announce)
+        WEIR_TRY(relog(user, lasting_part(state), (weir_entry){WEIR_EMPTY, WEIR_NULL}));
+    state->rewrite.must_announce = false;
     begin_if_due(state);
     if (!has_more(state)) return WEIR_OK;
     weir_medium *medium = weir_disk_medium(state->pool->disk);
+    int64_t least_bytes = floor_bytes(state) / (is_wanted(state) ? 4 : 64);
     slicing s = {relog, user, medium->ops->cursor_new(medium),
-                 weir_max((int64_t)state->open_bytes * PACE, floor_bytes(state) / 64)};
+                 weir_max((int64_t)state->open_bytes * PACE, least_bytes)};
     if (!s.cursor) return WEIR_NO_MEMORY;
     weir_status status = WEIR_OK;
     while (status == WEIR_OK && s.room_bytes > 0 && has_more(state))
@@ -116,6 +141,46 @@ void weir_rewrite_committed(weir_state *state) {
     rewrite->below.offset = -1;
     rewrite->last_bytes = rewrite->bytes;
     state->pool->figures.rewrites++;
+}
+
+int64_t weir_state_end_offset(const weir_state *state) {
+    return weir_max(state->reached.offset, 0);
+}
+
+bool weir_state_has_lasting_changes(const weir_state *state) {
+    for (const weir_kv *kv = state->parts; kv < state->parts + state->spec->part_count; kv++)
+        if (is_lasting(kv) && kv->changes.open_count) return true;
+    return false;
+}
+
+/* Only a message can say that the changelog may be trimmed, and a quiet state sends none. So the
+ * empty key is logged as it is: with its value, or as absent. */
+static weir_status announce(weir_state *state, weir_kv *kv) {
+    weir_bytes value;
+    WEIR_TRY(weir_kv_get(kv, WEIR_EMPTY, &value));
+    state->rewrite.must_announce = !value.data;
+    return value.data ? weir_kv_put(kv, WEIR_EMPTY, value, WEIR_NULL) : WEIR_OK;
+}
+
+weir_status weir_state_rewrite_below(weir_state *state, int64_t offset, bool *is_done) {
+    weir_rewrite *rewrite = &state->rewrite;
+    weir_kv *kv = lasting_part(state);
+    offset = weir_min(offset, weir_state_end_offset(state));
+    *is_done = !kv || state->trim.announced >= offset || rewrite->is_impossible;
+    rewrite->wanted_below = *is_done ? 0 : offset;
+    rewrite->is_impossible = false;
+    if (*is_done) return WEIR_OK;
+    if (!is_wanted(state)) {
+        WEIR_TRY(announce(state, kv));
+    } else if (rewrite->below.offset < 0 && state->landed.offset < offset) {
+        /* The rewrite copies what the disk has, so that must come first (R1). */
+        if (state->wanted == WEIR_SWEEP_NONE) state->wanted = WEIR_SWEEP_LOGGED;
+        state->pool->has_sweeps = true;
+        return WEIR_OK;
+    }
+    /* Only a state that counts as changed is logged. */
+    if (!state->open_bytes) state->pool->open_bytes += ++state->open_bytes;
+    return WEIR_OK;
 }
 
 /* A long key is cut short. After a restart, the scan then begins a little earlier. */

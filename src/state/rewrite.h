@@ -1,4 +1,4 @@
-/* Keeps a changelog short. Once most of it is outdated, the entries on disk are logged again, a
+/* Keeps a changelog short. Once most of it is outdated, or when its owner asks, the entries on disk are logged again, a
  * slice with each commit, and the changelog is then trimmed to the checkpoint at which that began.
  *   R1. An entry last written below that checkpoint is on disk, so the scan meets it. Any other,
  *       and so any that is not clean, is in the part of the changelog that stays.
@@ -17,6 +17,10 @@ typedef struct weir_rewrite {
     int64_t bytes;      /* logged by it so far */
     int64_t last_bytes; /* logged by the one before */
     int64_t judged;     /* the checkpoint at which one was last considered */
+    /* These are for weir_state_rewrite_below, and are not stored. */
+    int64_t wanted_below;
+    bool must_announce; /* the next commit sends a message, although it may have no changes */
+    bool is_impossible;
 } weir_rewrite;
 
 /* `rewrite` is zeroed or was in use. Afterwards it holds no memory. */
