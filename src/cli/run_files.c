@@ -203,11 +203,12 @@ static weir_status execute(job *j, weir_error **error) {
 
 static weir_status prepare(job *j, weir_error **error) {
     weir_run *run = j->run;
-    WEIR_PASS(weir_script_build(run->sql, NULL, &j->builder, error));
     WEIR_PASS(
         weir_inputs_resolve(&run->inputs, run->sql, run->script, &run->pool, &j->input, error));
     j->is_live = weir_feed_is_live(&j->input);
     run->outputs.changes = run->outputs.changes || j->is_live;
+    WEIR_PASS(weir_script_build(
+        run->sql, WEIR_OPTIONS(sql_build, .last_rows = !run->outputs.changes), &j->builder, error));
     WEIR_PASS(weir_targets_open(&j->targets, run, &j->input, error));
     for (size_t i = 0; i < j->targets.count; i++)
         weir_output_stop_when(j->targets.items[i].output, weir_signal_caught);

@@ -16,6 +16,7 @@ typedef struct handle {
 typedef struct assembly {
     weir_builder *builder;
     handle *handles; /* by step */
+    bool last_rows;
     weir_step_options step;
     char name[512];
 } assembly;
@@ -110,6 +111,10 @@ static handle add_aggregate(assembly *a, weir_plan_step *step, handle in) {
     options.initial = weir_run_initial;
     options.add = weir_run_add;
     if (options.window == WEIR_WINDOW_SESSION) options.merge = weir_run_merge;
+    if (a->last_rows && weir_aggregates_grow(step->shape.aggregates)) {
+        options.set_aside = weir_run_set_aside;
+        options.gather = weir_run_gather;
+    }
     if (!step->key)
         return of_table(weir_stream_aggregate(a->builder, in.stream, step->name, &options));
     options.group_by = weir_run_key;
@@ -231,6 +236,7 @@ weir_status weir_sql_build(weir_sql *sql, weir_builder *builder,
     if (!sql) return weir_error_set(error, WEIR_INVALID, NULL, "weir_sql_build needs a plan");
     assembly a = {.builder = builder, .handles = calloc(sql->step_count + 1, sizeof(handle))};
     if (!a.handles) return weir_error_set(error, WEIR_NO_MEMORY, NULL, "out of memory");
+    a.last_rows = wanted.last_rows;
     for (size_t i = 0; i < sql->result_count; i++) {
         const weir_relation *result = sql->results[i];
         handle written = build(&a, result->sink);
