@@ -27,6 +27,8 @@
 
 /* A duration of no time at all, for the options in which 0 means "off". */
 #define WEIR_ZERO_MS INT64_MIN
+/* A duration that nothing exceeds, for the limits that are on by default. */
+#define WEIR_UNLIMITED_MS INT64_MAX
 
 /* The library's version, such as "0.1.0". */
 WEIR_API const char *weir_version(void);

@@ -33,7 +33,7 @@ WEIR_API const weir_tally *weir_ledger_find(const weir_ledger *ledger, const cha
 typedef struct weir_advice {
     size_t struct_size;
     const weir_step_info *step;
-    /* "misplaced keys", "nothing matches", "rows came later", "late records", "held results" or
+    /* "nothing matches", "rows came later", "late records", "held results" or
      * "clock ahead". A step has at most one of each. */
     const char *kind;
     const char *text;

@@ -57,4 +57,11 @@ WEIR_API weir_status weir_driver_query(weir_driver *driver, const char *store,
 WEIR_API weir_status weir_app_query(weir_app *app, const char *store,
                                     const weir_query_options *options, weir_page **page,
                                     weir_error **error);
+
+/* Finds the partition that holds `key` of a store, for weir_app_owner, and how many partitions the
+ * store has. `*partition` is -1 if `key` is NULL, or if no partitioner tells where it is.
+ * WEIR_UNAVAILABLE until the application has checked its topics. */
+WEIR_API weir_status weir_app_locate(weir_app *app, const char *store, const weir_bytes *key,
+                                     int32_t *partition, int32_t *partition_count,
+                                     weir_error **error);
 #endif

@@ -27,15 +27,17 @@ typedef struct weir_source_options {
     const char *name;               /* default: the topic */
     const char *const *more_topics; /* further topics of the same source; ends with NULL */
     /* Runs before inputs are merged by time. A failure rejects the record as undecodable. Keys
-     * are placed and compared by their decoded bytes, so a decoder that changes a key's bytes
-     * needs WEIR_PARTITIONER_ANY. */
+     * are placed and compared by their decoded bytes. It may see a record more than once, and must
+     * then give the same key. */
     weir_record_fn decode;
     /* The event time of a decoded record. A negative one is a bad timestamp. */
     weir_number_fn timestamp;
-    weir_partition_fn partition; /* how producers place keys, if no `partitioner` says it */
-    int32_t partitioner;         /* WEIR_PARTITIONER_ */
+    weir_partition_fn partition; /* where keys belong, if no `partitioner` says it */
+    int32_t partitioner;         /* WEIR_PARTITIONER_; only a hint, since placement is checked */
     int32_t time;                /* WEIR_TIME_ */
-    int64_t max_future_ms;       /* reject records further ahead of the wall clock than this */
+    /* Reject records further ahead of the wall clock than this. Default: one hour, but no limit in
+     * a driver whose clock was not set. WEIR_UNLIMITED_MS lifts it. */
+    int64_t max_future_ms;
     int64_t idle_ms;   /* once all input is read and this long quiet, time follows the wall clock */
     int64_t window_ms; /* the size of the time windows in the keys */
     int32_t window;    /* WEIR_WINDOW_: the keys end with a window, which is taken off first */
@@ -112,12 +114,17 @@ typedef struct weir_flat_map_options {
     void *user;
     const weir_step_options *step;
     /* Fills `out` and calls weir_draft_emit, any number of times. Results go on once it has
-     * returned, and none does if it fails. */
+     * returned, and none does if it fails. If they are thousands or fill megabytes, it may be
+     * called again for the rest, and must then make the same results in the same order. */
     weir_record_fn map;
 } weir_flat_map_options;
 
 /* Takes a flat map's draft as one result, and starts the draft afresh. */
 WEIR_API weir_status weir_draft_emit(weir_draft *draft);
+/* Spares a flat map with very many results from making them all each time that it is called again.
+ * Call it before the first result, and leave out as many as it returns. weir_draft_emit then gives
+ * WEIR_SKIP once it has enough for now, and the callback returns that. */
+WEIR_API size_t weir_draft_resume(weir_draft *draft);
 
 /* Makes any number of records from each, with keys as in weir_stream_map. */
 WEIR_API weir_stream *weir_stream_flat_map(weir_builder *builder, weir_stream *stream,

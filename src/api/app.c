@@ -318,6 +318,23 @@ static weir_status ask_slot(void *inquiry, weir_slot *slot, weir_error **error) 
     return weir_inquiry_ask(inquiry, slot, error);
 }
 
+weir_status weir_app_locate(weir_app *app, const char *store, const weir_bytes *key,
+                            int32_t *partition, int32_t *partition_count, weir_error **error) {
+    if (!app || !store || !partition || !partition_count)
+        return weir_fail(error, WEIR_INVALID, "weir_app_locate was given NULL");
+    const weir_node *node = weir_find_store(app->graph, store);
+    if (!node) return weir_fail(error, WEIR_NOT_FOUND, "no store is called '%.200s'", store);
+    const weir_layout *layout = weir_instance_layout(app->instance);
+    if (!layout)
+        return weir_fail(error, WEIR_UNAVAILABLE, "the partitions of '%.200s' are not known yet",
+                         store);
+    const weir_group_layout *group = weir_layout_group(layout, node);
+    *partition_count = group ? group->partition_count : layout->stage_widths[node->info.stage];
+    bool has_home = group && key && key->data && weir_is_placed(&node->placement);
+    *partition = has_home ? weir_place(&group->placement, *key, *partition_count) : -1;
+    return WEIR_OK;
+}
+
 weir_status weir_app_query(weir_app *app, const char *store, const weir_query_options *options,
                            weir_page **page, weir_error **error) {
     if (page) *page = NULL;

@@ -21,6 +21,9 @@ static weir_status forward(weir_processor *processor, const weir_node *output,
                            const weir_record *record) {
     const char *mistake = forward_mistake(processor, record);
     if (mistake) return weir_processor_fail(processor, "%s", mistake);
+    if (record->timestamp_ms != processor->time_ms)
+        WEIR_TRY(
+            weir_step_check_timestamp(&processor->step, record->timestamp_ms, &processor->note));
     weir_record result = processor->input ? *processor->input : weir_record_blank(0);
     bool windowed = processor->step.node->windowing.kind != WEIR_WINDOW_NONE;
     const weir_record *bounds = processor->input ? processor->input : record;

@@ -32,6 +32,19 @@ typedef struct weir_message {
     const weir_record *result; /* in a driver, a sink's record before it was encoded */
 } weir_message;
 
+/* A fetched message as its source first sees it. `origin` is the interned name of its topic. */
+static inline weir_record weir_record_of_message(const weir_message *message, const char *origin,
+                                                 int32_t partition) {
+    return (weir_record){.struct_size = sizeof(weir_record),
+                         .key = message->key,
+                         .value = message->value,
+                         .headers = message->headers,
+                         .timestamp_ms = message->timestamp_ms,
+                         .topic = origin,
+                         .offset = message->offset,
+                         .partition = partition};
+}
+
 /* Where a slot's messages go. */
 typedef struct weir_outlet {
     void *self;

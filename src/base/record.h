@@ -33,6 +33,11 @@ static inline weir_record weir_record_at_key(const weir_record *at, int64_t time
     return record;
 }
 
+static inline void weir_record_drop_window(weir_record *record) {
+    record->flags &= ~(uint32_t)WEIR_RECORD_WINDOWED;
+    record->window_start_ms = record->window_end_ms = 0;
+}
+
 /* Appends every field. */
 weir_status weir_record_pack(weir_buf *out, const weir_record *record);
 /* The result borrows from the reader's bytes. WEIR_CORRUPT if they are damaged. */

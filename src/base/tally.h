@@ -10,7 +10,9 @@ enum {
 
 /* Evidence for advice. Stored by position: append only. */
 typedef enum weir_clue {
-    WEIR_CLUE_FITS_MURMUR2, /* misplaced keys that this partitioner would have put there */
+    /* Only release 0.1 counted these three: misplaced keys that each partitioner would have put
+     * where they were. */
+    WEIR_CLUE_FITS_MURMUR2,
     WEIR_CLUE_FITS_CRC32,
     WEIR_CLUE_FITS_FNV1A,
     WEIR_CLUE_MATCHES,         /* a join's left records that found a partner */

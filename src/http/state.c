@@ -212,11 +212,13 @@ static weir_status answer(request *r, weir_error **error) {
         put_page(r, true);
         return WEIR_OK;
     }
+    int32_t partition = -1;
     int32_t width = 0;
-    WEIR_PASS(weir_tables_width(r->tables, r->table, &width, error));
+    WEIR_PASS(
+        weir_app_locate(r->tables->subject->app, r->table->store, key, &partition, &width, error));
     bool has_all = true;
     for (int32_t p = 0; p < width; p++) has_all &= has_answered(r->page, p);
-    int32_t partition = weir_partition_of(r->table->placer->partitioner, key, width);
+
     if (partition < 0 || has_answered(r->page, partition))
         put_page(r, has_all || partition >= 0);
     else

@@ -2,6 +2,7 @@
 #include "memory/driver.h"
 
 #include "base/error.h"
+#include "operators/backlog.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -110,6 +111,7 @@ static weir_status make_slots(weir_driver *driver, weir_error **error) {
                              .pool = driver->pool,
                              .outlet = {driver, weir_driver_send, find_topic},
                              .in_driver = true,
+                             .lacks_wall_clock = options->wall_clock_ms == 0,
                              .delays_hops = options->hop_delay_seed != 0,
                              .user = options->user,
                              .on_reject = options->on_reject,
@@ -180,11 +182,11 @@ void weir_driver_add_counts(const weir_driver *driver, weir_counts *counts) {
 
 static weir_status recount(weir_driver *driver, const weir_node *node, int64_t *waiting) {
     *waiting = 0;
-    for (int32_t i = 0; node->op->recount && i < driver->layout->slot_count; i++) {
+    for (int32_t i = 0; i < driver->layout->slot_count; i++) {
         weir_step *step = weir_slot_step(driver->slots[i], node);
         int64_t stored = 0;
-        if (step) WEIR_TRY(node->op->recount(step, &stored));
-        *waiting += stored;
+        if (step && node->op->recount) WEIR_TRY(node->op->recount(step, &stored));
+        if (step) *waiting += stored + weir_backlog_waiting(step);
     }
     return WEIR_OK;
 }

@@ -119,15 +119,17 @@ static weir_status admit(weir_driver *driver, const weir_channel *channel, const
     int32_t count = channel->topic->partition_count;
     weir_slot *slot =
         source->is_global ? driver->globals : driver->slots[count > 1 ? raw->partition : 0];
-    weir_step *step = slot->steps[source->index];
-    weir_task *task = weir_slot_task(slot, source);
+
     weir_arrival arrival;
     weir_status status = WEIR_OK;
     if (reason < 0)
-        status = weir_source_decode(step, raw, &arrival);
+        status = weir_source_decode(slot->steps[source->index], raw, count, &arrival);
     else
-        arrival = (weir_arrival){.record = *raw, .reason = reason, .detail = detail};
-    if (status == WEIR_OK) status = weir_task_admit(task, step, &arrival, count);
+        arrival = (weir_arrival){.record = *raw, .reason = reason, .detail = detail, .home = -1};
+    arrival.is_stray = arrival.home >= 0 && arrival.home != raw->partition;
+    if (arrival.is_stray) slot = driver->slots[arrival.home];
+    weir_task *task = weir_slot_task(slot, source);
+    if (status == WEIR_OK) status = weir_task_admit(task, slot->steps[source->index], &arrival);
     WEIR_TRY(finish_work(driver, task, status));
     return drain(driver);
 }

@@ -62,7 +62,7 @@ static weir_status update_row(aggregate_step *self, const weir_record *record, w
     if (sets->count)
         WEIR_TRY(
             weir_sets_plan(sets, &id, update->value.data ? WEIR_SETS_REPLACE : WEIR_SETS_DELETE));
-    update->timestamp_ms = weir_max(record->timestamp_ms, row.timestamp_ms);
+    update->timestamp_ms = weir_step_combine_times(step, record->timestamp_ms, row.timestamp_ms);
     update->flags &= WEIR_RECORD_WINDOWED;
     update->old_value = WEIR_NULL;
     if (step->node->sends_old) {

@@ -1,6 +1,6 @@
 #include "operators/draft.h"
 
-static void start_afresh(weir_drafting *drafting) {
+void weir_drafting_restart(weir_drafting *drafting) {
     weir_draft *draft = &drafting->draft;
     weir_buf_reset(draft->key);
     weir_buf_reset(draft->value);
@@ -12,7 +12,7 @@ static void start_afresh(weir_drafting *drafting) {
 void weir_drafting_start(weir_drafting *drafting, const weir_record *input, weir_buf *buffers) {
     *drafting = (weir_drafting){
         .draft = {sizeof(weir_draft), &buffers[0], &buffers[1], &buffers[2], 0}, .input = input};
-    start_afresh(drafting);
+    weir_drafting_restart(drafting);
 }
 
 weir_record weir_drafting_result(const weir_drafting *drafting) {
@@ -26,8 +26,7 @@ weir_record weir_drafting_result(const weir_drafting *drafting) {
     return result;
 }
 
-/* The buffer that tells how the draft went. */
-static weir_buf *telling(const weir_draft *draft) {
+weir_buf *weir_draft_telling(const weir_draft *draft) {
     if (draft->value->status != WEIR_OK) return draft->value;
     if (draft->key->status != WEIR_OK) return draft->key;
     if (draft->headers->status != WEIR_OK) return draft->headers;
@@ -36,7 +35,7 @@ static weir_buf *telling(const weir_draft *draft) {
 
 weir_status weir_drafting_check(weir_step *step, weir_status status,
                                 const weir_drafting *drafting) {
-    return weir_step_check(step, status, telling(&drafting->draft));
+    return weir_step_check(step, status, weir_draft_telling(&drafting->draft));
 }
 
 weir_status weir_step_draft(weir_step *step, weir_record_fn function, const weir_record *input,
@@ -47,20 +46,4 @@ weir_status weir_step_draft(weir_step *step, weir_record_fn function, const weir
     WEIR_TRY(weir_drafting_check(step, status == WEIR_SKIP ? WEIR_OK : status, &drafting));
     *result = weir_drafting_result(&drafting);
     return status;
-}
-
-weir_status weir_draft_emit(weir_draft *draft) {
-    weir_drafting *drafting = (weir_drafting *)draft;
-    if (!drafting->results)
-        return weir_buf_fail(draft->value, "only a flat map may call weir_draft_emit");
-    weir_buf *told = telling(draft);
-    if (told->status != WEIR_OK) return told->status;
-    if (draft->timestamp_ms < 0)
-        return weir_buf_reject(draft->value, WEIR_REASON_BAD_TIMESTAMP,
-                               "a result has a negative timestamp");
-    weir_record result = weir_drafting_result(drafting);
-    WEIR_TRY(weir_record_pack(drafting->results, &result));
-    if (told->warned) weir_buf_warn(drafting->results, weir_buf_message(told));
-    start_afresh(drafting);
-    return WEIR_OK;
 }

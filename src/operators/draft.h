@@ -7,12 +7,16 @@
 typedef struct weir_drafting {
     weir_draft draft;
     const weir_record *input;
-    weir_buf *results; /* where weir_draft_emit packs them; NULL outside a flat map */
+    bool is_emitting; /* it is a flat map's */
     bool keeps_key;
 } weir_drafting;
 
 /* Starts a draft for `input` on three buffers. */
 void weir_drafting_start(weir_drafting *drafting, const weir_record *input, weir_buf *buffers);
+/* Empties it again, for the next result. */
+void weir_drafting_restart(weir_drafting *drafting);
+/* The buffer that tells how the draft went. */
+weir_buf *weir_draft_telling(const weir_draft *draft);
 /* The input with the draft's key, value, headers and timestamp. */
 weir_record weir_drafting_result(const weir_drafting *drafting);
 /* As weir_step_check, for a callback that wrote this draft. */

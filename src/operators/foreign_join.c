@@ -146,7 +146,8 @@ static weir_status process_request(weir_step *step, weir_record *message) {
     if (!row.value.data && instruction != WITHDRAW) weir_step_missed(step, message->key);
     WEIR_TRY(weir_step_pass(step, message));
     weir_record cause = *message;
-    if (row.value.data) cause.timestamp_ms = weir_max(cause.timestamp_ms, row.timestamp_ms);
+    if (row.value.data)
+        cause.timestamp_ms = weir_step_combine_times(step, cause.timestamp_ms, row.timestamp_ms);
     if (instruction == WITHDRAW) row.value = WEIR_NULL;
     step->counts.clues[WEIR_CLUE_MATCHES] += row.value.data != NULL;
     uint8_t answer = row.value.data                        ? PRESENT

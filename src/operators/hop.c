@@ -1,23 +1,6 @@
 #include "operators/hop.h"
 
-#include "base/outbox.h"
-
-enum {
-    MIN_BLOCK_BYTES = 8 << 10,
-    MAX_BLOCK_BYTES = 128 << 10,
-    ALL_BLOCKS_BYTES = 512 << 10,
-    ENTRY_OVERHEAD = 128,
-    /* A drained sender that is not yet quiet repeats itself this often, since receivers trust
-     * "drained" only for records from about the same moment. */
-    REPEAT_MS = 250
-};
-
 enum { LARGEST_SENT }; /* in `saved` */
-
-typedef struct weir_hop_draft {
-    weir_buf bytes;
-    uint32_t count;
-} draft;
 
 /* A step may stamp a record later than the task's time, and clocks must be able to follow it. */
 static int64_t reached_by(const weir_step *step) {
@@ -48,50 +31,14 @@ static weir_hop_report report_of(const weir_hop_step *hop) {
                              .quiet = context->quiet};
 }
 
-static bool is_news(const weir_hop_step *hop, const weir_hop_report *report) {
-    const weir_hop_report *told = &hop->told;
-    if (!hop->has_told || report->clock_ms != told->clock_ms) return true;
-    if (hop->step.context->in_driver) return false;
-    if (report->quiet != told->quiet || report->time_ms != told->time_ms) return true;
-    if (report->quiet) return false;
-    if ((report->drained_ms < 0) != (told->drained_ms < 0)) return true;
-    return report->drained_ms > told->drained_ms && report->stamp_ms - told->stamp_ms >= REPEAT_MS;
-}
-
-static weir_status send_block(weir_hop_step *hop, int32_t partition,
-                              const weir_hop_report *report) {
-    weir_context *context = hop->step.context;
-    draft *block = &hop->drafts[partition];
-    if (block->count == 0 && !weir_buf_resize(&block->bytes, WEIR_BLOCK_HEAD_SIZE))
-        return block->bytes.status;
-    weir_block head = {*report, (uint32_t)context->partition, block->count, WEIR_NULL};
-    weir_block_put_head(block->bytes.own, &head);
-    weir_message message = {.topic = hop->step.topic,
-                            .value = weir_buf_bytes(&block->bytes),
-                            .timestamp_ms = context->wall_ms,
-                            .partition = partition};
-    WEIR_TRY(weir_outbox_add(context->outbox, &message, &context->error));
-    block->count = 0;
-    if (block->bytes.capacity > 4 * hop->block_bytes) weir_buf_release(&block->bytes);
-    return WEIR_OK;
-}
-
 bool weir_hop_has_news(const weir_hop_step *hop) {
-    if (hop->has_records) return true;
     weir_hop_report report = report_of(hop);
-    return is_news(hop, &report);
+    return weir_block_writer_has_news(&hop->writer, &report);
 }
 
 weir_status weir_hop_seal(weir_hop_step *hop) {
     weir_hop_report report = report_of(hop);
-    bool news = is_news(hop, &report);
-    if (!news && !hop->has_records) return WEIR_OK;
-    for (int32_t partition = 0; partition < hop->step.topic->partition_count; partition++)
-        if (news || hop->drafts[partition].count) WEIR_TRY(send_block(hop, partition, &report));
-    if (news) hop->told = report;
-    hop->has_told = true;
-    hop->has_records = false;
-    return WEIR_OK;
+    return weir_block_writer_seal(&hop->writer, &report);
 }
 
 static int32_t destination(const weir_step *step, const weir_record *record) {
@@ -99,7 +46,7 @@ static int32_t destination(const weir_step *step, const weir_record *record) {
     int32_t count = step->topic->partition_count;
     if (config->addressed) return (int32_t)weir_get_u32(record->value.data);
     if (!record->key.data || count == 1) return step->context->partition % count;
-    return weir_place(&step->node->placement, record->key, count);
+    return weir_place(&step->placement, record->key, count);
 }
 
 static weir_status process(weir_step *step, weir_record *record) {
@@ -110,20 +57,11 @@ static weir_status process(weir_step *step, weir_record *record) {
     if (partition < 0 || partition >= step->topic->partition_count)
         return weir_step_refuse(step, record, WEIR_REASON_FUNCTION_FAILED,
                                 "the partitioner chose a partition that does not exist");
-    size_t size = record->key.size + record->value.size + record->old_value.size +
-                  record->headers.size + ENTRY_OVERHEAD;
-    if (size + WEIR_BLOCK_HEAD_SIZE > step->topic->max_message_bytes)
+    if (!weir_block_fits(step->topic, record))
         return weir_step_reject(step, record, WEIR_REASON_TOO_LARGE,
                                 "it exceeds the hop's largest message");
-    draft *block = &hop->drafts[partition];
-    if (block->count && block->bytes.size + size > hop->block_bytes) {
-        weir_hop_report report = report_of(hop);
-        report.drained_ms = WEIR_NO_TIME; /* this record is still to come */
-        report.quiet = step->context->in_driver;
-        hop->has_told = false;
-        WEIR_TRY(send_block(hop, partition, &report));
-    }
-    if (block->count++ == 0) weir_buf_resize(&block->bytes, WEIR_BLOCK_HEAD_SIZE);
+    if (weir_block_writer_is_full(&hop->writer, partition, record))
+        WEIR_TRY(weir_block_writer_make_room(&hop->writer, partition, report_of(hop)));
     int64_t time_ms = step->context->time_ms;
     if (!step->context->is_untimed) {
         step->saved[LARGEST_SENT] = weir_max(step->saved[LARGEST_SENT], record->timestamp_ms);
@@ -131,29 +69,18 @@ static weir_status process(weir_step *step, weir_record *record) {
     }
     int64_t clock_ms =
         step->context->delays_hops ? weir_min(clock_of(hop), reached_by(step)) : clock_of(hop);
-    WEIR_TRY(weir_block_add_entry(&block->bytes, record, time_ms, clock_ms));
-    hop->has_records = true;
+    WEIR_TRY(weir_block_writer_add(&hop->writer, partition, record, time_ms, clock_ms));
     step->counts.out++;
     return weir_step_pass(step, record);
 }
 
 static weir_status open_hop(weir_step *step) {
-    weir_hop_step *hop = (weir_hop_step *)step;
-    int32_t count = step->topic->partition_count;
-    hop->drafts = weir_heap_zalloc(step->context->heap, (size_t)count * sizeof(draft));
-    if (!hop->drafts) return WEIR_NO_MEMORY;
-    for (int32_t i = 0; i < count; i++) hop->drafts[i].bytes = weir_buf_on(step->context->heap);
-    int64_t share = weir_min(weir_max(ALL_BLOCKS_BYTES / count, MIN_BLOCK_BYTES), MAX_BLOCK_BYTES);
-    hop->block_bytes = (size_t)weir_min(share, (int64_t)step->topic->max_message_bytes);
-    return WEIR_OK;
+    return weir_block_writer_open(&((weir_hop_step *)step)->writer, step->context, step->topic,
+                                  step->topic->partition_count);
 }
 
 static void close_hop(weir_step *step) {
-    weir_hop_step *hop = (weir_hop_step *)step;
-    if (!hop->drafts) return;
-    size_t count = (size_t)step->topic->partition_count;
-    for (size_t i = 0; i < count; i++) weir_buf_release(&hop->drafts[i].bytes);
-    weir_heap_free(step->context->heap, hop->drafts, count * sizeof(draft));
+    weir_block_writer_close(&((weir_hop_step *)step)->writer);
 }
 
 const weir_operator weir_hop_operator = {.name = "hop",

@@ -2,8 +2,7 @@
  * task, is fed by that task's merge; the exit's `held_ms` is the smallest clock of its senders. */
 #ifndef WEIR_OPERATORS_HOP_H
 #define WEIR_OPERATORS_HOP_H
-#include "base/block.h"
-#include "operators/step.h"
+#include "operators/block_writer.h"
 
 typedef struct weir_hop_config {
     /* Part of a foreign-key join, whose result does not depend on the order of senders. */
@@ -21,11 +20,7 @@ typedef struct weir_hop_step {
     size_t hold_count;
     bool has_peers; /* other tasks send to this hop too */
 
-    struct weir_hop_draft *drafts; /* by partition */
-    size_t block_bytes;
-    weir_hop_report told;
-    bool has_told; /* every partition's last report equals `told` */
-    bool has_records;
+    weir_block_writer writer;
 } weir_hop_step;
 
 extern const weir_operator weir_hop_operator;

@@ -71,7 +71,7 @@ weir_status weir_join_buffer_get(weir_join_buffer *buffer, weir_bytes key, weir_
 }
 
 typedef struct visiting {
-    int64_t from_ms;
+    weir_join_place from;
     int64_t to_ms;
     weir_join_visitor visit;
     void *user;
@@ -80,9 +80,11 @@ typedef struct visiting {
 /* The first record has the lowest number, so it goes before the others of its timestamp. */
 static weir_status visit_segment(weir_join_buffer *buffer, const first *found, const visiting *v) {
     int64_t first_ms = found->place.timestamp_ms;
-    bool is_first_due = first_ms >= v->from_ms && first_ms <= v->to_ms;
+    bool is_first_due = first_ms <= v->to_ms &&
+                        (first_ms == v->from.timestamp_ms ? found->place.number >= v->from.number
+                                                          : first_ms > v->from.timestamp_ms);
     if (found->has_others) {
-        WEIR_TRY(add_place(buffer->at, (weir_join_place){v->from_ms, 0}));
+        WEIR_TRY(add_place(buffer->at, v->from));
         weir_bytes at = weir_buf_bytes(buffer->at);
         weir_bytes stem = weir_bytes_of(at.data, at.size - WEIR_JOIN_PLACE_BYTES);
         weir_entry entry;
@@ -101,11 +103,11 @@ static weir_status visit_segment(weir_join_buffer *buffer, const first *found, c
     return is_first_due ? v->visit(v->user, found->place.number, found->record) : WEIR_OK;
 }
 
-weir_status weir_join_buffer_visit(weir_join_buffer *buffer, weir_bytes key, int64_t from_ms,
+weir_status weir_join_buffer_visit(weir_join_buffer *buffer, weir_bytes key, weir_join_place from,
                                    int64_t to_ms, weir_join_visitor visit, void *user) {
-    if (from_ms > to_ms) return WEIR_OK;
-    const visiting v = {from_ms, to_ms, visit, user};
-    for (int64_t segment_ms = weir_join_segment(buffer, from_ms);;
+    if (from.timestamp_ms > to_ms) return WEIR_OK;
+    const visiting v = {from, to_ms, visit, user};
+    for (int64_t segment_ms = weir_join_segment(buffer, from.timestamp_ms);;
          segment_ms += buffer->segment_ms) {
         first found;
         WEIR_TRY(find_first(buffer, key, segment_ms, &found));

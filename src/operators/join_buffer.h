@@ -34,9 +34,9 @@ weir_status weir_join_buffer_get(weir_join_buffer *buffer, weir_bytes key, weir_
                                  weir_bytes *record);
 
 typedef weir_status (*weir_join_visitor)(void *user, int64_t number, weir_bytes record);
-/* Visits a key's records from one time to another, both included, in order. The visitor does not
- * use the buffer. */
-weir_status weir_join_buffer_visit(weir_join_buffer *buffer, weir_bytes key, int64_t from_ms,
+/* Visits a key's records from a place to a time, both included, in order. The visitor does not use
+ * the buffer, and any status but WEIR_OK ends the visit with that status. */
+weir_status weir_join_buffer_visit(weir_join_buffer *buffer, weir_bytes key, weir_join_place from,
                                    int64_t to_ms, weir_join_visitor visit, void *user);
 
 weir_status weir_join_buffer_expire(weir_join_buffer *buffer, int64_t segment_ms);

@@ -43,17 +43,18 @@ static weir_status conclude(weir_step *step, const weir_record *record, const we
     else if (right_key.data && step->node->op != &weir_global_join_operator)
         note_miss(step, record);
     if (!row->value.data) weir_step_missed(step, right_key);
-    if (!row->value.data && config->type == WEIR_JOIN_INNER) {
-        if (!right_key.data) return weir_step_reject(step, record, WEIR_REASON_NULL_KEY, NULL);
-        if (!row->expired) return weir_step_reject(step, record, WEIR_REASON_NO_MATCH, NULL);
+    /* It may have had a row then, so not even a left join can say that it had none. */
+    if (row->expired)
         return weir_step_reject(step, record, WEIR_REASON_HISTORY_EXPIRED,
                                 "the record is older than the table's history");
-    }
+    if (!row->value.data && config->type == WEIR_JOIN_INNER)
+        return weir_step_reject(step, record,
+                                right_key.data ? WEIR_REASON_NO_MATCH : WEIR_REASON_NULL_KEY, NULL);
     weir_record result = *record;
     weir_match match = {.left = record->value, .right = row->value, .right_key = right_key};
     weir_status status = weir_join_values(step, config->joiner, match, &result, &step->scratch[0]);
     if (status != WEIR_OK) return weir_step_fail(step, record, status);
-    step->counts.warnings[WEIR_WARNING_PARTLY_LATE] += row->expired;
+
     WEIR_TRY(weir_step_pass(step, record));
     return weir_step_forward(step, &result);
 }

@@ -84,9 +84,9 @@ static weir_status plan(weir_windowed *self, weir_record *seen) {
     return weir_windowed_plan(self, &merged);
 }
 
-static weir_status process(weir_step *step, weir_record *record) {
-    return weir_windowed_process(step, record, plan);
+static weir_status fan_out(weir_step *step, weir_record *record, weir_bookmark *bookmark) {
+    return weir_windowed_fan_out(step, record, bookmark, plan);
 }
 
 const weir_operator weir_session_windows_operator =
-    WEIR_WINDOWED_OPERATOR("session-window aggregate", process);
+    WEIR_WINDOWED_OPERATOR("session-window aggregate", fan_out);

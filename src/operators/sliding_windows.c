@@ -42,12 +42,13 @@ static weir_status plan_early(weir_windowed *self, weir_record *seen) {
     neighbours near = {.latest = shared, .previous_ms = WEIR_NO_TIME};
     if (shared.value.data && shared.timestamp_ms < time_ms) near.previous_ms = shared.timestamp_ms;
 
-    for (weir_window window = shared; !near.has_right;) {
-        WEIR_TRY(
-            weir_windows_first(&self->store, seen->key, window.start_ms + 1, time_ms + 1, &window));
+    weir_window window;
+    for (int64_t from_ms = weir_max(self->from_ms, 1);; from_ms = window.start_ms + 1) {
+        WEIR_TRY(weir_windows_first(&self->store, seen->key, from_ms, time_ms + 1, &window));
         if (!window.value.data) break;
         near.has_right = window.start_ms > time_ms;
         if (near.has_right) break;
+        if (weir_windowed_ends_slice(self, window.start_ms)) return WEIR_OK;
         near.latest = window;
         WEIR_TRY(weir_windowed_plan_add(self, seen, window));
     }
@@ -60,11 +61,14 @@ static weir_status plan_regular(weir_windowed *self, weir_record *seen) {
     int64_t time_ms = seen->timestamp_ms;
     int64_t size_ms = self->config->shape.size_ms;
     weir_window left = window_at(self, seen, time_ms - size_ms);
-    neighbours near = {.previous_ms = WEIR_NO_TIME};
+    /* The right window is made from the latest as it was, so the first slice sees to it. */
+    bool is_first = self->from_ms == WEIR_NO_TIME;
+    neighbours near = {.previous_ms = WEIR_NO_TIME, .has_right = !is_first};
     bool has_left = false;
 
     weir_window window;
-    for (int64_t from_ms = weir_time_add(time_ms, 1);; from_ms = window.start_ms - 1) {
+    for (int64_t from_ms = is_first ? weir_time_add(time_ms, 1) : self->from_ms;;
+         from_ms = window.start_ms - 1) {
         WEIR_TRY(
             weir_windows_last(&self->store, seen->key, from_ms, left.start_ms - size_ms, &window));
         if (!window.value.data || window.start_ms < left.start_ms) break;
@@ -72,6 +76,7 @@ static weir_status plan_regular(weir_windowed *self, weir_record *seen) {
             near.has_right = true;
             continue;
         }
+        if (weir_windowed_ends_slice(self, window.start_ms)) return plan_right(self, seen, &near);
         if (!near.latest.value.data) near.latest = window;
         WEIR_TRY(weir_windowed_plan_add(self, seen, window));
         if (window.start_ms > left.start_ms) continue;
@@ -97,9 +102,9 @@ static weir_status plan(weir_windowed *self, weir_record *seen) {
     return is_early ? plan_early(self, seen) : plan_regular(self, seen);
 }
 
-static weir_status process(weir_step *step, weir_record *record) {
-    return weir_windowed_process(step, record, plan);
+static weir_status fan_out(weir_step *step, weir_record *record, weir_bookmark *bookmark) {
+    return weir_windowed_fan_out(step, record, bookmark, plan);
 }
 
 const weir_operator weir_sliding_windows_operator =
-    WEIR_WINDOWED_OPERATOR("sliding-window aggregate", process);
+    WEIR_WINDOWED_OPERATOR("sliding-window aggregate", fan_out);

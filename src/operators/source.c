@@ -7,12 +7,13 @@
 
 typedef struct source_step {
     weir_step step;
-    char detail[120];
+    char detail[WEIR_FUTURE_DETAIL_SIZE];
 } source_step;
 
 static weir_status turn_away(weir_arrival *arrival, const weir_record *raw, int32_t reason,
                              const char *detail) {
-    *arrival = (weir_arrival){.record = *raw, .reason = reason, .detail = detail};
+    *arrival =
+        (weir_arrival){.record = *raw, .reason = reason, .detail = detail, .home = arrival->home};
     return WEIR_OK;
 }
 
@@ -51,11 +52,18 @@ static weir_status run_callbacks(weir_step *step, const weir_record *raw, weir_a
     return WEIR_OK;
 }
 
-weir_status weir_source_decode(weir_step *step, const weir_record *raw, weir_arrival *arrival) {
+static int32_t home_of(const weir_step *step, weir_bytes key, int32_t partition_count) {
+    if (partition_count < 2 || !step->node->placement_matters || !key.data) return -1;
+    int32_t home = weir_place(&step->placement, key, partition_count);
+    return home >= 0 && home < partition_count ? home : -1;
+}
+
+weir_status weir_source_decode(weir_step *step, const weir_record *raw, int32_t partition_count,
+                               weir_arrival *arrival) {
     const weir_source_config *config = step->node->config;
     char *detail = ((source_step *)step)->detail;
     const size_t detail_size = sizeof((source_step *)step)->detail;
-    *arrival = (weir_arrival){.record = *raw, .reason = -1};
+    *arrival = (weir_arrival){.record = *raw, .reason = -1, .home = -1};
     if (!(raw->flags & WEIR_RECORD_DECODED)) {
         /* A warning is counted when the record is admitted. */
         step->warned = false;
@@ -65,6 +73,7 @@ weir_status weir_source_decode(weir_step *step, const weir_record *raw, weir_arr
         if (status != WEIR_OK || arrival->reason >= 0) return status;
     }
     weir_record *record = &arrival->record;
+    arrival->home = home_of(step, record->key, partition_count);
     record->flags &= WEIR_RECORD_WINDOWED;
     if (config->time == WEIR_TIME_PROCESSING) record->timestamp_ms = step->context->wall_ms;
     if (record->timestamp_ms < 0) {
@@ -73,35 +82,26 @@ weir_status weir_source_decode(weir_step *step, const weir_record *raw, weir_arr
         return turn_away(arrival, raw, WEIR_REASON_BAD_TIMESTAMP, detail);
     }
     int64_t ahead_ms = weir_time_sub(record->timestamp_ms, step->context->wall_ms);
-    if (config->max_future_ms < 0 || ahead_ms <= config->max_future_ms) return WEIR_OK;
-    (void)snprintf(detail, detail_size,
-                   "the timestamp %" PRId64 " is %" PRId64 " ms ahead of the wall clock",
-                   record->timestamp_ms, ahead_ms);
+    if (ahead_ms <= weir_source_max_future(config) ||
+        (config->max_future_ms < 0 && step->context->lacks_wall_clock))
+        return WEIR_OK;
+    weir_step_explain_future(step, record->timestamp_ms, detail);
     return turn_away(arrival, raw, WEIR_REASON_FUTURE_TIMESTAMP, detail);
 }
 
-static void check_placement(weir_step *step, const weir_record *record, int32_t partition_count) {
-    int32_t expected = weir_place(&step->node->placement, record->key, partition_count);
-    if (expected < 0 || expected == record->partition) return;
-    step->counts.warnings[WEIR_WARNING_MISPLACED_KEY]++;
-    for (int32_t other = 0; other < WEIR_PARTITIONER_ANY; other++)
-        if (weir_partition_of(other, &record->key, partition_count) == record->partition)
-            step->counts.clues[WEIR_CLUE_FITS_MURMUR2 + other]++;
-}
-
-weir_status weir_source_admit(weir_step *step, weir_arrival *arrival, int32_t partition_count) {
+weir_status weir_source_admit(weir_step *step, weir_arrival *arrival) {
     weir_record *record = &arrival->record;
     step->counts.in++;
+    step->context->has_strays |= arrival->is_stray;
     step->counts.warnings[WEIR_WARNING_NULL_FROM_ERROR] += arrival->warned;
     if (arrival->from_callback)
         return weir_step_refuse(step, record, arrival->reason, arrival->detail);
     if (arrival->reason >= 0)
         return weir_step_reject(step, record, arrival->reason, arrival->detail);
-    if (partition_count > 1 && step->node->placement_matters && record->key.data)
-        check_placement(step, record, partition_count);
-    /* A driver whose wall clock was never set has nothing to compare with. */
+    step->counts.warnings[WEIR_WARNING_MISPLACED_KEY] += arrival->is_stray;
+
     int64_t *ahead_ms = &step->counts.clues[WEIR_CLUE_AHEAD_MS];
-    if (step->context->wall_ms > 0)
+    if (!step->context->lacks_wall_clock)
         *ahead_ms = weir_max(*ahead_ms, record->timestamp_ms - step->context->wall_ms);
     record->flags |= WEIR_RECORD_DECODED; /* so that a trace renders it */
     WEIR_TRY(weir_step_pass(step, record));

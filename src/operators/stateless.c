@@ -28,11 +28,6 @@ static weir_status call_mapper(weir_step *step, weir_bytes_fn mapper, const weir
     return status;
 }
 
-static void drop_window(weir_record *record) {
-    record->flags &= ~(uint32_t)WEIR_RECORD_WINDOWED;
-    record->window_start_ms = record->window_end_ms = 0;
-}
-
 static weir_status filter(weir_step *step, weir_record *record) {
     const weir_filter_options *config = step->node->config;
     int64_t keep;
@@ -45,10 +40,13 @@ static weir_status map(weir_step *step, weir_record *record) {
     const weir_map_options *config = step->node->config;
     weir_record result = *record;
     weir_status status = weir_step_draft(step, config->map, record, &result);
-    if (status == WEIR_OK && result.timestamp_ms < 0)
-        return weir_step_reject(step, record, WEIR_REASON_BAD_TIMESTAMP,
-                                "the result has a negative timestamp");
-    drop_window(&result);
+    weir_buf *note = &step->scratch[3];
+    if (status == WEIR_OK && result.timestamp_ms != record->timestamp_ms) {
+        weir_buf_reset(note);
+        status =
+            weir_step_check(step, weir_step_check_timestamp(step, result.timestamp_ms, note), note);
+    }
+    weir_record_drop_window(&result);
     return conclude(step, record, status, &result);
 }
 
@@ -63,30 +61,8 @@ static weir_status rekey(weir_step *step, weir_record *record) {
     weir_record result = *record;
     result.input = config->input;
     weir_status status = call_mapper(step, config->key, &result, &result.key);
-    if (!config->keep_window) drop_window(&result);
+    if (!config->keep_window) weir_record_drop_window(&result);
     return conclude(step, record, status, &result);
-}
-
-static weir_status flat_map(weir_step *step, weir_record *record) {
-    const weir_flat_map_options *config = step->node->config;
-    weir_drafting drafting;
-    weir_drafting_start(&drafting, record, step->scratch);
-    drafting.keeps_key = step->node->op == &weir_flat_map_values_operator;
-    drafting.results = &step->scratch[3];
-    weir_buf_reset(drafting.results);
-    weir_status status = config->map(step->user, record, &drafting.draft);
-    status = weir_drafting_check(step, status == WEIR_SKIP ? WEIR_OK : status, &drafting);
-    if (status == WEIR_OK) status = weir_step_check(step, WEIR_OK, drafting.results);
-    if (status != WEIR_OK) return weir_step_fail(step, record, status);
-    if (drafting.results->size == 0) return weir_step_absorb(step, record);
-    WEIR_TRY(weir_step_pass(step, record));
-    for (weir_reader reader = weir_reader_of(weir_buf_bytes(drafting.results)); reader.left;) {
-        weir_record result;
-        WEIR_TRY(weir_record_unpack(&reader, step->context->origins, &result));
-        if (!drafting.keeps_key) drop_window(&result);
-        WEIR_TRY(weir_step_forward(step, &result));
-    }
-    return WEIR_OK;
 }
 
 static weir_status peek(weir_step *step, weir_record *record) {
@@ -136,8 +112,6 @@ const weir_operator weir_filter_operator = STATELESS("filter", filter);
 const weir_operator weir_map_operator = STATELESS("map", map);
 const weir_operator weir_map_values_operator = STATELESS("map values", map_values);
 const weir_operator weir_rekey_operator = STATELESS("select key", rekey);
-const weir_operator weir_flat_map_operator = STATELESS("flat map", flat_map);
-const weir_operator weir_flat_map_values_operator = STATELESS("flat map values", flat_map);
 const weir_operator weir_peek_operator = STATELESS("peek", peek);
 const weir_operator weir_foreach_operator = STATELESS("foreach", peek);
 const weir_operator weir_branch_operator = STATELESS("branch", branch);

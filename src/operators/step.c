@@ -1,4 +1,4 @@
-/* The fates of records, and what comes of a callback's failure. */
+/* The life of a step, the fates of its records, and what comes of a callback's failure. */
 #include "operators/step.h"
 
 #include "base/error.h"
@@ -6,6 +6,45 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+
+void weir_step_init(weir_step *step, const weir_node *node, weir_context *context) {
+    *step = (weir_step){.node = node,
+                        .context = context,
+                        .process = node->op->process,
+                        .user = node->user,
+                        .held_ms = WEIR_END_OF_TIME,
+                        .floor_ms = WEIR_NO_TIME,
+                        .behind_ms = WEIR_END_OF_TIME,
+                        .placement = node->placement,
+                        .key = weir_buf_on(context->heap)};
+    for (size_t i = 0; i < WEIR_SAVED_COUNT; i++) step->saved[i] = -1;
+    for (size_t i = 0; i < WEIR_COUNT(step->scratch); i++)
+        step->scratch[i] = weir_buf_on(context->heap);
+}
+
+void weir_step_release(weir_step *step) {
+    weir_buf_release(&step->key);
+    for (size_t i = 0; i < WEIR_COUNT(step->scratch); i++) weir_buf_release(&step->scratch[i]);
+}
+
+weir_status weir_step_open_user(weir_step *step) {
+    const weir_node *node = step->node;
+    weir_buf *note = &step->scratch[0];
+    if (!node->options.open) return WEIR_OK;
+    weir_status status = weir_step_check(
+        step, node->options.open(node->user, step->context->partition, &step->user, note), note);
+    if (status != WEIR_OK)
+        return weir_step_stop(step, status, "it did not open: %s",
+                              status == WEIR_FAILED ? weir_buf_message(note)
+                                                    : weir_status_name(status));
+    weir_buf_reset(note);
+    return WEIR_OK;
+}
+
+void weir_step_close_user(weir_step *step) {
+    const weir_node *node = step->node;
+    if (node->options.open && node->options.close) node->options.close(node->user, step->user);
+}
 
 /* The node whose `render` can show a record that `step` received. */
 static const weir_node *shape_of(const weir_step *step, const weir_record *record) {

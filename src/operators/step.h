@@ -20,6 +20,7 @@
 
 typedef struct weir_step weir_step;
 struct weir_query;
+struct weir_bookmark;
 
 /* A table's row, lent until that table is next written or looked up. */
 typedef struct weir_row {
@@ -38,6 +39,8 @@ typedef struct weir_operator {
     void (*close)(weir_step *step);
     /* `record->input` says which parent sent it. The record may be forwarded but not changed. */
     weir_status (*process)(weir_step *step, weir_record *record);
+    /* In place of a `process` of its own, if a record's results have no bound. See backlog.h. */
+    weir_status (*fan_out)(weir_step *step, weir_record *record, struct weir_bookmark *bookmark);
     /* Time may have moved without a record, or work is unfinished: tick each clock and do what is
      * due. Called often, so it is cheap when nothing is. */
     weir_status (*advance)(weir_step *step);
@@ -48,6 +51,9 @@ typedef struct weir_operator {
     weir_status (*lookup)(weir_step *step, const weir_record *at, int64_t as_of_ms, weir_row *row);
     /* Counts the stored records whose fate is open, to check `counts.waiting`. */
     weir_status (*recount)(weir_step *step, int64_t *waiting);
+    /* Called before `open` if weir_step_rewind_clocks has reset some of `saved`. Windows that were
+     * closed must stay so, although their entries may have come back from the changelog. */
+    weir_status (*rewind)(weir_step *step);
     /* Answers a state query. */
     weir_status (*query)(weir_step *step, struct weir_query *query);
 } weir_operator;
@@ -58,21 +64,26 @@ typedef struct weir_context {
     weir_kv_pool *pool;
     const weir_origins *origins;
     struct weir_outbox *outbox;
+    weir_kv *backlogs; /* the part that holds its steps' backlogs */
     weir_step **steps; /* by node index: those of this partition, and the global ones */
     int32_t partition;
     int64_t wall_ms;
+    int64_t max_future_ms;  /* the most that any source lets a timestamp lie ahead of that */
     int64_t time_ms;        /* the task's stream time, including the current record */
     int64_t tables_read_ms; /* how far every table is read; WEIR_END_OF_TIME if to its end */
     int64_t wake_ms;        /* a step lowers this to get `advance` at that wall time */
     int64_t alarm_ms;       /* the same, for the task's stream time */
     int32_t allowance;      /* outputs left in this slice (S4) */
+    size_t extra_work;      /* results beyond one for each record, until the task counts them */
     bool unfinished;        /* a step was refused (S4) */
     bool restless;          /* call every step's `advance` after this record */
     bool wants_commit;
     bool is_untimed; /* the current record moves no time, as in a table that is loaded first */
+    bool has_strays; /* records of some source come here from other partitions */
     bool in_driver;
-    bool delays_hops; /* a driver that lets records stay in hops */
-    bool quiet;       /* what the task's hops report: see weir_hop_report */
+    bool lacks_wall_clock; /* a driver whose clock was not set */
+    bool delays_hops;      /* a driver that lets records stay in hops */
+    bool quiet;            /* what the task's hops report: see weir_hop_report */
     int64_t drained_ms;
     const weir_buf *failure; /* the buffer of the callback that last failed */
     weir_error *error;
@@ -85,7 +96,8 @@ typedef struct weir_context {
 } weir_context;
 
 enum {
-    WEIR_SAVED_COUNT = 12,
+    WEIR_OWN_SAVED_COUNT = 12, /* the operator's; the rest of `saved` is its backlog's */
+    WEIR_SAVED_COUNT = 20,
     WEIR_SLICE = 4096 /* outputs of resumable work between two chances to commit */
 };
 
@@ -107,11 +119,19 @@ struct weir_step {
     const int64_t **limits;  /* from steps upstream: no clock here passes them */
     size_t limit_count;
     bool follows_holder; /* a limit is that of a hop, or of another step that holds clocks back */
-    const weir_topic *topic; /* of a hop, or of a sink with a fixed topic */
-    bool warned;             /* the current record has had its `null from error` */
-    weir_buf key;            /* for weir_step_key */
-    weir_buf scratch[4];     /* the operator's own; unless it has a `flush`, for one record */
+    const weir_topic *topic;  /* of a hop, or of a sink with a fixed topic */
+    weir_placement placement; /* of a source or a hop: where the keys that it sends belong */
+    bool warned;              /* the current record has had its `null from error` */
+    weir_buf key;             /* for weir_step_key */
+    weir_buf scratch[4];      /* the operator's own; unless it has a `flush`, for one record */
 };
+
+/* `step` has the size that its operator asks for, and is zeroed. */
+void weir_step_init(weir_step *step, const weir_node *node, weir_context *context);
+void weir_step_release(weir_step *step);
+/* Call the node's `open` and `close` options. Only an open that succeeded is closed. */
+weir_status weir_step_open_user(weir_step *step);
+void weir_step_close_user(weir_step *step);
 
 static inline weir_step *weir_step_parent(const weir_step *step, size_t input) {
     return step->context->steps[step->node->parents[input]->index];
@@ -181,6 +201,13 @@ weir_status weir_step_refuse(weir_step *step, const weir_record *record, int32_t
 /* Rejects as late, and notes that a grace of `needed_grace_ms` would have kept it. */
 weir_status weir_step_reject_late(weir_step *step, const weir_record *record,
                                   int64_t needed_grace_ms);
+
+/* Counts a record that passed, although it was too late for some of its results. */
+static inline void weir_step_note_partly_late(weir_step *step, int64_t needed_grace_ms) {
+    int64_t *clue = &step->counts.clues[WEIR_CLUE_GRACE_MS];
+    *clue = weir_max(*clue, needed_grace_ms);
+    step->counts.warnings[WEIR_WARNING_PARTLY_LATE]++;
+}
 
 /* ---- Callbacks ---- */
 
@@ -276,6 +303,38 @@ static inline weir_status weir_step_unpack(const weir_step *step, weir_bytes pac
     weir_reader reader = weir_reader_of(packed);
     return weir_record_unpack(&reader, step->context->origins, record);
 }
+
+/* ---- Timestamps from the future. Sources reject them, so they come only from a callback, or from
+ * state that was written when the limit was higher or, in release 0.1, absent. ---- */
+
+/* The latest timestamp that a record can have now. */
+static inline int64_t weir_context_horizon(const weir_context *context) {
+    return weir_time_add(context->wall_ms, context->max_future_ms);
+}
+
+/* The timestamp of a result that combines a record with a stored row. A row that lies near the
+ * horizon or past it does not count, or brokers would refuse every later result of its key. */
+static inline int64_t weir_step_combine_times(const weir_step *step, int64_t record_ms,
+                                              int64_t row_ms) {
+    enum { MARGIN_MS = 120000 };
+    const weir_context *context = step->context;
+    if (row_ms <= record_ms) return record_ms;
+    bool is_ahead = row_ms > context->wall_ms && row_ms > weir_context_horizon(context) - MARGIN_MS;
+    return is_ahead ? record_ms : row_ms;
+}
+
+enum { WEIR_FUTURE_DETAIL_SIZE = 200 };
+void weir_step_explain_future(const weir_step *step, int64_t timestamp_ms,
+                              char detail[WEIR_FUTURE_DETAIL_SIZE]);
+/* Checks a timestamp that a callback gave to a result. If it is out of range, `note` gets the
+ * reject and the status is WEIR_FAILED. */
+weir_status weir_step_check_timestamp(const weir_step *step, int64_t timestamp_ms, weir_buf *note);
+
+/* Before `open`: if any of `saved` is past the horizon, resets all that are ahead of the wall
+ * clock, so that the step follows its records again. Returns whether it did. */
+bool weir_step_rewind_clocks(weir_step *step);
+/* The latest time in a timed part that is not ahead of the wall clock, or WEIR_NO_TIME. */
+weir_status weir_step_latest_past(weir_step *step, size_t part, int64_t *time_ms);
 
 /* ---- Tables ---- */
 

@@ -3,7 +3,11 @@
  *   J2. UNMATCHED[side]: (timestamp, escaped key, number) -> nothing, for each record whose fate is
  *       open. It closes when timestamp + reach + grace < the join's clock.
  *   J3. A record stays visible until its own side's clock has passed it by the retention, which is
- *       never before it closes. */
+ *       never before it closes.
+ *   J4. A closed record of a preserved side may have left as a non-match, so it takes no more
+ *       partners. A record that meets no open partner is late if it would have met a closed one, or
+ *       if it is closed itself. It never leaves as a non-match. */
+#include "operators/backlog.h"
 #include "operators/join.h"
 #include "operators/join_buffer.h"
 
@@ -41,6 +45,10 @@ static int64_t reach_of(const weir_step *step, size_t side) {
 static bool is_preserved(const weir_step *step, size_t side) {
     int32_t type = config_of(step)->type;
     return type == WEIR_JOIN_OUTER || (type == WEIR_JOIN_LEFT && side == LEFT);
+}
+
+static bool sends_at_close(const weir_step *step, size_t side) {
+    return is_preserved(step, side) && !config_of(step)->eager;
 }
 
 static int64_t earlier_by(int64_t now_ms, int64_t span_ms, int64_t grace_ms) {
@@ -193,9 +201,13 @@ static weir_status advance(weir_step *step) {
 typedef struct probe {
     join_step *join;
     const weir_record *record;
-    bool has_fate;
-    bool has_failed;
+    weir_bookmark *bookmark;
+    size_t visited;
 } probe;
+
+/* In a bookmark: the place of the next partner, whether the joiner has failed, and the timestamp of
+ * a closed partner (J4). */
+enum { NEXT_MS, NEXT_NUMBER, HAS_FAILED, CLOSED_MS };
 
 static weir_status settle_partner(join_step *join, const weir_record *partner, int64_t number) {
     weir_step *step = &join->step;
@@ -218,6 +230,12 @@ static weir_status pair_up(void *user, int64_t number, weir_bytes packed) {
     join_step *join = probing->join;
     weir_step *step = &join->step;
     const weir_record *record = probing->record;
+    weir_bookmark *bookmark = probing->bookmark;
+    if (!weir_step_may_fan_out(step, probing->visited++, record->value.size + packed.size)) {
+        bookmark->place[NEXT_MS] = weir_packed_timestamp(packed);
+        bookmark->place[NEXT_NUMBER] = number;
+        return WEIR_PAUSED;
+    }
     weir_record partner;
     WEIR_TRY(weir_step_unpack(step, packed, &partner));
     weir_record result = *record;
@@ -228,28 +246,45 @@ static weir_status pair_up(void *user, int64_t number, weir_bytes packed) {
         weir_join_values(step, config_of(step)->joiner, match, &result, &step->scratch[RESULT]);
     if (status != WEIR_OK) {
         /* A failure outranks earlier results, or the lost pair would show nowhere. */
-        if (probing->has_failed && status == WEIR_FAILED) return WEIR_OK;
-        step->counts.passed -= probing->has_fate;
-        probing->has_fate = probing->has_failed = true;
+        if (bookmark->place[HAS_FAILED] > 0 && status == WEIR_FAILED) return WEIR_OK;
+        step->counts.passed -= bookmark->has_fate > 0;
+        bookmark->has_fate = bookmark->place[HAS_FAILED] = 1;
         return weir_step_fail(step, record, status);
     }
-    if (!probing->has_fate) WEIR_TRY(weir_step_pass(step, record));
-    probing->has_fate = true;
+    if (bookmark->has_fate < 0) WEIR_TRY(weir_step_pass(step, record));
+    bookmark->has_fate = 1;
     step->counts.clues[WEIR_CLUE_MATCHES]++;
     WEIR_TRY(settle_partner(join, &partner, number));
     return weir_step_forward(step, &result);
+}
+
+static weir_status note_closed(void *user, int64_t number, weir_bytes packed) {
+    (void)number;
+    ((probe *)user)->bookmark->place[CLOSED_MS] = weir_packed_timestamp(packed);
+    return WEIR_SKIP;
 }
 
 static weir_status match_partners(join_step *join, probe *probing) {
     weir_step *step = &join->step;
     const weir_record *record = probing->record;
     size_t other = 1 - record->input;
-    int64_t from_ms = weir_max(weir_time_sub(record->timestamp_ms, reach_of(step, other)),
-                               visible_from(step, other));
+    weir_join_buffer *buffer = &join->buffers[other];
+    weir_bytes key = weir_buf_bytes(&join->key);
+    const int64_t *place = probing->bookmark->place;
+    weir_join_place from = {weir_max(weir_time_sub(record->timestamp_ms, reach_of(step, other)),
+                                     visible_from(step, other)),
+                            0};
+    if (place[NEXT_MS] >= 0) from = (weir_join_place){place[NEXT_MS], place[NEXT_NUMBER]};
     int64_t to_ms = weir_max(weir_time_add(record->timestamp_ms, reach_of(step, record->input)), 0);
     to_ms = weir_min(to_ms, weir_step_clock(step, SIDE_CLOCKS + 2 * other)->seen_ms);
-    return weir_join_buffer_visit(&join->buffers[other], weir_buf_bytes(&join->key), from_ms, to_ms,
-                                  pair_up, probing);
+    int64_t open_ms = sends_at_close(step, other) ? closed_below(step, other) : 0;
+    if (WEIR_RARE(from.timestamp_ms < open_ms)) {
+        weir_status status = weir_join_buffer_visit(buffer, key, from, weir_min(to_ms, open_ms - 1),
+                                                    note_closed, probing);
+        if (status != WEIR_SKIP) WEIR_TRY(status);
+        from = (weir_join_place){open_ms, 0};
+    }
+    return weir_join_buffer_visit(buffer, key, from, to_ms, pair_up, probing);
 }
 
 static weir_status keep(join_step *join, const weir_record *record, int64_t number) {
@@ -266,21 +301,25 @@ static weir_status keep(join_step *join, const weir_record *record, int64_t numb
     return drop_invisible(join, record->input);
 }
 
+/* The grace that would have let the record meet all of its partners; 0 if it is not late. */
+static int64_t grace_needed(weir_step *step, const probe *probing) {
+    const weir_record *record = probing->record;
+    size_t side = record->input;
+    int64_t now_ms = weir_step_clock(step, JOIN_CLOCK)->now_ms;
+    int64_t closed_ms = WEIR_END_OF_TIME;
+    if (record->timestamp_ms < weir_max(closed_below(step, side), visible_from(step, side)))
+        closed_ms = weir_time_add(record->timestamp_ms, reach_of(step, side));
+    int64_t partner_ms = probing->bookmark->place[CLOSED_MS];
+    if (partner_ms != WEIR_NO_TIME)
+        closed_ms = weir_min(closed_ms, weir_time_add(partner_ms, reach_of(step, 1 - side)));
+    return closed_ms == WEIR_END_OF_TIME ? 0 : weir_max(weir_time_sub(now_ms, closed_ms), 1);
+}
+
 static weir_status stay_unmatched(join_step *join, const weir_record *record, int64_t number) {
     weir_step *step = &join->step;
     size_t side = record->input;
     if (is_preserved(step, side) && config_of(step)->eager) {
         weir_step_missed(step, record->key);
-        return send_alone(step, record);
-    }
-    if (record->timestamp_ms < weir_max(closed_below(step, side), visible_from(step, side))) {
-        weir_step_missed(step, record->key);
-        int64_t behind_ms = weir_step_clock(step, JOIN_CLOCK)->now_ms - record->timestamp_ms;
-        int64_t needed_ms = weir_time_sub(behind_ms, reach_of(step, side));
-        if (!is_preserved(step, side)) return weir_step_reject_late(step, record, needed_ms);
-        int64_t *clue = &step->counts.clues[WEIR_CLUE_GRACE_MS];
-        *clue = weir_max(*clue, needed_ms);
-        step->counts.warnings[WEIR_WARNING_PARTLY_LATE]++;
         return send_alone(step, record);
     }
     weir_bytes key;
@@ -292,31 +331,54 @@ static weir_status stay_unmatched(join_step *join, const weir_record *record, in
     return weir_step_wait(step, record);
 }
 
-static weir_status process(weir_step *step, weir_record *record) {
+static weir_status escape_key(join_step *join, const weir_record *record) {
+    weir_bytes key;
+    WEIR_TRY(weir_step_key(&join->step, record, &key));
+    weir_buf_reset(&join->key);
+    return weir_buf_add_escaped(&join->key, key);
+}
+
+/* Moves the clock and stores the record. WEIR_SKIP if it is to look for partners; otherwise it has
+ * its fate. */
+static weir_status admit(join_step *join, const weir_record *record) {
+    weir_step *step = &join->step;
+    weir_clock_tick(step, weir_step_clock(step, JOIN_CLOCK), record->timestamp_ms);
+    WEIR_TRY(close_due(join));
+    step->warned = false;
+    if (!record->value.data) return weir_step_reject(step, record, WEIR_REASON_NULL_VALUE, NULL);
+    if (!record->key.data)
+        return is_preserved(step, record->input)
+                   ? send_alone(step, record)
+                   : weir_step_reject(step, record, WEIR_REASON_NULL_KEY, NULL);
+    step->counts.clues[WEIR_CLUE_RIGHT_RECORDS] += (int64_t)record->input;
+    WEIR_TRY(escape_key(join, record));
+    weir_status status = keep(join, record, ++step->saved[SEQUENCE]);
+    return status == WEIR_OK ? WEIR_SKIP : weir_step_fail(step, record, status);
+}
+
+static weir_status fan_out(weir_step *step, weir_record *record, weir_bookmark *bookmark) {
     join_step *join = (join_step *)step;
     /* The largest timestamp is taken as the one before it, since that time closes everything. */
     weir_record own = *record;
     own.timestamp_ms = weir_min(own.timestamp_ms, WEIR_END_OF_TIME - 1);
     own.old_value = WEIR_NULL;
-    weir_clock_tick(step, weir_step_clock(step, JOIN_CLOCK), own.timestamp_ms);
-    WEIR_TRY(close_due(join));
-    step->warned = false;
-    if (!own.value.data) return weir_step_reject(step, &own, WEIR_REASON_NULL_VALUE, NULL);
-    if (!own.key.data)
-        return is_preserved(step, own.input)
-                   ? send_alone(step, &own)
-                   : weir_step_reject(step, &own, WEIR_REASON_NULL_KEY, NULL);
-    step->counts.clues[WEIR_CLUE_RIGHT_RECORDS] += (int64_t)own.input;
-    weir_bytes key;
-    WEIR_TRY(weir_step_key(step, &own, &key));
-    weir_buf_reset(&join->key);
-    WEIR_TRY(weir_buf_add_escaped(&join->key, key));
-    int64_t number = ++step->saved[SEQUENCE];
-    weir_status status = keep(join, &own, number);
-    if (status != WEIR_OK) return weir_step_fail(step, &own, status);
-    probe probing = {.join = join, .record = &own};
+    if (bookmark->place[NEXT_MS] >= 0) {
+        WEIR_TRY(escape_key(join, &own));
+    } else {
+        weir_status status = admit(join, &own);
+        if (status != WEIR_SKIP) return status;
+    }
+    probe probing = {.join = join, .record = &own, .bookmark = bookmark};
     WEIR_TRY(match_partners(join, &probing));
-    return probing.has_fate ? WEIR_OK : stay_unmatched(join, &own, number);
+    bool has_fate = bookmark->has_fate > 0;
+    int64_t needed_ms = grace_needed(step, &probing);
+    if (!needed_ms) return has_fate ? WEIR_OK : stay_unmatched(join, &own, step->saved[SEQUENCE]);
+    if (has_fate) {
+        weir_step_note_partly_late(step, needed_ms);
+        return WEIR_OK;
+    }
+    weir_step_missed(step, own.key);
+    return weir_step_reject_late(step, &own, needed_ms);
 }
 
 static weir_status open_step(weir_step *step) {
@@ -341,6 +403,16 @@ static weir_status open_step(weir_step *step) {
         WEIR_TRY(step_closing(join, side, true));
     }
     note_held(join);
+    return WEIR_OK;
+}
+
+static weir_status rewind_step(weir_step *step) {
+    for (size_t side = LEFT; side <= RIGHT; side++) {
+        int64_t *closed_ms = &step->saved[CLOSED_BELOW + side];
+        if (*closed_ms != WEIR_NO_TIME) continue;
+        WEIR_TRY(weir_step_latest_past(step, UNMATCHED + side, closed_ms));
+        ++*closed_ms;
+    }
     return WEIR_OK;
 }
 
@@ -369,9 +441,11 @@ const weir_operator weir_stream_join_operator = {.name = "stream-stream join",
                                                  .size = sizeof(join_step),
                                                  .open = open_step,
                                                  .close = close_step,
-                                                 .process = process,
+                                                 .process = weir_backlog_process,
+                                                 .fan_out = fan_out,
                                                  .advance = advance,
                                                  .flush = flush,
+                                                 .rewind = rewind_step,
                                                  .recount = recount};
 
 void weir_stream_join_parts(weir_kv_spec parts[WEIR_STREAM_JOIN_PARTS]) {

@@ -3,7 +3,7 @@
 #include "operators/query.h"
 
 enum { ROWS, BY_TIME };
-enum { CLOCK = 0 };
+enum { CLOCK = 0, NOTES_ORIGINS = 2, LATEST_DELETE };
 
 static weir_status time_key(weir_step *step, int64_t timestamp_ms, weir_bytes key,
                             weir_bytes *out) {
@@ -42,7 +42,9 @@ static weir_status update_with_care(weir_step *step, weir_record *update) {
     weir_row old;
     WEIR_TRY(weir_step_key(step, update, &key));
     WEIR_TRY(weir_rows_get(rows, key, &old));
-    if (config->newest_wins && old.timestamp_ms > update->timestamp_ms) return WEIR_SKIP;
+    if (config->newest_wins && old.timestamp_ms > update->timestamp_ms &&
+        old.timestamp_ms <= weir_context_horizon(step->context))
+        return WEIR_SKIP;
     if (step->node->sends_old) {
         WEIR_TRY(weir_buf_assign(&step->scratch[3], old.value));
         update->old_value = weir_buf_bytes(&step->scratch[3]);
@@ -52,6 +54,42 @@ static weir_status update_with_care(weir_step *step, weir_record *update) {
                    : weir_kv_delete(rows, key));
     if (!config->ttl_ms) return WEIR_OK;
     return relist(step, key, old.timestamp_ms, stays ? update->timestamp_ms : WEIR_NO_TIME);
+}
+
+/* ---- A source whose keys lie in several partitions. Offsets order a key's updates only within one
+ * partition, so between two the later timestamp wins. The step's last part has, for each key that
+ * is deleted or was last updated by a stray, that update's partition and timestamp. ---- */
+
+enum { ORIGIN_BYTES = 12 };
+
+static weir_kv *origins_of(const weir_step *step) {
+    const weir_state_spec *spec = &step->node->state;
+    bool has_origins = spec->part_count && spec->parts[spec->part_count - 1].optional;
+    return has_origins ? weir_step_part(step, spec->part_count - 1) : NULL;
+}
+
+/* WEIR_SKIP if the key has had a later update from another partition. */
+static weir_status note_origin(weir_step *step, weir_kv *origins, const weir_record *update) {
+    step->saved[NOTES_ORIGINS] = 1;
+    int32_t home = step->context->partition;
+    weir_bytes key;
+    weir_bytes origin;
+    weir_row last;
+    WEIR_TRY(weir_step_key(step, update, &key));
+    WEIR_TRY(weir_kv_get(origins, key, &origin));
+    WEIR_TRY(weir_rows_get(weir_step_part(step, ROWS), key, &last));
+    if (origin.data && origin.size != ORIGIN_BYTES) return WEIR_CORRUPT;
+    int32_t partition = origin.data ? (int32_t)weir_get_u32(origin.data) : home;
+    int64_t last_ms = origin.data ? weir_get_i64(origin.data + 4) : last.timestamp_ms;
+    if (partition != update->partition && last_ms > update->timestamp_ms &&
+        last_ms <= weir_context_horizon(step->context))
+        return WEIR_SKIP;
+    if (update->partition == home && update->value.data)
+        return origin.data ? weir_kv_delete(origins, key) : WEIR_OK;
+    uint8_t entry[ORIGIN_BYTES];
+    weir_put_u32(entry, (uint32_t)update->partition);
+    weir_put_i64(entry + 4, update->timestamp_ms);
+    return weir_kv_put(origins, key, weir_bytes_of(entry, sizeof entry), WEIR_NULL);
 }
 
 static weir_status send_update(weir_step *step, const weir_record *record, weir_record *update) {
@@ -72,9 +110,11 @@ static weir_status process(weir_step *step, weir_record *record) {
     if (!record->key.data) return weir_step_reject(step, record, WEIR_REASON_NULL_KEY, NULL);
     weir_record update = as_update(record);
     weir_status status = WEIR_OK;
-    if (config->ttl_ms || config->newest_wins)
+    if (WEIR_RARE(step->context->has_strays || step->saved[NOTES_ORIGINS] > 0) && origins_of(step))
+        status = note_origin(step, origins_of(step), &update);
+    if (status == WEIR_OK && (config->ttl_ms || config->newest_wins))
         status = update_with_care(step, &update);
-    else if (step->node->is_stored)
+    else if (status == WEIR_OK && step->node->is_stored)
         status = weir_rows_update(step, &update);
     if (status == WEIR_SKIP) return weir_step_absorb(step, record);
     if (status != WEIR_OK) return weir_step_fail(step, record, status);
@@ -91,6 +131,7 @@ static weir_status expire_row(weir_step *step, weir_bytes listed, int64_t due_ms
     WEIR_TRY(weir_rows_get(weir_step_part(step, ROWS), removal.key, &old));
     WEIR_TRY(weir_buf_assign(&step->scratch[3], old.value));
     WEIR_TRY(weir_kv_delete(weir_step_part(step, ROWS), removal.key));
+    if (origins_of(step)) WEIR_TRY(weir_kv_delete(origins_of(step), removal.key));
     if (!old.value.data || step->node->is_global) return WEIR_OK;
     if (step->node->sends_old) removal.old_value = weir_buf_bytes(&step->scratch[3]);
     if (windowing->kind != WEIR_WINDOW_NONE)
@@ -150,9 +191,12 @@ static weir_status add_version(weir_step *step, weir_record *update) {
         WEIR_TRY(weir_buf_assign(&step->scratch[3], old.value));
         update->old_value = weir_buf_bytes(&step->scratch[3]);
     }
+    WEIR_TRY(weir_versions_drop_after(versions, key, weir_context_horizon(step->context)));
     bool is_newest;
     WEIR_TRY(weir_versions_put(versions, key, update->value, update->timestamp_ms, horizon_of(step),
                                &is_newest));
+    if (!update->value.data)
+        step->saved[LATEST_DELETE] = weir_max(step->saved[LATEST_DELETE], update->timestamp_ms);
     if (!is_newest) update->flags |= WEIR_RECORD_NOT_LATEST;
     weir_clock_tick(step, weir_step_clock(step, CLOCK), update->timestamp_ms);
     return WEIR_OK;
@@ -173,8 +217,12 @@ static weir_status lookup_version(weir_step *step, const weir_record *at, int64_
                                   weir_row *row) {
     weir_bytes key;
     WEIR_TRY(weir_step_key(step, at, &key));
-    return weir_versions_get(&((weir_versioned_step *)step)->versions, key, as_of_ms,
-                             horizon_of(step), row);
+    WEIR_TRY(weir_versions_get(&((weir_versioned_step *)step)->versions, key, as_of_ms,
+                               horizon_of(step), row));
+    /* A key that was deleted since then may have been swept away with all of its versions. */
+    row->expired |=
+        !row->value.data && as_of_ms < weir_min(horizon_of(step), step->saved[LATEST_DELETE]);
+    return WEIR_OK;
 }
 
 static weir_status query_versions(weir_step *step, weir_query *query) {

@@ -55,7 +55,8 @@ static weir_status process(weir_step *step, weir_record *record) {
     step->counts.clues[WEIR_CLUE_RIGHT_RECORDS] += (int64_t)record->input;
     if (other.value.data) {
         step->counts.clues[WEIR_CLUE_MATCHES]++;
-        update.timestamp_ms = weir_max(update.timestamp_ms, other.timestamp_ms);
+        update.timestamp_ms =
+            weir_step_combine_times(step, update.timestamp_ms, other.timestamp_ms);
     } else {
         bool matters;
         WEIR_TRY(matters_alone(step, record, &matters));

@@ -28,21 +28,23 @@ static weir_status plan_aligned(weir_windowed *self, weir_record *seen) {
     int64_t start_ms = last_ms;
     if (last_ms - open_ms >= advance_ms) start_ms -= (last_ms - open_ms) / advance_ms * advance_ms;
     if (start_ms - advance_ms >= from_ms) weir_windowed_refuse(self, start_ms - advance_ms);
-    for (;; start_ms += advance_ms) {
+    for (start_ms = weir_max(start_ms, self->from_ms);; start_ms += advance_ms) {
+        if (weir_windowed_ends_slice(self, start_ms)) return WEIR_OK;
         WEIR_TRY(add_to(self, seen, weir_window_at(shape, seen->key, start_ms)));
         if (start_ms == last_ms) return WEIR_OK;
     }
 }
 
-static weir_status process_aligned(weir_step *step, weir_record *record) {
-    return weir_windowed_process(step, record, plan_aligned);
+static weir_status fan_out_aligned(weir_step *step, weir_record *record, weir_bookmark *bookmark) {
+    return weir_windowed_fan_out(step, record, bookmark, plan_aligned);
 }
 
-static weir_status process_unlimited(weir_step *step, weir_record *record) {
-    return weir_windowed_process(step, record, plan_unlimited);
+static weir_status fan_out_unlimited(weir_step *step, weir_record *record,
+                                     weir_bookmark *bookmark) {
+    return weir_windowed_fan_out(step, record, bookmark, plan_unlimited);
 }
 
 const weir_operator weir_time_windows_operator =
-    WEIR_WINDOWED_OPERATOR("time-window aggregate", process_aligned);
+    WEIR_WINDOWED_OPERATOR("time-window aggregate", fan_out_aligned);
 const weir_operator weir_unlimited_window_operator =
-    WEIR_WINDOWED_OPERATOR("unlimited-window aggregate", process_unlimited);
+    WEIR_WINDOWED_OPERATOR("unlimited-window aggregate", fan_out_unlimited);

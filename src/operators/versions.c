@@ -110,6 +110,24 @@ weir_status weir_versions_put(weir_versions *versions, weir_bytes key, weir_byte
     return weir_kv_delete(versions->history, at);
 }
 
+weir_status weir_versions_drop_after(weir_versions *versions, weir_bytes key, int64_t time_ms) {
+    weir_row last;
+    WEIR_TRY(newest(versions, key, &last));
+    if (last.timestamp_ms <= time_ms) return WEIR_OK;
+    WEIR_TRY(weir_kv_delete(versions->rows, key));
+    for (;;) {
+        weir_bytes at;
+        WEIR_TRY(from_history(versions, key, WEIR_END_OF_TIME, &last));
+        if (last.timestamp_ms <= time_ms && !last.value.data) return WEIR_OK;
+        /* The newest that is left moves to `rows` (V1). */
+        if (last.timestamp_ms <= time_ms)
+            WEIR_TRY(weir_rows_put(versions->rows, key, last.value, last.timestamp_ms));
+        WEIR_TRY(history_key(versions, key, last.timestamp_ms, &at));
+        WEIR_TRY(weir_kv_delete(versions->history, at));
+        if (last.timestamp_ms <= time_ms) return WEIR_OK;
+    }
+}
+
 weir_status weir_versions_get(weir_versions *versions, weir_bytes key, int64_t as_of_ms,
                               int64_t horizon_ms, weir_row *row) {
     if (as_of_ms == WEIR_END_OF_TIME) return weir_rows_get(versions->rows, key, row);

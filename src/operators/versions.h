@@ -22,6 +22,9 @@ void weir_versions_release(weir_versions *versions);
 weir_status weir_versions_put(weir_versions *versions, weir_bytes key, weir_bytes value,
                               int64_t timestamp_ms, int64_t horizon_ms, bool *is_newest);
 
+/* Deletes the key's versions that are later than `time_ms`. */
+weir_status weir_versions_drop_after(weir_versions *versions, weir_bytes key, int64_t time_ms);
+
 /* The version valid at `as_of_ms`. Before the horizon only the newest can be found. */
 weir_status weir_versions_get(weir_versions *versions, weir_bytes key, int64_t as_of_ms,
                               int64_t horizon_ms, weir_row *row);

@@ -1,6 +1,7 @@
 #include "operators/windowed.h"
 
-_Static_assert(sizeof(weir_windowed_saved) <= sizeof(int64_t) * WEIR_SAVED_COUNT, "it must fit");
+_Static_assert(sizeof(weir_windowed_saved) <= sizeof(int64_t) * WEIR_OWN_SAVED_COUNT,
+               "it must fit");
 
 static void set_due(weir_windowed *self, int64_t due_ms) {
     self->saved->due_ms = due_ms;
@@ -25,6 +26,20 @@ weir_status weir_windowed_open(weir_step *step) {
     weir_pieces_open(&self->pieces, step, &self->config->folds, self->config->pieces_part,
                      self->config->is_final);
     return weir_windows_open(&self->store, step, &self->config->shape);
+}
+
+weir_status weir_windowed_rewind(weir_step *step) {
+    const weir_aggregation *config = step->node->config;
+    weir_windowed_saved *saved = (weir_windowed_saved *)step->saved;
+    int64_t lead_ms;
+    WEIR_TRY(weir_step_latest_past(step, 0, &lead_ms));
+    if (lead_ms == WEIR_NO_TIME || saved->open_ms != WEIR_NO_TIME ||
+        config->shape.kind == WEIR_WINDOW_UNLIMITED)
+        return WEIR_OK;
+    /* Windows that are not aligned are stored by segment, and the last may lie anywhere in it. */
+    int64_t span_ms = config->shape.advance_ms ? 1 : saved->store.segment_ms;
+    saved->open_ms = weir_min(weir_time_add(lead_ms, span_ms), step->context->wall_ms);
+    return WEIR_OK;
 }
 
 void weir_windowed_close(weir_step *step) {
@@ -123,6 +138,7 @@ weir_status weir_windowed_plan(weir_windowed *self, const weir_window *window) {
     if (!weir_windows_fit(&self->store, window)) return WEIR_TOO_LARGE;
     change planned = {window->start_ms, window->end_ms, window->timestamp_ms,
                       window->value.data ? window->value.size : SIZE_MAX, window->was_stored};
+    self->planned++;
     weir_buf_add(&self->plan, weir_bytes_of(&planned, sizeof planned));
     return weir_buf_add(&self->plan, window->value);
 }
@@ -244,16 +260,50 @@ static weir_status give_fate(weir_windowed *self, const weir_record *record) {
         int64_t graceless_ms = self->config->life_ms - self->config->grace_ms;
         if (!self->taken)
             return weir_step_reject_late(step, record, weir_time_sub(age_ms, graceless_ms - 1));
-        step->counts.warnings[WEIR_WARNING_PARTLY_LATE]++;
         /* None of its windows ends before it, so this grace keeps them all open. */
-        int64_t *clue = &step->counts.clues[WEIR_CLUE_GRACE_MS];
-        *clue = weir_max(*clue, self->saved->clock.now_ms - record->timestamp_ms);
+        weir_step_note_partly_late(step, self->saved->clock.now_ms - record->timestamp_ms);
     }
     return self->taken && !self->config->is_final ? weir_step_pass(step, record)
                                                   : weir_step_absorb(step, record);
 }
 
-weir_status weir_windowed_process(weir_step *step, weir_record *record, weir_windowed_fn plan) {
+/* In a bookmark: where the next slice starts, and what the slices before it found. */
+enum { FROM, TAKEN, REFUSED };
+
+static weir_status plan_slice(weir_windowed *self, weir_record *seen, const weir_bookmark *bookmark,
+                              weir_windowed_fn plan) {
+    weir_buf_reset(&self->plan);
+    weir_sets_reset(&self->sets);
+    self->passes_pieces = false;
+    self->planned = 0;
+    self->from_ms = bookmark->place[FROM];
+    self->next_ms = WEIR_NO_TIME;
+    self->taken = bookmark->place[TAKEN] > 0;
+    self->refused_ms = bookmark->place[REFUSED];
+    return plan(self, seen);
+}
+
+/* The record gets its fate once every slice has been planned, and only then is any carried out. */
+static weir_status follow_plan(weir_windowed *self, const weir_record *record, weir_record *seen,
+                               weir_bookmark *bookmark) {
+    bool is_last = self->next_ms == WEIR_NO_TIME;
+    bool is_checked = bookmark->has_fate > 0 || (is_last && self->from_ms == WEIR_NO_TIME);
+    if (is_last && bookmark->has_fate < 0) {
+        WEIR_TRY(give_fate(self, record));
+        bookmark->has_fate = 1;
+    }
+    if (self->config->shape.kind == WEIR_WINDOW_SESSION)
+        seen->headers = WEIR_NULL; /* as in Kafka Streams */
+    if (is_checked) WEIR_TRY(carry_out(self, seen));
+    if (is_checked && is_last) return WEIR_OK;
+    bookmark->place[FROM] = self->next_ms;
+    bookmark->place[TAKEN] = self->taken;
+    bookmark->place[REFUSED] = self->refused_ms;
+    return WEIR_PAUSED;
+}
+
+weir_status weir_windowed_fan_out(weir_step *step, weir_record *record, weir_bookmark *bookmark,
+                                  weir_windowed_fn plan) {
     weir_windowed *self = (weir_windowed *)step;
     int32_t kind = self->config->shape.kind;
     if (!record->key.data) return weir_step_reject(step, record, WEIR_REASON_NULL_KEY, NULL);
@@ -264,19 +314,16 @@ weir_status weir_windowed_process(weir_step *step, weir_record *record, weir_win
         WEIR_TRY(weir_step_key(step, record, &seen.key));
     seen.flags = WEIR_RECORD_WINDOWED;
     seen.old_value = WEIR_NULL;
-    tick(self, record->timestamp_ms);
-
-    weir_buf_reset(&self->plan);
-    weir_sets_reset(&self->sets);
-    self->taken = self->passes_pieces = false;
-    self->refused_ms = WEIR_NO_TIME;
-    weir_status status = plan(self, &seen);
+    if (bookmark->place[TAKEN] < 0) tick(self, record->timestamp_ms);
+    weir_status status = plan_slice(self, &seen, bookmark, plan);
+    step->context->extra_work += self->planned / 2;
     if (WEIR_RARE(status != WEIR_OK)) {
+        /* Only a callback that is not pure can fail on what it has planned before. */
+        if (bookmark->has_fate > 0)
+            --*(self->config->is_final ? &step->counts.absorbed : &step->counts.passed);
         WEIR_TRY(weir_step_fail(step, record, status));
     } else {
-        WEIR_TRY(give_fate(self, record));
-        if (kind == WEIR_WINDOW_SESSION) seen.headers = WEIR_NULL; /* as in Kafka Streams */
-        WEIR_TRY(carry_out(self, &seen));
+        WEIR_TRY(follow_plan(self, record, &seen, bookmark));
     }
     if (has_due(self)) WEIR_TRY(start_closing(self, record));
     return expire(self);

@@ -1,12 +1,14 @@
 /* What the windowed aggregations share: the clock, closing, and a plan of one record's changes.
  *   A1. Windows whose time is below `open_ms` are closed. It never decreases, not even if a later
  *       run has a longer grace.
- *   A2. A record's changes are all planned before any is made, so a failure changes no window.
+ *   A2. A record's changes are all planned before any is made, so a failure changes no window. If
+ *       they are too many for one plan, they are planned slice by slice, and then again to be made.
  *   A3. With final results, every window older than `due_ms` has been sent, and so have the first
  *       `sent` of that time. Closed windows do not change, so that count finds the place again. */
 #ifndef WEIR_OPERATORS_WINDOWED_H
 #define WEIR_OPERATORS_WINDOWED_H
 #include "operators/aggregate.h"
+#include "operators/backlog.h"
 #include "operators/pieces.h"
 #include "operators/sets.h"
 
@@ -32,6 +34,9 @@ typedef struct weir_windowed {
     weir_buf aggregate, old, plan;
     bool taken;         /* the plan puts the record in some window */
     int64_t refused_ms; /* the latest time of a window that is closed to it, or WEIR_NO_TIME */
+    int64_t from_ms;    /* where this slice of the plan starts, or WEIR_NO_TIME for the first */
+    int64_t next_ms;    /* where the next slice starts, or WEIR_NO_TIME if this is the last */
+    size_t planned;     /* windows in this slice */
     weir_buf cursor;    /* among the windows of `due_ms` */
     int64_t passed;     /* how many of them the cursor has passed */
     weir_buf trigger;   /* the record whose closing is unfinished, packed; or empty */
@@ -41,19 +46,22 @@ typedef struct weir_windowed {
 typedef weir_status (*weir_windowed_fn)(weir_windowed *self, weir_record *seen);
 
 weir_status weir_windowed_open(weir_step *step);
+weir_status weir_windowed_rewind(weir_step *step);
 void weir_windowed_close(weir_step *step);
-weir_status weir_windowed_process(weir_step *step, weir_record *record, weir_windowed_fn plan);
+weir_status weir_windowed_fan_out(weir_step *step, weir_record *record, weir_bookmark *bookmark,
+                                  weir_windowed_fn plan);
 weir_status weir_windowed_advance(weir_step *step);
 weir_status weir_windowed_flush(weir_step *step);
 weir_status weir_windowed_lookup(weir_step *step, const weir_record *at, int64_t as_of_ms,
                                  weir_row *row);
 weir_status weir_windowed_query(weir_step *step, weir_query *query);
 
-#define WEIR_WINDOWED_OPERATOR(title, process_fn)                                                  \
+#define WEIR_WINDOWED_OPERATOR(title, fan_out_fn)                                                  \
     {                                                                                              \
         .name = (title), .size = sizeof(weir_windowed), .open = weir_windowed_open,                \
-        .close = weir_windowed_close, .process = (process_fn), .advance = weir_windowed_advance,   \
-        .flush = weir_windowed_flush, .lookup = weir_windowed_lookup, .query = weir_windowed_query \
+        .close = weir_windowed_close, .process = weir_backlog_process, .fan_out = (fan_out_fn),    \
+        .advance = weir_windowed_advance, .lookup = weir_windowed_lookup,                          \
+        .query = weir_windowed_query, .flush = weir_windowed_flush, .rewind = weir_windowed_rewind \
     }
 
 /* `time_ms` is a window's start, or a session's end. */
@@ -70,6 +78,15 @@ static inline weir_aggregate_id weir_windowed_id(const weir_windowed *self,
                                                  const weir_window *window) {
     return (weir_aggregate_id){window->key, weir_window_time(&self->config->shape, window),
                                window->start_ms};
+}
+
+/* Whether this slice of the plan is full. If so, the next starts at the window that starts at
+ * `next_ms`, and the caller plans no more. */
+static inline bool weir_windowed_ends_slice(weir_windowed *self, int64_t next_ms) {
+    enum { SLICE_BYTES = 2 << 20 };
+    if (self->planned < WEIR_SLICE && self->plan.size < SLICE_BYTES) return false;
+    self->next_ms = next_ms;
+    return true;
 }
 
 /* Plans to store `window` and send it on. */

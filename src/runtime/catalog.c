@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "runtime/placement.h"
 #include <stdlib.h>
 
 enum { MAX_ID_LENGTH = 200 };
@@ -45,9 +46,10 @@ static weir_listing list_topic(const weir_layout *layout, weir_topic *topic) {
     weir_listing listing = {.name = topic->name,
                             .kind = kinds[topic->role],
                             .topic = topic,
-                            .step = !owner             ? NULL
-                                    : owner->is_logged ? owner->state.name
-                                                       : owner->name,
+                            .step = topic == layout->strays ? "weir.strays"
+                                    : !owner                ? NULL
+                                    : owner->is_logged      ? owner->state.name
+                                                            : owner->name,
                             .is_written = topic->role != WEIR_ROLE_SOURCE};
     for (size_t i = 0; i < layout->graph->node_count; i++)
         if (layout->node_topics[i] == topic && layout->graph->nodes[i]->info.kind == WEIR_STEP_SINK)
@@ -175,14 +177,21 @@ static weir_status enrol_new(weir_catalog *catalog, weir_transport *transport, u
         const weir_listing *listing = &catalog->listings[i];
         bool relied_on =
             listing->kind == WEIR_RESOURCE_SOURCE || weir_kind_is_internal(listing->kind);
-        if (listing->enrolment || !listing->topic || !relied_on) continue;
-        additions.items[additions.count++] =
-            (weir_enrolment){.name = listing->name,
-                             .topic_id = listing->found->id,
-                             .fingerprint = catalog->layout->fingerprints[i],
-                             .stamp = weir_random_next(seed),
-                             .kind = listing->kind,
-                             .partition_count = listing->found->partition_count};
+        if (!listing->topic || !relied_on) continue;
+        const weir_enrolment *was = listing->enrolment;
+        weir_enrolment item =
+            was ? *was
+                : (weir_enrolment){.name = listing->name,
+                                   .topic_id = listing->found->id,
+                                   .fingerprint = catalog->layout->fingerprints[i],
+                                   .stamp = weir_random_next(seed),
+                                   .kind = listing->kind,
+                                   .partition_count = listing->found->partition_count,
+                                   .partitioner = WEIR_NO_PARTITIONER};
+        if (item.partitioner == WEIR_NO_PARTITIONER)
+            weir_placement_describe(catalog, listing, &item);
+        if (!was || was->is_v1 || was->is_contested || was->partitioner != item.partitioner)
+            additions.items[additions.count++] = item;
     }
     if (additions.count == 0) return WEIR_OK;
     WEIR_TRY(weir_manifest_add(transport, catalog->manifest_topic->name, &additions, error));
@@ -192,5 +201,6 @@ static weir_status enrol_new(weir_catalog *catalog, weir_transport *transport, u
 weir_status weir_catalog_provide(weir_catalog *catalog, weir_transport *transport, uint64_t *seed,
                                  weir_error **error) {
     WEIR_TRY(create_missing(catalog, transport, error));
+    WEIR_TRY(weir_placement_choose(catalog, transport, error));
     return enrol_new(catalog, transport, seed, error);
 }

@@ -11,7 +11,7 @@
 enum { ASK_MS = 100 };
 
 static bool is_read_by_slots(const weir_layout *layout, const weir_topic *topic) {
-    if (topic->role == WEIR_ROLE_HOP) return true;
+    if (topic->role == WEIR_ROLE_HOP) return topic != layout->strays;
     for (size_t n = 0; n < layout->graph->node_count; n++) {
         const weir_node *node = layout->graph->nodes[n];
         if (node->info.kind != WEIR_STEP_SOURCE || node->is_global) continue;
@@ -39,6 +39,16 @@ static size_t list_partitions(const weir_topic *topic, weir_position *out) {
     return (size_t)topic->partition_count;
 }
 
+/* Any source may send strays, so their topic comes first, and again after each source in `fed`. */
+static void add_strays(weir_finish *finish, const weir_topic *strays) {
+    for (size_t at = finish->fed_count + 1; strays && at-- > 0;) {
+        if (at > 0 && finish->fed[at - 1]->role != WEIR_ROLE_SOURCE) continue;
+        memmove((void *)&finish->fed[at + 1], (void *)&finish->fed[at],
+                (finish->fed_count++ - at) * sizeof(weir_topic *));
+        finish->fed[at] = strays;
+    }
+}
+
 static bool plan(weir_finish *finish, const weir_catalog *catalog) {
     const weir_layout *layout = catalog->layout;
     weir_arena *arena = &finish->arena;
@@ -46,7 +56,7 @@ static bool plan(weir_finish *finish, const weir_catalog *catalog) {
     for (size_t i = 0; i < layout->topic_count; i++)
         most += (size_t)layout->topics[i].partition_count;
     size_t *ranks = weir_arena_alloc(arena, layout->topic_count, sizeof *ranks);
-    finish->fed = weir_arena_alloc(arena, layout->topic_count, sizeof(weir_topic *));
+    finish->fed = weir_arena_alloc(arena, 2 * layout->topic_count, sizeof(weir_topic *));
     finish->sources = weir_arena_alloc(arena, most, sizeof(weir_position));
     finish->awaited = weir_arena_alloc(arena, most, sizeof(weir_position));
     finish->scratch = weir_arena_alloc(arena, most, sizeof(weir_position));
@@ -68,6 +78,7 @@ static bool plan(weir_finish *finish, const weir_catalog *catalog) {
         ranks[at] = rank;
         finish->fed[at] = topic;
     }
+    add_strays(finish, layout->strays);
     return true;
 }
 

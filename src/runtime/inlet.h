@@ -4,7 +4,11 @@
 #include "runtime/lane.h"
 #include "runtime/positions.h"
 
+/* How long an input must have had nothing before it is quiet. */
+enum { WEIR_QUIET_MS = 1000 };
+
 typedef struct weir_inlet {
+    struct weir_slot *slot;
     const weir_topic *topic;
     const char *origin; /* a source's interned name; NULL for a hop */
     int32_t partition;
@@ -20,6 +24,10 @@ typedef struct weir_inlet {
     int64_t absent_ms;    /* the latest wall time at which it had nothing more */
     weir_landmark landmark;
 } weir_inlet;
+
+static inline bool weir_inlet_is_quiet(const weir_inlet *inlet) {
+    return inlet->complete && inlet->confirmed_ms - inlet->fed_ms >= WEIR_QUIET_MS;
+}
 
 /* `scratch` is for building frames. */
 weir_status weir_inlet_accept(weir_inlet *inlet, const weir_message *messages, size_t count,

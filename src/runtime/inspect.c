@@ -1,6 +1,6 @@
 /* Judging whether the topics on a cluster fit an application. */
 #include "base/error.h"
-#include "runtime/catalog.h"
+#include "runtime/placement.h"
 
 enum { FRAMING_BYTES = 256 }; /* of a batch and its one record, which the broker's limit includes */
 
@@ -35,10 +35,15 @@ weir_status weir_listing_compare(const weir_listing *listing, const weir_topic_f
 
 /* ---- One topic. Each check fails into `listing->problem`. ---- */
 
+/* Every application has the others, which hold no keys and have a partition for each slot. */
+static bool belongs_to_a_step(const weir_catalog *catalog, const weir_listing *listing) {
+    return listing->topic && catalog->layout->topic_nodes[listing->topic->index];
+}
+
 static bool keeps_state(const weir_catalog *catalog) {
     for (size_t i = 0; i < catalog->layout->topic_count; i++) {
         const weir_listing *listing = &catalog->listings[i];
-        if (weir_kind_is_internal(listing->kind) && listing->topic != catalog->layout->progress)
+        if (weir_kind_is_internal(listing->kind) && belongs_to_a_step(catalog, listing))
             return true;
     }
     return false;
@@ -105,7 +110,7 @@ static weir_status judge_width(const weir_catalog *catalog, weir_listing *listin
     int32_t has = listing->found->partition_count;
     int32_t needs = listing->wanted.partition_count;
     if (!catalog->is_fitted || has == needs) return WEIR_OK;
-    bool has_keys = listing->topic && listing->topic != catalog->layout->progress;
+    bool has_keys = belongs_to_a_step(catalog, listing);
     if (has > needs && !has_keys) return WEIR_OK;
     const char *fix = "add partitions to it, or " START_OVER;
     if (has_keys) fix = listing->enrolment ? START_OVER : "delete it, or create it with that many";
@@ -224,6 +229,7 @@ weir_status weir_catalog_inspect(weir_catalog *catalog, weir_transport *transpor
     for (size_t i = 0; i < catalog->count; i++) take_facts(catalog, &catalog->listings[i]);
     WEIR_TRY(fit_widths(catalog, error));
     WEIR_TRY(weir_catalog_inherit_settings(catalog, error));
+    weir_placement_recall(catalog);
     for (size_t i = 0; i < catalog->count; i++) {
         weir_listing *listing = &catalog->listings[i];
         listing->warning = weir_listing_difference(listing, &catalog->arena);

@@ -119,6 +119,25 @@ static weir_status write_seeds(weir_instance *instance, weir_now now, weir_error
     return WEIR_OK;
 }
 
+static void log_placement(const weir_instance *instance, const weir_group_layout *group) {
+    const weir_graph *graph = instance->layout->graph;
+    for (size_t index = 0; !group->placement.partition && index < graph->node_count; index++) {
+        const weir_node *node = graph->nodes[index];
+        if (!weir_is_keyed_source(node) || weir_layout_group(instance->layout, node) != group)
+            continue;
+        if (!weir_is_placed(&group->placement))
+            weir_instance_log(instance, WEIR_LOG_WARNING, "placement",
+                              "the keys of '%s' stay in the partitions where its producers put "
+                              "them, since the state from release 0.1 lies there. To have them "
+                              "checked and moved, start over with `weir reset`",
+                              node->name);
+        else if (group->expects_strays || !weir_same_placement(&node->placement, &group->placement))
+            weir_instance_log(instance, WEIR_LOG_INFO, "placement",
+                              "the keys of '%s' are placed by %s; any that lie elsewhere are moved",
+                              node->name, weir_partitioner_name(group->placement.partitioner));
+    }
+}
+
 weir_status weir_instance_deploy(weir_instance *instance, weir_now now, weir_error **error) {
     if (instance->is_deployed) return WEIR_OK;
     WEIR_TRY(weir_instance_failure(instance, error));
@@ -142,6 +161,8 @@ weir_status weir_instance_deploy(weir_instance *instance, weir_now now, weir_err
             weir_instance_log(instance, WEIR_LOG_WARNING, "topic settings", "topic '%s' %s",
                               listing->name, listing->warning);
     }
+    for (int32_t i = 0; i < instance->layout->graph->group_count; i++)
+        log_placement(instance, &instance->layout->groups[i]);
     instance->is_deployed = true;
     return WEIR_OK;
 }

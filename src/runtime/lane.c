@@ -3,12 +3,12 @@
 #include "base/times.h"
 #include "operators/hop.h"
 
-enum { WARNED = 1, FROM_CALLBACK = 2, REJECTED = 4 };
+enum { WARNED = 1, FROM_CALLBACK = 2, REJECTED = 4, STRAY = 8, LOADED_FIRST = 16 };
 enum { KEPT_CAPACITY = 512 << 10 };
 
-void weir_lane_init(weir_lane *lane, weir_queues *queues, weir_step *step) {
+void weir_lane_init(weir_lane *lane, weir_queues *queues, weir_step *step, bool is_hop) {
     bool in_driver = step->context->in_driver;
-    *lane = (weir_lane){.is_hop = weir_is_hop_exit(step->node),
+    *lane = (weir_lane){.is_hop = is_hop,
                         .feeds_table = step->node->feeds_table,
                         .time_ms = WEIR_NO_TIME,
                         .report = {.time_ms = WEIR_NO_TIME,
@@ -25,10 +25,11 @@ void weir_lane_release(weir_lane *lane) {
     weir_buf_release(&lane->bytes);
 }
 
-weir_status weir_lane_pack(weir_buf *body, const weir_arrival *arrival) {
+weir_status weir_lane_pack(weir_buf *body, const weir_arrival *arrival, bool is_loaded_first) {
     bool rejected = arrival->reason >= 0;
     weir_buf_add_u8(body, (uint8_t)(arrival->warned * WARNED + rejected * REJECTED +
-                                    arrival->from_callback * FROM_CALLBACK));
+                                    arrival->from_callback * FROM_CALLBACK +
+                                    arrival->is_stray * STRAY + is_loaded_first * LOADED_FIRST));
     if (rejected) {
         weir_buf_add_u8(body, (uint8_t)arrival->reason);
         weir_buf_add_sized(body, weir_bytes_of(arrival->detail, strlen(arrival->detail) + 1));
@@ -36,14 +37,17 @@ weir_status weir_lane_pack(weir_buf *body, const weir_arrival *arrival) {
     return weir_record_pack(body, &arrival->record);
 }
 
-static weir_status read_source_entry(const weir_lane *lane, weir_reader *reader,
-                                     weir_arrival *arrival) {
+static weir_status read_source_entry(weir_lane *lane, weir_reader *reader) {
+    weir_arrival *arrival = &lane->head;
     uint8_t marks = weir_read_u8(reader);
     arrival->warned = marks & WARNED;
+    arrival->is_stray = marks & STRAY;
     arrival->from_callback = marks & FROM_CALLBACK;
     arrival->reason = marks & REJECTED ? weir_read_u8(reader) : -1;
     if (marks & REJECTED) arrival->detail = (const char *)weir_read_sized(reader).data;
-    return weir_record_unpack(reader, lane->queues->origins, &arrival->record);
+    WEIR_TRY(weir_record_unpack(reader, lane->queues->origins, &arrival->record));
+    lane->time_ms = weir_arrival_place(arrival, marks & LOADED_FIRST);
+    return WEIR_OK;
 }
 
 static weir_reader reader_from(const weir_lane *lane, size_t at) {
@@ -53,14 +57,13 @@ static weir_reader reader_from(const weir_lane *lane, size_t at) {
 static weir_status read_head(weir_lane *lane) {
     weir_reader reader = reader_from(lane, lane->head_at);
     weir_arrival *head = &lane->head;
-    if (lane->is_hop) {
+    if (weir_is_hop_exit(lane->step->node)) {
         WEIR_TRY(weir_block_read_entry(&reader, lane->queues->origins, &head->record,
                                        &lane->time_ms, &lane->clock_ms));
+        weir_lane_discount_future(lane, &lane->time_ms);
         if (lane->time_ms >= 0) lane->time_ms = weir_max(lane->time_ms, head->record.timestamp_ms);
     } else {
-        WEIR_TRY(read_source_entry(lane, &reader, head));
-        bool is_untimed = head->reason >= 0 || lane->loading;
-        lane->time_ms = is_untimed ? WEIR_NO_TIME : head->record.timestamp_ms;
+        WEIR_TRY(read_source_entry(lane, &reader));
     }
     lane->head_end = lane->frame_end - reader.left;
     return WEIR_OK;
@@ -133,6 +136,8 @@ static void leave_frame(weir_lane *lane) {
     lane->in_frame = false;
     if (!lane->is_hop) return;
     lane->report = lane->frame.report;
+    weir_lane_discount_future(lane, &lane->report.time_ms);
+    lane->heard_below = lane->frame.sent_below;
     lane->doubted = lane->report.quiet && lane->report.stamp_ms < lane->queues->doubted_below_ms;
     lane->offset++;
     lane->index = 0;

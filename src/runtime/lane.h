@@ -26,6 +26,7 @@ typedef struct weir_frame {
     int64_t seen_ms;   /* by this wall time its records existed */
     int64_t absent_ms; /* at this wall time they did not yet; -1 if unknown */
     weir_hop_report report;
+    int64_t sent_below; /* of a block of strays; see router.h */
     size_t size;
 } weir_frame;
 
@@ -38,7 +39,7 @@ typedef enum weir_lane_use {
 
 typedef struct weir_lane {
     bool has_head;
-    bool is_hop;
+    bool is_hop; /* it is fed by blocks: those of a hop, or of the strays topic */
     bool feeds_table;
     bool loading;     /* a table that is read first, and has not reached its end */
     bool doubted;     /* its "quiet" dates from before a restart, which its sender may share */
@@ -54,6 +55,12 @@ typedef struct weir_lane {
     weir_lane_use use;
     weir_lane_use past_use; /* at its last commit; a new lane counts as a stream's */
 
+    /* Of a source whose keys have homes: the router that feeds it, or whose strays it takes. */
+    struct weir_router *router;
+    int32_t sender;      /* of a hop's or a router's blocks */
+    bool is_neighbour;   /* that router runs in this worker */
+    int64_t heard_below; /* the `sent_below` of its latest block */
+
     struct weir_inlet *inlet;
     struct weir_task *task;
     struct weir_merge *merge;
@@ -67,15 +74,38 @@ typedef struct weir_lane {
     int64_t spill_first, spill_next;
 } weir_lane;
 
-void weir_lane_init(weir_lane *lane, weir_queues *queues, weir_step *step);
+void weir_lane_init(weir_lane *lane, weir_queues *queues, weir_step *step, bool is_hop);
 void weir_lane_release(weir_lane *lane);
 
 /* Appends a source's entry to the body of a frame. A hop's entries are those of its block. */
-weir_status weir_lane_pack(weir_buf *body, const weir_arrival *arrival);
+weir_status weir_lane_pack(weir_buf *body, const weir_arrival *arrival, bool is_loaded_first);
+
+/* A source record's place in the merge. A negative place moves no clock: rejects go before all
+ * else, and then the tables that are loaded first, whose rows keep their order among themselves. */
+static inline int64_t weir_arrival_place(const weir_arrival *arrival, bool is_loaded_first) {
+    if (arrival->reason >= 0) return INT64_MIN;
+    int64_t timestamp_ms = arrival->record.timestamp_ms;
+    return is_loaded_first ? weir_min(INT64_MIN + timestamp_ms, WEIR_NO_TIME - 1) : timestamp_ms;
+}
+
+static inline int64_t weir_lane_place(const weir_lane *lane, const weir_arrival *arrival) {
+    return weir_arrival_place(arrival, lane->loading);
+}
+
+static inline bool weir_lane_has_strays(const weir_lane *lane) {
+    return lane->is_hop && lane->router;
+}
 
 /* Both end the loan of the head. */
 weir_status weir_lane_push(weir_lane *lane, weir_frame frame, weir_bytes body);
 weir_status weir_lane_pop(weir_lane *lane);
+
+/* A sender that was frozen in the future may have left its time in a block. */
+static inline void weir_lane_discount_future(const weir_lane *lane, int64_t *time_ms) {
+    enum { CLOCK_SKEW_MS = 60000 };
+    if (weir_time_sub(*time_ms, CLOCK_SKEW_MS) > weir_context_horizon(lane->step->context))
+        *time_ms = 0;
+}
 
 static inline size_t weir_lane_bytes(const weir_lane *lane) {
     return lane->bytes.size - lane->head_at;

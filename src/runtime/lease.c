@@ -136,6 +136,7 @@ static weir_status open_slot(weir_lease *lease, weir_error **error) {
                                    .heap = instance->setup.heap,
                                    .pool = worker->pool,
                                    .globals = globals && globals != lease ? globals->slot : NULL,
+                                   .neighbours = &worker->neighbours,
                                    .outlet = outlet,
                                    .queue_bytes = instance->setup.queue_bytes,
                                    .user = instance->options->user,

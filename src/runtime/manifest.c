@@ -3,8 +3,9 @@
 #include "base/error.h"
 
 /* A record's key is the topic's name. Its value is the version, the kind, the partition count,
- * the fingerprint and the stamp, and then the topic's id. */
-enum { FORMAT_VERSION = 1, HEAD_SIZE = 1 + 1 + 4 + 8 + 8 };
+ * the fingerprint, the stamp, the partitioner, whether there are strays, and then the topic's id.
+ * Version 1 lacks the partitioner and the strays. */
+enum { FORMAT_VERSION = 2, HEAD_SIZE = 1 + 1 + 4 + 8 + 8 + 1 + 1 };
 
 typedef struct reading {
     const char *topic;
@@ -30,7 +31,11 @@ static weir_status read_enrolment(reading *r, const weir_message *message) {
     item.partition_count = (int32_t)weir_read_u32(&reader);
     item.fingerprint = (uint64_t)weir_read_i64(&reader);
     item.stamp = (uint64_t)weir_read_i64(&reader);
-    if (reader.bad || !message->key.data || version != FORMAT_VERSION)
+    item.is_v1 = version == 1;
+    item.partitioner = item.is_v1 ? WEIR_NO_PARTITIONER : weir_read_u8(&reader) - 1;
+    item.has_strays = !item.is_v1 && weir_read_u8(&reader);
+    if (reader.bad || !message->key.data || version < 1 || version > FORMAT_VERSION ||
+        item.partitioner > WEIR_PARTITIONER_ANY)
         return weir_fail(r->error, WEIR_INCOMPATIBLE,
                          "the record at offset %lld of topic '%s' was not written by this release "
                          "of Weir; run the release that wrote it, or choose another application id",
@@ -40,7 +45,14 @@ static weir_status read_enrolment(reading *r, const weir_message *message) {
     if (!item.name || !item.topic_id) return weir_fail_memory(r->error);
 
     weir_manifest *manifest = r->manifest;
-    if (weir_manifest_find(manifest, item.name)) return WEIR_OK;
+    weir_enrolment *first = (weir_enrolment *)weir_manifest_find(manifest, item.name);
+    if (first) {
+        if (first->partitioner == WEIR_NO_PARTITIONER && !item.is_v1 &&
+            (first->is_v1 || item.partitioner != WEIR_NO_PARTITIONER))
+            *first = item;
+        first->is_contested = item.partitioner != first->partitioner;
+        return WEIR_OK;
+    }
     weir_enrolment *items =
         weir_arena_grow(r->arena, manifest->items, manifest->count, sizeof item);
     if (!items) return weir_fail_memory(r->error);
@@ -54,9 +66,9 @@ static weir_status read_enrolments(void *user, const weir_message *messages, siz
     return WEIR_OK;
 }
 
-weir_status weir_read_whole(weir_transport *transport, const char *topic, weir_messages_fn visit,
-                            void *user, weir_error **error) {
-    weir_position from = {.topic = topic};
+weir_status weir_read_whole(weir_transport *transport, const char *topic, int32_t partition,
+                            weir_messages_fn visit, void *user, weir_error **error) {
+    weir_position from = {.topic = topic, .partition = partition};
     weir_position end = from;
     WEIR_TRY(transport->ops->locate(transport, WEIR_HIGH_WATERMARK, &end, 1, error));
     if (end.offset == 0) return WEIR_OK;
@@ -68,7 +80,7 @@ weir_status weir_manifest_read(weir_transport *transport, const char *topic, wei
                                weir_manifest *manifest, weir_error **error) {
     *manifest = (weir_manifest){0};
     reading r = {topic, arena, manifest, error};
-    return weir_read_whole(transport, topic, read_enrolments, &r, error);
+    return weir_read_whole(transport, topic, 0, read_enrolments, &r, error);
 }
 
 static weir_bytes encode(weir_arena *arena, const weir_enrolment *item) {
@@ -80,6 +92,8 @@ static weir_bytes encode(weir_arena *arena, const weir_enrolment *item) {
     weir_put_u32(value + 2, (uint32_t)item->partition_count);
     weir_put_i64(value + 6, (int64_t)item->fingerprint);
     weir_put_i64(value + 14, (int64_t)item->stamp);
+    value[22] = (uint8_t)(item->partitioner + 1);
+    value[23] = item->has_strays;
     memcpy(value + HEAD_SIZE, id.data, id.size);
     return weir_bytes_of(value, HEAD_SIZE + id.size);
 }

@@ -1,5 +1,6 @@
 /* The manifest: a topic with one record for each topic that an application relies on, written
- * when it first meets that topic. If two processes race, the first record of a name stands. */
+ * when it first meets that topic. If two processes race, the first record of a name stands; but
+ * one of version 1 is replaced when a later release first runs. */
 #ifndef WEIR_RUNTIME_MANIFEST_H
 #define WEIR_RUNTIME_MANIFEST_H
 #include "runtime/transport.h"
@@ -8,6 +9,8 @@
 #define WEIR_MANIFEST_SUFFIX "-weir.manifest-changelog"
 #define WEIR_RECEIPTS_SUFFIX "-weir.seeds-changelog"
 
+enum { WEIR_NO_PARTITIONER = -1 };
+
 typedef struct weir_enrolment {
     const char *name;
     const char *topic_id; /* "" if the client that wrote it could not tell */
@@ -15,6 +18,12 @@ typedef struct weir_enrolment {
     uint64_t stamp; /* random, so that a checkpoint from before a reset is not believed */
     int32_t kind;   /* WEIR_RESOURCE_ */
     int32_t partition_count;
+    int32_t partitioner; /* of a store: the WEIR_PARTITIONER_ that places its keys, if one does */
+    bool has_strays;     /* of a store: some input of its group was not placed that way */
+    bool is_v1;
+    /* A later record places it otherwise. Compaction would keep that one, so this is written again.
+     */
+    bool is_contested;
 } weir_enrolment;
 
 typedef struct weir_manifest {
@@ -22,9 +31,9 @@ typedef struct weir_manifest {
     size_t count;
 } weir_manifest;
 
-/* Reads the committed records of a topic that has one partition. */
-weir_status weir_read_whole(weir_transport *transport, const char *topic, weir_messages_fn visit,
-                            void *user, weir_error **error);
+/* Reads all committed records of one partition. */
+weir_status weir_read_whole(weir_transport *transport, const char *topic, int32_t partition,
+                            weir_messages_fn visit, void *user, weir_error **error);
 
 /* The result lives in `arena`. Like the transport's calls, both may give WEIR_UNAVAILABLE. */
 weir_status weir_manifest_read(weir_transport *transport, const char *topic, weir_arena *arena,

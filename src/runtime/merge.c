@@ -4,6 +4,16 @@ static bool goes_before(const weir_lane *a, const weir_lane *b) {
     return a->time_ms != b->time_ms ? a->time_ms < b->time_ms : a->feeds_table > b->feeds_table;
 }
 
+void weir_merge_lift_limits(weir_merge *merge) {
+    merge->limit_ms = merge->table_limit_ms = WEIR_END_OF_TIME;
+}
+
+void weir_merge_limit(weir_merge *merge, const weir_lane *lane, int64_t time_ms) {
+    if (time_ms == WEIR_END_OF_TIME) return;
+    merge->table_limit_ms = weir_min(merge->table_limit_ms, time_ms);
+    merge->limit_ms = weir_min(merge->limit_ms, weir_time_sub(time_ms, lane->feeds_table));
+}
+
 /* Whether `empty` may still bring a record that belongs before `next`'s head. */
 static bool holds_up(const weir_lane *empty, const weir_lane *next) {
     const weir_hop_report *report = &empty->report;
@@ -14,12 +24,16 @@ static bool holds_up(const weir_lane *empty, const weir_lane *next) {
     }
     if (report->time_ms > next->time_ms) return false;
     if (report->time_ms == next->time_ms && empty->feeds_table <= next->feeds_table) return false;
-    bool same_hop = empty->inlet == next->inlet;
+    /* No clock waits for the senders of strays, so records always do. */
+    if (weir_lane_has_strays(empty) && empty->is_neighbour)
+        return report->drained_ms < next->frame.seen_ms;
+    bool same_hop = empty->inlet == next->inlet && !weir_lane_has_strays(empty);
     if (!same_hop && !empty->inlet->at_end) return true;
     if (weir_lane_is_quiet(empty)) return false;
     /* Between a table and another input the order decides a join, so the sender must have been
      * drained after that record was written. Elsewhere it is enough that it was drained lately. */
-    bool decides = !same_hop && (empty->feeds_table || next->feeds_table);
+    bool decides = !same_hop && (empty->feeds_table || next->feeds_table || empty->router ||
+                                 weir_lane_has_strays(next));
     int64_t needed_ms = weir_time_sub(next->frame.seen_ms, decides ? 0 : WEIR_QUIET_MS);
     return empty->doubted || report->drained_ms < 0 || report->drained_ms < needed_ms;
 }
@@ -62,6 +76,9 @@ weir_lane *weir_merge_choose(weir_merge *merge) {
         else if (!best || goes_before(lane, best))
             best = lane;
     }
+    merge->is_limited =
+        best && best->time_ms > (best->feeds_table ? merge->table_limit_ms : merge->limit_ms);
+    if (merge->is_limited) return NULL;
     if (!best || !some_empty || merge->unordered || may_go(merge, best)) return best;
     return best->is_hop ? NULL : overtaker(merge);
 }
@@ -73,8 +90,7 @@ weir_standing weir_merge_standing(const weir_merge *merge, int64_t wall_ms) {
         const weir_inlet *inlet = lane->inlet;
         int64_t next_ms = WEIR_END_OF_TIME;
         int64_t drained_ms = wall_ms;
-        bool quiet = inlet->complete && inlet->confirmed_ms - inlet->fed_ms >= WEIR_QUIET_MS;
-        if (lane->is_hop) quiet = weir_lane_is_quiet(lane);
+        bool quiet = lane->is_hop ? weir_lane_is_quiet(lane) : weir_inlet_is_quiet(inlet);
         if (lane->has_head || !inlet->at_end) {
             next_ms = lane->has_head ? lane->time_ms : lane->report.time_ms;
             drained_ms = WEIR_NO_TIME;
@@ -100,7 +116,7 @@ static bool is_freshly_complete(const weir_merge *merge, const weir_inlet *table
 }
 
 int64_t weir_merge_tables_read(const weir_merge *merge) {
-    int64_t read_ms = WEIR_END_OF_TIME;
+    int64_t read_ms = merge->table_limit_ms;
     for (size_t i = 0; i < merge->lane_count; i++) {
         const weir_lane *lane = merge->lanes[i];
         if (!lane->feeds_table) continue;

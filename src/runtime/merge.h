@@ -7,14 +7,20 @@
 #define WEIR_RUNTIME_MERGE_H
 #include "runtime/inlet.h"
 
-/* How long an input must have had nothing before it is quiet. */
-enum { WEIR_QUIET_MS = 1000 };
-
 typedef struct weir_merge {
     weir_lane **lanes;
     size_t lane_count;
     bool unordered; /* no lane waits for another */
+    /* How far its heads may go before strays could be found ahead of them (X1 in router.h). A
+     * table's record goes first on equal times, so it has a limit of its own. */
+    int64_t limit_ms;
+    int64_t table_limit_ms;
+    bool is_limited; /* the earliest head is waiting for that */
 } weir_merge;
+
+void weir_merge_lift_limits(weir_merge *merge);
+/* Holds back whatever belongs after a record of that lane's source at `time_ms`. */
+void weir_merge_limit(weir_merge *merge, const weir_lane *lane, int64_t time_ms);
 
 /* The lane to take from next; NULL if all are empty or the earliest must wait. */
 weir_lane *weir_merge_choose(weir_merge *merge);

@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "runtime/notes.h"
 
-enum { VERSION = 1, LANE_FIELDS = 11 };
+enum { VERSION = 1, LANE_FIELDS = 13 };
 
 static void add_numbers(weir_buf *out, const int64_t *numbers, size_t count, int64_t unset) {
     while (count && numbers[count - 1] == unset) count--;
@@ -26,15 +26,18 @@ static void read_numbers(weir_reader *reader, int64_t *numbers, size_t count) {
     }
 }
 
-/* A sender's number, or a source topic's hash. */
-static int64_t lane_id(const weir_lane *lane, size_t index) {
-    return (int64_t)(lane->is_hop ? index
-                                  : (uint32_t)weir_hash(weir_bytes_text(lane->inlet->origin), 0));
+/* A hop's sender, or a source topic's hash. For strays it is both, the sender counted from 1. */
+static int64_t lane_id(const weir_lane *lane) {
+    if (weir_lane_has_strays(lane))
+        return (int64_t)(lane->sender + 1) << 32 | lane_id(lane->router->own);
+    if (lane->is_hop) return lane->sender;
+    return (uint32_t)weir_hash(weir_bytes_text(lane->inlet->origin), 0);
 }
 
-static void add_lanes(weir_slot *slot, const weir_step *step, weir_buf *out) {
+static void add_lanes(weir_slot *slot, const weir_step *step, bool of_strays, weir_buf *out) {
     for (const weir_inlet *inlet = slot->inlets; inlet < slot->inlets + slot->input_count;
          inlet++) {
+        if ((inlet == slot->strays) != of_strays) continue;
         int64_t cursor = weir_inlet_cursor(inlet);
         for (size_t i = 0; i < inlet->lane_count; i++) {
             const weir_lane *lane = inlet->lanes[i];
@@ -45,9 +48,13 @@ static void add_lanes(weir_slot *slot, const weir_step *step, weir_buf *out) {
                 offset =
                     weir_max(offset, lane->has_head ? lane->head.record.offset : inlet->fetched);
             int64_t fields[LANE_FIELDS] = {
-                lane_id(lane, i), cursor,          offset,           lane->is_hop ? lane->index : 0,
+                lane_id(lane),    cursor,          offset,           lane->is_hop ? lane->index : 0,
                 lane->loading,    report->time_ms, report->clock_ms, report->drained_ms,
                 report->stamp_ms, report->quiet,   lane->use};
+            if (lane->router) {
+                fields[11] = weir_router_has_strays(lane->router);
+                fields[12] = lane->is_hop ? lane->heard_below : lane->router->sent_below;
+            }
             add_numbers(out, fields, LANE_FIELDS, 0);
         }
     }
@@ -63,18 +70,27 @@ static void restore_lane(weir_lane *lane, const int64_t *fields) {
     }
     lane->offset = fields[2];
     lane->index = fields[3];
+    if (!lane->is_hop && lane->router) lane->router->sent_below = fields[12];
     if (!lane->is_hop) return;
+    lane->heard_below = fields[12];
     lane->report = (weir_hop_report){fields[5], fields[6], fields[7], fields[8], fields[9] != 0};
+    weir_lane_discount_future(lane, &lane->report.time_ms);
     lane->doubted = lane->report.quiet && !lane->step->context->in_driver;
 }
 
-static void read_lane(weir_slot *slot, const weir_step *step, weir_reader *reader) {
+static weir_status read_lane(weir_slot *slot, const weir_step *step, weir_reader *reader) {
     int64_t fields[LANE_FIELDS] = {0};
     read_numbers(reader, fields, LANE_FIELDS);
-    for (weir_inlet *inlet = slot->inlets; inlet < slot->inlets + slot->input_count; inlet++)
-        for (size_t i = 0; i < inlet->lane_count; i++)
-            if (inlet->lanes[i]->step == step && lane_id(inlet->lanes[i], i) == fields[0])
-                restore_lane(inlet->lanes[i], fields);
+    for (weir_inlet *inlet = slot->inlets; inlet < slot->inlets + slot->input_count; inlet++) {
+        for (size_t i = 0; i < inlet->lane_count; i++) {
+            weir_lane *lane = inlet->lanes[i];
+            if (lane->step != step || lane_id(lane) != fields[0]) continue;
+            restore_lane(lane, fields);
+            /* This adds the lanes of its strays, whose lists come later. */
+            return lane->router && fields[11] ? weir_router_expect_strays(lane->router) : WEIR_OK;
+        }
+    }
+    return WEIR_OK;
 }
 
 static bool is_entrance(const weir_node *node) {
@@ -96,7 +112,10 @@ static weir_status save_step(weir_slot *slot, const weir_step *step) {
     add_numbers(out, counts->clues, WEIR_CLUE_COUNT, 0);
     add_numbers(out, step->saved, WEIR_SAVED_COUNT, -1);
     add_numbers(out, times, is_entrance(step->node) ? WEIR_COUNT(times) : 0, WEIR_NO_TIME);
-    if (is_entrance(step->node)) add_lanes(slot, step, out);
+    if (is_entrance(step->node)) {
+        add_lanes(slot, step, false, out);
+        add_lanes(slot, step, true, out);
+    }
     WEIR_TRY(out->status);
     weir_kv *part = weir_state_part(slot->progress, 0);
     weir_bytes name = weir_bytes_text(step->node->name);
@@ -127,10 +146,12 @@ static weir_status load_step(weir_slot *slot, weir_step *step, weir_error **erro
     read_numbers(&reader, counts->clues, WEIR_CLUE_COUNT);
     read_numbers(&reader, step->saved, WEIR_SAVED_COUNT);
     read_numbers(&reader, times, WEIR_COUNT(times));
-    while (reader.left && !reader.bad) read_lane(slot, step, &reader);
+    while (reader.left && !reader.bad) WEIR_TRY(read_lane(slot, step, &reader));
     if (reader.bad)
         return weir_fail_at(error, WEIR_CORRUPT, step->node->name,
                             "its stored counters are damaged; reset the application");
+    task->was_frozen |= times[0] > weir_context_horizon(&task->context);
+    if (task->was_frozen) return WEIR_OK;
     task->context.time_ms = weir_max(task->context.time_ms, times[0]);
     task->floor_ms = weir_max(task->floor_ms, times[1]);
     task->idle_base_ms = weir_max(task->context.time_ms, task->floor_ms);

@@ -172,7 +172,7 @@ static weir_status count_unwritten(sowing *s, size_t *count) {
     s->stale_count = *count = 0;
     for (size_t i = 0; i < s->count; i++) s->entries[i].is_written = false;
     WEIR_TRY(find_blanks(s));
-    WEIR_TRY(weir_read_whole(s->transport, receipts(s)->name, read_receipts, s, s->error));
+    WEIR_TRY(weir_read_whole(s->transport, receipts(s)->name, 0, read_receipts, s, s->error));
     for (size_t i = 0; i < s->count; i++) *count += !s->entries[i].is_written;
     return WEIR_OK;
 }

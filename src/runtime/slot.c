@@ -23,6 +23,12 @@ bool weir_slot_runs(const weir_slot *slot, const weir_node *node) {
     return slot->number < slot->setup.layout->stage_widths[node->info.stage];
 }
 
+bool weir_slot_routes(const weir_slot *slot, const weir_node *source, const weir_topic *topic) {
+    weir_placement placement = weir_layout_placement(slot->setup.layout, source);
+    return slot->setup.neighbours && weir_is_keyed_source(source) && weir_is_placed(&placement) &&
+           topic->partition_count > 1 && slot->number < topic->partition_count;
+}
+
 /* For a failure outside any task. */
 static weir_status fail(const weir_slot *slot, weir_status status, weir_error **error) {
     const weir_error *cause = weir_kv_pool_error(slot->setup.pool);
@@ -56,6 +62,8 @@ static weir_status add_inputs(weir_slot *slot, const weir_node *node) {
         int32_t last = node->is_global ? topic->partition_count - 1 : slot->number;
         for (int32_t partition = node->is_global ? 0 : last; partition <= last; partition++)
             WEIR_TRY(add_input(slot, topic, partition, node->info.is_table));
+        if (weir_slot_routes(slot, node, topic))
+            WEIR_TRY(add_input(slot, layout->strays, slot->number, false));
     }
     return WEIR_OK;
 }
@@ -108,13 +116,14 @@ static void close_step(weir_slot *slot, weir_step *step) {
     const weir_node *node = step->node;
     if (node->index < slot->opened) {
         if (node->op->close) node->op->close(step);
-        if (node->options.open && node->options.close) node->options.close(node->user, step->user);
+        weir_step_close_user(step);
     }
-    weir_buf_release(&step->key);
-    for (size_t i = 0; i < WEIR_COUNT(step->scratch); i++) weir_buf_release(&step->scratch[i]);
+    weir_step_release(step);
 }
 
 void weir_slot_stop(weir_slot *slot) {
+    if (slot->strays) slot->setup.neighbours->slots[slot->number] = NULL;
+    for (size_t i = 0; i < slot->router_count; i++) weir_router_release(slot->routers[i]);
     for (size_t i = 0; slot->inlets && i < slot->input_count; i++)
         for (size_t lane = 0; lane < slot->inlets[i].lane_count; lane++)
             weir_lane_release(slot->inlets[i].lanes[lane]);
@@ -129,7 +138,9 @@ void weir_slot_stop(weir_slot *slot) {
     slot->queues.spill = NULL;
     slot->steps = NULL;
     slot->tasks = NULL;
-    slot->inlets = NULL;
+    slot->inlets = slot->strays = NULL;
+    slot->routers = NULL;
+    slot->router_count = 0;
     slot->opened = 0;
 }
 
@@ -158,17 +169,9 @@ const weir_slot_input *weir_slot_inputs(const weir_slot *slot, size_t *count) {
 
 static weir_status open_step(weir_slot *slot, weir_step *step) {
     const weir_node *node = step->node;
-    weir_buf *note = &step->scratch[0];
-    if (node->options.open) {
-        weir_status status = weir_step_check(
-            step, node->options.open(node->user, step->context->partition, &step->user, note),
-            note);
-        if (status != WEIR_OK)
-            return weir_step_stop(step, status, "it did not open: %s",
-                                  status == WEIR_FAILED ? weir_buf_message(note)
-                                                        : weir_status_name(status));
-        weir_buf_reset(note);
-    }
+    if (weir_slot_task(slot, node)->was_frozen && weir_step_rewind_clocks(step) && node->op->rewind)
+        WEIR_TRY(node->op->rewind(step));
+    WEIR_TRY(weir_step_open_user(step));
     slot->opened = node->index + 1;
     return node->op->open ? node->op->open(step) : WEIR_OK;
 }
@@ -192,6 +195,10 @@ weir_status weir_slot_start(weir_slot *slot, const int64_t *offsets, int64_t wal
     WEIR_TRY(fail(slot, weir_slot_assemble(slot, wall_ms), error));
     for (size_t i = 0; offsets && i < slot->input_count; i++) slot->inlets[i].fetched = offsets[i];
     WEIR_TRY(fail(slot, weir_progress_load(slot, error), error));
+    for (size_t i = 0; i < slot->router_count; i++)
+        if (weir_layout_group(slot->setup.layout, slot->routers[i]->own->step->node)
+                ->expects_strays)
+            WEIR_TRY(fail(slot, weir_router_expect_strays(slot->routers[i]), error));
     for (size_t i = 0; i < slot->input_count; i++)
         if (!slot->inlets[i].origin) weir_inlet_update_limit(&slot->inlets[i]);
     for (size_t index = 0; index < graph->node_count; index++) {
@@ -202,6 +209,7 @@ weir_status weir_slot_start(weir_slot *slot, const int64_t *offsets, int64_t wal
     }
     /* Work may have been cut short by the last commit. It goes on before any input is read. */
     EACH_TASK (task, slot) task->context.unfinished = true;
+    if (slot->strays) slot->setup.neighbours->slots[slot->number] = slot;
     return WEIR_OK;
 }
 
@@ -219,8 +227,14 @@ weir_status weir_slot_accept(weir_slot *slot, size_t input, const weir_message *
     weir_inlet *inlet = &slot->inlets[input];
     if (count == 0) return WEIR_OK;
     slot->changed = true;
+    EACH_TASK (task, slot) task->context.wall_ms = wall_ms;
     weir_status status = weir_inlet_accept(inlet, messages, count, wall_ms, &slot->scratch, error);
-    return weir_task_fail(inlet->lanes[0]->task, status, error);
+    if (status == WEIR_OK) return status;
+    /* Any task that reads this input may know the cause. */
+    const weir_task *failed = (inlet->lane_count ? inlet->lanes[0] : slot->routers[0]->own)->task;
+    for (size_t i = 0; i < inlet->lane_count; i++)
+        if (inlet->lanes[i]->task->context.error) failed = inlet->lanes[i]->task;
+    return weir_task_fail(failed, status, error);
 }
 
 void weir_slot_at_end(weir_slot *slot, size_t input, int64_t offset, bool complete,
@@ -270,6 +284,9 @@ static void shed_scratch(const weir_task *task) {
 weir_status weir_slot_run(weir_slot *slot, int64_t wall_ms, size_t limit, size_t *worked,
                           weir_error **error) {
     watch_inlets(slot, wall_ms);
+    EACH_TASK (task, slot) weir_merge_lift_limits(task->merges);
+    for (size_t i = 0; i < slot->router_count; i++)
+        WEIR_TRY(fail(slot, weir_router_look_around(slot->routers[i], wall_ms), error));
     EACH_TASK (task, slot) {
         size_t before = *worked;
         WEIR_TRY(weir_task_fail(task, weir_task_run(task, wall_ms, limit, worked), error));
@@ -278,13 +295,25 @@ weir_status weir_slot_run(weir_slot *slot, int64_t wall_ms, size_t limit, size_t
     return weir_outbox_flush(&slot->outbox, error);
 }
 
+static bool routers_have_news(const weir_slot *slot) {
+    for (size_t i = 0; i < slot->router_count; i++)
+        if (weir_router_has_news(slot->routers[i])) return true;
+    return false;
+}
+
+bool weir_slot_has_sent_strays(const weir_slot *slot) {
+    for (size_t i = 0; i < slot->router_count; i++)
+        if (slot->routers[i]->has_sent) return true;
+    return false;
+}
+
 bool weir_slot_has_changes(const weir_slot *slot) {
     EACH_TASK (task, slot) {
         if (task->changed) return true;
         for (size_t i = 0; i < task->hop_count; i++)
             if (weir_hop_has_news(task->hops[i])) return true;
     }
-    return slot->changed;
+    return slot->changed || routers_have_news(slot);
 }
 
 bool weir_slot_wants_commit(const weir_slot *slot) {
@@ -322,12 +351,18 @@ bool weir_slot_is_settled(const weir_slot *slot) {
         for (size_t i = 0; i < task->hop_count; i++)
             if (!task->context.quiet || weir_hop_has_news(task->hops[i])) return false;
     }
-    return is_empty(slot, true);
+    for (size_t i = 0; i < slot->router_count; i++) {
+        const weir_router *router = slot->routers[i];
+        if (weir_router_has_strays(router) && !weir_inlet_is_quiet(router->own->inlet))
+            return false;
+    }
+    return !routers_have_news(slot) && is_empty(slot, true);
 }
 
 void weir_slot_repeat_reports(weir_slot *slot) {
     EACH_TASK (task, slot)
-        for (size_t i = 0; i < task->hop_count; i++) task->hops[i]->has_told = false;
+        for (size_t i = 0; i < task->hop_count; i++) task->hops[i]->writer.has_told = false;
+    for (size_t i = 0; i < slot->router_count; i++) slot->routers[i]->writer.has_told = false;
 }
 
 static weir_status prepare_task(weir_task *task) {
@@ -343,6 +378,10 @@ weir_status weir_slot_prepare(weir_slot *slot, int64_t wall_ms, weir_error **err
     EACH_TASK (task, slot) {
         task->context.wall_ms = wall_ms;
         WEIR_TRY(weir_task_fail(task, prepare_task(task), error));
+    }
+    for (size_t i = 0; i < slot->router_count; i++) {
+        weir_router *router = slot->routers[i];
+        WEIR_TRY(weir_task_fail(router->own->task, weir_router_seal(router), error));
     }
     WEIR_TRY(weir_outbox_flush(&slot->outbox, error));
     slot->changed = false;

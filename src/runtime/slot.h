@@ -15,15 +15,23 @@ typedef struct weir_slot weir_slot;
  * end before any other slot runs. */
 enum { WEIR_GLOBAL_SLOT = -1 };
 
+/* The slots that one worker is running. */
+typedef struct weir_neighbours {
+    weir_slot **slots; /* by number. Each enters itself when it starts, and leaves when it stops */
+    bool are_starting; /* some that were to start together have not yet */
+} weir_neighbours;
+
 /* All of it is borrowed until the slot is freed. */
 typedef struct weir_slot_setup {
     const weir_layout *layout;
     weir_heap *heap;
     weir_kv_pool *pool;
-    weir_slot *globals; /* NULL if there are no global tables */
+    weir_slot *globals;          /* NULL if there are no global tables */
+    weir_neighbours *neighbours; /* NULL in a driver, which hands each record to its home slot */
     weir_outlet outlet;
     size_t queue_bytes; /* input held in memory, beyond which it spills; 0 for a default */
     bool in_driver;     /* rejects go to `on_reject` alone, and hops never wait */
+    bool lacks_wall_clock;
     bool delays_hops;
     void *user;
     weir_event_fn on_reject; /* may be NULL */
@@ -79,6 +87,8 @@ weir_status weir_slot_run(weir_slot *slot, int64_t wall_ms, size_t limit, size_t
 
 /* Whether a commit now would carry anything: results, state, a cursor or news for a hop. */
 bool weir_slot_has_changes(const weir_slot *slot);
+/* Whether it has sent strays that other slots cannot have until the next commit. */
+bool weir_slot_has_sent_strays(const weir_slot *slot);
 /* Whether a processor asked for a commit. */
 bool weir_slot_wants_commit(const weir_slot *slot);
 /* Other slots are still starting, so a sender's "quiet" from before this one started stays in

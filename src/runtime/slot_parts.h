@@ -2,6 +2,7 @@
 #ifndef WEIR_RUNTIME_SLOT_PARTS_H
 #define WEIR_RUNTIME_SLOT_PARTS_H
 #include "base/outbox.h"
+#include "runtime/router.h"
 #include "runtime/slot.h"
 #include "runtime/task.h"
 
@@ -24,6 +25,10 @@ struct weir_slot {
     size_t opened;     /* the steps of nodes below this index need closing */
     weir_task *tasks;  /* by stage; those that do not run here have no steps */
     weir_inlet *inlets;
+    weir_inlet *strays; /* among them; NULL if it has no routers */
+    weir_router **routers;
+    size_t router_count;
+    weir_router **routers_by_index; /* NULL for those of topics that lack its partition */
     weir_queues queues;
     int64_t doubt_until_ms;
     bool changed;
@@ -36,12 +41,18 @@ struct weir_slot {
 /* Whether the slot runs the stage of `node`. */
 bool weir_slot_runs(const weir_slot *slot, const weir_node *node);
 
+/* Whether the slot has a router for its partition of that topic of a source. */
+bool weir_slot_routes(const weir_slot *slot, const weir_node *source, const weir_topic *topic);
+
 static inline weir_task *weir_slot_task(const weir_slot *slot, const weir_node *node) {
     return &slot->tasks[node->info.stage];
 }
 
 /* Makes the tasks, steps, inlets and lanes, but opens nothing. */
 weir_status weir_slot_assemble(weir_slot *slot, int64_t wall_ms);
+/* Adds a lane that takes records from `inlet` to `step`. */
+weir_status weir_slot_add_lane(weir_slot *slot, weir_inlet *inlet, weir_step *step,
+                               weir_merge *merge, weir_lane **lane);
 /* Undoes weir_slot_start, and keeps the states. */
 void weir_slot_stop(weir_slot *slot);
 

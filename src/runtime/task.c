@@ -1,6 +1,7 @@
 #include "runtime/task.h"
 
 #include "base/error.h"
+#include "operators/backlog.h"
 
 enum { IDLE_TICK_MS = 250, STALLED_MS = 10000 };
 
@@ -21,6 +22,8 @@ weir_status weir_task_advance(weir_task *task) {
     weir_context *context = &task->context;
     context->restless = context->unfinished = false;
     if (context->time_ms >= context->alarm_ms) context->alarm_ms = WEIR_END_OF_TIME;
+    for (size_t i = task->fan_out_count; i-- > 0 && !context->unfinished;)
+        WEIR_TRY(weir_backlog_resume(task->fan_outs[i]));
     /* Later steps wait, or their clocks could pass what an earlier one has yet to send. */
     for (size_t i = 0; i < task->timed_count && !context->unfinished; i++)
         WEIR_TRY(weir_task_advance_step(task, task->timed[i], task->floor_ms));
@@ -53,12 +56,11 @@ static inline weir_status end_record(weir_task *task) {
     return due && !context->unfinished ? weir_task_advance(task) : WEIR_OK;
 }
 
-weir_status weir_task_admit(weir_task *task, weir_step *source, weir_arrival *arrival,
-                            int32_t partition_count) {
+weir_status weir_task_admit(weir_task *task, weir_step *source, weir_arrival *arrival) {
     bool has_time =
         arrival->reason < 0 && !((const weir_source_config *)source->node->config)->load_first;
     WEIR_TRY(begin_record(task, has_time ? arrival->record.timestamp_ms : WEIR_NO_TIME));
-    WEIR_TRY(weir_source_admit(source, arrival, partition_count));
+    WEIR_TRY(weir_source_admit(source, arrival));
     return end_record(task);
 }
 
@@ -80,11 +82,11 @@ weir_status weir_task_take(weir_task *task, weir_lane *lane) {
     }
     note_tables_read(task);
     WEIR_TRY(begin_record(task, is_own || context->in_driver ? lane->time_ms : WEIR_NO_TIME));
-    if (lane->is_hop) {
+    if (weir_is_hop_exit(lane->step->node)) {
         lane->head.record.input = 0;
         WEIR_TRY(weir_step_forward(lane->step, &lane->head.record));
     } else {
-        WEIR_TRY(weir_source_admit(lane->step, &lane->head, lane->inlet->topic->partition_count));
+        WEIR_TRY(weir_source_admit(lane->step, &lane->head));
     }
     WEIR_TRY(weir_lane_pop(lane));
     if (lane->is_hop) weir_inlet_update_limit(lane->inlet);
@@ -144,7 +146,7 @@ static void take_stock(weir_task *task) {
     bool all_read = standing.frontier_ms == WEIR_END_OF_TIME;
     /* A record that is next moves time itself, so that timers fire after it however runs are cut.
      */
-    if (!weir_merge_choose(task->merges))
+    if (!weir_merge_choose(task->merges) && !task->merges->is_limited)
         context->time_ms =
             weir_max(context->time_ms, all_read ? standing.latest_ms : standing.frontier_ms);
     context->drained_ms = standing.drained_ms;
@@ -176,7 +178,8 @@ weir_status weir_task_run(weir_task *task, int64_t wall_ms, size_t limit, size_t
         if (!lane && !context->unfinished) break;
         task->changed = true;
         WEIR_TRY(lane ? weir_task_take(task, lane) : weir_task_advance(task));
-        done += context->unfinished ? WEIR_SLICE : 1;
+        done += context->unfinished ? WEIR_SLICE : 1 + context->extra_work;
+        context->extra_work = 0;
     }
     *worked += done;
     if (context->unfinished) return WEIR_OK;

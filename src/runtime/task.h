@@ -11,6 +11,8 @@ typedef struct weir_task {
     size_t step_count;
     weir_step **timed; /* those with an `advance` */
     size_t timed_count;
+    weir_step **fan_outs; /* those with a `fan_out` */
+    size_t fan_out_count;
     weir_hop_step **hops;
     size_t hop_count;
     /* The first has the sources and ordinary hops. Each hop that this task feeds has a merge of
@@ -21,6 +23,7 @@ typedef struct weir_task {
     bool ticks_first;     /* some step follows the task's time */
     bool awaits_tables;   /* some step asks how far tables are read */
     bool stalled;         /* its input has long been quiet, and no idle time moves its clocks */
+    bool was_frozen;      /* its stored time lay in the future, and its clocks start again */
     bool changed;         /* since the last commit */
     int64_t idle_ms;      /* 0 unless time passes while the input is idle */
     int64_t active_ms;    /* the wall time of its latest record */
@@ -28,9 +31,8 @@ typedef struct weir_task {
     int64_t floor_ms;     /* how far idle time has taken its clocks */
 } weir_task;
 
-/* Runs one record from a source. `partition_count` is that of its topic. */
-weir_status weir_task_admit(weir_task *task, weir_step *source, weir_arrival *arrival,
-                            int32_t partition_count);
+/* Runs one record from a source. */
+weir_status weir_task_admit(weir_task *task, weir_step *source, weir_arrival *arrival);
 /* Runs the head of one of its lanes. */
 weir_status weir_task_take(weir_task *task, weir_lane *lane);
 /* Lets every step do what has fallen due, for one slice. */

@@ -122,6 +122,10 @@ static weir_status serve_leases(weir_worker *worker, turn *t, weir_error **error
         else
             t->waiting_count++;
     }
+    /* Slots that start together wait for each other, but those that run do not wait for new ones.
+     */
+    weir_neighbours *neighbours = &worker->neighbours;
+    neighbours->are_starting = t->waiting_count && (neighbours->are_starting || !t->running_count);
     return WEIR_OK;
 }
 
@@ -129,12 +133,15 @@ static weir_status run_leases(weir_worker *worker, turn *t, weir_error **error) 
     size_t allowance = weir_worker_allowance(worker);
     size_t limit = allowance && allowance < worker->turn_limit ? allowance : worker->turn_limit;
     size_t end = worker->turn_worked + limit;
+    /* A slot trusts that a neighbour's input is at its end, so that must be no older than its own.
+     */
+    for (size_t i = 0; i < t->running_count && !weir_kv_pool_is_full(worker->pool); i++)
+        WEIR_TRY(weir_lease_fetch(worker->running[i], &t->busy, error));
     for (size_t i = 0; i < t->running_count && !weir_kv_pool_is_full(worker->pool); i++) {
         weir_lease *lease = worker->running[i];
         if (t->waiting_count) weir_slot_keep_doubting(lease->slot, worker->now.wall_ms);
         bool has_share = worker->turn_worked < end;
         if (!has_share && worker->now.steady_ms - lease->ran_ms < OVERDUE_MS) continue;
-        WEIR_TRY(weir_lease_fetch(lease, &t->busy, error));
         WEIR_TRY(run_lease(lease, has_share ? limit : limit / 16 + 1, t, error));
         if (weir_kv_pool_is_pressed(worker->pool)) t->busy = true;
     }
@@ -197,7 +204,7 @@ static int64_t commit_delay_ms(const weir_worker *worker, const turn *t) {
     for (size_t i = 0; i < t->running_count; i++) {
         const weir_lease *lease = worker->running[i];
         if (weir_slot_wants_commit(lease->slot)) return 0;
-        is_wanted |= lease->is_stale;
+        is_wanted |= lease->is_stale || (!t->busy && weir_slot_has_sent_strays(lease->slot));
         is_drained = is_drained && weir_lease_is_caught_up(lease);
     }
     if (t->running_count == 0) return t->busy ? early_ms : 0;

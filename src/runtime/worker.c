@@ -71,7 +71,9 @@ weir_status weir_worker_init(weir_worker *worker, weir_instance *instance, size_
     worker->granted = weir_arena_alloc(arena, instance->slot_count + 1, sizeof(bool));
     worker->offsets =
         weir_arena_alloc(arena, count_partitions(instance->layout), sizeof(weir_position));
-    if (!worker->leases || !worker->running || !worker->granted || !worker->offsets)
+    worker->neighbours.slots = weir_arena_alloc(arena, instance->slot_count, sizeof(weir_slot *));
+    if (!worker->neighbours.slots || !worker->leases || !worker->running || !worker->granted ||
+        !worker->offsets)
         return weir_fail_memory(error);
     return weir_kv_pool_new_logged(setup->heap, pool_share(instance), setup->disk, &worker->pool,
                                    error);

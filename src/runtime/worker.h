@@ -39,6 +39,7 @@ struct weir_worker {
     /* By slot number, then the global tables'. Shared; NULL until first granted. */
     weir_lease **leases;
     weir_lease **running; /* scratch, for one turn */
+    weir_neighbours neighbours;
     bool globals_loaded;
 
     /* Membership. */

@@ -57,30 +57,6 @@ advise(const adviser *self, const char *kind, int64_t amount_ms, const char *for
     return WEIR_OK;
 }
 
-static weir_status on_misplaced_keys(const adviser *self) {
-    static const char *const constants[] = {"MURMUR2", "CRC32", "FNV1A"};
-    int64_t misplaced = self->counts->warnings[WEIR_WARNING_MISPLACED_KEY];
-    if (misplaced == 0) return WEIR_OK;
-    char fix[400] = "";
-    size_t used = 0;
-    for (int32_t other = 0; other < WEIR_PARTITIONER_ANY; other++) {
-        if (self->counts->clues[WEIR_CLUE_FITS_MURMUR2 + other] < misplaced) continue;
-        used += (size_t)snprintf(
-            fix + used, sizeof fix - used,
-            "%s %s puts them there: write PARTITIONER='%s' (in C, WEIR_PARTITIONER_%s).",
-            used ? " So far, also" : "", constants[other], weir_partitioner_name(other),
-            constants[other]);
-    }
-    return advise(self, "misplaced keys", 0,
-                  "%" PRId64
-                  " keys of '%s' are not in the partition that its partitioner gives, so "
-                  "equal keys may not meet.%s%s",
-                  misplaced, self->node->topics[0], fix,
-                  used ? " If producers differ, write PARTITIONER='any'."
-                       : " No known partitioner fits them all: write PARTITIONER='any' (in C, "
-                         "WEIR_PARTITIONER_ANY) to reshuffle.");
-}
-
 static weir_status on_clock_ahead(const adviser *self) {
     int64_t ahead_ms = self->counts->clues[WEIR_CLUE_AHEAD_MS];
     if (ahead_ms < FAR_AHEAD_MS ||
@@ -150,10 +126,7 @@ weir_status weir_advise(const weir_graph *graph, const weir_counts *counts,
     for (size_t i = 0; i < graph->listed_count; i++) {
         const weir_node *node = graph->listed[i];
         adviser self = {list, counts, node, &counts[node->index]};
-        if (node->op == &weir_source_operator) {
-            WEIR_TRY(on_misplaced_keys(&self));
-            WEIR_TRY(on_clock_ahead(&self));
-        }
+        if (node->op == &weir_source_operator) WEIR_TRY(on_clock_ahead(&self));
         WEIR_TRY(on_no_matches(&self));
         WEIR_TRY(on_later_rows(&self));
         WEIR_TRY(on_late_records(&self));

@@ -86,6 +86,20 @@ int32_t weir_layout_sink_width(const weir_layout *layout, const weir_node *node)
     return node->topic_count ? weir_layout_find(layout, node->topics[0])->partition_count : 1;
 }
 
+/* A group takes the placement that its first source or hop declares. */
+static void place_groups(weir_layout *layout, const demand *groups) {
+    const weir_graph *graph = layout->graph;
+    for (int32_t group = 0; group < graph->group_count; group++)
+        layout->groups[group] = (weir_group_layout){.placement.partitioner = WEIR_PARTITIONER_ANY,
+                                                    .partition_count = groups[group].width};
+    for (size_t index = graph->node_count; index-- > 0;) {
+        const weir_node *node = graph->nodes[index];
+        bool is_entrance = node->op == &weir_source_operator || weir_is_hop_exit(node);
+        if (is_entrance && node->group >= 0 && weir_is_placed(&node->placement))
+            layout->groups[node->group].placement = node->placement;
+    }
+}
+
 weir_status weir_layout_fit(weir_layout *layout, weir_error **error) {
     const weir_graph *graph = layout->graph;
     demand *groups = weir_arena_alloc(&layout->arena, (size_t)graph->group_count, sizeof *groups);
@@ -93,13 +107,14 @@ weir_status weir_layout_fit(weir_layout *layout, weir_error **error) {
     memset(layout->stage_widths, 0, (size_t)graph->stage_count * sizeof(int32_t));
     WEIR_TRY(collect_demands(layout, groups, error));
     while (widen_hops(layout, groups)) continue;
+    place_groups(layout, groups);
     layout->slot_count = 1;
     for (int32_t stage = 0; stage < graph->stage_count; stage++)
         raise_to(&layout->slot_count, layout->stage_widths[stage]);
     for (size_t i = 0; i < layout->topic_count; i++) {
         weir_topic *topic = &layout->topics[i];
         const weir_node *node = layout->topic_nodes[i];
-        if (topic->role == WEIR_ROLE_CHANGELOG)
+        if (topic->role == WEIR_ROLE_CHANGELOG || topic == layout->strays)
             topic->partition_count =
                 node ? (int32_t)weir_max(layout->stage_widths[node->info.stage], 1)
                      : layout->slot_count;

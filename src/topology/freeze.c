@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "operators/sink.h"
 #include "operators/source.h"
+#include "operators/table.h"
 
 /* Disjoint sets of node indexes. A set's root is its smallest. */
 static size_t root_of(size_t *sets, size_t index) {
@@ -81,8 +82,11 @@ static void learn_from_children(weir_graph *graph) {
 static void learn_from_parents(weir_graph *graph) {
     for (size_t index = 0; index < graph->node_count; index++) {
         weir_node *node = graph->nodes[index];
-        if (node->op == &weir_source_operator)
-            node->idle_ms = ((const weir_source_config *)node->config)->idle_ms;
+        if (node->op == &weir_source_operator) {
+            const weir_source_config *config = node->config;
+            node->idle_ms = config->idle_ms;
+            graph->max_future_ms = weir_max(graph->max_future_ms, weir_source_max_future(config));
+        }
         for (size_t i = 0; i < node->parent_count; i++) {
             int64_t idle_ms = node->parents[i]->idle_ms;
             if (idle_ms && (!node->idle_ms || idle_ms < node->idle_ms)) node->idle_ms = idle_ms;
@@ -186,6 +190,10 @@ static void analyse(weir_graph *graph) {
         weir_node *node = graph->nodes[index];
         numbers[index] = graph->listed_count;
         if (!node->is_hidden) graph->listed[graph->listed_count++] = node;
+        /* See the origins of rows in operators/table.c. */
+        if (node->op == &weir_table_operator && node->is_stored &&
+            weir_is_keyed_source(node->parents[0]))
+            weir_graph_add_part(graph, node, (weir_kv_spec){.optional = true});
         node->is_logged = has_logged_state(node);
         describe(graph, node, numbers);
     }

@@ -4,6 +4,7 @@
 #define WEIR_TOPOLOGY_GRAPH_H
 #include "base/arena.h"
 #include "operators/hop.h"
+#include "operators/source.h"
 
 enum { WEIR_MAX_NODES = 2000 };
 
@@ -49,6 +50,7 @@ struct weir_builder {
     size_t listed_count;
     int32_t stage_count;
     int32_t group_count;
+    int64_t max_future_ms; /* the highest limit of any source */
 };
 
 weir_graph *weir_graph_new(void);
@@ -126,6 +128,12 @@ bool weir_graph_offer_old(weir_graph *graph, weir_node *table, bool may_store);
 void weir_graph_store(weir_graph *graph, weir_node *table);
 /* As weir_graph_need_old, for lookups. */
 void weir_graph_need_lookup(weir_graph *graph, weir_node *table);
+
+/* Whether it is a source whose records must be in their key's home partition. */
+static inline bool weir_is_keyed_source(const weir_node *node) {
+    return node->op == &weir_source_operator && node->placement_matters &&
+           weir_is_placed(&node->placement);
+}
 
 /* Whether that parent runs in the node's task and sends it records. */
 static inline bool weir_is_local_input(const weir_node *node, size_t input) {

@@ -61,7 +61,7 @@ static char *internal_name(weir_arena *arena, const char *application, const cha
 static weir_status add_internal(weir_layout *layout, const char *application, const char *step,
                                 weir_topic_role role, const weir_node *node,
                                 const weir_topic **topic, weir_error **error) {
-    const char *ending = role == WEIR_ROLE_HOP         ? "-repartition"
+    const char *ending = role == WEIR_ROLE_HOP && node ? "-repartition"
                          : role == WEIR_ROLE_CHANGELOG ? "-changelog"
                                                        : "";
     const char *name = internal_name(&layout->arena, application, step, ending);
@@ -117,6 +117,12 @@ static weir_status add_internals(weir_layout *layout, const char *application, w
                               is_hop ? WEIR_ROLE_HOP : WEIR_ROLE_CHANGELOG, node, topic, error));
         layout->fingerprints[layout->topic_count - 1] = fingerprint(node);
     }
+    bool has_homes = false;
+    for (size_t index = 0; index < layout->graph->node_count; index++)
+        has_homes |= weir_is_keyed_source(layout->graph->nodes[index]);
+    if (has_homes)
+        WEIR_TRY(add_internal(layout, application, "weir.strays", WEIR_ROLE_HOP, NULL,
+                              &layout->strays, error));
     WEIR_TRY(add_internal(layout, application, "weir.progress", WEIR_ROLE_CHANGELOG, NULL,
                           &layout->progress, error));
     return add_internal(layout, application, "rejects", WEIR_ROLE_REJECTS, NULL, &layout->rejects,
@@ -126,15 +132,16 @@ static weir_status add_internals(weir_layout *layout, const char *application, w
 static weir_status list_topics(weir_layout *layout, const char *application, weir_error **error) {
     const weir_graph *graph = layout->graph;
     weir_arena *arena = &layout->arena;
-    size_t most = graph->origins.count + graph->node_count + 2;
+    size_t most = graph->origins.count + graph->node_count + 3;
     layout->topics = weir_arena_alloc(arena, most, sizeof(weir_topic));
     layout->fingerprints = weir_arena_alloc(arena, most, sizeof(uint64_t));
     layout->topic_nodes = weir_arena_alloc(arena, most, sizeof(weir_node *));
     layout->node_topics = weir_arena_alloc(arena, graph->node_count, sizeof(weir_topic *));
     layout->node_changelogs = weir_arena_alloc(arena, graph->node_count, sizeof(weir_topic *));
     layout->stage_widths = weir_arena_alloc(arena, (size_t)graph->stage_count, sizeof(int32_t));
-    if (!layout->topics || !layout->fingerprints || !layout->topic_nodes || !layout->node_topics ||
-        !layout->node_changelogs || !layout->stage_widths)
+    layout->groups = weir_arena_alloc(arena, (size_t)graph->group_count, sizeof *layout->groups);
+    if (!layout->groups || !layout->topics || !layout->fingerprints || !layout->topic_nodes ||
+        !layout->node_topics || !layout->node_changelogs || !layout->stage_widths)
         return weir_fail_memory(error);
     add_user_topics(layout, &weir_source_operator, WEIR_ROLE_SOURCE);
     add_user_topics(layout, &weir_sink_operator, WEIR_ROLE_SINK);
@@ -161,6 +168,19 @@ void weir_layout_free(weir_layout *layout) {
     weir_graph_release(layout->graph);
     weir_arena_release(&layout->arena);
     free(layout);
+}
+
+weir_group_layout *weir_layout_group(const weir_layout *layout, const weir_node *node) {
+    while (node->group < 0 && node->parent_count && !weir_is_hop_exit(node))
+        node = node->parents[0];
+    return node->group < 0 ? NULL : &layout->groups[node->group];
+}
+
+weir_placement weir_layout_placement(const weir_layout *layout, const weir_node *node) {
+    /* A hop's exit is the node after its entrance. */
+    int32_t group = layout->graph->nodes[node->index + (node->op == &weir_hop_operator)]->group;
+    return group >= 0 && weir_is_placed(&node->placement) ? layout->groups[group].placement
+                                                          : node->placement;
 }
 
 static bool reads(const weir_layout *layout, const weir_node *node, const weir_topic *topic) {

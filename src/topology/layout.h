@@ -4,6 +4,16 @@
 #define WEIR_TOPOLOGY_LAYOUT_H
 #include "topology/graph.h"
 
+/* A group is the sources and hops whose records meet at some join, table or aggregate, and the
+ * steps between. All of them must have each key in the same partition, which is that key's home. */
+typedef struct weir_group_layout {
+    /* As declared, until an application has looked at its input and its stored state. With
+     * WEIR_PARTITIONER_ANY, records stay where they are. */
+    weir_placement placement;
+    int32_t partition_count;
+    bool expects_strays; /* some of its input is known not to be in its home partition */
+} weir_group_layout;
+
 typedef struct weir_layout {
     weir_graph *graph;
     weir_arena arena;
@@ -17,6 +27,8 @@ typedef struct weir_layout {
     const weir_topic **node_changelogs; /* by node index; NULL if nothing of it is logged */
     const weir_topic *progress;         /* the changelog of counters, clocks and hop positions */
     const weir_topic *rejects;
+    const weir_topic *strays; /* carries input to its home partition; NULL if none has a home */
+    weir_group_layout *groups;
     int32_t *stage_widths;
     int32_t slot_count; /* the widest stage; slot p runs task p of every stage that has one */
 } weir_layout;
@@ -33,6 +45,11 @@ weir_status weir_layout_fit(weir_layout *layout, weir_error **error);
 
 /* How wide a sink's topic is made: as it asks, or as its leftmost source is. */
 int32_t weir_layout_sink_width(const weir_layout *layout, const weir_node *node);
+
+/* The group whose placement decides which task has a key of the node's state; NULL for none. */
+weir_group_layout *weir_layout_group(const weir_layout *layout, const weir_node *node);
+/* Where the keys belong that a source or a hop sends. */
+weir_placement weir_layout_placement(const weir_layout *layout, const weir_node *node);
 
 /* NULL if the layout has no such topic. */
 const weir_topic *weir_layout_find(const weir_layout *layout, const char *name);

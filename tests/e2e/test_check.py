@@ -57,12 +57,13 @@ def test_unequal_partition_counts(job):
 
 
 @pytest.mark.parametrize(
-    ("theirs", "ours"), [("consistent", "crc32"), ("fnv1a", "fnv1a"), ("random", "any")]
+    ("theirs", "ours"), [("consistent", "crc32"), ("fnv1a", "fnv1a"), ("random", "none known")]
 )
 def test_the_real_partitioner(job, theirs, ours):
     fill(job, producer={"partitioner": theirs})
-    assert f"write PARTITIONER='{ours}' in the WITH clause of ORDERS" in only_fault(job, script())
-    job.command("check", script(orders=[f"PARTITIONER='{ours}'"]))
+    told = job.command("check", script()).stdout
+    assert f"Partitioner: {ours}" in told
+    assert told.endswith("No faults found.\n")
 
 
 @pytest.mark.parametrize(

@@ -87,14 +87,9 @@ def test_a_producer_that_hashes_with_crc32(job, declared):
     job.create("orders", "customers", partitions=4)
     job.send("customers c1=gold@1000", "customers c3=silver@1000")
     job.send("orders c1=o1@2000", "orders c3=o3@2000", config=CRC32)
-    if declared:
-        done = job.run(enrich(orders=[f"PARTITIONER='{declared}'"]))
-        assert sorted(job.values()) == ["o1,gold", "o3,silver"]
-        assert "PARTITIONER" not in done.stderr
-        return
-    process = job.start(enrich())
-    wait_until(lambda: "PARTITIONER='crc32'" in job.log.read_text(), "the warning")
-    stop(process)
+    done = job.run(enrich(orders=[f"PARTITIONER='{declared}'"] if declared else []))
+    assert sorted(job.values()) == ["o1,gold", "o3,silver"]
+    assert "PARTITIONER" not in done.stderr
 
 
 def test_a_new_key_is_placed_on_a_wider_topic(job):

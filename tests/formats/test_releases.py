@@ -39,6 +39,15 @@ def comparable(rows):
     return [[key, value and re.sub(r'"SPREAD":([\d.E-]+)', shorten, value)] for key, value in rows]
 
 
+def with_lost_history_rejected(expected, answer):
+    """Release 0.1 gave a null for a row whose history was gone. Such a record is now a reject."""
+    lost = [row for row in expected["stream.as-of"] if row not in answer["stream.as-of"]]
+    assert all(value.endswith("+") for _, value in lost)
+    rejects = expected["kept-rejects"] + [[key, value.removesuffix("+")] for key, value in lost]
+    kept = [row for row in expected["stream.as-of"] if row not in lost]
+    return expected | {"stream.as-of": kept, "kept-rejects": sorted(rejects, key=repr)}
+
+
 def carry_on(release, every_store, broker, state):
     """Returns how much of a changelog it had to replay."""
     parts = fixture.Fixture(release).read()
@@ -46,7 +55,7 @@ def carry_on(release, every_store, broker, state):
     fixture.produce(broker, parts["inputs"])
     replayed = int(fixture.run(every_store, broker, state).stdout)
     answer = fixture.answer(broker)
-    for topic, rows in parts["answer"].items():
+    for topic, rows in with_lost_history_rejected(parts["answer"], answer).items():
         assert comparable(answer[topic]) == comparable(rows), topic
     return replayed
 

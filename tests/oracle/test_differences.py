@@ -237,6 +237,35 @@ def test_non_match_waits_for_grace(examples):
     )
 
 
+def test_no_match_after_a_non_match(examples):
+    answer = examples.check(
+        f"{STREAMS} left=1 before=10 after=10 grace=5",
+        """
+        L A@100   -> .
+        R x=x@115 -> .
+        R x=y@116 -> A+-@100
+        R a@105   -> . | A+a@105
+        """,
+    )
+    assert "weir reject (late) 3 J k a 105" in answer
+
+
+def test_late_record_is_no_non_match(examples):
+    answer = examples.check(
+        f"{STREAMS} left=1 before=10 after=10",
+        "R a@1 -> .\nR x=x@100 -> .\nL A@2 -> . | A+-@2",
+    )
+    assert "weir reject (late) 2 J k A 2" in answer
+
+
+def test_lost_history_is_no_non_match(examples):
+    answer = examples.check(
+        "L stream; R table history=100; J join_table L R left=1",
+        "R a@10 -> .\nR b@500 -> .\nL A@20 -> . | A+-@20",
+    )
+    assert any(line.startswith("weir reject (history") for line in answer)
+
+
 def test_non_match_on_time(examples):
     examples.check(
         f"{STREAMS} left=1 before=10 after=10",

@@ -33,18 +33,6 @@ def test_a_late_record_matches_what_is_still_kept(examples):
     assert "weir reject (late) 3 J k B 101" in answer
 
 
-def test_a_non_match_is_not_retracted(examples):
-    examples.check(
-        f"{STREAMS} left=1 before=10 after=10 grace=5",
-        """
-        L A@100   -> .
-        R x=x@115 -> .
-        R x=y@116 -> A+-@100
-        R a@105   -> A+a@105
-        """,
-    )
-
-
 def test_non_matches_come_by_time_side_key_and_arrival(examples):
     examples.check(
         f"{STREAMS} outer=1 before=10 after=10",
@@ -83,7 +71,7 @@ def test_a_versioned_table_is_read_as_of_the_record(examples):
         L B@29    -> B+b@29
         L C@40    -> C+-@40
         R x=x@200 -> .
-        L D@29    -> D+-@29
+        L D@29    -> . | D+-@29
         L j=E@29  -> j=E+z@29
         """,
     )

@@ -339,7 +339,7 @@ static void crowd(scenario *s) {
     s->width = 1;
     weir_join_options join = join_of(s, WEIR_JOIN_LEFT);
     weir_aggregate_options window = sum_by(NULL);
-    switch (between(&s->dice, 0, 5)) {
+    switch (between(&s->dice, 0, 8)) {
     case 0: {
         s->sources[ACCOUNTS].width = 2;
         join.foreign_key = weir_cb_reference;
@@ -360,6 +360,25 @@ static void crowd(scenario *s) {
     }
     case 3:
         write_table(s, table_with(s, ACCOUNTS, (weir_source_options){.ttl_ms = LONG_MS}), "left");
+        break;
+    case 4: {
+        /* One user's row meets the whole crowd, and each pair is doubled by a later step. */
+        join.before_ms = join.after_ms = LONG_MS;
+        weir_stream *orders = rekeyed(s, stream_of(s, ORDERS), "by-user", weir_cb_reference);
+        weir_stream *pairs = weir_stream_join(b, orders, stream_of(s, USERS), "paid", &join);
+        write_stream(s,
+                     weir_stream_flat_map_values(b, pairs, "twice",
+                                                 WEIR_OPTIONS(flat_map, .map = weir_cb_twice)),
+                     "pairs");
+        break;
+    }
+    case 5:
+        s->crowded = false;
+        s->record_count = 4;
+        window.window = WEIR_WINDOW_TIME;
+        window.window_ms = 4500;
+        window.advance_ms = 1;
+        write_windows(s, stream_of(s, ORDERS), window);
         break;
     default:
         window.window_ms = LONG_MS;

@@ -9,6 +9,8 @@ const char *const weir_source_names[] = {"regions", "users", "accounts", "orders
 
 enum { SENTINEL_WAVES = 3, SENTINEL_GAP_MS = 100000, MAX_SENTINELS = 32, NAME_SIZE = 16 };
 
+#define FAR_FUTURE_MS INT64_C(2000000000000)
+
 typedef struct writer {
     scenario *s;
     dice dice;
@@ -35,8 +37,10 @@ static input *add(writer *w, source_id id, const char *key, const char *value) {
     in->timestamp_ms = ++w->clock_ms;
     in->ends_transaction = one_in(&w->dice, 4);
     int32_t width = s->sources[id].width;
-    in->partition = key && !(s->sources[id].scattered && key[0] != 'z')
-                        ? weir_partition_of(WEIR_PARTITIONER_MURMUR2, &in->key, width)
+    const source *from = &s->sources[id];
+    bool is_stray = from->scattered || (from->stray_odds && one_in(&w->dice, from->stray_odds));
+    in->partition = key && !(is_stray && key[0] != 'z')
+                        ? weir_partition_of(from->partitioner, &in->key, width)
                         : (int32_t)between(&w->dice, 0, width - 1);
     return in;
 }
@@ -65,8 +69,10 @@ static void add_any(writer *w, source_id id) {
     any_key(w, reference, w->key_count + 2);
     any_key(w, group, w->group_count);
     bool is_table = id < ORDERS;
-    int64_t oddity = between(&w->dice, 0, 59);
-    if (oddity == 0)
+    int64_t oddity = between(&w->dice, 0, 60);
+    if (oddity == 60)
+        add_row(w, id, key, reference, group, "")->timestamp_ms += FAR_FUTURE_MS;
+    else if (oddity == 0)
         add(w, id, key, "?");
     else if (oddity == 1)
         add_row(w, id, NULL, reference, group, "");
@@ -80,18 +86,20 @@ static void add_any(writer *w, source_id id) {
         add_row(w, id, key, reference, group, "");
 }
 
-/* Keys that between them fall into every partition of every width. */
+/* Keys that between them fall into every partition of every width, by every partitioner. */
 static size_t find_sentinels(char names[][NAME_SIZE]) {
-    bool covered[MAX_WIDTH + 1][MAX_WIDTH] = {{false}};
+    bool covered[WEIR_PARTITIONER_ANY][MAX_WIDTH + 1][MAX_WIDTH] = {{{false}}};
     size_t count = 0;
     for (int number = 0; number < 100; number++) {
         snprintf(names[count], NAME_SIZE, "z%d", number);
         weir_bytes key = weir_bytes_text(names[count]);
         bool helps = false;
         for (int32_t width = 1; width <= MAX_WIDTH; width++) {
-            bool *seen = &covered[width][weir_partition_of(WEIR_PARTITIONER_MURMUR2, &key, width)];
-            helps |= !*seen;
-            *seen = true;
+            for (int32_t by = 0; by < WEIR_PARTITIONER_ANY; by++) {
+                bool *seen = &covered[by][width][weir_partition_of(by, &key, width)];
+                helps |= !*seen;
+                *seen = true;
+            }
         }
         count += helps;
     }
@@ -179,6 +187,17 @@ static void write_lagging(writer *w) {
     }
 }
 
+/* Live input keeps each key in one partition, since updates from two would race. */
+static void choose_producers(scenario *s) {
+    dice d = dice_for(s->seed, "producers");
+    if (s->timing == LAGGING || !one_in(&d, 3)) return;
+    for (source *from = s->sources; from < s->sources + SOURCE_COUNT; from++) {
+        from->partitioner = (int32_t)between(&d, 0, WEIR_PARTITIONER_FNV1A);
+        if (s->timing == BACKFILL && from != &s->sources[REGIONS])
+            from->stray_odds = ONE_OF(&d, 0, 0, 1, 30);
+    }
+}
+
 void weir_scenario_make(scenario *s, uint64_t seed, const pipeline *shape, size_t record_count) {
     *s = (scenario){.seed = seed, .name = shape->name, .dice = dice_for(seed, "pipeline")};
     s->builder = weir_builder_new();
@@ -191,6 +210,7 @@ void weir_scenario_make(scenario *s, uint64_t seed, const pipeline *shape, size_
     /* A builder keeps its first error, and every process shares this one. */
     weir_builder_check(s->builder, NULL);
 
+    choose_producers(s);
     writer w = {.s = s, .dice = dice_for(seed, "input")};
     w.key_count = ONE_OF(&w.dice, 4, 12, 40, 300);
     w.group_count = ONE_OF(&w.dice, 2, 5, 30);
@@ -198,6 +218,7 @@ void weir_scenario_make(scenario *s, uint64_t seed, const pipeline *shape, size_
     s->duration_ms = between(&w.dice, 10000, 45000);
     size_t count = (size_t)ONE_OF(&w.dice, 60, 200, 200, 700);
     if (s->crowded) count = 60;
+    if (s->record_count) count = s->record_count;
     if (s->timing == LAGGING)
         write_lagging(&w);
     else

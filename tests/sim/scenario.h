@@ -1,7 +1,8 @@
 /* A scenario: one pipeline and its input, both chosen by a seed.
  *
  * The input meets the conditions under which Weir promises one answer: every partition is in
- * timestamp order and no two records tie. It ends with sentinels, whose keys start with 'z'. They
+ * timestamp order and no two records tie, apart from a few far in the future. It
+ * ends with sentinels, whose keys start with 'z'. They
  * reach every partition at every stage and close all other windows, and their results are ignored.
  *
  * A value is "REFERENCE GROUP #INDEX PADDING". The first two are keys, or "-" for null. A value
@@ -20,8 +21,10 @@ enum { MAX_SINKS = 8, MAX_WIDTH = 7, MAX_LAG_MS = 20000 };
 #define START_MS INT64_C(1700000000000)
 
 typedef struct source {
-    int32_t width;  /* 0 if the pipeline does not read it */
-    bool scattered; /* keys are placed at random */
+    int32_t width;       /* 0 if the pipeline does not read it */
+    bool scattered;      /* keys are placed at random */
+    int32_t partitioner; /* of its producers, whatever the pipeline declares */
+    int64_t stray_odds;  /* one record in this many is placed at random; 0 for none */
 } source;
 
 typedef enum sink_kind {
@@ -66,8 +69,9 @@ typedef struct scenario {
     timing timing;
     bool uses_wall_clock;
     bool at_least_once;
-    bool crowded;   /* one record or one tick of the clock causes thousands of results */
-    bool keeps_all; /* its state grows with every record */
+    bool crowded;        /* one record or one tick of the clock causes thousands of results */
+    size_t record_count; /* if the pipeline needs fewer than usual; else 0 */
+    bool keeps_all;      /* its state grows with every record */
 
     weir_arena arena;
     input *inputs; /* in the order in which one partition would get them */

@@ -46,23 +46,6 @@ static int32_t real_partitioner(const weir_survey *sample) {
     return -1;
 }
 
-static void judge_placement(weir_findings *findings, const weir_survey *sample) {
-    int32_t declared = sample->step->partitioner;
-    int32_t real = real_partitioner(sample);
-    if (!sample->step->is_keyed || declared < 0 || declared == WEIR_PARTITIONER_ANY ||
-        real == declared)
-        return;
-    char fix[200];
-    (void)snprintf(fix, sizeof fix, "write PARTITIONER='%s' in the WITH clause of %.100s.",
-                   real < 0 ? "any" : weir_partitioner_name(real), sample->source->name);
-    fault(
-        findings, fix,
-        "%" PRId64 " of %" PRId64
-        " sampled keys are not where %s puts them, so equal keys will not meet. %s fits them all.",
-        sample->keyed - sample->fits[declared], sample->keyed, weir_partitioner_name(declared),
-        real < 0 ? "No known partitioner" : weir_partitioner_name(real));
-}
-
 static int64_t number_setting(const weir_topic_info *topic, const char *key) {
     const char *value = weir_topic_info_setting(topic, key);
     return value ? strtoll(value, NULL, 10) : -1;
@@ -133,7 +116,7 @@ void weir_judge_source(weir_findings *findings, const weir_survey *sample) {
         printf(" Times: %s to %s.", weir_time_words(sample->earliest_ms).text,
                weir_time_words(sample->latest_ms).text);
     putchar('\n');
-    judge_placement(findings, sample);
+
     fault_in_records(
         findings, sample, &sample->undecodable, "do not decode",
         "check KEY_FORMAT, VALUE_FORMAT and the columns' types against what producers write.");

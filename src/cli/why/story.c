@@ -118,10 +118,7 @@ void weir_story_start_search(weir_story *story) {
 
 static void weigh_partner(const weir_story *story, weir_miss *miss, const weir_event *event) {
     weir_sighting seen = sighting_of(story, event);
-    if (seen.task_partition != miss->at.task_partition && !event->step->is_global) {
-        if (!seen.is_delete) miss->elsewhere = seen;
-        return;
-    }
+
     if (seen.number < miss->at.number) miss->before = seen;
     if (seen.is_delete) return;
     if (seen.number > miss->at.number && !miss->after.step) miss->after = seen;

@@ -29,11 +29,11 @@ typedef struct weir_sighting {
 typedef struct weir_miss {
     weir_sighting at;
     weir_bytes key;
-    bool *upstream;           /* by step: it lies on the other side */
-    weir_sighting before;     /* the key's last update before the miss, */
-    weir_sighting after;      /* its first row after it, */
-    weir_sighting nearest;    /* the one closest in time, */
-    weir_sighting elsewhere;  /* one in another partition, */
+    bool *upstream;        /* by step: it lies on the other side */
+    weir_sighting before;  /* the key's last update before the miss, */
+    weir_sighting after;   /* its first row after it, */
+    weir_sighting nearest; /* the one closest in time, */
+
     weir_sighting dropped;    /* one that did not get as far as the join, */
     weir_sighting unreadable; /* one that its source rejected, whose text has the key, */
     weir_sighting similar;    /* and one whose key is almost the same. */

@@ -117,12 +117,6 @@ static void explain(const weir_miss *miss) {
                               ? &miss->after
                               : &miss->nearest,
                           sides == WEIR_SIDES_TABLES || sides == WEIR_SIDES_FOREIGN_KEY);
-    else if (miss->elsewhere.step)
-        weir_print_line("  The key is in another partition: %d on the other side (%s), and %d "
-                        "here. The producers "
-                        "place keys differently; `weir check` names the PARTITIONER to declare.",
-                        miss->elsewhere.task_partition, place_of(&miss->elsewhere).text,
-                        at->task_partition);
     else if (miss->dropped.step && miss->dropped.fate == WEIR_FATE_REJECTED)
         weir_print_line("  Its partner (%s) was rejected by %s as %s. %s",
                         place_of(&miss->dropped).text, miss->dropped.step->name,

@@ -71,11 +71,10 @@ static weir_join_options options_for(weir_query_plan *q, const weir_from_item *i
                                  .wait_ms = item->wait.ms};
     if (!of_streams || item->grace.given) return options;
     if (2 * item->before.ms < WEIR_DAY_MS) options.grace_ms = WEIR_DAY_MS - 2 * item->before.ms;
-    options.eager = item->join != WEIR_SQL_JOIN_INNER;
-    if (options.eager)
+    if (item->join != WEIR_SQL_JOIN_INNER && options.grace_ms)
         weir_diag_warn(&q->cx->diag, item->span,
-                       "with no GRACE PERIOD, this join emits a non-match at once, even if a match "
-                       "follows; add one after WITHIN to wait until the window has closed");
+                       "with no GRACE PERIOD, this join waits for late partners for about a day of "
+                       "event time before it emits a non-match; add one after WITHIN to wait less");
     return options;
 }
 

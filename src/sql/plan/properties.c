@@ -111,13 +111,14 @@ static int64_t duration_of(const reader *r, weir_property_id id) {
     const weir_ast *value = r->with.given[id];
     if (!value) return 0;
     const char *text = value->kind == WEIR_AST_STRING ? value->text : "";
+    if (id == WEIR_WITH_MAX_FUTURE && strcasecmp(text, "unlimited") == 0) return WEIR_UNLIMITED_MS;
     text += strspn(text, " ");
     size_t digits = strspn(text, "0123456789");
     const char *unit = text + digits + strspn(text + digits, " ");
     int64_t count = 0;
     if (!weir_parse_integer(weir_view(text, digits), &count) || !*unit)
-        weir_refuse(r->cx, value->span, NULL, "%s must be a duration such as '30 SECONDS'",
-                    names[id]);
+        weir_refuse(r->cx, value->span, NULL, "%s must be a duration such as '30 SECONDS'%s",
+                    names[id], id == WEIR_WITH_MAX_FUTURE ? ", or 'unlimited'" : "");
     int64_t ms = weir_syntax_duration_ms(r->cx, count, unit, value->span);
     if (!ms && id != WEIR_WITH_MAX_FUTURE && id != WEIR_WITH_HISTORY)
         weir_refuse(r->cx, value->span, NULL, "%s must be above zero", names[id]);

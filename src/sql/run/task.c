@@ -55,6 +55,7 @@ void weir_run_close(void *user, void *state) {
     weir_plan_task *task = state;
     if (!task) return;
     weir_eval_release(&task->eval);
+    weir_pool_release(&task->row_pool);
     weir_codec_free(task->key_reader);
     weir_codec_free(task->key_writer);
     weir_codec_free(task->key_shower);
@@ -174,6 +175,29 @@ weir_status weir_run_map(void *state, const weir_record *record, weir_draft *out
 }
 
 /* Several table functions run side by side, and those that end first give nulls. */
+static weir_status emit_rows(weir_plan_task *task, const weir_record *record, size_t rows,
+                             weir_draft *out) {
+    const weir_plan_step *step = task->step;
+    task->eval.inputs[WEIR_INPUT_COMPUTED].values = task->items;
+    for (size_t row = weir_draft_resume(out); row < rows; row++) {
+        weir_pool_reset(&task->eval.scratch.pool);
+        for (size_t i = 0; i < step->array_count; i++)
+            task->items[i] = row < task->arrays[i].count ? weir_items_get(&task->arrays[i], row)
+                                                         : weir_null_value();
+        if (step->key) TRY(write_key(task, record, out->key, out->value));
+        TRY(weir_expr_project(step->value_type, step->values, &task->eval, out->value));
+        TRY(weir_eval_end(&task->eval, out->value));
+        TRY(weir_draft_emit(out));
+    }
+    return weir_eval_end(&task->eval, out->value);
+}
+
+static void swap_pools(weir_pool *a, weir_pool *b) {
+    weir_pool first = *a;
+    *a = *b;
+    *b = first;
+}
+
 weir_status weir_run_explode(void *state, const weir_record *record, weir_draft *out) {
     weir_plan_task *task = state;
     const weir_plan_step *step = task->step;
@@ -187,17 +211,11 @@ weir_status weir_run_explode(void *state, const weir_record *record, weir_draft 
                               : weir_array_items(weir_expr_type(step->arrays[i]), array.bytes);
         if (task->arrays[i].count > rows) rows = task->arrays[i].count;
     }
-    task->eval.inputs[WEIR_INPUT_COMPUTED].values = task->items;
-    for (size_t row = 0; row < rows; row++) {
-        for (size_t i = 0; i < step->array_count; i++)
-            task->items[i] = row < task->arrays[i].count ? weir_items_get(&task->arrays[i], row)
-                                                         : weir_null_value();
-        if (step->key) TRY(write_key(task, record, out->key, out->value));
-        TRY(weir_expr_project(step->value_type, step->values, &task->eval, out->value));
-        TRY(weir_eval_end(&task->eval, out->value));
-        TRY(weir_draft_emit(out));
-    }
-    return weir_eval_end(&task->eval, out->value);
+    /* The arrays stay in the record's pool, and each row gets one that it need not share. */
+    swap_pools(&task->eval.scratch.pool, &task->row_pool);
+    status = emit_rows(task, record, rows, out);
+    swap_pools(&task->eval.scratch.pool, &task->row_pool);
+    return status;
 }
 
 weir_status weir_run_join(void *state, const weir_match *match, weir_buf *out) {

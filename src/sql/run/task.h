@@ -15,6 +15,7 @@ typedef struct weir_plan_task {
     weir_value pseudo[WEIR_PSEUDO_COUNT];
     weir_value *key_parts;
     weir_items *arrays;
+    weir_pool row_pool; /* scratch for one row of a table function */
     weir_value *items;
 } weir_plan_task;
 

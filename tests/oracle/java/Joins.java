@@ -41,14 +41,14 @@ final class Joins {
         return switch (step.operation()) {
             case "join_streams" -> Node.of(streams(), false);
             case "join_table" ->
-                    right.global != null ? left.then(global()) : Node.of(table(), false);
+                    right.global != null ? left.then(global()) : Node.of(withoutExpired(), false);
             case "join_tables" -> tables();
             default -> Node.of(foreign());
         };
     }
 
     /** Runs {@code logic} on each record. It may send any records, and causes no repartition. */
-    private static KStream<Object, String> through(
+    static KStream<Object, String> through(
             KStream<Object, String> stream,
             BiConsumer<Record<Object, String>, Consumer<Record<Object, String>>> logic) {
         return stream.processValues(
@@ -131,6 +131,16 @@ final class Joins {
     private KStream<Object, String> global() {
         if (inner) return left.stream.join(right.global, f::key, joiner);
         return left.stream.leftJoin(right.global, f::key, joiner);
+    }
+
+    /** Kafka's left join says "no row" where the history is gone. Weir rejects such a record. */
+    private KStream<Object, String> withoutExpired() {
+        if (plan.defects || right.history == null) return table();
+        return through(
+                table(),
+                (result, send) -> {
+                    if (!right.history.hasExpired(result)) send.accept(result);
+                });
     }
 
     private KStream<Object, String> table() {

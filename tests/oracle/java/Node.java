@@ -19,6 +19,9 @@ final class Node {
     /** The aggregation that made its windows, or null. */
     Step windows;
 
+    /** Of a versioned table, or null. */
+    History history;
+
     static Node of(KStream<Object, String> stream, boolean rekeyed) {
         Node node = new Node();
         node.stream = stream;

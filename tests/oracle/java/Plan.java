@@ -65,6 +65,18 @@ final class Plan {
     }
 
     private Node build(Step step) {
+        Node node = buildAlone(step);
+        if (node == null || node.table == null || defects) return node;
+        if (step.has("history")) {
+            node.history = new History(step.get("history"));
+            Joins.through(node.updates(), (update, send) -> node.history.note(update));
+        } else if (List.of("filter", "map_values").contains(step.operation()) && !isStored(step)) {
+            node.history = input(step, 0).history;
+        }
+        return node;
+    }
+
+    private Node buildAlone(Step step) {
         Functions f = new Functions(step);
         Node in = step.inputs().isEmpty() ? null : input(step, 0);
         return switch (step.operation()) {

@@ -43,7 +43,7 @@ final class StreamJoinModel {
 
     void process(int side, Record<Object, String> record, Consumer<Record<Object, String>> send) {
         Entry entry = new Entry(side, record);
-        boolean preserved = step.on("outer") || (side == LEFT && step.on("left"));
+        boolean preserved = isPreserved(side);
         clock = Math.max(clock, entry.time());
         if (!defects) flush(record, send);
         if (record.value() == null) return;
@@ -55,10 +55,17 @@ final class StreamJoinModel {
                 hint == UNSET ? reach[side] + grace > 0 : hint + reach[side] + grace < clock;
         if (defects && entry.time() == clock && hintPasses) flush(record, send);
 
-        if (!probe(entry, send) && preserved) {
-            boolean closed =
-                    defects ? Math.max(0, entry.time() + reach[side]) < clock : isClosed(entry);
-            if (closed) {
+        List<Entry> hits = partners(entry);
+        boolean isLate = !defects && isClosed(entry);
+        if (!defects && isPreserved(1 - side)) isLate |= hits.removeIf(this::isClosed);
+        for (Entry hit : hits) {
+            pending.removeIf(e -> e == hit);
+            send.accept(
+                    result(entry, hit.record.value())
+                            .withTimestamp(Math.max(entry.time(), hit.time())));
+        }
+        if (hits.isEmpty() && preserved && !isLate) {
+            if (defects && Math.max(0, entry.time() + reach[side]) < clock) {
                 send.accept(result(entry, null));
             } else {
                 pending.add(entry);
@@ -69,14 +76,18 @@ final class StreamJoinModel {
         storeClock[side] = Math.max(storeClock[side], entry.time());
     }
 
-    private boolean probe(Entry entry, Consumer<Record<Object, String>> send) {
+    private boolean isPreserved(int side) {
+        return step.on("outer") || (side == LEFT && step.on("left"));
+    }
+
+    private List<Entry> partners(Entry entry) {
         int other = 1 - entry.side;
         long width = reach[LEFT] + reach[RIGHT];
         long kept = defects ? width + grace - 1 : Math.max(width, reach[other]) + grace;
         long oldestVisible = storeClock[other] - kept;
         long from = Math.max(Math.max(0, entry.time() - reach[other]), oldestVisible);
         long to = Math.max(0, entry.time() + reach[entry.side]);
-        List<Entry> hits =
+        return new ArrayList<>(
                 stored.stream()
                         .filter(
                                 e ->
@@ -85,14 +96,7 @@ final class StreamJoinModel {
                                                 && from <= e.time()
                                                 && e.time() <= to)
                         .sorted(Comparator.comparingLong(Entry::time))
-                        .toList();
-        for (Entry hit : hits) {
-            pending.removeIf(e -> e == hit);
-            send.accept(
-                    result(entry, hit.record.value())
-                            .withTimestamp(Math.max(entry.time(), hit.time())));
-        }
-        return !hits.isEmpty();
+                        .toList());
     }
 
     private void flush(Record<Object, String> trigger, Consumer<Record<Object, String>> send) {

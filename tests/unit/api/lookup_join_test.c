@@ -51,14 +51,14 @@ static void keys_that_never_meet_are_advised_on(void **state) {
     assert_null(script_advice(NULL));
 }
 
-static void another_partitioner_is_named_and_can_be_declared(void **state) {
+static void another_partitioner_needs_no_declaration(void **state) {
     (void)state;
     const char *input = "users/c1:gold@1#3 users/c3:silver@1#1 orders/c1:o1@2#1 orders/c3:o3@2#1";
     const weir_driver_options *four = WEIR_OPTIONS(driver, .partition_count = 4);
     start(NULL, NULL, (weir_join_options){0}, four);
-    GIVES(input, "!no match c3:o3+silver@2");
+    GIVES(input, "c1:o1+gold@2 c3:o3+silver@2");
     assert_int_equal(script_counts("orders")->warnings[WEIR_WARNING_MISPLACED_KEY], 1);
-    assert_holds(script_advice("misplaced keys")->text, "PARTITIONER='crc32'");
+    assert_null(script_advice(NULL));
     script_reset();
     for (int32_t declared = WEIR_PARTITIONER_CRC32; declared <= WEIR_PARTITIONER_ANY;
          declared += 2) {
@@ -67,6 +67,16 @@ static void another_partitioner_is_named_and_can_be_declared(void **state) {
         assert_null(script_advice(NULL));
         script_reset();
     }
+}
+
+static void a_delete_in_another_partition_removes_its_row(void **state) {
+    (void)state;
+    start(NULL, NULL, (weir_join_options){.type = WEIR_JOIN_LEFT},
+          WEIR_OPTIONS(driver, .partition_count = 4));
+    GIVES("users/k:a@1#0 orders/k:A@2#1 users/k:~@3#2 orders/k:B@4#3", "k:A+a@2 k:B+-@4");
+    /* Between partitions the later timestamp wins, and within one the later offset. */
+    GIVES("users/k:stale@2#1 orders/k:C@5#0", "k:C+-@5");
+    GIVES("users/k:b@7#1 users/k:c@6#1 orders/k:D@8#0", "k:D+c@8");
 }
 
 static void after_a_reshuffle_the_newest_timestamp_wins(void **state) {
@@ -183,6 +193,14 @@ static void history_that_is_gone_is_its_own_reason(void **state) {
     script_push("users/k:a@10 users/k:b@500 orders/k:A@20 orders/j:B@20 users/k:c@30");
     assert_string_equal(script.rejects,
                         "history expired: k:A@20, no match: j:B@20, history expired: k:c@30");
+    GIVES("users/j:~@450 orders/j:C@20 orders/j:D@460", "!history expired !no match");
+}
+
+static void a_left_join_does_not_take_lost_history_for_no_row(void **state) {
+    (void)state;
+    start(NULL, WEIR_OPTIONS(source, .history_ms = 100),
+          (weir_join_options){.type = WEIR_JOIN_LEFT}, NULL);
+    GIVES("users/k:a@10 users/k:b@500 orders/k:A@20 orders/j:B@450", "!history expired j:B+-@450");
 }
 
 static void the_future_guard_rejects_before_any_clock_moves(void **state) {
@@ -196,7 +214,7 @@ static void the_future_guard_rejects_before_any_clock_moves(void **state) {
     assert_null(script_advice(NULL));
     script_reset();
     start(NULL, NULL, (weir_join_options){0}, now);
-    script_push("orders/j:B@4102444800000");
+    GIVES("orders/j:A@4600001 orders/j:B@4600000", "!future timestamp !no match");
     assert_holds(script_advice("clock ahead")->text, "MAX_FUTURE");
 }
 
@@ -223,7 +241,9 @@ int main(void) {
         SCRIPT_TEST(a_foreign_key_joins_alike_at_any_width),
         SCRIPT_TEST(a_row_that_comes_later_is_advised_on),
         SCRIPT_TEST(keys_that_never_meet_are_advised_on),
-        SCRIPT_TEST(another_partitioner_is_named_and_can_be_declared),
+        SCRIPT_TEST(another_partitioner_needs_no_declaration),
+        SCRIPT_TEST(a_delete_in_another_partition_removes_its_row),
+        SCRIPT_TEST(a_left_join_does_not_take_lost_history_for_no_row),
         SCRIPT_TEST(after_a_reshuffle_the_newest_timestamp_wins),
         SCRIPT_TEST(unequal_widths_are_refused_with_the_fix),
         SCRIPT_TEST(a_miss_waits_and_keeps_its_keys_order),

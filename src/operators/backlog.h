@@ -1,0 +1,44 @@
+/* Resumable fan-out. One record can cause more results at a step than fit in memory or in one
+ * transaction: a join's partners, overlapping windows, or a flat map's results. Such a step has a
+ * `fan_out`, which may stop part of the way and leave a bookmark. The record then goes into the
+ * step's backlog, and so does every record that reaches the step before it has caught up.
+ *   B1. The backlog lies in the task's progress state and the bookmark in `saved`, so both commit
+ *       with the results so far.
+ *   B2. The task reads no input and moves no clock until every backlog is empty. It serves later
+ *       steps first, so a backlog holds only what one slice of the steps before it sent.
+ *   B3. A record in a backlog counts as waiting, unless its bookmark says that it has its fate. */
+#ifndef WEIR_OPERATORS_BACKLOG_H
+#define WEIR_OPERATORS_BACKLOG_H
+#include "operators/step.h"
+
+enum { WEIR_PAUSED = WEIR_SKIP }; /* from a `fan_out`: call it again with the same bookmark */
+
+/* Every field is -1 when a record is begun. */
+typedef struct weir_bookmark {
+    int64_t has_fate; /* 1 once the record has its fate */
+    int64_t place[4]; /* the operator's own */
+} weir_bookmark;
+
+/* The `process` of every operator that has a `fan_out`. */
+weir_status weir_backlog_process(weir_step *step, weir_record *record);
+/* Works off the backlog for one slice. */
+weir_status weir_backlog_resume(weir_step *step);
+/* How many of its records are waiting (B3). */
+int64_t weir_backlog_waiting(const weir_step *step);
+
+/* Whether a `fan_out` that has made `made` results in this call may make one more, of about that
+ * size. A short run of results is never cut, so that other steps see it in the usual order, unless
+ * many such runs have multiplied. */
+static inline bool weir_step_may_fan_out(weir_step *step, size_t made, size_t bytes) {
+    enum { SHORT_RUN = 64, MOST_DEBT = 16 * WEIR_SLICE, BYTES_PER_RESULT = 4096 };
+    if (made == 0) return true;
+    weir_context *context = step->context;
+    if (made < SHORT_RUN ? context->allowance < -MOST_DEBT
+                         : context->allowance <= 0 || weir_kv_pool_is_pressed(context->pool))
+        return false;
+    int32_t cost = 1 + (int32_t)(bytes / BYTES_PER_RESULT);
+    context->allowance -= cost;
+    context->extra_work += (size_t)cost;
+    return true;
+}
+#endif
