@@ -262,6 +262,25 @@ static void put_statement(weir_buf *out, const studied *file, bool is_table) {
     weir_put_text(out, ");\n\n");
 }
 
+/* A type that holds every value may still not be the one that the user expects. */
+static void warn_of_doubts(const studied *file) {
+    for (const weir_shape *column = file->profile.row.first; column; column = column->next) {
+        weir_words name = weir_excerpt(weir_view_of(column->name));
+        if (column->odd_line && 2 * column->typed > column->examined)
+            weir_say(WEIR_LOG_WARNING, "doubtful type",
+                     "%s:%" PRId64 ": %s is a STRING only because of text such as '%s'. With "
+                     "another type, rows that have such text are rejected.",
+                     file->name, column->odd_line, name.text, column->odd_text.text);
+        if (weir_shape_kind(column) == WEIR_TYPE_BIGINT &&
+            (strcasestr(column->name, "date") || strcasestr(column->name, "day")) &&
+            weir_looks_like_serial_date(column->least) && weir_looks_like_serial_date(column->most))
+            weir_say(WEIR_LOG_WARNING, "doubtful type",
+                     "%s: %s may hold a spreadsheet's serial dates. If so, declare it a DATE, and "
+                     "run with --epoch spreadsheet.",
+                     file->name, name.text);
+    }
+}
+
 static weir_status study(studied *out, const char *path, const weir_dialect *dialect,
                          weir_error **error) {
     weir_file file;
@@ -277,6 +296,7 @@ static weir_status study(studied *out, const char *path, const weir_dialect *dia
         return weir_files_fail(error, WEIR_CORRUPT, "every row of %s is bad. The first:\n%s",
                                out->name, fault);
     if (*fault) weir_say(WEIR_LOG_WARNING, "bad row", "%s", fault);
+    warn_of_doubts(out);
     for (const weir_shape *column = row->first; column; column = column->next) {
         if (can_declare(column, row)) return WEIR_OK;
     }

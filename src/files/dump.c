@@ -1,6 +1,7 @@
 #include "files/dump.h"
 
 #include "format/convert.h"
+#include "format/value_read.h"
 
 static bool add_header(weir_scratch *scratch, weir_buf *headers, weir_bytes name,
                        weir_bytes value) {
@@ -15,10 +16,19 @@ static weir_bytes bytes_of(const weir_json *json) {
     return json && json->kind != WEIR_JSON_NULL ? json->text : (weir_bytes){0};
 }
 
+/* A tool such as pandas may have added ".0". */
+static bool is_whole(const weir_json *json, int64_t *out) {
+    weir_value value;
+    if (!json || !weir_parse_number(weir_type_of(WEIR_TYPE_BIGINT), json->text, &value))
+        return false;
+    *out = value.integer;
+    return true;
+}
+
 static bool read_number(const weir_json *line, const char *name, int64_t most,
                         weir_scratch *scratch, int64_t *out) {
     const weir_json *json = weir_json_get(line, name);
-    if (json && weir_parse_integer(json->text, out) && *out >= 0 && *out <= most) return true;
+    if (is_whole(json, out) && *out >= 0 && *out <= most) return true;
     return weir_scratch_fail(scratch, "a record of a dump needs a number from 0 as its \"%s\"",
                              name);
 }
@@ -74,7 +84,7 @@ static bool read_object(weir_bytes text, weir_scratch *scratch, weir_buf *header
                                               "topic with binary keys or values with kcat -J");
     }
     if (!read_headers(weir_json_get(json, "headers"), scratch, headers)) return false;
-    if (!time || !weir_parse_integer(time->text, &record->timestamp_ms)) record->timestamp_ms = -1;
+    if (!is_whole(time, &record->timestamp_ms)) record->timestamp_ms = -1;
     notes->topic = bytes_of(weir_json_get(json, "topic"));
     record->partition = (int32_t)partition;
     record->offset = offset;

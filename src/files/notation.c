@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { SPREADSHEET_1980 = 29221, SPREADSHEET_2050 = 54789, NUMBERS_PER_WITNESS = 20 };
+enum { NUMBERS_PER_WITNESS = 20 };
 
 typedef struct cell {
     weir_notation *notation;
@@ -202,11 +202,9 @@ static bool parse_unordered_date(const cell *c, const weir_moment readings[3], u
         short_year ? ", or ymd" : "");
 }
 
-/* A spreadsheet saves a date that has lost its format as days since 1899. */
 static bool may_be_serial_date(const cell *c, int64_t number) {
     return c->loose && c->field->type->kind == WEIR_TYPE_DATE && !c->notes->is_unused &&
-           !c->notation->dialect.conventions.epoch && number >= SPREADSHEET_1980 &&
-           number < SPREADSHEET_2050;
+           !c->notation->dialect.conventions.epoch && weir_looks_like_serial_date(number);
 }
 
 static bool parse_moment(const cell *c) {
@@ -218,6 +216,7 @@ static bool parse_moment(const cell *c) {
     }
     if (weir_parse_number(weir_type_of(WEIR_TYPE_BIGINT), c->text, &number)) {
         if (!may_be_serial_date(c, number.integer)) return read_as(c, 0, 0);
+        c->notation->doubt = true;
         return weir_scratch_fail(c->scratch,
                                  "%" PRId64 " looks like a spreadsheet's serial date. Add --epoch "
                                  "spreadsheet if it is, or --epoch millis for days since 1970",

@@ -50,6 +50,12 @@ typedef struct weir_notation {
     bool doubt;         /* a parse failed for want of evidence; the caller clears it */
 } weir_notation;
 
+/* A spreadsheet saves a date that has lost its format as days since 1899. These are 1980 to 2049;
+ * as days since 1970, they would start in 2050. */
+static inline bool weir_looks_like_serial_date(int64_t number) {
+    return number >= 29221 && number < 54789;
+}
+
 /* A weir_parse_fn for a column whose type has a fixed size; `user` is the notation. Text
  * that is not `loose` is a JSON number. */
 bool weir_notation_parse(void *user, size_t column, weir_bytes text, bool loose,

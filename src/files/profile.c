@@ -14,7 +14,7 @@
 #define TIMES (KIND(DATE) | KIND(TIME) | KIND(TIMESTAMP))
 #define FRACTIONS (KIND(DECIMAL) | KIND(DOUBLE))
 
-enum { DEPTH_LIMIT = 16, KEY_BUDGET = 64 << 20, MEMBER_PLACES = 4096 };
+enum { DEPTH_LIMIT = 16, KEY_BUDGET = 64 << 20, MEMBER_PLACES = 4096, LEAST_EXAMINED = 20 };
 
 typedef struct profiler {
     weir_profile *profile;
@@ -22,6 +22,7 @@ typedef struct profiler {
     weir_scratch scratch;
     weir_latest *keys;
     weir_buf *headers;
+    int64_t line;
     bool out_of_memory;
     weir_shape *members[MEMBER_PLACES]; /* a hash table, by parent and name */
 } profiler;
@@ -30,6 +31,7 @@ _Static_assert(MEMBER_PLACES > 2 * WEIR_PROFILE_FIELDS, "the table stays half em
 
 int32_t weir_shape_kind(const weir_shape *shape) {
     for (int32_t kind = WEIR_TYPE_BOOLEAN; kind <= WEIR_TYPE_STRUCT && shape->count > 0; kind++) {
+        if (kind == WEIR_TYPE_BIGINT && shape->marks_needed & ~shape->marks_shown) continue;
         if (kind == WEIR_TYPE_DECIMAL && (shape->kinds & KIND(DOUBLE) ||
                                           shape->whole_digits + shape->scale > WEIR_DECIMAL_DIGITS))
             continue;
@@ -82,8 +84,14 @@ static unsigned number_kinds(weir_shape *shape, weir_bytes text) {
     if (!fits) return 0;
     const weir_plain_number *plain = &readings[fits == WEIR_DECIMAL_COMMA];
     unsigned kinds = fraction_kinds(shape, plain);
-    if (weir_marks_disagree(fits, readings)) return kinds & fraction_kinds(shape, &readings[1]);
+    if (weir_marks_disagree(fits, readings)) {
+        unsigned mark = memchr(text.data, '.', text.size) ? WEIR_DECIMAL_COMMA : WEIR_DECIMAL_POINT;
+        kinds &= fraction_kinds(shape, &readings[1]);
+        shape->marks_needed |= mark;
+        plain = &readings[mark - 1];
+    }
     if (weir_parse_integer(weir_view(plain->text, plain->size), &whole)) {
+        if (fits != (WEIR_DECIMAL_POINT | WEIR_DECIMAL_COMMA)) shape->marks_shown |= fits;
         note_value(shape, whole);
         return kinds | KIND(BIGINT);
     }
@@ -109,18 +117,39 @@ static unsigned time_kinds(weir_shape *shape, weir_bytes text) {
     return moment.has_time ? KIND(TIMESTAMP) : KIND(DATE) | KIND(TIMESTAMP);
 }
 
+/* Such as $5, 5 %, or 5 in full-width digits. */
+static bool is_nearly_number(weir_bytes text) {
+    static const char *const signs[] = {"$", "%", "\u20ac", "\u00a3", "\u00a5"};
+    for (size_t i = 0; i < WEIR_COUNT_OF(signs); i++) {
+        size_t size = strlen(signs[i]);
+        const uint8_t *sign = memmem(text.data, text.size, signs[i], size);
+        if (!sign) continue;
+        weir_bytes after = weir_view_from(text, (size_t)(sign - text.data) + size);
+        weir_plain_number readings[2];
+        return weir_spell_marks(weir_trim(after.size ? after : weir_between(text.data, sign)),
+                                readings);
+    }
+    return text.size >= 3 && weir_starts_with(text, "\xef\xbc") && text.data[2] - 0x90U < 10;
+}
+
 /* `allowed` are the kinds that such text may stand for. */
-static void note_text(weir_shape *shape, weir_bytes text, unsigned allowed) {
+static void note_text(const profiler *p, weir_shape *shape, weir_bytes text, unsigned allowed) {
     int64_t truth = 0;
-    unsigned open = text.size > 0 ? shape->kinds & allowed : 0;
     unsigned kinds = 0;
-    if (open & KIND(BOOLEAN) && text.size > 1 && !weir_is_digit(*text.data) &&
+    shape->count++;
+    if (!shape->kinds && shape->examined >= LEAST_EXAMINED) return;
+    if (text.size == 0) allowed = 0;
+    if (allowed & KIND(BOOLEAN) && text.size > 1 && !weir_is_digit(*text.data) &&
         weir_spell_boolean(text, &truth))
         kinds = KIND(BOOLEAN);
-    if (open & FRACTIONS && !kinds) kinds = number_kinds(shape, text);
-    if (open & TIMES && !kinds) kinds = time_kinds(shape, text);
+    if (allowed & FRACTIONS && !kinds) kinds = number_kinds(shape, text);
+    if (allowed & TIMES && !kinds) kinds = time_kinds(shape, text);
+    shape->examined++;
+    shape->typed += kinds || is_nearly_number(text);
     shape->kinds &= kinds;
-    shape->count++;
+    if (kinds || shape->odd_line) return;
+    shape->odd_line = p->line;
+    shape->odd_text = weir_excerpt(text);
 }
 
 /* Finds a member, or adds it at the end. NULL past the limit. */
@@ -173,7 +202,7 @@ static void note_json(profiler *p, weir_shape *shape, const weir_json *json,
         /* Only in a row file's own columns can other values settle the order of a date. */
         bool is_string = json->kind == WEIR_JSON_STRING;
         bool has_evidence = depth == 1 && !p->rows.is_dump && !schema;
-        note_text(shape, json->text, is_string ? (has_evidence ? TIMES : 0) : ~TIMES);
+        note_text(p, shape, json->text, is_string ? (has_evidence ? TIMES : 0) : ~TIMES);
         return;
     }
     bool is_array = json->kind == WEIR_JSON_ARRAY;
@@ -224,7 +253,7 @@ static weir_bytes note_csv_row(profiler *p) {
         weir_bytes text = weir_trim(weir_view(cell->data, cell->size));
         if (weir_spells_null(text)) continue;
         if (cell == csv->cells) first = text;
-        note_text(shape, text, ~0U);
+        note_text(p, shape, text, ~0U);
     }
     return first;
 }
@@ -250,6 +279,7 @@ static weir_status read_rows(profiler *p, weir_error **error) {
         if (status != WEIR_OK || !row.text.data) return status;
         if (profile->rows == WEIR_PROFILE_ROWS) break;
         weir_scratch_reset(&p->scratch);
+        p->line = row.line;
         weir_bytes key = {0};
         profile->bad_rows += row.fault != NULL;
         if (row.fault && !*profile->first_fault)

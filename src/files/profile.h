@@ -8,11 +8,19 @@ enum { WEIR_PROFILE_ROWS = 1000000, WEIR_PROFILE_FIELDS = 2000 };
 /* What the values of a column, a member or an array's items had in common. */
 typedef struct weir_shape {
     const char *name;
-    unsigned kinds;              /* a bit for each WEIR_TYPE_ that could hold every one of them */
-    int64_t count;               /* of those that were not null */
-    int64_t least, most;         /* of integers and times */
-    int32_t whole_digits, scale; /* the most digits that a number had before its point, and after */
-    struct weir_shape *first;    /* a STRUCT's members, or an ARRAY's items */
+    unsigned kinds;      /* a bit for each WEIR_TYPE_ that could hold every one of them */
+    int64_t count;       /* of those that were not null */
+    int64_t least, most; /* of integers and times */
+    /* The most digits that a number had before its point, and after it. */
+    int32_t whole_digits, scale;
+    /* Decimal marks: those under which 1,234 would be whole, and those that 1,234,567 has shown. */
+    unsigned marks_needed, marks_shown;
+    /* Of the values that were examined, those that look like numbers or times; and the first value
+     * that only a STRING can hold. */
+    int64_t examined, typed;
+    int64_t odd_line;
+    weir_words odd_text;
+    struct weir_shape *first; /* a STRUCT's members, or an ARRAY's items */
     struct weir_shape *next;
     struct weir_shape *parent, *last;
 } weir_shape;

@@ -32,6 +32,7 @@ def console(*labels, separator="\t"):
 FORMS = {
     "rpk": rpk(),
     "rpk on one line": rpk(indent=None),
+    "rpk by way of pandas": rpk(partition=0.0),
     "console": console("CreateTime:{t}"),
     "console with its last words": console("CreateTime:{t}") + "Processed a total of 3 messages\n",
     "console with everything": console(

@@ -15,10 +15,12 @@ def serial(days):
     return after_1970(days=days - (date(1970, 1, 1) - date(1899, 12, 30)).days)
 
 
-def read(folder, kind, text, epoch):
+def read(folder, kind, text, epoch, **options):
     folder.write("s.csv", f"n,t\n1,{text}\n2,\n")
     sql = declare("s", "n INT, t " + kind) + "SELECT * FROM s;"
-    return folder.run(sql, "--rejects", "rejects.jsonl", *(["--epoch", epoch] if epoch else []))
+    return folder.run(
+        sql, "--rejects", "rejects.jsonl", *(["--epoch", epoch] if epoch else []), **options
+    )
 
 
 @pytest.mark.parametrize(
@@ -46,7 +48,6 @@ def test_a_number_is_read_in_its_unit(folder, kind, text, epoch, value):
     ("kind", "text", "epoch", "words"),
     [
         ("DATE", "1772619300", None, "looks like epoch seconds"),
-        ("DATE", "46085", None, "--epoch spreadsheet"),
         ("TIMESTAMP", "1772619300000000", None, "looks like epoch micros"),
         ("TIMESTAMP", "1772619300000", "seconds", "no plausible time in the unit 'seconds'"),
         ("TIMESTAMP", "1772619300000", "micros", "no plausible time in the unit 'micros'"),
@@ -60,3 +61,8 @@ def test_a_time_with_no_sure_reading_is_rejected(folder, kind, text, epoch, word
     assert read(folder, kind, text, epoch).rows == [{"N": 2, "T": None}]
     [reject] = folder.rows("rejects.jsonl")
     assert reject["detail"].startswith("s.csv:2:3") and words in reject["detail"]
+
+
+def test_what_may_be_a_serial_date_stops_the_run(folder):
+    said = read(folder, "DATE", "46085", None, status=1).stderr
+    assert "error: s.csv:2:3" in said and "--epoch spreadsheet" in said
