@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/crash.h"
 #include "cli/flags.h"
 #include "cli/log.h"
 #include "files/guess.h"
@@ -66,6 +67,7 @@ static int start(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+    weir_crash_report_install();
     int exit_status = start(argc, argv);
     if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE) return exit_status;
     weir_say(WEIR_LOG_ERROR, "failed", "cannot write to standard output: %s", strerror(errno));
