@@ -17,6 +17,12 @@ enum {
     WEIR_LIMIT_PER_MILLION
 };
 
+/* Writes a token for an OAUTHBEARER login, and sets when it expires, in milliseconds since 1970. It
+ * is called at the start, and again when most of that time has passed; if that is left at 0, about
+ * once a minute. Any of Weir's threads may call it, but one at a time. Fail with weir_buf_fail: at
+ * the start that ends the run, and later it is asked again. */
+typedef weir_status (*weir_token_fn)(void *user, weir_buf *token, int64_t *expires_ms);
+
 typedef struct weir_app_options {
     size_t struct_size;
     const char *bootstrap_servers; /* "host:port,..."; or give bootstrap.servers in `settings` */
@@ -49,10 +55,16 @@ typedef struct weir_app_options {
     int32_t replication_factor; /* of the topics that Weir creates; default: the broker's */
     /* Stop once all that was in the sources at the start has gone through and is committed. */
     int32_t exit_at_end;
-    int32_t at_least_once; /* no transactions: after a crash, results may repeat */
+    /* No transactions: after a crash, results may repeat. It is refused for a topology with state,
+     * repartitions, or tables that are not global. */
+    int32_t at_least_once;
     /* Carry on past input that was deleted before it was read, and count it in the report. */
     int32_t accept_gaps;
     int32_t verbose; /* the default log shows WEIR_LOG_INFO too */
+
+    /* With this, security.protocol is sasl_ssl and sasl.mechanism OAUTHBEARER by default. */
+    weir_token_fn on_token;
+    void *token_user;
 } weir_app_options;
 
 /* Checks the topology and the options, and locks the state folder. It does not wait for Kafka. */

@@ -4,8 +4,8 @@
 
 const char *weir_reason_name(int32_t reason) {
     static const char *const names[WEIR_REASON_COUNT] = {
-        "undecodable", "bad timestamp", "future timestamp", "null key",        "null value",
-        "late",        "no match",      "history expired",  "function failed", "too large"};
+        "undecodable", "bad timestamp",   "future timestamp", "null key",  "null value", "late",
+        "no match",    "history expired", "function failed",  "too large", "refused"};
     return reason >= 0 && reason < WEIR_REASON_COUNT ? names[reason] : NULL;
 }
 

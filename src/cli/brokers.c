@@ -2,8 +2,9 @@
 
 #include "cli/log.h"
 #include "cli/script.h"
-#include "files/spelling.h"
+#include "cli/token.h"
 #include "format/convert.h"
+#include "format/spelling.h"
 
 #include <stdio.h>
 
@@ -16,6 +17,10 @@ const weir_flag weir_broker_flags[] = {
      "a librdkafka setting"},
     {"-F", "FILE", WEIR_FLAG_LIST, offsetof(weir_broker_args, setting_files),
      "a file of librdkafka settings, one KEY=VALUE a line"},
+    {"--oauth-token-command", "COMMAND", WEIR_FLAG_TEXT, offsetof(weir_broker_args, token_command),
+     "log in with OAUTHBEARER tokens that this shell command prints"},
+    {"--oauth-token-file", "FILE", WEIR_FLAG_TEXT, offsetof(weir_broker_args, token_file),
+     "the same from a file, which is read again as tokens expire"},
     {0}};
 
 /* Adds a pointer to a copy of "key=value", without the spaces around either. */
@@ -68,6 +73,12 @@ static weir_status gather(const weir_broker_args *args, weir_pool *pool, weir_bu
 weir_status weir_brokers_resolve(const weir_broker_args *args, weir_pool *pool,
                                  weir_app_options *options, weir_error **error) {
     *options = *WEIR_OPTIONS(app, .bootstrap_servers = args->brokers, .on_log = weir_log_event);
+    if (args->token_command && args->token_file)
+        return weir_files_fail(error, WEIR_INVALID,
+                               "give --oauth-token-command or --oauth-token-file, not both.");
+    if (args->token_command) options->on_token = weir_token_from_command;
+    if (args->token_file) options->on_token = weir_token_from_file;
+    options->token_user = (void *)(args->token_file ? args->token_file : args->token_command);
     weir_buf *text = weir_buf_new();
     weir_buf *list = weir_buf_new();
     weir_status status =

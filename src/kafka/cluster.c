@@ -33,7 +33,8 @@ weir_status weir_kafka_enter(weir_kafka *kafka, weir_error **error) {
     if (kafka->probe.rk) return WEIR_OK;
     weir_tuning tuning = {0};
     weir_tune(&tuning, true, "isolation.level", "read_uncommitted");
-    return weir_handle_open(&kafka->probe, &kafka->client, WEIR_JOB_PROBE, &tuning, NULL, error);
+    WEIR_TRY(weir_handle_open(&kafka->probe, &kafka->client, WEIR_JOB_PROBE, &tuning, NULL, error));
+    return weir_handle_check(&kafka->probe, error);
 }
 
 /* A longer gap than one call can take was a freeze of the process, and says nothing of Kafka. */
@@ -106,13 +107,15 @@ static weir_status take_metadata(weir_kafka *kafka, const rd_kafka_metadata_t *m
     if (topic->err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
         topic->err == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION)
         return WEIR_OK;
-    if (topic->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
-        return weir_fail_acl(error, "Read or Write", "topic", facts->name);
+    facts->is_denied = topic->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+    if (facts->is_denied) return weir_fail_acl(error, "Read or Write", "topic", facts->name);
     if (topic->err) return weir_kafka_later(kafka, facts->name, topic->err);
     for (int i = 0; i < topic->partition_cnt; i++) {
         if (topic->partitions[i].leader < 0)
             return weir_kafka_later(kafka, facts->name, RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE);
-        facts->replica_count = topic->partitions[i].replica_cnt;
+        /* A partition that is being moved lists its old and its new replicas together. */
+        int32_t replicas = topic->partitions[i].replica_cnt;
+        if (i == 0 || replicas < facts->replica_count) facts->replica_count = replicas;
     }
     facts->partition_count = topic->partition_cnt;
     return WEIR_OK;
@@ -138,7 +141,7 @@ static weir_status describe_topics(weir_kafka *kafka, weir_topic_facts *topics, 
     for (size_t i = 0; i < count && status == WEIR_OK; i++)
         status = take_metadata(kafka, metadata, &topics[i], error);
     rd_kafka_metadata_destroy(metadata);
-    return status == WEIR_OK ? weir_admin_find_ids(kafka, topics, count) : status;
+    return status == WEIR_OK ? weir_kafka_find_ids(kafka, topics, count) : status;
 }
 
 /* ---- Offsets ---- */
@@ -218,7 +221,8 @@ static weir_status fetch_committed(weir_kafka *kafka, const char *group, weir_po
         rd_kafka_message_destroy(notice);
     }
     weir_status status = take_offsets(kafka, code, list, positions, count, error);
-    return is_denied ? weir_fail_acl(error, "Describe", "group", group) : status;
+    if (is_denied) return weir_fail_acl(error, "Describe", "group", group);
+    return status == WEIR_OK ? weir_handle_check(handle, error) : status;
 }
 
 /* ---- Records ---- */
@@ -235,6 +239,8 @@ typedef struct browsing {
 static weir_status browse(weir_kafka *kafka, browsing *b, rd_kafka_queue_t *queue,
                           weir_error **error) {
     int64_t heard_ms = weir_steady_ms();
+    int64_t patience_ms = WAIT_MS;
+    size_t fetched_bytes = weir_handle_fetched_bytes(&kafka->browser);
     while (b->from->offset < b->until) {
         weir_batch batch;
         WEIR_TRY(weir_inbox_fill(&b->inbox, &kafka->client, queue, &b->topic, &batch, error));
@@ -250,7 +256,14 @@ static weir_status browse(weir_kafka *kafka, browsing *b, rd_kafka_queue_t *queu
             return weir_fail(error, WEIR_NOT_FOUND,
                              "partition %d of topic '%s' does not have offset %lld",
                              b->from->partition, b->from->topic, (long long)b->from->offset);
-        if (weir_steady_ms() - heard_ms >= WAIT_MS)
+        /* Aborted records are fetched but not delivered, so giving up would lose the way that has
+         * been made through them. Behind a quota, each reply is followed by a long silence. */
+        if (fetched_bytes != weir_handle_fetched_bytes(&kafka->browser)) {
+            fetched_bytes = weir_handle_fetched_bytes(&kafka->browser);
+            heard_ms = weir_steady_ms();
+            patience_ms = SILENT_MS;
+        }
+        if (weir_steady_ms() - heard_ms >= patience_ms)
             return weir_kafka_later(kafka, "records", RD_KAFKA_RESP_ERR__TIMED_OUT);
         if (count == 0) usleep(READ_POLL_US);
     }
@@ -403,6 +416,7 @@ static void free_transport(weir_transport *transport) {
     close_asker(kafka, WEIR_ASKER_OFFSETS);
     close_asker(kafka, WEIR_ASKER_BROWSER);
     close_asker(kafka, WEIR_ASKER_PROBE);
+    weir_buf_release(&kafka->client.token.text);
     pthread_mutex_destroy(&kafka->lock);
     free(kafka);
 }
@@ -427,7 +441,7 @@ weir_status weir_kafka_new(const weir_app_options *options, weir_transport **tra
     if (!kafka) return weir_fail_memory(error);
     kafka->transport.ops = &ops;
     kafka->client.options = options;
-    kafka->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    kafka->client.token.lock = kafka->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     *transport = &kafka->transport;
     return WEIR_OK;
 }

@@ -41,8 +41,9 @@ weir_status weir_kafka_exit(weir_kafka *kafka, weir_asker asker, weir_status sta
 /* Notes why there was no answer, and returns WEIR_UNAVAILABLE. */
 weir_status weir_kafka_later(weir_kafka *kafka, const char *what, rd_kafka_resp_err_t code);
 
-/* ---- admin.c: called between the two ---- */
+/* ---- topic_ids.c and admin.c: called between the two ---- */
 
+weir_status weir_kafka_find_ids(weir_kafka *kafka, weir_topic_facts *topics, size_t count);
 weir_status weir_admin_find_ids(weir_kafka *kafka, weir_topic_facts *topics, size_t count);
 weir_status weir_admin_settings(weir_kafka *kafka, weir_topic_facts *topics, size_t count,
                                 weir_arena *arena, weir_error **error);

@@ -1,23 +1,12 @@
 #include "kafka/handle.h"
 
 #include "base/error.h"
-#include <pthread.h>
+#include "kafka/relay.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <syslog.h>
 
 enum { FIRST_SCRAM_VERSION = 0x020601ff, MESSAGE_SIZE = 2048, PURGE_MS = 200, DESTROY_S = 3 };
-
-/* What librdkafka's callbacks are given. Destroying a handle sometimes never returns, so a thread
- * does it, and if that has to be abandoned this outlives the handle. */
-typedef struct weir_relay {
-    pthread_mutex_t lock;
-    weir_handle *handle; /* NULL once it is abandoned, and then the thread frees this */
-    rd_kafka_t *rk;      /* NULL once it is destroyed */
-    char denial[WEIR_KAFKA_TEXT_SIZE];
-    weir_errand overdue; /* zeroed unless one has outstayed its limit */
-    pthread_t runner;    /* of the latest errand */
-} weir_relay;
 
 void *weir_handle_owner(void *opaque) {
     return ((weir_relay *)opaque)->handle->owner;
@@ -64,6 +53,7 @@ static void take_log(const rd_kafka_t *rk, int level, const char *facility, cons
     if (relay->handle) {
         const weir_client *client = relay->handle->client;
         bool is_routine = strcmp(facility, "CONFWARN") == 0 ||
+                          strstr(text, "current transaction must be aborted") ||
                           strstr(text, "concurrent operation") ||
                           strstr(text, "Operation not attempted");
         bool is_news = level <= LOG_WARNING && client->has_connected && !is_routine;
@@ -90,6 +80,11 @@ static void take_error(rd_kafka_t *rk, int code, const char *text, void *opaque)
         handle->refusal = (rd_kafka_resp_err_t)code;
 }
 
+static void take_token_request(rd_kafka_t *rk, const char *config, void *opaque) {
+    (void)config;
+    weir_token_supply(((weir_relay *)opaque)->handle, rk);
+}
+
 bool weir_handle_denied_topic(const weir_handle *handle, char *name, size_t size) {
     weir_relay *relay = handle->relay;
     pthread_mutex_lock(&relay->lock);
@@ -99,14 +94,26 @@ bool weir_handle_denied_topic(const weir_handle *handle, char *name, size_t size
 }
 
 weir_status weir_handle_check(const weir_handle *handle, weir_error **error) {
+    /* librdkafka would quietly do without the fencing and the stable offsets that 2.5 brought. */
+    if (handle->rk && handle->relay->is_broker_old && !handle->client->options->at_least_once)
+        return weir_fail(
+            error, WEIR_BROKER,
+            "this broker is older than Kafka 2.5, or lacks that release's transactions, "
+            "which exactly-once needs; upgrade it, or for a pipeline without state use "
+            "--at-least-once");
     if (!handle->refusal) return WEIR_OK;
+    if (handle->refusal == WEIR_KAFKA_NO_TOKEN)
+        return weir_error_set(error, WEIR_BROKER, NULL, handle->complaint);
     if (handle->refusal == RD_KAFKA_RESP_ERR__SSL)
         return weir_fail(error, WEIR_BROKER,
                          "TLS with Kafka failed; check ssl.ca.location and any client certificate. "
                          "%s",
                          handle->complaint);
-    const char *mechanism = weir_client_setting(handle->client, "sasl.mechanism");
-    if (!mechanism) mechanism = weir_client_setting(handle->client, "sasl.mechanisms");
+    if (handle->client->options->on_token)
+        return weir_fail(error, WEIR_BROKER,
+                         "Kafka refused the login; check who issues the token, and for whom. %s",
+                         handle->complaint);
+    const char *mechanism = weir_client_mechanism(handle->client);
     if (mechanism && strstr(mechanism, "SCRAM") && rd_kafka_version() < FIRST_SCRAM_VERSION)
         return weir_fail(error, WEIR_BROKER,
                          "Kafka refused the login. SCRAM with Kafka 4 needs librdkafka 2.6.1 or "
@@ -129,12 +136,17 @@ weir_status weir_handle_open(weir_handle *handle, weir_client *client, weir_job 
     rd_kafka_conf_set_opaque(conf, handle->relay);
     rd_kafka_conf_set_log_cb(conf, take_log);
     rd_kafka_conf_set_error_cb(conf, take_error);
+    weir_relay_intercept(handle->relay, conf);
+    if (client->options->on_token)
+        rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf, take_token_request);
     if (prepare) prepare(conf);
     weir_status status = weir_client_configure(client, job, tuning, conf, error);
     if (status == WEIR_OK) {
         char why[WEIR_KAFKA_TEXT_SIZE];
         rd_kafka_type_t type = job == WEIR_JOB_PRODUCER ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER;
         handle->rk = rd_kafka_new(type, conf, why, sizeof why);
+        /* The first token is asked for through a poll, and no connection is made without it. */
+        if (handle->rk && client->options->on_token) rd_kafka_poll(handle->rk, 0);
         if (handle->rk) return WEIR_OK;
         status = weir_client_fail(client, error, WEIR_INVALID,
                                   "librdkafka cannot work with these settings: %s", why);
@@ -196,6 +208,9 @@ void weir_handle_close(weir_handle *handle) {
                                        RD_KAFKA_PURGE_F_NON_BLOCKING);
         rd_kafka_flush(handle->rk, PURGE_MS);
     }
+    weir_handle_allow_fetches(handle, SIZE_MAX);
+    if (handle->statistics) rd_kafka_mem_free(handle->rk, handle->statistics);
+    handle->statistics = NULL;
     weir_relay *relay = handle->relay;
     relay->rk = handle->rk;
     handle->rk = NULL;

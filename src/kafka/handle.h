@@ -1,8 +1,10 @@
 /* A librdkafka handle, configured for one job, and what it has said of its connections. */
 #ifndef WEIR_KAFKA_HANDLE_H
 #define WEIR_KAFKA_HANDLE_H
+#include "base/buf.h"
 #include "kafka/kafka.h"
 #include "runtime/clocks.h"
+#include <pthread.h>
 #include <stdatomic.h>
 
 /* Recent releases declare a function that returns a const int. */
@@ -16,6 +18,14 @@ enum { WEIR_KAFKA_TEXT_SIZE = 768 };
 /* A member tells the others its address in its client id, after this. */
 #define WEIR_ADDRESS_PREFIX "weir@"
 
+/* The program's latest OAUTHBEARER token. */
+typedef struct weir_token {
+    pthread_mutex_t lock;
+    weir_buf text; /* with its NUL */
+    int64_t renew_ms;
+    int64_t expires_ms;
+} weir_token;
+
 /* What all handles of one transport share. */
 typedef struct weir_client {
     const weir_app_options *options;
@@ -24,6 +34,7 @@ typedef struct weir_client {
     atomic_bool has_warned_of_zero_time;
     _Atomic int64_t first_fenced_ms; /* of a run of members that were fenced */
     atomic_int fenced_count;
+    weir_token token;
 } weir_client;
 
 typedef enum weir_job {
@@ -35,6 +46,9 @@ typedef enum weir_job {
     WEIR_JOB_PRODUCER = 32
 } weir_job;
 
+/* A handle's `refusal` when the program has given no token. */
+#define WEIR_KAFKA_NO_TOKEN RD_KAFKA_RESP_ERR__NOENT
+
 /* It must not move while it is open. One thread at a time polls it. */
 typedef struct weir_handle {
     rd_kafka_t *rk; /* NULL while it is closed */
@@ -44,6 +58,7 @@ typedef struct weir_handle {
     char complaint[WEIR_KAFKA_TEXT_SIZE]; /* the latest, or "" */
     rd_kafka_resp_err_t refusal;          /* of its login or of the broker's certificate */
     bool found_all_down;
+    char *statistics; /* librdkafka's latest, or NULL */
 } weir_handle;
 
 /* Settings that Weir works out, as the user's own are written. */
@@ -52,7 +67,7 @@ typedef struct weir_tuning {
         const char *name;
         char value[WEIR_ID_SIZE];
         bool is_required; /* else the user's setting wins */
-    } items[10];
+    } items[16];
     size_t count;
 } weir_tuning;
 
@@ -64,10 +79,15 @@ void weir_tune(weir_tuning *tuning, bool is_required, const char *name, const ch
 weir_status weir_client_check(const weir_client *client, weir_error **error);
 /* The user's value for a setting, or NULL. */
 const char *weir_client_setting(const weir_client *client, const char *name);
+/* The same as a number, or else `otherwise`. */
+int64_t weir_client_number(const weir_client *client, const char *name, int64_t otherwise);
+/* The SASL mechanism that the user named, or NULL. */
+const char *weir_client_mechanism(const weir_client *client);
 const char *weir_client_servers(const weir_client *client);
 weir_status weir_client_configure(const weir_client *client, weir_job job,
                                   const weir_tuning *tuning, rd_kafka_conf_t *conf,
                                   weir_error **error);
+int64_t weir_conf_number(const rd_kafka_conf_t *conf, const char *name);
 /* Blots out the values of secret settings. All of librdkafka's text goes through this. */
 void weir_client_redact(const weir_client *client, char *text);
 
@@ -104,11 +124,28 @@ void weir_handle_close(weir_handle *handle);
 void weir_handle_abandon(weir_handle *handle);
 /* The topic that a transaction was not allowed to write, which only librdkafka's log names. */
 bool weir_handle_denied_topic(const weir_handle *handle, char *name, size_t size);
-/* Fails if the broker has refused its login, or it has refused the broker's certificate. */
+/* Fails if the broker has refused its login or is too old, or it has refused the broker's
+ * certificate. */
 weir_status weir_handle_check(const weir_handle *handle, weir_error **error);
 
 /* The positions, each partition once. */
 rd_kafka_topic_partition_list_t *weir_kafka_list(const weir_position *positions, size_t count);
+
+/* ---- replies.c ---- */
+
+/* Lets it fetch that much more, and then pause until the next call, or for a second at most. Until
+ * the first call there is no limit. */
+void weir_handle_allow_fetches(weir_handle *handle, size_t bytes);
+/* Since that call. Replies without records do not count. */
+size_t weir_handle_fetched_bytes(const weir_handle *handle);
+size_t weir_handle_largest_fetch(const weir_handle *handle);
+/* The offset that it would fetch next, as of its latest statistics; negative if they do not say. */
+int64_t weir_handle_fetch_offset(const weir_handle *handle, const char *topic, int32_t partition);
+
+/* ---- token.c ---- */
+
+/* Answers librdkafka's call for a token. */
+void weir_token_supply(weir_handle *handle, rd_kafka_t *rk);
 
 /* ---- inbox.c: fetched messages ---- */
 
@@ -118,6 +155,7 @@ enum { WEIR_INBOX_SIZE = 512 };
 typedef struct weir_inbox {
     rd_kafka_message_t *fetched[WEIR_INBOX_SIZE];
     size_t fetched_count;
+    size_t bytes; /* of their keys and values, and the headers of those in `messages` */
     weir_message messages[WEIR_INBOX_SIZE];
     weir_buf *headers;
 } weir_inbox;

@@ -4,10 +4,12 @@
 #include "kafka/handle.h"
 
 enum { BATCH_BYTES = 256 << 10, MOST_AT_ONCE = 64, MOST_FRAMING_BYTES = 32 };
+/* Headers before 2.1 lack this code, but the library that runs may be newer. */
+enum { LOG_TRUNCATION = -139 };
 
 void weir_inbox_empty(weir_inbox *inbox) {
     for (size_t i = 0; i < inbox->fetched_count; i++) rd_kafka_message_destroy(inbox->fetched[i]);
-    inbox->fetched_count = 0;
+    inbox->fetched_count = inbox->bytes = 0;
 }
 
 void weir_inbox_release(weir_inbox *inbox) {
@@ -60,12 +62,10 @@ static void point_at_headers(weir_inbox *inbox, size_t count) {
 
 static weir_status take_notice(const weir_client *client, const rd_kafka_message_t *notice,
                                const weir_topic *topic, weir_batch *batch, weir_error **error) {
-    switch (notice->err) {
+    switch ((int)notice->err) {
     case RD_KAFKA_RESP_ERR__PARTITION_EOF: batch->end_offset = notice->offset; return WEIR_OK;
     case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
-#if RD_KAFKA_VERSION >= 0x020100ff
-    case RD_KAFKA_RESP_ERR__LOG_TRUNCATION:
-#endif
+    case LOG_TRUNCATION:
     case RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE: batch->out_of_range = true; return WEIR_OK;
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
         return weir_fail_acl(error, "Read", "topic", topic->name);
@@ -91,11 +91,11 @@ static weir_status take_notice(const weir_client *client, const rd_kafka_message
  * that the sizes so far make safe. The size of one of Weir's blocks says nothing of the next. */
 static void take_messages(weir_inbox *inbox, rd_kafka_queue_t *queue, const weir_topic *topic) {
     bool has_blocks = topic->role == WEIR_ROLE_HOP || topic->role == WEIR_ROLE_CHANGELOG;
-    size_t bytes = 0;
     for (size_t step = 1; step;) {
         rd_kafka_message_t **next = inbox->fetched + inbox->fetched_count;
         ssize_t taken = rd_kafka_consume_batch_queue(queue, 0, next, step);
-        for (ssize_t i = 0; i < taken; i++) bytes += next[i]->key_len + next[i]->len;
+        for (ssize_t i = 0; i < taken; i++) inbox->bytes += next[i]->key_len + next[i]->len;
+        size_t bytes = inbox->bytes;
         inbox->fetched_count += (size_t)weir_max(taken, 0);
         if (taken < (ssize_t)step || bytes >= BATCH_BYTES) return;
         size_t fitting = (BATCH_BYTES - bytes) / (bytes / inbox->fetched_count + 1) + 1;
@@ -127,10 +127,14 @@ weir_status weir_inbox_fill(weir_inbox *inbox, const weir_client *client, rd_kaf
         if (i + 1 < inbox->fetched_count && surely_lacks_headers(from, inbox->fetched[i + 1]))
             continue;
         rd_kafka_headers_t *headers = NULL;
-        if (!rd_kafka_message_headers(from, &headers) &&
-            pack_headers(inbox, headers, message) != WEIR_OK)
+        rd_kafka_resp_err_t code = rd_kafka_message_headers(from, &headers);
+        message->lost_headers = code && code != RD_KAFKA_RESP_ERR__NOENT;
+        if (!code && pack_headers(inbox, headers, message) != WEIR_OK)
             return weir_fail_memory(error);
     }
-    if (inbox->headers && inbox->headers->size > 0) point_at_headers(inbox, batch->count);
+    if (inbox->headers && inbox->headers->size > 0) {
+        inbox->bytes += inbox->headers->size;
+        point_at_headers(inbox, batch->count);
+    }
     return WEIR_OK;
 }

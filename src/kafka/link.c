@@ -1,4 +1,4 @@
-/* A link's member and its feeds. */
+/* A link as a whole, and its member. */
 #include "kafka/link.h"
 
 #include "base/error.h"
@@ -7,23 +7,11 @@
 #include <stdlib.h>
 
 enum {
-    FIRST_PROMPT_VERSION = 0x020200ff, /* it has fetch.queue.backoff.ms */
-    FIRST_TIDY_VERSION = 0x020300ff,   /* it can destroy a member that was never assigned */
+    FIRST_TIDY_VERSION = 0x020300ff, /* it can destroy a member that was never assigned */
     FIRST_SOUND_VERSION = 0x020b01ff,
     CLOSE_MS = 1000,
     FENCING_SPELL_MS = 60000,
-    FENCINGS_PER_WORKER = 2,
-    /* What librdkafka spends on a queued message beyond its bytes. */
-    MESSAGE_OVERHEAD_BYTES = 330
-};
-
-struct weir_feed {
-    const weir_topic *topic;
-    int32_t partition;
-    rd_kafka_queue_t *queue;
-    int64_t stale_high; /* what the handle remembered from an earlier feed of this partition */
-    bool has_heard;
-    bool has_ended;
+    FENCINGS_PER_WORKER = 2
 };
 
 void weir_link_explain(weir_kafka_link *link, const char *text) {
@@ -35,10 +23,10 @@ static const char *reason(weir_link *base) {
     return ((weir_kafka_link *)base)->reason;
 }
 
-static void wake_on(const weir_kafka_link *link, rd_kafka_queue_t *queue) {
+void weir_link_wake_on(const weir_link_setup *setup, rd_kafka_queue_t *queue) {
     static const uint64_t one = 1;
-    if (link->setup->wake_fd >= 0)
-        rd_kafka_queue_io_event_enable(queue, link->setup->wake_fd, &one, sizeof one);
+    if (setup->wake_fd >= 0)
+        rd_kafka_queue_io_event_enable(queue, setup->wake_fd, &one, sizeof one);
 }
 
 /* ---- The member ---- */
@@ -135,9 +123,8 @@ static weir_status check_member(weir_kafka_link *link, weir_rebalance *event, we
 static weir_status poll_link(weir_link *base, weir_rebalance *event, weir_error **error) {
     weir_kafka_link *link = (weir_kafka_link *)base;
     if (link->producer.rk) rd_kafka_poll(link->producer.rk, 0);
-    rd_kafka_message_t *notice = rd_kafka_consumer_poll(link->data.rk, 0);
-    if (notice) rd_kafka_message_destroy(notice);
-    notice = rd_kafka_consumer_poll(link->member.rk, 0);
+    WEIR_TRY(weir_feeds_poll(&link->feeds, error));
+    rd_kafka_message_t *notice = rd_kafka_consumer_poll(link->member.rk, 0);
     if (notice) {
         weir_status status = take_member_error(link, notice, error);
         rd_kafka_message_destroy(notice);
@@ -145,7 +132,6 @@ static weir_status poll_link(weir_link *base, weir_rebalance *event, weir_error 
     }
     if (link->event.kind && !link->event.slots) return weir_fail_memory(error);
     WEIR_TRY(weir_handle_check(&link->member, error));
-    WEIR_TRY(weir_handle_check(&link->data, error));
     WEIR_TRY(weir_handle_check(&link->producer, error));
     *event = link->event;
     return check_member(link, event, error);
@@ -200,7 +186,7 @@ static weir_status open_member(weir_kafka_link *link, weir_error **error) {
                               error));
     rd_kafka_poll_set_consumer(link->member.rk);
     link->member_queue = rd_kafka_queue_get_consumer(link->member.rk);
-    wake_on(link, link->member_queue);
+    weir_link_wake_on(setup, link->member_queue);
     return WEIR_OK;
 }
 
@@ -227,129 +213,13 @@ static void close_member(weir_kafka_link *link) {
         weir_handle_close(&link->member);
 }
 
-/* ---- Feeds ---- */
-
-static rd_kafka_error_t *change_assignment(weir_kafka_link *link, const weir_feed *feed,
-                                           int64_t offset) {
-    const weir_position position = {feed->topic->name, feed->partition, offset};
-    rd_kafka_topic_partition_list_t *list = weir_kafka_list(&position, 1);
-    rd_kafka_error_t *failure = offset >= 0 ? rd_kafka_incremental_assign(link->data.rk, list)
-                                            : rd_kafka_incremental_unassign(link->data.rk, list);
-    rd_kafka_topic_partition_list_destroy(list);
-    return failure;
-}
-
-static int64_t cached_high(const weir_kafka_link *link, const weir_feed *feed) {
-    int64_t low = 0;
-    int64_t high = WEIR_NO_OFFSET;
-    rd_kafka_get_watermark_offsets(link->data.rk, feed->topic->name, feed->partition, &low, &high);
-    return weir_max(high, WEIR_NO_OFFSET);
-}
-
-static void free_feed(weir_feed *feed) {
-    if (feed->queue) {
-        rd_kafka_queue_io_event_enable(feed->queue, -1, NULL, 0);
-        rd_kafka_queue_destroy(feed->queue);
-    }
-    free(feed);
-}
-
-static weir_status open_feed(weir_link *base, const weir_topic *topic, int32_t partition,
-                             int64_t offset, weir_feed **feed, weir_error **error) {
-    weir_kafka_link *link = (weir_kafka_link *)base;
-    weir_feed *made = calloc(1, sizeof *made);
-    if (!made) return weir_fail_memory(error);
-    made->topic = topic;
-    made->partition = partition;
-    made->queue = rd_kafka_queue_get_partition(link->data.rk, topic->name, partition);
-    if (!made->queue) {
-        free_feed(made);
-        return weir_fail_memory(error);
-    }
-    made->stale_high = cached_high(link, made);
-    rd_kafka_queue_forward(made->queue, NULL);
-    wake_on(link, made->queue);
-    rd_kafka_error_t *failure = change_assignment(link, made, offset);
-    if (!failure) {
-        *feed = made;
-        return WEIR_OK;
-    }
-    weir_fail(error, WEIR_BROKER, "cannot read partition %d of topic '%s': %s", partition,
-              topic->name, rd_kafka_error_string(failure));
-    rd_kafka_error_destroy(failure);
-    free_feed(made);
-    return WEIR_BROKER;
-}
-
-static void close_feed(weir_link *base, weir_feed *feed) {
-    weir_kafka_link *link = (weir_kafka_link *)base;
-    rd_kafka_error_t *failure = change_assignment(link, feed, WEIR_NO_OFFSET);
-    if (failure) rd_kafka_error_destroy(failure);
-    /* What was prefetched is now outdated, and this frees it. */
-    weir_batch batch;
-    weir_inbox_fill(&link->inbox, link->client, feed->queue, feed->topic, &batch, NULL);
-    weir_inbox_empty(&link->inbox);
-    free_feed(feed);
-}
-
-static weir_status fetch(weir_link *base, weir_feed *feed, weir_batch *batch, weir_error **error) {
-    weir_kafka_link *link = (weir_kafka_link *)base;
-    if (feed->has_ended) {
-        *batch = (weir_batch){.end_offset = WEIR_NO_OFFSET};
-        return WEIR_OK;
-    }
-    WEIR_TRY(weir_inbox_fill(&link->inbox, link->client, feed->queue, feed->topic, batch, error));
-    feed->has_heard |= batch->count > 0 || batch->end_offset != WEIR_NO_OFFSET;
-    feed->has_ended = batch->out_of_range;
-    return WEIR_OK;
-}
-
-static int64_t high_watermark(weir_link *base, weir_feed *feed) {
-    int64_t high = cached_high((weir_kafka_link *)base, feed);
-    return feed->has_heard || high != feed->stale_high ? high : WEIR_NO_OFFSET;
-}
-
-static int64_t clamp(int64_t number, int64_t least, int64_t most) {
-    return weir_min(weir_max(number, least), most);
-}
-
-/* A partition holds up to its limits plus one fetch, and small messages take four times their
- * size. */
-static weir_status open_data(weir_kafka_link *link, weir_error **error) {
-    const weir_link_setup *setup = link->setup;
-    int64_t share = (int64_t)(setup->buffer_bytes / 4 * 3 / setup->feed_count);
-    /* Short queues stay in the processor's cache, but an older release pauses when one is full. */
-    int64_t depth = rd_kafka_version() < FIRST_PROMPT_VERSION ? 4 : 1;
-    int64_t fetch_bytes = clamp(share / 8, 32 << 10, depth * (192 << 10));
-    weir_tuning tuning = {0};
-    weir_tune(&tuning, true, "group.id", "%s", setup->group);
-    weir_tune(&tuning, false, "queued.min.messages", "%lld",
-              (long long)clamp(share / 2 / MESSAGE_OVERHEAD_BYTES, 500, depth * 5000));
-    weir_tune(&tuning, false, "queued.max.messages.kbytes", "%lld",
-              (long long)clamp(share / 2 / 1024, 64, depth * 1024));
-    weir_tune(&tuning, false, "max.partition.fetch.bytes", "%lld", (long long)fetch_bytes);
-    if (!weir_client_setting(link->client, "message.max.bytes"))
-        weir_tune(&tuning, false, "fetch.max.bytes", "%d", 8 << 20);
-    WEIR_TRY(weir_handle_open(&link->data, link->client, WEIR_JOB_DATA, &tuning, NULL, error));
-    rd_kafka_poll_set_consumer(link->data.rk);
-    for (size_t i = 0; i < setup->topic_count; i++) {
-        const weir_topic *topic = &setup->topics[i];
-        if (topic->role == WEIR_ROLE_SINK || topic->role == WEIR_ROLE_REJECTS) continue;
-        link->read_topics[i] = rd_kafka_topic_new(link->data.rk, topic->name, NULL);
-    }
-    return WEIR_OK;
-}
-
 /* ---- The whole ---- */
 
 static void close_link(weir_link *base) {
     weir_kafka_link *link = (weir_kafka_link *)base;
-    weir_inbox_release(&link->inbox);
     if (link->group) rd_kafka_consumer_group_metadata_destroy(link->group);
     close_member(link);
-    for (size_t i = 0; link->read_topics && i < link->setup->topic_count; i++)
-        if (link->read_topics[i]) rd_kafka_topic_destroy(link->read_topics[i]);
-    weir_handle_close(&link->data);
+    weir_feeds_close(&link->feeds);
     weir_producer_close(link);
     weir_arena_release(&link->arena);
     free(link->event_slots);
@@ -362,14 +232,16 @@ static const weir_link_ops link_ops = {.join = join,
                                        .answer = answer,
                                        .identify = identify,
                                        .take_group = take_group,
-                                       .open_feed = open_feed,
-                                       .close_feed = close_feed,
-                                       .fetch = fetch,
-                                       .high_watermark = high_watermark,
+                                       .open_feed = weir_feed_open,
+                                       .close_feed = weir_feed_close,
+                                       .fetch = weir_feed_fetch,
+                                       .high_watermark = weir_feed_high_watermark,
+                                       .has_moved = weir_feed_has_moved,
                                        .init = weir_producer_init,
                                        .begin = weir_producer_begin,
                                        .produce = weir_producer_produce,
                                        .flush = weir_producer_flush,
+                                       .refusal = weir_producer_refusal,
                                        .delivered = weir_producer_delivered,
                                        .send_offsets = weir_producer_send_offsets,
                                        .commit = weir_producer_commit,
@@ -379,9 +251,8 @@ static const weir_link_ops link_ops = {.join = join,
 
 static weir_status open_link(weir_kafka_link *link, weir_error **error) {
     const weir_link_setup *setup = link->setup;
-    link->read_topics = weir_arena_alloc(&link->arena, setup->topic_count, sizeof(void *));
     link->targets = weir_arena_alloc(&link->arena, setup->topic_count, sizeof(weir_target));
-    if (!link->read_topics || !link->targets) return weir_fail_memory(error);
+    if (!link->targets) return weir_fail_memory(error);
     for (size_t i = 0; i < setup->topic_count; i++) {
         const weir_topic *topic = &setup->topics[i];
         link->targets[i].backlogs =
@@ -390,7 +261,7 @@ static weir_status open_link(weir_kafka_link *link, weir_error **error) {
     }
     WEIR_TRY(weir_producer_open(link, error));
     WEIR_TRY(open_member(link, error));
-    return open_data(link, error);
+    return weir_feeds_open(&link->feeds, link->client, setup, &link->arena, error);
 }
 
 weir_status weir_kafka_link_new(weir_client *client, const weir_link_setup *setup, weir_link **link,

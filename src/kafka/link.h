@@ -1,8 +1,9 @@
-/* A worker's link: three handles. The member subscribes to the anchor and fetches nothing. Inputs
- * are read by a handle of their own, since a rebalance drops all that a member has prefetched. */
+/* A worker's link: a member, readers and a producer. The member subscribes to the anchor and
+ * fetches nothing. Inputs are read by handles of their own, since a rebalance drops all that a
+ * member has prefetched. */
 #ifndef WEIR_KAFKA_LINK_H
 #define WEIR_KAFKA_LINK_H
-#include "kafka/handle.h"
+#include "kafka/feeds.h"
 
 /* What the producer has been given for one partition. */
 typedef struct weir_backlog {
@@ -32,9 +33,7 @@ typedef struct weir_kafka_link {
     bool was_assigned;
     bool is_closing;
 
-    weir_handle data;
-    rd_kafka_topic_t **read_topics; /* by index; NULL for those that are only written */
-    weir_inbox inbox;
+    weir_feeds feeds;
 
     weir_handle producer;
     weir_target *targets;            /* by topic index */
@@ -43,10 +42,14 @@ typedef struct weir_kafka_link {
     bool is_spent;                   /* the producer has been initialised, or has died trying */
     rd_kafka_resp_err_t undelivered; /* the gravest failure in this transaction */
     char undelivered_topic[WEIR_ID_SIZE];
+    weir_refusal refusal; /* its count is 0 if this transaction has had none */
+    int32_t refused_partition;
 } weir_kafka_link;
 
 weir_status weir_kafka_link_new(weir_client *client, const weir_link_setup *setup, weir_link **link,
                                 weir_error **error);
+/* Wakes the worker whenever that queue stops being empty. */
+void weir_link_wake_on(const weir_link_setup *setup, rd_kafka_queue_t *queue);
 /* Notes why a call was not done. */
 void weir_link_explain(weir_kafka_link *link, const char *text);
 
@@ -59,6 +62,7 @@ weir_outcome weir_producer_begin(weir_link *base, weir_error **error);
 weir_outcome weir_producer_produce(weir_link *base, const weir_message *messages, size_t count,
                                    weir_error **error);
 weir_outcome weir_producer_flush(weir_link *base, weir_error **error);
+void weir_producer_refusal(weir_link *base, weir_refusal *refusal);
 int64_t weir_producer_delivered(weir_link *base, const weir_topic *changelog, int32_t partition);
 weir_outcome weir_producer_send_offsets(weir_link *base, const weir_position *offsets, size_t count,
                                         weir_error **error);

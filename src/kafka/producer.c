@@ -22,47 +22,94 @@ enum {
 
 /* ---- Judging failures ---- */
 
-/* Whether another attempt would fail in the same way. */
+static bool is_unsupported(rd_kafka_resp_err_t code) {
+    return code == RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE ||
+           code == RD_KAFKA_RESP_ERR_UNSUPPORTED_VERSION ||
+           code == RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT;
+}
+
+/* Whether another attempt would fail in the same way, whatever records it had. */
 static bool is_lasting(rd_kafka_resp_err_t code) {
     switch (code) {
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
-    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
-    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
-    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
-    case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
+    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
     case RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT:
-    case RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT:
     case RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE:
     case RD_KAFKA_RESP_ERR__INVALID_ARG: return true;
+    default: return is_unsupported(code);
+    }
+}
+
+static bool is_computed(const weir_link_setup *setup, const char *topic) {
+    for (size_t i = 0; topic && i < setup->topic_count; i++)
+        if (strcmp(setup->topics[i].name, topic) == 0) return false;
+    return topic != NULL;
+}
+
+/* Whether some record is to blame, and for what. `topic` is NULL if it is not known which. */
+static bool is_refusal(const weir_kafka_link *link, rd_kafka_resp_err_t code, const char *topic,
+                       weir_refusal_cause *cause) {
+    switch (code) {
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE: *cause = WEIR_REFUSED_SIZE; return true;
+    case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP: *cause = WEIR_REFUSED_TIMESTAMP; return true;
+    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
+    case RD_KAFKA_RESP_ERR_INVALID_MSG:
+    case RD_KAFKA_RESP_ERR_POLICY_VIOLATION: *cause = WEIR_REFUSED_RECORD; return true;
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
+        *cause = WEIR_REFUSED_TOPIC;
+        return is_computed(link->setup, topic);
     default: return false;
     }
 }
 
-static const char *remedy(rd_kafka_resp_err_t code) {
-    switch (code) {
-    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
-    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
-        return "; raise its max.message.bytes, or allow DescribeConfigs on it and start again, so "
-               "that Weir can reject the records that are too large";
-    case RD_KAFKA_RESP_ERR_INVALID_RECORD: return "; a compacted topic takes no null keys";
-    case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
-        return "; raise its message.timestamp.before.max.ms or message.timestamp.after.max.ms";
-    case RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT:
-        return "; shorten the commit interval or transaction.timeout.ms";
-    default: return "";
+/* Keeps the first refusal of a transaction, and sums up the batch that it was for. */
+static bool note_refusal(weir_kafka_link *link, rd_kafka_resp_err_t code, const char *topic,
+                         int32_t partition, size_t bytes) {
+    weir_refusal *refusal = &link->refusal;
+    weir_refusal_cause cause = WEIR_REFUSED_RECORD;
+    if (!is_refusal(link, code, topic, &cause)) return false;
+    if (refusal->count == 0) {
+        *refusal = (weir_refusal){.cause = cause, .answer = rd_kafka_err2str(code)};
+        (void)snprintf(refusal->topic, sizeof refusal->topic, "%s", topic);
+        link->refused_partition = partition;
+    } else if (partition != link->refused_partition || strcmp(topic, refusal->topic) != 0) {
+        return true;
     }
+    refusal->count++;
+    refusal->bytes += bytes;
+    return true;
 }
 
-/* `topic` is NULL if it is not known which. */
-static weir_outcome stop(const weir_kafka_link *link, rd_kafka_resp_err_t code, const char *topic,
+static weir_outcome report_refusal(weir_kafka_link *link) {
+    (void)snprintf(link->reason, sizeof link->reason, "topic '%s' refused a record (%s)",
+                   link->refusal.topic, link->refusal.answer);
+    return WEIR_OUTCOME_REFUSED;
+}
+
+void weir_producer_refusal(weir_link *base, weir_refusal *refusal) {
+    *refusal = ((weir_kafka_link *)base)->refusal;
+}
+
+static const char *remedy(rd_kafka_resp_err_t code) {
+    return code == RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT
+               ? "; shorten the commit interval or transaction.timeout.ms"
+               : "";
+}
+
+/* For a lasting failure, which stops the worker unless it is that of a computed topic. `topic` is
+ * NULL if it is not known which. */
+static weir_outcome stop(weir_kafka_link *link, rd_kafka_resp_err_t code, const char *topic,
                          weir_error **error) {
     char denied[WEIR_ID_SIZE];
     if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED &&
         weir_handle_denied_topic(&link->producer, denied, sizeof denied))
         topic = denied;
+    if (topic && note_refusal(link, code, topic, -1, 0)) return report_refusal(link);
     if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED && topic)
         weir_fail_acl(error, "Write", "topic", topic);
     else if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
@@ -75,6 +122,17 @@ static weir_outcome stop(const weir_kafka_link *link, rd_kafka_resp_err_t code, 
         weir_fail_acl(error, "Read", "group", link->setup->group);
     else if (code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
         weir_fail_acl(error, "Write", "transactional id", link->setup->worker_id);
+    else if (is_unsupported(code) && link->setup->transactional)
+        weir_fail(error, WEIR_BROKER,
+                  "this broker does not support transactions, which exactly-once needs (%s); use "
+                  "Kafka 2.5 or later, or a service that has them, or for a pipeline without state "
+                  "--at-least-once",
+                  rd_kafka_err2str(code));
+    else if (is_unsupported(code))
+        weir_fail(error, WEIR_BROKER,
+                  "this broker does not support idempotent producers (%s); use Kafka 2.5 or later, "
+                  "or a service that has them",
+                  rd_kafka_err2str(code));
     else if (topic)
         weir_fail(error, WEIR_BROKER, "Kafka refused a record for topic '%s' (%s)%s", topic,
                   rd_kafka_err2str(code), remedy(code));
@@ -145,14 +203,19 @@ static void count_settled(weir_kafka_link *link, weir_backlog *backlog, size_t b
 }
 
 static void take_delivery(rd_kafka_t *rk, const rd_kafka_message_t *message, void *opaque) {
-    (void)rk;
     weir_kafka_link *link = weir_handle_owner(opaque);
     weir_backlog *backlog = message->_private;
     if (backlog) count_settled(link, backlog, message->key_len + message->len);
-    if (WEIR_RARE(message->err))
-        note_failure(link, message->err, rd_kafka_topic_name(message->rkt));
-    else if (backlog)
+    if (WEIR_RARE(message->err)) {
+        const char *topic = rd_kafka_topic_name(message->rkt);
+        size_t bytes = message->key_len + message->len;
+        if (note_refusal(link, message->err, topic, message->partition, bytes))
+            rd_kafka_yield(rk);
+        else
+            note_failure(link, message->err, topic);
+    } else if (backlog) {
         backlog->delivered = weir_max(backlog->delivered, message->offset + 1);
+    }
 }
 
 static void prepare_producer(rd_kafka_conf_t *conf) {
@@ -160,9 +223,7 @@ static void prepare_producer(rd_kafka_conf_t *conf) {
 }
 
 static size_t setting_of(const weir_kafka_link *link, const char *name) {
-    char text[32] = "";
-    rd_kafka_conf_get(rd_kafka_conf(link->producer.rk), name, text, &(size_t){sizeof text});
-    return strtoul(text, NULL, 10);
+    return (size_t)weir_conf_number(rd_kafka_conf(link->producer.rk), name);
 }
 
 /* librdkafka refuses a linger as long as a message may take. */
@@ -171,10 +232,21 @@ static int64_t linger_ms(const weir_client *client) {
                                          "delivery.timeout.ms"};
     int64_t least_ms = LINGER_MS;
     for (size_t i = 0; i < WEIR_COUNT(limits); i++) {
-        const char *given = weir_client_setting(client, limits[i]);
-        if (given) least_ms = weir_min(least_ms, weir_max(strtoll(given, NULL, 10) / 3, 0));
+        int64_t given_ms = weir_client_number(client, limits[i], 0);
+        if (given_ms > 0) least_ms = weir_min(least_ms, given_ms / 3);
     }
     return least_ms;
+}
+
+/* No wait outlasts the transaction that it is part of, and librdkafka refuses a timeout that would,
+ * although its own defaults are such. */
+static void fit_timeouts(const weir_client *client, int64_t usual_ms, weir_tuning *tuning) {
+    static const char *const names[] = {"socket.timeout.ms", "message.timeout.ms",
+                                        "delivery.timeout.ms"};
+    int64_t limit_ms = weir_client_number(client, "transaction.timeout.ms", usual_ms);
+    for (size_t i = 0; i < WEIR_COUNT(names); i++)
+        if (weir_client_number(client, names[i], 0) > limit_ms)
+            weir_tune(tuning, true, names[i], "%lld", (long long)limit_ms);
 }
 
 weir_status weir_producer_open(weir_kafka_link *link, weir_error **error) {
@@ -190,10 +262,12 @@ weir_status weir_producer_open(weir_kafka_link *link, weir_error **error) {
     weir_tune(&tuning, false,
               setup->transactional ? "transaction.timeout.ms" : "message.timeout.ms", "%lld",
               (long long)timeout_ms);
+    if (setup->transactional) fit_timeouts(link->client, timeout_ms, &tuning);
     weir_tune(&tuning, true, "message.max.bytes", "%lld", (long long)largest);
     weir_tune(&tuning, false, "queue.buffering.max.kbytes", "%lld", (long long)queue_bytes / 1024);
     weir_tune(&tuning, false, "linger.ms", "%lld", (long long)linger_ms(link->client));
-    if (setup->max_batch_bytes < DEFAULT_MESSAGE_BYTES)
+    if (setup->max_batch_bytes <
+        (size_t)weir_client_number(link->client, "batch.size", DEFAULT_MESSAGE_BYTES))
         weir_tune(&tuning, true, "batch.size", "%zu", setup->max_batch_bytes);
     link->producer.owner = link;
     link->is_spent = false;
@@ -236,7 +310,7 @@ weir_outcome weir_producer_init(weir_link *base, weir_error **error) {
     if (link->setup->transactional)
         outcome = judge(link, rd_kafka_init_transactions(link->producer.rk, WAIT_MS), error);
     link->is_spent = outcome != WEIR_OUTCOME_RETRY;
-    if (outcome == WEIR_OUTCOME_DONE) learn_topics(link->data.rk);
+    if (outcome == WEIR_OUTCOME_DONE) learn_topics(link->feeds.readers[0].handle.rk);
     if (outcome == WEIR_OUTCOME_RETRY)
         weir_link_explain(link,
                           "it has not started the producer's transactions. A cluster of fewer "
@@ -300,6 +374,19 @@ static void send_some(weir_kafka_link *link) {
         rd_kafka_flush(link->producer.rk, WAIT_MS);
 }
 
+/* False if some messages are not settled in time. librdkafka would keep those behind a refused
+ * batch until they time out. */
+static bool settle(weir_kafka_link *link) {
+    rd_kafka_t *rk = link->producer.rk;
+    if (link->refusal.count == 0 && !rd_kafka_flush(rk, WAIT_MS)) return true;
+    for (int64_t until_ms = weir_steady_ms() + WAIT_MS;
+         link->refusal.count && weir_steady_ms() < until_ms;) {
+        rd_kafka_purge(rk, RD_KAFKA_PURGE_F_QUEUE);
+        if (!rd_kafka_flush(rk, ROOM_WAIT_MS)) return true;
+    }
+    return false;
+}
+
 /* Beginning inside a transaction changes nothing, but reports why that one has failed. */
 static weir_outcome ask_why(weir_kafka_link *link, weir_error **error) {
     rd_kafka_error_t *failure = rd_kafka_begin_transaction(link->producer.rk);
@@ -310,6 +397,7 @@ static weir_outcome ask_why(weir_kafka_link *link, weir_error **error) {
 
 /* DONE if every message so far has been or may yet be delivered. */
 static weir_outcome check_deliveries(weir_kafka_link *link, weir_error **error) {
+    if (link->refusal.count) return report_refusal(link);
     if (is_lasting(link->undelivered))
         return stop(link, link->undelivered, link->undelivered_topic, error);
     weir_outcome health = check_health(link, error);
@@ -331,7 +419,7 @@ weir_outcome weir_producer_produce(weir_link *base, const weir_message *messages
     for (size_t i = 0; i < count; i++) {
         rd_kafka_resp_err_t code = produce_one(link, &messages[i]);
         /* This ends, since queued messages time out. */
-        while (WEIR_RARE(code == RD_KAFKA_RESP_ERR__QUEUE_FULL) &&
+        while (WEIR_RARE(code == RD_KAFKA_RESP_ERR__QUEUE_FULL) && link->refusal.count == 0 &&
                rd_kafka_outq_len(link->producer.rk) > 0) {
             send_some(link);
             code = produce_one(link, &messages[i]);
@@ -340,8 +428,13 @@ weir_outcome weir_producer_produce(weir_link *base, const weir_message *messages
         if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL) code = produce_one(link, &messages[i]);
         if (!code) continue;
         if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL) code = RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE;
-        rd_kafka_poll(link->producer.rk, 0);
-        note_failure(link, code, messages[i].topic->name);
+        /* If the transaction has failed, the reports that are still to come say why. */
+        settle(link);
+        const weir_message *message = &messages[i];
+        size_t bytes = message->key.size + message->value.size;
+        if (link->refusal.count == 0 &&
+            !note_refusal(link, code, message->topic->name, message->partition, bytes))
+            note_failure(link, code, message->topic->name);
         return check_deliveries(link, error);
     }
     return WEIR_OUTCOME_DONE;
@@ -350,8 +443,9 @@ weir_outcome weir_producer_produce(weir_link *base, const weir_message *messages
 weir_outcome weir_producer_flush(weir_link *base, weir_error **error) {
     weir_kafka_link *link = (weir_kafka_link *)base;
     int64_t until_ms = link->overfull_count ? weir_steady_ms() + WAIT_MS : 0;
-    while (link->overfull_count && weir_steady_ms() < until_ms) send_some(link);
-    if (!rd_kafka_flush(link->producer.rk, WAIT_MS)) return check_deliveries(link, error);
+    while (link->overfull_count && link->refusal.count == 0 && weir_steady_ms() < until_ms)
+        send_some(link);
+    if (settle(link)) return check_deliveries(link, error);
     weir_link_explain(link, "it has not acknowledged the records that were sent");
     weir_outcome health = check_health(link, error);
     return health == WEIR_OUTCOME_DONE ? WEIR_OUTCOME_RETRY : health;
@@ -369,6 +463,7 @@ weir_outcome weir_producer_begin(weir_link *base, weir_error **error) {
     weir_kafka_link *link = (weir_kafka_link *)base;
     const weir_link_setup *setup = link->setup;
     link->undelivered = RD_KAFKA_RESP_ERR_NO_ERROR;
+    link->refusal.count = 0;
     for (size_t i = 0; i < setup->topic_count; i++)
         for (int32_t partition = 0; partition < setup->topics[i].partition_count; partition++)
             link->targets[i].backlogs[partition].delivered = 0;
@@ -457,8 +552,14 @@ weir_outcome weir_producer_commit(weir_link *base, weir_error **error) {
     return judge(link, rd_kafka_commit_transaction(link->producer.rk, WAIT_MS), error);
 }
 
+/* A refused batch has used up sequence numbers, and librdkafka does not reset them, so the broker
+ * would refuse that partition's next batch too. The abort comes first all the same, since a new
+ * producer that finds a transaction open waits for half a second. */
 weir_outcome weir_producer_abort(weir_link *base, weir_error **error) {
     weir_kafka_link *link = (weir_kafka_link *)base;
-    if (!link->setup->transactional) return WEIR_OUTCOME_DONE;
-    return judge(link, rd_kafka_abort_transaction(link->producer.rk, WAIT_MS), error);
+    weir_outcome outcome = WEIR_OUTCOME_DONE;
+    if (link->setup->transactional && link->is_spent)
+        outcome = judge(link, rd_kafka_abort_transaction(link->producer.rk, WAIT_MS), error);
+    if (outcome != WEIR_OUTCOME_DONE || link->refusal.count == 0) return outcome;
+    return weir_producer_init(base, error);
 }

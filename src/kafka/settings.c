@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "kafka/handle.h"
 #include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 
 enum {
@@ -9,7 +10,8 @@ enum {
     STABLE_READERS = READERS | WEIR_JOB_OFFSETS | WEIR_JOB_MEMBER,
     CONSUMERS = STABLE_READERS | WEIR_JOB_PROBE,
     ALL = CONSUMERS | WEIR_JOB_PRODUCER,
-    CLASSIC_MEMBER = 64, /* under the newer group protocol, the broker decides these */
+    WITH_TOKENS = 64, /* every handle, if the program supplies tokens */
+    MOST_IN_FLIGHT = 5,
     NAME_SIZE = 128
 };
 
@@ -35,8 +37,10 @@ static const preset defaults[] = {
     {READERS, "fetch.wait.max.ms", "15", NULL},
     {READERS, "fetch.queue.backoff.ms", "10", NULL},
     {READERS, "fetch.error.backoff.ms", "100", NULL},
-    {CLASSIC_MEMBER, "session.timeout.ms", "10000", NULL},
-    {CLASSIC_MEMBER, "heartbeat.interval.ms", "1000", NULL},
+    {WITH_TOKENS, "security.protocol", "sasl_ssl", NULL},
+    {WITH_TOKENS, "sasl.mechanism", "OAUTHBEARER", NULL},
+    {WEIR_JOB_MEMBER, "session.timeout.ms", "10000", NULL},
+    {WEIR_JOB_MEMBER, "heartbeat.interval.ms", "1000", NULL},
     {WEIR_JOB_PRODUCER, "batch.num.messages", "2000", NULL},
     {WEIR_JOB_PRODUCER, "queue.buffering.max.messages", "500000", NULL}};
 
@@ -49,13 +53,15 @@ static const preset requirements[] = {
     {STABLE_READERS, "isolation.level", "read_committed", "aborted records would be counted"},
     {READERS, "enable.partition.eof", "true", "inputs could not be merged by time"},
     {ALL, "allow.auto.create.topics", "false", "a topic could appear with the wrong width"},
-    {CLASSIC_MEMBER, "partition.assignment.strategy", "cooperative-sticky",
+    {WEIR_JOB_MEMBER, "partition.assignment.strategy", "cooperative-sticky",
      "partitions must stay with their state"},
     {WEIR_JOB_PRODUCER, "enable.idempotence", "true", "retries could reorder or repeat records"},
     {WEIR_JOB_PRODUCER, "acks", "all", "committed records could be lost"},
     {0, "request.required.acks", "all", "committed records could be lost"},
     {0, "delivery.report.only.error", "false", "checkpoints need every delivery's offset"},
     {0, "partitioner", "murmur2_random", "each sink has its own partitioner"},
+    {0, "group.protocol", "classic",
+     "Weir's fencing relies on how the classic protocol rebalances, which every broker has"},
     {0, "group.id", NULL, "the group is the application's id"},
     {0, "group.instance.id", NULL, "each worker has its own, from the state folder"},
     {0, "transactional.id", NULL, "each worker has its own, from the state folder"},
@@ -72,6 +78,16 @@ const char *weir_client_setting(const weir_client *client, const char *name) {
     for (const char *const *given = client->options->settings; given && *given; given++)
         if (names(*given, name)) value = *given + strlen(name) + 1;
     return value;
+}
+
+int64_t weir_client_number(const weir_client *client, const char *name, int64_t otherwise) {
+    const char *value = weir_client_setting(client, name);
+    return value ? strtoll(value, NULL, 0) : otherwise;
+}
+
+const char *weir_client_mechanism(const weir_client *client) {
+    const char *mechanism = weir_client_setting(client, "sasl.mechanism");
+    return mechanism ? mechanism : weir_client_setting(client, "sasl.mechanisms");
 }
 
 const char *weir_client_servers(const weir_client *client) {
@@ -144,14 +160,48 @@ static weir_status set_given(const weir_client *client, rd_kafka_conf_t *conf, w
     return WEIR_OK;
 }
 
+static bool is_set_to(const weir_client *client, const char *name, const char *value) {
+    const char *given = weir_client_setting(client, name);
+    return given && strcasecmp(given, value) == 0;
+}
+
+/* Either mistake would otherwise look like a broker that does not answer. */
+static weir_status check_tokens(const weir_client *client, weir_error **error) {
+    const char *mechanism = weir_client_mechanism(client);
+    const char *protocol = weir_client_setting(client, "security.protocol");
+    bool is_sasl = protocol && strncasecmp(protocol, "sasl_", 5) == 0;
+    bool is_oauth = mechanism && strcmp(mechanism, "OAUTHBEARER") == 0;
+    bool makes_own = is_set_to(client, "sasl.oauthbearer.method", "oidc") ||
+                     is_set_to(client, "enable.sasl.oauthbearer.unsecure.jwt", "true");
+    if (!client->options->on_token && is_sasl && is_oauth && !makes_own)
+        return weir_fail(
+            error, WEIR_INVALID,
+            "OAUTHBEARER needs tokens; give --oauth-token-command or "
+            "--oauth-token-file (in C, on_token), or set sasl.oauthbearer.method=oidc");
+    if (client->options->on_token &&
+        ((protocol && !is_sasl) || (mechanism && !is_oauth) || makes_own))
+        return weir_fail(error, WEIR_INVALID,
+                         "tokens are given, but the settings choose another login; leave out "
+                         "sasl.mechanism and sasl.oauthbearer.method, and let security.protocol be "
+                         "sasl_ssl or sasl_plaintext");
+    return WEIR_OK;
+}
+
 weir_status weir_client_check(const weir_client *client, weir_error **error) {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     weir_status status = set_given(client, conf, error);
     rd_kafka_conf_destroy(conf);
     WEIR_TRY(status);
+    WEIR_TRY(check_tokens(client, error));
     const char *servers = weir_client_servers(client);
     if (servers && *servers) return WEIR_OK;
     return weir_fail(error, WEIR_INVALID, "no broker was given; give one as HOST:PORT");
+}
+
+int64_t weir_conf_number(const rd_kafka_conf_t *conf, const char *name) {
+    char text[32] = "";
+    rd_kafka_conf_get(conf, name, text, &(size_t){sizeof text});
+    return strtoll(text, NULL, 10);
 }
 
 void weir_tune(weir_tuning *tuning, bool is_required, const char *name, const char *format, ...) {
@@ -166,25 +216,42 @@ void weir_tune(weir_tuning *tuning, bool is_required, const char *name, const ch
 
 static weir_status set_tuning(const weir_client *client, rd_kafka_conf_t *conf,
                               const weir_tuning *tuning, bool required, weir_error **error) {
-    for (size_t i = 0; tuning && i < tuning->count; i++)
+    for (size_t i = 0; i < tuning->count; i++)
         if (tuning->items[i].is_required == required)
             WEIR_TRY(set(client, conf, tuning->items[i].name, tuning->items[i].value, error));
     return WEIR_OK;
 }
 
+/* Weir's defaults yield where a setting of the user's would make librdkafka refuse them. A limit on
+ * requests in flight is an upper one, so it is kept to what an idempotent producer allows. */
+static void reconcile(const weir_client *client, weir_job job, rd_kafka_conf_t *conf,
+                      weir_tuning *tuning) {
+    static const char *const in_flight[] = {"max.in.flight",
+                                            "max.in.flight.requests.per.connection"};
+    int64_t backoff_ms = weir_client_number(client, "reconnect.backoff.ms", 0);
+    int64_t poll_ms = weir_client_number(client, "max.poll.interval.ms", INT64_MAX);
+    if (backoff_ms > weir_conf_number(conf, "reconnect.backoff.max.ms"))
+        weir_tune(tuning, false, "reconnect.backoff.max.ms", "%lld", (long long)backoff_ms);
+    if (poll_ms < weir_conf_number(conf, "session.timeout.ms"))
+        weir_tune(tuning, false, "session.timeout.ms", "%lld", (long long)poll_ms);
+    for (size_t i = 0; job == WEIR_JOB_PRODUCER && i < WEIR_COUNT(in_flight); i++)
+        if (weir_client_number(client, in_flight[i], 0) > MOST_IN_FLIGHT)
+            weir_tune(tuning, true, in_flight[i], "%d", MOST_IN_FLIGHT);
+}
+
 weir_status weir_client_configure(const weir_client *client, weir_job job,
                                   const weir_tuning *tuning, rd_kafka_conf_t *conf,
                                   weir_error **error) {
-    const char *protocol = weir_client_setting(client, "group.protocol");
-    bool is_classic = !protocol || strcasecmp(protocol, "consumer") != 0;
-    unsigned jobs = job == WEIR_JOB_MEMBER && is_classic ? job | CLASSIC_MEMBER : job;
+    unsigned jobs = client->options->on_token ? job | WITH_TOKENS : job;
     for (size_t i = 0; i < WEIR_COUNT(defaults); i++)
         if (defaults[i].jobs & jobs) set(client, conf, defaults[i].name, defaults[i].value, NULL);
-    WEIR_TRY(set_tuning(client, conf, tuning, false, error));
+    weir_tuning fitted = tuning ? *tuning : (weir_tuning){0};
+    reconcile(client, job, conf, &fitted);
+    WEIR_TRY(set_tuning(client, conf, &fitted, false, error));
     WEIR_TRY(set_given(client, conf, error));
     for (size_t i = 0; i < WEIR_COUNT(requirements); i++)
         if (requirements[i].jobs & jobs)
             WEIR_TRY(set(client, conf, requirements[i].name, requirements[i].value, error));
     WEIR_TRY(set(client, conf, "bootstrap.servers", weir_client_servers(client), error));
-    return set_tuning(client, conf, tuning, true, error);
+    return set_tuning(client, conf, &fitted, true, error);
 }

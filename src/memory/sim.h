@@ -46,6 +46,19 @@ uint64_t weir_sim_digest(const weir_sim *sim);
 void weir_sim_create(weir_sim *sim, const char *topic, int32_t partition_count);
 void weir_sim_create_compacted(weir_sim *sim, const char *topic, int32_t partition_count);
 
+/* What a topic refuses. A zero sets no limit. */
+typedef struct weir_sim_limits {
+    size_t batch_bytes;
+    int64_t before_ms; /* how far a timestamp may lie from the broker's clock */
+    int64_t after_ms;
+    bool (*is_invalid)(weir_bytes value); /* as with a broker that checks schemas */
+    bool needs_keys;
+    bool hides_settings; /* as when an ACL denies DescribeConfigs */
+} weir_sim_limits;
+
+/* No setting of the topic shows these, so a client learns of them only by being refused. */
+void weir_sim_limit(weir_sim *sim, const char *topic, const weir_sim_limits *limits);
+
 /* Appends to a partition. With a `writer`, that is in the transaction of that name, which never
  * times out; it stays open until weir_sim_end. */
 void weir_sim_write(weir_sim *sim, const char *writer, const char *topic,
@@ -74,6 +87,7 @@ void weir_sim_compact(weir_sim *sim);
 
 typedef struct weir_sim_figures {
     uint64_t commits, aborts, rebalances, expulsions, fenced_commits, compacted, trimmed;
+    uint64_t refusals; /* of batches */
     uint64_t rebuilds; /* of a state from a changelog that was trimmed */
 } weir_sim_figures;
 const weir_sim_figures *weir_sim_measure(const weir_sim *sim);

@@ -41,6 +41,7 @@ static weir_status settings(weir_transport *base, weir_topic_facts *topics, size
     if (goes_unanswered(client_of(base))) return WEIR_UNAVAILABLE;
     for (weir_topic_facts *facts = topics; facts < topics + count; facts++) {
         const weir_sim_topic *topic = weir_sim_find_topic(client_of(base)->sim, facts->name);
+        if (topic && topic->limits.hides_settings) topic = NULL;
         facts->settings = topic ? topic->settings.items : NULL;
         facts->setting_count = topic ? topic->settings.count : 0;
     }
@@ -189,7 +190,7 @@ static weir_status make_link(weir_transport *base, const weir_link_setup *setup,
                             .next = sim->links,
                             .sim = sim,
                             .client = client_of(base),
-                            .setup = *setup};
+                            .setup = setup};
     sim->links = link;
     *made = &link->link;
     return WEIR_OK;

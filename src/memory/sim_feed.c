@@ -9,6 +9,7 @@ struct weir_feed {
     weir_sim_log *log;
     int64_t position;
     int64_t reported_end;
+    int64_t shown; /* how far its messages, or the last `has_moved`, said that it had come */
     /* The latest reply: how far its messages reach, and the partition's ends at the time. */
     int64_t fetched, stable, high;
     int64_t due_ms;
@@ -29,6 +30,7 @@ static weir_status open_feed(weir_link *base, const weir_topic *topic, int32_t p
     **feed = (weir_feed){.topic = topic,
                          .log = log,
                          .position = offset,
+                         .shown = offset,
                          .reported_end = WEIR_NO_OFFSET,
                          .fetched = offset,
                          .stable = WEIR_NO_OFFSET,
@@ -100,6 +102,7 @@ static weir_status fetch(weir_link *base, weir_feed *feed, weir_batch *batch, we
     if (feed->position < feed->fetched) lend(link, feed);
     batch->messages = link->batch.items;
     batch->count = link->batch.count;
+    if (batch->count) feed->shown = batch->messages[batch->count - 1].offset + 1;
     link->is_deaf = link->turns_deaf && batch->count > 0;
     /* The end takes a fetch of its own, so it often comes after the last messages. */
     if (feed->position == feed->stable && feed->reported_end != feed->stable &&
@@ -113,9 +116,17 @@ static int64_t high_watermark(weir_link *base, weir_feed *feed) {
     return feed->high;
 }
 
+static bool has_moved(weir_link *base, weir_feed *feed) {
+    (void)base;
+    bool moved = feed->position > feed->shown;
+    feed->shown = feed->position;
+    return moved;
+}
+
 void weir_sim_feed_ops(weir_link_ops *ops) {
     ops->open_feed = open_feed;
     ops->close_feed = close_feed;
     ops->fetch = fetch;
+    ops->has_moved = has_moved;
     ops->high_watermark = high_watermark;
 }

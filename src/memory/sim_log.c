@@ -57,6 +57,10 @@ void weir_sim_create_compacted(weir_sim *sim, const char *topic, int32_t partiti
                  (weir_setting){"cleanup.policy", "compact"});
 }
 
+void weir_sim_limit(weir_sim *sim, const char *topic, const weir_sim_limits *limits) {
+    weir_sim_find_topic(sim, topic)->limits = *limits;
+}
+
 void weir_sim_free_topic(weir_sim_topic *topic) {
     for (int32_t p = 0; p < topic->partition_count; p++) {
         weir_sim_log *log = &topic->logs[p];

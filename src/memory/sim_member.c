@@ -38,7 +38,7 @@ static void send_join(weir_sim_link *link, weir_sim_member *known) {
     if (known)
         sim->group.rebalancing = true;
     else
-        known = weir_sim_admit(sim, link->setup.worker_id);
+        known = weir_sim_admit(sim, link->setup->worker_id);
     known->joined = sim->group.rebalancing;
     known->heard_ms = sim->now_ms;
     known->claimed = self->owned;
@@ -123,11 +123,11 @@ void weir_sim_run_member(weir_sim_link *link) {
 static weir_status join(weir_link *base, weir_error **error) {
     weir_sim_link *link = weir_sim_link_of(base);
     weir_sim *sim = link->sim;
-    const weir_sim_topic *anchor = weir_sim_find_topic(sim, link->setup.anchor);
+    const weir_sim_topic *anchor = weir_sim_find_topic(sim, link->setup->anchor);
     if (!anchor || anchor->partition_count > WEIR_SIM_MAX_SLOTS)
         return weir_fail(error, WEIR_BROKER, "the anchor %s is missing or too wide",
-                         link->setup.anchor);
-    if (!sim->group.name) sim->group.name = weir_sim_keep_text(sim, link->setup.group);
+                         link->setup->anchor);
+    if (!sim->group.name) sim->group.name = weir_sim_keep_text(sim, link->setup->group);
     sim->group.slot_count = anchor->partition_count;
     link->member.subscribed = true;
     if (link->member.phase == WEIR_SIM_OUTSIDE) link->member.phase = WEIR_SIM_TO_JOIN;
@@ -151,7 +151,7 @@ static weir_status poll_events(weir_link *base, weir_rebalance *event, weir_erro
     if (self->event_seen) weir_sim_violate(link->sim, "a poll before the last event's answer");
     self->event_seen = true;
     event->slot_count = weir_sim_list_slots(self->event_slots, self->slots);
-    weir_sim_note(link->sim, link->setup.worker_id, "hears of %s slots %#" PRIx64 " as %" PRIu64,
+    weir_sim_note(link->sim, link->setup->worker_id, "hears of %s slots %#" PRIx64 " as %" PRIu64,
                   words[self->event], self->event_slots, self->id);
     return WEIR_OK;
 }

@@ -46,6 +46,7 @@ typedef struct weir_sim_topic {
     weir_sim_log *logs;
     int32_t partition_count;
     bool compacted, deletable;
+    weir_sim_limits limits;
     WEIR_SIM_LIST(weir_setting) settings;
 } weir_sim_topic;
 
@@ -147,6 +148,8 @@ typedef struct weir_sim_sender {
     uint64_t member_id;
     int64_t generation;
     const char *reason;
+    size_t batch_bytes;   /* as the setup was at `init` */
+    weir_refusal refusal; /* its count is 0 if this transaction has had none */
 } weir_sim_sender;
 
 typedef struct weir_sim_link {
@@ -154,7 +157,7 @@ typedef struct weir_sim_link {
     struct weir_sim_link *next;
     weir_sim *sim;
     weir_sim_client *client;
-    weir_link_setup setup;
+    const weir_link_setup *setup;
     weir_sim_membership member;
     weir_sim_sender sender;
     int64_t awake_ms; /* after a freeze, its own threads may wake later than its worker */

@@ -4,6 +4,7 @@
 #include "memory/sim_parts.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { MAX_FUTURE_MS = 3600000 };
@@ -21,13 +22,13 @@ void weir_sim_free_sender(weir_sim_sender *sender) {
 
 static weir_outcome fail(weir_sim_link *link, weir_outcome outcome, const char *reason) {
     weir_sim_sender *self = &link->sender;
-    weir_sim_note(link->sim, link->setup.worker_id, "%s: %s",
+    weir_sim_note(link->sim, link->setup->worker_id, "%s: %s",
                   outcome == WEIR_OUTCOME_ABORT ? "must abort" : "fatal", reason);
     drop_queue(self);
     self->reason = reason;
     self->doomed = true;
     if (outcome == WEIR_OUTCOME_FATAL) self->producer = NULL;
-    return outcome;
+    return outcome == WEIR_OUTCOME_ABORT && self->refusal.count ? WEIR_OUTCOME_REFUSED : outcome;
 }
 
 static weir_outcome time_out(weir_sim_link *link, weir_sim_call call) {
@@ -47,7 +48,7 @@ static bool is_reachable(const weir_sim_link *link) {
 }
 
 static bool is_fenced(const weir_sim_link *link) {
-    return link->setup.transactional && link->sender.epoch != link->sender.producer->epoch;
+    return link->setup->transactional && link->sender.epoch != link->sender.producer->epoch;
 }
 
 /* What every call checks before it does anything. */
@@ -58,7 +59,7 @@ static weir_outcome enter(weir_sim_link *link, weir_sim_call call, weir_error **
     self->unfinished = WEIR_SIM_NO_CALL;
     if (call == WEIR_SIM_INIT) return WEIR_OUTCOME_DONE;
     if (!self->producer) return fail(link, WEIR_OUTCOME_FATAL, "the producer is dead");
-    if (link->setup.transactional && self->begun == (call == WEIR_SIM_BEGIN))
+    if (link->setup->transactional && self->begun == (call == WEIR_SIM_BEGIN))
         return misuse(link, error,
                       self->begun ? "a transaction was begun inside another"
                                   : "a call outside a transaction");
@@ -92,12 +93,11 @@ static weir_sim_stake *find_delivery(weir_sim_sender *self, const weir_sim_log *
     return NULL;
 }
 
-static void deliver(weir_sim_link *link, size_t count) {
+static void append_parcels(weir_sim_link *link, size_t count) {
     weir_sim_sender *self = &link->sender;
-    if (!count) return;
     for (size_t i = 0; i < count; i++) {
         weir_sim_parcel *parcel = &self->queue.items[i];
-        if (link->setup.transactional)
+        if (link->setup->transactional)
             weir_sim_stake_entry(link->sim, self->producer, parcel->log, parcel->entry);
         else
             weir_sim_append(link->sim, parcel->log, parcel->entry);
@@ -108,6 +108,56 @@ static void deliver(weir_sim_link *link, size_t count) {
     self->queue.count -= count;
     memmove(self->queue.items, self->queue.items + count,
             self->queue.count * sizeof *self->queue.items);
+}
+
+/* The broker's answer to a batch with this message, or NULL if the message is sound. */
+static const char *judge(const weir_sim *sim, const weir_sim_parcel *parcel,
+                         weir_refusal_cause *cause) {
+    const weir_sim_topic *topic = parcel->log->topic;
+    const weir_sim_limits *limits = &topic->limits;
+    const weir_message *message = &parcel->entry.message;
+    int64_t age_ms = sim->now_ms - message->timestamp_ms;
+    *cause = WEIR_REFUSED_RECORD;
+    if ((topic->compacted || limits->needs_keys) && !message->key.data) return "invalid record";
+    if (limits->is_invalid && limits->is_invalid(message->value)) return "invalid record";
+    *cause = WEIR_REFUSED_TIMESTAMP;
+    if (limits->before_ms && age_ms > limits->before_ms) return "invalid timestamp";
+    return limits->after_ms && -age_ms > limits->after_ms ? "invalid timestamp" : NULL;
+}
+
+/* Looks at the batch that the first `most` parcels start with. Its answer is NULL if it is taken.
+ */
+static weir_refusal judge_batch(const weir_sim_link *link, size_t most) {
+    const weir_sim_parcel *parcels = link->sender.queue.items;
+    weir_refusal batch = {0};
+    for (; batch.count < most && parcels[batch.count].log == parcels->log; batch.count++) {
+        size_t bytes = weir_sim_message_bytes(&parcels[batch.count].entry.message);
+        if (batch.count && batch.bytes + bytes > link->sender.batch_bytes) break;
+        batch.bytes += bytes;
+        if (!batch.answer) batch.answer = judge(link->sim, &parcels[batch.count], &batch.cause);
+    }
+    size_t limit = parcels->log->topic->limits.batch_bytes;
+    if (limit && batch.bytes > limit) {
+        batch.answer = "too large";
+        batch.cause = WEIR_REFUSED_SIZE;
+    }
+    return batch;
+}
+
+static void deliver(weir_sim_link *link, size_t count) {
+    weir_sim_sender *self = &link->sender;
+    while (count) {
+        weir_refusal batch = judge_batch(link, count);
+        if (batch.answer) {
+            snprintf(batch.topic, sizeof batch.topic, "%s", self->queue.items->log->topic->name);
+            self->refusal = batch;
+            link->sim->figures.refusals++;
+            fail(link, WEIR_OUTCOME_ABORT, batch.answer);
+            return;
+        }
+        append_parcels(link, batch.count);
+        count -= batch.count;
+    }
 }
 
 /* Kafka keeps order only within a partition. */
@@ -146,12 +196,13 @@ static weir_outcome init(weir_link *base, weir_error **error) {
     self->unfinished = WEIR_SIM_NO_CALL;
     weir_outcome outcome = request(link, WEIR_SIM_INIT, error);
     if (outcome != WEIR_OUTCOME_DONE) return outcome;
-    weir_sim_producer *producer = weir_sim_producer_of(link->sim, link->setup.worker_id);
+    weir_sim_producer *producer = weir_sim_producer_of(link->sim, link->setup->worker_id);
     producer->epoch++;
     weir_sim_decide(link->sim, producer, false);
     if (weir_sim_is_ending(producer)) return time_out(link, WEIR_SIM_INIT);
     self->producer = producer;
     self->epoch = producer->epoch;
+    self->batch_bytes = link->setup->max_batch_bytes;
     return WEIR_OUTCOME_DONE;
 }
 
@@ -160,7 +211,7 @@ static weir_outcome begin(weir_link *base, weir_error **error) {
     weir_outcome outcome = enter(link, WEIR_SIM_BEGIN, error);
     if (outcome != WEIR_OUTCOME_DONE) return outcome;
     link->sender.begun = true;
-    link->sender.delivered.count = 0;
+    link->sender.delivered.count = link->sender.refusal.count = 0;
     return WEIR_OUTCOME_DONE;
 }
 
@@ -196,13 +247,18 @@ static weir_outcome flush(weir_link *base, weir_error **error) {
     weir_sim_sender *self = &link->sender;
     weir_outcome outcome = (self->queue.count ? request : enter)(link, WEIR_SIM_FLUSH, error);
     if (outcome != WEIR_OUTCOME_DONE) return outcome;
-    if (!link->setup.transactional && self->queue.count) {
+    if (!link->setup->transactional && self->queue.count) {
         deliver_one_partition(link);
         if (self->queue.count) return time_out(link, WEIR_SIM_FLUSH);
     }
     deliver(link, self->queue.count);
     link->client->calls |= WEIR_SIM_FLUSHED;
-    return self->doomed ? WEIR_OUTCOME_ABORT : WEIR_OUTCOME_DONE;
+    if (!self->doomed) return WEIR_OUTCOME_DONE;
+    return self->refusal.count ? WEIR_OUTCOME_REFUSED : WEIR_OUTCOME_ABORT;
+}
+
+static void tell_refusal(weir_link *base, weir_refusal *refusal) {
+    *refusal = weir_sim_link_of(base)->sender.refusal;
 }
 
 static int64_t delivered(weir_link *base, const weir_topic *changelog, int32_t partition) {
@@ -217,9 +273,9 @@ static const char *refusal(weir_sim_link *link, const weir_position *offsets, si
     const weir_sim_sender *self = &link->sender;
     bool any = false;
     for (size_t i = 0; i < count; i++) any |= offsets[i].offset >= 0;
-    if (!any || (link->setup.transactional && !self->took_group)) return NULL;
-    uint64_t id = link->setup.transactional ? self->member_id : link->member.id;
-    int64_t generation = link->setup.transactional ? self->generation : link->member.generation;
+    if (!any || (link->setup->transactional && !self->took_group)) return NULL;
+    uint64_t id = link->setup->transactional ? self->member_id : link->member.id;
+    int64_t generation = link->setup->transactional ? self->generation : link->member.generation;
     if (!weir_sim_find_member(link->sim, id)) return "unknown member";
     return generation == link->sim->group.generation ? NULL : "illegal generation";
 }
@@ -241,9 +297,9 @@ static weir_outcome send_offsets(weir_link *base, const weir_position *offsets, 
         if (!log || at->offset > log->end) return misuse(link, error, "an offset outside its log");
         if (at->offset < 0) continue;
         if (at->offset != log->group_offset)
-            weir_sim_note(sim, link->setup.worker_id, "offset %s/%d: %" PRId64 " of %" PRId64,
+            weir_sim_note(sim, link->setup->worker_id, "offset %s/%d: %" PRId64 " of %" PRId64,
                           at->topic, at->partition, at->offset, log->end);
-        if (link->setup.transactional)
+        if (link->setup->transactional)
             weir_sim_stake_offset(sim, link->sender.producer, log, at->offset);
         else
             log->group_offset = at->offset;
@@ -257,7 +313,7 @@ static weir_outcome send_offsets(weir_link *base, const weir_position *offsets, 
 static weir_outcome commit(weir_link *base, weir_error **error) {
     weir_sim_link *link = weir_sim_link_of(base);
     weir_sim_sender *self = &link->sender;
-    if (link->setup.transactional) {
+    if (link->setup->transactional) {
         weir_outcome outcome = request(link, WEIR_SIM_COMMIT, error);
         if (outcome != WEIR_OUTCOME_DONE) return outcome;
         deliver(link, self->queue.count);
@@ -276,7 +332,7 @@ static weir_outcome commit(weir_link *base, weir_error **error) {
 static weir_outcome abort_transaction(weir_link *base, weir_error **error) {
     weir_sim_link *link = weir_sim_link_of(base);
     weir_sim_sender *self = &link->sender;
-    if (link->setup.transactional) {
+    if (link->setup->transactional) {
         if (self->queue.count)
             return misuse(link, error, "an abort without a flush, which can kill the producer");
         weir_outcome outcome = request(link, WEIR_SIM_ABORT, error);
@@ -298,6 +354,7 @@ void weir_sim_sender_ops(weir_link_ops *ops) {
     ops->begin = begin;
     ops->produce = produce;
     ops->flush = flush;
+    ops->refusal = tell_refusal;
     ops->delivered = delivered;
     ops->send_offsets = send_offsets;
     ops->commit = commit;

@@ -37,7 +37,8 @@ static weir_status compute_topic(weir_step *step, const weir_record *record,
     weir_status status = outlet->find(outlet->self, (const char *)name->data, topic, &error);
     if (status == WEIR_NOT_FOUND) {
         char message[320];
-        (void)snprintf(message, sizeof message, "the topic '%s' does not exist", name->data);
+        (void)snprintf(message, sizeof message, "the topic '%s' does not exist, or an ACL hides it",
+                       name->data);
         status = fail(step, name, message);
     } else if (status != WEIR_OK) {
         weir_step_stop(step, status, "%s", weir_error_message(error));
@@ -99,8 +100,10 @@ static weir_status process(weir_step *step, weir_record *record) {
     if (!context->in_driver && message.timestamp_ms - context->wall_ms > MAX_AHEAD_MS)
         return weir_step_reject(step, record, WEIR_REASON_FUTURE_TIMESTAMP,
                                 "brokers refuse a timestamp an hour ahead of their clock");
-    WEIR_TRY(weir_step_pass(step, record));
-    step->counts.out++;
+    const weir_outlet *outlet = &context->outbox->outlet;
+    if (outlet->is_holding && WEIR_RARE(*outlet->is_holding))
+        return outlet->hold(outlet->self, step, &message, &context->error);
+    WEIR_TRY(weir_sink_pass(step, record));
     return weir_outbox_add(context->outbox, &message, &context->error);
 }
 

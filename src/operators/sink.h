@@ -6,6 +6,12 @@
 /* Its config is a weir_sink_options. */
 extern const weir_operator weir_sink_operator;
 
+/* Counts a result as written. */
+static inline weir_status weir_sink_pass(weir_step *sink, const weir_record *record) {
+    sink->counts.out++;
+    return weir_step_pass(sink, record);
+}
+
 /* Whether Kafka accepts `name` for a topic. */
 bool weir_is_topic_name(weir_bytes name);
 #endif

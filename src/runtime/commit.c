@@ -33,10 +33,19 @@ void weir_worker_lose_transaction(weir_worker *worker) {
     }
     worker->open_worked = 0;
     worker->in_transaction = false;
+    weir_refusals_drop(&worker->refusals);
+}
+
+static size_t limit_after_loss(size_t worked) {
+    return worked / 8 + LEAST_COMMIT_LIMIT;
+}
+
+bool weir_worker_can_shrink(const weir_worker *worker) {
+    return worker->open_worked && limit_after_loss(worker->open_worked) < worker->commit_limit;
 }
 
 static void allow_for_slow_loss(weir_worker *worker) {
-    if (worker->lost_worked) worker->commit_limit = worker->lost_worked / 8 + LEAST_COMMIT_LIMIT;
+    if (worker->lost_worked) worker->commit_limit = limit_after_loss(worker->lost_worked);
     if (++worker->slow_losses % LOSSES_TO_WARN == 0)
         weir_instance_log(worker->instance, WEIR_LOG_WARNING, "slow commits",
                           "worker %zu has lost %d slow transactions in a row; if Kafka is up but "
@@ -119,6 +128,7 @@ static int64_t retry(weir_worker *worker) {
 int64_t weir_worker_recover(weir_worker *worker, weir_outcome outcome, weir_error *error) {
     weir_instance *instance = worker->instance;
     bool is_aborting = worker->phase >= WEIR_WORKER_DRAINING;
+    if (outcome == WEIR_OUTCOME_REFUSED) outcome = weir_refusals_take(worker, &error);
     if (outcome == WEIR_OUTCOME_STOP) {
         weir_instance_fail(instance, WEIR_BROKER, error);
         if (is_aborting) worker->in_transaction = false;
@@ -144,37 +154,12 @@ int64_t weir_worker_recover(weir_worker *worker, weir_outcome outcome, weir_erro
 
 /* ---- Preparing ---- */
 
-/* The order of logging is the stores from the last step to the first, and then the progress, which
- * is the last tap. Each says that work is done, so it must not reach Kafka before what that work
- * made. A transaction sees to that; without one, a flush comes before each. */
-static weir_state *take_unlogged(weir_lease *lease) {
-    size_t stores_left = --lease->unlogged_count;
-    size_t index = stores_left ? lease->input_count + stores_left - 1 : lease->tap_count - 1;
-    return lease->taps[index].state;
-}
-
-/* NULL once no state with changes is left. */
-static weir_state *next_to_log(weir_lease *lease) {
-    while (lease && lease->unlogged_count) {
-        weir_state *state = take_unlogged(lease);
-        if (weir_state_has_changes(state)) return state;
-    }
-    return NULL;
-}
-
-static weir_status log_state(weir_lease *lease, weir_state *state, weir_error **error) {
-    const weir_outlet outlet = weir_lease_outlet(lease);
-    return weir_state_log(state, &outlet, lease->worker->now.wall_ms, error);
-}
-
-static weir_status prepare_slot(weir_lease *lease, weir_error **error) {
+static weir_status log_slot(weir_lease *lease, weir_error **error) {
     weir_worker *worker = lease->worker;
-    WEIR_TRY(weir_slot_prepare(lease->slot, worker->now.wall_ms, error));
-    lease->unlogged_count = lease->tap_count - lease->input_count;
-    bool logs_at_once = !worker->instance->options->at_least_once ||
-                        !weir_worker_keeps_rule(worker, WEIR_RULE_RESULTS_BEFORE_STATE);
-    for (weir_state *state; logs_at_once && (state = next_to_log(lease));)
-        WEIR_TRY(log_state(lease, state, error));
+    const weir_outlet outlet = weir_lease_outlet(lease);
+    for (size_t i = lease->input_count; i < lease->tap_count; i++)
+        if (weir_state_has_changes(lease->taps[i].state))
+            WEIR_TRY(weir_state_log(lease->taps[i].state, &outlet, worker->now.wall_ms, error));
     weir_intake intake = weir_lease_count(lease);
     worker->intake.read += intake.read - lease->intake.read;
     worker->intake.rejected += intake.rejected - lease->intake.rejected;
@@ -198,31 +183,70 @@ static void list_offsets(weir_lease *lease) {
     }
 }
 
-static weir_status prepare(weir_worker *worker, weir_error **error) {
+static bool commits_work(const weir_lease *lease) {
+    return lease && lease->takes_part && lease->stage == WEIR_LEASE_RUNNING;
+}
+
+static weir_status log_slots(weir_worker *worker, weir_error **error) {
     weir_instance *instance = worker->instance;
     worker->offset_count = 0;
     worker->intake = (weir_intake){0};
     for (size_t i = 0; i < instance->slot_count; i++) {
         weir_lease *lease = worker->leases[i];
-        if (!lease) continue;
-        lease->takes_part = has_news(lease);
-        if (!lease->takes_part) continue;
-        if (lease->stage == WEIR_LEASE_RUNNING) WEIR_TRY(prepare_slot(lease, error));
-        list_offsets(lease);
+        if (commits_work(lease)) WEIR_TRY(log_slot(lease, error));
+        if (lease && lease->takes_part) list_offsets(lease);
     }
-    WEIR_TRY(weir_instance_check_rejects(instance, worker->intake, false, error));
-    worker->mishap = weir_worker_begin(worker, error);
-    return worker->mishap == WEIR_OUTCOME_DONE ? WEIR_OK : WEIR_BROKER;
+    return weir_instance_check_rejects(instance, worker->intake, false, error);
 }
 
-void weir_worker_start_commit(weir_worker *worker) {
+static void start_flushing(weir_worker *worker) {
     weir_error *error = NULL;
-    worker->commit_began_ms = worker->now.steady_ms;
-    weir_status status = prepare(worker, &error);
+    weir_status status = log_slots(worker, &error);
     if (status == WEIR_OK)
         weir_worker_enter(worker, WEIR_WORKER_FLUSHING);
     else
         weir_worker_fail(worker, status, error);
+}
+
+static weir_status prepare(weir_worker *worker, weir_error **error) {
+    for (size_t i = 0; i < worker->instance->slot_count; i++) {
+        weir_lease *lease = worker->leases[i];
+        if (lease) lease->takes_part = has_news(lease);
+        if (commits_work(lease))
+            WEIR_TRY(weir_slot_prepare(lease->slot, worker->now.wall_ms, error));
+    }
+    worker->mishap = weir_worker_begin(worker, error);
+    return worker->mishap == WEIR_OUTCOME_DONE ? WEIR_OK : WEIR_BROKER;
+}
+
+/* The progress says how far each source has been read, so it must not reach Kafka before the
+ * results. A transaction sees to that; without one, a flush lies between them. */
+void weir_worker_start_commit(weir_worker *worker) {
+    weir_error *error = NULL;
+    worker->commit_began_ms = worker->now.steady_ms;
+    worker->refusals.wall_ms = worker->now.wall_ms;
+    weir_status status = prepare(worker, &error);
+    if (status != WEIR_OK)
+        weir_worker_fail(worker, status, error);
+    else if (worker->instance->options->at_least_once || worker->refusals.holds_output)
+        weir_worker_enter(worker, WEIR_WORKER_DELIVERING);
+    else
+        start_flushing(worker);
+}
+
+static int64_t deliver_held_output(weir_worker *worker) {
+    weir_error *error = NULL;
+    bool is_over = false;
+    weir_status status = weir_refusals_deliver(worker, &is_over, &error);
+    for (size_t i = 0; is_over && status == WEIR_OK && i < worker->instance->slot_count; i++)
+        if (commits_work(worker->leases[i]))
+            status = weir_slot_save_counts(worker->leases[i]->slot, &error);
+    if (status != WEIR_OK) return weir_worker_fail(worker, status, error);
+    if (is_over)
+        start_flushing(worker);
+    else
+        weir_worker_enter(worker, WEIR_WORKER_DELIVERING);
+    return 0;
 }
 
 /* ---- Committing ---- */
@@ -239,10 +263,8 @@ static void release_states(weir_lease *lease) {
 }
 
 static void release_all_states(weir_worker *worker) {
-    for (size_t i = 0; i < worker->instance->slot_count; i++) {
-        weir_lease *lease = worker->leases[i];
-        if (lease && lease->takes_part && lease->stage == WEIR_LEASE_RUNNING) release_states(lease);
-    }
+    for (size_t i = 0; i < worker->instance->slot_count; i++)
+        if (commits_work(worker->leases[i])) release_states(worker->leases[i]);
 }
 
 static void share_commit(weir_lease *lease) {
@@ -318,27 +340,10 @@ static void fence(weir_worker *worker) {
     }
 }
 
-/* False once there is nothing more to flush. */
-static bool log_more_states(weir_worker *worker) {
-    bool has_logged = false;
-    weir_error *error = NULL;
-    weir_status status = WEIR_OK;
-    for (size_t i = 0; status == WEIR_OK && i < worker->instance->slot_count; i++) {
-        weir_state *state = next_to_log(worker->leases[i]);
-        if (!state) continue;
-        has_logged = true;
-        status = log_state(worker->leases[i], state, &error);
-    }
-    if (status != WEIR_OK)
-        weir_worker_fail(worker, status, error);
-    else if (has_logged)
-        weir_worker_enter(worker, WEIR_WORKER_FLUSHING);
-    return has_logged;
-}
-
 static weir_outcome call_link(weir_worker *worker, weir_error **error) {
     weir_link *link = worker->link;
     switch (worker->phase) {
+    case WEIR_WORKER_DELIVERING:
     case WEIR_WORKER_FLUSHING: return link->ops->flush(link, error);
     case WEIR_WORKER_SENDING_OFFSETS:
         if (worker->offset_count == 0) return WEIR_OUTCOME_DONE;
@@ -347,7 +352,7 @@ static weir_outcome call_link(weir_worker *worker, weir_error **error) {
     case WEIR_WORKER_DRAINING: {
         /* To abort with messages in flight often kills the producer. */
         weir_outcome outcome = link->ops->flush(link, error);
-        bool has_settled = outcome == WEIR_OUTCOME_ABORT || outcome == WEIR_OUTCOME_STOP;
+        bool has_settled = outcome != WEIR_OUTCOME_RETRY && outcome != WEIR_OUTCOME_FATAL;
         return has_settled ? WEIR_OUTCOME_DONE : outcome;
     }
     default: return link->ops->abort(link, error);
@@ -356,6 +361,9 @@ static weir_outcome call_link(weir_worker *worker, weir_error **error) {
 
 int64_t weir_worker_end_transaction(weir_worker *worker) {
     switch (worker->phase) {
+    case WEIR_WORKER_DELIVERING:
+        if (worker->refusals.holds_output) return deliver_held_output(worker);
+        break;
     case WEIR_WORKER_FENCING: fence(worker); return 0;
     case WEIR_WORKER_COMMITTED: finish_commit(worker); return 0;
     default: break;
@@ -366,7 +374,9 @@ int64_t weir_worker_end_transaction(weir_worker *worker) {
     weir_error_free(error);
     if (worker->phase == WEIR_WORKER_ABORTING)
         finish_abort(worker);
-    else if (worker->phase != WEIR_WORKER_FLUSHING || !log_more_states(worker))
+    else if (worker->phase == WEIR_WORKER_DELIVERING)
+        start_flushing(worker);
+    else
         weir_worker_enter(worker, (weir_worker_phase)(worker->phase + 1));
     return 0;
 }

@@ -19,7 +19,14 @@ static weir_status accept_records(weir_inlet *inlet, weir_lane *lane, const weir
         if (message->offset < lane->offset) continue; /* another lane is further behind */
         weir_record raw = weir_record_of_message(message, inlet->origin, inlet->partition);
         weir_arrival arrival;
-        WEIR_TRY(weir_source_decode(lane->step, &raw, inlet->topic->partition_count, &arrival));
+        if (WEIR_RARE(message->lost_headers))
+            arrival = (weir_arrival){.record = raw,
+                                     .reason = WEIR_REASON_UNDECODABLE,
+                                     .home = -1,
+                                     .detail = "its headers cannot be read; librdkafka takes at "
+                                               "most 100,000"};
+        else
+            WEIR_TRY(weir_source_decode(lane->step, &raw, inlet->topic->partition_count, &arrival));
         weir_status status =
             lane->router ? weir_router_route(lane->router, &raw, &arrival) : WEIR_OK;
         if (status == WEIR_SKIP) continue;

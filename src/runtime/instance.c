@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/times.h"
+#include "operators/hop.h"
 #include "runtime/crew.h"
 #include "runtime/seeds.h"
 #include <errno.h>
@@ -26,6 +27,29 @@ static bool make_lock(weir_instance *instance) {
     return made;
 }
 
+/* What `node` would keep between records, or NULL. Global tables are only read. */
+static const char *what_it_keeps(const weir_node *node) {
+    if (node->is_global) return NULL;
+    if (node->is_table) return "is a table";
+    if (node->is_logged) return "keeps state";
+    return weir_is_hop_exit(node) ? "follows a repartition" : NULL;
+}
+
+/* Without transactions, a worker that has lost its partitions can go on writing until it finds out.
+ * That only repeats a stream's records, but it would put outdated rows after their successors. */
+static weir_status check_at_least_once(const weir_graph *graph, weir_error **error) {
+    for (size_t i = 0; i < graph->node_count; i++) {
+        const char *kept = what_it_keeps(graph->nodes[i]);
+        if (kept)
+            return weir_fail(error, WEIR_INVALID,
+                             "--at-least-once is only for pipelines without tables, state or "
+                             "repartitions, which could be lost or corrupted without transactions, "
+                             "and '%s' %s; leave the option out",
+                             graph->nodes[i]->name, kept);
+    }
+    return WEIR_OK;
+}
+
 weir_status weir_instance_new(const weir_instance_setup *setup, weir_instance **instance,
                               weir_error **error) {
     const weir_app_options *options = setup->options;
@@ -45,6 +69,8 @@ weir_status weir_instance_new(const weir_instance_setup *setup, weir_instance **
     made->totals.last_commit_wall_ms = -1;
     weir_status status =
         weir_catalog_new(setup->graph, setup->application, options, &made->catalog, error);
+    if (status == WEIR_OK && options->at_least_once)
+        status = check_at_least_once(setup->graph, error);
     if (status == WEIR_OK)
         *instance = made;
     else

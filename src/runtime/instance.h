@@ -20,13 +20,12 @@ typedef struct weir_now {
 /* The rules that keep an expelled worker from committing, and state from running ahead. The
  * simulation waives them one at a time, to show that it would notice. */
 enum {
-    WEIR_RULE_ALWAYS_SEND_OFFSETS = 1,  /* for every slot that wrote, even if they are unchanged */
-    WEIR_RULE_FRESH_GROUP = 2,          /* each commit names the member and its generation */
-    WEIR_RULE_CHECK_BEFORE_COMMIT = 4,  /* the member is still the one that was given the slots */
-    WEIR_RULE_CHECK_ON_ASSIGN = 8,      /* a new member id restarts every slot */
-    WEIR_RULE_ABORT_WHEN_LOST = 16,     /* before the answer clears the flag */
-    WEIR_RULE_DISK_AFTER_COMMIT = 32,   /* state counts as committed only once it is */
-    WEIR_RULE_RESULTS_BEFORE_STATE = 64 /* without transactions, a flush lies between them */
+    WEIR_RULE_ALWAYS_SEND_OFFSETS = 1, /* for every slot that wrote, even if they are unchanged */
+    WEIR_RULE_FRESH_GROUP = 2,         /* each commit names the member and its generation */
+    WEIR_RULE_CHECK_BEFORE_COMMIT = 4, /* the member is still the one that was given the slots */
+    WEIR_RULE_CHECK_ON_ASSIGN = 8,     /* a new member id restarts every slot */
+    WEIR_RULE_ABORT_WHEN_LOST = 16,    /* before the answer clears the flag */
+    WEIR_RULE_DISK_AFTER_COMMIT = 32   /* state counts as committed only once it is */
 };
 
 /* All of it is borrowed until the instance is freed. */

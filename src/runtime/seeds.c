@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "runtime/refusals.h"
 #include <stdlib.h>
 
 /* A receipt's key is the topic's name, then two hashes of the seed's name and the number of earlier
@@ -181,6 +182,11 @@ static weir_status count_unwritten(sowing *s, size_t *count) {
 
 static weir_status status_of(const sowing *s, weir_outcome outcome) {
     if (outcome == WEIR_OUTCOME_STOP) return weir_error_status(*s->error);
+    if (outcome == WEIR_OUTCOME_REFUSED) {
+        weir_refusal refusal;
+        s->link->ops->refusal(s->link, &refusal);
+        return weir_refusal_fail(&refusal, s->error);
+    }
     return outcome == WEIR_OUTCOME_DONE ? WEIR_OK : WEIR_UNAVAILABLE;
 }
 

@@ -359,10 +359,11 @@ bool weir_slot_is_settled(const weir_slot *slot) {
     return !routers_have_news(slot) && is_empty(slot, true);
 }
 
-void weir_slot_repeat_reports(weir_slot *slot) {
-    EACH_TASK (task, slot)
-        for (size_t i = 0; i < task->hop_count; i++) task->hops[i]->writer.has_told = false;
-    for (size_t i = 0; i < slot->router_count; i++) slot->routers[i]->writer.has_told = false;
+void weir_slot_interrupt(weir_slot *slot) {
+    EACH_TASK (task, slot) {
+        task->context.allowance = 0;
+        task->context.unfinished = true;
+    }
 }
 
 static weir_status prepare_task(weir_task *task) {
@@ -385,6 +386,10 @@ weir_status weir_slot_prepare(weir_slot *slot, int64_t wall_ms, weir_error **err
     }
     WEIR_TRY(weir_outbox_flush(&slot->outbox, error));
     slot->changed = false;
+    return weir_slot_save_counts(slot, error);
+}
+
+weir_status weir_slot_save_counts(weir_slot *slot, weir_error **error) {
     return fail(slot, weir_progress_save(slot), error);
 }
 

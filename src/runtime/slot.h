@@ -103,12 +103,14 @@ bool weir_slot_is_drained(const weir_slot *slot);
  * done so in a prepare, and has heard the same from all of its senders. */
 bool weir_slot_is_settled(const weir_slot *slot);
 
-/* Makes the next commit tell every hop how far this slot has come, news or not. */
-void weir_slot_repeat_reports(weir_slot *slot);
+/* Makes a run that is under way return as soon as it can. The next run takes up the work. */
+void weir_slot_interrupt(weir_slot *slot);
 
 /* Readies a commit: sends what is coalesced or held for hops, and writes counters and clocks to
  * state. The caller then logs the states' changes and commits the cursors. */
 weir_status weir_slot_prepare(weir_slot *slot, int64_t wall_ms, weir_error **error);
+/* Writes the counters again, if records have met their fates since the prepare. */
+weir_status weir_slot_save_counts(weir_slot *slot, weir_error **error);
 /* The offset to commit for an input: all below it is fully processed. */
 int64_t weir_slot_cursor(const weir_slot *slot, size_t input);
 /* The largest timestamp it has processed, to run the slot that is furthest behind first. */

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MISSING_TOPIC_MS = 5000, HOP_BATCHES = 4 };
+enum { MISSING_TOPIC_MS = 5000, HOP_BATCHES = 4, MOST_PATIENCE_MS = 600000 };
 
 /* ---- In ---- */
 
@@ -15,7 +15,8 @@ static void tell_end(weir_lease *lease, size_t input, bool is_complete, int64_t 
     tap->is_at_end = true;
     tap->is_complete = is_complete;
     tap->end_wall_ms = wall_ms;
-    weir_slot_at_end(lease->slot, input, tap->position, is_complete, wall_ms);
+    if (!weir_lease_awaits_transaction(lease, input))
+        weir_slot_at_end(lease->slot, input, tap->position, is_complete, wall_ms);
 }
 
 static weir_status fetch_input(weir_lease *lease, size_t input, bool *busy, weir_error **error) {
@@ -30,6 +31,7 @@ static weir_status fetch_input(weir_lease *lease, size_t input, bool *busy, weir
     tap->unheard_since_ms = -1;
     if (batch.count > 0) {
         WEIR_TRY(weir_slot_accept(lease->slot, input, batch.messages, batch.count, wall_ms, error));
+        weir_slot_note_landmark(lease->slot, input, &batch.messages[batch.count - 1]);
         tap->position = batch.messages[batch.count - 1].offset + 1;
         tap->is_at_end = false;
         tap->fed_wall_ms = tap->end_wall_ms = wall_ms;
@@ -93,6 +95,22 @@ static bool is_being_read(const weir_lease *lease, size_t index) {
     return lease->stage == WEIR_LEASE_RUNNING && weir_slot_wants(lease->slot, index);
 }
 
+/* A new link starts again after the feed's last message. If the way from there takes longer than
+ * the patience, as it may behind a quota, only more patience gets through. */
+static bool has_stalled(weir_worker *worker, weir_tap *tap) {
+    bool is_repeat = worker->stalled_tap == tap && worker->stalled_position == tap->position;
+    int64_t patience_ms = is_repeat ? 2 * worker->stalled_ms : WEIR_STALL_MS;
+    if (worker->now.steady_ms - tap->unheard_since_ms < patience_ms) return false;
+    if (worker->link->ops->has_moved(worker->link, tap->feed)) {
+        tap->unheard_since_ms = worker->now.steady_ms;
+        return false;
+    }
+    worker->stalled_tap = tap;
+    worker->stalled_position = tap->position;
+    worker->stalled_ms = weir_min(patience_ms, MOST_PATIENCE_MS / 2);
+    return true;
+}
+
 /* Every reply to a feed carries the high watermark, also when an open transaction holds back the
  * records. So a feed that never learns what the helper has learnt is getting no replies. Nor
  * is one that stops short of the watermark without saying that it has come to an end. */
@@ -113,8 +131,7 @@ static bool review_tap(weir_lease *lease, size_t index) {
         tap->unheard_since_ms = -1;
     else if (tap->unheard_since_ms < 0)
         tap->unheard_since_ms = worker->now.steady_ms;
-    return tap->unheard_since_ms < 0 ||
-           worker->now.steady_ms - tap->unheard_since_ms < WEIR_STALL_MS;
+    return tap->unheard_since_ms < 0 || !has_stalled(worker, tap);
 }
 
 bool weir_lease_review(weir_lease *lease) {
@@ -140,11 +157,27 @@ static void warn_of_retention(const weir_worker *worker, const weir_message *mes
                       topic->name);
 }
 
+static weir_status hold_message(void *self, weir_step *sink, const weir_message *message,
+                                weir_error **error) {
+    weir_lease *lease = self;
+    weir_worker *worker = lease->worker;
+    warn_of_retention(worker, message);
+    lease->has_written = true;
+    if (worker->mishap == WEIR_OUTCOME_DONE) worker->mishap = weir_worker_begin(worker, error);
+    if (worker->mishap != WEIR_OUTCOME_DONE) return WEIR_BROKER;
+    return weir_held_add(&worker->refusals.held, lease, sink, message);
+}
+
 static weir_status send_messages(void *self, const weir_message *messages, size_t count,
                                  weir_error **error) {
     weir_lease *lease = self;
     weir_worker *worker = lease->worker;
     if (count == 0) return WEIR_OK;
+    /* Changelogs are written once the held output is delivered, and never share a call with it. */
+    if (worker->refusals.holds_output && messages->topic->role != WEIR_ROLE_CHANGELOG) {
+        for (size_t i = 0; i < count; i++) WEIR_TRY(hold_message(lease, NULL, &messages[i], error));
+        return WEIR_OK;
+    }
     for (size_t i = 0; i < count; i++) warn_of_retention(worker, &messages[i]);
     lease->has_written = true;
     if (worker->mishap == WEIR_OUTCOME_DONE) worker->mishap = weir_worker_begin(worker, error);
@@ -168,6 +201,8 @@ static weir_status look_up_topic(weir_worker *worker, const char *name, const we
     weir_topic_facts facts = {.name = name};
     weir_arena arena = {0};
     weir_status status = transport->ops->describe(transport, &facts, 1, error);
+    /* A broker with ACLs says of a topic that does not exist that access to it is denied. */
+    if (facts.is_denied) status = WEIR_OK;
     if (status == WEIR_OK) status = transport->ops->settings(transport, &facts, 1, &arena, error);
     size_t max_message_bytes = weir_facts_message_bytes(&facts);
     weir_arena_release(&arena);
@@ -211,5 +246,9 @@ static weir_status find_topic(void *self, const char *name, const weir_topic **t
 }
 
 weir_outlet weir_lease_outlet(weir_lease *lease) {
-    return (weir_outlet){.self = lease, .send = send_messages, .find = find_topic};
+    return (weir_outlet){.self = lease,
+                         .send = send_messages,
+                         .find = find_topic,
+                         .is_holding = &lease->worker->refusals.holds_output,
+                         .hold = hold_message};
 }

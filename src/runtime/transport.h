@@ -28,6 +28,7 @@ typedef struct weir_topic_facts {
     const char *name;        /* set by the caller */
     int32_t partition_count; /* 0 if the topic does not exist */
     int32_t replica_count;
+    bool is_denied;              /* an ACL hides it, which fails `describe` */
     char id[WEIR_TOPIC_ID_SIZE]; /* differs once it is recreated; "" if not known */
     const weir_setting *settings;
     size_t setting_count;
@@ -44,7 +45,7 @@ typedef weir_status (*weir_messages_fn)(void *user, const weir_message *messages
 
 typedef struct weir_link weir_link;
 
-/* Borrowed until the link is closed. */
+/* Borrowed until the link is closed. Changes to the two limits take effect at the next `init`. */
 typedef struct weir_link_setup {
     const char *group;
     const char *anchor;
@@ -100,7 +101,8 @@ typedef struct weir_transport_ops {
                            const weir_group_member **members, size_t *count, weir_error **error);
     /* An instance calls none of the rest. */
 
-    /* Deletes the group, and then the topics. What is already gone is no failure. */
+    /* Deletes the group and the topics, which exist; or nothing, if an ACL forbids any of it. The
+     * last topic holds no offsets of the group. */
     weir_status (*erase)(weir_transport *, const char *group, const char *const *topics,
                          size_t count, weir_error **error);
     /* Writes why calls have been going unanswered, as a sentence for users. */
@@ -136,11 +138,28 @@ typedef struct weir_identity {
 /* How a producer's call ended. Only WEIR_OUTCOME_STOP sets the error. */
 typedef enum weir_outcome {
     WEIR_OUTCOME_DONE,
-    WEIR_OUTCOME_RETRY, /* no answer yet: repeat the same call, and make no other */
-    WEIR_OUTCOME_ABORT, /* the transaction cannot commit: flush, then abort */
+    WEIR_OUTCOME_RETRY,   /* no answer yet: repeat the same call, and make no other */
+    WEIR_OUTCOME_ABORT,   /* the transaction cannot commit: flush, then abort */
+    WEIR_OUTCOME_REFUSED, /* the same, because the broker refused messages: see `refusal` */
     WEIR_OUTCOME_FATAL, /* the producer is dead and the transaction's fate unknown: `init` again */
     WEIR_OUTCOME_STOP   /* trying again cannot help */
 } weir_outcome;
+
+typedef enum weir_refusal_cause {
+    WEIR_REFUSED_SIZE, /* of one message, or of their batch */
+    WEIR_REFUSED_TIMESTAMP,
+    WEIR_REFUSED_RECORD, /* anything else in a message, such as a null key in a compacted topic */
+    WEIR_REFUSED_TOPIC   /* a topic that is not in the link's setup may not be written */
+} weir_refusal_cause;
+
+/* The first batch that the broker refused since `begin`. Any of its messages may be at fault. */
+typedef struct weir_refusal {
+    weir_refusal_cause cause;
+    const char *answer; /* the broker's, as static text */
+    char topic[WEIR_ID_SIZE];
+    size_t count;
+    size_t bytes; /* of their keys and values */
+} weir_refusal;
 
 /* One partition being read, committed messages only. */
 typedef struct weir_feed weir_feed;
@@ -173,6 +192,9 @@ typedef struct weir_link_ops {
     weir_status (*fetch)(weir_link *, weir_feed *feed, weir_batch *batch, weir_error **error);
     /* The high watermark in the latest reply to this feed; WEIR_NO_OFFSET before the first. */
     int64_t (*high_watermark)(weir_link *, weir_feed *feed);
+    /* Whether the feed has come further since the last such call than its messages show, as it
+     * does through aborted records, or has had to wait for other feeds. */
+    bool (*has_moved)(weir_link *, weir_feed *feed);
 
     /* Starts a new producer, which ends the open transaction of any earlier one with its id.
      * Without transactions `begin`, `commit` and `abort` do nothing, and `send_offsets` commits. */
@@ -181,8 +203,11 @@ typedef struct weir_link_ops {
     /* Copies the messages, waiting for room if need be. Never WEIR_OUTCOME_RETRY. */
     weir_outcome (*produce)(weir_link *, const weir_message *messages, size_t count,
                             weir_error **error);
-    /* DONE once every message is delivered; ABORT once all are settled and some have failed. */
+    /* DONE once every message is delivered; ABORT or REFUSED once all are settled and some have
+     * failed. */
     weir_outcome (*flush)(weir_link *, weir_error **error);
+    /* After WEIR_OUTCOME_REFUSED. */
+    void (*refusal)(weir_link *, weir_refusal *refusal);
     /* One past the last offset delivered to a changelog partition since `begin`; else
      * WEIR_NO_OFFSET. */
     int64_t (*delivered)(weir_link *, const weir_topic *changelog, int32_t partition);

@@ -13,9 +13,6 @@ enum {
     IDENTIFY_MS = 25,
     REVIEW_MS = 100,
     MEASURE_MS = 1000,
-    /* Without transactions an expelled worker's blocks still reach a hop, and its stale report may
-     * be the last that a receiver hears, and would wait on for ever. */
-    REPEAT_REPORTS_MS = 15000,
     OVERDUE_MS = 50,
     RECOMMIT_MS = 3600000, /* the broker forgets an offset that is not committed for a week */
     MAX_TURN_LIMIT = 4096,
@@ -68,6 +65,7 @@ static weir_status run_lease(weir_lease *lease, size_t limit, turn *t, weir_erro
     weir_worker *worker = lease->worker;
     size_t worked = 0;
     lease->ran_ms = worker->now.steady_ms;
+    WEIR_TRY(weir_lease_tend(lease, &worked, error));
     WEIR_TRY(weir_slot_run(lease->slot, worker->now.wall_ms, limit, &worked, error));
     worker->turn_worked += worked;
     if (lease->number != WEIR_GLOBAL_SLOT) worker->open_worked += worked;
@@ -129,15 +127,19 @@ static weir_status serve_leases(weir_worker *worker, turn *t, weir_error **error
     return WEIR_OK;
 }
 
+static bool is_full(const weir_worker *worker) {
+    return weir_kv_pool_is_full(worker->pool) || weir_held_is_full(&worker->refusals.held);
+}
+
 static weir_status run_leases(weir_worker *worker, turn *t, weir_error **error) {
     size_t allowance = weir_worker_allowance(worker);
     size_t limit = allowance && allowance < worker->turn_limit ? allowance : worker->turn_limit;
     size_t end = worker->turn_worked + limit;
     /* A slot trusts that a neighbour's input is at its end, so that must be no older than its own.
      */
-    for (size_t i = 0; i < t->running_count && !weir_kv_pool_is_full(worker->pool); i++)
+    for (size_t i = 0; i < t->running_count && !is_full(worker); i++)
         WEIR_TRY(weir_lease_fetch(worker->running[i], &t->busy, error));
-    for (size_t i = 0; i < t->running_count && !weir_kv_pool_is_full(worker->pool); i++) {
+    for (size_t i = 0; i < t->running_count && !is_full(worker); i++) {
         weir_lease *lease = worker->running[i];
         if (t->waiting_count) weir_slot_keep_doubting(lease->slot, worker->now.wall_ms);
         bool has_share = worker->turn_worked < end;
@@ -163,8 +165,6 @@ static const char *review(weir_worker *worker) {
     int64_t now_ms = worker->now.steady_ms;
     if (now_ms - worker->reviewed_ms < REVIEW_MS) return NULL;
     bool measures = now_ms / MEASURE_MS != worker->reviewed_ms / MEASURE_MS;
-    bool repeats = worker->instance->options->at_least_once &&
-                   now_ms / REPEAT_REPORTS_MS != worker->reviewed_ms / REPEAT_REPORTS_MS;
     worker->reviewed_ms = now_ms;
     if (worker->suspended && now_ms - worker->suspended_ms >= WEIR_STALL_MS)
         return "the group has not answered";
@@ -173,7 +173,6 @@ static const char *review(weir_worker *worker) {
         if (!lease || !lease->slot) continue;
         if (!weir_lease_review(lease)) return "a partition with new records has sent none";
         if (measures) measure(lease);
-        if (repeats && lease->stage == WEIR_LEASE_RUNNING) weir_slot_repeat_reports(lease->slot);
         if (lease->number == WEIR_GLOBAL_SLOT) {
             if (lease->is_stale) return "a global table's topic lost records while it was read";
             continue;
@@ -197,7 +196,7 @@ static int64_t backlog_interval_ms(const weir_worker *worker) {
 /* How long after the last commit the next is due. */
 static int64_t commit_delay_ms(const weir_worker *worker, const turn *t) {
     int64_t early_ms = weir_min(worker->instance->commit_interval_ms, EARLY_COMMIT_MS);
-    if (weir_kv_pool_wants_commit(worker->pool) || weir_kv_pool_is_full(worker->pool)) return 0;
+    if (weir_kv_pool_wants_commit(worker->pool) || is_full(worker)) return 0;
     if (worker->open_worked >= worker->commit_limit) return 0;
     bool is_drained = !t->busy;
     bool is_wanted = worker->visitor_count > 0;
@@ -226,6 +225,8 @@ static void share_end_of_work(weir_lease *lease) {
 static void share_progress(weir_worker *worker, const turn *t, bool needs_commit) {
     for (size_t i = 0; i < t->running_count; i++) share_end_of_work(worker->running[i]);
     bool is_whole = !worker->suspended && t->waiting_count == 0;
+    /* A slot that is not running yet may be the one whose record the broker refused. */
+    if (!is_whole) weir_refusals_prolong(worker);
     bool is_settled = is_whole && !needs_commit;
     for (size_t i = 0; is_settled && i < t->running_count; i++)
         is_settled = weir_slot_is_settled(worker->running[i]->slot);

@@ -64,6 +64,7 @@ weir_status weir_worker_init(weir_worker *worker, weir_instance *instance, size_
     worker->turn_limit = FIRST_TURN_LIMIT;
     worker->commit_limit = SIZE_MAX;
     worker->stopping_ms = -1;
+    weir_refusals_init(&worker->refusals, setup->heap);
     (void)snprintf(worker->id, sizeof worker->id, "%s-%s-%zu", setup->application,
                    setup->process_id, index);
     worker->leases = weir_arena_alloc(arena, instance->slot_count + 1, sizeof(weir_lease *));
@@ -123,16 +124,14 @@ void weir_worker_relink(weir_worker *worker, const char *why) {
     weir_worker_enter(worker, WEIR_WORKER_LINKING);
 }
 
-void weir_worker_fail(weir_worker *worker, weir_status status, weir_error *error) {
+int64_t weir_worker_fail(weir_worker *worker, weir_status status, weir_error *error) {
     weir_outcome mishap = worker->mishap;
     worker->mishap = WEIR_OUTCOME_DONE;
-    if (mishap != WEIR_OUTCOME_DONE) {
-        weir_worker_recover(worker, mishap, error);
-        return;
-    }
+    if (mishap != WEIR_OUTCOME_DONE) return weir_worker_recover(worker, mishap, error);
     weir_error_copy(&error, weir_kv_pool_error(worker->pool));
     weir_instance_fail(worker->instance, status, error);
     weir_worker_start_abort(worker, false);
+    return 0;
 }
 
 /* ---- Starting ---- */

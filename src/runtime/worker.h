@@ -5,7 +5,7 @@
  *   W3. While a transaction is being ended, no event is polled and no slot runs. */
 #ifndef WEIR_RUNTIME_WORKER_H
 #define WEIR_RUNTIME_WORKER_H
-#include "runtime/lease.h"
+#include "runtime/refusals.h"
 
 /* A link that gets no answer for this long is replaced. */
 enum { WEIR_STALL_MS = 30000 };
@@ -14,7 +14,10 @@ typedef enum weir_worker_phase {
     WEIR_WORKER_LINKING,
     WEIR_WORKER_INITIALISING, /* its producer */
     WEIR_WORKER_WORKING,
-    WEIR_WORKER_FLUSHING, /* the steps of a commit, in order */
+    /* The steps of a commit, in order. The first is for output that must be delivered before the
+     * counters are logged: because it was held, or because there is no transaction. */
+    WEIR_WORKER_DELIVERING,
+    WEIR_WORKER_FLUSHING,
     WEIR_WORKER_FENCING,
     WEIR_WORKER_SENDING_OFFSETS,
     WEIR_WORKER_COMMITTING,
@@ -71,6 +74,12 @@ struct weir_worker {
     int64_t commit_took_ms;
     bool is_troubled; /* it has not got back to work since it lost the broker or the group */
 
+    /* The feed that last made it replace its link, where that was, and after how long. */
+    const weir_tap *stalled_tap;
+    int64_t stalled_position;
+    int64_t stalled_ms;
+
+    weir_refusals refusals;
     char missing_topic[WEIR_ID_SIZE]; /* the last computed topic that did not exist */
     int64_t missing_until_ms;
 
@@ -99,8 +108,9 @@ void weir_worker_enter(weir_worker *worker, weir_worker_phase phase);
 void weir_worker_stop_slots(weir_worker *worker);
 /* Closes the link, forgets the grants, and starts again with a new one. */
 void weir_worker_relink(weir_worker *worker, const char *why);
-/* Deals with a failed call on a slot, which is routine if its outlet caused it. Takes `error`. */
-void weir_worker_fail(weir_worker *worker, weir_status status, weir_error *error);
+/* Deals with a failed call on a slot, which is routine if its outlet caused it. Takes `error`,
+ * and returns how long the worker can sleep. */
+int64_t weir_worker_fail(weir_worker *worker, weir_status status, weir_error *error);
 bool weir_worker_keeps_rule(const weir_worker *worker, uint32_t rule);
 
 /* turn.c: fetches, runs and decides whether to commit. Returns how long the worker can sleep. */
@@ -120,6 +130,8 @@ void weir_worker_forget_grants(weir_worker *worker);
 weir_outcome weir_worker_begin(weir_worker *worker, weir_error **error);
 /* How many more records the transaction should take. */
 size_t weir_worker_allowance(weir_worker *worker);
+/* Whether losing this transaction slowly would make the next ones smaller. */
+bool weir_worker_can_shrink(const weir_worker *worker);
 bool weir_worker_needs_commit(const weir_worker *worker);
 /* Notes that the transaction, if there is one, is over and may not have committed. */
 void weir_worker_lose_transaction(weir_worker *worker);

@@ -97,14 +97,24 @@ def test_idle_time_closes_the_last_window(shop):
 
 
 def test_at_least_once_loses_nothing_to_a_kill(shop):
-    shop.create("copies,counts").order(300)
+    shop.create("copies").order(300)
     instance = shop.start(at_least_once=1).wait_for(phase="running", lag=0)
     shop.order(300)
     instance.kill()
     shop.run(at_least_once=1)
     assert set(text(shop.read("copies"))) == {order(n)[:2] for n in range(600)}
-    counts = {r.key: int.from_bytes(r.value, "big") for r in shop.read("counts")}
-    assert len(counts) == 100 and min(counts.values()) >= 6
+
+
+@pytest.mark.parametrize("parts", ["counts", "closed", "paid", "enriched"])
+def test_at_least_once_is_refused_where_it_could_corrupt_state(shop, parts):
+    assert "--at-least-once is only for" in shop.refusal(status=2, parts=parts, at_least_once=1)
+
+
+def test_at_least_once_may_look_up_a_global_table(shop):
+    shop.create("enriched").order(300).run(at_least_once=1, **{"global": 1})
+    assert len(shop.read("enriched")) == sum(
+        int(order(n)[1].split(",")[0][1:]) < USERS for n in range(300)
+    )
 
 
 @pytest.mark.parametrize(("limit", "most"), [(COUNT, 99), (PER_MILLION, 50_000)])

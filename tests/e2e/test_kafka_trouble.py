@@ -129,13 +129,6 @@ def test_a_recreated_source(shop):
     assert shop.topic("orders") in message and "recreated" in message and "weir reset" in message
 
 
-def test_lost_offsets_do_not_count_records_twice(shop):
-    shop.create("counts").order(50).run()
-    shop.broker.admin.delete_consumer_groups([shop.app])[shop.app].result()
-    assert "but no offsets" in shop.refusal()
-    shop.check_counts()
-
-
 def test_an_oversized_result_is_rejected_and_the_run_goes_on(shop):
     shop.create("doubles", partitions=1)
     shop.broker.create_topic(shop.topic("doubles"), 1, {"max.message.bytes": "20000"})
@@ -187,13 +180,6 @@ def test_a_client_that_ignores_its_timeout_is_replaced(shop, monkeypatch, second
         time.sleep(2)  # by then the old producer has made its call
     assert "did not return from sending offsets" in instance.stop().log
     shop.check_counts()
-
-
-def test_a_record_that_the_broker_refuses(shop):
-    shop.create("copies").write("orders", [(None, "no key")])
-    shop.broker.create_topic(shop.topic("copies"), 2, {"cleanup.policy": "compact"})
-    message = shop.refusal()
-    assert shop.topic("copies") in message and "null keys" in message
 
 
 def test_a_damaged_state_folder_is_rebuilt(shop):

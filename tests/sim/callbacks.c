@@ -1,5 +1,6 @@
 #include "callbacks.h"
 
+#include "base/buf.h"
 #include <weir/processor.h>
 
 static bool is_sentinel(const weir_record *record) {
@@ -67,6 +68,35 @@ weir_status weir_cb_pair(void *user, const weir_match *match, weir_buf *out) {
     weir_buf_append(out, left.data, left.size);
     weir_buf_append(out, "|", 1);
     return weir_buf_append(out, right.data, right.size);
+}
+
+/* ---- Records that a topic refuses ---- */
+
+bool weir_is_invalid(weir_bytes value) {
+    return value.data && weir_hash(value, 1) % 16 == 0;
+}
+
+weir_status weir_cb_spoil(void *user, const weir_record *record, weir_draft *out) {
+    const weir_sim_limits *limits = user;
+    uint64_t lot = weir_hash(record->value, 2) % 8;
+    if (limits->before_ms && lot == 0) out->timestamp_ms -= 2 * limits->before_ms;
+    if (limits->after_ms && lot == 1)
+        out->timestamp_ms = START_MS + 3000000 + record->timestamp_ms % 1000;
+    weir_buf_borrow(out->key, limits->needs_keys && lot < 3 ? &WEIR_NULL : &record->key);
+    return weir_buf_borrow(out->value, &record->value);
+}
+
+weir_status weir_cb_foresee(void *user, const weir_record *record, weir_draft *out) {
+    const weir_sim_limits *limits = user;
+    weir_cb_spoil(user, record, out);
+    int32_t reason = -1;
+    if (limits->batch_bytes && record->key.size + record->value.size > limits->batch_bytes)
+        reason = WEIR_REASON_TOO_LARGE;
+    if (out->timestamp_ms < record->timestamp_ms) reason = WEIR_REASON_BAD_TIMESTAMP;
+    if (out->timestamp_ms > record->timestamp_ms) reason = WEIR_REASON_FUTURE_TIMESTAMP;
+    if (limits->needs_keys && !weir_buf_bytes(out->key).data) reason = WEIR_REASON_NULL_KEY;
+    if (limits->is_invalid && limits->is_invalid(record->value)) reason = WEIR_REASON_REFUSED;
+    return reason < 0 ? WEIR_OK : weir_buf_reject(out->value, reason, "the topic would refuse it");
 }
 
 /* ---- Folds ---- */

@@ -27,4 +27,10 @@ weir_status weir_cb_largest(void *user, const weir_record *record, weir_buf *agg
 weir_stream *weir_add_bookkeeper(weir_builder *builder, weir_stream *stream);
 /* Adds one that holds each record until a timer on that WEIR_CLOCK_ fires. */
 weir_stream *weir_add_delay(weir_builder *builder, weir_stream *stream, int64_t clock);
+
+/* For sinks, whose `user` is their topic's weir_sim_limits. The first encoder makes some records
+ * break those. The second is its model: it also rejects what the topic would refuse. */
+weir_status weir_cb_spoil(void *user, const weir_record *record, weir_draft *out);
+weir_status weir_cb_foresee(void *user, const weir_record *record, weir_draft *out);
+bool weir_is_invalid(weir_bytes value);
 #endif

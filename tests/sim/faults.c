@@ -103,7 +103,9 @@ static void compact(world *w, process *p) {
 
 /* Everything is down for so long that compacted topics lose their tombstones. */
 static void black_out(world *w, process *p) {
-    if (w->scenario->timing == LAGGING || w->now_ms < w->last_fault_ms - 10000) return;
+    if (w->scenario->timing == LAGGING || w->scenario->limits_time ||
+        w->now_ms < w->last_fault_ms - 10000)
+        return;
     weir_world_note(w, NULL, "FAULT: everything is down for two days");
     weir_sim_compact(w->sim);
     for (size_t i = 0; i < w->process_count; i++)

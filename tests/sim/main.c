@@ -24,8 +24,7 @@ static const char usage[] =
     "  --allocations N   fail every Nth allocation in turn, in place of the other faults\n";
 
 static const char *const rules[] = {"always-send-offsets", "fresh-group",     "check-before-commit",
-                                    "check-on-assign",     "abort-when-lost", "disk-after-commit",
-                                    "results-before-state"};
+                                    "check-on-assign",     "abort-when-lost", "disk-after-commit"};
 
 enum { MAX_JOBS = 256, MAX_CPU_SECONDS = 120, EXIT_REPORTED = 3 };
 
@@ -91,6 +90,7 @@ static void add_figures(trial_figures *total, const trial_figures *part) {
     total->broker.rebalances += part->broker.rebalances;
     total->broker.expulsions += part->broker.expulsions;
     total->broker.fenced_commits += part->broker.fenced_commits;
+    total->broker.refusals += part->broker.refusals;
     total->broker.compacted += part->broker.compacted;
     total->broker.rebuilds += part->broker.rebuilds;
     total->broker.trimmed += part->broker.trimmed;
@@ -159,13 +159,13 @@ static void summarise(const runner *r) {
     const trial_figures *all = &r->total;
     printf("%" PRIu64 " records, %" PRIu64 " results, %" PRIu64 " faults, %" PRIu64
            " commits, %" PRIu64 " aborts, %" PRIu64 " rebalances, %" PRIu64 " expulsions, %" PRIu64
-           " commits fenced, %" PRIu64 " messages compacted, %" PRIu64 " trimmed, %" PRIu64
-           " rebuilds from trimmed logs; digest %016" PRIx64 "\nsimulation: %" PRIu64
-           " passed, %" PRIu64 " failed\n",
+           " commits fenced, %" PRIu64 " batches refused, %" PRIu64 " messages compacted, %" PRIu64
+           " trimmed, %" PRIu64 " rebuilds from trimmed logs; digest %016" PRIx64
+           "\nsimulation: %" PRIu64 " passed, %" PRIu64 " failed\n",
            all->records, all->results, all->faults, all->broker.commits, all->broker.aborts,
            all->broker.rebalances, all->broker.expulsions, all->broker.fenced_commits,
-           all->broker.compacted, all->broker.trimmed, all->broker.rebuilds, all->digest, r->passed,
-           r->failed);
+           all->broker.refusals, all->broker.compacted, all->broker.trimmed, all->broker.rebuilds,
+           all->digest, r->passed, r->failed);
 }
 
 int main(int argc, char **argv) {

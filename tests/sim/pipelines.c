@@ -36,7 +36,7 @@ static weir_table *table_of(scenario *s, source_id id) {
 
 static void write_as(scenario *s, weir_stream *stream, const char *topic, sink_kind kind) {
     assert(s->sink_count < MAX_SINKS);
-    s->sinks[s->sink_count++] = (sink){topic, kind};
+    s->sinks[s->sink_count++] = (sink){.topic = topic, .kind = kind};
     weir_stream_to(s->builder, stream, topic, NULL);
 }
 
@@ -126,12 +126,41 @@ static void stateless(scenario *s) {
     all = weir_stream_filter(b, all, "most", WEIR_OPTIONS(filter, .keep = weir_cb_most));
     all = weir_stream_flat_map(b, all, "twice", WEIR_OPTIONS(flat_map, .map = weir_cb_twice));
     int32_t width = (int32_t)between(&s->dice, 0, MAX_WIDTH);
-    if (heads(s))
+    s->at_least_once = one_in(&s->dice, 3);
+    if (!s->at_least_once && heads(s))
         all = weir_stream_repartition(b, all, "spread",
                                       WEIR_OPTIONS(repartition, .partition_count = width));
     write_stream(s, all, "copied");
     may_be_live(s);
-    s->at_least_once = one_in(&s->dice, 3);
+}
+
+/* Each sink's topic has one kind of limit, which Weir cannot foresee. */
+static void refused(scenario *s) {
+    enum { DAY_MS = 86400000 };
+    static const sink sinks[] = {
+        {"small", SINK_STREAM, {.batch_bytes = 300, .hides_settings = true}},
+        {"timely", SINK_STREAM, {.before_ms = 2 * DAY_MS, .after_ms = 60000}},
+        {"keyed", SINK_STREAM, {.needs_keys = true, .hides_settings = true}},
+        {"checked", SINK_STREAM, {.is_invalid = weir_is_invalid}}};
+    weir_stream *orders = stream_of(s, ORDERS);
+    s->at_least_once = one_in(&s->dice, 5);
+    if (!s->at_least_once) {
+        weir_aggregate_options options = sum_by(weir_cb_group);
+        write_table(s, weir_stream_aggregate(s->builder, orders, "sums", &options), "per-group");
+    }
+    int64_t chosen = between(&s->dice, 1, (1 << COUNT(sinks)) - 1);
+    for (size_t i = 0; i < COUNT(sinks); i++) {
+        if (!(chosen >> i & 1)) continue;
+        s->sinks[s->sink_count++] = sinks[i];
+        s->limits_time |= sinks[i].limits.after_ms != 0;
+        weir_stream_to(s->builder, orders, sinks[i].topic,
+                       WEIR_OPTIONS(sink, .user = (void *)&sinks[i].limits,
+                                    .encode = s->is_model ? weir_cb_foresee : weir_cb_spoil));
+    }
+    if (heads(s))
+        s->rejects_limits =
+            (weir_sim_limits){.batch_bytes = 500, .needs_keys = heads(s), .hides_settings = true};
+    may_be_live(s);
 }
 
 static void aggregates(scenario *s) {
@@ -410,5 +439,6 @@ const pipeline weir_pipelines[] = {
     {"table-join", table_join},
     {"foreign-key-join", foreign_key_join},
     {"crowd", crowd},
+    {"refused", refused},
 };
 const size_t weir_pipeline_count = COUNT(weir_pipelines);

@@ -11,6 +11,7 @@
 #define WEIR_SIM_SCENARIO_H
 #include "base/arena.h"
 #include "dice.h"
+#include "memory/sim.h"
 #include <weir/weir.h>
 
 /* Tables come first, which is their order among the sentinels. REGIONS never changes. */
@@ -36,6 +37,7 @@ typedef enum sink_kind {
 typedef struct sink {
     const char *topic;
     sink_kind kind;
+    weir_sim_limits limits;
 } sink;
 
 typedef struct input {
@@ -66,8 +68,10 @@ typedef struct scenario {
     source sources[SOURCE_COUNT];
     sink sinks[MAX_SINKS];
     size_t sink_count;
+    weir_sim_limits rejects_limits; /* with `batch_bytes`, the rejects topic is made beforehand */
     timing timing;
     bool uses_wall_clock;
+    bool limits_time; /* a topic judges timestamps by its clock, which must not leap by days */
     bool at_least_once;
     bool crowded;        /* one record or one tick of the clock causes thousands of results */
     size_t record_count; /* if the pipeline needs fewer than usual; else 0 */

@@ -22,7 +22,7 @@ def test_500_seeds_give_one_answer(sim):
     output = sim(1, 500)
     assert "simulation: 500 passed, 0 failed" in output
     figures = {what: int(count) for count, what in re.findall(r"(\d+) ([a-z ]+)[,;]", output)}
-    troubles = "faults", "aborts", "expulsions", "commits fenced"
+    troubles = "faults", "aborts", "expulsions", "commits fenced", "batches refused"
     for what in *troubles, "messages compacted", "trimmed", "rebuilds from trimmed logs":
         assert figures[what] > 100, f"the seeds no longer cause {what}"
 
@@ -41,7 +41,6 @@ def test_a_seed_replays_its_run(sim, seed):
         ("check-on-assign", "aggregates", "zombie"),
         ("abort-when-lost", "aggregates", "expel"),
         ("disk-after-commit", "aggregates", "flaky"),
-        ("results-before-state", "stateless", "flaky"),
     ],
 )
 def test_without_a_rule_some_answer_is_wrong(sim, rule, pipeline, fault):

@@ -312,6 +312,8 @@ static void add_process(world *w) {
     p->step_ms = p->disk_step_ms = 1;
     p->start_ms = w->now_ms;
     if (!w->options.faults) return;
+    static const char *const forgetful[] = {"delete.retention.ms=1500", NULL};
+    if (w->scenario->seed % 4 == 0) p->options.topic_settings = forgetful; /* frequent rewrites */
     p->options.commit_interval_ms = ONE_OF(d, 20, 100, 100, 1000);
     p->step_ms = ONE_OF(d, 1, 5, 40);
     p->disk_step_ms = ONE_OF(d, 1, 50, 400);
@@ -337,6 +339,12 @@ static void create_topics(world *w) {
             weir_sim_create(w->sim, s->sinks[i].topic, s->width);
         else if (one_in(&w->dice, 2)) /* or Weir creates it */
             weir_sim_create_compacted(w->sim, s->sinks[i].topic, s->width);
+        if (s->sinks[i].kind != SINK_TABLE)
+            weir_sim_limit(w->sim, s->sinks[i].topic, &s->sinks[i].limits);
+    }
+    if (s->rejects_limits.batch_bytes) {
+        weir_sim_create(w->sim, "app-rejects", 1);
+        weir_sim_limit(w->sim, "app-rejects", &s->rejects_limits);
     }
     feed(w);
     if (s->timing != BACKFILL) return;

@@ -18,7 +18,7 @@ static void names_are_for_ever_and_end_with_null(void **state) {
         const char *names;
     } lists[] = {
         {weir_reason_name, "undecodable,bad timestamp,future timestamp,null key,null value,late,no "
-                           "match,history expired,function failed,too large,"},
+                           "match,history expired,function failed,too large,refused,"},
         {weir_warning_name, "misplaced key,partly late,null from error,"},
         {weir_partitioner_name, "murmur2,crc32,fnv1a,any,"},
         {weir_app_phase_name, "starting,restoring,running,recovering,stopping,stopped,failed,"},

@@ -1,0 +1,447 @@
+#include "runtime/refusals.h"
+
+#include "base/error.h"
+#include "base/times.h"
+#include "runtime/crew.h"
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    HOLD_MS = 30000,
+    LIMIT_MS = 10000,
+    SEARCH_MS = 10000, /* a longer search would keep the group waiting */
+    MOST_FRUITLESS = 4,
+    LEAST_BLOCK_BYTES = 1024,
+    RECORD_FRAMING_BYTES = 8,
+    SEND_AT_ONCE = 64,
+    DETAIL_SIZE = 700,
+    NO_AMOUNT = -1
+};
+
+typedef struct suspect {
+    int64_t amount;
+    size_t index; /* in the held output */
+} suspect;
+
+void weir_refusals_init(weir_refusals *refusals, weir_heap *heap) {
+    weir_held_init(&refusals->held, heap);
+    refusals->search.suspects = weir_buf_on(heap);
+}
+
+void weir_refusals_drop(weir_refusals *refusals) {
+    weir_held_drop(&refusals->held);
+    weir_buf_release(&refusals->search.suspects);
+    refusals->search.is_open = false;
+    refusals->step = WEIR_DELIVERY_SENDING;
+}
+
+void weir_refusals_prolong(weir_worker *worker) {
+    worker->refusals.holds_until_ms = worker->now.steady_ms + HOLD_MS;
+}
+
+weir_status weir_refusal_fail(const weir_refusal *refusal, weir_error **error) {
+    static const char *const remedies[] = {
+        [WEIR_REFUSED_SIZE] = "raise its max.message.bytes",
+        [WEIR_REFUSED_TIMESTAMP] = "check this machine's clock, and the topic's "
+                                   "message.timestamp.before.max.ms and "
+                                   "message.timestamp.after.max.ms",
+        [WEIR_REFUSED_RECORD] = "a compacted topic takes no null keys, and the broker's log may "
+                                "name another cause",
+        [WEIR_REFUSED_TOPIC] = "choose another topic"};
+    return weir_fail(error, WEIR_BROKER, "Kafka refused a record for topic '%s' (%s); %s",
+                     refusal->topic, refusal->answer, remedies[refusal->cause]);
+}
+
+/* ---- Limits ---- */
+
+static int64_t amount_of(const weir_worker *worker, const weir_held_message *message,
+                         weir_measure measure) {
+    int64_t age_ms = worker->refusals.wall_ms - message->timestamp_ms;
+    switch (measure) {
+    case WEIR_MEASURE_BYTES: return (int64_t)message->bytes;
+    case WEIR_MEASURE_AGE: return age_ms >= 0 ? age_ms : NO_AMOUNT;
+    case WEIR_MEASURE_LEAD: return age_ms < 0 ? -age_ms : NO_AMOUNT;
+    case WEIR_MEASURE_NULL_KEY: return message->has_key ? NO_AMOUNT : 0;
+    default: return 0;
+    }
+}
+
+static weir_status refuse(weir_worker *worker, size_t index, weir_measure measure,
+                          const char *answer, weir_error **error) {
+    static const struct {
+        int32_t reason;
+        const char *what;
+    } by_measure[] = {
+        [WEIR_MEASURE_BYTES] = {WEIR_REASON_TOO_LARGE, "a record this large"},
+        [WEIR_MEASURE_AGE] = {WEIR_REASON_BAD_TIMESTAMP, "a timestamp this old"},
+        [WEIR_MEASURE_LEAD] = {WEIR_REASON_FUTURE_TIMESTAMP, "a timestamp this far ahead"},
+        [WEIR_MEASURE_NULL_KEY] = {WEIR_REASON_NULL_KEY, "a record without a key"},
+        [WEIR_MEASURE_TOPIC] = {WEIR_REASON_REFUSED, "every record"},
+        [WEIR_MEASURE_NONE] = {WEIR_REASON_REFUSED, "this record"}};
+    weir_refusals *refusals = &worker->refusals;
+    char detail[DETAIL_SIZE];
+    (void)snprintf(detail, sizeof detail, "topic '%s' refuses %s (%s)",
+                   weir_held_at(&refusals->held, index)->topic->name, by_measure[measure].what,
+                   answer);
+    weir_refusals_prolong(worker);
+    return weir_held_refuse(&refusals->held, index, by_measure[measure].reason, detail, error);
+}
+
+/* It replaces the limit of the same kind, or else the oldest. */
+static void learn(weir_worker *worker, weir_topic_limit limit) {
+    weir_topic_limit *limits = worker->refusals.limits;
+    weir_topic_limit *place = limits;
+    for (weir_topic_limit *at = limits; at < limits + WEIR_COUNT(worker->refusals.limits); at++) {
+        if (at->topic == limit.topic && at->measure == limit.measure) {
+            place = at;
+            break;
+        }
+        if (at->until_ms < place->until_ms) place = at;
+    }
+    *place = limit;
+    place->until_ms = worker->now.steady_ms + LIMIT_MS;
+}
+
+static const weir_topic_limit *find_broken_limit(const weir_worker *worker, size_t index) {
+    const weir_refusals *refusals = &worker->refusals;
+    const weir_held_message *message = weir_held_at(&refusals->held, index);
+    for (size_t i = 0; !message->is_withdrawn && i < WEIR_COUNT(refusals->limits); i++) {
+        const weir_topic_limit *limit = &refusals->limits[i];
+        if (limit->topic == message->topic && worker->now.steady_ms < limit->until_ms &&
+            amount_of(worker, message, limit->measure) >= limit->amount)
+            return limit;
+    }
+    return NULL;
+}
+
+/* This also meets the rejects that it adds, and a reject may break a limit again once changed. */
+static weir_status apply_limits(weir_worker *worker, weir_error **error) {
+    for (size_t i = 0; i < weir_held_count(&worker->refusals.held); i++)
+        for (const weir_topic_limit *limit; (limit = find_broken_limit(worker, i));)
+            WEIR_TRY(refuse(worker, i, limit->measure, limit->answer, error));
+    return WEIR_OK;
+}
+
+/* ---- The producer's own limits ---- */
+
+/* A topic's limit on size is one on batches too. False if smaller batches would not help. */
+static bool shrink_batches(weir_worker *worker, const weir_refusal *refusal) {
+    size_t *limit = &worker->link_setup.max_batch_bytes;
+    if (refusal->cause != WEIR_REFUSED_SIZE || refusal->count < 2 || *limit < 2) return false;
+    size_t refused = refusal->bytes + refusal->count * RECORD_FRAMING_BYTES;
+    *limit = (refused < *limit ? refused : *limit) / 2;
+    return true;
+}
+
+/* The producer was made before any computed topic was known. False if it fits this one. */
+static bool fit_producer(weir_worker *worker, const weir_topic *topic) {
+    weir_link_setup *setup = &worker->link_setup;
+    if (topic->max_message_bytes <= setup->max_message_bytes) return false;
+    setup->max_message_bytes = topic->max_message_bytes;
+    return true;
+}
+
+/* A block of a hop or a changelog holds many records. Its step makes smaller ones once the topic's
+ * limit is lower, and itself rejects a record that fits in none. */
+static bool shrink_blocks(weir_worker *worker, weir_topic *topic, const weir_refusal *refusal) {
+    size_t limit = refusal->bytes / 4 * 3;
+    if (refusal->cause != WEIR_REFUSED_SIZE || limit < LEAST_BLOCK_BYTES) return false;
+    /* Another worker may have lowered the limit since this block was made. */
+    if (limit >= topic->max_message_bytes)
+        return ++worker->refusals.oversized_count <= MOST_FRUITLESS;
+    topic->max_message_bytes = limit;
+    weir_instance_log(worker->instance, WEIR_LOG_WARNING, "smaller messages",
+                      "topic '%s' refused %zu bytes, so its messages are now kept below %zu; allow "
+                      "DescribeConfigs on it, so that Weir knows its limit from the start",
+                      topic->name, refusal->bytes, limit);
+    return true;
+}
+
+/* ---- Searching ---- */
+
+static int compare_suspects(const void *left, const void *right) {
+    const suspect *a = left;
+    const suspect *b = right;
+    if (a->amount != b->amount) return a->amount < b->amount ? -1 : 1;
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+static const suspect *suspect_at(const weir_search *search, size_t place) {
+    return (const suspect *)(const void *)search->suspects.own + place;
+}
+
+/* Only compaction makes a topic refuse every null key. Kafka itself has no other cause for that
+ * answer, so it is taken to be the cause unless the topic's settings show otherwise. */
+static bool may_be_compacted(weir_worker *worker, const char *topic) {
+    weir_transport *transport = worker->instance->transport;
+    weir_topic_facts facts = {.name = topic, .partition_count = 1};
+    weir_arena arena = {0};
+    transport->ops->settings(transport, &facts, 1, &arena, NULL);
+    const char *policy = weir_facts_setting(&facts, "cleanup.policy");
+    bool may_be = !policy || strstr(policy, "compact");
+    weir_arena_release(&arena);
+    return may_be;
+}
+
+static weir_status list_suspects(weir_worker *worker, weir_measure measure, weir_error **error) {
+    weir_search *search = &worker->refusals.search;
+    const weir_held_output *held = &worker->refusals.held;
+    weir_buf_reset(&search->suspects);
+    for (size_t i = 0; i < weir_held_count(held); i++) {
+        const weir_held_message *message = weir_held_at(held, i);
+        const suspect found = {amount_of(worker, message, measure), i};
+        if (!message->is_withdrawn && found.amount != NO_AMOUNT &&
+            strcmp(message->topic->name, search->refusal.topic) == 0)
+            weir_buf_add(&search->suspects, weir_bytes_of(&found, sizeof found));
+    }
+    if (search->suspects.status != WEIR_OK) return weir_fail_memory(error);
+    search->measure = measure;
+    search->high = search->suspects.size / sizeof(suspect);
+    /* The first trial is of the least suspect, since that settles a run of refused records. */
+    search->low = search->first = 0;
+    search->span = 1;
+    if (search->high) qsort(search->suspects.own, search->high, sizeof(suspect), compare_suspects);
+    return WEIR_OK;
+}
+
+static weir_measure first_measure(weir_worker *worker, const weir_refusal *refusal) {
+    switch (refusal->cause) {
+    case WEIR_REFUSED_SIZE: return WEIR_MEASURE_BYTES;
+    case WEIR_REFUSED_TIMESTAMP: return WEIR_MEASURE_AGE;
+    case WEIR_REFUSED_TOPIC: return WEIR_MEASURE_TOPIC;
+    default:
+        return may_be_compacted(worker, refusal->topic) ? WEIR_MEASURE_NULL_KEY : WEIR_MEASURE_NONE;
+    }
+}
+
+/* Moves on from a measure whose suspects are all judged, or ends the search. */
+static weir_status continue_search(weir_worker *worker, weir_error **error) {
+    weir_refusals *refusals = &worker->refusals;
+    weir_search *search = &refusals->search;
+    while (search->is_open && search->low >= search->high) {
+        if (search->has_found) {
+            search->is_open = false;
+        } else if (search->measure == WEIR_MEASURE_NONE) {
+            search->is_open = false;
+            if (++refusals->fruitless_count > MOST_FRUITLESS)
+                return weir_refusal_fail(&search->refusal, error);
+        } else if (shrink_batches(worker, &search->refusal)) {
+            search->is_open = false;
+            refusals->needs_renewal = true;
+        } else {
+            bool is_age = search->measure == WEIR_MEASURE_AGE;
+            WEIR_TRY(list_suspects(worker, is_age ? WEIR_MEASURE_LEAD : WEIR_MEASURE_NONE, error));
+        }
+    }
+    return WEIR_OK;
+}
+
+static weir_status start_search(weir_worker *worker, const weir_refusal *refusal, bool has_found,
+                                weir_error **error) {
+    weir_refusals *refusals = &worker->refusals;
+    weir_search *search = &refusals->search;
+    refusals->wall_ms = worker->now.wall_ms;
+    search->refusal = *refusal;
+    search->has_found = has_found;
+    WEIR_TRY(list_suspects(worker, first_measure(worker, refusal), error));
+    bool is_refitted =
+        refusal->cause == WEIR_REFUSED_SIZE && search->high > 0 &&
+        fit_producer(worker, weir_held_at(&refusals->held, suspect_at(search, 0)->index)->topic);
+    refusals->needs_renewal |= is_refitted;
+    search->is_open = !is_refitted;
+    return WEIR_OK;
+}
+
+/* Without a measure, trials grow while they are taken, and shrink to the one record that is not. */
+static void note_taken(weir_search *search) {
+    search->low = search->first + search->span;
+    if (search->measure == WEIR_MEASURE_NONE) {
+        search->first = search->low;
+        search->span =
+            (size_t)weir_min(2 * (int64_t)search->span, (int64_t)(search->high - search->low));
+        return;
+    }
+    int64_t amount = suspect_at(search, search->first)->amount;
+    while (search->low < search->high && suspect_at(search, search->low)->amount == amount)
+        search->low++;
+    search->first = (search->low + search->high) / 2;
+}
+
+/* The measure by which to tell of a record that was refused alone. */
+static weir_measure measure_of_cause(const weir_worker *worker, size_t index,
+                                     weir_refusal_cause cause) {
+    const weir_held_message *message = weir_held_at(&worker->refusals.held, index);
+    if (cause == WEIR_REFUSED_SIZE) return WEIR_MEASURE_BYTES;
+    if (cause != WEIR_REFUSED_TIMESTAMP) return WEIR_MEASURE_NONE;
+    return message->timestamp_ms > worker->now.wall_ms ? WEIR_MEASURE_LEAD : WEIR_MEASURE_AGE;
+}
+
+static weir_status note_refused(weir_worker *worker, const weir_refusal *refusal,
+                                weir_error **error) {
+    weir_search *search = &worker->refusals.search;
+    if (search->span > 1) {
+        search->span /= 2;
+        return WEIR_OK;
+    }
+    const suspect tried = *suspect_at(search, search->first);
+    search->has_found = true;
+    if (search->measure == WEIR_MEASURE_NONE) {
+        search->first = ++search->low;
+        return refuse(worker, tried.index, measure_of_cause(worker, tried.index, refusal->cause),
+                      refusal->answer, error);
+    }
+    if (refusal->cause != search->refusal.cause) {
+        /* The record breaks another limit, which hides this one and so must be found first. It is
+         * rejected at once, so that two searches cannot hand over to each other for ever. */
+        WEIR_TRY(start_search(worker, refusal, true, error));
+        bool lacks_key = search->measure == WEIR_MEASURE_NULL_KEY &&
+                         !weir_held_at(&worker->refusals.held, tried.index)->has_key;
+        weir_measure measure = lacks_key ? WEIR_MEASURE_NULL_KEY
+                                         : measure_of_cause(worker, tried.index, refusal->cause);
+        WEIR_TRY(refuse(worker, tried.index, measure, refusal->answer, error));
+        return list_suspects(worker, search->measure, error);
+    }
+    learn(worker, (weir_topic_limit){weir_held_at(&worker->refusals.held, tried.index)->topic,
+                                     refusal->answer, search->measure, tried.amount, 0});
+    search->high = search->first;
+    while (search->high > search->low &&
+           suspect_at(search, search->high - 1)->amount == tried.amount)
+        search->high--;
+    search->first = (search->low + search->high) / 2;
+    return WEIR_OK;
+}
+
+/* ---- Refusals that no search can answer ---- */
+
+static weir_topic *find_topic(const weir_worker *worker, const char *name) {
+    weir_layout *layout = worker->instance->catalog->layout;
+    for (size_t i = 0; i < layout->topic_count; i++)
+        if (strcmp(layout->topics[i].name, name) == 0) return &layout->topics[i];
+    return NULL;
+}
+
+/* Weir's own topics are stamped with the present time, so no record is to blame for that. */
+static bool may_blame_a_record(const weir_worker *worker, const weir_refusal *refusal) {
+    const weir_topic *topic = find_topic(worker, refusal->topic);
+    if (!topic || topic->role <= WEIR_ROLE_SINK) return true;
+    return topic->role == WEIR_ROLE_REJECTS && refusal->cause != WEIR_REFUSED_TIMESTAMP;
+}
+
+weir_outcome weir_refusals_take(weir_worker *worker, weir_error **error) {
+    weir_refusal refusal;
+    worker->link->ops->refusal(worker->link, &refusal);
+    if (may_blame_a_record(worker, &refusal)) {
+        worker->refusals.holds_output = true;
+        weir_refusals_prolong(worker);
+        return WEIR_OUTCOME_ABORT;
+    }
+    if (shrink_batches(worker, &refusal) ||
+        shrink_blocks(worker, find_topic(worker, refusal.topic), &refusal))
+        return WEIR_OUTCOME_FATAL;
+    weir_refusal_fail(&refusal, error);
+    return WEIR_OUTCOME_STOP;
+}
+
+/* ---- Delivering ---- */
+
+static weir_outcome send(weir_worker *worker, weir_error **error) {
+    const weir_refusals *refusals = &worker->refusals;
+    const weir_search *search = &refusals->search;
+    size_t first = search->is_open ? search->first : 0;
+    size_t end = search->is_open ? first + search->span : weir_held_count(&refusals->held);
+    weir_outcome outcome = weir_worker_begin(worker, error);
+    for (size_t place = first; outcome == WEIR_OUTCOME_DONE && place < end;) {
+        weir_message messages[SEND_AT_ONCE];
+        size_t count = 0;
+        for (; count < SEND_AT_ONCE && place < end; place++) {
+            size_t index = search->is_open ? suspect_at(search, place)->index : place;
+            if (!weir_held_at(&refusals->held, index)->is_withdrawn)
+                messages[count++] = weir_held_message_of(&refusals->held, index);
+        }
+        if (count) outcome = worker->link->ops->produce(worker->link, messages, count, error);
+    }
+    return outcome;
+}
+
+static weir_status fail_on_link(weir_worker *worker, weir_outcome outcome) {
+    worker->mishap = outcome;
+    return WEIR_BROKER;
+}
+
+static weir_status take_verdict(weir_worker *worker, weir_outcome outcome, bool *is_over,
+                                weir_error **error) {
+    weir_refusals *refusals = &worker->refusals;
+    weir_search *search = &refusals->search;
+    if (outcome == WEIR_OUTCOME_DONE && !search->is_open) {
+        *is_over = true;
+        refusals->step = WEIR_DELIVERY_SENDING;
+        refusals->fruitless_count = 0;
+        WEIR_TRY(weir_held_pass(&refusals->held, error));
+        refusals->holds_output = worker->now.steady_ms < refusals->holds_until_ms;
+        if (!refusals->holds_output) weir_refusals_drop(refusals);
+        return WEIR_OK;
+    }
+    if (outcome == WEIR_OUTCOME_DONE) {
+        note_taken(search);
+    } else {
+        weir_refusal refusal;
+        worker->link->ops->refusal(worker->link, &refusal);
+        if (!may_blame_a_record(worker, &refusal)) return fail_on_link(worker, outcome);
+        WEIR_TRY(search->is_open ? note_refused(worker, &refusal, error)
+                                 : start_search(worker, &refusal, false, error));
+    }
+    WEIR_TRY(continue_search(worker, error));
+    bool goes_on = outcome == WEIR_OUTCOME_DONE && search->is_open;
+    refusals->step = goes_on ? WEIR_DELIVERY_SENDING : WEIR_DELIVERY_ABORTING;
+    return WEIR_OK;
+}
+
+static weir_status send_next(weir_worker *worker, weir_error **error) {
+    weir_refusals *refusals = &worker->refusals;
+    if (!refusals->search.is_open) WEIR_TRY(apply_limits(worker, error));
+    /* The loss makes the next transactions smaller, and so their searches shorter. */
+    if (refusals->search.is_open && worker->now.steady_ms - worker->commit_began_ms > SEARCH_MS &&
+        weir_worker_can_shrink(worker))
+        return fail_on_link(worker, WEIR_OUTCOME_ABORT);
+    weir_outcome outcome = send(worker, error);
+    if (outcome != WEIR_OUTCOME_DONE && outcome != WEIR_OUTCOME_REFUSED)
+        return fail_on_link(worker, outcome);
+    refusals->step = WEIR_DELIVERY_FLUSHING;
+    return WEIR_OK;
+}
+
+/* The transaction was never offered for commit, so even a dead producer leaves no doubt about it,
+ * and the held output stays good. */
+static weir_status end_trials(weir_worker *worker, weir_error **error) {
+    weir_refusals *refusals = &worker->refusals;
+    weir_link *link = worker->link;
+    bool is_renewing = refusals->step == WEIR_DELIVERY_RENEWING;
+    weir_outcome outcome =
+        is_renewing ? link->ops->init(link, error) : link->ops->abort(link, error);
+    if (outcome == WEIR_OUTCOME_RETRY || outcome == WEIR_OUTCOME_STOP ||
+        (is_renewing && outcome != WEIR_OUTCOME_DONE))
+        return fail_on_link(worker, outcome);
+    if (!is_renewing && (outcome != WEIR_OUTCOME_DONE || refusals->needs_renewal)) {
+        refusals->step = WEIR_DELIVERY_RENEWING;
+        return WEIR_OK;
+    }
+    refusals->needs_renewal = false;
+    refusals->step = WEIR_DELIVERY_SENDING;
+    outcome = link->ops->begin(link, error);
+    if (outcome == WEIR_OUTCOME_DONE) return WEIR_OK;
+    return fail_on_link(worker, outcome == WEIR_OUTCOME_STOP ? outcome : WEIR_OUTCOME_FATAL);
+}
+
+weir_status weir_refusals_deliver(weir_worker *worker, bool *is_over, weir_error **error) {
+    *is_over = false;
+    switch (worker->refusals.step) {
+    case WEIR_DELIVERY_SENDING: return send_next(worker, error);
+    case WEIR_DELIVERY_FLUSHING: {
+        weir_outcome outcome = worker->link->ops->flush(worker->link, error);
+        if (outcome != WEIR_OUTCOME_DONE && outcome != WEIR_OUTCOME_REFUSED)
+            return fail_on_link(worker, outcome);
+        return take_verdict(worker, outcome, is_over, error);
+    }
+    default: return end_trials(worker, error);
+    }
+}
