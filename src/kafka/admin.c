@@ -1,7 +1,6 @@
 /* Requests of librdkafka's admin API. */
 #include "base/error.h"
 #include "kafka/cluster.h"
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { QUESTION_MS = 3000, CHANGE_MS = 15000, NEVER_MS = 3600000 };
@@ -101,52 +100,6 @@ static weir_topic_facts *find_facts(weir_topic_facts *topics, size_t count, cons
 }
 
 /* ---- Topics ---- */
-
-#if RD_KAFKA_VERSION >= 0x020300ff
-static weir_status take_ids(weir_kafka *kafka, rd_kafka_event_t *reply, weir_topic_facts *topics,
-                            size_t count) {
-    size_t found = 0;
-    const rd_kafka_TopicDescription_t **results =
-        rd_kafka_DescribeTopics_result_topics(rd_kafka_event_DescribeTopics_result(reply), &found);
-    for (size_t i = 0; i < found; i++) {
-        const char *name = rd_kafka_TopicDescription_name(results[i]);
-        const rd_kafka_error_t *failure = rd_kafka_TopicDescription_error(results[i]);
-        if (failure) return weir_kafka_later(kafka, name, rd_kafka_error_code(failure));
-        const rd_kafka_Uuid_t *id = rd_kafka_TopicDescription_topic_id(results[i]);
-        unsigned long long high = (unsigned long long)rd_kafka_Uuid_most_significant_bits(id);
-        unsigned long long low = (unsigned long long)rd_kafka_Uuid_least_significant_bits(id);
-        weir_topic_facts *facts = find_facts(topics, count, name);
-        if (facts && (high || low))
-            (void)snprintf(facts->id, sizeof facts->id, "%016llx%016llx", high, low);
-    }
-    return WEIR_OK;
-}
-
-weir_status weir_admin_find_ids(weir_kafka *kafka, weir_topic_facts *topics, size_t count) {
-    const char **names = calloc(count + 1, sizeof(char *));
-    if (!names) return WEIR_NO_MEMORY;
-    size_t existing = 0;
-    for (size_t i = 0; i < count; i++)
-        if (topics[i].partition_count > 0) names[existing++] = topics[i].name;
-    rd_kafka_TopicCollection_t *collection =
-        existing ? rd_kafka_TopicCollection_of_topic_names(names, existing) : NULL;
-    free(names);
-    if (!collection) return WEIR_OK;
-    request r = begin(kafka, QUESTION_MS);
-    rd_kafka_DescribeTopics(kafka->probe.rk, collection, r.options, r.queue);
-    rd_kafka_TopicCollection_destroy(collection);
-    weir_status status = await(&r, "its topics' ids");
-    return end(&r, status == WEIR_OK ? take_ids(kafka, r.reply, topics, count) : status);
-}
-#else
-/* Before 2.3, librdkafka cannot tell a topic's id. */
-weir_status weir_admin_find_ids(weir_kafka *kafka, weir_topic_facts *topics, size_t count) {
-    (void)kafka;
-    (void)topics;
-    (void)count;
-    return WEIR_OK;
-}
-#endif
 
 static bool copy_settings(const rd_kafka_ConfigResource_t *resource, weir_topic_facts *facts,
                           weir_arena *arena) {
