@@ -16,7 +16,7 @@ static weir_status time_key(weir_step *step, int64_t timestamp_ms, weir_bytes ke
 }
 
 typedef struct table_step {
-    weir_step step;
+    weir_prunable_step prunable;
     int64_t oldest_ms; /* no row of a table with a TTL is older */
 } table_step;
 
@@ -143,6 +143,9 @@ static weir_status expire_row(weir_step *step, weir_bytes listed, int64_t due_ms
 static weir_status advance(weir_step *step) {
     const weir_table_config *config = step->node->config;
     table_step *table = (table_step *)step;
+    /* Where the newest wins, a delete that is newer than its row could hide the key's next row. */
+    bool newest_wins = config->newest_wins || step->saved[NOTES_ORIGINS] > 0;
+    WEIR_TRY(weir_prune(step, newest_wins ? WEIR_NO_TIME : step->context->time_ms));
     if (!config->ttl_ms) return WEIR_OK;
     int64_t now_ms = weir_clock_tick(step, weir_step_clock(step, CLOCK), step->context->time_ms);
     int64_t horizon_ms = now_ms - config->ttl_ms;
@@ -213,6 +216,10 @@ static weir_status process_version(weir_step *step, weir_record *record) {
     return send_update(step, record, &update);
 }
 
+static weir_status advance_versioned(weir_step *step) {
+    return weir_prune(step, weir_step_clock(step, CLOCK)->now_ms);
+}
+
 static weir_status lookup_version(weir_step *step, const weir_record *at, int64_t as_of_ms,
                                   weir_row *row) {
     weir_bytes key;
@@ -245,5 +252,6 @@ const weir_operator weir_versioned_table_operator = {.name = "versioned table",
                                                      .open = open_versioned,
                                                      .close = close_versioned,
                                                      .process = process_version,
+                                                     .advance = advance_versioned,
                                                      .lookup = lookup_version,
                                                      .query = query_versions};

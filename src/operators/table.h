@@ -1,6 +1,7 @@
 /* Steps that turn a stream into a table, and steps on one table. */
 #ifndef WEIR_OPERATORS_TABLE_H
 #define WEIR_OPERATORS_TABLE_H
+#include "operators/prune.h"
 #include "operators/versions.h"
 
 typedef struct weir_table_config {
@@ -12,7 +13,7 @@ extern const weir_operator weir_table_operator;
 
 /* Its parts are those of a weir_versions. */
 typedef struct weir_versioned_step {
-    weir_step step;
+    weir_prunable_step prunable;
     weir_versions versions;
 } weir_versioned_step;
 extern const weir_operator weir_versioned_table_operator;

@@ -26,6 +26,7 @@ typedef struct weir_listing {
     weir_error *problem;             /* with WEIR_FIT_REFUSED */
     const char *warning;             /* or NULL */
     int64_t retention_ms;            /* -1: for ever */
+    bool has_lost_start;             /* a table's source whose first records have been deleted */
 } weir_listing;
 
 typedef struct weir_catalog {

@@ -156,21 +156,47 @@ static weir_status judge(const weir_catalog *catalog, weir_listing *listing) {
 
 /* ---- All of them ---- */
 
+/* Whether that watermark of any partition is above 0. */
+static weir_status has_moved(weir_catalog *catalog, const weir_listing *listing, int64_t watermark,
+                             weir_transport *transport, bool *has, weir_error **error) {
+    size_t count = (size_t)listing->found->partition_count;
+    weir_position *marks = weir_arena_alloc(&catalog->arena, count, sizeof *marks);
+    if (!marks) return weir_fail_memory(error);
+    for (size_t p = 0; p < count; p++) marks[p] = (weir_position){listing->name, (int32_t)p, 0};
+    WEIR_TRY(transport->ops->locate(transport, watermark, marks, count, error));
+    *has = false;
+    for (size_t p = 0; p < count; p++) *has |= marks[p].offset > 0;
+    return WEIR_OK;
+}
+
 /* A hop or changelog that has records but is not in the manifest is somebody else's. */
 static weir_status check_unused(weir_catalog *catalog, weir_listing *listing,
                                 weir_transport *transport, weir_error **error) {
-    size_t count = (size_t)listing->found->partition_count;
-    weir_position *ends = weir_arena_alloc(&catalog->arena, count, sizeof *ends);
-    if (!ends) return weir_fail_memory(error);
-    for (size_t p = 0; p < count; p++) ends[p] = (weir_position){listing->name, (int32_t)p, 0};
-    WEIR_TRY(transport->ops->locate(transport, WEIR_HIGH_WATERMARK, ends, count, error));
-    for (size_t p = 0; p < count; p++)
-        if (ends[p].offset > 0)
-            weir_fail(&listing->problem, WEIR_INCOMPATIBLE,
-                      "topic '%s' holds records that application '%s' did not write, perhaps those "
-                      "of a Kafka Streams application; choose another application id, or delete "
-                      "the topic",
-                      listing->name, catalog->application);
+    bool has_records = false;
+    WEIR_TRY(has_moved(catalog, listing, WEIR_HIGH_WATERMARK, transport, &has_records, error));
+    if (has_records)
+        weir_fail(&listing->problem, WEIR_INCOMPATIBLE,
+                  "topic '%s' holds records that application '%s' did not write, perhaps those "
+                  "of a Kafka Streams application; choose another application id, or delete "
+                  "the topic",
+                  listing->name, catalog->application);
+    return WEIR_OK;
+}
+
+static weir_status find_lost_starts(weir_catalog *catalog, weir_transport *transport,
+                                    weir_error **error) {
+    const weir_layout *layout = catalog->layout;
+    for (size_t index = 0; index < layout->graph->node_count; index++) {
+        const weir_node *node = layout->graph->nodes[index];
+        if (node->info.kind != WEIR_STEP_SOURCE || !node->info.is_table) continue;
+        for (size_t i = 0; i < node->topic_count; i++) {
+            weir_listing *listing =
+                &catalog->listings[weir_layout_find(layout, node->topics[i])->index];
+            if (listing->found->partition_count > 0)
+                WEIR_TRY(has_moved(catalog, listing, WEIR_LOW_WATERMARK, transport,
+                                   &listing->has_lost_start, error));
+        }
+    }
     return WEIR_OK;
 }
 
@@ -230,6 +256,7 @@ weir_status weir_catalog_inspect(weir_catalog *catalog, weir_transport *transpor
     WEIR_TRY(fit_widths(catalog, error));
     WEIR_TRY(weir_catalog_inherit_settings(catalog, error));
     weir_placement_recall(catalog);
+    WEIR_TRY(find_lost_starts(catalog, transport, error));
     for (size_t i = 0; i < catalog->count; i++) {
         weir_listing *listing = &catalog->listings[i];
         listing->warning = weir_listing_difference(listing, &catalog->arena);

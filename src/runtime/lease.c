@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/times.h"
 #include "runtime/crew.h"
+#include "runtime/tombstones.h"
 #include <stdlib.h>
 
 weir_status weir_lease_new(weir_worker *worker, int32_t number, weir_lease **lease,
@@ -71,6 +72,7 @@ void weir_lease_stop(weir_lease *lease) {
     }
     if (lease->slot) weir_slot_free(lease->slot);
     lease->slot = NULL;
+    weir_tombstones_end(lease);
     weir_global_rejects_close(&lease->rejects);
     lease->reject_cursor = (weir_reject_cursor){0};
     lease->rewrites_due_ms = 0;
@@ -396,6 +398,7 @@ static weir_status start_slot(weir_lease *lease, weir_error **error) {
     weir_status status = weir_slot_start(lease->slot, offsets, worker->now.wall_ms, error);
     free(offsets);
     WEIR_TRY(status);
+    weir_tombstones_apply(lease);
     for (size_t i = 0; i < lease->input_count; i++) WEIR_TRY(recall_tables(lease, i, error));
     lease->intake = weir_lease_count(lease);
     lease->ran_ms = worker->now.steady_ms;
@@ -408,10 +411,13 @@ static weir_status start_slot(weir_lease *lease, weir_error **error) {
     return WEIR_OK;
 }
 
-static bool may_start(const weir_lease *lease) {
+static weir_status start_when_ready(weir_lease *lease, bool *busy, weir_error **error) {
     const weir_worker *worker = lease->worker;
-    if (lease->number == WEIR_GLOBAL_SLOT) return true;
-    return lease->is_seeded && (worker->globals_loaded || !worker->instance->has_globals);
+    if (lease->number == WEIR_GLOBAL_SLOT) return start_slot(lease, error);
+    bool is_checked = false;
+    WEIR_TRY(pool_failure(lease, weir_tombstones_check(lease, &is_checked, busy, error), error));
+    bool has_globals = worker->globals_loaded || !worker->instance->has_globals;
+    return is_checked && lease->is_seeded && has_globals ? start_slot(lease, error) : WEIR_OK;
 }
 
 static weir_status advance(weir_lease *lease, bool *busy, weir_error **error) {
@@ -421,7 +427,7 @@ static weir_status advance(weir_lease *lease, bool *busy, weir_error **error) {
     case WEIR_LEASE_ASKING: return take_bearings(lease) ? begin_restore(lease, error) : WEIR_OK;
     case WEIR_LEASE_RESTORING: return restore(lease, busy, error);
     case WEIR_LEASE_PLACING: return take_bearings(lease) ? begin_seeding(lease, error) : WEIR_OK;
-    case WEIR_LEASE_SEEDING: return may_start(lease) ? start_slot(lease, error) : WEIR_OK;
+    case WEIR_LEASE_SEEDING: return start_when_ready(lease, busy, error);
     default: return WEIR_OK;
     }
 }

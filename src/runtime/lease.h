@@ -15,6 +15,7 @@
 #include "state/log.h"
 
 typedef struct weir_worker weir_worker;
+typedef struct weir_tombstone_check weir_tombstone_check;
 
 typedef enum weir_lease_stage {
     WEIR_LEASE_IDLE,
@@ -22,7 +23,7 @@ typedef enum weir_lease_stage {
     WEIR_LEASE_ASKING,  /* the helper is finding its offsets */
     WEIR_LEASE_RESTORING,
     WEIR_LEASE_PLACING, /* the helper is finding where to start inputs that have no offset */
-    WEIR_LEASE_SEEDING, /* waiting for the global tables, or to commit where it starts */
+    WEIR_LEASE_SEEDING, /* committing where it starts, checking its tables, awaiting global ones */
     WEIR_LEASE_RUNNING
 } weir_lease_stage;
 
@@ -94,7 +95,8 @@ typedef struct weir_lease {
     weir_intake intake;    /* the totals of `draft` */
     int64_t ran_ms;
     int64_t committed_ms;
-    int64_t time_ms; /* the slot's, for sorting */
+    int64_t time_ms;                  /* the slot's, for sorting */
+    weir_tombstone_check *check;      /* from SEEDING until its tables have deleted what it found */
     weir_global_rejects rejects;      /* of the global slot */
     weir_reject_cursor reject_cursor; /* of slot 0 */
     int64_t rewrites_due_ms;          /* when to look at the age of its changelogs again */

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "runtime/changelog_age.h"
 #include "runtime/crew.h"
+#include "runtime/tombstones.h"
 
 enum { LONG_WAIT_MS = 3000, CHANGELOG_LOOK_MS = 1000 };
 
@@ -50,6 +51,7 @@ static weir_status rewrite_old_changelogs(weir_lease *lease) {
 
 weir_status weir_lease_tend(weir_lease *lease, size_t *worked, weir_error **error) {
     warn_of_open_transactions(lease);
+    weir_tombstones_tend(lease);
     WEIR_TRY(copy_global_rejects(lease, worked, error));
     return rewrite_old_changelogs(lease);
 }

@@ -2,16 +2,18 @@
 
 #include "runtime/changelog_age.h"
 #include "runtime/slot_parts.h"
+#include "runtime/tombstones.h"
 
 #include <assert.h>
 
 enum { MOST_NUMBERS = 4 };
 
-/* No step's name starts with a zero byte. The key is lent from the slot's scratch buffer. */
+/* No other key starts with two zero bytes. The key is lent from the slot's scratch buffer. */
 static weir_status look_up(weir_slot *slot, weir_note_kind kind, weir_bytes name, weir_bytes *key,
                            weir_bytes *stored) {
     weir_buf *bytes = &slot->scratch;
     weir_buf_reset(bytes);
+    weir_buf_add_u8(bytes, 0);
     weir_buf_add_u8(bytes, 0);
     weir_buf_add_u8(bytes, (uint8_t)kind);
     WEIR_TRY(weir_buf_add(bytes, name));
@@ -54,5 +56,6 @@ static int64_t wall_time(const weir_slot *slot) {
 
 weir_status weir_slot_save_notes(weir_slot *slot) {
     WEIR_TRY(weir_slot_save_positions(slot));
+    WEIR_TRY(weir_slot_note_caught_up(slot));
     return weir_slot_note_first_changes(slot, wall_time(slot));
 }

@@ -1,0 +1,29 @@
+/* Pruning a stored table: deleting each row whose key is not among those given. The deletes go
+ * downstream like any others. */
+#ifndef WEIR_OPERATORS_PRUNE_H
+#define WEIR_OPERATORS_PRUNE_H
+#include "operators/step.h"
+
+/* It is not stored. Its owner starts it again after a restart. */
+typedef struct weir_pruning {
+    weir_kv *kept; /* has the keys of the rows that stay */
+    weir_buf last; /* the key that it has come to */
+    int64_t deleted;
+    bool has_begun;
+    bool is_done;
+} weir_pruning;
+
+/* What the steps of both kinds of table start with. */
+typedef struct weir_prunable_step {
+    weir_step step;
+    weir_pruning *pruning; /* NULL unless one is under way */
+} weir_prunable_step;
+
+weir_status weir_prune_some(weir_prunable_step *table, int64_t earliest_ms);
+
+/* For a table's `advance`. A delete has its row's timestamp, or `earliest_ms` if that is later. */
+static inline weir_status weir_prune(weir_step *step, int64_t earliest_ms) {
+    weir_prunable_step *table = (weir_prunable_step *)step;
+    return WEIR_RARE(table->pruning) ? weir_prune_some(table, earliest_ms) : WEIR_OK;
+}
+#endif

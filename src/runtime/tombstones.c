@@ -1,0 +1,376 @@
+#include "runtime/tombstones.h"
+
+#include "base/error.h"
+#include "operators/prune.h"
+#include "operators/rows.h"
+#include "runtime/crew.h"
+#include "runtime/notes.h"
+#include "runtime/slot_parts.h"
+
+#include <stdlib.h>
+
+/* ---- When a table was last caught up ---- */
+
+enum {
+    CAUGHT_UP_MS, /* the wall time up to which all of its input is committed; -1 if not known */
+    HAS_STRAYS,   /* some of its rows came from other partitions than its own */
+    FIELD_COUNT
+};
+
+static bool is_table_source(const weir_node *node) {
+    return node->op == &weir_source_operator && node->info.is_table && !node->is_global;
+}
+
+/* The node that stores the rows of a table's source, perhaps behind a hop; or NULL. */
+static const weir_node *store_of(const weir_graph *graph, const weir_node *source) {
+    for (size_t i = source->index; i < graph->node_count; i++) {
+        const weir_state_spec *state = &graph->nodes[i]->state;
+        if (state->part_count && strcmp(state->name, source->name) == 0) return graph->nodes[i];
+    }
+    return NULL;
+}
+
+static weir_status get_note(weir_slot *slot, const weir_node *node, int64_t note[FIELD_COUNT]) {
+    note[CAUGHT_UP_MS] = -1;
+    note[HAS_STRAYS] = 0;
+    return weir_note_get(slot, WEIR_NOTE_CAUGHT_UP, weir_bytes_text(node->name), note, FIELD_COUNT);
+}
+
+/* A table without a note is new or has just been checked, so it holds no row that has gone. */
+static weir_status note_caught_up(weir_slot *slot, const weir_node *node) {
+    const weir_step *step = slot->steps[node->index];
+    int64_t note[FIELD_COUNT];
+    WEIR_TRY(get_note(slot, node, note));
+    if (note[CAUGHT_UP_MS] < 0) note[CAUGHT_UP_MS] = step->context->wall_ms;
+    note[CAUGHT_UP_MS] = weir_max(note[CAUGHT_UP_MS], step->context->drained_ms);
+    note[HAS_STRAYS] = step->counts.warnings[WEIR_WARNING_MISPLACED_KEY] > 0;
+    return weir_note_put(slot, WEIR_NOTE_CAUGHT_UP, weir_bytes_text(node->name), note, FIELD_COUNT);
+}
+
+/* The node whose note speaks for a stored table: its source, unless a hop lies between them. */
+static const weir_node *noted_node(const weir_node *source, const weir_node *store) {
+    return store->parents[0] == source ? source : store;
+}
+
+weir_status weir_slot_note_caught_up(weir_slot *slot) {
+    const weir_graph *graph = slot->setup.layout->graph;
+    for (size_t i = 0; i < graph->node_count; i++) {
+        const weir_node *source = graph->nodes[i];
+        if (!is_table_source(source)) continue;
+        const weir_node *store = store_of(graph, source);
+        bool stores_here = store && weir_slot_runs(slot, store);
+        if (stores_here && ((const weir_prunable_step *)slot->steps[store->index])->pruning)
+            continue;
+        if (weir_slot_runs(slot, source)) WEIR_TRY(note_caught_up(slot, source));
+        if (stores_here && noted_node(source, store) == store)
+            WEIR_TRY(note_caught_up(slot, store));
+    }
+    return WEIR_OK;
+}
+
+/* ---- What to read ---- */
+
+/* A stored table that is checked by T1. */
+typedef struct stale_table {
+    struct stale_table *next;
+    const weir_node *source;
+    const weir_node *store;
+    weir_step *decoder; /* the source's step, outside any task */
+    weir_state *found;  /* the keys of its rows that its topics still have */
+    weir_pruning pruning;
+} stale_table;
+
+/* A partition to read to its end: whole for a stale table, or else from `offset` for T2. */
+typedef struct scan {
+    stale_table *table;
+    const weir_node *source;
+    const char *origin;
+    const weir_topic *topic;
+    int32_t partition;
+    int64_t offset;
+} scan;
+
+struct weir_tombstone_check {
+    weir_arena arena;
+    weir_context context; /* of the decoders */
+    stale_table *tables;
+    scan *scans;
+    size_t scan_count;
+    size_t done_count;
+    weir_feed *feed; /* of the next scan, once that has begun */
+    int64_t heard_ms;
+};
+
+static const weir_listing *listing_of(const weir_lease *lease, const char *topic) {
+    const weir_catalog *catalog = lease->worker->instance->catalog;
+    return &catalog->listings[weir_layout_find(catalog->layout, topic)->index];
+}
+
+static int64_t tombstone_ms(const weir_listing *listing) {
+    if (!weir_facts_may_compact(listing->found)) return WEIR_END_OF_TIME;
+    return weir_facts_number(listing->found, "delete.retention.ms", WEIR_DEFAULT_TOMBSTONE_MS);
+}
+
+static weir_status add_scan(weir_tombstone_check *check, scan next) {
+    scan *scans = weir_arena_grow(&check->arena, check->scans, check->scan_count, sizeof next);
+    if (!scans) return WEIR_NO_MEMORY;
+    scans[check->scan_count++] = next;
+    check->scans = scans;
+    return WEIR_OK;
+}
+
+static weir_status add_table(weir_lease *lease, const weir_node *source, const weir_node *store) {
+    static const weir_state_spec spec = {"weir.found", {{.scratch = true}}, 1};
+    weir_tombstone_check *check = lease->check;
+    stale_table *table = weir_arena_alloc(&check->arena, 1, sizeof *table);
+    weir_step *decoder = weir_arena_alloc(&check->arena, 1, source->op->size);
+    if (!table || !decoder) return WEIR_NO_MEMORY;
+    *table = (stale_table){.next = check->tables,
+                           .source = source,
+                           .store = store,
+                           .pruning.last = weir_buf_on(check->context.heap)};
+    check->tables = table;
+    weir_step_init(decoder, source, &check->context);
+    weir_status status = weir_step_open_user(decoder);
+    if (status != WEIR_OK) {
+        weir_step_release(decoder);
+        return status;
+    }
+    table->decoder = decoder;
+    WEIR_TRY(weir_state_open(lease->worker->pool, &spec, lease->number, &table->found));
+    table->pruning.kept = weir_state_part(table->found, 0);
+    return WEIR_OK;
+}
+
+/* Reading again harms nothing, so it starts at half the time, which leaves the rest for catching
+ * up. */
+static weir_status plan_rereading(weir_lease *lease, const weir_node *source,
+                                  const weir_node *store) {
+    if (!weir_slot_runs(lease->slot, store)) return WEIR_OK;
+    int64_t note[FIELD_COUNT];
+    WEIR_TRY(get_note(lease->slot, noted_node(source, store), note));
+    int64_t behind_ms = lease->worker->now.wall_ms - note[CAUGHT_UP_MS];
+    bool is_stale = false;
+    for (size_t i = 0; i < source->topic_count; i++)
+        is_stale |= behind_ms >= tombstone_ms(listing_of(lease, source->topics[i])) / 2;
+    if (!is_stale) return WEIR_OK;
+    weir_state_figures rows = weir_state_measure(lease->slot->node_states[store->index]);
+    if (rows.entries == 0 && !rows.spilled) return WEIR_OK;
+
+    WEIR_TRY(add_table(lease, source, store));
+    bool reads_all = note[HAS_STRAYS] || store->parents[0] != source;
+    for (size_t i = 0; i < source->topic_count; i++) {
+        const weir_topic *topic = listing_of(lease, source->topics[i])->topic;
+        for (int32_t p = 0; p < topic->partition_count; p++)
+            if (reads_all || p == lease->number)
+                WEIR_TRY(add_scan(lease->check, (scan){lease->check->tables, source,
+                                                       source->topics[i], topic, p, 0}));
+    }
+    return WEIR_OK;
+}
+
+static weir_status plan_search_for_gaps(weir_lease *lease, const weir_node *source) {
+    if (!weir_slot_runs(lease->slot, source)) return WEIR_OK;
+    int64_t note[FIELD_COUNT];
+    WEIR_TRY(get_note(lease->slot, source, note));
+    int64_t behind_ms = lease->worker->now.wall_ms - note[CAUGHT_UP_MS];
+    for (size_t i = 0; note[CAUGHT_UP_MS] >= 0 && i < source->topic_count; i++) {
+        const weir_listing *listing = listing_of(lease, source->topics[i]);
+        if (!listing->found->setting_count || behind_ms < tombstone_ms(listing)) continue;
+        for (const weir_tap *tap = lease->taps; tap < lease->taps + lease->input_count; tap++)
+            if (tap->topic == listing->topic && tap->committed > 0 &&
+                tap->committed < tap->bearing.high)
+                WEIR_TRY(add_scan(lease->check, (scan){NULL, source, source->topics[i], tap->topic,
+                                                       tap->partition, tap->committed}));
+    }
+    return WEIR_OK;
+}
+
+static weir_status plan(weir_lease *lease) {
+    const weir_instance *instance = lease->worker->instance;
+    const weir_graph *graph = instance->layout->graph;
+    lease->check = calloc(1, sizeof *lease->check);
+    if (!lease->check) return WEIR_NO_MEMORY;
+    /* No record lies in the future of this clock, so none is rejected for its time. */
+    lease->check->context = (weir_context){
+        .heap = instance->setup.heap, .partition = lease->number, .wall_ms = WEIR_END_OF_TIME};
+    for (size_t index = 0; index < graph->node_count; index++) {
+        const weir_node *source = graph->nodes[index];
+        if (!is_table_source(source)) continue;
+        const weir_node *store = store_of(graph, source);
+        bool can_reread = store != NULL;
+        for (size_t i = 0; i < source->topic_count; i++)
+            can_reread &= !listing_of(lease, source->topics[i])->has_lost_start;
+        WEIR_TRY(can_reread ? plan_rereading(lease, source, store)
+                            : plan_search_for_gaps(lease, source));
+    }
+    return WEIR_OK;
+}
+
+/* ---- Reading ---- */
+
+/* A tombstone counts too, since the table will meet that in its turn. A record that cannot be
+ * decoded left the row as it was, and is known by its bytes on the topic. */
+static weir_status note_key(weir_lease *lease, const scan *s, const weir_message *message) {
+    stale_table *table = s->table;
+    weir_record raw = weir_record_of_message(message, s->origin, s->partition);
+    weir_arrival arrival;
+    WEIR_TRY(weir_source_decode(table->decoder, &raw, s->topic->partition_count, &arrival));
+    weir_bytes key = arrival.record.key;
+    if (!key.data) return WEIR_OK;
+    if (arrival.reason < 0 && s->source->windowing.kind != WEIR_WINDOW_NONE) {
+        weir_buf *windowed = &table->decoder->key;
+        WEIR_TRY(weir_buf_assign(windowed, key));
+        WEIR_TRY(weir_record_add_window(windowed, &arrival.record, s->source->windowing.kind));
+        key = weir_buf_bytes(windowed);
+    }
+    weir_row row;
+    WEIR_TRY(weir_rows_get(weir_state_part(lease->slot->node_states[table->store->index], 0), key,
+                           &row));
+    if (row.value.data) WEIR_TRY(weir_kv_put(table->pruning.kept, key, WEIR_NULL, WEIR_NULL));
+    weir_kv_pool *pool = lease->worker->pool;
+    return weir_kv_pool_is_pressed(pool) ? weir_kv_pool_maintain(pool) : WEIR_OK;
+}
+
+static weir_status report_gap(const weir_lease *lease, const scan *s, weir_error **error) {
+    const weir_instance *instance = lease->worker->instance;
+    const char *cause = weir_arena_format(
+        &lease->check->arena,
+        "table '%s' has been behind for longer than the delete.retention.ms of topic '%s', and "
+        "offset %lld of partition %d is gone, so it may have missed deletes",
+        s->source->name, s->topic->name, (long long)s->offset, s->partition);
+    if (!cause) return WEIR_NO_MEMORY;
+    if (!instance->options->accept_gaps)
+        return weir_fail(error, WEIR_CORRUPT,
+                         "%s. Start over with `weir reset` and empty result topics, or carry on "
+                         "with the rows that it has with --accept-gaps",
+                         cause);
+    weir_instance_log(instance, WEIR_LOG_WARNING, "gap", "%s", cause);
+    return WEIR_OK;
+}
+
+/* Kafka never compacts beyond an open transaction, so the end that a feed reports is far enough. */
+static weir_status take_batch(weir_lease *lease, scan *s, const weir_batch *batch, bool *is_done,
+                              weir_error **error) {
+    *is_done = batch->out_of_range || batch->end_offset != WEIR_NO_OFFSET;
+    if (s->table) {
+        /* Retention has overtaken the reading, so an absent key proves nothing. */
+        s->table->pruning.is_done |= batch->out_of_range;
+        for (size_t i = 0; i < batch->count; i++) WEIR_TRY(note_key(lease, s, &batch->messages[i]));
+        return WEIR_OK;
+    }
+    size_t taken = 0;
+    for (; taken < batch->count && batch->messages[taken].offset == s->offset; taken++) s->offset++;
+    if (taken == batch->count && batch->end_offset <= s->offset) return WEIR_OK;
+    *is_done = true;
+    return report_gap(lease, s, error);
+}
+
+/* A link has only so many readers for one partition. */
+static bool is_being_scanned(const weir_worker *worker, const scan *s) {
+    for (size_t i = 0; i < worker->instance->slot_count; i++) {
+        const weir_tombstone_check *other = worker->leases[i] ? worker->leases[i]->check : NULL;
+        const scan *theirs = other && other->feed ? &other->scans[other->done_count] : NULL;
+        if (theirs && theirs->topic == s->topic && theirs->partition == s->partition) return true;
+    }
+    return false;
+}
+
+static void close_feed(weir_lease *lease) {
+    weir_link *link = lease->worker->link;
+    if (lease->check->feed) link->ops->close_feed(link, lease->check->feed);
+    lease->check->feed = NULL;
+}
+
+static weir_status read_more(weir_lease *lease, bool *busy, weir_error **error) {
+    weir_worker *worker = lease->worker;
+    weir_link *link = worker->link;
+    weir_tombstone_check *check = lease->check;
+    scan *s = &check->scans[check->done_count];
+    bool is_full = weir_kv_pool_is_full(worker->pool);
+    if (is_full || !check->feed) check->heard_ms = worker->now.steady_ms;
+    if (is_full || (!check->feed && is_being_scanned(worker, s))) return WEIR_OK;
+    if (!check->feed)
+        WEIR_TRY(
+            link->ops->open_feed(link, s->topic, s->partition, s->offset, &check->feed, error));
+    weir_batch batch = {.end_offset = WEIR_NO_OFFSET};
+    bool is_done = false;
+    WEIR_TRY(link->ops->fetch(link, check->feed, &batch, error));
+    WEIR_TRY(take_batch(lease, s, &batch, &is_done, error));
+    if (batch.count == 0 && !is_done) return WEIR_OK;
+    *busy = true;
+    check->heard_ms = worker->now.steady_ms;
+    if (!is_done) return WEIR_OK;
+    close_feed(lease);
+    check->done_count++;
+    return WEIR_OK;
+}
+
+weir_status weir_tombstones_check(weir_lease *lease, bool *is_over, bool *busy,
+                                  weir_error **error) {
+    weir_status status = WEIR_OK;
+    if (!lease->check) {
+        status = plan(lease);
+        for (const stale_table *t = status == WEIR_OK ? lease->check->tables : NULL; t; t = t->next)
+            weir_instance_log(lease->worker->instance, WEIR_LOG_INFO, "checking",
+                              "partition %d of table '%s' may have missed deletes while it was "
+                              "stopped, so its keys are read again",
+                              lease->number, t->source->name);
+    }
+    if (status == WEIR_OK && lease->check->done_count < lease->check->scan_count)
+        status = read_more(lease, busy, error);
+    *is_over = status == WEIR_OK && lease->check->done_count == lease->check->scan_count;
+    if (status != WEIR_OK && lease->check) weir_error_copy(error, lease->check->context.error);
+    return status;
+}
+
+bool weir_tombstones_have_stalled(weir_lease *lease) {
+    weir_tombstone_check *check = lease->check;
+    weir_worker *worker = lease->worker;
+    if (!check || !check->feed || worker->now.steady_ms - check->heard_ms < WEIR_STALL_MS)
+        return false;
+    check->heard_ms = worker->now.steady_ms;
+    return !worker->link->ops->has_moved(worker->link, check->feed);
+}
+
+/* ---- Deleting ---- */
+
+void weir_tombstones_apply(weir_lease *lease) {
+    for (stale_table *table = lease->check ? lease->check->tables : NULL; table;
+         table = table->next) {
+        weir_prunable_step *step = (weir_prunable_step *)weir_slot_step(lease->slot, table->store);
+        if (!table->pruning.is_done) step->pruning = &table->pruning;
+    }
+}
+
+void weir_tombstones_tend(weir_lease *lease) {
+    if (!lease->check) return;
+    for (const stale_table *table = lease->check->tables; table; table = table->next)
+        if (!table->pruning.is_done) return;
+    for (const stale_table *table = lease->check->tables; table; table = table->next)
+        if (table->pruning.deleted)
+            weir_instance_log(lease->worker->instance, WEIR_LOG_WARNING, "missed deletes",
+                              "partition %d of table '%s' had %lld rows whose tombstones Kafka "
+                              "removed before they were read; they are deleted now",
+                              lease->number, table->source->name,
+                              (long long)table->pruning.deleted);
+    weir_tombstones_end(lease);
+}
+
+void weir_tombstones_end(weir_lease *lease) {
+    weir_tombstone_check *check = lease->check;
+    if (!check) return;
+    close_feed(lease);
+    for (stale_table *table = check->tables; table; table = table->next) {
+        if (table->decoder) {
+            weir_step_close_user(table->decoder);
+            weir_step_release(table->decoder);
+        }
+        weir_state_close(table->found);
+        weir_buf_release(&table->pruning.last);
+    }
+    weir_error_free(check->context.error);
+    weir_arena_release(&check->arena);
+    free(check);
+    lease->check = NULL;
+}
