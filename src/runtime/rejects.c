@@ -80,7 +80,7 @@ static weir_status tell(weir_slot *slot, const weir_event *event, weir_event_fn 
 weir_status weir_slot_on_reject(void *host, const weir_event *event) {
     weir_slot *slot = host;
     if (slot->setup.on_reject) WEIR_TRY(tell(slot, event, slot->setup.on_reject));
-    if (slot->setup.in_driver || slot->number == WEIR_GLOBAL_SLOT) return WEIR_OK;
+    if (slot->setup.in_driver) return WEIR_OK;
     return send_reject(slot, event);
 }
 
