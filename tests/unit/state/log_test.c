@@ -312,6 +312,37 @@ static void a_state_that_only_grows_is_not_rewritten(void **fixture) {
     assert_int_equal(trim(w), 20000 * 118);
 }
 
+static void a_quiet_state_is_rewritten_on_request(void **fixture) {
+    test_worker *w = *fixture;
+    assert_ok(test_worker_fill(w, KEYED, 0, 3000, 100));
+    for (int has_empty_key = 0; has_empty_key < 2; has_empty_key++) {
+        put_text(w, has_empty_key ? "" : "other", "kept");
+        assert_true(weir_state_has_lasting_changes(w->state));
+        assert_ok(test_worker_commit(w));
+        int64_t end = weir_state_end_offset(w->state);
+        bool is_done = false;
+        for (int turn = 0; !is_done; turn++) {
+            assert_true(turn < 10000);
+            assert_ok(weir_state_rewrite_below(w->state, end, &is_done));
+            assert_ok(test_worker_commit(w));
+            if (turn != 100) continue;
+            restart(w);
+            assert_ok(test_worker_restore(w));
+        }
+        (void)trim(w);
+        assert_true(w->log.whole_from >= end);
+        lose_disk(w);
+        assert_true(weir_state_is_whole(w->state));
+        for (int64_t id = 0; id < 3000; id++) {
+            assert_true(test_holds(part(w, KEYED), 0, id, 100));
+            assert_ok(weir_kv_pool_maintain(w->pool));
+        }
+        weir_bytes value;
+        assert_ok(weir_kv_get(part(w, KEYED), WEIR_EMPTY, &value));
+        assert_int_equal(value.data != NULL, has_empty_key);
+    }
+}
+
 static void a_rebuild_notices_what_others_deleted(void **fixture) {
     test_worker *w = *fixture;
     assert_ok(test_worker_fill(w, KEYED, 0, 200, 8));
@@ -403,6 +434,7 @@ int main(void) {
         TEST(endless_updates_leave_the_changelog_short),
         TEST(a_spilled_state_is_rewritten_across_restarts),
         TEST(a_state_that_only_grows_is_not_rewritten),
+        TEST(a_quiet_state_is_rewritten_on_request),
         TEST(a_rebuild_notices_what_others_deleted),
         TEST(late_copies_do_not_undo_changes),
         TEST(a_batch_may_exceed_the_pool),
