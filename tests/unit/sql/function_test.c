@@ -104,8 +104,7 @@ TEST(regular_expressions) {
           {"REGEXP_REPLACE(s, 'e', '$1')", "!names no group"},
           {"ARRAY[REGEXP_SPLIT_TO_ARRAY('a, b,', ', ?'), REGEXP_SPLIT_TO_ARRAY('aé', '')]",
            "[['a','b',''],['a','é']]"},
-          {"REGEXP_EXTRACT('(', s)",
-           "!null: REGEXP_EXTRACT: invalid regular expression: missing closing parenthesis"},
+          {"REGEXP_EXTRACT('(', s)", "!the regular expression is refused: a ( is never closed"},
           {"REGEXP_EXTRACT('^(a|aa)+$', RPAD('', 80, 'a') || '!')", "!too much work"},
           {"REGEXP_EXTRACT('[ab]*[cd]', RPAD('', 60000, 'a'))", "!too much work"});
 }
@@ -205,8 +204,8 @@ TEST(a_pattern_may_change_from_row_to_row) {
 }
 
 TEST(a_constant_that_cannot_work_is_warned_of) {
-    const char *calls[] = {"REGEXP_REPLACE(s, '[', s)", "FORMAT_TIMESTAMP(ts, 'y', 'Nowhere')",
-                           "PARSE_DATE(s, 'bb')", "EXTRACTJSONFIELD(s, '')", "1 / 0"};
+    const char *calls[] = {"FORMAT_TIMESTAMP(ts, 'y', 'Nowhere')", "PARSE_DATE(s, 'bb')",
+                           "EXTRACTJSONFIELD(s, '')", "1 / 0"};
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
         value(calls[i]);
         assert_int_equal(calc.cx.diag.warning_count, 1);

@@ -1,24 +1,22 @@
-/* Regular expressions, in PCRE2's syntax, which nearly contains Java's.
+/* The functions of regular expressions, which behave as Java's Matcher does.
  * PCRE2's own match limit starts afresh at each position of the text, so it does not bound a call.
  * A callout at each step of the pattern counts the work of the whole call instead. */
 #include "sql/functions/function.h"
+#include "sql/functions/regex/translate.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-enum {
-    PATTERN_SIZE_LIMIT = 4096,
-    STEP_LIMIT = 5000000,
-    STEPS_PER_BYTE = 20,
-    HEAP_LIMIT_KIB = 16384
-};
+enum { STEP_LIMIT = 5000000, STEPS_PER_BYTE = 20, HEAP_LIMIT_KIB = 16384 };
 
 typedef struct regex {
+    weir_translation translation;
     pcre2_code *code;
     pcre2_match_data *match;
     pcre2_match_context *context;
     uint32_t group_count;
     size_t steps_left, position;
+    size_t last_end; /* of the last match in this text */
 } regex;
 
 /* A walk over the matches in one text. */
@@ -37,14 +35,21 @@ static void release(void *thing) {
     pcre2_code_free(compiled->code);
 }
 
-static int count_step(pcre2_callout_block *step, void *thing) {
+/* Zero lets the match go on, 1 makes it backtrack, and an error ends it. */
+static int take_step(pcre2_callout_block *step, void *thing) {
     regex *compiled = thing;
     size_t now = step->current_position;
     size_t cost = 1 + (now > compiled->position ? now - compiled->position : 0);
     compiled->position = now;
     if (cost > compiled->steps_left) return PCRE2_ERROR_MATCHLIMIT;
     compiled->steps_left -= cost;
-    return 0;
+    weir_bytes text = weir_view(step->subject, step->subject_length);
+    switch (step->callout_number) {
+    case WEIR_REGEX_BOUNDARY: return !weir_regex_is_boundary(text, now);
+    case WEIR_REGEX_NO_BOUNDARY: return weir_regex_is_boundary(text, now);
+    case WEIR_REGEX_LAST_MATCH_END: return now != compiled->last_end;
+    default: return 0;
+    }
 }
 
 static bool fail_for(weir_scratch *scratch, int error) {
@@ -53,21 +58,22 @@ static bool fail_for(weir_scratch *scratch, int error) {
         return weir_scratch_stop(scratch, WEIR_NO_MEMORY);
     if (error == PCRE2_ERROR_MATCHLIMIT || error == PCRE2_ERROR_HEAPLIMIT ||
         error == PCRE2_ERROR_DEPTHLIMIT)
-        return weir_scratch_fail(scratch,
-                                 "the regular expression takes too much work on this text");
+        return weir_scratch_reject(scratch,
+                                   "the regular expression takes too much work on this text");
     pcre2_get_error_message(error, cause, sizeof cause);
-    return weir_scratch_fail(scratch, "invalid regular expression: %s", (const char *)cause);
+    return weir_scratch_reject(scratch, "the regular expression is refused: %s",
+                               (const char *)cause);
 }
 
-static bool compile_into(regex *compiled, weir_scratch *scratch, weir_bytes pattern) {
-    uint32_t options = PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C | PCRE2_AUTO_CALLOUT;
-    if (pattern.size > PATTERN_SIZE_LIMIT)
-        return weir_scratch_fail(scratch, "a regular expression may take %d bytes",
-                                 PATTERN_SIZE_LIMIT);
-    if (memmem(pattern.data, pattern.size, "\\u", 2)) options |= PCRE2_ALT_BSUX;
+static bool compile_into(regex *compiled, weir_scratch *scratch, weir_bytes java) {
+    if (!weir_regex_translate(scratch, java, &compiled->translation)) return false;
+    weir_bytes pattern = compiled->translation.pattern;
+    /* PCRE2 drops backtracking that it thinks useless, wrongly so before a callout that can fail,
+     * and in release 10.42 before an optional atomic group. */
+    uint32_t options = PCRE2_UTF | PCRE2_AUTO_CALLOUT | PCRE2_NO_AUTO_POSSESS;
     pcre2_compile_context *settings = pcre2_compile_context_create(NULL);
     if (!settings) return weir_scratch_stop(scratch, WEIR_NO_MEMORY);
-    pcre2_set_newline(settings, PCRE2_NEWLINE_ANYCRLF);
+    pcre2_set_newline(settings, PCRE2_NEWLINE_LF); /* so a match may start inside a CR LF */
     int error = 0;
     size_t at = 0;
     compiled->code = pcre2_compile(pattern.data, pattern.size, options, &error, &at, settings);
@@ -77,7 +83,7 @@ static bool compile_into(regex *compiled, weir_scratch *scratch, weir_bytes patt
     compiled->context = pcre2_match_context_create(NULL);
     if (!compiled->match || !compiled->context) return weir_scratch_stop(scratch, WEIR_NO_MEMORY);
     pcre2_pattern_info(compiled->code, PCRE2_INFO_CAPTURECOUNT, &compiled->group_count);
-    pcre2_set_callout(compiled->context, count_step, compiled);
+    pcre2_set_callout(compiled->context, take_step, compiled);
     pcre2_set_heap_limit(compiled->context, HEAP_LIMIT_KIB);
     return true;
 }
@@ -90,16 +96,36 @@ static regex *compile(weir_pool *pool, weir_scratch *scratch, weir_bytes pattern
     return NULL;
 }
 
-static bool is_regex(weir_scratch *scratch, weir_bytes pattern) {
-    return compile(&scratch->pool, scratch, pattern) != NULL;
-}
-
 /* A row's variant says which of the first two arguments is the pattern; the other is the text. */
 static bool bind_regex(weir_compiler *compiler, weir_expr *node, const weir_expr *const *given) {
     (void)given;
-    weir_call_check_constant(compiler, node->args[((const weir_function *)node->data)->variant],
-                             is_regex);
+    const weir_expr *pattern = node->args[((const weir_function *)node->data)->variant];
+    if (!pattern->is_constant || pattern->constant.is_null) return true;
+    weir_scratch scratch = {0};
+    bool is_accepted = compile(&scratch.pool, &scratch, pattern->constant.bytes) != NULL;
+    if (scratch.status == WEIR_NO_MEMORY)
+        weir_diag_no_memory(compiler->diag);
+    else if (!is_accepted)
+        weir_diag_error(compiler->diag, pattern->ast->span, "%s", scratch.message);
+    weir_pool_release(&scratch.pool);
+    return is_accepted;
+}
+
+static bool suits_text(const search *walk) {
+    const weir_translation *translation = &walk->regex->translation;
+    for (size_t i = 0; translation->needs_ascii && i < walk->text.size; i++)
+        if (walk->text.data[i] > 127)
+            return weir_scratch_reject(walk->scratch, "a back reference can ignore case only in "
+                                                      "ASCII text; use LCASE on the text instead");
+    if (translation->needs_no_sharp_s && memmem(walk->text.data, walk->text.size, "\u1E9E", 3))
+        return weir_scratch_reject(walk->scratch, "whether a sharp s matches its capital is not "
+                                                  "defined; use LCASE on the text instead");
     return true;
+}
+
+static bool is_sure_of(const search *walk, size_t group) {
+    return !walk->regex->translation.is_unsure[group] ||
+           weir_scratch_reject(walk->scratch, "group %zu is refused: " WEIR_UNSURE_GROUP, group);
 }
 
 static bool start_search(const weir_call *call, search *walk) {
@@ -112,8 +138,8 @@ static bool start_search(const weir_call *call, search *walk) {
     if (!memo->made) memo->made = compile(&memo->pool, call->scratch, pattern);
     if (!(walk->regex = memo->made)) return false;
     walk->regex->steps_left = STEP_LIMIT + STEPS_PER_BYTE * walk->text.size;
-    walk->regex->position = 0;
-    return true;
+    walk->regex->position = walk->regex->last_end = 0;
+    return suits_text(walk);
 }
 
 /* Null if the group took no part in the match. */
@@ -135,6 +161,7 @@ static bool next_match(search *walk) {
     weir_bytes match = group_of(walk, 0);
     if (!match.data || match.data < text.data + walk->from) return false;
     size_t end = walk->from = (size_t)(match.data - text.data) + match.size;
+    walk->regex->last_end = end;
     if (!match.size)
         walk->from +=
             end < text.size ? weir_utf8_length(text.data + end, text.data + text.size) : 1;
@@ -146,6 +173,7 @@ static bool extract(const weir_call *call, weir_value *out) {
     size_t group = call->count > 2 ? (size_t)call->args[2].integer : 0;
     if (!start_search(call, &walk)) return false;
     if (group > walk.regex->group_count) return true;
+    if (!is_sure_of(&walk, group)) return false;
     if (call->expr->type->kind == WEIR_TYPE_STRING) {
         if (next_match(&walk)) *out = weir_bytes_value(group_of(&walk, group));
         return !walk.failed;
@@ -187,6 +215,7 @@ static bool add_replacement(weir_text *out, const search *walk, weir_bytes rest)
             if (group < 0)
                 return weir_scratch_fail(
                     walk->scratch, "a $ in the replacement names no group; \\$ is a plain one");
+            if (!is_sure_of(walk, (size_t)group)) return false;
             weir_bytes text = group_of(walk, (size_t)group);
             weir_text_add(out, text.data, text.size);
         } else if (byte != '\\') {
@@ -223,6 +252,12 @@ static bool replace(const weir_call *call, weir_value *out) {
     return !walk.failed && weir_give_text(out, &replaced);
 }
 
+static bool matches_empty_text(const search *walk) {
+    search empty = {walk->regex, walk->scratch, weir_view_of(""), 0, false};
+    walk->regex->last_end = 0;
+    return next_match(&empty);
+}
+
 static bool split(const weir_call *call, weir_value *out) {
     search walk;
     if (!start_search(call, &walk)) return false;
@@ -237,8 +272,12 @@ static bool split(const weir_call *call, weir_value *out) {
                              weir_bytes_value(take_until_match(&walk, &rest))))
             return false;
     }
-    return !walk.failed && weir_values_add(call->scratch, &pieces, weir_bytes_value(rest)) &&
-           weir_give_array(call, &pieces, out);
+    if (walk.failed || !weir_values_add(call->scratch, &pieces, weir_bytes_value(rest)))
+        return false;
+    /* The dialect splits by a pattern that matches an empty text as Pattern.split does. */
+    if (walk.text.size && !rest.size && matches_empty_text(&walk))
+        while (pieces.count && !pieces.items[pieces.count - 1].bytes.size) pieces.count--;
+    return weir_give_array(call, &pieces, out);
 }
 
 const weir_function weir_regex_functions[] = {
@@ -254,5 +293,7 @@ const weir_function weir_regex_functions[] = {
      .bind = bind_regex,
      .summary = "With `new` in place of each match. In `new`, `$1` and `${name}` are groups."},
     {"REGEXP_SPLIT_TO_ARRAY", "STRING text, STRING pattern", "ARRAY<STRING>", split, .variant = 1,
-     .bind = bind_regex, .summary = "The pieces between matches."},
+     .bind = bind_regex,
+     .summary = "The pieces between matches. If the pattern matches an empty text, empty pieces at "
+                "the end are left out."},
     {0}};
