@@ -144,6 +144,23 @@ WEIR_API weir_status weir_buf_reject(weir_buf *buf, int32_t reason, const char *
 /* Counts a `null from error` warning for this record. The callback carries on. */
 WEIR_API void weir_buf_warn(weir_buf *buf, const char *message);
 
+/* ---- The memory budget ---- */
+
+/* A callback can take its working memory from the budget of the application or driver that runs it,
+ * so that `memory_bytes` covers that too. NULL is a budget without a limit. Any thread may use one.
+ */
+typedef struct weir_heap weir_budget;
+
+/* The budget behind a buffer that a step's `open` or its callbacks are lent. It lasts until that
+ * step's `close` has returned. NULL for a buffer from weir_buf_new. */
+WEIR_API weir_budget *weir_buf_budget(const weir_buf *buf);
+/* How many bytes it has in all, for state and queues too. */
+WEIR_API size_t weir_budget_size(const weir_budget *budget);
+/* As malloc. NULL if the budget or the system refuses. */
+WEIR_API void *weir_budget_alloc(weir_budget *budget, size_t size);
+/* `size` is that of the allocation. Accepts a NULL `memory`. */
+WEIR_API void weir_budget_free(weir_budget *budget, void *memory, size_t size);
+
 /* ---- Records ---- */
 
 enum {

@@ -2,9 +2,12 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 enum { FIRST_BLOCK_SIZE = 4096, KEPT_SIZE = 16 << 20, FIRST_TEXT_SIZE = 64 };
+/* A new block has room to spare, as much as the pool had before but no more than this. */
+enum { MOST_SPARE_SIZE = 1 << 20 };
+/* Work that the budget refuses is at fault itself if it wanted more than this part of it. */
+enum { FAIR_PART = 32 };
 
 struct weir_pool_block {
     struct weir_pool_block *older;
@@ -25,10 +28,24 @@ static void use_block(weir_pool *pool, struct weir_pool_block *block) {
     ASAN_POISON_MEMORY_REGION(block->memory, block->size);
 }
 
+static void *take_memory(weir_account *account, size_t size) {
+    if (!account) return weir_budget_alloc(NULL, size);
+    void *memory = weir_budget_alloc(account->budget, size);
+    account->refused = memory ? 0 : account->held + size;
+    if (memory) account->held += size;
+    return memory;
+}
+
+static void give_memory(weir_account *account, void *memory, size_t size) {
+    if (account) account->held -= size;
+    weir_budget_free(account ? account->budget : NULL, memory, size);
+}
+
 void *weir_pool_grow(weir_pool *pool, size_t size) {
     if (size > SIZE_MAX / 4) return NULL;
-    size_t block_size = ((size + 15) & ~(size_t)15) + pool->held + FIRST_BLOCK_SIZE;
-    struct weir_pool_block *block = malloc(sizeof *block + block_size);
+    size_t spare = pool->held < MOST_SPARE_SIZE ? pool->held : MOST_SPARE_SIZE;
+    size_t block_size = ((size + 15) & ~(size_t)15) + spare + FIRST_BLOCK_SIZE;
+    struct weir_pool_block *block = take_memory(pool->account, sizeof *block + block_size);
     if (!block) return NULL;
     block->older = pool->blocks;
     block->size = block_size;
@@ -86,9 +103,9 @@ void weir_pool_release(weir_pool *pool) {
     while (pool->blocks) {
         struct weir_pool_block *block = pool->blocks;
         pool->blocks = block->older;
-        free(block);
+        give_memory(pool->account, block, sizeof *block + block->size);
     }
-    *pool = (weir_pool){0};
+    *pool = (weir_pool){.account = pool->account};
 }
 
 bool weir_scratch_fail(weir_scratch *scratch, const char *format, ...) {
@@ -110,11 +127,21 @@ bool weir_scratch_reject(weir_scratch *scratch, const char *format, ...) {
 }
 
 bool weir_scratch_stop(weir_scratch *scratch, weir_status status) {
-    if (status == WEIR_TOO_LARGE)
+    const weir_account *account = scratch->pool.account;
+    if (status == WEIR_NO_MEMORY && account &&
+        account->refused > weir_budget_size(account->budget) / FAIR_PART) {
+        /* Stopping would only meet the same record again at every start. */
+        status = WEIR_TOO_LARGE;
+        weir_scratch_fail(scratch,
+                          "the work on it needs at least %zu MiB, which the memory budget does not "
+                          "have; raise that (--memory)",
+                          (account->refused >> 20) + 1);
+    } else if (status == WEIR_TOO_LARGE) {
         weir_scratch_fail(scratch, "a value may take %d MiB, and the work on a record %d MiB",
                           WEIR_VALUE_SIZE_LIMIT >> 20, WEIR_SCRATCH_SIZE_LIMIT >> 20);
-    else
+    } else {
         weir_scratch_fail(scratch, "%s", weir_status_name(status));
+    }
     scratch->status = status;
     return false;
 }
@@ -141,7 +168,7 @@ weir_status weir_scratch_report(const weir_scratch *scratch, weir_buf *out) {
 }
 
 void *weir_scratch_grow(weir_scratch *scratch, size_t size) {
-    if (size > WEIR_SCRATCH_SIZE_LIMIT || 2 * scratch->pool.held + size > WEIR_SCRATCH_SIZE_LIMIT) {
+    if (size > WEIR_SCRATCH_SIZE_LIMIT || scratch->pool.held + size > WEIR_SCRATCH_SIZE_LIMIT) {
         weir_scratch_stop(scratch, WEIR_TOO_LARGE);
         return NULL;
     }

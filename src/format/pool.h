@@ -6,12 +6,20 @@
 #include <string.h>
 #include <weir/base.h>
 
+/* What some pools have between them taken from a memory budget. */
+typedef struct weir_account {
+    weir_budget *budget;
+    size_t held;
+    size_t refused; /* what they would have held, when the budget last refused; else 0 */
+} weir_account;
+
 typedef struct weir_pool {
     uint8_t *at;
     size_t left;
     struct weir_pool_block *blocks;
     struct weir_pool_cleanup *cleanups;
-    size_t held; /* bytes in all blocks */
+    size_t held;           /* bytes in all blocks */
+    weir_account *account; /* optional; it is set while the pool is empty, and stays */
 } weir_pool;
 
 void *weir_pool_grow(weir_pool *pool, size_t size);

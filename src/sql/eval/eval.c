@@ -13,12 +13,22 @@ void weir_eval_release(weir_eval *eval) {
     weir_pool_release(&eval->scratch.pool);
 }
 
+void weir_eval_shrink(weir_eval *eval) {
+    enum { MOST_KEPT_SIZE = 256 << 10 };
+    for (weir_memo *memo = eval->memos; memo; memo = memo->next) {
+        if (memo->pool.held <= MOST_KEPT_SIZE) continue;
+        weir_pool_release(&memo->pool);
+        memo->made = NULL;
+    }
+}
+
 weir_memo *weir_eval_memo(weir_eval *eval, const weir_expr *owner, weir_bytes key) {
     weir_memo *memo = eval->memos;
     while (memo && memo->owner != owner) memo = memo->next;
     if (memo && memo->made && weir_view_equal(memo->key, key)) return memo;
     if (!memo && (memo = malloc(sizeof *memo))) {
-        *memo = (weir_memo){.next = eval->memos, .owner = owner};
+        *memo = (weir_memo){
+            .next = eval->memos, .owner = owner, .pool.account = eval->scratch.pool.account};
         eval->memos = memo;
     }
     if (memo) {

@@ -65,6 +65,8 @@ typedef struct weir_eval {
 } weir_eval;
 
 void weir_eval_release(weir_eval *eval);
+/* Frees whatever a call has kept that is large. */
+void weir_eval_shrink(weir_eval *eval);
 
 static inline void weir_eval_begin(weir_eval *eval) {
     weir_scratch_reset(&eval->scratch);

@@ -60,6 +60,7 @@ weir_status weir_run_render(void *user, const weir_record *record, weir_draft *o
     weir_eval_begin(&task->eval);
     weir_status status = render_key(task, record->key, out->key);
     if (status == WEIR_OK) status = render_value(task, record->value, out->value);
+    weir_run_done(task, status);
     weir_run_close(step, atomic_exchange(&step->spare, task));
     return status;
 }

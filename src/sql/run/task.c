@@ -33,7 +33,6 @@ static bool open_parts(weir_plan_task *task) {
 
 weir_status weir_run_open(void *user, int32_t partition, void **state, weir_buf *note) {
     (void)partition;
-    (void)note;
     const weir_plan_step *step = user;
     weir_plan_task *task = calloc(1, sizeof *task);
     if (!task) return WEIR_NO_MEMORY;
@@ -46,6 +45,8 @@ weir_status weir_run_open(void *user, int32_t partition, void **state, weir_buf 
         weir_run_close(user, task);
         return WEIR_NO_MEMORY;
     }
+    task->account.budget = note ? weir_buf_budget(note) : NULL;
+    weir_run_shrink(task);
     *state = task;
     return WEIR_OK;
 }
@@ -148,7 +149,7 @@ static weir_status write_key(weir_plan_task *task, const weir_record *record, we
 
 /* ---- Stateless steps ---- */
 
-weir_status weir_run_keep(void *state, const weir_record *record, int64_t *out, weir_buf *note) {
+static weir_status run_keep(void *state, const weir_record *record, int64_t *out, weir_buf *note) {
     weir_plan_task *task = state;
     weir_status status = load(task, record, note);
     *out = status == WEIR_OK;
@@ -156,19 +157,19 @@ weir_status weir_run_keep(void *state, const weir_record *record, int64_t *out, 
     return status == WEIR_SKIP ? WEIR_OK : status;
 }
 
-weir_status weir_run_value(void *state, const weir_record *record, weir_buf *out) {
+static weir_status run_value(void *state, const weir_record *record, weir_buf *out) {
     TRY(load(state, record, out));
     return write_value(state, !record->value.data, out);
 }
 
-weir_status weir_run_key(void *state, const weir_record *record, weir_buf *out) {
+static weir_status run_key(void *state, const weir_record *record, weir_buf *out) {
     weir_plan_task *task = state;
     TRY(load(task, record, out));
     TRY(write_key(task, record, out, out));
     return weir_eval_end(&task->eval, out);
 }
 
-weir_status weir_run_map(void *state, const weir_record *record, weir_draft *out) {
+static weir_status run_map(void *state, const weir_record *record, weir_draft *out) {
     TRY(load(state, record, out->value));
     TRY(write_key(state, record, out->key, out->value));
     return write_value(state, !record->value.data, out->value);
@@ -198,7 +199,7 @@ static void swap_pools(weir_pool *a, weir_pool *b) {
     *b = first;
 }
 
-weir_status weir_run_explode(void *state, const weir_record *record, weir_draft *out) {
+static weir_status run_explode(void *state, const weir_record *record, weir_draft *out) {
     weir_plan_task *task = state;
     const weir_plan_step *step = task->step;
     weir_status status = load(task, record, out->value);
@@ -218,7 +219,7 @@ weir_status weir_run_explode(void *state, const weir_record *record, weir_draft 
     return status;
 }
 
-weir_status weir_run_join(void *state, const weir_match *match, weir_buf *out) {
+static weir_status run_join(void *state, const weir_match *match, weir_buf *out) {
     weir_plan_task *task = state;
     weir_eval_begin(&task->eval);
     task->eval.inputs[WEIR_INPUT_LEFT].type = task->in->row;
@@ -229,18 +230,18 @@ weir_status weir_run_join(void *state, const weir_match *match, weir_buf *out) {
 
 /* ---- Topics ---- */
 
-weir_status weir_run_decode(void *state, const weir_record *record, weir_draft *out) {
+static weir_status run_decode(void *state, const weir_record *record, weir_draft *out) {
     weir_sql_converter *converter = ((weir_plan_task *)state)->converter;
     return weir_wire_report(converter, weir_wire_decode(converter, record, out), out->value);
 }
 
-weir_status weir_run_encode(void *state, const weir_record *record, weir_draft *out) {
+static weir_status run_encode(void *state, const weir_record *record, weir_draft *out) {
     weir_sql_converter *converter = ((weir_plan_task *)state)->converter;
     weir_status status = weir_wire_encode(converter, record, out->key, out->value);
     return weir_wire_report(converter, status, out->value);
 }
 
-weir_status weir_run_retime(void *state, const weir_record *record, weir_draft *out) {
+static weir_status run_retime(void *state, const weir_record *record, weir_draft *out) {
     weir_sql_converter *converter = ((weir_plan_task *)state)->converter;
     if (record->value.data) {
         weir_status status = weir_wire_time(converter, record->value, &out->timestamp_ms);
@@ -250,11 +251,11 @@ weir_status weir_run_retime(void *state, const weir_record *record, weir_draft *
     return weir_draft_emit(out);
 }
 
-weir_status weir_run_recode(void *state, const weir_record *record, weir_draft *out) {
+static weir_status run_recode(void *state, const weir_record *record, weir_draft *out) {
     weir_plan_task *task = state;
     weir_record message = *record;
     TRY(weir_wire_report(task->writer, weir_wire_to_message(task->writer, &message), out->value));
-    return weir_run_decode(task, &message, out);
+    return run_decode(task, &message, out);
 }
 
 weir_status weir_run_recode_value(void *state, const weir_record *record, weir_draft *out) {
@@ -262,7 +263,7 @@ weir_status weir_run_recode_value(void *state, const weir_record *record, weir_d
     return weir_draft_emit(out);
 }
 
-weir_status weir_run_recode_key(void *state, const weir_record *record, weir_buf *out) {
+static weir_status run_recode_key(void *state, const weir_record *record, weir_buf *out) {
     weir_plan_task *task = state;
     weir_record message = {.struct_size = sizeof message, .key = record->key};
     TRY(weir_wire_report(task->writer, weir_wire_to_message(task->writer, &message), out));
@@ -287,31 +288,61 @@ static weir_status fold(weir_plan_task *task, const weir_record *record, weir_bu
     return weir_eval_end(&task->eval, aggregate);
 }
 
-weir_status weir_run_add(void *state, const weir_record *record, weir_buf *aggregate) {
+static weir_status run_add(void *state, const weir_record *record, weir_buf *aggregate) {
     return fold(state, record, aggregate, weir_aggregates_add);
 }
 
-weir_status weir_run_subtract(void *state, const weir_record *record, weir_buf *aggregate) {
+static weir_status run_subtract(void *state, const weir_record *record, weir_buf *aggregate) {
     return fold(state, record, aggregate, weir_aggregates_subtract);
 }
 
-weir_status weir_run_merge(void *state, const weir_record *record, weir_buf *aggregate) {
+static weir_status run_merge(void *state, const weir_record *record, weir_buf *aggregate) {
     weir_plan_task *task = state;
     weir_eval_begin(&task->eval);
     TRY(weir_aggregates_merge(task->step->shape.aggregates, &task->eval, record->value, aggregate));
     return weir_eval_end(&task->eval, aggregate);
 }
 
-weir_status weir_run_set_aside(void *state, const weir_record *record, weir_buf *aggregate) {
+static weir_status run_set_aside(void *state, const weir_record *record, weir_buf *aggregate) {
     (void)record;
     weir_plan_task *task = state;
     weir_eval_begin(&task->eval);
     return weir_aggregates_set_aside(task->step->shape.aggregates, &task->eval, aggregate);
 }
 
-weir_status weir_run_gather(void *state, const weir_record *record, weir_buf *aggregate) {
+static weir_status run_gather(void *state, const weir_record *record, weir_buf *aggregate) {
     weir_plan_task *task = state;
     weir_eval_begin(&task->eval);
     return weir_aggregates_gather(task->step->shape.aggregates, &task->eval, record->value,
                                   aggregate);
+}
+
+/* ---- The callbacks themselves ---- */
+
+#define CALLBACK(name, result_pointer)                                                             \
+    weir_status weir_run_##name(void *state, const weir_record *record, result_pointer out) {      \
+        return weir_run_done(state, run_##name(state, record, out));                               \
+    }
+
+CALLBACK(value, weir_buf *)
+CALLBACK(key, weir_buf *)
+CALLBACK(map, weir_draft *)
+CALLBACK(explode, weir_draft *)
+CALLBACK(decode, weir_draft *)
+CALLBACK(encode, weir_draft *)
+CALLBACK(retime, weir_draft *)
+CALLBACK(recode, weir_draft *)
+CALLBACK(recode_key, weir_buf *)
+CALLBACK(add, weir_buf *)
+CALLBACK(subtract, weir_buf *)
+CALLBACK(merge, weir_buf *)
+CALLBACK(set_aside, weir_buf *)
+CALLBACK(gather, weir_buf *)
+
+weir_status weir_run_keep(void *state, const weir_record *record, int64_t *out, weir_buf *note) {
+    return weir_run_done(state, run_keep(state, record, out, note));
+}
+
+weir_status weir_run_join(void *state, const weir_match *match, weir_buf *out) {
+    return weir_run_done(state, run_join(state, match, out));
 }

@@ -7,6 +7,8 @@
 typedef struct weir_plan_task {
     const weir_plan_step *step;
     const weir_shape *in;
+    weir_account account; /* of all its scratch memory */
+    size_t kept_bytes;    /* what that held when it was last shrunk */
     weir_eval eval;
     weir_codec *key_reader; /* of the input's keys */
     weir_codec *key_writer; /* of those that the step computes */
@@ -21,6 +23,17 @@ typedef struct weir_plan_task {
 
 weir_status weir_run_open(void *user, int32_t partition, void **state, weir_buf *note);
 void weir_run_close(void *user, void *state);
+
+/* Frees the task's scratch memory, and puts what it takes from now on on the task's account. */
+void weir_run_shrink(weir_plan_task *task);
+
+/* Every callback ends with this, once it has written its result. There is a task for each step and
+ * partition, so none of them may keep room for the largest record that it has met. */
+static inline weir_status weir_run_done(weir_plan_task *task, weir_status status) {
+    enum { USUAL_SCRATCH_BYTES = 64 << 10 };
+    if (task->account.held > task->kept_bytes + USUAL_SCRATCH_BYTES) weir_run_shrink(task);
+    return status;
+}
 
 weir_status weir_run_decode(void *state, const weir_record *record, weir_draft *out);
 weir_status weir_run_encode(void *state, const weir_record *record, weir_draft *out);

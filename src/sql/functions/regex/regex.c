@@ -28,11 +28,13 @@ typedef struct search {
     bool failed;
 } search;
 
-static void release(void *thing) {
-    regex *compiled = thing;
-    pcre2_match_context_free(compiled->context);
-    pcre2_match_data_free(compiled->match);
-    pcre2_code_free(compiled->code);
+/* PCRE2 takes its memory from a pool, which is in the budget and is released as a whole. */
+static void *take_memory(size_t size, void *pool) {
+    return weir_pool_alloc(pool, size);
+}
+
+static void leave_memory(void *memory, void *pool) {
+    (void)memory, (void)pool;
 }
 
 /* Zero lets the match go on, 1 makes it backtrack, and an error ends it. */
@@ -65,22 +67,22 @@ static bool fail_for(weir_scratch *scratch, int error) {
                                (const char *)cause);
 }
 
-static bool compile_into(regex *compiled, weir_scratch *scratch, weir_bytes java) {
+static bool compile_into(regex *compiled, weir_pool *pool, weir_scratch *scratch, weir_bytes java) {
     if (!weir_regex_translate(scratch, java, &compiled->translation)) return false;
     weir_bytes pattern = compiled->translation.pattern;
     /* PCRE2 drops backtracking that it thinks useless, wrongly so before a callout that can fail,
      * and in release 10.42 before an optional atomic group. */
     uint32_t options = PCRE2_UTF | PCRE2_AUTO_CALLOUT | PCRE2_NO_AUTO_POSSESS;
-    pcre2_compile_context *settings = pcre2_compile_context_create(NULL);
+    pcre2_general_context *memory = pcre2_general_context_create(take_memory, leave_memory, pool);
+    pcre2_compile_context *settings = memory ? pcre2_compile_context_create(memory) : NULL;
     if (!settings) return weir_scratch_stop(scratch, WEIR_NO_MEMORY);
     pcre2_set_newline(settings, PCRE2_NEWLINE_LF); /* so a match may start inside a CR LF */
     int error = 0;
     size_t at = 0;
     compiled->code = pcre2_compile(pattern.data, pattern.size, options, &error, &at, settings);
-    pcre2_compile_context_free(settings);
     if (!compiled->code) return fail_for(scratch, error);
-    compiled->match = pcre2_match_data_create_from_pattern(compiled->code, NULL);
-    compiled->context = pcre2_match_context_create(NULL);
+    compiled->match = pcre2_match_data_create_from_pattern(compiled->code, memory);
+    compiled->context = pcre2_match_context_create(memory);
     if (!compiled->match || !compiled->context) return weir_scratch_stop(scratch, WEIR_NO_MEMORY);
     pcre2_pattern_info(compiled->code, PCRE2_INFO_CAPTURECOUNT, &compiled->group_count);
     pcre2_set_callout(compiled->context, take_step, compiled);
@@ -90,8 +92,7 @@ static bool compile_into(regex *compiled, weir_scratch *scratch, weir_bytes java
 
 static regex *compile(weir_pool *pool, weir_scratch *scratch, weir_bytes pattern) {
     regex *compiled = WEIR_POOL_NEW(pool, regex, 1);
-    if (compiled && weir_pool_defer(pool, release, compiled))
-        return compile_into(compiled, scratch, pattern) ? compiled : NULL;
+    if (compiled) return compile_into(compiled, pool, scratch, pattern) ? compiled : NULL;
     weir_scratch_stop(scratch, WEIR_NO_MEMORY);
     return NULL;
 }
