@@ -6,7 +6,7 @@ from support.pipelines import declare, json_lines
 
 SOURCE = declare("s", "n INT")
 LONG_TEXT = "LEN(RPAD('', n, RPAD('', 1000, 'x')))"
-BUDGET = "--memory", "32MiB", "--ledger", "ledger.json"
+BUDGET = "--memory", "16MiB", "--ledger", "ledger.json"
 
 
 @pytest.mark.parametrize(
@@ -14,7 +14,7 @@ BUDGET = "--memory", "32MiB", "--ledger", "ledger.json"
     [
         LONG_TEXT,
         "ARRAY_LENGTH(GENERATE_SERIES(1, n / 40)) * 40",
-        "LEN(REGEXP_EXTRACT('(?:x|y)*', RPAD('', n / 500, 'x'))) * 500",
+        "LEN(REGEXP_EXTRACT('(?:x|y)*', RPAD('', n / 1000, 'x'))) * 1000",
     ],
 )
 def test_work_that_outgrows_the_budget_rejects_its_record(folder, expression):
@@ -27,9 +27,9 @@ def test_work_that_outgrows_the_budget_rejects_its_record(folder, expression):
 
 def test_a_step_gives_back_what_a_large_record_took(folder):
     """Together these steps use several budgets, and so would the partitions of one step."""
-    folder.write("s.jsonl", json_lines([{"n": 3000000}]))
+    folder.write("s.jsonl", json_lines([{"n": 1000000}]))
     chain = "".join(
         f"CREATE STREAM s{i + 1} AS SELECT {LONG_TEXT} AS n FROM s{i or ''};"
         for i in range(30)
     )
-    assert folder.run(f"{SOURCE} {chain} SELECT n FROM s30", *BUDGET).rows == [{"N": 3000000}]
+    assert folder.run(f"{SOURCE} {chain} SELECT n FROM s30", *BUDGET).rows == [{"N": 1000000}]
