@@ -5,7 +5,6 @@
 #include <execinfo.h>
 #include <signal.h>
 #include <stdbool.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 #include <weir/base.h>
@@ -34,9 +33,7 @@ typedef struct line {
 } line;
 
 static void add(line *out, const char *text) {
-    size_t length = strnlen(text, sizeof out->text - out->size);
-    memcpy(out->text + out->size, text, length);
-    out->size += length;
+    while (*text && out->size < sizeof out->text) out->text[out->size++] = *text++;
 }
 
 /* The heap may be damaged and any lock may be held, so this uses neither. */
