@@ -208,12 +208,9 @@ static bool may_be_serial_date(const cell *c, int64_t number) {
 }
 
 static bool parse_moment(const cell *c) {
+    bool is_date = c->field->type->kind == WEIR_TYPE_DATE;
+    if ((is_date ? weir_parse_date : weir_parse_timestamp)(c->text, &c->out->integer)) return true;
     weir_value number;
-    if (c->field->type->kind == WEIR_TYPE_TIMESTAMP &&
-        weir_parse_timestamp(c->text, &number.integer)) {
-        *c->out = weir_integer_value(number.integer);
-        return true;
-    }
     if (weir_parse_number(weir_type_of(WEIR_TYPE_BIGINT), c->text, &number)) {
         if (!may_be_serial_date(c, number.integer)) return read_as(c, 0, 0);
         c->notation->doubt = true;
@@ -223,8 +220,7 @@ static bool parse_moment(const cell *c) {
                                  number.integer);
     }
     weir_moment readings[3];
-    if (c->notation->dialect.conventions.date_order || weir_parse_date(c->text, &number.integer))
-        return read_as(c, 0, 0);
+    if (c->notation->dialect.conventions.date_order) return read_as(c, 0, 0);
     weir_spell_moment(c->text, WEIR_DAY_FIRST, &readings[0]);
     unsigned fits = readings[0].needs_order ? weir_spell_orders(c->text, readings) : 0;
     return fits ? parse_unordered_date(c, readings, fits) : read_as(c, 0, 0);
@@ -236,9 +232,12 @@ bool weir_notation_parse(void *user, size_t column, weir_bytes text, bool loose,
     const weir_field *field = &n->type->fields[column];
     int32_t kind = field->type->kind;
     *out = weir_integer_value(0);
-    /* Most cells are plain integers, which are the same under every convention. */
+    /* Most cells are plain integers that no convention has a bearing on. */
     if ((kind == WEIR_TYPE_INT || kind == WEIR_TYPE_BIGINT) &&
         weir_parse_integer(text, &out->integer) && weir_integer_fits(kind, out->integer))
+        return true;
+    if (kind == WEIR_TYPE_TIMESTAMP && !n->dialect.conventions.epoch && text.size == 13 &&
+        weir_parse_integer(text, &out->integer) && weir_is_ordinary_time(out->integer))
         return true;
     cell c = {n, &n->columns[column], field, weir_trim(text), loose, scratch, out};
     if (c.text.size == 0) return read_as(&c, 0, 0);

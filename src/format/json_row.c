@@ -198,10 +198,11 @@ static inline const uint8_t *take_plain_integer(const uint8_t *at, const uint8_t
 }
 
 /* The common path keeps its place in `at`, a register, and updates `scan` only to leave that path.
+ * A row that came with a schema never takes it, since that may give a plain value another meaning.
  */
-static bool read_object(weir_json_rows *rows, weir_scan *scan) {
+static inline __attribute__((always_inline)) bool read_object(weir_json_rows *rows, weir_scan *scan,
+                                                              bool has_schema) {
     weir_codec *codec = rows->codec;
-    const bool has_schema = rows->logical_types != NULL;
     known_name *previous = &rows->start;
     known_name spare;
     uint8_t *qualities =
@@ -308,7 +309,8 @@ static bool read_top(weir_json_rows *rows, weir_scan *scan, bool *is_null) {
         if (!read_column(rows, scan, 0)) return false;
     } else if (first != '{') {
         return weir_scan_expected(scan, "an object");
-    } else if (!read_object(rows, scan)) {
+    } else if (rows->logical_types ? !read_object(rows, scan, true)
+                                   : !read_object(rows, scan, false)) {
         return false;
     }
     if (!encoding->conventions) return true;
