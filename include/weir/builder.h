@@ -111,13 +111,15 @@ typedef struct weir_step_info {
     int32_t is_table;
     int32_t is_hop;
     int32_t is_global;
-    int32_t partitioner; /* of a source or hop: a WEIR_PARTITIONER_, or -1 for a callback */
+    int32_t partitioner; /* of a source or hop: the declared WEIR_PARTITIONER_; -1 for a callback */
     int32_t is_keyed;    /* of a source: a join, table or aggregate relies on its placement */
     int32_t group;       /* sources and hops of one group need equal partition counts; else -1 */
     int64_t history_ms;  /* of a versioned table; else -1 */
     int64_t wait_ms;     /* how long a join of a stream and a table holds a miss; else 0 */
     int32_t join_sides;  /* WEIR_SIDES_ */
     int32_t join_type;   /* WEIR_JOIN_, or -1 if it is no join */
+    int64_t
+        max_future_ms; /* of a source: how far ahead of the wall clock a record may be; else 0 */
 } weir_step_info;
 
 /* 0 unless the builder has passed its check. */

@@ -152,6 +152,7 @@ static void describe(weir_graph *graph, weir_node *node, const size_t *lines) {
         .is_table =
             is_source ? ((const weir_source_config *)node->config)->is_table : node->is_table,
         .is_hop = is_hop,
+        .max_future_ms = is_source ? weir_source_max_future(node->config) : 0,
         .history_ms = node->is_versioned ? node->history_ms : -1,
         .is_global = node->is_global,
         .partitioner = node->placement.partition ? -1 : node->placement.partitioner,

@@ -57,7 +57,7 @@ def test_unequal_partition_counts(job):
 
 
 @pytest.mark.parametrize(
-    ("theirs", "ours"), [("consistent", "crc32"), ("fnv1a", "fnv1a"), ("random", "none known")]
+    ("theirs", "ours"), [("consistent", "crc32"), ("fnv1a", "fnv1a"), ("random", "unknown")]
 )
 def test_the_real_partitioner(job, theirs, ours):
     fill(job, producer={"partitioner": theirs})

@@ -147,7 +147,7 @@ def test_causes_on_kafka(job):
     job.send("customers bad=too,many@1000", "orders bad=o3@2000")
     topics = set(job.broker.topics())
     for key, cause in {
-        "c1": "another partition: 3 on the other side",
+        "c1": "OUT.sink: written",
         "h": "older than the kept history",
         "bad": "was rejected by CUSTOMERS as undecodable",
         "42": "the key 42 (4 bytes)",

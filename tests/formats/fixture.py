@@ -61,12 +61,13 @@ def answer(broker):
     return results
 
 
-def dump(broker):
-    widths = own_topics(broker)
+def dump(broker, app=APP, prefix=""):
+    """The topics that start with `prefix`, and the application's offsets in them."""
+    widths = {name: n for name, n in own_topics(broker).items() if name.startswith(prefix)}
     records = broker.read_all(widths)
     described = broker.admin.describe_configs([ConfigResource("topic", name) for name in widths])
     topics = {}
-    with closing(broker.consumer({"group.id": APP})) as group:
+    with closing(broker.consumer({"group.id": app})) as group:
         for resource, settings in described.items():
             name, partitions = resource.name, []
             places = [TopicPartition(name, p) for p in range(widths[name])]
@@ -159,10 +160,10 @@ def send(producer, runs):
 def create(broker, topics):
     for made in broker.admin.create_topics(topics, operation_timeout=TIMEOUT_S).values():
         made.result()
-    wait_until(lambda: len(own_topics(broker)) == len(topics), "the topics")
+    wait_until(lambda: {t.topic for t in topics} <= set(own_topics(broker)), "the topics")
 
 
-def load(broker, topics):
+def load(broker, topics, app=APP):
     create(
         broker, [NewTopic(n, len(t["partitions"]), config=t["settings"]) for n, t in topics.items()]
     )
@@ -173,7 +174,7 @@ def load(broker, topics):
         for index, partition in enumerate(topic["partitions"])
         if partition["committed"] >= 0
     ]
-    with closing(broker.consumer({"group.id": APP})) as group:
+    with closing(broker.consumer({"group.id": app})) as group:
         group.commit(offsets=offsets, asynchronous=False)
 
 

@@ -129,11 +129,10 @@ void weir_judge_source(weir_findings *findings, const weir_survey *sample) {
                          "have producers set the key; or declare a stream without a KEY column, "
                          "and join or group it on a field.");
     int64_t ahead_ms = sample->latest_ms - weir_wall_clock_ms();
-    if (ahead_ms > HOUR_MS)
+    if (ahead_ms > sample->step->max_future_ms)
         fault(findings,
-              "write MAX_FUTURE='1 MINUTE' to reject such records, and check that times are in "
-              "milliseconds.",
-              "a timestamp is %s ahead of the wall clock, which makes the records after it late.",
+              "mend the producer's clock, or raise MAX_FUTURE if such times are intended.",
+              "a timestamp is %s ahead of the wall clock, so its record will be rejected.",
               weir_duration_words(ahead_ms).text);
     if (source->is_table) judge_cleanup(findings, sample);
 }
