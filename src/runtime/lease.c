@@ -77,7 +77,6 @@ void weir_lease_stop(weir_lease *lease) {
     lease->reject_cursor = (weir_reject_cursor){0};
     lease->rewrites_due_ms = 0;
     lease->bound_count = 0;
-    lease->unlogged_count = 0;
     lease->is_rewinding = false;
     lease->must_commit = false;
     lease->has_written = false;

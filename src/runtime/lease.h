@@ -90,9 +90,8 @@ typedef struct weir_lease {
 
     weir_slot *slot;
     size_t bound_count;
-    size_t unlogged_count; /* states that the commit under way has yet to log */
-    weir_counts *draft;    /* its counts in the commit under way */
-    weir_intake intake;    /* the totals of `draft` */
+    weir_counts *draft; /* its counts in the commit under way */
+    weir_intake intake; /* the totals of `draft` */
     int64_t ran_ms;
     int64_t committed_ms;
     int64_t time_ms;                  /* the slot's, for sorting */

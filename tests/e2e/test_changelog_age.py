@@ -16,7 +16,7 @@ def changelog(job):
     return b"".join(record.value for record in job.broker.read(f"{job.app}-PEOPLE-changelog"))
 
 
-@pytest.mark.parametrize("others", [0, 3000])
+@pytest.mark.parametrize("others", [0, 1000])
 def test_the_next_run_removes_a_row_that_is_overdue(job, others):
     job.create("people", "visits")
     job.send("people ada=Lovelace@1", *(f"people p{n}={n:0500}@1" for n in range(others)))

@@ -41,22 +41,28 @@ def delete_refund_offsets(job):
 @pytest.mark.parametrize("start", ["earliest", "latest"])
 def test_lost_offsets_neither_repeat_nor_skip_records(job, start):
     job.create("orders", "refunds", partitions=2)
-    job.run(TOTALS, "--from", start)
+    if start == "latest":
+        job.run(TOTALS, "--from", start)
     send_hundreds(job)
     job.run(TOTALS, "--from", start)
 
     delete_refund_offsets(job)
+    job.lose_disk()
     send_hundreds(job)
     log = job.run(TOTALS, "--from", start).stderr
     assert totals(job) == [200, 200]
     assert f"'{job.prefix}refunds' was deleted or has expired" in log
     assert f"'{job.prefix}orders' was deleted" not in log
 
-    delete_group(job)
-    job.lose_disk()
+
+def test_a_deleted_group_carries_on_in_its_sources_and_its_hops(job):
+    job.create("orders", "refunds")
     send_hundreds(job)
-    job.run(TOTALS, "--from", start)
-    assert totals(job) == [300, 300]
+    job.run(TOTALS)
+    delete_group(job)
+    send_hundreds(job)
+    job.run(TOTALS)
+    assert totals(job) == [200, 200]
 
 
 def test_a_stream_that_started_at_the_end_and_was_renamed_keeps_its_place(job):
