@@ -213,6 +213,7 @@ static weir_status prepare(job *j, weir_error **error) {
     for (size_t i = 0; i < j->targets.count; i++)
         weir_output_stop_when(j->targets.items[i].output, weir_signal_caught);
     share_memory(j);
+    j->input.keeps_originals = j->targets.rejects != NULL;
     j->input.user = j;
     j->input.log = weir_log_event;
     j->input.on_progress = watch;

@@ -96,9 +96,14 @@ static weir_status add_lane(weir_feed *feed, const weir_sql_relation *source, bo
     }
     if (feed->file_count == first) return WEIR_OK;
     weir_lane *lane = &feed->lanes[feed->lane_count++];
-    lane->source = (weir_source_files){source, &feed->files[first], feed->file_count - first,
-                                       NULL,   take_warning,        report_busy,
-                                       feed};
+    lane->source = (weir_source_files){source,
+                                       &feed->files[first],
+                                       feed->file_count - first,
+                                       NULL,
+                                       take_warning,
+                                       report_busy,
+                                       feed,
+                                       feed->options.keeps_originals};
     lane->order = feed->is_live ? WEIR_LANE_SORTED : WEIR_LANE_HOPEFUL;
     if (live || feed->options.keep_order) lane->order = WEIR_LANE_AS_READ;
     return WEIR_OK;

@@ -25,8 +25,9 @@ typedef struct weir_feed_options {
     const weir_sql *sql; /* planned for rows */
     const weir_feed_input *inputs;
     size_t input_count;
-    bool keep_order;     /* sort nothing */
-    size_t memory_bytes; /* for sorting */
+    bool keep_order;      /* sort nothing */
+    bool keeps_originals; /* each record carries its row, for a reject to show */
+    size_t memory_bytes;  /* for sorting */
     void *user;
     weir_log_fn log; /* gets each warning once, however often the run starts over */
     /* Called often, and at least every 100 ms while waiting. Any other status than WEIR_OK ends the

@@ -1,5 +1,6 @@
 #include "files/records.h"
 
+#include "files/original.h"
 #include "format/convert.h"
 #include "format/json.h"
 
@@ -90,5 +91,11 @@ void weir_put_reject(weir_text *out, const weir_event *event, const char *topic)
     put_number(out, ",\"timestamp\":", record->timestamp_ms, record->timestamp_ms >= 0);
     put_content(out, ",\"key\":", shown->key, was_decoded);
     put_content(out, ",\"value\":", shown->value, was_decoded);
+    weir_original original;
+    if (weir_original_find(record->headers, &original)) {
+        put_string(out, ",\"file\":", original.file);
+        put_number(out, ",\"line\":", original.line, true);
+        put_string(out, ",\"original\":", original.text);
+    }
     weir_text_add_string(out, "}\n");
 }

@@ -1,6 +1,7 @@
 #include "files/source.h"
 
 #include "files/dump.h"
+#include "files/original.h"
 #include "format/epoch.h"
 #include "sql/rows.h"
 
@@ -35,6 +36,7 @@ struct weir_source_reader {
     progress now;
     int64_t latest_ms;
     weir_buf *headers;
+    weir_buf *original, *with_original;
     weir_buf *partition_times; /* of a dump: an int64_t for each */
 };
 
@@ -69,8 +71,11 @@ weir_source_reader *weir_source_reader_new(const weir_source_files *source) {
     r->source = *source;
     r->converter = weir_sql_converter_new(source->relation);
     r->headers = weir_buf_new();
+    r->original = weir_buf_new();
+    r->with_original = weir_buf_new();
     r->partition_times = weir_buf_new();
-    if (r->converter && r->headers && r->partition_times && plan_columns(r)) {
+    if (r->converter && r->headers && r->original && r->with_original && r->partition_times &&
+        plan_columns(r)) {
         share_conventions(r);
         return r;
     }
@@ -83,6 +88,8 @@ void weir_source_reader_free(weir_source_reader *reader) {
     weir_fields_close(&reader->fields);
     weir_sql_converter_free(reader->converter);
     weir_buf_free(reader->headers);
+    weir_buf_free(reader->original);
+    weir_buf_free(reader->with_original);
     weir_buf_free(reader->partition_times);
     weir_pool_release(&reader->pool);
     free(reader);
@@ -96,6 +103,16 @@ bool weir_source_reader_is_timed(const weir_source_reader *reader) {
 
 int64_t weir_source_reader_fetched(const weir_source_reader *reader) {
     return reader->fetched_before + reader->fields.rows.input.fetched;
+}
+
+static weir_status attach_original(weir_source_reader *r, weir_record *record, weir_error **error) {
+    if (!r->source.keeps_originals) return WEIR_OK;
+    const weir_fields *fields = &r->fields;
+    weir_original original = {weir_view_of(fields->rows.input.name), fields->row.line,
+                              fields->row.text};
+    weir_status status =
+        weir_original_attach(&original, r->original, r->with_original, &record->headers);
+    return status == WEIR_OK ? status : weir_files_no_memory(error);
 }
 
 /* ---- Rows that cannot be read ---- */
@@ -114,6 +131,7 @@ static weir_status reject(weir_source_reader *r, weir_record *record, int32_t re
     r->now.bad_rows++;
     r->now.undecodable_rows += reason != WEIR_REASON_BAD_TIMESTAMP;
     record->topic = r->source.relation->driver_topic;
+    WEIR_PASS(attach_original(r, record, error));
     WEIR_PASS(weir_driver_reject(r->source.driver, record, reason, detail, error));
     return WEIR_SKIP;
 }
@@ -308,6 +326,7 @@ weir_status weir_source_reader_next(weir_source_reader *reader, weir_record *rec
             continue;
         }
         weir_status status = from_row(reader, values, record, order, error);
+        if (status == WEIR_OK) return attach_original(reader, record, error);
         if (status != WEIR_SKIP) return status;
         if ((reader->now.bad_rows + reader->now.foreign_rows) % BAD_ROWS_PER_PAUSE == 0)
             WEIR_PASS(reader->source.patience(reader->source.user, error));

@@ -14,6 +14,7 @@ typedef struct weir_source_files {
     weir_log_fn log;
     weir_patience_fn patience;
     void *user;
+    bool keeps_originals; /* as in files/original.h */
 } weir_source_files;
 
 typedef struct weir_source_reader weir_source_reader;

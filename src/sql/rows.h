@@ -9,6 +9,21 @@
 /* Debezium marks a delete with this field, and so does Weir in files. */
 #define WEIR_DELETED_FIELD "__deleted"
 
+/* On files a record may carry the row that it was read from, as its first header. */
+#define WEIR_ORIGINAL_HEADER "weir.original"
+
+/* Takes that header off `*headers`, and gives its value; null if they start with another. */
+static inline weir_bytes weir_take_original_header(weir_bytes *headers) {
+    weir_bytes rest = *headers;
+    weir_bytes name;
+    weir_bytes value;
+    if (!weir_headers_next(&rest, &name, &value) ||
+        !weir_view_equal(name, weir_view_of(WEIR_ORIGINAL_HEADER)))
+        return weir_view(NULL, 0);
+    *headers = rest;
+    return value;
+}
+
 /* A table's rows may have that field, declared or not. This gives `columns`, which are some or all
  * of the source's, followed by a BOOLEAN for it if they lack it. `*at` is its index, or -1 for a
  * stream. NULL when out of memory. */

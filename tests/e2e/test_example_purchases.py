@@ -37,7 +37,7 @@ def test_the_command_agrees_on_files(weir, tmp_path):
     assert 'rejected 3 as "no match"' in done.stderr
     rejects = parse_lines((tmp_path / "rejects.jsonl").read_text())
     assert [(r["topic"], r["offset"]) for r in rejects] == [("purchases", n) for n in (2, 6, 10)]
-    fields = "reason step detail topic partition offset timestamp key value"
+    fields = "reason step detail topic partition offset timestamp key value file line original"
     assert list(rejects[0]) == fields.split()
     assert "teapot" in rejects[0]["value"].values()
 

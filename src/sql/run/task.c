@@ -254,6 +254,7 @@ static weir_status run_retime(void *state, const weir_record *record, weir_draft
 static weir_status run_recode(void *state, const weir_record *record, weir_draft *out) {
     weir_plan_task *task = state;
     weir_record message = *record;
+    weir_take_original_header(&message.headers); /* a topic would not have it */
     TRY(weir_wire_report(task->writer, weir_wire_to_message(task->writer, &message), out->value));
     return run_decode(task, &message, out);
 }
