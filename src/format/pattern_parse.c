@@ -208,9 +208,8 @@ static bool resolve_date(reading *read, bool loose, int64_t *days) {
     if (!resolve_year(read) || (read->given[MONTH] && !set(read, QUARTER, (fields[MONTH] + 2) / 3)))
         return false;
     weir_civil date = {fields[YEAR], (int)fields[MONTH], (int)fields[DAY]};
-    /* As in Java, February 30th is the month's last day; read loosely, it falls in March. */
-    int last = weir_days_in_month(date.year, date.month);
-    if (date.day > last && !loose) date.day = last;
+    /* Java would move February 30th to some other day. */
+    if (date.day > weir_days_in_month(date.year, date.month)) return false;
     *days = weir_days_from_civil(date);
     if (read->given[DAY_OF_YEAR]) {
         int64_t counted =

@@ -174,7 +174,7 @@ TEST(date_patterns_parse) {
          "'2024-02-28T23:05:00.000Z'"},
         {"PARSE_TIMESTAMP('Fri 2024-02-29', 'EEE yyyy-MM-dd')", "!does not fit"},
         {"PARSE_TIMESTAMP('24 366', 'yy DDD')", "'2024-12-31T00:00:00.000Z'"},
-        {"PARSE_TIMESTAMP('2023-02-31', 'yyyy-MM-dd[ HH:mm[:ss]]')", "'2023-02-28T00:00:00.000Z'"},
+        {"PARSE_TIMESTAMP('2023-02-31', 'yyyy-MM-dd[ HH:mm[:ss]]')", "!null"},
         {"PARSE_TIMESTAMP('2023-1-01', 'yyyy-MM-dd')",
          "!null: PARSE_TIMESTAMP: \"2023-1-01\" does not fit the pattern"},
         {"PARSE_TIMESTAMP('2024-07-01 12 CET', 'yyyy-MM-dd HH z')", "'2024-07-01T10:00:00.000Z'"},
