@@ -106,16 +106,17 @@ weir_status weir_driver_start_slots(weir_driver *driver) {
 static weir_status make_slots(weir_driver *driver, weir_error **error) {
     const weir_layout *layout = driver->layout;
     const weir_driver_options *options = &driver->options;
-    weir_slot_setup setup = {.layout = layout,
-                             .heap = &driver->heap,
-                             .pool = driver->pool,
-                             .outlet = {driver, weir_driver_send, find_topic},
-                             .in_driver = true,
-                             .lacks_wall_clock = options->wall_clock_ms == 0,
-                             .delays_hops = options->hop_delay_seed != 0,
-                             .user = options->user,
-                             .on_reject = options->on_reject,
-                             .on_trace = options->on_trace};
+    weir_slot_setup setup = {
+        .layout = layout,
+        .heap = &driver->heap,
+        .pool = driver->pool,
+        .outlet = {.self = driver, .send = weir_driver_send, .find = find_topic},
+        .in_driver = true,
+        .lacks_wall_clock = options->wall_clock_ms == 0,
+        .delays_hops = options->hop_delay_seed != 0,
+        .user = options->user,
+        .on_reject = options->on_reject,
+        .on_trace = options->on_trace};
     size_t lane_count = 0;
     bool has_globals = false;
     for (size_t i = 0; i < layout->graph->node_count; i++) {
