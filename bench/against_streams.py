@@ -5,7 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from cost import beyond_memory, in_memory
+from cost import against_baseline, beyond_memory, in_memory
 from engines import build_peer, own_broker
 from file_runs import ROOT, parser
 from growth import growth
@@ -21,6 +21,7 @@ PARTS = {
     "skew": skew,
     "growth": growth,
     "large": beyond_memory,
+    "baseline": against_baseline,
 }
 
 
@@ -38,6 +39,7 @@ def main() -> None:
     arguments.add_argument("--scale", type=float, default=1.0, help="of records and users")
     arguments.add_argument("--repeats", type=int, default=3)
     arguments.add_argument("--java", default="java")
+    arguments.add_argument("--baseline", type=Path, help="another weir, such as the last release")
     arguments.add_argument("--chart", type=Path, help="where to draw the costs, as SVG")
     options = arguments.parse_args()
     gc.disable()  # it would walk millions of rows again and again, and they hold no cycles

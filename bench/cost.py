@@ -4,7 +4,19 @@ from functools import partial
 
 from chart import draw
 from large_state import large_window
-from sitting import C_API, IN_MEMORY, LABELS, ROCKSDB, WEIR, Figures, Sitting, heading, row, spread
+from sitting import (
+    BASELINE,
+    C_API,
+    IN_MEMORY,
+    LABELS,
+    ROCKSDB,
+    WEIR,
+    Figures,
+    Sitting,
+    heading,
+    row,
+    spread,
+)
 from workloads import Workload, with_profiles
 
 COLUMNS = "Workload", "Engine", "µs of CPU per record", "Ratio", "Thousand records/s", "Peak MiB"
@@ -45,6 +57,14 @@ def in_memory(sitting: Sitting, workloads: list[Workload]) -> None:
         costs[workload.name] = {label: own.cost_us for label, own in figures.items()}
     if sitting.options.chart:
         sitting.options.chart.write_text(draw(costs, [WEIR, *LABELS.values()]))
+
+
+def against_baseline(sitting: Sitting, workloads: list[Workload]) -> None:
+    if not sitting.options.baseline:
+        return
+    heading("Against another build of Weir", *COLUMNS)
+    for workload in workloads:
+        compare(sitting, workload, [WEIR, BASELINE])
 
 
 def beyond_memory(sitting: Sitting, workloads: list[Workload]) -> None:

@@ -11,6 +11,7 @@ from answers import Digest, digest, verify
 from engines import PARTITIONS, Peer, Run, load, run_c_filter, run_weir
 from workloads import Emit, Shop, Workload
 
+BASELINE = "Weir, baseline"
 WEIR, C_API, ROCKSDB, IN_MEMORY = "Weir", "Weir, C API", "rocksDB", "in_memory"
 LABELS = {ROCKSDB: "Streams, RocksDB", IN_MEMORY: "Streams, in memory"}
 
@@ -97,7 +98,8 @@ class Sitting:
     ) -> Run:
         output = self.new_output(given.width)
         weir, place = self.options.weir, (self.broker, self.folder)
-        if engine == WEIR:
+        if engine in (WEIR, BASELINE):
+            weir = weir if engine == WEIR else self.options.baseline
             run = run_weir(weir, *place, workload.sql(given.prefix, output), memory_mib)
         elif engine == C_API:
             run = run_c_filter(weir, *place, given.prefix + workload.topics[0], output)
