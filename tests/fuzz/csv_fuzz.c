@@ -1,4 +1,5 @@
-/* The CSV reader, from bytes to typed values; and that a written cell reads back the same. */
+/* The CSV reader, from bytes to typed values; and that a written cell reads back the same,
+ * but for the apostrophe that guards a formula. */
 #include "files/fields.h"
 #include "files/temp.h"
 
@@ -18,7 +19,7 @@ static void check_round_trip(weir_bytes text, weir_scratch *scratch) {
     require(weir_csv_split(&csv, weir_view(line.data, line.size - 1), true) == WEIR_CSV_ROW);
     require(csv.count == 1 && csv.end == line.data + line.size - 1);
     weir_bytes back = weir_csv_text(&csv.cells[0], false, scratch);
-    if (weir_csv_needs_guard(back)) {
+    if (back.size > text.size) {
         require(*back.data == '\'');
         back = weir_view_from(back, 1);
     }
@@ -66,8 +67,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     weir_text_add(&text, data + 1, size - 1);
     weir_file file = {.path = "fuzz.csv", .spooled = memfd_create("fuzz", 0)};
     file.notation.may_presume = data[0] & 4;
-    file.notation.dialect =
-        (weir_dialect){.epoch = (weir_epoch)((data[0] >> 3) % 6), .date_order = data[0] >> 7 << 2};
+    file.notation.dialect.conventions = (weir_conventions){
+        .epoch = (weir_epoch)((data[0] >> 3) % 6), .date_order = data[0] >> 7 << 2};
     require(weir_write_all(file.spooled, weir_text_bytes(&text)));
     read_rows(&file, weir_type_struct(pool, columns, WEIR_COUNT_OF(columns)));
     check_round_trip(weir_view(data, size), &scratch);
