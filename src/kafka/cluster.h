@@ -44,7 +44,6 @@ weir_status weir_kafka_later(weir_kafka *kafka, const char *what, rd_kafka_resp_
 /* ---- topic_ids.c and admin.c: called between the two ---- */
 
 weir_status weir_kafka_find_ids(weir_kafka *kafka, weir_topic_facts *topics, size_t count);
-weir_status weir_admin_find_ids(weir_kafka *kafka, weir_topic_facts *topics, size_t count);
 weir_status weir_admin_settings(weir_kafka *kafka, weir_topic_facts *topics, size_t count,
                                 weir_arena *arena, weir_error **error);
 weir_status weir_admin_create(weir_kafka *kafka, const weir_topic_facts *topics, size_t count,

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/times.h"
 #include "kafka/link.h"
+#include <malloc.h>
 #include <stdlib.h>
 
 enum {
@@ -13,6 +14,7 @@ enum {
     COUNTS_PER_BUDGET = 16, /* F2 */
     SILENT_MS = 2000,       /* after which no room is kept for a feed */
     UNWANTED_MS = 200,
+    TRIM_MS = 100,
     QUEUES_PER_TURN = 8 /* the end of a turn wastes one queue of messages */
 };
 
@@ -137,11 +139,22 @@ static void leave_line(weir_feeds *feeds, weir_feed *feed) {
     feed->ticket = 0;
 }
 
+/* Each thread allocates from an arena of its own, and the allocator keeps the large blocks that are
+ * freed there. Giving them back is slow, so it is done only while memory is short. */
+static void trim_arenas(weir_feeds *feeds) {
+    if (feeds->polled_ms - feeds->trimmed_ms < TRIM_MS) return;
+    feeds->trimmed_ms = feeds->polled_ms;
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
 /* One feed may always be read, even if its batch alone is larger than the budget. */
 static weir_status share_room(weir_feeds *feeds, weir_error **error) {
     size_t budget = feeds->setup->buffer_bytes;
     size_t load = count_queues(feeds);
     bool fits = true;
+    if (load > budget || feeds->waiting_count) trim_arenas(feeds);
     while (load > budget) {
         weir_feed *leaver = choose_leaver(feeds, true);
         fits = leaver != NULL;
@@ -213,6 +226,8 @@ weir_status weir_feeds_open(weir_feeds *feeds, weir_client *client, const weir_l
                             weir_arena *arena, weir_error **error) {
     feeds->client = client;
     feeds->setup = setup;
+    /* The worker may have a batch of every feed queued at once. */
+    weir_inbox_limit(&feeds->inbox, setup->buffer_bytes / 4 / setup->feed_count);
     feeds->message_bytes = weir_arena_alloc(arena, setup->topic_count, sizeof(size_t));
     if (!feeds->message_bytes) return weir_fail_memory(error);
     for (size_t i = 0; i < WEIR_MOST_READERS; i++) {

@@ -155,6 +155,7 @@ enum { WEIR_INBOX_SIZE = 512 };
 typedef struct weir_inbox {
     rd_kafka_message_t *fetched[WEIR_INBOX_SIZE];
     size_t fetched_count;
+    size_t most_bytes;
     size_t bytes; /* of their keys and values, and the headers of those in `messages` */
     weir_message messages[WEIR_INBOX_SIZE];
     weir_buf *headers;
@@ -163,6 +164,8 @@ typedef struct weir_inbox {
 /* Empties it, and then takes what `queue` has of one partition. */
 weir_status weir_inbox_fill(weir_inbox *inbox, const weir_client *client, rd_kafka_queue_t *queue,
                             const weir_topic *topic, weir_batch *batch, weir_error **error);
+/* Makes it take about that much at once, if that is less than usual. */
+void weir_inbox_limit(weir_inbox *inbox, size_t bytes);
 void weir_inbox_empty(weir_inbox *inbox);
 void weir_inbox_release(weir_inbox *inbox);
 #endif

@@ -3,13 +3,22 @@
 #include "base/times.h"
 #include "kafka/handle.h"
 
-enum { BATCH_BYTES = 256 << 10, MOST_AT_ONCE = 64, MOST_FRAMING_BYTES = 32 };
+enum {
+    BATCH_BYTES = 256 << 10,
+    LEAST_BATCH_BYTES = 16 << 10,
+    MOST_AT_ONCE = 64,
+    MOST_FRAMING_BYTES = 32
+};
 /* Headers before 2.1 lack this code, but the library that runs may be newer. */
 enum { LOG_TRUNCATION = -139 };
 
 void weir_inbox_empty(weir_inbox *inbox) {
     for (size_t i = 0; i < inbox->fetched_count; i++) rd_kafka_message_destroy(inbox->fetched[i]);
     inbox->fetched_count = inbox->bytes = 0;
+}
+
+void weir_inbox_limit(weir_inbox *inbox, size_t bytes) {
+    inbox->most_bytes = (size_t)weir_min(weir_max((int64_t)bytes, LEAST_BATCH_BYTES), BATCH_BYTES);
 }
 
 void weir_inbox_release(weir_inbox *inbox) {
@@ -91,14 +100,15 @@ static weir_status take_notice(const weir_client *client, const rd_kafka_message
  * that the sizes so far make safe. The size of one of Weir's blocks says nothing of the next. */
 static void take_messages(weir_inbox *inbox, rd_kafka_queue_t *queue, const weir_topic *topic) {
     bool has_blocks = topic->role == WEIR_ROLE_HOP || topic->role == WEIR_ROLE_CHANGELOG;
+    size_t most = inbox->most_bytes ? inbox->most_bytes : BATCH_BYTES;
     for (size_t step = 1; step;) {
         rd_kafka_message_t **next = inbox->fetched + inbox->fetched_count;
         ssize_t taken = rd_kafka_consume_batch_queue(queue, 0, next, step);
         for (ssize_t i = 0; i < taken; i++) inbox->bytes += next[i]->key_len + next[i]->len;
         size_t bytes = inbox->bytes;
         inbox->fetched_count += (size_t)weir_max(taken, 0);
-        if (taken < (ssize_t)step || bytes >= BATCH_BYTES) return;
-        size_t fitting = (BATCH_BYTES - bytes) / (bytes / inbox->fetched_count + 1) + 1;
+        if (taken < (ssize_t)step || bytes >= most) return;
+        size_t fitting = (most - bytes) / (bytes / inbox->fetched_count + 1) + 1;
         int64_t room = WEIR_INBOX_SIZE - (int64_t)inbox->fetched_count;
         step = (size_t)weir_min(weir_min((int64_t)fitting, room), has_blocks ? 1 : MOST_AT_ONCE);
     }

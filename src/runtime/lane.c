@@ -4,7 +4,7 @@
 #include "operators/hop.h"
 
 enum { WARNED = 1, FROM_CALLBACK = 2, REJECTED = 4, STRAY = 8, LOADED_FIRST = 16 };
-enum { KEPT_CAPACITY = 512 << 10 };
+enum { STOWED = -1 }; /* in place of a spilled frame's number */
 
 void weir_lane_init(weir_lane *lane, weir_queues *queues, weir_step *step, bool is_hop) {
     bool in_driver = step->context->in_driver;
@@ -94,23 +94,24 @@ static weir_bytes spill_key(const weir_lane *lane, int64_t number, uint8_t key[1
     return weir_bytes_of(key, 16);
 }
 
-static weir_status spill(weir_lane *lane, weir_bytes frame, weir_bytes body) {
+static weir_status spill(weir_lane *lane, int64_t number, weir_bytes frame, weir_bytes body) {
     static const weir_state_spec spec = {"weir.queue", {{.scratch = true}}, 1};
     weir_queues *queues = lane->queues;
     uint8_t key[16];
     if (!queues->spill)
         WEIR_TRY(weir_state_open(queues->pool, &spec, queues->partition, &queues->spill));
-    return weir_kv_put(weir_state_part(queues->spill, 0), spill_key(lane, lane->spill_next++, key),
-                       frame, body);
+    return weir_kv_put(weir_state_part(queues->spill, 0), spill_key(lane, number, key), frame,
+                       body);
 }
 
-static weir_status unspill(weir_lane *lane) {
+static weir_status unspill(weir_lane *lane, int64_t number) {
     weir_kv *part = weir_state_part(lane->queues->spill, 0);
     uint8_t room[16];
-    weir_bytes key = spill_key(lane, lane->spill_first++, room);
+    weir_bytes key = spill_key(lane, number, room);
     weir_bytes frame;
     WEIR_TRY(weir_kv_get(part, key, &frame));
-    if (frame.size < sizeof(weir_frame)) return WEIR_CORRUPT;
+    if (frame.size < (number == STOWED ? lane->stowed_bytes : sizeof(weir_frame)))
+        return WEIR_CORRUPT;
     WEIR_TRY(append(lane, frame, WEIR_NULL));
     return weir_kv_delete(part, key);
 }
@@ -148,7 +149,7 @@ static void leave_frame(weir_lane *lane) {
 static weir_status shed_room(weir_lane *lane) {
     const weir_queues *queues = lane->queues;
     int64_t share = (int64_t)queues->limit_bytes / queues->lane_count;
-    size_t kept = (size_t)(lane->is_hop ? weir_min(share, KEPT_CAPACITY) : KEPT_CAPACITY);
+    size_t kept = (size_t)weir_min(lane->is_hop ? share : INT64_MAX, (int64_t)queues->spare_bytes);
     size_t left = lane->bytes.size - lane->head_at;
     if (lane->bytes.capacity <= kept || lane->bytes.capacity / 4 <= left) return WEIR_OK;
     weir_buf smaller = weir_buf_on(lane->bytes.heap);
@@ -169,7 +170,7 @@ static weir_status find_head(weir_lane *lane) {
             weir_buf_reset(&lane->bytes);
             lane->head_at = 0;
             if (lane->spill_first == lane->spill_next) return WEIR_OK;
-            WEIR_TRY(unspill(lane));
+            WEIR_TRY(unspill(lane, lane->spill_first++));
         }
         WEIR_TRY(enter_frame(lane));
     }
@@ -181,11 +182,33 @@ static weir_status find_head(weir_lane *lane) {
 weir_status weir_lane_push(weir_lane *lane, weir_frame frame, weir_bytes body) {
     frame.size = body.size;
     weir_bytes head = weir_bytes_of(&frame, sizeof frame);
-    if (lane->spill_first < lane->spill_next ||
+    if (lane->spill_first < lane->spill_next || lane->stowed_bytes ||
         (lane->has_head && lane->queues->held_bytes > lane->queues->limit_bytes))
-        return spill(lane, head, body);
+        return spill(lane, lane->spill_next++, head, body);
     WEIR_TRY(append(lane, head, body));
     return find_head(lane);
+}
+
+weir_status weir_lane_stow(weir_lane *lane) {
+    if (!lane->has_head || lane->stowed_bytes) return WEIR_OK;
+    size_t size = weir_lane_bytes(lane);
+    WEIR_TRY(spill(lane, STOWED, weir_bytes_of(lane->bytes.own + lane->head_at, size), WEIR_NULL));
+    weir_buf_release(&lane->bytes);
+    lane->queues->held_bytes -= size;
+    lane->stowed_bytes = size;
+    lane->frame_end -= lane->head_at;
+    lane->head_at = 0;
+    return WEIR_OK;
+}
+
+weir_status weir_lane_unstow(weir_lane *lane) {
+    WEIR_TRY(unspill(lane, STOWED));
+    lane->stowed_bytes = 0;
+    /* The merge has chosen the head by this time, which may depend on the wall clock. */
+    int64_t time_ms = lane->time_ms;
+    WEIR_TRY(read_head(lane));
+    lane->time_ms = time_ms;
+    return WEIR_OK;
 }
 
 weir_status weir_lane_pop(weir_lane *lane) {

@@ -16,7 +16,8 @@ typedef struct weir_queues {
     int32_t partition;
     size_t limit_bytes;
     size_t held_bytes;
-    weir_state *spill; /* opened on first use */
+    size_t spare_bytes; /* the most room that an empty lane keeps */
+    weir_state *spill;  /* opened on first use */
     int64_t lane_count;
     int64_t doubted_below_ms; /* a "quiet" from before this wall time is doubted */
 } weir_queues;
@@ -72,6 +73,7 @@ typedef struct weir_lane {
     size_t head_at, head_end, frame_end;
     bool in_frame;
     int64_t spill_first, spill_next;
+    size_t stowed_bytes; /* moved from `bytes` to scratch state, head and all; or 0 */
 } weir_lane;
 
 void weir_lane_init(weir_lane *lane, weir_queues *queues, weir_step *step, bool is_hop);
@@ -107,8 +109,13 @@ static inline void weir_lane_discount_future(const weir_lane *lane, int64_t *tim
         *time_ms = 0;
 }
 
+/* Moves all that the lane has in memory to scratch state. Until it is unstowed, only the numbers in
+ * its head may be read, and it cannot be popped. */
+weir_status weir_lane_stow(weir_lane *lane);
+weir_status weir_lane_unstow(weir_lane *lane);
+
 static inline size_t weir_lane_bytes(const weir_lane *lane) {
-    return lane->bytes.size - lane->head_at;
+    return lane->bytes.size - lane->head_at + lane->stowed_bytes;
 }
 
 static inline bool weir_lane_is_quiet(const weir_lane *lane) {

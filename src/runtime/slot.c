@@ -7,7 +7,9 @@
 enum {
     MIN_QUEUE_BYTES = 256 << 10,
     MAX_QUEUE_BYTES = 16 << 20,
-    MAX_KEPT_SCRATCH_BYTES = 256 << 10,
+    MIN_SPARE_BYTES = 16 << 10,
+    MAX_SPARE_BYTES = 512 << 10,
+    LEAST_STOWED_BYTES = 64 << 10,
     /* Senders that restarted with this slot have this long to say that they are not quiet. */
     DOUBT_MS = 5000
 };
@@ -176,20 +178,27 @@ static weir_status open_step(weir_slot *slot, weir_step *step) {
     return node->op->open ? node->op->open(step) : WEIR_OK;
 }
 
-static size_t queue_bytes(const weir_slot_setup *setup) {
-    if (setup->queue_bytes) return setup->queue_bytes;
+/* The slot's part of a sixteenth of the heap, kept within bounds. */
+static size_t heap_share(const weir_slot_setup *setup, int64_t least, int64_t most) {
     int64_t share = (int64_t)(setup->heap->limit_bytes / 16) / setup->layout->slot_count;
-    return (size_t)weir_min(weir_max(share, MIN_QUEUE_BYTES), MAX_QUEUE_BYTES);
+    return (size_t)weir_min(weir_max(share, least), most);
+}
+
+static size_t queue_bytes(const weir_slot_setup *setup) {
+    return setup->queue_bytes ? setup->queue_bytes
+                              : heap_share(setup, MIN_QUEUE_BYTES, MAX_QUEUE_BYTES);
 }
 
 weir_status weir_slot_start(weir_slot *slot, const int64_t *offsets, int64_t wall_ms,
                             weir_error **error) {
     const weir_graph *graph = slot->setup.layout->graph;
-    slot->queues = (weir_queues){.pool = slot->setup.pool,
-                                 .origins = &graph->origins,
-                                 .partition = slot->number < 0 ? INT32_MAX : slot->number,
-                                 .limit_bytes = queue_bytes(&slot->setup),
-                                 .doubted_below_ms = slot->setup.in_driver ? INT64_MIN : wall_ms};
+    slot->queues =
+        (weir_queues){.pool = slot->setup.pool,
+                      .origins = &graph->origins,
+                      .partition = slot->number < 0 ? INT32_MAX : slot->number,
+                      .limit_bytes = queue_bytes(&slot->setup),
+                      .spare_bytes = heap_share(&slot->setup, MIN_SPARE_BYTES, MAX_SPARE_BYTES),
+                      .doubted_below_ms = slot->setup.in_driver ? INT64_MIN : wall_ms};
     slot->doubt_until_ms = wall_ms + DOUBT_MS;
     slot->changed = true;
     WEIR_TRY(fail(slot, weir_slot_assemble(slot, wall_ms), error));
@@ -222,6 +231,16 @@ bool weir_slot_wants(const weir_slot *slot, size_t input) {
     return weir_inlet_wants(&slot->inlets[input]);
 }
 
+/* Otherwise every buffer of every slot would keep room for the largest record that it ever saw. */
+static void shed(weir_buf *buf, size_t spare_bytes) {
+    if (WEIR_RARE(buf->capacity > spare_bytes)) weir_buf_release(buf);
+}
+
+static void shed_step(weir_step *step, size_t spare_bytes) {
+    for (size_t i = 0; i < WEIR_COUNT(step->scratch) && !step->node->op->flush; i++)
+        shed(&step->scratch[i], spare_bytes / 2);
+}
+
 weir_status weir_slot_accept(weir_slot *slot, size_t input, const weir_message *messages,
                              size_t count, int64_t wall_ms, weir_error **error) {
     weir_inlet *inlet = &slot->inlets[input];
@@ -229,6 +248,9 @@ weir_status weir_slot_accept(weir_slot *slot, size_t input, const weir_message *
     slot->changed = true;
     EACH_TASK (task, slot) task->context.wall_ms = wall_ms;
     weir_status status = weir_inlet_accept(inlet, messages, count, wall_ms, &slot->scratch, error);
+    shed(&slot->scratch, slot->queues.spare_bytes);
+    for (size_t i = 0; i < inlet->lane_count; i++)
+        shed_step(inlet->lanes[i]->step, slot->queues.spare_bytes);
     if (status == WEIR_OK) return status;
     /* Any task that reads this input may know the cause. */
     const weir_task *failed = (inlet->lane_count ? inlet->lanes[0] : slot->routers[0]->own)->task;
@@ -271,14 +293,15 @@ static void watch_inlets(weir_slot *slot, int64_t wall_ms) {
     }
 }
 
-/* Otherwise every step of every slot would keep room for the largest record that it ever saw. */
-static void shed_scratch(const weir_task *task) {
-    for (size_t s = 0; s < task->step_count; s++) {
-        weir_step *step = task->steps[s];
-        for (size_t i = 0; i < WEIR_COUNT(step->scratch) && !step->node->op->flush; i++)
-            if (step->scratch[i].capacity > MAX_KEPT_SCRATCH_BYTES)
-                weir_buf_release(&step->scratch[i]);
+static void shed_task(weir_slot *slot, weir_task *task) {
+    size_t spare_bytes = slot->queues.spare_bytes;
+    for (size_t i = 0; i < task->step_count; i++) {
+        shed_step(task->steps[i], spare_bytes);
+        shed(&task->steps[i]->key, spare_bytes / 2);
     }
+    for (size_t i = 0; i < WEIR_COUNT(task->context.rendered); i++)
+        shed(&task->context.rendered[i], spare_bytes / 2);
+    shed(&slot->headers, spare_bytes / 2);
 }
 
 weir_status weir_slot_run(weir_slot *slot, int64_t wall_ms, size_t limit, size_t *worked,
@@ -290,7 +313,7 @@ weir_status weir_slot_run(weir_slot *slot, int64_t wall_ms, size_t limit, size_t
     EACH_TASK (task, slot) {
         size_t before = *worked;
         WEIR_TRY(weir_task_fail(task, weir_task_run(task, wall_ms, limit, worked), error));
-        if (*worked > before) shed_scratch(task);
+        if (*worked > before) shed_task(slot, task);
     }
     return weir_outbox_flush(&slot->outbox, error);
 }
@@ -305,6 +328,23 @@ bool weir_slot_has_sent_strays(const weir_slot *slot) {
     for (size_t i = 0; i < slot->router_count; i++)
         if (slot->routers[i]->has_sent) return true;
     return false;
+}
+
+bool weir_slot_has_routers(const weir_slot *slot) {
+    return slot->router_count > 0;
+}
+
+size_t weir_slot_queued_bytes(const weir_slot *slot) {
+    return slot->queues.held_bytes;
+}
+
+weir_status weir_slot_stow(weir_slot *slot, weir_error **error) {
+    size_t least = (size_t)weir_min((int64_t)slot->queues.limit_bytes / 4, LEAST_STOWED_BYTES);
+    for (const weir_inlet *inlet = slot->inlets; inlet < slot->inlets + slot->input_count; inlet++)
+        for (size_t i = 0; i < inlet->lane_count; i++)
+            if (weir_lane_bytes(inlet->lanes[i]) >= least)
+                WEIR_TRY(fail(slot, weir_lane_stow(inlet->lanes[i]), error));
+    return WEIR_OK;
 }
 
 bool weir_slot_has_changes(const weir_slot *slot) {

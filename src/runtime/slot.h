@@ -85,6 +85,13 @@ bool weir_slot_watches_ends(const weir_slot *slot);
 weir_status weir_slot_run(weir_slot *slot, int64_t wall_ms, size_t limit, size_t *worked,
                           weir_error **error);
 
+/* Whether it waits for what the worker's other slots have fetched. See router.h. */
+bool weir_slot_has_routers(const weir_slot *slot);
+/* The input that it holds in memory. */
+size_t weir_slot_queued_bytes(const weir_slot *slot);
+/* Moves its longer queues out of memory, until their turn comes in the merge. */
+weir_status weir_slot_stow(weir_slot *slot, weir_error **error);
+
 /* Whether a commit now would carry anything: results, state, a cursor or news for a hop. */
 bool weir_slot_has_changes(const weir_slot *slot);
 /* Whether it has sent strays that other slots cannot have until the next commit. */

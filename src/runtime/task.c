@@ -74,6 +74,7 @@ static void note_tables_read(weir_task *task) {
 
 weir_status weir_task_take(weir_task *task, weir_lane *lane) {
     weir_context *context = &task->context;
+    if (WEIR_RARE(lane->stowed_bytes)) WEIR_TRY(weir_lane_unstow(lane));
     /* Records that come round to this task say nothing of how far its own input is read. */
     bool is_own = lane->merge == task->merges;
     if (is_own && !context->in_driver) {

@@ -3,6 +3,7 @@
 #include "base/times.h"
 #include "runtime/crew.h"
 #include "runtime/merge.h"
+#include "runtime/tombstones.h"
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -137,7 +138,7 @@ static bool review_tap(weir_lease *lease, size_t index) {
 bool weir_lease_review(weir_lease *lease) {
     for (size_t i = 0; i < lease->tap_count; i++)
         if (lease->taps[i].feed && !review_tap(lease, i)) return false;
-    return true;
+    return !weir_tombstones_have_stalled(lease);
 }
 
 /* ---- Out ---- */

@@ -25,6 +25,7 @@ enum {
 typedef struct turn {
     size_t running_count;
     size_t waiting_count; /* granted, and not yet running */
+    size_t queued_bytes;  /* the input that the running slots hold in memory */
     bool busy;
 } turn;
 
@@ -102,6 +103,7 @@ static weir_status serve_globals(weir_worker *worker, turn *t, weir_error **erro
  */
 static void enlist(weir_worker *worker, weir_lease *lease, turn *t) {
     size_t at = t->running_count++;
+    t->queued_bytes += weir_slot_queued_bytes(lease->slot);
     lease->time_ms = weir_slot_time(lease->slot);
     for (; at > 0 && worker->running[at - 1]->time_ms > lease->time_ms; at--)
         worker->running[at] = worker->running[at - 1];
@@ -131,20 +133,42 @@ static bool is_full(const weir_worker *worker) {
     return weir_kv_pool_is_full(worker->pool) || weir_held_is_full(&worker->refusals.held);
 }
 
+/* Each slot needs the next record of each input at hand, and with many partitions and large records
+ * that alone can exceed the budget. `before` is what the slot held before it was fed or run. */
+static weir_status limit_queues(weir_lease *lease, size_t before, turn *t, weir_error **error) {
+    const weir_instance *instance = lease->worker->instance;
+    size_t limit = instance->setup.queue_bytes
+                       ? instance->setup.queue_bytes
+                       : instance->setup.heap->limit_bytes / 8 / instance->worker_count;
+    t->queued_bytes -= before;
+    if (t->queued_bytes + weir_slot_queued_bytes(lease->slot) > limit)
+        WEIR_TRY(weir_slot_stow(lease->slot, error));
+    t->queued_bytes += weir_slot_queued_bytes(lease->slot);
+    return WEIR_OK;
+}
+
 static weir_status run_leases(weir_worker *worker, turn *t, weir_error **error) {
     size_t allowance = weir_worker_allowance(worker);
     size_t limit = allowance && allowance < worker->turn_limit ? allowance : worker->turn_limit;
     size_t end = worker->turn_worked + limit;
     /* A slot trusts that a neighbour's input is at its end, so that must be no older than its own.
      */
-    for (size_t i = 0; i < t->running_count && !is_full(worker); i++)
-        WEIR_TRY(weir_lease_fetch(worker->running[i], &t->busy, error));
+    for (size_t i = 0; i < t->running_count && !is_full(worker); i++) {
+        weir_lease *lease = worker->running[i];
+        if (!weir_slot_has_routers(lease->slot)) continue;
+        size_t before = weir_slot_queued_bytes(lease->slot);
+        WEIR_TRY(weir_lease_fetch(lease, &t->busy, error));
+        WEIR_TRY(limit_queues(lease, before, t, error));
+    }
     for (size_t i = 0; i < t->running_count && !is_full(worker); i++) {
         weir_lease *lease = worker->running[i];
         if (t->waiting_count) weir_slot_keep_doubting(lease->slot, worker->now.wall_ms);
         bool has_share = worker->turn_worked < end;
         if (!has_share && worker->now.steady_ms - lease->ran_ms < OVERDUE_MS) continue;
+        size_t before = weir_slot_queued_bytes(lease->slot);
+        if (!weir_slot_has_routers(lease->slot)) WEIR_TRY(weir_lease_fetch(lease, &t->busy, error));
         WEIR_TRY(run_lease(lease, has_share ? limit : limit / 16 + 1, t, error));
+        WEIR_TRY(limit_queues(lease, before, t, error));
         if (weir_kv_pool_is_pressed(worker->pool)) t->busy = true;
     }
     return WEIR_OK;
