@@ -31,7 +31,7 @@ static const weir_flag worker_flags[] = {
      "the longest time between commits"},
     {"--coalesce", NULL, WORKER(SWITCH, coalesce), "write only each key's last update per commit"},
     {"--at-least-once", NULL, WORKER(SWITCH, at_least_once),
-     "use no transactions; after a crash, results may repeat"},
+     "use no transactions, if the pipeline has no state; results may repeat"},
     {"--accept-gaps", NULL, WORKER(SWITCH, accept_gaps),
      "go on past input that was deleted unread, and count it"},
     {"--replication-factor", "N", WORKER(COUNT, replication_factor),

@@ -45,6 +45,11 @@ static void take_log(void *user, int32_t level, const char *event, const char *m
         (void)fprintf(stderr, "[%s] %s\n", event, message);
 }
 
+static weir_status give_token(void *user, weir_buf *token, int64_t *expires_ms) {
+    *expires_ms = number_argument("token_expires_ms", 0);
+    return weir_buf_append(token, user, strlen(user));
+}
+
 static void take_signal(int number) {
     (void)number;
     weir_app_stop(running); // NOLINT(bugprone-signal-handler,cert-sig30-c): it is made for this
@@ -214,7 +219,9 @@ int main(int argc, char **argv) {
         .threads = (int32_t)number_argument("threads", 0),
         .exit_at_end = (int32_t)number_argument("exit_at_end", 0),
         .at_least_once = (int32_t)number_argument("at_least_once", 0),
-        .accept_gaps = (int32_t)number_argument("accept_gaps", 0));
+        .accept_gaps = (int32_t)number_argument("accept_gaps", 0),
+        .on_token = text_argument("token", NULL) ? give_token : NULL,
+        .token_user = (void *)text_argument("token", NULL));
     const char *id = text_argument("app", NULL);
     weir_builder *builder = build_topology();
     weir_error *error = NULL;

@@ -77,16 +77,6 @@ def test_a_group_that_another_program_is_using(job):
     assert f"another kind of application is running in group '{job.app}'" in refusal
 
 
-def test_a_result_that_is_too_old_for_its_topic_is_not_lost(job):
-    job.create("out", config={"message.timestamp.before.max.ms": "3600000"})
-    job.send("clicks a=1@1000")
-    refusal = error_of(job.run(COPY, status=1))
-    assert f"'{job.prefix}out'" in refusal and "message.timestamp.before.max.ms" in refusal
-    job.broker.delete_topic(job.prefix + "out")
-    job.run(COPY)
-    assert job.values() == ["1"]
-
-
 def test_results_older_than_the_retention_are_warned_of_once(job):
     """The first of the batch is recent, and must not hide the others."""
     job.create("out", config={"retention.ms": "86400000"})

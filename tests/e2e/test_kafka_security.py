@@ -1,7 +1,10 @@
 """TLS, logins and ACLs, on one broker that demands them."""
 
+import base64
+import json
 import re
 import subprocess
+import time
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -24,6 +27,9 @@ from support.web import Server
 
 pytestmark = pytest.mark.kafka
 
+COPY = source("STREAM", "orders", "k STRING KEY, v STRING") + result(
+    "STREAM", "SELECT * FROM orders"
+)
 PASSWORD = "correct-horse-battery"
 WRONG_PASSWORD = "wrong-horse-battery"
 OPERATIONS = {
@@ -66,7 +72,10 @@ def secure(tmp_path_factory):
         "ssl.truststore.type=PEM",
         f"ssl.truststore.location={client_certificate}",
         "listener.name.ssl.ssl.client.auth=required",
-        "sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256",
+        "sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,OAUTHBEARER",
+        "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config="
+        f'{logins}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="b";',
+        "listener.name.sasl_ssl.oauthbearer.connections.max.reauth.ms=3600000",
         f"listener.name.sasl_ssl.plain.sasl.jaas.config={logins}.plain.PlainLoginModule required "
         f'user_admin="{PASSWORD}" user_limited="{PASSWORD}";',
         "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config="
@@ -93,12 +102,21 @@ def secure(tmp_path_factory):
             ]
             return {**tls(*settings), "brokers": f"127.0.0.1:{tls_port + 1}"}
 
+        with_tokens = {
+            "brokers": f"127.0.0.1:{tls_port + 1}",
+            "X": f"ssl.ca.location={certificate}",
+        }
         identity = (
             f"ssl.certificate.location={client_certificate}",
             f"ssl.key.location={client_key}",
         )
         yield SimpleNamespace(
-            broker=broker, tls=tls, login=login, identity=identity, stranger=client_certificate
+            broker=broker,
+            with_tokens=with_tokens,
+            tls=tls,
+            login=login,
+            identity=identity,
+            stranger=client_certificate,
         )
 
 
@@ -129,6 +147,47 @@ def check_certificates_that_are_not_trusted(shop, secure):
     assert "certificate" in shop.refusal(**secure.tls())
 
 
+def token(user, seconds=3600):
+    """An unsigned JWT, which Kafka takes unless it is given a validator. Also when it expires."""
+    expiry = int(time.time()) + seconds
+    parts = {"alg": "none"}, {"sub": user, "exp": expiry}
+    encoded = [base64.urlsafe_b64encode(json.dumps(p).encode()).decode().strip("=") for p in parts]
+    return ".".join([*encoded, ""]), expiry
+
+
+def check_tokens_from_a_callback(shop, secure):
+    good, expired = token("admin")[0], token("admin", -3600)[0]
+    assert good not in shop.run(**secure.with_tokens, token=good, log=3)["log"]
+    shop.check_counts()
+    assert "refused the login" in shop.refusal(**secure.with_tokens, token=expired)
+    assert expired not in shop.last_output
+
+
+def check_tokens_from_a_command_and_renewed_from_a_file(job, secure):
+    """This broker ends a session when its token expires."""
+    login = "--brokers", secure.with_tokens["brokers"], "-X", secure.with_tokens["X"]
+    file, calls = job.folder / "token", job.folder / "calls"
+    job.create("orders")
+    job.send("orders a=first@1000")
+    file.write_text(token("admin")[0] + "\n")
+    job.run(COPY, *login, "--oauth-token-command", f"echo called >> {calls}; cat {file}")
+    assert calls.read_text() == "called\n"
+
+    first, expiry = token("admin", 5)
+    file.write_text(f"{first} {expiry}")
+    process = job.start(COPY, *login, "--oauth-token-file", file, "--log-level", "debug")
+    wait_until(lambda: "was given" in job.log.read_text(), "the start")
+    second, later = token("admin")
+    (job.folder / "next").write_text(f"{second}\n{later * 1000}\n")
+    (job.folder / "next").replace(file)
+    wait_until(lambda: time.time() > expiry + 1, "the first token's end")
+    job.send("orders b=second@2000")
+    job.await_results(2)
+    process.terminate()
+    assert process.wait(60) == 0 and job.values() == ["first", "second"]
+    assert first not in job.log.read_text() and second not in job.log.read_text()
+
+
 def binding(name, kind, operation):
     kinds = {"group": ResourceType.GROUP, "transactional id": ResourceType.TRANSACTIONAL_ID}
     return AclBinding(
@@ -145,6 +204,38 @@ def binding(name, kind, operation):
 def grant(secure, bindings):
     for done in secure.broker.admin.create_acls(bindings).values():
         done.result()
+
+
+def allow_all_but(secure, prefixes, denials):
+    """`denials` are of one operation on one topic."""
+    anyone = "User:limited", "*"
+    kinds = ResourceType.TOPIC, ResourceType.GROUP, ResourceType.TRANSACTIONAL_ID
+    allowed = ResourcePatternType.PREFIXED, *anyone, AclOperation.ALL, AclPermissionType.ALLOW
+    bindings = [AclBinding(kind, prefix, *allowed) for kind in kinds for prefix in prefixes]
+    for topic, operation in denials:
+        denied = ResourcePatternType.LITERAL, *anyone, OPERATIONS[operation], AclPermissionType.DENY
+        bindings.append(AclBinding(ResourceType.TOPIC, topic, *denied))
+    grant(secure, bindings)
+
+
+def check_a_limit_that_an_acl_hides(job, secure):
+    job.create("orders")
+    job.create("out", config={"max.message.bytes": 10_000})
+    job.send("orders a=first@1000", f"orders big={'x' * 20_000}@2000", "orders b=last@3000")
+    allow_all_but(secure, [job.prefix, job.app], [(job.prefix + "out", "DescribeConfigs")])
+    login = secure.login("limited")
+    job.run(COPY, "--brokers", login["brokers"], *(f"-X{setting}" for setting in login["X"]))
+    assert job.values() == ["first", "last"] and job.rejects() == [("too large", "big")]
+
+
+def check_computed_topics_that_acls_deny(shop, secure):
+    free, closed = (shop.broker.create_topic(shop.topic(name)) for name in ("free", "closed"))
+    allow_all_but(secure, [shop.app], [(closed, "Write")])
+    routes = {"a": free, "hidden": "elsewhere", "closed": closed, "b": free}
+    shop.create("routes", partitions=1).write("orders", [(k, f"{to},") for k, to in routes.items()])
+    shop.run(**secure.login("limited"))
+    assert [r.key for r in shop.read("free")] == [b"a", b"b"]
+    assert sorted(r.key for r in shop.broker.read(f"{shop.app}-rejects")) == [b"closed", b"hidden"]
 
 
 def check_the_command_runs_on_the_acls_that_it_explains_and_shows_no_secret(job, secure):
@@ -201,9 +292,16 @@ def test_a_locked_down_broker(e2e_app, weir, secure, tmp_path):
         check_scram_works_or_names_the_version_that_it_needs,
         check_a_wrong_password,
         check_certificates_that_are_not_trusted,
+        check_tokens_from_a_callback,
         check_the_listed_acls_suffice_and_a_missing_one_is_named,
     ):
         shop = Shop(e2e_app, secure.broker, tmp_path)
         check(shop.create("counts", partitions=1).order(20), secure)
-    job = KafkaJob(weir, secure.broker, tmp_path)
-    check_the_command_runs_on_the_acls_that_it_explains_and_shows_no_secret(job, secure)
+    check_computed_topics_that_acls_deny(Shop(e2e_app, secure.broker, tmp_path), secure)
+    for check in (
+        check_the_command_runs_on_the_acls_that_it_explains_and_shows_no_secret,
+        check_tokens_from_a_command_and_renewed_from_a_file,
+        check_a_limit_that_an_acl_hides,
+    ):
+        (folder := tmp_path / check.__name__).mkdir()
+        check(KafkaJob(weir, secure.broker, folder), secure)
