@@ -16,7 +16,8 @@ enum {
     REFUSED_MS = 3000, /* how long to keep trying a cluster that has never answered */
     UNANSWERED_MS = 10000,
     SILENT_MS = 20000,
-    READ_POLL_US = 500
+    READ_POLL_US = 500,
+    READ_AHEAD_BYTES = 1 << 20
 };
 
 /* ---- Around every call ---- */
@@ -240,7 +241,6 @@ static weir_status browse(weir_kafka *kafka, browsing *b, rd_kafka_queue_t *queu
                           weir_error **error) {
     int64_t heard_ms = weir_steady_ms();
     int64_t patience_ms = WAIT_MS;
-    size_t fetched_bytes = weir_handle_fetched_bytes(&kafka->browser);
     while (b->from->offset < b->until) {
         weir_batch batch;
         WEIR_TRY(weir_inbox_fill(&b->inbox, &kafka->client, queue, &b->topic, &batch, error));
@@ -258,8 +258,8 @@ static weir_status browse(weir_kafka *kafka, browsing *b, rd_kafka_queue_t *queu
                              b->from->partition, b->from->topic, (long long)b->from->offset);
         /* Aborted records are fetched but not delivered, so giving up would lose the way that has
          * been made through them. Behind a quota, each reply is followed by a long silence. */
-        if (fetched_bytes != weir_handle_fetched_bytes(&kafka->browser)) {
-            fetched_bytes = weir_handle_fetched_bytes(&kafka->browser);
+        if (count == 0 && weir_handle_fetched_bytes(&kafka->browser) > 0) {
+            weir_handle_allow_fetches(&kafka->browser, READ_AHEAD_BYTES);
             heard_ms = weir_steady_ms();
             patience_ms = SILENT_MS;
         }
@@ -282,12 +282,14 @@ static weir_status read_partition(weir_kafka *kafka, browsing *b, weir_error **e
     rd_kafka_resp_err_t code = rd_kafka_metadata(rk, 0, topic, &metadata, WAIT_MS);
     if (!code) rd_kafka_metadata_destroy(metadata);
     rd_kafka_queue_t *queue = rd_kafka_queue_new(rk);
+    weir_handle_allow_fetches(&kafka->browser, READ_AHEAD_BYTES);
     if (!code && rd_kafka_consume_start_queue(topic, b->from->partition, b->from->offset, queue))
         code = rd_kafka_last_error();
     weir_status status =
         code ? weir_kafka_later(kafka, "records", code) : browse(kafka, b, queue, error);
     weir_inbox_release(&b->inbox);
     if (!code) rd_kafka_consume_stop(topic, b->from->partition);
+    weir_handle_allow_fetches(&kafka->browser, SIZE_MAX);
     rd_kafka_queue_destroy(queue);
     rd_kafka_topic_destroy(topic);
     return status;

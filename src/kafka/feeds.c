@@ -111,7 +111,7 @@ static size_t count_queues(const weir_feeds *feeds) {
 }
 
 static bool has_had_its_turn(const weir_feeds *feeds, const weir_feed *feed) {
-    if (feeds->polled_ms - feed->asked_ms > UNWANTED_MS) return true;
+    if (feeds->polled_before_ms - feed->asked_ms > UNWANTED_MS) return true;
     return feed->taken_bytes > (feed->queued_bytes ? QUEUES_PER_TURN * feed->room_bytes : 0);
 }
 
@@ -248,6 +248,7 @@ void weir_feeds_close(weir_feeds *feeds) {
 }
 
 weir_status weir_feeds_poll(weir_feeds *feeds, weir_error **error) {
+    feeds->polled_before_ms = feeds->polled_ms;
     feeds->polled_ms = weir_steady_ms();
     for (size_t i = 0; i < WEIR_MOST_READERS && feeds->readers[i].handle.rk; i++) {
         rd_kafka_message_t *notice = rd_kafka_consumer_poll(feeds->readers[i].handle.rk, 0);

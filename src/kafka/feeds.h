@@ -28,6 +28,7 @@ typedef struct weir_feeds {
     size_t waiting_count;  /* feeds that have been asked for messages, and wait for their turn */
     uint64_t last_ticket;
     int64_t polled_ms;
+    int64_t polled_before_ms; /* the worker has had a whole turn since then to ask for a feed */
     int64_t trimmed_ms;
 } weir_feeds;
 

@@ -125,6 +125,19 @@ weir_status weir_handle_check(const weir_handle *handle, weir_error **error) {
                      handle->complaint);
 }
 
+/* If librdkafka fails once it has begun to make a handle, it frees the interceptors of `conf`, and
+ * destroying that would free them again. So such settings are kept until the process ends. */
+static void discard(weir_relay *relay, rd_kafka_conf_t *conf) {
+    static weir_relay *_Atomic kept;
+    if (relay->has_begun) {
+        relay->conf = conf;
+        relay->next = atomic_exchange(&kept, relay);
+    } else {
+        rd_kafka_conf_destroy(conf);
+        free(relay);
+    }
+}
+
 weir_status weir_handle_open(weir_handle *handle, weir_client *client, weir_job job,
                              const weir_tuning *tuning, void (*prepare)(rd_kafka_conf_t *),
                              weir_error **error) {
@@ -151,8 +164,7 @@ weir_status weir_handle_open(weir_handle *handle, weir_client *client, weir_job 
         status = weir_client_fail(client, error, WEIR_INVALID,
                                   "librdkafka cannot work with these settings: %s", why);
     }
-    rd_kafka_conf_destroy(conf);
-    free(handle->relay);
+    discard(handle->relay, conf);
     return status;
 }
 

@@ -12,7 +12,12 @@ typedef struct weir_relay {
     weir_errand overdue; /* zeroed unless one has outstayed its limit */
     pthread_t runner;    /* of the latest errand */
 
+    /* Of a handle that could not be made. See `discard` in handle.c. */
+    rd_kafka_conf_t *conf;
+    struct weir_relay *next;
+
     /* See replies.c. */
+    bool has_begun; /* librdkafka has taken the settings, and begun to make the handle */
     pthread_cond_t may_fetch;
     size_t allowed_bytes;
     atomic_size_t fetched_bytes;

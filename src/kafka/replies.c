@@ -52,6 +52,7 @@ static rd_kafka_resp_err_t take_thread(rd_kafka_t *rk, rd_kafka_thread_type_t ty
 static rd_kafka_resp_err_t take_new(rd_kafka_t *rk, const rd_kafka_conf_t *conf, void *user,
                                     char *why, size_t size) {
     (void)conf, (void)why, (void)size;
+    ((weir_relay *)user)->has_begun = true;
     rd_kafka_interceptor_add_on_thread_start(rk, "weir", take_thread, NULL);
     return rd_kafka_interceptor_add_on_response_received(rk, "weir", take_reply, user);
 }
