@@ -56,7 +56,7 @@ typedef struct weir_app_options {
     /* Stop once all that was in the sources at the start has gone through and is committed. */
     int32_t exit_at_end;
     /* No transactions: after a crash, results may repeat. It is refused for a topology with state,
-     * repartitions, or tables that are not global. */
+     * repartitions, flat maps, or tables that are not global. */
     int32_t at_least_once;
     /* Carry on past input that was deleted before it was read, and count it in the report. */
     int32_t accept_gaps;

@@ -342,6 +342,7 @@ static void note_batch(weir_feeds *feeds, weir_feed *feed, const weir_batch *bat
     feed->position = weir_max(feed->position, batch->end_offset);
     if (batch->count == 0) return;
     feed->position = weir_max(feed->position, batch->messages[batch->count - 1].offset + 1);
+    if (feed->message_bytes == 0) feed->room_bytes = 0; /* it was a guess, and a generous one */
     feed->message_bytes = feeds->inbox.bytes / batch->count + 1;
     feeds->message_bytes[feed->topic->index] = feed->message_bytes;
     feed->taken_bytes += feeds->inbox.bytes + batch->count * MESSAGE_OVERHEAD_BYTES;

@@ -32,6 +32,7 @@ static const char *what_it_keeps(const weir_node *node) {
     if (node->is_global) return NULL;
     if (node->is_table) return "is a table";
     if (node->is_logged) return "keeps state";
+    if (node->op->fan_out) return "stores the work that one record leaves unfinished";
     return weir_is_hop_exit(node) ? "follows a repartition" : NULL;
 }
 
@@ -41,11 +42,12 @@ static weir_status check_at_least_once(const weir_graph *graph, weir_error **err
     for (size_t i = 0; i < graph->node_count; i++) {
         const char *kept = what_it_keeps(graph->nodes[i]);
         if (kept)
-            return weir_fail(error, WEIR_INVALID,
-                             "--at-least-once is only for pipelines without tables, state or "
-                             "repartitions, which could be lost or corrupted without transactions, "
-                             "and '%s' %s; leave the option out",
-                             graph->nodes[i]->name, kept);
+            return weir_fail(
+                error, WEIR_INVALID,
+                "--at-least-once is only for pipelines without tables, state, flat maps or "
+                "repartitions, which could be lost or corrupted without transactions, "
+                "and '%s' %s; leave the option out",
+                graph->nodes[i]->name, kept);
     }
     return WEIR_OK;
 }

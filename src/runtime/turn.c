@@ -144,7 +144,11 @@ static weir_status limit_queues(weir_lease *lease, size_t before, turn *t, weir_
     if (t->queued_bytes + weir_slot_queued_bytes(lease->slot) > limit)
         WEIR_TRY(weir_slot_stow(lease->slot, error));
     t->queued_bytes += weir_slot_queued_bytes(lease->slot);
-    return WEIR_OK;
+    /* Queues spill into the pool, which must get to say that it is full before the next slot's do.
+     */
+    weir_kv_pool *pool = lease->worker->pool;
+    return weir_kv_pool_is_pressed(pool) ? weir_kv_pool_tick(pool, lease->worker->now.wall_ms)
+                                         : WEIR_OK;
 }
 
 static weir_status run_leases(weir_worker *worker, turn *t, weir_error **error) {

@@ -124,9 +124,10 @@ static void stateless(scenario *s) {
     weir_stream *all =
         weir_stream_merge(b, stream_of(s, ORDERS), stream_of(s, PAYMENTS), "all", NULL);
     all = weir_stream_filter(b, all, "most", WEIR_OPTIONS(filter, .keep = weir_cb_most));
-    all = weir_stream_flat_map(b, all, "twice", WEIR_OPTIONS(flat_map, .map = weir_cb_twice));
-    int32_t width = (int32_t)between(&s->dice, 0, MAX_WIDTH);
     s->at_least_once = one_in(&s->dice, 3);
+    if (!s->at_least_once)
+        all = weir_stream_flat_map(b, all, "twice", WEIR_OPTIONS(flat_map, .map = weir_cb_twice));
+    int32_t width = (int32_t)between(&s->dice, 0, MAX_WIDTH);
     if (!s->at_least_once && heads(s))
         all = weir_stream_repartition(b, all, "spread",
                                       WEIR_OPTIONS(repartition, .partition_count = width));
