@@ -108,6 +108,9 @@ static weir_status execute(const service *s, weir_error **error) {
     weir_signals_stop(s->app);
     weir_status status = serve(s, error);
     weir_signals_stop(NULL);
+    if (weir_signal_caught())
+        weir_say(WEIR_LOG_INFO, "stopped", "Stopped by a signal: %s.",
+                 strsignal(weir_signal_caught()));
     weir_ledger *ledger = NULL;
     weir_status counted = weir_app_ledger(s->app, &ledger, error);
     if (counted == WEIR_OK && (status == WEIR_OK || weir_totals_of(ledger).read > 0))

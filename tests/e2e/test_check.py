@@ -94,15 +94,20 @@ def test_a_table_whose_times_are_all_later(job):
     job.command("check", script(customers=["LOAD='first'"]))
 
 
-def test_streams_whose_times_are_far_apart(job):
-    fill(job, row_time=NOW // 1000)
+@pytest.mark.parametrize(
+    ("row_time", "words"),
+    [(NOW - 30 * 86_400_000, "too far apart"), (NOW // 1000, "TIMESTAMP_UNIT='seconds'")],
+    ids=["a month", "in seconds"],
+)
+def test_streams_whose_times_are_far_apart(job, row_time, words):
+    fill(job, row_time=row_time)
     sql = (
         script()
         .replace("TABLE", "STREAM")
         .replace("PRIMARY ", "")
         .replace(" ON ", " WITHIN 1 HOUR ON ")
     )
-    assert "look like seconds" in only_fault(job, sql)
+    assert words in only_fault(job, sql)
 
 
 @pytest.mark.parametrize(

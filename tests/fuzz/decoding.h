@@ -14,7 +14,10 @@ static inline bool check_decoding(const char *format, weir_encoding encoding, we
     bool decodes = weir_codec_decode(codec, input, rows[0]) == WEIR_OK;
     if (decodes != (weir_codec_decode(codec, input, rows[1]) == WEIR_OK)) abort();
     if (!weir_view_equal(content_of(rows[0]), content_of(rows[1]))) abort();
-    if (decodes && !survives(codec, content_of(rows[0]))) abort();
+    /* A word for null gives a row, but a bare column that is null is written as no row at all. */
+    bool is_bare_null =
+        encoding.bare && weir_row_get(encoding.columns, content_of(rows[0]), 0).is_null;
+    if (decodes && !is_bare_null && !survives(codec, content_of(rows[0]))) abort();
     weir_buf_free(rows[0]);
     weir_buf_free(rows[1]);
     weir_codec_free(codec);

@@ -10,8 +10,6 @@
 #include <stdlib.h>
 
 #define HOUR_MS ((int64_t)3600000)
-/* Any time from 1973 on in seconds is below this, and in milliseconds above it. */
-#define LIKELY_SECONDS ((int64_t)100000000000)
 
 static void fault(weir_findings *findings, const char *fix, const char *format, ...) WEIR_PRINTF(3);
 
@@ -162,8 +160,6 @@ static void judge_times(weir_findings *findings, const weir_step_info *join,
         right->source->is_table
             ? "write LOAD='first' on the table, or give its rows their real times with TIMESTAMP."
             : "give both sides their event times with TIMESTAMP.";
-    if ((left->latest_ms < LIKELY_SECONDS) != (right->latest_ms < LIKELY_SECONDS))
-        fix = "one side's times look like seconds; write TIMESTAMP_UNIT='seconds' on it.";
     weir_print_line("%s", join->name);
     fault(findings, fix, "the times of %s all lie at least %s %s those of %s, so %s.",
           right->source->name, weir_duration_words(apart_ms).text,
