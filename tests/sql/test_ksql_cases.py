@@ -26,14 +26,19 @@ def test_at_least_99_percent_pass_and_each_exception_is_documented(weir):
     report = weir("test", *FILES, status=None).stdout
     passed, failed = map(int, re.search(r"(\d+) passed, (\d+) failed\n$", report).groups())
     assert passed + failed == len(lines)
-    assert passed >= 0.99 * len(lines), report
 
     places = re.findall(r"^FAIL .* \((.*):(\d+)\)$", report, re.MULTILINE)
     assert len(places) == failed
+    cases = {place: json.loads(line) for place, line in lines.items()}
+    failures = {(file, int(number)) for file, number in places}
+    # Cases with these marks expect a result that is known to be wrong, and are counted apart.
+    counted = {p for p, case in cases.items() if not {"legacy_join", "lost_windows"} & set(case)}
+    assert len(failures & counted) <= 0.01 * len(counted), report
+
     documented = (ROOT / "docs/differences.md").read_text()
-    for file, number in places:
-        case = json.loads(lines[file, int(number)])
-        assert case.get("lost_windows") or f"`{case['file']}`" in documented, report
+    for file, number in sorted(failures):
+        case = cases[file, number]
+        assert f"`{case['file']}`" in documented, report
         # The only fault allowed in these is a final result that ksqlDB loses.
         if case.get("lost_windows"):
             alone = weir("test", file, "--only", case["id"], status=1).stdout
