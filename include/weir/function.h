@@ -5,7 +5,8 @@
 
 /* Computes one result, which starts zeroed. A STRING or BYTES result is what it writes to `out`,
  * unless it points `result->bytes` at an argument or a constant. If it fails `out`, the expression
- * gives null and a warning is counted. Several threads may call it at once. */
+ * gives null and a warning is counted; a number out of range rejects the record. Several threads
+ * may call it at once. */
 typedef weir_status (*weir_scalar_fn)(void *user, const weir_scalar *arguments, weir_scalar *result,
                                       weir_buf *out);
 

@@ -201,14 +201,17 @@ bool weir_call_resolve(weir_compiler *compiler, weir_expr *node, weir_function_k
     return refuse_arguments(compiler, node, "does not accept parameters");
 }
 
-void weir_call_check_constant(weir_compiler *compiler, const weir_expr *argument,
+bool weir_call_check_constant(weir_compiler *compiler, const weir_expr *argument,
                               bool (*accepts)(weir_scratch *scratch, weir_bytes text)) {
-    if (!argument->is_constant || argument->constant.is_null) return;
+    if (!argument->is_constant || argument->constant.is_null) return true;
     weir_scratch scratch = {0};
-    if (!accepts(&scratch, argument->constant.bytes) && scratch.status != WEIR_NO_MEMORY)
-        weir_diag_warn(compiler->diag, argument->ast->span, "the call always gives null: %s",
-                       scratch.message);
+    bool is_accepted = accepts(&scratch, argument->constant.bytes);
+    if (!is_accepted && scratch.status == WEIR_NO_MEMORY)
+        weir_diag_no_memory(compiler->diag);
+    else if (!is_accepted)
+        weir_diag_error(compiler->diag, argument->ast->span, "%s", scratch.message);
     weir_pool_release(&scratch.pool);
+    return is_accepted;
 }
 
 static bool run_call(const weir_expr *expr, weir_eval *eval, weir_value *out) {

@@ -109,24 +109,34 @@ void weir_exact_divide(weir_exact *number, uint64_t divisor) {
     trim(number);
 }
 
-/* The leading 64 bits, with the last set if any follow. A long double holds them, and has the range
- * for any exponent here, so that converting it to a double is the only rounding. */
-static long double leading_bits(const weir_exact *number) {
+/* The leading 64 bits, with the last set if any follow, so that rounding them to a double gives
+ * what rounding the whole number would. They count 2^`*exponent`. */
+static uint64_t leading_bits(const weir_exact *number, int *exponent) {
+    *exponent = 0;
     if (!number->count) return 0;
     int top = number->low + number->count - 1;
     int shift = __builtin_clzll(limb_at(number, top));
     weir_magnitude both = ((weir_magnitude)limb_at(number, top) << 64 | limb_at(number, top - 1))
                           << shift;
-    uint64_t bits = (uint64_t)(both >> 64) | ((uint64_t)both || number->count > 2);
-    return ldexpl(number->is_negative ? -(long double)bits : (long double)bits, 64 * top - shift);
+    *exponent = 64 * top - shift;
+    return (uint64_t)(both >> 64) | ((uint64_t)both || number->count > 2);
 }
 
 double weir_exact_round(const weir_exact *number) {
-    return (double)leading_bits(number);
+    int exponent;
+    uint64_t bits = leading_bits(number, &exponent);
+    /* The smallest doubles have fewer digits, and would be rounded twice without the slower type.
+     */
+    double size = exponent >= LEAST_EXPONENT ? ldexp((double)bits, exponent)
+                                             : (double)ldexpl((long double)bits, exponent);
+    return number->is_negative ? -size : size;
 }
 
+/* A long double has the range for the square of any double. */
 double weir_exact_root(const weir_exact *number) {
-    return (double)sqrtl(leading_bits(number));
+    int exponent;
+    uint64_t bits = leading_bits(number, &exponent);
+    return (double)sqrtl(ldexpl((long double)bits, exponent));
 }
 
 uint8_t *weir_exact_store(const weir_exact *number, uint8_t *at) {

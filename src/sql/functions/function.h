@@ -86,7 +86,8 @@ static inline void weir_keep_extreme(const weir_type *type, int sign, const weir
         *best = *value;
 }
 
-/* Warns if a constant argument is one that `accepts` fails for, since the call then always does. */
-void weir_call_check_constant(weir_compiler *compiler, const weir_expr *argument,
+/* Refuses a constant argument that `accepts` fails for, since the call would fail for every record.
+ */
+bool weir_call_check_constant(weir_compiler *compiler, const weir_expr *argument,
                               bool (*accepts)(weir_scratch *scratch, weir_bytes text));
 #endif

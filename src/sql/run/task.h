@@ -51,11 +51,11 @@ weir_status weir_run_recode_value(void *state, const weir_record *record, weir_d
 weir_status weir_run_recode_key(void *state, const weir_record *record, weir_buf *out);
 
 weir_status weir_run_initial(void *state, const weir_record *record, weir_buf *aggregate);
-weir_status weir_run_add(void *state, const weir_record *record, weir_buf *aggregate);
-weir_status weir_run_subtract(void *state, const weir_record *record, weir_buf *aggregate);
-weir_status weir_run_merge(void *state, const weir_record *record, weir_buf *aggregate);
-weir_status weir_run_set_aside(void *state, const weir_record *record, weir_buf *aggregate);
-weir_status weir_run_gather(void *state, const weir_record *record, weir_buf *aggregate);
+weir_status weir_run_add(void *state, const weir_record *record, weir_buf *out);
+weir_status weir_run_subtract(void *state, const weir_record *record, weir_buf *out);
+weir_status weir_run_merge(void *state, const weir_record *record, weir_buf *out);
+weir_status weir_run_set_aside(void *state, const weir_record *record, weir_buf *out);
+weir_status weir_run_gather(void *state, const weir_record *record, weir_buf *out);
 
 /* Shows what the step sent, with its key and value as JSON. */
 weir_status weir_run_render(void *user, const weir_record *record, weir_draft *out);

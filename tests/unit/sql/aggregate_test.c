@@ -53,7 +53,8 @@ static const char *folded(const char *script) {
         if (*step == '|') continue;
         char json[200];
         const char *v = step + (*step == '~');
-        (void)snprintf(json, sizeof json, "{\"i\":%s,\"d\":%s,\"n\":%s,\"s\":%s}", v, v, v, v);
+        (void)snprintf(json, sizeof json, "{\"i\":%s,\"d\":%s,\"n\":%s,\"s\":%s}",
+                       strchr(v, '.') ? "null" : v, v, v, v);
         calculator_load(&calc, json);
         calc.eval.offset++;
         assert_int_equal((*step == '~' ? weir_aggregates_subtract : weir_aggregates_add)(
@@ -88,7 +89,7 @@ TEST(ranks_keep_the_best) {
     CHECK(folded, {"MAX(s): 9 null 100 | 10", "'9'"}, {"MIN(n): null", "null"},
           {"MIN(d): 3 -1 | 2", "-1.0"}, {"TOPK(i, 3): 1 5 null 2 | 5 3", "[5,5,3]"},
           {"TOPKDISTINCT(s, 2): 5 1 5 | 5 300", "['5','300']"},
-          {"TOPK(i, d, 2): 1.5 2.25 1.75 2.5",
+          {"TOPK(CAST(d AS INT), d, 2): 1.5 2.25 1.75 2.5",
            "[{'sort_col':2,'col0':2.25},{'sort_col':2,'col0':2.5}]"},
           {"TOPK(i, i): 1", "!parameter 2 of TOPK must be a literal constant"},
           {"TOPK(i, 0): 1", "!of 1 or more"},

@@ -203,11 +203,12 @@ TEST(a_pattern_may_change_from_row_to_row) {
     }
 }
 
-TEST(a_constant_that_cannot_work_is_warned_of) {
-    const char *calls[] = {"FORMAT_TIMESTAMP(ts, 'y', 'Nowhere')", "PARSE_DATE(s, 'bb')",
-                           "EXTRACTJSONFIELD(s, '')", "1 / 0"};
-    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
-        value(calls[i]);
+TEST(a_constant_that_cannot_work_is_refused_or_warned_of) {
+    CHECK(value, {"FORMAT_TIMESTAMP(ts, 'y', 'Nowhere')", "!refused"},
+          {"PARSE_DATE(s, 'bb')", "!refused"}, {"EXTRACTJSONFIELD(s, '')", "!refused"});
+    const char *failing[] = {"1 / 0", "50000 * 50000"};
+    for (size_t i = 0; i < sizeof failing / sizeof *failing; i++) {
+        value(failing[i]);
         assert_int_equal(calc.cx.diag.warning_count, 1);
     }
 }
@@ -240,18 +241,19 @@ TEST(a_program_adds_its_own_functions) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(calls_choose_a_form_or_say_why_not),
-                                       cmocka_unit_test(numbers),
-                                       cmocka_unit_test(strings),
-                                       cmocka_unit_test(encodings),
-                                       cmocka_unit_test(regular_expressions),
-                                       cmocka_unit_test(collections),
-                                       cmocka_unit_test(times),
-                                       cmocka_unit_test(date_patterns_print),
-                                       cmocka_unit_test(date_patterns_parse),
-                                       cmocka_unit_test(a_pattern_may_change_from_row_to_row),
-                                       cmocka_unit_test(a_constant_that_cannot_work_is_warned_of),
-                                       cmocka_unit_test(a_program_adds_its_own_functions)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(calls_choose_a_form_or_say_why_not),
+        cmocka_unit_test(numbers),
+        cmocka_unit_test(strings),
+        cmocka_unit_test(encodings),
+        cmocka_unit_test(regular_expressions),
+        cmocka_unit_test(collections),
+        cmocka_unit_test(times),
+        cmocka_unit_test(date_patterns_print),
+        cmocka_unit_test(date_patterns_parse),
+        cmocka_unit_test(a_pattern_may_change_from_row_to_row),
+        cmocka_unit_test(a_constant_that_cannot_work_is_refused_or_warned_of),
+        cmocka_unit_test(a_program_adds_its_own_functions)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     calculator_release(&calc);
     return failures;

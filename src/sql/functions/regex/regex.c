@@ -97,19 +97,15 @@ static regex *compile(weir_pool *pool, weir_scratch *scratch, weir_bytes pattern
     return NULL;
 }
 
+static bool is_regex(weir_scratch *scratch, weir_bytes pattern) {
+    return compile(&scratch->pool, scratch, pattern) != NULL;
+}
+
 /* A row's variant says which of the first two arguments is the pattern; the other is the text. */
 static bool bind_regex(weir_compiler *compiler, weir_expr *node, const weir_expr *const *given) {
     (void)given;
-    const weir_expr *pattern = node->args[((const weir_function *)node->data)->variant];
-    if (!pattern->is_constant || pattern->constant.is_null) return true;
-    weir_scratch scratch = {0};
-    bool is_accepted = compile(&scratch.pool, &scratch, pattern->constant.bytes) != NULL;
-    if (scratch.status == WEIR_NO_MEMORY)
-        weir_diag_no_memory(compiler->diag);
-    else if (!is_accepted)
-        weir_diag_error(compiler->diag, pattern->ast->span, "%s", scratch.message);
-    weir_pool_release(&scratch.pool);
-    return is_accepted;
+    return weir_call_check_constant(
+        compiler, node->args[((const weir_function *)node->data)->variant], is_regex);
 }
 
 static bool suits_text(const search *walk) {

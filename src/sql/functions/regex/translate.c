@@ -382,7 +382,7 @@ static void decode(weir_bytes text, int32_t *out) {
 
 bool weir_regex_translate(weir_scratch *scratch, weir_bytes java, weir_translation *out) {
     *out = (weir_translation){0};
-    parser p = {.reader = {scratch, out}, .text = weir_text_on(scratch)};
+    parser p = {.reader = {.scratch = scratch, .out = out}, .text = weir_text_on(scratch)};
     if (java.size > WEIR_REGEX_SIZE_LIMIT) return refuse(&p, "it may take 4096 bytes");
     if (!weir_utf8_valid(java)) return refuse(&p, "it is not valid UTF-8");
     int32_t *symbols = weir_scratch_alloc(scratch, (java.size + 1) * sizeof *symbols);
