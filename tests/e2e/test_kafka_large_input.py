@@ -1,10 +1,11 @@
 """Input that is slow to get past, or too large to prefetch for every partition at once."""
 
-import os
+import json
 import random
+import re
 import subprocess
-
-import pytest
+import time
+from pathlib import Path
 
 from support import ROOT
 from support.kafka_job import result, source
@@ -40,27 +41,42 @@ def test_a_long_aborted_transaction_is_no_stall(job, e2e_app):
 def run_within(job, sql, mebibytes):
     """A sanitizer's own memory hides the program's, so then only the end of the run is checked."""
     process = job.start(sql, "--exit-at-end", "--memory", f"{mebibytes}MiB")
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, job.log.read_text()
+    peaks_kib = []
+    # The peak that wait4 gives would include this process's, from before the exec.
+    while process.poll() is None:
+        peaks_kib += re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+        time.sleep(0.02)
+    assert process.returncode == 0, job.log.read_text()
     if "libasan" not in subprocess.check_output(["ldd", job.weir], text=True):
-        assert usage.ru_maxrss / 1024 < 1.15 * mebibytes
+        assert int(peaks_kib[-1]) / 1024 < 1.15 * mebibytes
 
 
 def noise(size):
     return random.Random(size).randbytes(size // 2).hex()
 
 
-@pytest.mark.parametrize(("partitions", "count", "size"), [(96, 1, 900_000), (16, 9000, 100)])
-def test_many_partitions_of_large_batches(job, partitions, count, size):
-    job.create("orders", partitions=partitions)
-    value = noise(size)
-    records = ((f"{p}-{n}", value, 0, p) for p in range(partitions) for n in range(count))
-    job.broker.produce(
-        job.prefix + "orders", records, {"linger.ms": 500, "queue.buffering.max.messages": 10**6}
-    )
+def test_many_partitions_of_large_records(job):
+    job.create("orders", partitions=96)
+    value = noise(900_000)
+    job.broker.produce(job.prefix + "orders", [(str(p), value, 0, p) for p in range(96)])
     run_within(job, COPY, 128)
-    keys = [r.key.decode() for r in job.records()]
-    assert sorted(keys) == sorted(f"{p}-{n}" for p in range(partitions) for n in range(count))
+    assert [(r.key, len(r.value)) for r in job.records()] == [
+        (b"%d" % p, 900_000) for p in range(96)
+    ]
+
+
+def test_many_partitions_of_large_batches(job):
+    """The ledger shows that no record is lost or repeated when partitions take turns."""
+    job.create("orders", partitions=32)
+    records = (("k", f"{n:020}", 0, p) for p in range(32) for n in range(25_000))
+    batching = {"linger.ms": 1000, "batch.num.messages": 25_000}
+    job.broker.produce(
+        job.prefix + "orders", records, batching | {"queue.buffering.max.messages": 0}
+    )
+    query = "SELECT k, v FROM orders WHERE v LIKE '%000'"
+    run_within(job, ORDERS + result("STREAM", query), 128)
+    assert job.values() == [f"{n:020}" for n in range(0, 25_000, 1000)] * 32
+    assert json.loads((job.folder / "ledger.json").read_text())["steps"][0]["in"] == 800_000
 
 
 def test_a_join_of_many_partitions_of_large_records(job):
