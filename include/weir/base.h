@@ -12,7 +12,7 @@
 
 /* The release of these headers. weir_version gives that of the library, which may be later. */
 #define WEIR_VERSION_MAJOR 0
-#define WEIR_VERSION_MINOR 1
+#define WEIR_VERSION_MINOR 2
 #define WEIR_VERSION_PATCH 0
 
 /* Structs start with their own size, and later releases add fields only at the end. None has
@@ -30,7 +30,7 @@
 /* A duration that nothing exceeds, for the limits that are on by default. */
 #define WEIR_UNLIMITED_MS INT64_MAX
 
-/* The library's version, such as "0.1.0". */
+/* The library's version, such as "0.2.0". */
 WEIR_API const char *weir_version(void);
 
 /* ---- Statuses and errors ---- */

@@ -4,11 +4,12 @@ import re
 
 import pytest
 
-import abi
 from formats import fixture
 from support.broker import Record
 
-pytestmark = pytest.mark.parametrize("release", sorted(abi.pinned()))
+pytestmark = pytest.mark.parametrize(
+    "release", sorted(folder.name for folder in fixture.HERE.glob("releases/*"))
+)
 
 LATER_VERSION = bytes([99])
 MARKERS = 2  # a checkpoint may lie just before the last commit marker of each partition

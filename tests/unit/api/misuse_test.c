@@ -78,6 +78,7 @@ static void null_handles_are_errors_or_empty(void **state) {
     FAILS(WEIR_INVALID, "", weir_app_ledger, NULL, &ledger);
     FAILS(WEIR_INVALID, "", weir_app_report, NULL, &report);
     FAILS(WEIR_INVALID, "", weir_app_owner, NULL, 0, NULL);
+    FAILS(WEIR_INVALID, "", weir_app_locate, NULL, "store", NULL, NULL, NULL);
     FAILS(WEIR_INVALID, "", weir_app_query, NULL, "store", NULL, &page);
     FAILS(WEIR_INVALID, "", weir_cluster_topic, NULL, "in", &info);
     FAILS(WEIR_INVALID, "", weir_cluster_read, NULL, "in", 0, 0, 1, NULL, NULL);
