@@ -39,17 +39,21 @@ void weir_refusals_prolong(weir_worker *worker) {
     worker->refusals.holds_until_ms = worker->now.steady_ms + HOLD_MS;
 }
 
+static const char *remedy(weir_refusal_cause cause) {
+    switch (cause) {
+    case WEIR_REFUSED_SIZE: return "raise its max.message.bytes";
+    case WEIR_REFUSED_TIMESTAMP:
+        return "check this machine's clock, and the topic's message.timestamp.before.max.ms and "
+               "message.timestamp.after.max.ms";
+    case WEIR_REFUSED_RECORD:
+        return "a compacted topic takes no null keys, and the broker's log may name another cause";
+    default: return "choose another topic";
+    }
+}
+
 weir_status weir_refusal_fail(const weir_refusal *refusal, weir_error **error) {
-    static const char *const remedies[] = {
-        [WEIR_REFUSED_SIZE] = "raise its max.message.bytes",
-        [WEIR_REFUSED_TIMESTAMP] = "check this machine's clock, and the topic's "
-                                   "message.timestamp.before.max.ms and "
-                                   "message.timestamp.after.max.ms",
-        [WEIR_REFUSED_RECORD] = "a compacted topic takes no null keys, and the broker's log may "
-                                "name another cause",
-        [WEIR_REFUSED_TOPIC] = "choose another topic"};
     return weir_fail(error, WEIR_BROKER, "Kafka refused a record for topic '%s' (%s); %s",
-                     refusal->topic, refusal->answer, remedies[refusal->cause]);
+                     refusal->topic, refusal->answer, remedy(refusal->cause));
 }
 
 /* ---- Limits ---- */

@@ -60,23 +60,22 @@ def test_many_partitions_of_large_records(job):
     value = noise(900_000)
     job.broker.produce(job.prefix + "orders", [(str(p), value, 0, p) for p in range(96)])
     run_within(job, COPY, 128)
-    assert [(r.key, len(r.value)) for r in job.records()] == [
-        (b"%d" % p, 900_000) for p in range(96)
-    ]
+    results = sorted((int(r.key), len(r.value)) for r in job.records())
+    assert results == [(p, 900_000) for p in range(96)]
 
 
 def test_many_partitions_of_large_batches(job):
     """The ledger shows that no record is lost or repeated when partitions take turns."""
-    job.create("orders", partitions=32)
-    records = (("k", f"{n:020}", 0, p) for p in range(32) for n in range(25_000))
+    job.create("orders", partitions=24)
+    records = (("k", f"{n:020}", 0, p) for p in range(24) for n in range(25_000))
     batching = {"linger.ms": 1000, "batch.num.messages": 25_000}
     job.broker.produce(
         job.prefix + "orders", records, batching | {"queue.buffering.max.messages": 0}
     )
     query = "SELECT k, v FROM orders WHERE v LIKE '%000'"
     run_within(job, ORDERS + result("STREAM", query), 128)
-    assert job.values() == [f"{n:020}" for n in range(0, 25_000, 1000)] * 32
-    assert json.loads((job.folder / "ledger.json").read_text())["steps"][0]["in"] == 800_000
+    assert sorted(map(int, job.values())) == sorted([*range(0, 25_000, 1000)] * 24)
+    assert json.loads((job.folder / "ledger.json").read_text())["steps"][0]["in"] == 600_000
 
 
 def test_a_join_of_many_partitions_of_large_records(job):

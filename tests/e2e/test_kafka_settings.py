@@ -112,7 +112,8 @@ def test_a_broker_that_cannot_do_exactly_once_is_named(one_order, newest, cause)
             assert one_order.values() == ["tea"]
 
 
-def test_a_broker_that_cannot_delete_records_is_named(one_order):
+def test_a_broker_that_cannot_delete_records_is_named(one_order, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # librdkafka leaks the unsent request
     with lesser_broker(one_order.broker, {DELETE_RECORDS: None}) as address:
         said = one_order.run(COUNT, "--brokers", address, timeout=40).stderr
     assert "does not support DeleteRecords" in said and one_order.values() == ["1"]
