@@ -306,6 +306,9 @@ weir_outcome weir_producer_init(weir_link *base, weir_error **error) {
         if (weir_producer_open(link, error) != WEIR_OK) return WEIR_OUTCOME_STOP;
     }
     learn_topics(link->producer.rk);
+    /* From 2.10 on, the first answer ends the connection that it came by. Without a new one,
+     * starting the transactions waits for half a second. */
+    if (link->setup->transactional) learn_topics(link->producer.rk);
     weir_outcome outcome = WEIR_OUTCOME_DONE;
     if (link->setup->transactional)
         outcome = judge(link, rd_kafka_init_transactions(link->producer.rk, WAIT_MS), error);

@@ -136,6 +136,8 @@ static weir_refusal judge_batch(const weir_sim_link *link, size_t most) {
         batch.bytes += bytes;
         if (!batch.answer) batch.answer = judge(link->sim, &parcels[batch.count], &batch.cause);
     }
+    if (batch.answer && batch.count > 1 && weir_sim_chance(link->sim, 500))
+        batch.cause = WEIR_REFUSED_RECORD;
     size_t limit = parcels->log->topic->limits.batch_bytes;
     if (limit && batch.bytes > limit) {
         batch.answer = "too large";

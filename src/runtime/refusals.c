@@ -223,7 +223,9 @@ static weir_status continue_search(weir_worker *worker, weir_error **error) {
     weir_refusals *refusals = &worker->refusals;
     weir_search *search = &refusals->search;
     while (search->is_open && search->low >= search->high) {
-        if (search->has_found) {
+        if (search->measure == WEIR_MEASURE_AGE) {
+            WEIR_TRY(list_suspects(worker, WEIR_MEASURE_LEAD, error));
+        } else if (search->has_found) {
             search->is_open = false;
         } else if (search->measure == WEIR_MEASURE_NONE) {
             search->is_open = false;
@@ -233,8 +235,7 @@ static weir_status continue_search(weir_worker *worker, weir_error **error) {
             search->is_open = false;
             refusals->needs_renewal = true;
         } else {
-            bool is_age = search->measure == WEIR_MEASURE_AGE;
-            WEIR_TRY(list_suspects(worker, is_age ? WEIR_MEASURE_LEAD : WEIR_MEASURE_NONE, error));
+            WEIR_TRY(list_suspects(worker, WEIR_MEASURE_NONE, error));
         }
     }
     return WEIR_OK;
@@ -289,14 +290,9 @@ static weir_status note_refused(weir_worker *worker, const weir_refusal *refusal
     }
     const suspect tried = *suspect_at(search, search->first);
     search->has_found = true;
-    if (search->measure == WEIR_MEASURE_NONE) {
-        search->first = ++search->low;
-        return refuse(worker, tried.index, measure_of_cause(worker, tried.index, refusal->cause),
-                      refusal->answer, error);
-    }
     if (refusal->cause != search->refusal.cause) {
-        /* The record breaks another limit, which hides this one and so must be found first. It is
-         * rejected at once, so that two searches cannot hand over to each other for ever. */
+        /* The record breaks another limit, or the answer for the batch was vaguer. It is rejected
+         * at once, so that two searches cannot hand over to each other for ever. */
         WEIR_TRY(start_search(worker, refusal, true, error));
         bool lacks_key = search->measure == WEIR_MEASURE_NULL_KEY &&
                          !weir_held_at(&worker->refusals.held, tried.index)->has_key;
@@ -304,6 +300,11 @@ static weir_status note_refused(weir_worker *worker, const weir_refusal *refusal
                                          : measure_of_cause(worker, tried.index, refusal->cause);
         WEIR_TRY(refuse(worker, tried.index, measure, refusal->answer, error));
         return list_suspects(worker, search->measure, error);
+    }
+    if (search->measure == WEIR_MEASURE_NONE) {
+        search->first = ++search->low;
+        return refuse(worker, tried.index, measure_of_cause(worker, tried.index, refusal->cause),
+                      refusal->answer, error);
     }
     learn(worker, (weir_topic_limit){weir_held_at(&worker->refusals.held, tried.index)->topic,
                                      refusal->answer, search->measure, tried.amount, 0});

@@ -152,7 +152,8 @@ typedef enum weir_refusal_cause {
     WEIR_REFUSED_TOPIC   /* a topic that is not in the link's setup may not be written */
 } weir_refusal_cause;
 
-/* The first batch that the broker refused since `begin`. Any of its messages may be at fault. */
+/* The first batch that the broker refused since `begin`. Any of its messages may be at fault, and
+ * unless it had only one, WEIR_REFUSED_RECORD may stand for a timestamp too. */
 typedef struct weir_refusal {
     weir_refusal_cause cause;
     const char *answer; /* the broker's, as static text */

@@ -74,7 +74,7 @@ def test_thousands_of_refused_records_take_few_transactions(job):
         for n, kind in enumerate(kinds)
     ]
     job.broker.produce(job.prefix + "orders", records)
-    job.run(COPY)
+    job.run(COPY, timeout=90)
     assert sorted(map(int, job.values())) == [n for n, kind in enumerate(kinds) if not kind]
     assert Counter(reason for reason, _ in job.rejects()) == Counter(filter(None, kinds))
     assert counted(job) == sum(map(bool, kinds))
