@@ -184,7 +184,8 @@ static weir_status check_stopped(weir_cluster *cluster, const char *id, weir_are
                      id, count);
 }
 
-/* A reset that failed halfway has deleted some of the topics already. */
+/* A reset that failed halfway has deleted some of the topics already. Brokers learn of a deletion
+ * after it has been confirmed, so this is over only when they list none of the topics. */
 static weir_status erase(weir_transport *transport, const char *id, resource_list *list,
                          weir_error **error) {
     size_t count = list->resources.count - 1; /* all but the group */
@@ -196,7 +197,8 @@ static weir_status erase(weir_transport *transport, const char *id, resource_lis
     size_t existing = 0;
     for (size_t i = 0; i < count; i++)
         if (facts[i].partition_count > 0) topics[existing++] = facts[i].name;
-    return transport->ops->erase(transport, id, topics, existing, error);
+    WEIR_TRY(transport->ops->erase(transport, id, topics, existing, error));
+    return existing ? WEIR_UNAVAILABLE : WEIR_OK;
 }
 
 static weir_status reset(weir_cluster *cluster, const char *id, const weir_reset_options *options,

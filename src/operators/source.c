@@ -63,7 +63,8 @@ weir_status weir_source_decode(weir_step *step, const weir_record *raw, int32_t 
     const weir_source_config *config = step->node->config;
     char *detail = ((source_step *)step)->detail;
     const size_t detail_size = sizeof((source_step *)step)->detail;
-    *arrival = (weir_arrival){.record = *raw, .reason = -1, .home = -1};
+    *arrival =
+        (weir_arrival){.record = *raw, .written_ms = raw->timestamp_ms, .reason = -1, .home = -1};
     if (!(raw->flags & WEIR_RECORD_DECODED)) {
         /* A warning is counted when the record is admitted. */
         step->warned = false;
@@ -92,6 +93,11 @@ weir_status weir_source_decode(weir_step *step, const weir_record *raw, int32_t 
 weir_status weir_source_admit(weir_step *step, weir_arrival *arrival) {
     weir_record *record = &arrival->record;
     step->counts.in++;
+    step->context->written_ms = arrival->written_ms;
+    step->context->home = step->context->partition;
+    if (step->node->is_global && record->key.data)
+        step->context->home =
+            weir_place(&step->placement, record->key, step->topic->partition_count);
     step->context->has_strays |= arrival->is_stray;
     step->counts.warnings[WEIR_WARNING_NULL_FROM_ERROR] += arrival->warned;
     if (arrival->from_callback)

@@ -23,6 +23,7 @@ static inline int64_t weir_source_max_future(const weir_source_config *config) {
 /* A decoded record, or the raw one with the reason it will be rejected for. */
 typedef struct weir_arrival {
     weir_record record;
+    int64_t written_ms; /* the timestamp of its message */
     const char *detail;
     int32_t reason; /* -1 for a sound record */
     /* The partition that its key belongs in; -1 if any will do. It depends on the key alone, so a

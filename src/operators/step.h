@@ -68,6 +68,10 @@ typedef struct weir_context {
     weir_step **steps; /* by node index: those of this partition, and the global ones */
     int32_t partition;
     int64_t wall_ms;
+    /* While a source admits a record: the timestamp of its message, and its key's home partition.
+     */
+    int64_t written_ms;
+    int32_t home;
     int64_t max_future_ms;  /* the most that any source lets a timestamp lie ahead of that */
     int64_t time_ms;        /* the task's stream time, including the current record */
     int64_t tables_read_ms; /* how far every table is read; WEIR_END_OF_TIME if to its end */
@@ -119,7 +123,7 @@ struct weir_step {
     const int64_t **limits;  /* from steps upstream: no clock here passes them */
     size_t limit_count;
     bool follows_holder; /* a limit is that of a hop, or of another step that holds clocks back */
-    const weir_topic *topic;  /* of a hop, or of a sink with a fixed topic */
+    const weir_topic *topic;  /* of a hop or a sink with a fixed topic, or a source's first */
     weir_placement placement; /* of a source or a hop: where the keys that it sends belong */
     bool warned;              /* the current record has had its `null from error` */
     weir_buf key;             /* for weir_step_key */
@@ -312,15 +316,25 @@ static inline int64_t weir_context_horizon(const weir_context *context) {
     return weir_time_add(context->wall_ms, context->max_future_ms);
 }
 
-/* The timestamp of a result that combines a record with a stored row. A row that lies near the
- * horizon or past it does not count, or brokers would refuse every later result of its key. */
+/* Whether a stored row's time is too far ahead of the wall clock to outrank a later update's. None
+ * is in a pipeline that has lifted the limit, and so works in the future. */
+static inline bool weir_context_is_ahead(const weir_context *context, int64_t row_ms) {
+    enum { CLOCK_SKEW_MS = 10000 };
+    return row_ms - CLOCK_SKEW_MS > context->wall_ms && context->max_future_ms != WEIR_END_OF_TIME;
+}
+
+/* The timestamp of a result that combines a record with a stored row. If it took that of a row that
+ * is ahead, a topic that refuses that time would refuse every later result of its key. */
 static inline int64_t weir_step_combine_times(const weir_step *step, int64_t record_ms,
                                               int64_t row_ms) {
-    enum { MARGIN_MS = 120000 };
-    const weir_context *context = step->context;
-    if (row_ms <= record_ms) return record_ms;
-    bool is_ahead = row_ms > context->wall_ms && row_ms > weir_context_horizon(context) - MARGIN_MS;
-    return is_ahead ? record_ms : row_ms;
+    return row_ms <= record_ms || weir_context_is_ahead(step->context, row_ms) ? record_ms : row_ms;
+}
+
+/* Whether a stored row is ahead and an update is not, so that the row's time is not to be trusted.
+ */
+static inline bool weir_step_distrusts(const weir_step *step, int64_t row_ms, int64_t update_ms) {
+    return weir_context_is_ahead(step->context, row_ms) &&
+           !weir_context_is_ahead(step->context, update_ms);
 }
 
 enum { WEIR_FUTURE_DETAIL_SIZE = 200 };

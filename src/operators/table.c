@@ -43,7 +43,7 @@ static weir_status update_with_care(weir_step *step, weir_record *update) {
     WEIR_TRY(weir_step_key(step, update, &key));
     WEIR_TRY(weir_rows_get(rows, key, &old));
     if (config->newest_wins && old.timestamp_ms > update->timestamp_ms &&
-        old.timestamp_ms <= weir_context_horizon(step->context))
+        !weir_step_distrusts(step, old.timestamp_ms, update->timestamp_ms))
         return WEIR_SKIP;
     if (step->node->sends_old) {
         WEIR_TRY(weir_buf_assign(&step->scratch[3], old.value));
@@ -57,10 +57,25 @@ static weir_status update_with_care(weir_step *step, weir_record *update) {
 }
 
 /* ---- A source whose keys lie in several partitions. Offsets order a key's updates only within one
- * partition, so between two the later timestamp wins. The step's last part has, for each key that
- * is deleted or was last updated by a stray, that update's partition and timestamp. ---- */
+ * partition, so between two the later timestamp wins. The step's last part has the origin of
+ * each key's latest update, from the time that the source is known to have strays.
+ * A key without one had its row from its home partition. ---- */
 
-enum { ORIGIN_BYTES = 12 };
+typedef struct origin {
+    int64_t partition;
+    int64_t timestamp_ms;
+    int64_t written_ms; /* the timestamp of its message, or WEIR_NO_TIME if that is not known */
+} origin;
+
+/* The order of writing breaks ties. It also decides if either update has no time but that, as a
+ * tombstone has among rows that are timed by a column. */
+static bool is_earlier(origin a, origin b) {
+    bool by_writing = a.timestamp_ms == b.timestamp_ms || a.timestamp_ms == a.written_ms ||
+                      b.timestamp_ms == b.written_ms;
+    return by_writing && a.written_ms >= 0 && b.written_ms >= 0 && a.written_ms != b.written_ms
+               ? a.written_ms < b.written_ms
+               : a.timestamp_ms < b.timestamp_ms;
+}
 
 static weir_kv *origins_of(const weir_step *step) {
     const weir_state_spec *spec = &step->node->state;
@@ -68,27 +83,41 @@ static weir_kv *origins_of(const weir_step *step) {
     return has_origins ? weir_step_part(step, spec->part_count - 1) : NULL;
 }
 
+static weir_status find_origin(weir_step *step, weir_kv *origins, weir_bytes key, origin *last) {
+    weir_bytes entry;
+    WEIR_TRY(weir_kv_get(origins, key, &entry));
+    if (!entry.data) {
+        weir_row row;
+        WEIR_TRY(weir_rows_get(weir_step_part(step, ROWS), key, &row));
+        *last = (origin){step->context->home, row.timestamp_ms, WEIR_NO_TIME};
+        return WEIR_OK;
+    }
+    weir_reader reader = weir_reader_of(entry);
+    last->partition = weir_read_i64(&reader);
+    last->timestamp_ms = weir_read_i64(&reader);
+    last->written_ms = weir_read_i64(&reader);
+    return reader.bad ? WEIR_CORRUPT : WEIR_OK;
+}
+
 /* WEIR_SKIP if the key has had a later update from another partition. */
 static weir_status note_origin(weir_step *step, weir_kv *origins, const weir_record *update) {
-    step->saved[NOTES_ORIGINS] = 1;
-    int32_t home = step->context->partition;
+    const origin next = {update->partition, update->timestamp_ms, step->context->written_ms};
     weir_bytes key;
-    weir_bytes origin;
-    weir_row last;
+    origin last;
+    step->saved[NOTES_ORIGINS] = 1;
     WEIR_TRY(weir_step_key(step, update, &key));
-    WEIR_TRY(weir_kv_get(origins, key, &origin));
-    WEIR_TRY(weir_rows_get(weir_step_part(step, ROWS), key, &last));
-    if (origin.data && origin.size != ORIGIN_BYTES) return WEIR_CORRUPT;
-    int32_t partition = origin.data ? (int32_t)weir_get_u32(origin.data) : home;
-    int64_t last_ms = origin.data ? weir_get_i64(origin.data + 4) : last.timestamp_ms;
-    if (partition != update->partition && last_ms > update->timestamp_ms &&
-        last_ms <= weir_context_horizon(step->context))
+    WEIR_TRY(find_origin(step, origins, key, &last));
+    if (last.partition != next.partition && is_earlier(next, last) &&
+        !weir_step_distrusts(step, last.timestamp_ms, next.timestamp_ms))
         return WEIR_SKIP;
-    if (update->partition == home && update->value.data)
-        return origin.data ? weir_kv_delete(origins, key) : WEIR_OK;
-    uint8_t entry[ORIGIN_BYTES];
-    weir_put_u32(entry, (uint32_t)update->partition);
-    weir_put_i64(entry + 4, update->timestamp_ms);
+    /* Every instance holds a global table whole, so it spares the entries that say nothing new. */
+    bool is_usual = next.partition == step->context->home && last.partition == next.partition &&
+                    last.written_ms < 0;
+    if (step->node->is_global && is_usual && update->value.data) return WEIR_OK;
+    uint8_t entry[sizeof next];
+    weir_put_i64(entry, next.partition);
+    weir_put_i64(entry + 8, next.timestamp_ms);
+    weir_put_i64(entry + 16, next.written_ms);
     return weir_kv_put(origins, key, weir_bytes_of(entry, sizeof entry), WEIR_NULL);
 }
 
@@ -110,7 +139,9 @@ static weir_status process(weir_step *step, weir_record *record) {
     if (!record->key.data) return weir_step_reject(step, record, WEIR_REASON_NULL_KEY, NULL);
     weir_record update = as_update(record);
     weir_status status = WEIR_OK;
-    if (WEIR_RARE(step->context->has_strays || step->saved[NOTES_ORIGINS] > 0) && origins_of(step))
+    if (WEIR_RARE(step->context->has_strays || step->saved[NOTES_ORIGINS] > 0 ||
+                  step->node->is_global) &&
+        origins_of(step))
         status = note_origin(step, origins_of(step), &update);
     if (status == WEIR_OK && (config->ttl_ms || config->newest_wins))
         status = update_with_care(step, &update);

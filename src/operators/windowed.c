@@ -169,8 +169,11 @@ static inline weir_status plan_add(weir_windowed *self, weir_record *seen, weir_
     seen->window_end_ms = window.end_ms;
     WEIR_TRY(weir_fold_begin(&self->step, folds, seen, window.value, &self->aggregate));
     WEIR_TRY(weir_fold_add(&self->step, folds, seen, &self->aggregate));
-    if (!window.value.data || window.timestamp_ms < seen->timestamp_ms)
-        window.timestamp_ms = seen->timestamp_ms;
+    /* Sliding windows find their neighbours by the timestamp of each one's latest record. */
+    int64_t latest_ms = window.value.data ? window.timestamp_ms : WEIR_NO_TIME;
+    window.timestamp_ms = self->config->shape.kind == WEIR_WINDOW_SLIDING
+                              ? weir_max(seen->timestamp_ms, latest_ms)
+                              : weir_step_combine_times(&self->step, seen->timestamp_ms, latest_ms);
     window.value = weir_buf_bytes(&self->aggregate);
     self->taken = true;
     if (self->sets.count) WEIR_TRY(plan_sets(self, &window, model != NULL));

@@ -76,7 +76,8 @@ static weir_status add_step(weir_slot *slot, const weir_node *node, bool *marks)
     if (!step) return WEIR_NO_MEMORY;
     weir_step_init(step, node, &task->context);
     step->state = slot->node_states[node->index];
-    step->topic = layout->node_topics[node->index];
+    step->topic = node->op == &weir_source_operator ? weir_layout_find(layout, node->topics[0])
+                                                    : layout->node_topics[node->index];
     step->placement = weir_layout_placement(layout, node);
     slot->steps[node->index] = step;
     APPEND(slot, task->steps, task->step_count, step);

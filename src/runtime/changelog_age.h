@@ -1,7 +1,7 @@
-/* Limits how long a deleted or replaced row stays in a changelog. Kafka cannot compact a changelog's
- * blocks, and a small or quiet store never grows enough to be rewritten for its size. So a slot
- * notes when each store first changed after its last rewrite, and rewrites it once that is too long
- * ago. */
+/* Limits how long a deleted or replaced row stays in a changelog. Kafka cannot compact a
+ * changelog's blocks, and a small or quiet store never grows enough to be rewritten for its size.
+ * So a slot notes when each store first changed after its last rewrite, and rewrites it once that
+ * is too long ago. */
 #ifndef WEIR_RUNTIME_CHANGELOG_AGE_H
 #define WEIR_RUNTIME_CHANGELOG_AGE_H
 #include "runtime/catalog.h"

@@ -11,13 +11,53 @@ enum {
     FETCH_DELAY_MS = 100 /* how long a message may have existed before a caught-up reader sees it */
 };
 
+/* The first row after a run of tombstones. */
+typedef struct next_row {
+    const weir_message *message; /* the end of the batch if it has none */
+    int64_t time_ms;             /* WEIR_END_OF_TIME unless its content gives it a time */
+} next_row;
+
+static weir_status find_next_row(const weir_inlet *inlet, weir_lane *lane, const weir_message *from,
+                                 const weir_message *end, next_row *next) {
+    for (*next = (next_row){from, WEIR_END_OF_TIME}; next->message < end; next->message++) {
+        if (!next->message->value.data) continue;
+        weir_record raw = weir_record_of_message(next->message, inlet->origin, inlet->partition);
+        weir_arrival arrival;
+        WEIR_TRY(weir_source_decode(lane->step, &raw, 1, &arrival));
+        if (arrival.reason >= 0 || !arrival.record.value.data) continue;
+        if (arrival.record.timestamp_ms != raw.timestamp_ms)
+            next->time_ms = arrival.record.timestamp_ms;
+        lane->lowers_deletes = next->time_ms < from->timestamp_ms;
+        return WEIR_OK;
+    }
+    if (lane->lowers_deletes) next->time_ms = lane->latest_row_ms;
+    return WEIR_OK;
+}
+
+/* Where rows are timed by their content, a tombstone has only the time of its writing, which in a
+ * backfill is far later than theirs. It cannot belong after the next row of its partition, so it is
+ * no later than that. Otherwise it would hold up the rows behind it, and expire their history. */
+static void time_table_record(weir_lane *lane, weir_arrival *arrival, const next_row *next) {
+    int64_t *timestamp_ms = &arrival->record.timestamp_ms;
+    if (*timestamp_ms != arrival->written_ms)
+        lane->latest_row_ms = weir_max(lane->latest_row_ms, *timestamp_ms);
+    else if (!arrival->record.value.data)
+        *timestamp_ms = weir_min(*timestamp_ms, weir_max(next->time_ms, lane->latest_row_ms));
+}
+
 static weir_status accept_records(weir_inlet *inlet, weir_lane *lane, const weir_message *messages,
                                   size_t count, weir_frame frame, weir_buf *body) {
     weir_buf_reset(body);
-
+    next_row next = {messages, WEIR_END_OF_TIME};
+    bool is_table = lane->use != WEIR_LANE_STREAM;
     for (const weir_message *message = messages; message < messages + count; message++) {
         if (message->offset < lane->offset) continue; /* another lane is further behind */
         weir_record raw = weir_record_of_message(message, inlet->origin, inlet->partition);
+        if (is_table && message >= next.message) {
+            next.time_ms = WEIR_END_OF_TIME;
+            if (!message->value.data)
+                WEIR_TRY(find_next_row(inlet, lane, message, messages + count, &next));
+        }
         weir_arrival arrival;
         if (WEIR_RARE(message->lost_headers))
             arrival = (weir_arrival){.record = raw,
@@ -27,10 +67,13 @@ static weir_status accept_records(weir_inlet *inlet, weir_lane *lane, const weir
                                                "most 100,000"};
         else
             WEIR_TRY(weir_source_decode(lane->step, &raw, inlet->topic->partition_count, &arrival));
+        if (is_table && arrival.reason < 0) time_table_record(lane, &arrival, &next);
         weir_status status =
             lane->router ? weir_router_route(lane->router, &raw, &arrival) : WEIR_OK;
         if (status == WEIR_SKIP) continue;
         WEIR_TRY(status);
+        if (arrival.reason < 0 && arrival.record.timestamp_ms <= frame.seen_ms)
+            lane->present_below = message->offset + 1;
         WEIR_TRY(weir_lane_pack(body, &arrival, lane->loading));
     }
     return weir_lane_push(lane, frame, weir_buf_bytes(body));

@@ -3,7 +3,7 @@
 #include "base/times.h"
 #include "operators/hop.h"
 
-enum { WARNED = 1, FROM_CALLBACK = 2, REJECTED = 4, STRAY = 8, LOADED_FIRST = 16 };
+enum { WARNED = 1, FROM_CALLBACK = 2, REJECTED = 4, STRAY = 8, LOADED_FIRST = 16, RETIMED = 32 };
 enum { STOWED = -1 }; /* in place of a spilled frame's number */
 
 void weir_lane_init(weir_lane *lane, weir_queues *queues, weir_step *step, bool is_hop) {
@@ -27,9 +27,12 @@ void weir_lane_release(weir_lane *lane) {
 
 weir_status weir_lane_pack(weir_buf *body, const weir_arrival *arrival, bool is_loaded_first) {
     bool rejected = arrival->reason >= 0;
-    weir_buf_add_u8(body, (uint8_t)(arrival->warned * WARNED + rejected * REJECTED +
-                                    arrival->from_callback * FROM_CALLBACK +
-                                    arrival->is_stray * STRAY + is_loaded_first * LOADED_FIRST));
+    bool is_retimed = arrival->written_ms != arrival->record.timestamp_ms;
+    weir_buf_add_u8(body,
+                    (uint8_t)(arrival->warned * WARNED + rejected * REJECTED +
+                              arrival->from_callback * FROM_CALLBACK + arrival->is_stray * STRAY +
+                              is_loaded_first * LOADED_FIRST + is_retimed * RETIMED));
+    if (is_retimed) weir_buf_add_i64(body, arrival->written_ms);
     if (rejected) {
         weir_buf_add_u8(body, (uint8_t)arrival->reason);
         weir_buf_add_sized(body, weir_bytes_of(arrival->detail, strlen(arrival->detail) + 1));
@@ -40,13 +43,18 @@ weir_status weir_lane_pack(weir_buf *body, const weir_arrival *arrival, bool is_
 static weir_status read_source_entry(weir_lane *lane, weir_reader *reader) {
     weir_arrival *arrival = &lane->head;
     uint8_t marks = weir_read_u8(reader);
+    if (marks & RETIMED) arrival->written_ms = weir_read_i64(reader);
     arrival->warned = marks & WARNED;
     arrival->is_stray = marks & STRAY;
     arrival->from_callback = marks & FROM_CALLBACK;
     arrival->reason = marks & REJECTED ? weir_read_u8(reader) : -1;
     if (marks & REJECTED) arrival->detail = (const char *)weir_read_sized(reader).data;
     WEIR_TRY(weir_record_unpack(reader, lane->queues->origins, &arrival->record));
+    if (!(marks & RETIMED)) arrival->written_ms = arrival->record.timestamp_ms;
     lane->time_ms = weir_arrival_place(arrival, marks & LOADED_FIRST);
+    /* A record from the future would keep those behind it from their turn, so it goes at once. */
+    if (lane->time_ms > lane->frame.seen_ms && arrival->record.offset < lane->present_below)
+        lane->time_ms = 0;
     return WEIR_OK;
 }
 

@@ -53,6 +53,10 @@ typedef struct weir_lane {
     /* All before this is taken: a source's offset, or a block's and a count of its records. */
     int64_t offset;
     int64_t index;
+    int64_t present_below; /* of a source: one past its last record that was not ahead of the wall
+                              clock */
+    int64_t latest_row_ms; /* of a table's source: the latest time that a row's content has given */
+    bool lowers_deletes;   /* its last tombstone was written later than the next row's time */
     weir_lane_use use;
     weir_lane_use past_use; /* at its last commit; a new lane counts as a stream's */
 

@@ -25,24 +25,25 @@ static bool holds_up(const weir_lane *empty, const weir_lane *next) {
     if (report->time_ms > next->time_ms) return false;
     if (report->time_ms == next->time_ms && empty->feeds_table <= next->feeds_table) return false;
     /* No clock waits for the senders of strays, so records always do. */
-    if (weir_lane_has_strays(empty) && empty->is_neighbour)
-        return report->drained_ms < next->frame.seen_ms;
-    bool same_hop = empty->inlet == next->inlet && !weir_lane_has_strays(empty);
+    if (weir_lane_has_strays(empty)) return report->drained_ms < next->frame.seen_ms;
+    bool same_hop = empty->inlet == next->inlet;
     if (!same_hop && !empty->inlet->at_end) return true;
     if (weir_lane_is_quiet(empty)) return false;
     /* Between a table and another input the order decides a join, so the sender must have been
      * drained after that record was written. Elsewhere it is enough that it was drained lately. */
-    bool decides = !same_hop && (empty->feeds_table || next->feeds_table || empty->router ||
-                                 weir_lane_has_strays(next));
+    bool decides =
+        !same_hop && (empty->feeds_table || next->feeds_table || weir_lane_has_strays(next));
     int64_t needed_ms = weir_time_sub(next->frame.seen_ms, decides ? 0 : WEIR_QUIET_MS);
     return empty->doubted || report->drained_ms < 0 || report->drained_ms < needed_ms;
 }
 
-static bool may_go(const weir_merge *merge, const weir_lane *next) {
+static bool may_go(weir_merge *merge, const weir_lane *next) {
     for (size_t i = 0; i < merge->lane_count; i++) {
         weir_lane *lane = merge->lanes[i];
         if (lane->has_head || !holds_up(lane, next)) continue;
         lane->inlet->starved = true;
+        if (weir_lane_has_strays(lane) && !lane->is_neighbour)
+            merge->awaited_ms = weir_max(merge->awaited_ms, next->frame.seen_ms);
         return false;
     }
     return true;
@@ -51,7 +52,7 @@ static bool may_go(const weir_merge *merge, const weir_lane *next) {
 /* A busy table always has a head that waits for senders. A hop's record that was sent before those
  * heads were written passes them, as it would have without the hop. Otherwise a sender whose time
  * is far ahead would wait for ever. */
-static weir_lane *overtaker(const weir_merge *merge) {
+static weir_lane *overtaker(weir_merge *merge) {
     weir_lane *best = NULL;
     for (size_t i = 0; i < merge->lane_count; i++) {
         weir_lane *lane = merge->lanes[i];

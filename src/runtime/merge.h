@@ -15,6 +15,8 @@ typedef struct weir_merge {
      * table's record goes first on equal times, so it has a limit of its own. */
     int64_t limit_ms;
     int64_t table_limit_ms;
+    int64_t
+        awaited_ms;  /* a head that existed by then has had to wait for another worker's router */
     bool is_limited; /* the earliest head is waiting for that */
 } weir_merge;
 

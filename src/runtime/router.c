@@ -50,6 +50,7 @@ static weir_hop_report report_of(const weir_router *router, int64_t wall_ms) {
 static weir_hop_report begin_blocks(weir_router *router) {
     weir_put_i64(router->key, router->id);
     weir_put_i64(router->key + 8, router->sent_below);
+    weir_put_i64(router->key + 16, router->asked_ms);
     return report_of(router, router->writer.context->wall_ms);
 }
 
@@ -77,6 +78,18 @@ weir_status weir_router_send(weir_router *router, const weir_record *raw, weir_a
     }
     router->routed_ms = weir_max(router->routed_ms, place_ms);
     return WEIR_SKIP;
+}
+
+void weir_router_confer(weir_router *router, int64_t wall_ms) {
+    if (!weir_router_has_strays(router)) return;
+    weir_block_writer *writer = &router->writer;
+    int64_t awaited_ms = router->own->merge->awaited_ms;
+    if (awaited_ms > router->asked_ms) {
+        router->asked_ms = weir_max(awaited_ms, wall_ms);
+        writer->has_told = false;
+    }
+    bool can_answer = router->own->inlet->at_end && wall_ms >= router->owed_ms;
+    if (can_answer && writer->told.drained_ms < router->owed_ms) writer->has_told = false;
 }
 
 bool weir_router_has_news(const weir_router *router) {
@@ -108,6 +121,9 @@ static weir_status decode_strays(const weir_router *router, const weir_block *bl
         raw.timestamp_ms = timestamp_ms;
         WEIR_TRY(weir_source_decode(own->step, &raw, 1, &arrival));
         arrival.is_stray = true;
+        /* Only the sender could see the row that followed a tombstone. */
+        if (!raw.value.data && arrival.reason < 0 && place_ms >= 0)
+            arrival.record.timestamp_ms = place_ms;
         WEIR_TRY(weir_lane_pack(body, &arrival, place_ms < 0));
     }
     return WEIR_OK;
@@ -124,6 +140,7 @@ weir_status weir_router_accept(weir_slot *slot, const weir_message *message,
     if (block->sender >= (uint32_t)width_of(router)) return WEIR_CORRUPT;
     weir_lane *lane = router->senders[block->sender];
     if (!lane || message->offset < lane->offset) return WEIR_OK;
+    router->owed_ms = weir_max(router->owed_ms, weir_get_i64(message->key.data + 16));
     WEIR_TRY(decode_strays(router, block, &slot->scratch));
     weir_frame frame = {.offset = message->offset,
                         .seen_ms = block->report.stamp_ms,

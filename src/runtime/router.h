@@ -10,14 +10,16 @@
  *   X2. From then on, for good, its routers report to each other as the senders of a hop do, and
  *       each has a queue for every other in the task's merge.
  *   X3. Every stray below `sent_below` has been sent. That offset commits with the blocks, so a
- *       stray that is fetched again is not sent again. */
+ *       stray that is fetched again is not sent again.
+ *   X4. That a router had nothing more releases only the records that existed by then. An idle
+ *       router sends no reports, so one that waits for a later report asks for it. */
 #ifndef WEIR_RUNTIME_ROUTER_H
 #define WEIR_RUNTIME_ROUTER_H
 #include "operators/block_writer.h"
 #include "runtime/lane.h"
 
-/* The key of a block on the strays topic: its router's id, and `sent_below`. */
-enum { WEIR_STRAYS_KEY_SIZE = 16 };
+/* The key of a block on the strays topic: its router's id, `sent_below` and `asked_ms`. */
+enum { WEIR_STRAYS_KEY_SIZE = 24 };
 
 typedef struct weir_router {
     struct weir_slot *slot;
@@ -29,6 +31,8 @@ typedef struct weir_router {
     /* These are set once the source has strays. */
     weir_lane **senders;  /* by partition; NULL for its own */
     int64_t *last_strays; /* by partition: the offset after the last stray that went there */
+    int64_t asked_ms;     /* it has asked the others for reports from this wall time on */
+    int64_t owed_ms;      /* the latest such time that another has asked of it */
     bool has_sent;        /* a stray, in the open transaction */
     weir_block_writer writer;
     uint8_t key[WEIR_STRAYS_KEY_SIZE];
@@ -59,6 +63,9 @@ weir_status weir_router_accept(struct weir_slot *slot, const weir_message *messa
 
 /* Before a run: tells the router's task how far the partitions of this worker are routed. */
 weir_status weir_router_look_around(weir_router *router, int64_t wall_ms);
+
+/* After a run: asks for the reports that its task is waiting for, and answers such requests. */
+void weir_router_confer(weir_router *router, int64_t wall_ms);
 
 /* As for a hop. */
 bool weir_router_has_news(const weir_router *router);

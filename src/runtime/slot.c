@@ -315,6 +315,7 @@ weir_status weir_slot_run(weir_slot *slot, int64_t wall_ms, size_t limit, size_t
         WEIR_TRY(weir_task_fail(task, weir_task_run(task, wall_ms, limit, worked), error));
         if (*worked > before) shed_task(slot, task);
     }
+    for (size_t i = 0; i < slot->router_count; i++) weir_router_confer(slot->routers[i], wall_ms);
     return weir_outbox_flush(&slot->outbox, error);
 }
 

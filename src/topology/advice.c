@@ -84,7 +84,7 @@ static weir_status on_no_matches(const adviser *self) {
     return advise(
         self, "nothing matches", 0,
         "Both sides have records (%" PRId64 " and %" PRId64 "), but no two have matched. "
-        "Their keys may differ in type, format, case or spaces, or their times may be far "
+        "Their keys may differ in type, KEY_FORMAT, case or spaces, or their times may be far "
         "apart. `weir why --key` tells for one key.",
         left, right);
 }

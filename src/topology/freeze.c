@@ -193,7 +193,7 @@ static void analyse(weir_graph *graph) {
         if (!node->is_hidden) graph->listed[graph->listed_count++] = node;
         /* See the origins of rows in operators/table.c. */
         if (node->op == &weir_table_operator && node->is_stored &&
-            weir_is_keyed_source(node->parents[0]))
+            (weir_is_keyed_source(node->parents[0]) || node->is_global))
             weir_graph_add_part(graph, node, (weir_kv_spec){.optional = true});
         node->is_logged = has_logged_state(node);
         describe(graph, node, numbers);

@@ -73,8 +73,9 @@ def test_the_real_partitioner(job, theirs, ours):
         (f"orders c1=-5@{NOW}", ["TIMESTAMP='amount'"], "have no usable timestamp"),
         (f"orders c1=4102444800000@{NOW}", ["TIMESTAMP='amount'"], "MAX_FUTURE"),
         (f"customers ~=gold@{NOW}", [], "have no key"),
+        (f'customers {{"schema":{{}},"payload":"c1"}}=gold@{NOW}', [], "KEY_FORMAT='JSON'"),
     ],
-    ids=["value", "timestamp", "future", "null key"],
+    ids=["value", "timestamp", "future", "null key", "wrapped key"],
 )
 def test_a_bad_record(job, record, settings, words):
     fill(job, config={})  # a compacted topic would refuse the null key

@@ -161,6 +161,13 @@ def test_a_flag_deletes_a_row(request, way, flag):
     assert (outcome.rows, outcome.rejects) == ([{"N": 1}], [])
 
 
+def test_a_delete_whose_time_was_filled_with_zero_follows_its_row(folder):
+    rows = [{"k": k, "ts": 1700000000000} for k in "ab"] + [{"k": "a", "ts": 0, "__deleted": True}]
+    folder.write("s.jsonl", json_lines(rows))
+    table = "CREATE TABLE s (k STRING PRIMARY KEY, ts BIGINT) WITH (TIMESTAMP='ts');"
+    assert [row["K"] for row in folder.run(table + "SELECT * FROM s;").rows] == ["b"]
+
+
 def test_a_declared_flag_deletes_in_delimited_text(request):
     records = [("c1", "gold,false"), ("c2", "gold,false"), ("c1", "gold,true")]
     outcome = Source(request, DUMP).read(

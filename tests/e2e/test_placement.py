@@ -75,6 +75,21 @@ def test_strays_that_begin_while_it_runs(job):
     assert sorted(job.values()) == sorted(["o,", *JOINED])
 
 
+def test_a_live_record_waits_for_a_stray_of_another_worker(job):
+    job.create("orders", "customers", partitions=4)
+    fill(job, "murmur2", "crc32")
+    job.start(enrich(), "--threads", 2)
+    job.await_results(len(KEYS))
+    rows, orders = job.broker.producer(PRODUCERS["crc32"]), job.broker.producer()
+    for turn, key in enumerate(KEYS[:4], 1):
+        time.sleep(1.5)  # every partition falls quiet
+        for producer, topic in (rows, "customers"), (orders, "orders"):
+            producer.produce(job.prefix + topic, "new", key)
+            assert producer.flush(30) == 0
+        job.await_results(len(KEYS) + turn)
+    assert job.values().count("new,new") == 4
+
+
 def test_one_stray_deep_in_a_backlog_arrives_in_time(job):
     """The sample reads only the ends of partitions."""
     job.create("orders", "customers", partitions=4)
@@ -86,7 +101,7 @@ def test_one_stray_deep_in_a_backlog_arrives_in_time(job):
     assert job.values() == ["o1,gold"]
 
 
-@pytest.mark.parametrize("settings", [[], ["LOAD='first'"]])
+@pytest.mark.parametrize("settings", [[], ["LOAD='first'"], ["GLOBAL=true"]])
 def test_updates_of_a_key_in_several_partitions_apply_in_order_of_time(job, settings):
     job.create("orders", "customers", partitions=4)
     updates = []
@@ -141,3 +156,19 @@ def test_windows_over_scattered_keys_count_once_across_a_kill(job):
     assert job.rejects() == []
     source_step = json.loads((job.folder / "ledger.json").read_text())["steps"][0]
     assert source_step["in"] == len(orders)
+
+
+def test_the_order_of_writing_decides_what_a_time_column_cannot(job):
+    job.create("customers", partitions=4)
+    for i in range(4):
+        one, other = f"customers [p{i}]", f"customers [p{(i + 1) % 4}]"
+        job.send(
+            *(f"{one} tie{i}=old,1000@5000", f"{other} tie{i}=new,1000@6000"),
+            *(f"{one} back{i}=old,1000@5000", f"{one} back{i}=~@6000"),
+            f"{other} back{i}=new,3000@8000",
+        )
+    job.run(
+        source("TABLE", "customers", "k STRING PRIMARY KEY, v STRING, ts BIGINT", "TIMESTAMP='ts'")
+        + result("TABLE", "SELECT k, v FROM customers")
+    )
+    assert list({r.key: r.value for r in job.records()}.values()) == [b"new"] * 8

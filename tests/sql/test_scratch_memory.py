@@ -29,7 +29,6 @@ def test_a_step_gives_back_what_a_large_record_took(folder):
     """Together these steps use several budgets, and so would the partitions of one step."""
     folder.write("s.jsonl", json_lines([{"n": 1000000}]))
     chain = "".join(
-        f"CREATE STREAM s{i + 1} AS SELECT {LONG_TEXT} AS n FROM s{i or ''};"
-        for i in range(30)
+        f"CREATE STREAM s{i + 1} AS SELECT {LONG_TEXT} AS n FROM s{i or ''};" for i in range(30)
     )
     assert folder.run(f"{SOURCE} {chain} SELECT n FROM s30", *BUDGET).rows == [{"N": 1000000}]

@@ -126,6 +126,9 @@ void weir_judge_source(weir_findings *findings, const weir_survey *sample) {
         fault_in_records(findings, sample, &sample->keyless, "have no key",
                          "have producers set the key; or declare a stream without a KEY column, "
                          "and join or group it on a field.");
+    fault_in_records(findings, sample, &sample->wrapped_keys,
+                     "have a key in Kafka Connect's envelope",
+                     "write KEY_FORMAT='JSON', so that the key is what the envelope holds.");
     int64_t ahead_ms = sample->latest_ms - weir_wall_clock_ms();
     if (ahead_ms > sample->step->max_future_ms)
         fault(findings,

@@ -4,6 +4,7 @@
 #include "sql/rows.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum { PER_TOPIC = 4000, LEAST_PER_END = 50 };
 
@@ -34,6 +35,13 @@ static void place(weir_survey *sample, const weir_record *record) {
             record->partition;
 }
 
+/* Only the JSON format opens Kafka Connect's envelope. Any other takes it for the key's text. */
+static bool is_wrapped(const weir_survey *sample, weir_bytes key) {
+    static const char start[] = "{\"schema\":";
+    return key.size > strlen(start) && memcmp(key.data, start, strlen(start)) == 0 &&
+           strcmp(sample->source->key_format, "KAFKA") == 0 && sample->step->is_keyed;
+}
+
 static weir_status inspect(void *user, const weir_record *record) {
     sampler *self = user;
     weir_survey *sample = self->sample;
@@ -42,6 +50,7 @@ static weir_status inspect(void *user, const weir_record *record) {
     sample->read++;
     place(sample, record);
     if (!record->key.data) note(&sample->keyless, record, "");
+    if (is_wrapped(sample, record->key)) note(&sample->wrapped_keys, record, "");
     weir_status status = weir_sql_from_message(self->converter, &decoded);
     if (status == WEIR_FAILED) {
         bool is_time =

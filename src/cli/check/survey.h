@@ -20,7 +20,7 @@ typedef struct weir_survey {
     int64_t keyed;
     int64_t fits[WEIR_PARTITIONER_ANY]; /* keys that are where each partitioner puts them */
     int64_t earliest_ms, latest_ms;     /* -1 if no record had a time */
-    weir_faults undecodable, untimed, keyless;
+    weir_faults undecodable, untimed, keyless, wrapped_keys;
 } weir_survey;
 
 /* Fills in all but `source` and `step`. The caller frees `topic`. */

@@ -208,9 +208,12 @@ static weir_status write_record(weir_sql_converter *c, const weir_value *key, co
                                 bool is_tombstone, weir_draft *out) {
     const weir_relation *r = c->relation;
     int32_t time_at = r->info.timestamp_column;
+    int64_t own_ms = out->timestamp_ms;
     if (time_at >= 0 &&
         !weir_event_time_of_column(c, &row[time_at], is_tombstone, &out->timestamp_ms))
         return fail(c, WEIR_REASON_BAD_TIMESTAMP);
+    /* Change data capture fills the columns that a delete lacks with zeros. */
+    if (is_tombstone && out->timestamp_ms == 0) out->timestamp_ms = own_ms;
     weir_status status = weir_wire_write_key(c->inner_key, key, weir_key_size(&r->key), out->key);
     if (status != WEIR_OK) return wrote(c, status, out->key);
     if (is_tombstone) return weir_buf_set_null(out->value);

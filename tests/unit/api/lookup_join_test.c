@@ -79,6 +79,13 @@ static void a_delete_in_another_partition_removes_its_row(void **state) {
     GIVES("users/k:b@7#1 users/k:c@6#1 orders/k:D@8#0", "k:D+c@8");
 }
 
+static void a_row_from_the_future_gives_way_to_another_partition(void **state) {
+    (void)state;
+    start(NULL, NULL, (weir_join_options){0},
+          WEIR_OPTIONS(driver, .partition_count = 4, .wall_clock_ms = 1000));
+    GIVES("users/k:ahead@1800000#0 users/k:now@900#1 orders/k:A@950#2", "k:A+now@950");
+}
+
 static void after_a_reshuffle_the_newest_timestamp_wins(void **state) {
     (void)state;
     start(NULL, WEIR_OPTIONS(source, .partitioner = WEIR_PARTITIONER_ANY),
@@ -244,6 +251,7 @@ int main(void) {
         SCRIPT_TEST(another_partitioner_needs_no_declaration),
         SCRIPT_TEST(a_delete_in_another_partition_removes_its_row),
         SCRIPT_TEST(a_left_join_does_not_take_lost_history_for_no_row),
+        SCRIPT_TEST(a_row_from_the_future_gives_way_to_another_partition),
         SCRIPT_TEST(after_a_reshuffle_the_newest_timestamp_wins),
         SCRIPT_TEST(unequal_widths_are_refused_with_the_fix),
         SCRIPT_TEST(a_miss_waits_and_keeps_its_keys_order),
