@@ -1,0 +1,52 @@
+"""Generated scripts give the same answer on a real broker as on files.
+
+`tests/scripts/on-kafka` runs any range of seeds. The input is written before the run.
+"""
+
+import json
+import os
+from collections import Counter
+
+import pytest
+
+FIRST, LAST = map(int, os.environ.get("WEIR_SCRIPT_SEEDS", "1 2").split())
+OPTIONS = os.environ.get("WEIR_SCRIPT_OPTIONS", "").split()
+# The input is years old, but for a few records that are decades ahead.
+ANY_TIME = {"retention.ms": "-1", "message.timestamp.after.max.ms": str(2**63 - 1)}
+
+
+def as_bytes(text):
+    return None if text is None else text.encode("latin-1")
+
+
+def fields_of(record):
+    return as_bytes(record["key"]), as_bytes(record["payload"]), record["ts"]
+
+
+def answer_of(records, is_table):
+    """A table's last rows or a stream's records, without those of the sentinels."""
+    kept = [record[:3] for record in records if not (record[0] or b"").startswith(b"z")]
+    if not is_table:
+        return Counter(kept)
+    last = {key: value for key, value, _ in kept}
+    return {key: value for key, value in last.items() if value is not None}
+
+
+@pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
+def test_a_script_gives_its_answer_on_files(program, job, broker, seed):
+    printed = program("weir_scripts")("--json", *OPTIONS, seed).stdout
+    if not printed:
+        pytest.skip("a record is late on files, so one answer is not promised")
+    example = json.loads(printed)
+    job.create(*example["sources"], partitions=example["partitions"], config=ANY_TIME)
+    for topic in example["sources"]:
+        records = [(*fields_of(r), r["partition"]) for r in example["input"] if r["topic"] == topic]
+        broker.produce(job.prefix + topic, records)
+
+    job.run(example["script"], "--threads", 1 + seed % 2)
+
+    written = broker.read_all([job.prefix + topic for topic in example["is_table"]])
+    for topic, is_table in example["is_table"].items():
+        wanted = [fields_of(r) for r in example["answer"] if r["topic"] == topic]
+        got = answer_of(written[job.prefix + topic], is_table)
+        assert got == answer_of(wanted, is_table), f"{topic} differs in\n{example['script']}"
