@@ -151,6 +151,9 @@ weir_status weir_inlet_recall_tables(weir_inlet *inlet, int64_t low, weir_error 
 
 /* A hop must be read past the fast senders' blocks to reach those of the one that is awaited. */
 bool weir_inlet_wants(const weir_inlet *inlet) {
+    /* Every task of the slot needs the reports that lie behind one task's strays. A router stops
+     * reading when its own queue is full, and that is what bounds the strays under way. */
+    if (inlet == inlet->slot->strays) return true;
     size_t queued = 0;
     bool is_awaited = inlet->starved;
     bool has_spilled = false;

@@ -15,9 +15,8 @@ typedef struct weir_merge {
      * table's record goes first on equal times, so it has a limit of its own. */
     int64_t limit_ms;
     int64_t table_limit_ms;
-    int64_t
-        awaited_ms;  /* a head that existed by then has had to wait for another worker's router */
-    bool is_limited; /* the earliest head is waiting for that */
+    bool is_limited;    /* the earliest head is waiting for that */
+    int64_t awaited_ms; /* a head that existed by then has waited for another worker's router */
 } weir_merge;
 
 void weir_merge_lift_limits(weir_merge *merge);

@@ -52,7 +52,7 @@ static inline weir_task *weir_slot_task(const weir_slot *slot, const weir_node *
 weir_status weir_slot_assemble(weir_slot *slot, int64_t wall_ms);
 /* Adds a lane that takes records from `inlet` to `step`. */
 weir_status weir_slot_add_lane(weir_slot *slot, weir_inlet *inlet, weir_step *step,
-                               weir_merge *merge, weir_lane **lane);
+                               weir_merge *merge, weir_lane **added);
 /* Undoes weir_slot_start, and keeps the states. */
 void weir_slot_stop(weir_slot *slot);
 

@@ -17,6 +17,11 @@ def test_scripts_without_known_shapes_give_one_answer(scripts):
     assert figures["passed"] > 280 and figures["results"] > 5000 and figures["faults"] > 200
 
 
+@pytest.mark.parametrize("seed", [4489, 4761])
+def test_a_queue_of_strays_does_not_keep_a_restarted_partition_from_the_reports(scripts, seed):
+    assert "1 passed" in scripts("--shape", "own-table", seed).stdout
+
+
 def test_the_seeds_use_all_of_the_language(scripts):
     text = scripts("--show", 1, 300).stdout
     for pattern in (

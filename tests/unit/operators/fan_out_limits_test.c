@@ -42,7 +42,8 @@ enum { RESULTS = 6000, RESULT_BYTES = 20000 };
 
 /* The value is the number of a result that fails, or any word. */
 static weir_status make_many(void *resumes, const weir_record *record, weir_draft *out) {
-    int64_t failing = record->value.data[0] <= '9' ? atoi((const char *)record->value.data) : -1;
+    int64_t failing =
+        record->value.data[0] <= '9' ? strtol((const char *)record->value.data, NULL, 10) : -1;
     for (int64_t i = resumes ? (int64_t)weir_draft_resume(out) : 0; i < RESULTS; i++) {
         if (i == failing) return weir_buf_fail(out->value, "no");
         uint8_t *at = weir_buf_extend(out->value, RESULT_BYTES);

@@ -89,7 +89,7 @@ static int set_up(void **state) {
     weir_heap_init(&rig.heap, 64 << 20);
     assert_int_equal(weir_kv_pool_new_unlogged(&rig.heap, 32 << 20, NULL, &rig.pool, NULL),
                      WEIR_OK);
-    weir_slot_setup setup = {rig.layout, &rig.heap, rig.pool, .outlet = {NULL, collect, NULL}};
+    weir_slot_setup setup = {rig.layout, &rig.heap, rig.pool, .outlet = {.send = collect}};
     assert_int_equal(weir_slot_new(&setup, 0, &rig.slot, NULL), WEIR_OK);
     start();
 

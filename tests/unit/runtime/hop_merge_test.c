@@ -62,7 +62,7 @@ static int set_up_join(void **state, int64_t wait_ms) {
     assert_int_equal(weir_layout_fit(r.layout, NULL), WEIR_OK);
     weir_heap_init(&r.heap, 64 << 20);
     assert_int_equal(weir_kv_pool_new_unlogged(&r.heap, 32 << 20, NULL, &r.pool, NULL), WEIR_OK);
-    weir_slot_setup setup = {r.layout, &r.heap, r.pool, .outlet = {&r, collect, NULL},
+    weir_slot_setup setup = {r.layout, &r.heap, r.pool, .outlet = {.self = &r, .send = collect},
                              .queue_bytes = 4096};
     assert_int_equal(weir_slot_new(&setup, 0, &r.slot, NULL), WEIR_OK);
     for (size_t i = 0; i < r.slot->input_count; i++) {
