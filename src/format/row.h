@@ -1,9 +1,10 @@
 /* Packed rows, arrays and maps: how SQL values lie in hops and in state. Numbers are little-endian.
  *   row, STRUCT  version byte, null bitmap, a slot per field, tail
  *   ARRAY        u32 count, null bitmap, a slot per item, tail
- *   MAP          u32 size of the keys, ARRAY of the keys in weir_value_compare's order, ARRAY of
- * values The slot of a variable-size value holds where it ends; it starts where the one before it
- * ends. R1. Equal values have equal bytes: a null's slot is zero or empty, and there is one NaN.
+ *   MAP          u32 size of the keys, ARRAY of the keys in weir_value_compare's order,
+ *                ARRAY of values
+ * The slot of a variable-size value holds where it ends; it starts where the one before it ends.
+ *   R1. Equal values have equal bytes: a null's slot is zero or empty, and there is one NaN.
  *   R2. Reading never leaves the bytes it is given. What does not fit reads as null. */
 #ifndef WEIR_FORMAT_ROW_H
 #define WEIR_FORMAT_ROW_H

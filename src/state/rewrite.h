@@ -1,7 +1,8 @@
 /* Keeps a changelog short. Once most of it is outdated, or when its owner asks, the entries on disk
  * are logged again, a slice with each commit, and the changelog is then trimmed to the checkpoint
- * at which that began. R1. An entry last written below that checkpoint is on disk, so the scan
- * meets it. Any other, and so any that is not clean, is in the part of the changelog that stays.
+ * at which that began.
+ *   R1. An entry last written below that checkpoint is on disk, so the scan meets it. Any other,
+ *       and so any that is not clean, is in the part of the changelog that stays.
  *   R2. A slice is part of its commit. An abort drops the state, and the progress with it. */
 #ifndef WEIR_STATE_REWRITE_H
 #define WEIR_STATE_REWRITE_H
