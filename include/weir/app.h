@@ -112,6 +112,10 @@ typedef struct weir_input_report {
     int64_t clock_ms;   /* the event time of its partition's tasks; -1 before any record */
     int32_t partition;
     int32_t is_hop;
+    /* If records have been waiting for this input for over a second: for how long, and for which
+     * partition. That is a sender's if it is a hop. Otherwise 0 and -1. */
+    int64_t awaited_ms;
+    int64_t awaited_partition;
 } weir_input_report;
 
 typedef struct weir_store_report {

@@ -62,7 +62,8 @@ enum {
     WEIR_RESOURCE_MANIFEST, /* says which topology wrote the hops and changelogs */
     WEIR_RESOURCE_GROUP,
     WEIR_RESOURCE_TRANSACTIONAL_ID, /* `name` is a prefix */
-    WEIR_RESOURCE_RECEIPTS          /* says which seeds are written */
+    WEIR_RESOURCE_RECEIPTS,         /* says which seeds are written */
+    WEIR_RESOURCE_FRONTIERS         /* carries the workers' reports of how far they have come */
 };
 /* Such as "changelog". NULL past the last. */
 WEIR_API const char *weir_resource_kind_name(int32_t kind);

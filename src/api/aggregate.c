@@ -158,6 +158,8 @@ static weir_table *add_aggregate(call *c, weir_node *const *inputs, size_t count
                                       config, sizeof *config, keeps_shape});
     if (!node) return NULL;
     node->is_table = node->is_keyed = true;
+    node->ignores_order = config->of_table;
+    if (config->is_final) weir_node_hold_results(node, config->life_ms);
     if (config->shape.kind != WEIR_WINDOW_NONE) {
         /* A record has one window, so its input's becomes a part of its key. */
         if (node->windowing.kind != WEIR_WINDOW_NONE) weir_node_forget_keys(node);

@@ -77,6 +77,11 @@ weir_stream *weir_stream_join(weir_builder *builder, weir_stream *left_stream,
     weir_stream_join_parts(parts);
     for (size_t i = 0; i < WEIR_COUNT(parts); i++) weir_graph_add_part(builder, node, parts[i]);
     node->accepts_null_keys = options.type != WEIR_JOIN_INNER;
+    if (options.type != WEIR_JOIN_INNER && !options.eager) {
+        int64_t reach_ms = weir_max(weir_max(options.before_ms, options.after_ms), 0);
+        weir_node_hold_results(node, weir_time_add(weir_time_add(reach_ms, options.grace_ms), 1));
+        node->is_unsorted = true;
+    }
     describe_join(node, WEIR_SIDES_STREAMS, &options);
     node->misses_are_routine = true;
     node->windowing.aggregated = false;
@@ -101,7 +106,9 @@ static weir_node *mirror(weir_builder *builder, const weir_owner *owner, weir_no
         weir_graph_hop_with(builder, table, owner, is_left ? "left-hop" : "right-hop", placement,
                             &(weir_hop_config){.mirrors = true});
     weir_table_plan plan = {.history_ms = table->is_versioned ? table->history_ms : -1};
-    return weir_graph_table(builder, moved, owner, is_left ? "left" : "right", &plan);
+    weir_node *copy = weir_graph_table(builder, moved, owner, is_left ? "left" : "right", &plan);
+    if (copy) copy->ignores_order = true;
+    return copy;
 }
 
 /* Windows over windows make new keys, which lie where no partitioner would put them. */
@@ -112,10 +119,11 @@ static weir_node *placed_table(weir_builder *builder, const weir_owner *owner, w
                   is_left);
 }
 
-/* A task cannot wait on a hop that it feeds, so there the table could overtake the stream. One
- * more hop moves the join into a task of its own, as when one table is joined twice. */
-static void avoid_feedback(weir_builder *builder, const weir_owner *owner, weir_node **stream,
-                           weir_node **table) {
+/* A join behind a hop that leads back to its own stage has to keep its table's updates in a reorder
+ * buffer. Where the join itself would close that cycle, as when one table is joined twice, one more
+ * hop moves it into a stage of its own instead. The answer is the same either way. */
+static void avoid_cycle(weir_builder *builder, const weir_owner *owner, weir_node **stream,
+                        weir_node **table) {
     if (builder->error || !owner->name) return;
     if (weir_graph_sends_to(builder, *table, *stream))
         *table = mirror(builder, owner, *table, (*table)->placement, false);
@@ -139,7 +147,7 @@ static weir_node *join_partitioned(weir_builder *builder, const weir_owner *owne
     if (builder->error || !weir_call_same_windows(builder, owner, stream, table)) return NULL;
     table = placed_table(builder, owner, table, false);
     stream = weir_graph_placed_like(builder, stream, table, owner, "hop");
-    avoid_feedback(builder, owner, &stream, &table);
+    avoid_cycle(builder, owner, &stream, &table);
     weir_graph_need_lookup(builder, table);
     const weir_operator *op = options->grace_ms  ? &weir_grace_join_operator
                               : options->wait_ms ? &weir_waiting_join_operator
@@ -150,7 +158,10 @@ static weir_node *join_partitioned(weir_builder *builder, const weir_owner *owne
         weir_graph_add_part(builder, node, (weir_kv_spec){.ordered = true, .timed = true});
     for (int i = 0; options->wait_ms && i < 3; i++)
         weir_graph_add_part(builder, node, (weir_kv_spec){.ordered = true, .escaped_stem = i == 0});
-    node->holds_clocks = options->wait_ms > 0;
+    if (options->grace_ms) weir_node_hold_results(node, options->grace_ms);
+    if (options->wait_ms) weir_node_hold_results(node, weir_time_add(options->wait_ms, 1));
+    node->is_unsorted = node->hold_ms > 0;
+    node->right_releases = options->wait_ms > 0;
     return node;
 }
 
@@ -235,7 +246,7 @@ static weir_node *add_replies(weir_builder *builder, const weir_owner *owner, we
                                                   &left, 1, config, sizeof *config, false});
     weir_node *inputs[] = {weir_graph_hop_with(builder, asks, owner, "request-hop",
                                                right->placement,
-                                               &(weir_hop_config){.unordered = true}),
+                                               &(weir_hop_config){.of_foreign_join = true}),
                            right};
     if (!inputs[0]) return NULL;
     /* Requests without a foreign key are answered too, but that is no concern of hops upstream. */
@@ -246,11 +257,11 @@ static weir_node *add_replies(weir_builder *builder, const weir_owner *owner, we
                                                   "subscriptions", inputs, 2, NULL, 0, false});
     if (!replies) return NULL;
     describe_join(replies, WEIR_SIDES_FOREIGN_KEY, options);
-    replies->is_keyed = true;
+    replies->is_keyed = replies->ignores_order = true;
     weir_graph_add_part(builder, replies, (weir_kv_spec){.ordered = true, .escaped_stem = true});
     weir_graph_add_part(builder, replies, (weir_kv_spec){.ordered = true});
     return weir_graph_hop_with(builder, replies, owner, "reply-hop", left->placement,
-                               &(weir_hop_config){.unordered = true, .addressed = true});
+                               &(weir_hop_config){.of_foreign_join = true, .addressed = true});
 }
 
 weir_table *weir_table_join_foreign(weir_builder *builder, weir_table *left_table,
@@ -273,18 +284,18 @@ weir_table *weir_table_join_foreign(weir_builder *builder, weir_table *left_tabl
     weir_graph_need_old(builder, right);
     weir_graph_need_lookup(builder, left);
     weir_graph_need_lookup(builder, right);
-    weir_foreign_config config = {options.joiner, options.foreign_key, left,
+    weir_foreign_config config = {options.joiner, options.foreign_key,
                                   options.type == WEIR_JOIN_INNER};
-    weir_node *replies = add_replies(builder, &owner, left, right, &config, &options);
+    weir_node *inputs[] = {add_replies(builder, &owner, left, right, &config, &options), left};
     weir_node *node =
         weir_graph_add(builder, &(weir_node_spec){&weir_foreign_result_operator, &owner, NULL,
-                                                  &replies, 1, &config, sizeof config, false});
+                                                  inputs, 2, &config, sizeof config, false});
     if (!node) return NULL;
     describe_join(node, WEIR_SIDES_FOREIGN_KEY, &options);
     node->is_table = node->is_keyed = left->is_keyed = true;
+    node->right_is_passive = node->hides_right = node->ignores_order = true;
     node->old_source = WEIR_OLD_FROM_STORE;
     node->shown_as = left;
-    weir_graph_tie(builder, node, left);
     if (config.is_inner) weir_graph_add_part(builder, node, (weir_kv_spec){0});
     if (options.stored) weir_graph_store(builder, node);
     return weir_as_table(builder, node);

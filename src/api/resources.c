@@ -13,9 +13,9 @@ typedef struct resource_list {
 } resource_list;
 
 const char *weir_resource_kind_name(int32_t kind) {
-    static const char *const names[] = {"source",           "sink",    "hop",      "changelog",
-                                        "rejects",          "anchor",  "manifest", "group",
-                                        "transactional id", "receipts"};
+    static const char *const names[] = {"source",           "sink",     "hop",      "changelog",
+                                        "rejects",          "anchor",   "manifest", "group",
+                                        "transactional id", "receipts", "frontiers"};
     return kind >= 0 && (size_t)kind < WEIR_COUNT(names) ? names[kind] : NULL;
 }
 

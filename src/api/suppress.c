@@ -50,6 +50,9 @@ weir_table *weir_table_suppress(weir_builder *builder, weir_table *table, const 
                                                   &config, sizeof config, .keeps_shape = true});
     if (!node) return NULL;
     node->is_table = true;
+    bool counts_from_end = config.until_close && from->windowing.kind != WEIR_WINDOW_SESSION;
+    weir_node_hold_results(
+        node, weir_time_add(config.hold_ms, counts_from_end ? from->windowing.size_ms : 0));
     weir_graph_add_part(builder, node, (weir_kv_spec){0});
     weir_graph_add_part(builder, node, (weir_kv_spec){.ordered = true});
     weir_graph_settings(builder, node, "until %s", config.until_close ? "closed" : "a time limit");

@@ -88,5 +88,6 @@ weir_table *weir_table_coalesce(weir_builder *builder, weir_table *table, const 
     weir_node_spec spec = {&weir_coalesce_operator, &owner, .keeps_shape = true};
     weir_node *node = derive(builder, table, spec, false);
     weir_graph_add_part(builder, node, (weir_kv_spec){.scratch = true});
+    if (node) node->holds_clocks = true;
     return weir_as_table(builder, node);
 }

@@ -8,7 +8,8 @@ typedef enum weir_topic_role {
     WEIR_ROLE_SINK,
     WEIR_ROLE_HOP,
     WEIR_ROLE_CHANGELOG,
-    WEIR_ROLE_REJECTS
+    WEIR_ROLE_REJECTS,
+    WEIR_ROLE_FRONTIERS
 } weir_topic_role;
 
 /* Shared by an application's threads. Once that runs, only `max_message_bytes` may change. */

@@ -37,6 +37,8 @@ static void put_inputs(weir_buf *out, const weir_report *report) {
         put_number(out, "partition", input->partition);
         put_number(out, "lag", input->lag);
         put_number(out, "clock_ms", input->clock_ms);
+        put_number(out, "awaited_ms", input->awaited_ms);
+        put_number(out, "awaited_partition", input->awaited_partition);
         weir_put_format(out, ",\"is_hop\":%s}", input->is_hop ? "true" : "false");
     }
     weir_put_text(out, "]");

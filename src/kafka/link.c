@@ -123,6 +123,7 @@ static weir_status check_member(weir_kafka_link *link, weir_rebalance *event, we
 static weir_status poll_link(weir_link *base, weir_rebalance *event, weir_error **error) {
     weir_kafka_link *link = (weir_kafka_link *)base;
     if (link->producer.rk) rd_kafka_poll(link->producer.rk, 0);
+    if (link->poster.rk) rd_kafka_poll(link->poster.rk, 0);
     WEIR_TRY(weir_feeds_poll(&link->feeds, error));
     rd_kafka_message_t *notice = rd_kafka_consumer_poll(link->member.rk, 0);
     if (notice) {
@@ -133,6 +134,7 @@ static weir_status poll_link(weir_link *base, weir_rebalance *event, weir_error 
     if (link->event.kind && !link->event.slots) return weir_fail_memory(error);
     WEIR_TRY(weir_handle_check(&link->member, error));
     WEIR_TRY(weir_handle_check(&link->producer, error));
+    WEIR_TRY(weir_handle_check(&link->poster, error));
     *event = link->event;
     return check_member(link, event, error);
 }
@@ -221,6 +223,7 @@ static void close_link(weir_link *base) {
     close_member(link);
     weir_feeds_close(&link->feeds);
     weir_producer_close(link);
+    weir_handle_close(&link->poster);
     weir_arena_release(&link->arena);
     free(link->event_slots);
     free(link);
@@ -246,6 +249,7 @@ static const weir_link_ops link_ops = {.join = join,
                                        .send_offsets = weir_producer_send_offsets,
                                        .commit = weir_producer_commit,
                                        .abort = weir_producer_abort,
+                                       .post = weir_poster_post,
                                        .reason = reason,
                                        .close = close_link};
 

@@ -44,6 +44,9 @@ typedef struct weir_kafka_link {
     char undelivered_topic[WEIR_ID_SIZE];
     weir_refusal refusal; /* its count is 0 if this transaction has had none */
     int32_t refused_partition;
+
+    weir_handle poster;
+    bool is_post_denied;
 } weir_kafka_link;
 
 weir_status weir_kafka_link_new(weir_client *client, const weir_link_setup *setup, weir_link **link,
@@ -52,6 +55,8 @@ weir_status weir_kafka_link_new(weir_client *client, const weir_link_setup *setu
 void weir_link_wake_on(const weir_link_setup *setup, rd_kafka_queue_t *queue);
 /* Notes why a call was not done. */
 void weir_link_explain(weir_kafka_link *link, const char *text);
+
+weir_status weir_poster_post(weir_link *base, const weir_message *message, weir_error **error);
 
 /* ---- producer.c: its operations are those of weir_link_ops ---- */
 
@@ -63,7 +68,7 @@ weir_outcome weir_producer_produce(weir_link *base, const weir_message *messages
                                    weir_error **error);
 weir_outcome weir_producer_flush(weir_link *base, weir_error **error);
 void weir_producer_refusal(weir_link *base, weir_refusal *refusal);
-int64_t weir_producer_delivered(weir_link *base, const weir_topic *changelog, int32_t partition);
+int64_t weir_producer_delivered(weir_link *base, const weir_topic *topic, int32_t partition);
 weir_outcome weir_producer_send_offsets(weir_link *base, const weir_position *offsets, size_t count,
                                         weir_error **error);
 weir_outcome weir_producer_commit(weir_link *base, weir_error **error);

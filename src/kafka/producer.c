@@ -454,9 +454,8 @@ weir_outcome weir_producer_flush(weir_link *base, weir_error **error) {
     return health == WEIR_OUTCOME_DONE ? WEIR_OUTCOME_RETRY : health;
 }
 
-int64_t weir_producer_delivered(weir_link *base, const weir_topic *changelog, int32_t partition) {
-    int64_t end =
-        ((weir_kafka_link *)base)->targets[changelog->index].backlogs[partition].delivered;
+int64_t weir_producer_delivered(weir_link *base, const weir_topic *topic, int32_t partition) {
+    int64_t end = ((weir_kafka_link *)base)->targets[topic->index].backlogs[partition].delivered;
     return end > 0 ? end : WEIR_NO_OFFSET;
 }
 

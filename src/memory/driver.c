@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "operators/backlog.h"
+#include "operators/reorder.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -111,6 +112,7 @@ static weir_status make_slots(weir_driver *driver, weir_error **error) {
         .heap = &driver->heap,
         .pool = driver->pool,
         .outlet = {.self = driver, .send = weir_driver_send, .find = find_topic},
+        .requests = &driver->requests,
         .in_driver = true,
         .lacks_wall_clock = options->wall_clock_ms == 0,
         .delays_hops = options->hop_delay_seed != 0,
@@ -129,7 +131,9 @@ static weir_status make_slots(weir_driver *driver, weir_error **error) {
     driver->busy = weir_arena_alloc(&driver->arena, lane_count, sizeof(weir_lane *));
     driver->slots =
         weir_arena_alloc(&driver->arena, (size_t)layout->slot_count, sizeof(weir_slot *));
-    if (!driver->busy || !driver->slots) return weir_fail_memory(error);
+    if (!driver->busy || !driver->slots ||
+        !weir_requests_new(&driver->requests, layout->graph, &driver->arena))
+        return weir_fail_memory(error);
     if (has_globals) {
         WEIR_TRY(weir_slot_new(&setup, WEIR_GLOBAL_SLOT, &driver->globals, error));
         WEIR_TRY(weir_slot_start(driver->globals, NULL, driver->wall_ms, error));
@@ -146,6 +150,7 @@ weir_status weir_driver_open(weir_graph *graph, const weir_driver_options *optio
     if (!made) return weir_fail_memory(error);
     made->options = *options;
     made->wall_ms = options->wall_clock_ms;
+    made->reached_ms = INT64_MIN;
     made->random = options->hop_delay_seed;
     weir_heap_init(&made->heap, (size_t)options->memory_bytes);
     weir_status status = lay_out(made, graph, &made->error);
@@ -188,6 +193,7 @@ static weir_status recount(weir_driver *driver, const weir_node *node, int64_t *
         int64_t stored = 0;
         if (step && node->op->recount) WEIR_TRY(node->op->recount(step, &stored));
         if (step) *waiting += stored + weir_backlog_waiting(step);
+        if (step && step->reorder) *waiting += step->reorder->waiting;
     }
     return WEIR_OK;
 }
@@ -212,7 +218,7 @@ weir_status weir_driver_check(weir_driver *driver, const weir_counts *counts, we
         int64_t fates = own->passed + own->absorbed + own->waiting + weir_counts_rejected(own);
         WEIR_TRY(mismatch(error, node, "inputs and fates differ", own->in, fates));
         int64_t sent = 0;
-        for (size_t i = 0; i < node->parent_count; i++) {
+        for (size_t i = 0; i < node->parent_count - node->hides_right; i++) {
             const weir_node *parent = node->parents[i];
             if (parent->is_hidden && !weir_is_hop_exit(parent)) parent = parent->parents[0];
             if (weir_is_local_input(node, i)) sent += counts[parent->index].out;

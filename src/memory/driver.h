@@ -28,6 +28,8 @@ struct weir_driver {
     size_t busy_count;
     weir_results results;
     weir_results loops; /* outputs that a source reads */
+    weir_requests requests;
+    int64_t reached_ms; /* the latest position of any record so far */
     int64_t wall_ms;
     uint64_t random;
     bool delays; /* hops may keep records for now */

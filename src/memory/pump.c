@@ -4,23 +4,69 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "operators/reorder.h"
+#include "runtime/slot_frontiers.h"
 
 enum { OUTPUT_BATCH = 256 };
 
+#define EACH_STEP(step, driver)                                                                    \
+    for (size_t node_ = 0; node_ < (driver)->layout->graph->node_count; node_++)                   \
+        for (int32_t slot_ = 0; slot_ < (driver)->layout->slot_count; slot_++)                     \
+            for (weir_step * (step) = (driver)->slots[slot_]->steps[node_];                        \
+                 (step) && !(step)->node->is_global; (step) = NULL)
+
+static weir_task *task_of(const weir_step *step) {
+    return weir_slot_task(step->context->host, step->node);
+}
+
+static size_t input_of(const weir_slot *slot, const weir_topic *topic) {
+    size_t input = 0;
+    while (slot->inputs[input].topic != topic) input++;
+    return input;
+}
+
+static void list_lane(weir_driver *driver, weir_lane *lane) {
+    weir_entrance_update(lane->entrance);
+    if (lane->is_listed) return;
+    lane->is_listed = true;
+    driver->busy[driver->busy_count++] = lane;
+}
+
 static weir_status deliver(weir_driver *driver, weir_message message, weir_error **error) {
     weir_slot *slot = driver->slots[message.partition];
-    size_t input = 0;
-    while (slot->inputs[input].topic != message.topic) input++;
+    size_t input = input_of(slot, message.topic);
     WEIR_TRY(weir_slot_accept(slot, input, &message, 1, driver->wall_ms, error));
     const weir_inlet *inlet = &slot->inlets[input];
-    for (size_t i = 0; i < inlet->lane_count; i++) {
-        weir_lane *lane = inlet->lanes[i];
-        /* A bare report is listed too, since it may have freed a clock. */
-        if (lane->is_listed || !(lane->has_head || lane->offset == message.offset + 1)) continue;
-        lane->is_listed = true;
-        driver->busy[driver->busy_count++] = lane;
-    }
+    for (size_t i = 0; i < inlet->lane_count; i++)
+        if (inlet->lanes[i]->queued_below == message.offset + 1) list_lane(driver, inlet->lanes[i]);
     return WEIR_OK;
+}
+
+/* Hands a hop's frontier to its receivers. A lane without records is listed too if `may_free`,
+ * since the frontier may have freed a clock or a record. */
+static void report(weir_driver *driver, weir_hop_step *hop, bool may_free) {
+    weir_frontier frontier = weir_hop_frontier(hop);
+    if (weir_frontier_equals(&frontier, &hop->writer.reported)) return;
+    hop->writer.reported = frontier;
+    for (int32_t partition = 0; partition < hop->step.topic->partition_count; partition++) {
+        weir_slot *slot = driver->slots[partition];
+        const weir_inlet *inlet = &slot->inlets[input_of(slot, hop->step.topic)];
+        weir_lane *lane = inlet->lanes[hop->step.context->partition];
+        lane->frontier = frontier;
+        if (may_free)
+            list_lane(driver, lane);
+        else
+            weir_entrance_update(lane->entrance);
+    }
+}
+
+/* Says that no source has a record to come before that position. Only reorder buffers care. */
+static void move_sources(weir_driver *driver, int64_t position_ms, bool may_free) {
+    if (!driver->layout->graph->has_reorder_buffers) return;
+    EACH_STEP (step, driver) {
+        if (step->node->op == &weir_source_operator) step->frontier.position_ms = position_ms;
+        if (step->node->op == &weir_hop_operator) report(driver, (weir_hop_step *)step, may_free);
+    }
 }
 
 weir_status weir_driver_hand_over(weir_driver *driver) {
@@ -62,6 +108,8 @@ static weir_status relieve(weir_driver *driver) {
 /* Follows up one call into a task. */
 static weir_status follow_up(weir_driver *driver, weir_task *task, weir_status status) {
     if (status == WEIR_OK && task->hop_count) status = weir_task_seal(task);
+    for (size_t i = 0; status == WEIR_OK && i < task->hop_count; i++)
+        report(driver, task->hops[i], true);
     if (status == WEIR_OK) status = relieve(driver);
     driver->wants_commit |= task->context.wants_commit;
     return status == WEIR_OK ? status : weir_task_fail(task, status, &driver->error);
@@ -114,6 +162,40 @@ static weir_status drain(weir_driver *driver) {
     return WEIR_OK;
 }
 
+static bool has_reordered_records(const weir_driver *driver) {
+    for (int32_t i = 0;
+         driver->layout->graph->has_reorder_buffers && i < driver->layout->slot_count; i++)
+        WEIR_EACH_TASK (task, driver->slots[i])
+            for (size_t r = 0; r < task->reorder_count; r++)
+                if (task->reorders[r]->count) return true;
+    return false;
+}
+
+/* The input is read to its end for now, so records that wait for anything up to there can go on. */
+static weir_status release_reordered(weir_driver *driver) {
+    const weir_layout *layout = driver->layout;
+    for (bool has_moved = true; has_moved && has_reordered_records(driver);) {
+        move_sources(driver, weir_time_add(driver->reached_ms, 1), true);
+        WEIR_TRY(drain(driver));
+        weir_requests_clear(&driver->requests, layout->graph);
+        for (int32_t i = 0; i < layout->slot_count; i++)
+            weir_slot_add_requests(driver->slots[i], &driver->requests);
+        weir_requests_spread(&driver->requests, layout->graph);
+        for (int32_t i = 0; i < layout->slot_count; i++)
+            WEIR_EACH_TASK (task, driver->slots[i]) task->changed = false;
+        for (int32_t i = 0; i < layout->slot_count; i++)
+            WEIR_EACH_TASK (task, driver->slots[i])
+                if (task->reorder_count)
+                    WEIR_TRY(finish_work(driver, task, weir_task_advance(task)));
+        WEIR_TRY(drain(driver));
+        has_moved = false;
+        for (int32_t i = 0; i < layout->slot_count; i++)
+            WEIR_EACH_TASK (task, driver->slots[i]) has_moved |= task->changed;
+    }
+    if (layout->graph->has_reorder_buffers) weir_requests_clear(&driver->requests, layout->graph);
+    return WEIR_OK;
+}
+
 static weir_status admit(weir_driver *driver, const weir_channel *channel, const weir_node *source,
                          const weir_record *raw, int32_t reason, const char *detail) {
     int32_t count = channel->topic->partition_count;
@@ -129,9 +211,22 @@ static weir_status admit(weir_driver *driver, const weir_channel *channel, const
     arrival.is_stray = arrival.home >= 0 && arrival.home != raw->partition;
     if (arrival.is_stray) slot = driver->slots[arrival.home];
     weir_task *task = weir_slot_task(slot, source);
-    if (status == WEIR_OK) status = weir_task_admit(task, slot->steps[source->index], &arrival);
+    weir_step *step = slot->steps[source->index];
+    if (status == WEIR_OK && driver->layout->graph->has_reorder_buffers && !source->is_global) {
+        bool is_loaded_first = ((const weir_source_config *)source->config)->load_first;
+        int64_t position_ms = weir_arrival_place(&arrival, is_loaded_first);
+        driver->reached_ms = weir_max(driver->reached_ms, position_ms);
+        step->frontier.latest_ms = weir_max(step->frontier.latest_ms, position_ms);
+        move_sources(driver, position_ms, false);
+    }
+    if (status == WEIR_OK) status = weir_task_admit(task, step, &arrival);
+    while (status == WEIR_SKIP) {
+        WEIR_TRY(finish_work(driver, task, WEIR_OK));
+        status = weir_task_admit(task, step, &arrival);
+    }
     WEIR_TRY(finish_work(driver, task, status));
-    return drain(driver);
+    WEIR_TRY(drain(driver));
+    return release_reordered(driver);
 }
 
 /* Feeds sources the outputs that were written to their topics. */
@@ -162,6 +257,7 @@ static weir_status close_loops(weir_driver *driver) {
 static weir_status settle(weir_driver *driver, weir_task *task, weir_status status) {
     WEIR_TRY(finish_work(driver, task, status));
     WEIR_TRY(drain(driver));
+    WEIR_TRY(release_reordered(driver));
     return close_loops(driver);
 }
 
@@ -200,16 +296,6 @@ weir_status weir_driver_enter(weir_driver *driver, const weir_channel *channel,
     return driver->wants_commit ? weir_driver_flush(driver) : WEIR_OK;
 }
 
-#define EACH_STEP(step, driver)                                                                    \
-    for (size_t node_ = 0; node_ < (driver)->layout->graph->node_count; node_++)                   \
-        for (int32_t slot_ = 0; slot_ < (driver)->layout->slot_count; slot_++)                     \
-            for (weir_step * (step) = (driver)->slots[slot_]->steps[node_];                        \
-                 (step) && !(step)->node->is_global; (step) = NULL)
-
-static weir_task *task_of(const weir_step *step) {
-    return weir_slot_task(step->context->host, step->node);
-}
-
 /* Steps go parents first, across hops too, so that none closes before it has all its input. */
 weir_status weir_driver_sweep(weir_driver *driver, bool to_the_end) {
     driver->delays = false;
@@ -217,7 +303,13 @@ weir_status weir_driver_sweep(weir_driver *driver, bool to_the_end) {
     EACH_STEP (step, driver) {
         step->context->wall_ms = driver->wall_ms;
         step->context->wake_ms = WEIR_END_OF_TIME;
+        int64_t floor_ms = weir_task_idle_floor(task_of(step), driver->wall_ms);
+        if (floor_ms >= 0)
+            step->context->reached_ms = weir_max(step->context->reached_ms, floor_ms);
+        driver->reached_ms = weir_max(driver->reached_ms, step->context->reached_ms);
     }
+    if (to_the_end) driver->reached_ms = WEIR_END_OF_TIME;
+    move_sources(driver, weir_time_add(driver->reached_ms, 1), true);
     for (int32_t stage = 0; driver->globals && stage < driver->layout->graph->stage_count; stage++)
         driver->globals->tasks[stage].context.wall_ms = driver->wall_ms;
     EACH_STEP (step, driver) {
@@ -225,7 +317,7 @@ weir_status weir_driver_sweep(weir_driver *driver, bool to_the_end) {
         const weir_operator *op = step->node->op;
         int64_t floor_ms =
             to_the_end ? WEIR_END_OF_TIME : weir_task_idle_floor(task, driver->wall_ms);
-        if (op->advance)
+        if (op->advance || step->reorder)
             WEIR_TRY(settle(driver, task, weir_task_advance_step(task, step, floor_ms)));
         if (op->flush && to_the_end)
             WEIR_TRY(settle(driver, task, weir_task_flush_step(task, step)));
@@ -239,6 +331,7 @@ weir_status weir_driver_sweep(weir_driver *driver, bool to_the_end) {
 weir_status weir_driver_flush(weir_driver *driver) {
     driver->delays = false;
     WEIR_TRY(drain(driver));
+    WEIR_TRY(release_reordered(driver));
     WEIR_TRY(close_loops(driver));
     EACH_STEP (step, driver) {
         if (step->node->op->flush)

@@ -263,11 +263,21 @@ static void tell_refusal(weir_link *base, weir_refusal *refusal) {
     *refusal = weir_sim_link_of(base)->sender.refusal;
 }
 
-static int64_t delivered(weir_link *base, const weir_topic *changelog, int32_t partition) {
+static int64_t delivered(weir_link *base, const weir_topic *topic, int32_t partition) {
     weir_sim_link *link = weir_sim_link_of(base);
     const weir_sim_stake *delivery =
-        find_delivery(&link->sender, weir_sim_find_log(link->sim, changelog->name, partition));
+        find_delivery(&link->sender, weir_sim_find_log(link->sim, topic->name, partition));
     return delivery ? delivery->offset : WEIR_NO_OFFSET;
+}
+
+static weir_status post(weir_link *base, const weir_message *message, weir_error **error) {
+    weir_sim_link *link = weir_sim_link_of(base);
+    weir_sim *sim = link->sim;
+    weir_sim_log *log = weir_sim_find_log(sim, message->topic->name, message->partition);
+    if (!log) return weir_fail(error, WEIR_BROKER, "there is no topic %s", message->topic->name);
+    if (!link->client->cut && !weir_sim_chance(sim, link->client->timeouts))
+        weir_sim_append(sim, log, weir_sim_entry_of(sim, message));
+    return WEIR_OK;
 }
 
 /* Why the coordinator refuses these offsets, or NULL (S1). */
@@ -358,6 +368,7 @@ void weir_sim_sender_ops(weir_link_ops *ops) {
     ops->flush = flush;
     ops->refusal = tell_refusal;
     ops->delivered = delivered;
+    ops->post = post;
     ops->send_offsets = send_offsets;
     ops->commit = commit;
     ops->abort = abort_transaction;

@@ -6,15 +6,13 @@ enum {
     MIN_BLOCK_BYTES = 8 << 10,
     MAX_BLOCK_BYTES = 128 << 10,
     ALL_BLOCKS_BYTES = 512 << 10,
-    ENTRY_OVERHEAD = 128,
-    /* A drained sender that is not yet quiet repeats itself this often, since receivers trust
-     * "drained" only for records from about the same moment. */
-    REPEAT_MS = 250
+    ENTRY_OVERHEAD = 128
 };
 
 typedef struct weir_block_draft {
     weir_buf bytes;
     uint32_t count;
+    int64_t last_ms;
 } draft;
 
 weir_status weir_block_writer_open(weir_block_writer *writer, weir_context *context,
@@ -23,6 +21,7 @@ weir_status weir_block_writer_open(weir_block_writer *writer, weir_context *cont
     share = weir_min(weir_max(share, MIN_BLOCK_BYTES), MAX_BLOCK_BYTES);
     *writer = (weir_block_writer){
         .context = context,
+        .reported = WEIR_UNKNOWN_FRONTIER,
         .topic = topic,
         .partition_count = partition_count,
         .drafts = weir_heap_zalloc(context->heap, (size_t)partition_count * sizeof(draft)),
@@ -56,13 +55,12 @@ bool weir_block_writer_is_full(const weir_block_writer *writer, int32_t partitio
     return block->count && block->bytes.size + entry_bytes(record) > writer->block_bytes;
 }
 
-static weir_status send_block(weir_block_writer *writer, int32_t partition,
-                              const weir_hop_report *report) {
+weir_status weir_block_writer_send(weir_block_writer *writer, int32_t partition,
+                                   const weir_frontier *frontier) {
     weir_context *context = writer->context;
     draft *block = &writer->drafts[partition];
-    if (block->count == 0 && !weir_buf_resize(&block->bytes, WEIR_BLOCK_HEAD_SIZE))
-        return block->bytes.status;
-    weir_block head = {*report, (uint32_t)context->partition, block->count, WEIR_NULL};
+    weir_block head = {*frontier, block->last_ms, (uint32_t)context->partition, block->count,
+                       WEIR_NULL};
     weir_block_put_head(block->bytes.own, &head);
     weir_message message = {.topic = writer->topic,
                             .key = writer->key,
@@ -75,44 +73,24 @@ static weir_status send_block(weir_block_writer *writer, int32_t partition,
     return WEIR_OK;
 }
 
-weir_status weir_block_writer_make_room(weir_block_writer *writer, int32_t partition,
-                                        weir_hop_report report) {
-    report.drained_ms = WEIR_NO_TIME; /* the record that did not fit is still to come */
-    report.quiet = writer->context->in_driver;
-    writer->has_told = false;
-    return send_block(writer, partition, &report);
-}
-
 weir_status weir_block_writer_add(weir_block_writer *writer, int32_t partition,
-                                  const weir_record *record, int64_t time_ms, int64_t clock_ms) {
+                                  const weir_record *record, int64_t position_ms,
+                                  int64_t clock_ms) {
     draft *block = &writer->drafts[partition];
-    if (block->count++ == 0) weir_buf_resize(&block->bytes, WEIR_BLOCK_HEAD_SIZE);
+    if (block->count++ == 0) {
+        weir_buf_resize(&block->bytes, WEIR_BLOCK_HEAD_SIZE);
+        block->last_ms = position_ms;
+    }
+    block->last_ms = weir_max(block->last_ms, position_ms);
     writer->has_records = true;
-    return weir_block_add_entry(&block->bytes, record, time_ms, clock_ms);
+    return weir_block_add_entry(&block->bytes, record, position_ms, clock_ms);
 }
 
-static bool is_news(const weir_block_writer *writer, const weir_hop_report *report) {
-    const weir_hop_report *told = &writer->told;
-    if (!writer->has_told || report->clock_ms != told->clock_ms) return true;
-    if (writer->context->in_driver) return false;
-    if (report->quiet != told->quiet || report->time_ms != told->time_ms) return true;
-    if (report->quiet) return false;
-    if ((report->drained_ms < 0) != (told->drained_ms < 0)) return true;
-    return report->drained_ms > told->drained_ms && report->stamp_ms - told->stamp_ms >= REPEAT_MS;
-}
-
-bool weir_block_writer_has_news(const weir_block_writer *writer, const weir_hop_report *report) {
-    return writer->has_records || is_news(writer, report);
-}
-
-weir_status weir_block_writer_seal(weir_block_writer *writer, const weir_hop_report *report) {
-    bool news = is_news(writer, report);
-    if (!news && !writer->has_records) return WEIR_OK;
-    for (int32_t partition = 0; partition < writer->partition_count; partition++)
-        if (news || writer->drafts[partition].count)
-            WEIR_TRY(send_block(writer, partition, report));
-    if (news) writer->told = *report;
-    writer->has_told = true;
+weir_status weir_block_writer_seal(weir_block_writer *writer, const weir_frontier *frontier) {
+    for (int32_t partition = 0; writer->has_records && partition < writer->partition_count;
+         partition++)
+        if (writer->drafts[partition].count)
+            WEIR_TRY(weir_block_writer_send(writer, partition, frontier));
     writer->has_records = false;
     return WEIR_OK;
 }

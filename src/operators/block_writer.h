@@ -1,5 +1,6 @@
 /* The sending end of an internal topic. It collects one task's records into a block for each
- * partition, and tells every partition when the task's standing has changed. */
+ * partition. A block's head has the sender's frontier, so a partition that gets records needs no
+ * report to go on. */
 #ifndef WEIR_OPERATORS_BLOCK_WRITER_H
 #define WEIR_OPERATORS_BLOCK_WRITER_H
 #include "base/block.h"
@@ -12,9 +13,8 @@ typedef struct weir_block_writer {
     weir_bytes key;                  /* of each message; the owner may set it */
     struct weir_block_draft *drafts; /* by partition */
     size_t block_bytes;
-    weir_hop_report told;
-    bool has_told; /* every partition's last report equals `told` */
     bool has_records;
+    weir_frontier reported; /* what its receivers were last told */
 } weir_block_writer;
 
 weir_status weir_block_writer_open(weir_block_writer *writer, weir_context *context,
@@ -27,14 +27,11 @@ bool weir_block_fits(const weir_topic *topic, const weir_record *record);
 /* Whether the partition's block must be sent before `record` is added to it. */
 bool weir_block_writer_is_full(const weir_block_writer *writer, int32_t partition,
                                const weir_record *record);
-/* Sends a full block. `report` is where the sender stands before the record that did not fit. */
-weir_status weir_block_writer_make_room(weir_block_writer *writer, int32_t partition,
-                                        weir_hop_report report);
+/* Sends one partition's block. The frontier must cover the record that did not fit. */
+weir_status weir_block_writer_send(weir_block_writer *writer, int32_t partition,
+                                   const weir_frontier *frontier);
 weir_status weir_block_writer_add(weir_block_writer *writer, int32_t partition,
-                                  const weir_record *record, int64_t time_ms, int64_t clock_ms);
-
-/* Whether weir_block_writer_seal would send anything. */
-bool weir_block_writer_has_news(const weir_block_writer *writer, const weir_hop_report *report);
-/* Sends every unsent record, and tells every partition if `report` is news. */
-weir_status weir_block_writer_seal(weir_block_writer *writer, const weir_hop_report *report);
+                                  const weir_record *record, int64_t position_ms, int64_t clock_ms);
+/* Sends every unsent record. */
+weir_status weir_block_writer_seal(weir_block_writer *writer, const weir_frontier *frontier);
 #endif

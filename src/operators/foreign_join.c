@@ -89,7 +89,7 @@ const weir_operator weir_foreign_request_operator = {
  * FAN_OUTS, for those that the end of a slice cut short: foreign key -> the next subscription to
  * serve, and the right update. */
 enum { SUBSCRIPTIONS, FAN_OUTS };
-enum { HAS_FAN_OUTS = 0 };
+enum { HAS_FAN_OUTS, FAN_OUT_POSITION }; /* in `saved` */
 enum { REPLY, AT, PACKED, RESUMED };
 
 static weir_status reply(weir_step *step, const weir_record *cause, weir_bytes left_key,
@@ -164,7 +164,8 @@ static weir_status note_fan_out(weir_step *step, const weir_record *update, weir
     weir_buf_add_sized(packed, next);
     WEIR_TRY(weir_record_pack(packed, &kept));
     step->saved[HAS_FAN_OUTS] = 1;
-    step->held_ms = weir_min(step->held_ms, update->timestamp_ms);
+    step->saved[FAN_OUT_POSITION] = step->owed_ms =
+        weir_min(step->owed_ms, step->context->position_ms);
     return weir_kv_put(weir_step_part(step, FAN_OUTS), update->key, weir_buf_bytes(packed),
                        WEIR_NULL);
 }
@@ -223,12 +224,20 @@ static weir_status advance(weir_step *step) {
         WEIR_TRY(weir_kv_seek(weir_step_part(step, FAN_OUTS), WEIR_AT_OR_AFTER, WEIR_NULL,
                               WEIR_EMPTY, &noted));
         if (noted.key.data) {
+            int64_t cause_ms = step->context->position_ms;
+            step->context->position_ms = step->owed_ms;
             WEIR_TRY(resume(step, noted));
+            step->context->position_ms = cause_ms;
         } else {
-            step->saved[HAS_FAN_OUTS] = -1;
-            step->held_ms = WEIR_END_OF_TIME;
+            step->saved[HAS_FAN_OUTS] = step->saved[FAN_OUT_POSITION] = -1;
+            step->owed_ms = WEIR_END_OF_TIME;
         }
     }
+    return WEIR_OK;
+}
+
+static weir_status open_replies(weir_step *step) {
+    if (step->saved[HAS_FAN_OUTS] > 0) step->owed_ms = step->saved[FAN_OUT_POSITION];
     return WEIR_OK;
 }
 
@@ -238,6 +247,7 @@ static weir_status process_either(weir_step *step, weir_record *record) {
 
 const weir_operator weir_foreign_reply_operator = {.name = "foreign-key reply",
                                                    .size = sizeof(weir_step),
+                                                   .open = open_replies,
                                                    .process = process_either,
                                                    .advance = advance};
 
@@ -252,6 +262,10 @@ static weir_status mark_result(weir_step *step, const weir_record *result, bool 
 
 static weir_status process_reply(weir_step *step, weir_record *message) {
     const weir_foreign_config *config = step->node->config;
+    if (message->input) { /* an update of the left table, which the requests have counted */
+        step->counts.in--;
+        return WEIR_OK;
+    }
     weir_reader reader = weir_reader_of(message->value);
     weir_read_u32(&reader);
     int64_t hash = weir_read_i64(&reader);
@@ -260,10 +274,9 @@ static weir_status process_reply(weir_step *step, weir_record *message) {
     if (answer == PRESENT) match.right = weir_read_bytes(&reader, reader.left);
     if (reader.bad || answer > UNCHANGED || !message->key.data) return WEIR_CORRUPT;
 
-    weir_step *table = step->context->steps[config->left->index];
     weir_row left;
     weir_row sent = {0};
-    WEIR_TRY(config->left->op->lookup(table, message, WEIR_END_OF_TIME, &left));
+    WEIR_TRY(weir_step_lookup(step, 1, message, WEIR_END_OF_TIME, &left));
     /* The user knows the left row, not the reply. */
     weir_record shown = *message;
     shown.value = left.value;

@@ -10,6 +10,12 @@ static int64_t horizon_at(const weir_step *step, int64_t now_ms) {
     return now_ms == WEIR_END_OF_TIME ? now_ms : weir_time_sub(now_ms, config->grace_ms);
 }
 
+static void set_held(weir_step *step, int64_t held_ms) {
+    const weir_join_options *config = step->node->config;
+    step->held_ms = held_ms;
+    step->due_ms = weir_time_add(held_ms, config->grace_ms);
+}
+
 static weir_status release(weir_step *step, weir_entry entry) {
     WEIR_TRY(weir_buf_assign(&step->scratch[LEAVING], entry.value));
     WEIR_TRY(weir_kv_delete(weir_step_part(step, 0), entry.key));
@@ -17,7 +23,10 @@ static weir_status release(weir_step *step, weir_entry entry) {
     WEIR_TRY(weir_step_unpack(step, weir_buf_bytes(&step->scratch[LEAVING]), &record));
     weir_step_settle(step);
     step->warned = false;
-    return weir_lookup_join(step, &record);
+    int64_t cause_ms = weir_step_begin_due(step, step->due_ms);
+    weir_status status = weir_lookup_join(step, &record);
+    step->context->position_ms = cause_ms;
+    return status;
 }
 
 static weir_status advance(weir_step *step) {
@@ -28,7 +37,7 @@ static weir_status advance(weir_step *step) {
     for (;;) {
         weir_entry first;
         WEIR_TRY(weir_kv_seek(held, WEIR_AT_OR_AFTER, WEIR_NULL, WEIR_EMPTY, &first));
-        step->held_ms = first.key.data ? weir_get_i64(first.key.data) : WEIR_END_OF_TIME;
+        set_held(step, first.key.data ? weir_get_i64(first.key.data) : WEIR_END_OF_TIME);
         if (!first.key.data || step->held_ms > horizon_ms || !weir_step_may_continue(step)) break;
         WEIR_TRY(release(step, first));
     }
@@ -51,7 +60,7 @@ static weir_status hold(weir_step *step, const weir_record *record) {
                        WEIR_NULL);
 }
 
-static weir_status process(weir_step *step, weir_record *record) {
+static weir_status take_record(weir_step *step, weir_record *record) {
     weir_status status = weir_lookup_screen(step, record);
     if (status != WEIR_SKIP) return status;
     weir_clock *clock = weir_step_clock(step, CLOCK);
@@ -60,9 +69,16 @@ static weir_status process(weir_step *step, weir_record *record) {
     status = hold(step, record);
     if (status != WEIR_OK) return weir_step_fail(step, record, status);
     WEIR_TRY(weir_step_wait(step, record));
-    step->held_ms = weir_min(step->held_ms, record->timestamp_ms);
+    set_held(step, weir_min(step->held_ms, record->timestamp_ms));
     weir_clock_tick(step, clock, record->timestamp_ms);
     return advance(step);
+}
+
+static weir_status process(weir_step *step, weir_record *record) {
+    int64_t cause_ms = weir_step_keep_order(step, weir_step_clock(step, CLOCK));
+    weir_status status = take_record(step, record);
+    step->context->position_ms = cause_ms;
+    return status;
 }
 
 static weir_status open_step(weir_step *step) {
@@ -70,7 +86,7 @@ static weir_status open_step(weir_step *step) {
     weir_entry first;
     WEIR_TRY(weir_kv_expire(held, weir_max(step->saved[EXPIRED_BELOW], 0)));
     WEIR_TRY(weir_kv_seek(held, WEIR_AT_OR_AFTER, WEIR_NULL, WEIR_EMPTY, &first));
-    if (first.key.data) step->held_ms = weir_get_i64(first.key.data);
+    if (first.key.data) set_held(step, weir_get_i64(first.key.data));
     return WEIR_OK;
 }
 

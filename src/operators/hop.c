@@ -1,44 +1,39 @@
 #include "operators/hop.h"
 
-enum { LARGEST_SENT }; /* in `saved` */
+#include "operators/reorder.h"
+#include "operators/upstream.h"
 
-/* A step may stamp a record later than the task's time, and clocks must be able to follow it. */
-static int64_t reached_by(const weir_step *step) {
-    return weir_max(step->context->time_ms, step->saved[LARGEST_SENT]);
-}
+enum { LARGEST_SENT, LAST_POSITION }; /* in `saved` */
 
-/* How far clocks behind the hop may go. Records that steps upstream hold for later (final results,
- * non-matches) count only where other senders, or idle time, could run the clock past them. A lone
- * sender thus behaves as Kafka Streams does. */
-static int64_t clock_of(const weir_hop_step *hop) {
-    const weir_step *step = &hop->step;
-    const weir_context *context = step->context;
-    int64_t clock_ms = context->quiet ? WEIR_END_OF_TIME : reached_by(step);
+/* A step may stamp a record later than its source did, and clocks must be able to follow it. */
+static int64_t clock_of(const weir_step *step, int64_t input_clock_ms) {
+    int64_t clock_ms = weir_max(input_clock_ms, step->saved[LARGEST_SENT]);
     for (size_t i = 0; i < step->limit_count; i++) clock_ms = weir_min(clock_ms, *step->limits[i]);
-    bool holds = context->in_driver ? hop->has_peers
-                                    : step->node->idle_ms || (hop->has_peers && !context->quiet);
-    for (size_t i = 0; holds && i < hop->hold_count; i++)
-        clock_ms = weir_min(clock_ms, *hop->holds[i]);
     return clock_ms;
 }
 
-static weir_hop_report report_of(const weir_hop_step *hop) {
-    const weir_context *context = hop->step.context;
-    return (weir_hop_report){.time_ms = context->time_ms,
-                             .clock_ms = clock_of(hop),
-                             .drained_ms = context->drained_ms,
-                             .stamp_ms = context->wall_ms,
-                             .quiet = context->quiet};
-}
-
-bool weir_hop_has_news(const weir_hop_step *hop) {
-    weir_hop_report report = report_of(hop);
-    return weir_block_writer_has_news(&hop->writer, &report);
+weir_frontier weir_hop_frontier(const weir_hop_step *hop) {
+    const weir_step *step = &hop->step;
+    weir_frontier frontier = weir_input_frontier(step, 0);
+    if (step->reorder) weir_frontier_meet(&frontier, &step->reorder->frontier);
+    frontier.clock_ms = clock_of(step, frontier.clock_ms);
+    return frontier;
 }
 
 weir_status weir_hop_seal(weir_hop_step *hop) {
-    weir_hop_report report = report_of(hop);
-    return weir_block_writer_seal(&hop->writer, &report);
+    if (!hop->writer.has_records) return WEIR_OK;
+    weir_frontier frontier = weir_hop_frontier(hop);
+    return weir_block_writer_seal(&hop->writer, &frontier);
+}
+
+static int64_t position_of(weir_step *step) {
+    const weir_context *context = step->context;
+    if (!step->node->follows_holder || context->position_ms < 0) return context->position_ms;
+    /* Nothing has kept a result from leaving before its position, which the receiver would then
+     * wait for in vain. */
+    if (!step->node->order_matters) return weir_min(context->position_ms, context->reached_ms);
+    /* The receiver sorts by position, and that must not swap two records of one sender. */
+    return step->saved[LAST_POSITION] = weir_max(step->saved[LAST_POSITION], context->position_ms);
 }
 
 static int32_t destination(const weir_step *step, const weir_record *record) {
@@ -60,16 +55,19 @@ static weir_status process(weir_step *step, weir_record *record) {
     if (!weir_block_fits(step->topic, record))
         return weir_step_reject(step, record, WEIR_REASON_TOO_LARGE,
                                 "it exceeds the hop's largest message");
-    if (weir_block_writer_is_full(&hop->writer, partition, record))
-        WEIR_TRY(weir_block_writer_make_room(&hop->writer, partition, report_of(hop)));
-    int64_t time_ms = step->context->time_ms;
-    if (!step->context->is_untimed) {
-        step->saved[LARGEST_SENT] = weir_max(step->saved[LARGEST_SENT], record->timestamp_ms);
-        time_ms = weir_max(time_ms, 0); /* a timer may fire before any record has come */
+    int64_t position_ms = position_of(step);
+    if (weir_block_writer_is_full(&hop->writer, partition, record)) {
+        weir_frontier frontier = weir_hop_frontier(hop);
+        frontier.position_ms = weir_min(frontier.position_ms, position_ms);
+        frontier.is_idle = false;
+        WEIR_TRY(weir_block_writer_send(&hop->writer, partition, &frontier));
     }
-    int64_t clock_ms =
-        step->context->delays_hops ? weir_min(clock_of(hop), reached_by(step)) : clock_of(hop);
-    WEIR_TRY(weir_block_writer_add(&hop->writer, partition, record, time_ms, clock_ms));
+    if (position_ms >= 0)
+        step->saved[LARGEST_SENT] = weir_max(step->saved[LARGEST_SENT], record->timestamp_ms);
+    /* A driver empties its hops before it reads on, so none of its senders is behind another. */
+    bool may_race = !step->context->in_driver || step->context->delays_hops;
+    int64_t clock_ms = clock_of(step, may_race ? position_ms : WEIR_END_OF_TIME);
+    WEIR_TRY(weir_block_writer_add(&hop->writer, partition, record, position_ms, clock_ms));
     step->counts.out++;
     return weir_step_pass(step, record);
 }

@@ -37,14 +37,14 @@ extern const weir_operator weir_table_join_operator;
 typedef struct weir_foreign_config {
     weir_join_fn joiner;
     weir_bytes_fn foreign_key;
-    const weir_node *left;
     bool is_inner;
 } weir_foreign_config;
 
 extern const weir_operator weir_foreign_request_operator;
 /* Its inputs are the requests and the right table. Two ordered parts. */
 extern const weir_operator weir_foreign_reply_operator;
-/* An inner join always has a part: its rows if it is stored, else which keys have a result. */
+/* Its inputs are the replies and the left table. An inner join always has a part: its rows if it is
+ * stored, else which keys have a result. */
 extern const weir_operator weir_foreign_result_operator;
 
 enum { WEIR_STREAM_JOIN_PARTS = 6 };

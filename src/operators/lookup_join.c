@@ -68,7 +68,10 @@ weir_status weir_lookup_screen(weir_step *step, weir_record *record) {
         note_row(step, record);
         return weir_step_absorb(step, record);
     }
-    if (!record->value.data) return weir_step_reject(step, record, WEIR_REASON_NULL_VALUE, NULL);
+    /* A hop before an inner join would have rejected a null key first, so this does too. */
+    const weir_join_options *config = step->node->config;
+    if (!record->value.data && (record->key.data || config->type != WEIR_JOIN_INNER))
+        return weir_step_reject(step, record, WEIR_REASON_NULL_VALUE, NULL);
     return record->key.data ? WEIR_SKIP : conclude(step, record, &(weir_row){0}, WEIR_NULL);
 }
 

@@ -73,10 +73,17 @@ struct weir_node {
     bool misses_are_routine; /* so by default they are counted but not copied */
     bool right_is_passive;   /* records of its second input cause no output */
     bool follows_task_time;  /* it gets `advance` before each record, and no end of input */
+    bool expires_rows;       /* a table with a TTL */
     bool is_hidden;          /* it has no line in the ledger */
     bool is_keyed;           /* it needs equal keys of all its inputs in one partition */
     bool accepts_null_keys;  /* so hops upstream of it let them through */
     bool holds_clocks;       /* its `held_ms` holds back every clock downstream */
+    bool hides_right;    /* its second input is only there to be looked up, and is not counted */
+    bool right_releases; /* a passive second input still lets held records of the first go */
+    bool ignores_order;  /* its final rows are the same in whatever order its records come */
+    bool is_unsorted;    /* it may send a held result after a record with a later position */
+    /* If it holds results: how far their position can lie after their timestamp. Otherwise 0. */
+    int64_t hold_ms;
 
     /* Set when the topology is frozen. */
     bool is_logged;         /* it has a changelog */
@@ -84,10 +91,38 @@ struct weir_node {
     bool placement_matters; /* a keyed step relies on where this node's keys are */
     bool null_keys_matter;  /* some step downstream accepts null keys */
     bool feeds_table;       /* its records become rows, so on equal times they go first */
-    bool is_feedback;       /* a hop's exit whose task feeds that hop, and so cannot wait on it */
+    bool is_entrance;       /* a source or a hop's exit: its records come from the task's merge */
+    size_t component;       /* the first of all the nodes that it is connected to in any way */
     int64_t idle_ms;        /* the shortest idle time of the sources upstream; 0 for none */
     weir_step_info info;
+
+    /* Order, as planned in topology/order.c. */
+    bool order_matters;    /* some result depends on the order in which it gets its records */
+    bool closes_cycle;     /* a hop's exit whose stage leads back to the hop's entrance */
+    bool follows_holder;   /* some step upstream holds results */
+    bool waits_for_inputs; /* it checks the frontiers of its inputs itself */
+    bool precedes_table;   /* a join that may get a record before its table has had the same one */
+    int64_t delay_ms;      /* the `hold_ms` of the steps upstream, along the slowest path */
 };
+
+/* Its first so many inputs are those whose records cause its own. */
+static inline size_t weir_cause_count(const weir_node *node) {
+    return node->right_is_passive ? 1 : node->parent_count;
+}
+
+/* Its first so many inputs are those whose records can make it send one, and so give a position. */
+static inline size_t weir_trigger_count(const weir_node *node) {
+    return node->right_releases ? node->parent_count : weir_cause_count(node);
+}
+
+static inline bool weir_has_reorder_buffer(const weir_node *node) {
+    return node->waits_for_inputs || node->precedes_table;
+}
+
+static inline void weir_node_hold_results(weir_node *node, int64_t hold_ms) {
+    node->hold_ms = hold_ms > 0 ? hold_ms : 1;
+    node->holds_clocks = true;
+}
 
 static inline bool weir_is_placed(const weir_placement *placement) {
     return placement->partition || placement->partitioner != WEIR_PARTITIONER_ANY;

@@ -11,6 +11,7 @@
  *       make the owed ones late. */
 #ifndef WEIR_OPERATORS_STEP_H
 #define WEIR_OPERATORS_STEP_H
+#include "base/frontier.h"
 #include "base/message.h"
 #include "base/record.h"
 #include "base/tally.h"
@@ -21,6 +22,7 @@
 typedef struct weir_step weir_step;
 struct weir_query;
 struct weir_bookmark;
+struct weir_reorder;
 
 /* A table's row, lent until that table is next written or looked up. */
 typedef struct weir_row {
@@ -64,31 +66,30 @@ typedef struct weir_context {
     weir_kv_pool *pool;
     const weir_origins *origins;
     struct weir_outbox *outbox;
-    weir_kv *backlogs; /* the part that holds its steps' backlogs */
-    weir_step **steps; /* by node index: those of this partition, and the global ones */
+    weir_kv *backlogs;  /* the part that holds its steps' backlogs */
+    weir_kv *reordered; /* the part that holds their reorder buffers */
+    weir_step **steps;  /* by node index: those of this partition, and the global ones */
     int32_t partition;
     int64_t wall_ms;
     /* While a source admits a record: the timestamp of its message, and its key's home partition.
      */
     int64_t written_ms;
     int32_t home;
-    int64_t max_future_ms;  /* the most that any source lets a timestamp lie ahead of that */
-    int64_t time_ms;        /* the task's stream time, including the current record */
-    int64_t tables_read_ms; /* how far every table is read; WEIR_END_OF_TIME if to its end */
-    int64_t wake_ms;        /* a step lowers this to get `advance` at that wall time */
-    int64_t alarm_ms;       /* the same, for the task's stream time */
-    int32_t allowance;      /* outputs left in this slice (S4) */
-    size_t extra_work;      /* results beyond one for each record, until the task counts them */
-    bool unfinished;        /* a step was refused (S4) */
-    bool restless;          /* call every step's `advance` after this record */
+    int64_t max_future_ms; /* the most that any source lets a timestamp lie ahead of that */
+    int64_t time_ms;       /* the task's stream time, including the current record */
+    int64_t position_ms;   /* the current record's; negative if it moves no time */
+    int64_t reached_ms;    /* the latest position that the input is known to have reached */
+    int64_t wake_ms;       /* a step lowers this to get `advance` at that wall time */
+    int64_t alarm_ms;      /* the same, for the task's stream time */
+    int32_t allowance;     /* outputs left in this slice (S4) */
+    size_t extra_work;     /* results beyond one for each record, until the task counts them */
+    bool unfinished;       /* a step was refused (S4) */
+    bool restless;         /* call every step's `advance` after this record */
     bool wants_commit;
-    bool is_untimed; /* the current record moves no time, as in a table that is loaded first */
     bool has_strays; /* records of some source come here from other partitions */
     bool in_driver;
-    bool lacks_wall_clock; /* a driver whose clock was not set */
-    bool delays_hops;      /* a driver that lets records stay in hops */
-    bool quiet;            /* what the task's hops report: see weir_hop_report */
-    int64_t drained_ms;
+    bool lacks_wall_clock;   /* a driver whose clock was not set */
+    bool delays_hops;        /* a driver that lets records stay in hops */
     const weir_buf *failure; /* the buffer of the callback that last failed */
     weir_error *error;
 
@@ -105,6 +106,12 @@ enum {
     WEIR_SLICE = 4096 /* outputs of resumable work between two chances to commit */
 };
 
+/* The steps that decide the frontier of one input. See upstream.h. */
+typedef struct weir_upstream {
+    const weir_step **steps;
+    size_t count;
+} weir_upstream;
+
 struct weir_step {
     const weir_node *node;
     weir_context *context;
@@ -116,6 +123,15 @@ struct weir_step {
     /* No output that stored records can still cause has a smaller timestamp; WEIR_END_OF_TIME if
      * there are none. Raise it only after forwarding what it held. */
     int64_t held_ms;
+    /* The time on its clock at which the first of those outputs falls due. The same rules hold. */
+    int64_t due_ms;
+    /* The earliest position of the work that it has put off (S4); WEIR_END_OF_TIME if none. */
+    int64_t owed_ms;
+    weir_frontier frontier;    /* of an entrance: the meet of its lanes' */
+    weir_upstream *upstream;   /* by input; NULL unless the step needs their frontiers */
+    const weir_step **readers; /* of a versioned table: joins that may look it up late */
+    size_t reader_count;
+    struct weir_reorder *reorder; /* NULL unless it has a reorder buffer */
     /* Idle time, or the end of input, has taken clocks at least this far. */
     int64_t floor_ms;
     int64_t behind_ms;       /* S5: how far clocks downstream may go */
@@ -277,6 +293,36 @@ static inline int64_t weir_clock_tick(weir_step *step, weir_clock *clock, int64_
     return clock->now_ms;
 }
 
+/* The position of a result that the step held until its clock reached `due_ms`. Its own input may
+ * have been held too, so every record that the result depends on has come only by then. */
+static inline int64_t weir_step_position_at(const weir_step *step, int64_t due_ms) {
+    return weir_min(weir_time_add(due_ms, step->node->delay_ms), WEIR_END_OF_TIME - 1);
+}
+
+static inline int64_t weir_step_due_position(const weir_step *step) {
+    return step->due_ms == WEIR_END_OF_TIME ? step->due_ms
+                                            : weir_step_position_at(step, step->due_ms);
+}
+
+/* Gives the results that follow the position at which they fell due. The caller puts back the
+ * position that this returns once it has sent them. */
+static inline int64_t weir_step_begin_due(weir_step *step, int64_t due_ms) {
+    int64_t cause_ms = step->context->position_ms;
+    step->context->position_ms = weir_step_position_at(step, due_ms);
+    return cause_ms;
+}
+
+/* For a step that mixes held results with others. A reorder buffer downstream sorts them all, and
+ * must not swap the results of records that came out of order. So those take the position of the
+ * latest record so far. The caller puts back the position that this returns. */
+static inline int64_t weir_step_keep_order(weir_step *step, const weir_clock *clock) {
+    weir_context *context = step->context;
+    int64_t cause_ms = context->position_ms;
+    if (step->node->is_unsorted)
+        context->position_ms = weir_max(cause_ms, weir_min(clock->seen_ms, context->reached_ms));
+    return cause_ms;
+}
+
 static inline bool weir_step_may_continue(weir_step *step) {
     weir_context *context = step->context;
     /* A slice always makes some progress, however short of memory it is. */
@@ -356,9 +402,14 @@ weir_status weir_step_latest_past(weir_step *step, size_t part, int64_t *time_ms
  * by has windows. Lent until the next call for this step. */
 weir_status weir_step_key(weir_step *step, const weir_record *record, weir_bytes *key);
 
+weir_status weir_reorder_lookup(struct weir_reorder *buffer, size_t input, const weir_record *at,
+                                int64_t as_of_ms, weir_row *row);
+
 /* Looks up the table that is the step's parent number `input`. WEIR_END_OF_TIME is the newest. */
 static inline weir_status weir_step_lookup(weir_step *step, size_t input, const weir_record *at,
                                            int64_t as_of_ms, weir_row *row) {
+    if (WEIR_RARE(step->reorder))
+        return weir_reorder_lookup(step->reorder, input, at, as_of_ms, row);
     weir_step *table = weir_step_parent(step, input);
     return table->node->op->lookup(table, at, as_of_ms, row);
 }

@@ -31,6 +31,8 @@ typedef struct join_step {
     weir_buf key;         /* the current record's, escaped */
     weir_buf closing[2];  /* the unmatched entry that each side has come to */
     weir_join_buffer buffers[2];
+    bool is_awaited;         /* some step downstream waits for what it holds */
+    bool has_matched_oldest; /* so `oldest_ms` may be too early */
 } join_step;
 
 static const weir_join_options *config_of(const weir_step *step) {
@@ -81,12 +83,20 @@ static weir_status unmatched_key(weir_buf *out, weir_bytes escaped, weir_join_pl
     return WEIR_OK;
 }
 
+/* The time on the join's clock at which a record of that side closes (J2). */
+static int64_t closing_time(const weir_step *step, size_t side, int64_t timestamp_ms) {
+    int64_t last_ms = weir_time_add(timestamp_ms, reach_of(step, side));
+    return weir_time_add(weir_time_add(last_ms, config_of(step)->grace_ms), 1);
+}
+
 static void note_held(join_step *join) {
     weir_step *step = &join->step;
-    step->held_ms = WEIR_END_OF_TIME;
-    for (size_t side = LEFT; side <= RIGHT; side++)
-        if (is_preserved(step, side))
-            step->held_ms = weir_min(step->held_ms, join->oldest_ms[side]);
+    step->held_ms = step->due_ms = WEIR_END_OF_TIME;
+    for (size_t side = LEFT; side <= RIGHT; side++) {
+        if (!sends_at_close(step, side) || join->oldest_ms[side] == WEIR_END_OF_TIME) continue;
+        step->held_ms = weir_min(step->held_ms, join->oldest_ms[side]);
+        step->due_ms = weir_min(step->due_ms, closing_time(step, side, join->oldest_ms[side]));
+    }
 }
 
 /* ---- Records that find no partner ---- */
@@ -167,7 +177,11 @@ static weir_status close_due(join_step *join) {
         bool right = join->oldest_ms[RIGHT] < below_ms[RIGHT];
         if ((!left && !right) || !weir_step_may_continue(step)) break;
         size_t side = right && (!left || join->oldest_ms[RIGHT] <= join->oldest_ms[LEFT]);
+        note_held(join);
+        int64_t cause_ms =
+            weir_step_begin_due(step, closing_time(step, side, join->oldest_ms[side]));
         WEIR_TRY(close_unmatched(step, side, weir_buf_bytes(&join->closing[side])));
+        step->context->position_ms = cause_ms;
         WEIR_TRY(step_closing(join, side, false));
     }
     for (size_t side = LEFT; side <= RIGHT; side++)
@@ -221,6 +235,7 @@ static weir_status settle_partner(join_step *join, const weir_record *partner, i
     WEIR_TRY(weir_kv_get(unmatched, key, &found));
     if (!found.data) return WEIR_OK;
     WEIR_TRY(weir_kv_delete(unmatched, key));
+    join->has_matched_oldest |= partner->timestamp_ms == join->oldest_ms[side];
     weir_step_settle(step);
     return weir_step_pass(step, partner);
 }
@@ -356,8 +371,9 @@ static weir_status admit(join_step *join, const weir_record *record) {
     return status == WEIR_OK ? WEIR_SKIP : weir_step_fail(step, record, status);
 }
 
-static weir_status fan_out(weir_step *step, weir_record *record, weir_bookmark *bookmark) {
-    join_step *join = (join_step *)step;
+static weir_status join_record(join_step *join, const weir_record *record,
+                               weir_bookmark *bookmark) {
+    weir_step *step = &join->step;
     /* The largest timestamp is taken as the one before it, since that time closes everything. */
     weir_record own = *record;
     own.timestamp_ms = weir_min(own.timestamp_ms, WEIR_END_OF_TIME - 1);
@@ -381,10 +397,29 @@ static weir_status fan_out(weir_step *step, weir_record *record, weir_bookmark *
     return weir_step_reject_late(step, &own, needed_ms);
 }
 
+/* A match leaves `oldest_ms` behind, to spare a seek. This makes it exact again. */
+static weir_status flush(weir_step *step) {
+    join_step *join = (join_step *)step;
+    if (!join->has_matched_oldest || step->held_ms == WEIR_END_OF_TIME) return WEIR_OK;
+    join->has_matched_oldest = false;
+    for (size_t side = LEFT; side <= RIGHT; side++) WEIR_TRY(step_closing(join, side, true));
+    note_held(join);
+    return WEIR_OK;
+}
+
+static weir_status fan_out(weir_step *step, weir_record *record, weir_bookmark *bookmark) {
+    int64_t cause_ms = weir_step_keep_order(step, weir_step_clock(step, JOIN_CLOCK));
+    weir_status status = join_record((join_step *)step, record, bookmark);
+    step->context->position_ms = cause_ms;
+    return status == WEIR_OK && ((join_step *)step)->is_awaited ? flush(step) : status;
+}
+
 static weir_status open_step(weir_step *step) {
     join_step *join = (join_step *)step;
     const weir_join_options *config = config_of(step);
     join->key = join->closing[LEFT] = join->closing[RIGHT] = weir_buf_on(step->context->heap);
+    for (size_t i = 0; i < step->node->child_count; i++)
+        join->is_awaited |= step->node->children[i].child->order_matters;
     if (step->saved[SEGMENT_MS] < 1) {
         int64_t span_ms = weir_time_add(config->before_ms, config->after_ms);
         step->saved[SEGMENT_MS] = weir_max(weir_max(span_ms, config->grace_ms / 4), MIN_SEGMENT_MS);
@@ -413,15 +448,6 @@ static weir_status rewind_step(weir_step *step) {
         WEIR_TRY(weir_step_latest_past(step, UNMATCHED + side, closed_ms));
         ++*closed_ms;
     }
-    return WEIR_OK;
-}
-
-/* A match leaves `oldest_ms` behind, to spare a seek. A commit makes it exact again. */
-static weir_status flush(weir_step *step) {
-    join_step *join = (join_step *)step;
-    if (step->held_ms == WEIR_END_OF_TIME) return WEIR_OK;
-    for (size_t side = LEFT; side <= RIGHT; side++) WEIR_TRY(step_closing(join, side, true));
-    note_held(join);
     return WEIR_OK;
 }
 

@@ -26,10 +26,13 @@ static int64_t weight_of(const weir_record *update) {
 }
 
 static void set_held(weir_step *step) {
+    const weir_suppression *config = step->node->config;
     saved *s = saved_of(step);
     if (s->first_ms == WEIR_NO_TIME) s->lag_ms = 0;
     step->held_ms =
         s->first_ms == WEIR_NO_TIME ? WEIR_END_OF_TIME : weir_max(s->first_ms - s->lag_ms, 0);
+    step->due_ms = s->first_ms == WEIR_NO_TIME ? WEIR_END_OF_TIME
+                                               : weir_time_add(s->first_ms, config->hold_ms);
 }
 
 static weir_status open_step(weir_step *step) {
@@ -110,7 +113,12 @@ static weir_status release(weir_step *step) {
         weir_record update;
         WEIR_TRY(weir_buf_assign(place, first.key));
         WEIR_TRY(take(step, weir_buf_bytes(place), &update));
+        /* An update that a full buffer lets go early has the position of the one that filled it. */
+        bool is_due = step->due_ms <= saved_of(step)->clock.now_ms;
+        int64_t cause_ms = step->context->position_ms;
+        if (is_due) weir_step_begin_due(step, step->due_ms);
         WEIR_TRY(send(step, &update));
+        step->context->position_ms = cause_ms;
         WEIR_TRY(peek(step, weir_buf_bytes(place), &first));
         set_held(step);
     }

@@ -1,6 +1,8 @@
 #include "operators/table.h"
 
 #include "operators/query.h"
+#include "operators/reorder.h"
+#include "operators/upstream.h"
 
 enum { ROWS, BY_TIME };
 enum { CLOCK = 0, NOTES_ORIGINS = 2, LATEST_DELETE };
@@ -20,6 +22,16 @@ typedef struct table_step {
     int64_t oldest_ms; /* no row of a table with a TTL is older */
 } table_step;
 
+/* The end of the input expires no row, so from then on nothing must wait for one. */
+static void set_oldest(weir_step *step, int64_t oldest_ms) {
+    const weir_table_config *config = step->node->config;
+    ((table_step *)step)->oldest_ms = oldest_ms;
+    if (!step->node->hold_ms) return;
+    bool has_ended = weir_input_frontier(step, 0).position_ms == WEIR_END_OF_TIME;
+    step->held_ms = step->due_ms =
+        has_ended ? WEIR_END_OF_TIME : weir_time_add(oldest_ms, config->ttl_ms);
+}
+
 static weir_status relist(weir_step *step, weir_bytes key, int64_t old_ms, int64_t new_ms) {
     table_step *table = (table_step *)step;
     weir_kv *by_time = weir_step_part(step, BY_TIME);
@@ -29,7 +41,7 @@ static weir_status relist(weir_step *step, weir_bytes key, int64_t old_ms, int64
         WEIR_TRY(weir_kv_delete(by_time, at));
     }
     if (new_ms < 0) return WEIR_OK;
-    table->oldest_ms = weir_min(table->oldest_ms, new_ms);
+    set_oldest(step, weir_min(table->oldest_ms, new_ms));
     WEIR_TRY(time_key(step, new_ms, key, &at));
     return weir_kv_put(by_time, at, WEIR_NULL, WEIR_NULL);
 }
@@ -170,7 +182,21 @@ static weir_status expire_row(weir_step *step, weir_bytes listed, int64_t due_ms
     return weir_step_forward(step, &removal);
 }
 
-/* Rows age by the task's time, so that they expire while only a joined stream is moving. */
+/* Rows age by the task's time, so that they expire while only a joined stream is moving. No limit
+ * on clocks applies, since a delete makes nothing late, and must go before the updates that follow
+ * it. It waits only for earlier updates that are still to come. */
+static int64_t age_rows(weir_step *step) {
+    int64_t now_ms = weir_max(step->context->time_ms, step->floor_ms);
+    if (step->node->hold_ms) {
+        weir_frontier input = weir_input_frontier(step, 0);
+        int64_t next_ms = weir_frontier_earliest(&input);
+        if (step->reorder) next_ms = weir_min(next_ms, step->reorder->first_ms);
+        now_ms = weir_min(now_ms, next_ms);
+    }
+    weir_clock *clock = weir_step_clock(step, CLOCK);
+    return clock->seen_ms = clock->now_ms = weir_max(clock->now_ms, now_ms);
+}
+
 static weir_status advance(weir_step *step) {
     const weir_table_config *config = step->node->config;
     table_step *table = (table_step *)step;
@@ -178,15 +204,17 @@ static weir_status advance(weir_step *step) {
     bool newest_wins = config->newest_wins || step->saved[NOTES_ORIGINS] > 0;
     WEIR_TRY(weir_prune(step, newest_wins ? WEIR_NO_TIME : step->context->time_ms));
     if (!config->ttl_ms) return WEIR_OK;
-    int64_t now_ms = weir_clock_tick(step, weir_step_clock(step, CLOCK), step->context->time_ms);
-    int64_t horizon_ms = now_ms - config->ttl_ms;
+    int64_t horizon_ms = weir_time_sub(age_rows(step), config->ttl_ms);
+    set_oldest(step, table->oldest_ms);
     while (table->oldest_ms <= horizon_ms) {
         weir_entry first;
         WEIR_TRY(weir_kv_seek(weir_step_part(step, BY_TIME), WEIR_AT_OR_AFTER, WEIR_NULL,
                               WEIR_EMPTY, &first));
-        table->oldest_ms = first.key.size < 8 ? WEIR_END_OF_TIME : weir_get_i64(first.key.data);
+        set_oldest(step, first.key.size < 8 ? WEIR_END_OF_TIME : weir_get_i64(first.key.data));
         if (table->oldest_ms > horizon_ms || !weir_step_may_continue(step)) break;
+        int64_t cause_ms = weir_step_begin_due(step, table->oldest_ms + config->ttl_ms);
         WEIR_TRY(expire_row(step, first.key, table->oldest_ms + config->ttl_ms));
+        step->context->position_ms = cause_ms;
     }
     return WEIR_OK;
 }
@@ -215,6 +243,20 @@ static int64_t horizon_of(weir_step *step) {
     return weir_time_sub(weir_step_clock(step, CLOCK)->now_ms, step->node->history_ms);
 }
 
+/* The table may be far ahead of a record that is held or on its way to a join, and must still have
+ * that record's version when it comes. */
+static int64_t limit_for_readers(const weir_step *step) {
+    int64_t oldest_ms = WEIR_END_OF_TIME;
+    for (size_t i = 0; i < step->reader_count; i++) {
+        const weir_step *join = step->readers[i];
+        weir_frontier stream = weir_input_frontier(join, 0);
+        if (join->reorder) weir_frontier_meet(&stream, &join->reorder->frontier);
+        int64_t coming_ms = weir_time_sub(weir_frontier_earliest(&stream), join->node->delay_ms);
+        oldest_ms = weir_min(oldest_ms, weir_min(coming_ms, join->held_ms));
+    }
+    return weir_time_add(oldest_ms, step->node->history_ms);
+}
+
 static weir_status add_version(weir_step *step, weir_record *update) {
     weir_versions *versions = &((weir_versioned_step *)step)->versions;
     weir_bytes key;
@@ -232,7 +274,8 @@ static weir_status add_version(weir_step *step, weir_record *update) {
     if (!update->value.data)
         step->saved[LATEST_DELETE] = weir_max(step->saved[LATEST_DELETE], update->timestamp_ms);
     if (!is_newest) update->flags |= WEIR_RECORD_NOT_LATEST;
-    weir_clock_tick(step, weir_step_clock(step, CLOCK), update->timestamp_ms);
+    weir_clock_tick(step, weir_step_clock(step, CLOCK),
+                    weir_min(update->timestamp_ms, limit_for_readers(step)));
     return WEIR_OK;
 }
 

@@ -8,9 +8,10 @@
  *   J5. A row from after the end of a record's wait does not match it. Otherwise the result would
  *       depend on whether other keys in the partition had moved the clock. */
 #include "operators/lookup_join.h"
+#include "operators/upstream.h"
 
 enum { QUEUES, BY_TIME, BEHIND };
-enum { CLOCK = 0, SEQUENCE = 2, FIRST_SINCE };
+enum { CLOCK = 0, SEQUENCE = 2, FIRST_SINCE, RETRY_POSITION };
 enum { PREFIX = 1, ENTRY, KEY };
 enum { RETRY = -1 };
 
@@ -40,6 +41,12 @@ static weir_status first_time(weir_step *step, size_t part, weir_entry *first, i
     return WEIR_OK;
 }
 
+/* The time on the clock at which a record that has waited since `since_ms` gives up. */
+static int64_t end_of_wait(const weir_step *step, int64_t since_ms) {
+    const weir_join_options *config = step->node->config;
+    return weir_time_add(weir_time_add(since_ms, config->wait_ms), 1);
+}
+
 static weir_status find_oldest(weir_step *step, weir_entry *first) {
     int64_t oldest_ms;
     WEIR_TRY(first_time(step, BEHIND, first, &oldest_ms));
@@ -47,12 +54,16 @@ static weir_status find_oldest(weir_step *step, weir_entry *first) {
     oldest_ms = weir_min(oldest_ms, step->saved[FIRST_SINCE]);
     step->context->restless |= oldest_ms > step->held_ms; /* clocks downstream may go on */
     step->held_ms = oldest_ms;
+    int64_t since_ms = step->saved[FIRST_SINCE];
+    step->due_ms = since_ms == RETRY ? WEIR_NO_TIME : end_of_wait(step, since_ms);
+    step->owed_ms = since_ms == RETRY ? step->saved[RETRY_POSITION] : WEIR_END_OF_TIME;
     return WEIR_OK;
 }
 
-/* Sends the front of a key's queue while it finds a row, or has waited since before `expired_ms`.
- */
-static weir_status release(weir_step *step, weir_bytes key, int64_t expired_ms) {
+/* Sends the front of a key's queue while it finds a row, or has waited since before `expired_ms`. A
+ * record that was only queued behind another leaves at `position_ms`, or when that one gives up. */
+static weir_status release(weir_step *step, weir_bytes key, int64_t expired_ms,
+                           int64_t position_ms) {
     const weir_join_options *config = step->node->config;
     weir_kv *queues = weir_step_part(step, QUEUES);
     weir_kv *by_time = weir_step_part(step, BY_TIME);
@@ -73,8 +84,10 @@ static weir_status release(weir_step *step, weir_bytes key, int64_t expired_ms) 
         weir_status found = weir_step_lookup(step, 1, &record, record.timestamp_ms, &row);
         bool may_wait = since_ms >= expired_ms && expired_ms != WEIR_END_OF_TIME;
         if (found == WEIR_OK && !row.value.data && !row.expired && may_wait) return WEIR_OK;
-        if (!weir_step_may_continue(step))
+        if (!weir_step_may_continue(step)) {
+            step->saved[RETRY_POSITION] = step->owed_ms = position_ms;
             return weir_kv_put(by_time, time_key(listed, RETRY, number), key, WEIR_NULL);
+        }
         WEIR_TRY(weir_kv_delete(queues, front.key));
         WEIR_TRY(weir_kv_delete(by_time, time_key(listed, since_ms, number)));
         if (record.timestamp_ms < since_ms)
@@ -87,8 +100,14 @@ static weir_status release(weir_step *step, weir_bytes key, int64_t expired_ms) 
             row.value = WEIR_NULL; /* J5 */
         }
         step->warned = false;
+        int64_t cause_ms = step->context->position_ms;
+        bool gives_up = found == WEIR_OK && !row.value.data && !row.expired;
+        step->context->position_ms = weir_max(position_ms, record.timestamp_ms);
+        if (gives_up) weir_step_begin_due(step, end_of_wait(step, since_ms));
+        if (gives_up && !may_wait) position_ms = step->context->position_ms;
         WEIR_TRY(found == WEIR_OK ? weir_lookup_conclude(step, &record, &row)
                                   : weir_step_fail(step, &record, found));
+        step->context->position_ms = cause_ms;
     }
 }
 
@@ -96,8 +115,9 @@ static weir_status release(weir_step *step, weir_bytes key, int64_t expired_ms) 
  * passed the end of their wait. */
 static int64_t expired_before(weir_step *step, int64_t timestamp_ms) {
     const weir_join_options *config = step->node->config;
-    int64_t now_ms = weir_min(weir_clock_tick(step, weir_step_clock(step, CLOCK), timestamp_ms),
-                              step->context->tables_read_ms);
+    int64_t now_ms = weir_clock_tick(step, weir_step_clock(step, CLOCK), timestamp_ms);
+    weir_frontier table = weir_input_frontier(step, 1);
+    now_ms = weir_min(now_ms, weir_min(table.position_ms, table.clock_ms));
     return now_ms == WEIR_END_OF_TIME ? now_ms
                                       : weir_max(weir_time_sub(now_ms, config->wait_ms), 0);
 }
@@ -115,7 +135,11 @@ static weir_status expire(weir_step *step, int64_t timestamp_ms) {
         WEIR_TRY(weir_buf_assign(&step->scratch[KEY], first.value));
         if (since_ms == RETRY) WEIR_TRY(weir_kv_delete(weir_step_part(step, BY_TIME), first.key));
         /* No further than this record's time, so that keys give up in order of time. */
-        WEIR_TRY(release(step, weir_buf_bytes(&step->scratch[KEY]), weir_time_add(since_ms, 1)));
+        int64_t position_ms = since_ms == RETRY
+                                  ? step->saved[RETRY_POSITION]
+                                  : weir_step_position_at(step, end_of_wait(step, since_ms));
+        WEIR_TRY(release(step, weir_buf_bytes(&step->scratch[KEY]), weir_time_add(since_ms, 1),
+                         position_ms));
     }
 }
 
@@ -137,12 +161,28 @@ static weir_status enqueue(weir_step *step, const weir_record *record, weir_byte
     WEIR_TRY(weir_kv_put(weir_step_part(step, QUEUES), weir_buf_bytes(&step->scratch[PREFIX]),
                          weir_buf_bytes(entry), WEIR_NULL));
     step->held_ms = weir_min(step->held_ms, record->timestamp_ms);
+    step->due_ms = weir_min(step->due_ms, end_of_wait(step, since_ms));
     step->saved[FIRST_SINCE] = weir_min(step->saved[FIRST_SINCE], since_ms);
     if (record->timestamp_ms < since_ms)
         WEIR_TRY(weir_kv_put(weir_step_part(step, BEHIND),
                              time_key(listed, record->timestamp_ms, number), WEIR_NULL, WEIR_NULL));
     return weir_kv_put(weir_step_part(step, BY_TIME), time_key(listed, since_ms, number), key,
                        WEIR_NULL);
+}
+
+/* A record can find its version of a row while earlier ones of its key have none. It must not queue
+ * behind those whose wait it has passed, however far the clock is allowed to go. */
+static weir_status pass_expired(weir_step *step, const weir_record *record) {
+    const weir_join_options *config = step->node->config;
+    weir_row row;
+    weir_bytes key;
+    weir_entry first;
+    weir_status status = weir_step_lookup(step, 1, record, record->timestamp_ms, &row);
+    if (status != WEIR_OK || !row.value.data) return status == WEIR_FAILED ? WEIR_OK : status;
+    WEIR_TRY(weir_step_key(step, record, &key));
+    WEIR_TRY(release(step, key, weir_max(record->timestamp_ms - config->wait_ms, 0),
+                     step->context->position_ms));
+    return find_oldest(step, &first);
 }
 
 static weir_status join_or_wait(weir_step *step, const weir_record *record) {
@@ -171,20 +211,29 @@ static weir_status join_or_wait(weir_step *step, const weir_record *record) {
     return status == WEIR_OK ? weir_step_wait(step, record) : weir_step_fail(step, record, status);
 }
 
-static weir_status process(weir_step *step, weir_record *record) {
+static weir_status take_record(weir_step *step, weir_record *record) {
     weir_status status = weir_lookup_screen(step, record);
     if (status == WEIR_SKIP) {
         WEIR_TRY(expire(step, record->timestamp_ms));
+        if (step->counts.waiting && step->node->parents[1]->is_versioned)
+            WEIR_TRY(pass_expired(step, record));
         return join_or_wait(step, record);
     }
     if (status != WEIR_OK || record->input == 0 || !step->counts.waiting) return status;
     int64_t waiting = step->counts.waiting;
     weir_bytes key;
     WEIR_TRY(weir_step_key(step, record, &key));
-    WEIR_TRY(release(step, key, 0));
+    WEIR_TRY(release(step, key, 0, step->context->position_ms));
     weir_entry first;
     bool unchanged = waiting == step->counts.waiting && !step->context->unfinished;
     return unchanged ? WEIR_OK : find_oldest(step, &first);
+}
+
+static weir_status process(weir_step *step, weir_record *record) {
+    int64_t cause_ms = weir_step_keep_order(step, weir_step_clock(step, CLOCK));
+    weir_status status = take_record(step, record);
+    step->context->position_ms = cause_ms;
+    return status;
 }
 
 static weir_status open_step(weir_step *step) {

@@ -6,6 +6,7 @@ _Static_assert(sizeof(weir_windowed_saved) <= sizeof(int64_t) * WEIR_OWN_SAVED_C
 static void set_due(weir_windowed *self, int64_t due_ms) {
     self->saved->due_ms = due_ms;
     self->step.held_ms = due_ms == WEIR_NO_TIME ? WEIR_END_OF_TIME : due_ms;
+    self->step.due_ms = weir_time_add(self->step.held_ms, self->config->life_ms);
 }
 
 static void rewind_cursor(weir_windowed *self) {
@@ -91,7 +92,9 @@ static weir_status send_due(weir_windowed *self, weir_record result) {
             weir_aggregate_id id = weir_windowed_id(self, &window);
             if (self->pieces.count) WEIR_TRY(weir_pieces_read(&self->pieces, &id, &window.value));
             weir_window_to_record(&window, &result);
+            int64_t cause_ms = weir_step_begin_due(&self->step, self->step.due_ms);
             if (window.value.data) WEIR_TRY(weir_step_forward(&self->step, &result));
+            self->step.context->position_ms = cause_ms;
         }
     }
     return WEIR_OK;

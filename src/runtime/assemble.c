@@ -1,5 +1,7 @@
 /* Putting a slot's tasks together from the graph. */
 #include "base/hash.h"
+#include "operators/reorder.h"
+#include "operators/table.h"
 #include "runtime/slot_parts.h"
 
 /* Appends to an array in the slot's running arena, or returns from the caller. */
@@ -23,18 +25,18 @@ static weir_status start_task(weir_slot *slot, weir_task *task, int64_t wall_ms)
         .max_future_ms = setup->lacks_wall_clock ? WEIR_END_OF_TIME : graph->max_future_ms,
         .origins = &graph->origins,
         .outbox = &slot->outbox,
-        .backlogs = slot->progress ? weir_state_part(slot->progress, 0) : NULL,
+        .backlogs = slot->progress ? weir_state_part(slot->progress, WEIR_PROGRESS_ENTRIES) : NULL,
+        .reordered =
+            slot->progress ? weir_state_part(slot->progress, WEIR_PROGRESS_REORDERED) : NULL,
         .steps = slot->steps,
         .partition = slot->number < 0 ? 0 : slot->number,
         .wall_ms = wall_ms,
         .time_ms = WEIR_NO_TIME,
-        .tables_read_ms = in_driver ? WEIR_END_OF_TIME : WEIR_NO_TIME,
+        .reached_ms = INT64_MIN,
         .wake_ms = WEIR_END_OF_TIME,
         .alarm_ms = WEIR_END_OF_TIME,
         .restless = true,
         .in_driver = in_driver,
-        .quiet = in_driver,
-        .drained_ms = WEIR_NO_TIME,
         .host = slot,
         .on_reject = in_driver && !setup->on_reject ? NULL : weir_slot_on_reject,
         .on_trace = setup->on_trace ? weir_slot_on_trace : NULL};
@@ -46,26 +48,88 @@ static weir_status start_task(weir_slot *slot, weir_task *task, int64_t wall_ms)
     if (!task->merges) return WEIR_NO_MEMORY;
     for (size_t i = 0; i <= slot->input_count; i++) weir_merge_lift_limits(&task->merges[i]);
     task->merge_count = 1;
-    task->merges->unordered = slot->number == WEIR_GLOBAL_SLOT;
+    task->merges->ignores_order = slot->number == WEIR_GLOBAL_SLOT;
+    task->requests = setup->requests;
     return WEIR_OK;
 }
 
-/* Lists the steps upstream whose held records bound this step's clocks, or its hop's. */
-static weir_status find_holders(weir_slot *slot, weir_step *step, bool *marks) {
-    const weir_graph *graph = slot->setup.layout->graph;
-    weir_hop_step *hop = step->node->op == &weir_hop_operator ? (weir_hop_step *)step : NULL;
-    weir_graph_mark_upstream(graph, step->node, true, marks);
+/* Lists the steps upstream whose held records bound this step's clocks. */
+static weir_status find_limits(weir_slot *slot, weir_step *step, bool *marks) {
+    weir_graph_mark_upstream(slot->setup.layout->graph, step->node, true, marks);
+    if (step->reorder)
+        APPEND(slot, step->limits, step->limit_count, &step->reorder->frontier.clock_ms);
     for (size_t index = 0; index < step->node->index; index++) {
         if (!marks[index]) continue;
-        const weir_step *holder = slot->steps[index];
-        if (holder->node->op->advance || holder->node->op->fan_out)
-            APPEND(slot, step->limits, step->limit_count, &holder->behind_ms);
-        step->follows_holder |= holder->node->holds_clocks;
-        if (holder->node->holds_clocks)
-            APPEND(slot, step->limits, step->limit_count, &holder->held_ms);
-        else if (hop && holder->node->state.part_count)
-            APPEND(slot, hop->holds, hop->hold_count, &holder->held_ms);
+        const weir_step *from = slot->steps[index];
+        if (from->node->op->advance || from->node->op->fan_out)
+            APPEND(slot, step->limits, step->limit_count, &from->behind_ms);
+        if (from->node->holds_clocks) APPEND(slot, step->limits, step->limit_count, &from->held_ms);
+        if (from->reorder)
+            APPEND(slot, step->limits, step->limit_count, &from->reorder->frontier.clock_ms);
+        step->follows_holder |= from->node->holds_clocks;
     }
+    return WEIR_OK;
+}
+
+/* Lists the steps at and before `node` that can delay its records. */
+static weir_status find_upstream(weir_slot *slot, const weir_node *node, weir_upstream *upstream,
+                                 bool *marks) {
+    if (marks[node->index]) return WEIR_OK;
+    marks[node->index] = true;
+    const weir_step *step = slot->steps[node->index];
+    if (node->is_entrance || node->op->advance || node->op->fan_out || node->holds_clocks ||
+        step->reorder)
+        APPEND(slot, upstream->steps, upstream->count, step);
+    for (size_t i = 0; i < weir_trigger_count(node); i++)
+        if (weir_is_local_input(node, i))
+            WEIR_TRY(find_upstream(slot, node->parents[i], upstream, marks));
+    return WEIR_OK;
+}
+
+/* A table that is filtered or mapped has no history of its own, but shows its parent's. */
+static weir_status add_late_reader(weir_slot *slot, const weir_step *join) {
+    const weir_node *node = join->node;
+    if (!node->right_is_passive || node->hides_right || !node->parents[1]->is_versioned)
+        return WEIR_OK;
+    const weir_node *table = node->parents[1];
+    while (table->op != &weir_versioned_table_operator) table = table->parents[0];
+    weir_step *step = slot->steps[table->index];
+    APPEND(slot, step->readers, step->reader_count, join);
+    return WEIR_OK;
+}
+
+static weir_status connect_inputs(weir_slot *slot, weir_step *step, bool *marks) {
+    const weir_node *node = step->node;
+    WEIR_TRY(find_limits(slot, step, marks));
+    if (!step->reorder && !node->hold_ms && node->op != &weir_hop_operator) return WEIR_OK;
+    step->upstream = weir_arena_alloc(&slot->running, node->parent_count, sizeof(weir_upstream));
+    if (!step->upstream) return WEIR_NO_MEMORY;
+    for (size_t i = 0; i < node->parent_count; i++) {
+        memset(marks, 0, node->index * sizeof *marks);
+        WEIR_TRY(find_upstream(slot, node->parents[i], &step->upstream[i], marks));
+    }
+    return add_late_reader(slot, step);
+}
+
+/* After an edit of the topology, a step may have records left in a buffer that it no longer needs.
+ * They then go on at once. */
+static weir_status add_reorder(weir_slot *slot, weir_task *task, weir_step *step) {
+    bool is_needed = weir_has_reorder_buffer(step->node);
+    if (!is_needed && step->context->reordered)
+        WEIR_TRY(weir_reorder_has_records(step, &is_needed));
+    if (!is_needed) return WEIR_OK;
+    weir_reorder *buffer = weir_arena_alloc(&slot->running, 1, sizeof *buffer);
+    if (!buffer) return WEIR_NO_MEMORY;
+    APPEND(slot, task->reorders, task->reorder_count, buffer);
+    return weir_reorder_open(buffer, step);
+}
+
+static weir_status add_entrance(weir_slot *slot, weir_task *task, weir_step *step) {
+    weir_entrance *entrance = weir_arena_alloc(&slot->running, 1, sizeof *entrance);
+    if (!entrance) return WEIR_NO_MEMORY;
+    entrance->step = step;
+    if (slot->setup.in_driver) step->frontier = WEIR_FINAL_FRONTIER;
+    APPEND(slot, task->entrances, task->entrance_count, entrance);
     return WEIR_OK;
 }
 
@@ -81,17 +145,16 @@ static weir_status add_step(weir_slot *slot, const weir_node *node, bool *marks)
     step->placement = weir_layout_placement(layout, node);
     slot->steps[node->index] = step;
     APPEND(slot, task->steps, task->step_count, step);
-    if (node->op->advance) APPEND(slot, task->timed, task->timed_count, step);
+    WEIR_TRY(node->is_entrance ? add_entrance(slot, task, step) : add_reorder(slot, task, step));
+    if (node->op->advance || step->reorder) APPEND(slot, task->timed, task->timed_count, step);
     if (node->op->fan_out) APPEND(slot, task->fan_outs, task->fan_out_count, step);
-    if (node->op == &weir_hop_operator) {
-        ((weir_hop_step *)step)->has_peers = layout->stage_widths[node->info.stage] > 1;
+    if (node->op == &weir_hop_operator)
         APPEND(slot, task->hops, task->hop_count, (weir_hop_step *)step);
-    }
     task->ticks_first |= node->follows_task_time && node->op->advance;
-    task->awaits_tables |= node->holds_clocks && !weir_is_hop_exit(node);
+    task->follows_frontiers |= step->reorder || node->right_releases;
     if (node->idle_ms && (!task->idle_ms || node->idle_ms < task->idle_ms))
         task->idle_ms = node->idle_ms;
-    return find_holders(slot, step, marks);
+    return connect_inputs(slot, step, marks);
 }
 
 static weir_lane_use use_of(const weir_graph *graph, const weir_node *entrance) {
@@ -114,6 +177,9 @@ weir_status weir_slot_add_lane(weir_slot *slot, weir_inlet *inlet, weir_step *st
     lane->merge = merge;
     lane->use = use_of(slot->setup.layout->graph, step->node);
     lane->loading = !lane->is_hop && ((const weir_source_config *)step->node->config)->load_first;
+    for (size_t i = 0; !lane->entrance; i++)
+        if (lane->task->entrances[i]->step == step) lane->entrance = lane->task->entrances[i];
+    APPEND(slot, lane->entrance->lanes, lane->entrance->lane_count, lane);
     APPEND(slot, inlet->lanes, inlet->lane_count, lane);
     APPEND(slot, merge->lanes, merge->lane_count, lane);
     return WEIR_OK;
@@ -124,8 +190,8 @@ static weir_status add_senders(weir_slot *slot, weir_inlet *inlet) {
     const weir_node *entrance = layout->topic_nodes[inlet->topic->index];
     weir_step *exit = slot->steps[entrance->index + 1];
     weir_task *task = weir_slot_task(slot, exit->node);
-    weir_merge *merge = &task->merges[exit->node->is_feedback ? task->merge_count++ : 0];
-    merge->unordered = ((const weir_hop_config *)entrance->config)->unordered;
+    weir_merge *merge = &task->merges[exit->node->closes_cycle ? task->merge_count++ : 0];
+    if (exit->node->closes_cycle) merge->ignores_order = !exit->node->order_matters;
     for (int32_t i = 0; i < layout->stage_widths[entrance->info.stage]; i++) {
         weir_lane *lane;
         WEIR_TRY(weir_slot_add_lane(slot, inlet, exit, merge, &lane));
@@ -143,7 +209,9 @@ static weir_status add_router(weir_slot *slot, weir_lane *lane, size_t index) {
                       .own = lane,
                       .id = (int64_t)weir_hash(weir_bytes_text(lane->step->node->name), topic_hash),
                       .index = index,
-                      .routed_ms = INT64_MIN};
+                      .routed_ms = INT64_MIN,
+                      .strayed_ms = INT64_MIN,
+                      .confirmation = WEIR_UNCONFIRMED};
     lane->router = slot->routers_by_index[index] = router;
     APPEND(slot, slot->routers, slot->router_count, router);
     return WEIR_OK;
@@ -204,8 +272,7 @@ weir_status weir_slot_assemble(weir_slot *slot, int64_t wall_ms) {
         *inlet = (weir_inlet){.slot = slot,
                               .topic = slot->inputs[i].topic,
                               .partition = slot->inputs[i].partition,
-                              .fed_ms = wall_ms,
-                              .absent_ms = WEIR_NO_TIME};
+                              .fed_ms = wall_ms};
         if (inlet->topic == slot->setup.layout->strays)
             slot->strays = inlet;
         else

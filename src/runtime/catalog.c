@@ -41,7 +41,8 @@ static weir_listing list_topic(const weir_layout *layout, weir_topic *topic) {
                                     [WEIR_ROLE_SINK] = WEIR_RESOURCE_SINK,
                                     [WEIR_ROLE_HOP] = WEIR_RESOURCE_HOP,
                                     [WEIR_ROLE_CHANGELOG] = WEIR_RESOURCE_CHANGELOG,
-                                    [WEIR_ROLE_REJECTS] = WEIR_RESOURCE_REJECTS};
+                                    [WEIR_ROLE_REJECTS] = WEIR_RESOURCE_REJECTS,
+                                    [WEIR_ROLE_FRONTIERS] = WEIR_RESOURCE_FRONTIERS};
     const weir_node *owner = layout->topic_nodes[topic->index];
     weir_listing listing = {.name = topic->name,
                             .kind = kinds[topic->role],

@@ -84,6 +84,7 @@ size_t weir_facts_message_bytes(const weir_topic_facts *facts);
 
 static inline bool weir_kind_is_internal(int32_t kind) {
     return kind == WEIR_RESOURCE_HOP || kind == WEIR_RESOURCE_CHANGELOG ||
-           kind == WEIR_RESOURCE_ANCHOR || kind == WEIR_RESOURCE_MANIFEST;
+           kind == WEIR_RESOURCE_ANCHOR || kind == WEIR_RESOURCE_MANIFEST ||
+           kind == WEIR_RESOURCE_FRONTIERS;
 }
 #endif

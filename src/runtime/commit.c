@@ -315,7 +315,13 @@ static void finish_commit(weir_worker *worker) {
     worker->commit_ended_ms = worker->now.steady_ms;
     weir_worker_enter(worker, WEIR_WORKER_WORKING);
     weir_worker_receive(worker);
-    tick_pool(worker);
+    weir_error *error = NULL;
+    weir_status status = weir_end_check_take(worker, &error);
+    if (status == WEIR_OK) status = weir_exchange_committed(worker, &error);
+    if (status == WEIR_OK)
+        tick_pool(worker);
+    else
+        weir_worker_fail(worker, status, error);
 }
 
 /* The membership is checked after the metadata is taken: an expulsion before that shows here, and

@@ -11,6 +11,7 @@ enum {
     DOUBTS_TO_BELIEVE = 3, /* one broker's metadata may be behind */
     TRIM_MS = 10000,
     FINISH_MS = 20,
+    RETRY_MS = 20,
     STOPPING_MS = 100
 };
 
@@ -219,9 +220,10 @@ int64_t weir_instance_step_helper(weir_instance *instance, weir_now now) {
     if (instance->is_stopping) return wind_down(instance);
     if (!helper->has_begun) begin(instance, now.steady_ms);
     weir_error *error = NULL;
-    weir_status status = WEIR_OK;
+    weir_status status = weir_end_checks_answer(instance, &error);
     int64_t due_ms = INT64_MAX;
-    if (now.steady_ms >= helper->finish_ms) {
+    if (status == WEIR_UNAVAILABLE) due_ms = now.steady_ms + RETRY_MS;
+    if (went_well(status) && now.steady_ms >= helper->finish_ms) {
         helper->finish_ms = now.steady_ms + FINISH_MS;
         status = weir_helper_finish(instance, now, &error);
     }

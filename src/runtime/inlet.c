@@ -6,10 +6,7 @@
 
 #include <inttypes.h>
 
-enum {
-    SOURCE_LOW_BYTES = 16 << 10,
-    FETCH_DELAY_MS = 100 /* how long a message may have existed before a caught-up reader sees it */
-};
+enum { SOURCE_LOW_BYTES = 16 << 10 };
 
 /* The first row after a run of tombstones. */
 typedef struct next_row {
@@ -74,29 +71,48 @@ static weir_status accept_records(weir_inlet *inlet, weir_lane *lane, const weir
         WEIR_TRY(status);
         if (arrival.reason < 0 && arrival.record.timestamp_ms <= frame.seen_ms)
             lane->present_below = message->offset + 1;
+        lane->queued_ms = weir_max(lane->queued_ms, weir_lane_place(lane, &arrival));
+        lane->latest_ms = weir_max(lane->latest_ms, lane->queued_ms);
         WEIR_TRY(weir_lane_pack(body, &arrival, lane->loading));
     }
     return weir_lane_push(lane, frame, weir_buf_bytes(body));
 }
 
-static weir_status queue_block(weir_inlet *inlet, const weir_message *message,
-                               const weir_block *block) {
-    if (inlet == inlet->slot->strays) return weir_router_accept(inlet->slot, message, block);
-    if (block->sender >= inlet->lane_count) return WEIR_CORRUPT;
-    weir_lane *lane = inlet->lanes[block->sender];
-    if (message->offset < lane->offset) return WEIR_OK;
-    weir_frame frame = {.offset = message->offset,
-                        .seen_ms = block->report.stamp_ms,
-                        .absent_ms = WEIR_NO_TIME,
-                        .report = block->report};
-    return weir_lane_push(lane, frame, block->entries);
+weir_status weir_inlet_find_sender(weir_inlet *inlet, int64_t router_id, int32_t sender,
+                                   weir_lane **lane) {
+    if (inlet == inlet->slot->strays)
+        return weir_router_find_sender(inlet->slot, router_id, sender, lane);
+    if (sender < 0 || (size_t)sender >= inlet->lane_count) return WEIR_CORRUPT;
+    *lane = inlet->lanes[sender];
+    return WEIR_OK;
 }
 
-static weir_status accept_block(weir_inlet *inlet, const weir_message *message,
+static weir_status queue_block(weir_inlet *inlet, const weir_message *message, weir_block *block,
+                               int64_t wall_ms) {
+    bool has_strays = inlet == inlet->slot->strays;
+    if (has_strays && message->key.size != WEIR_STRAYS_KEY_SIZE) return WEIR_CORRUPT;
+    weir_lane *lane = NULL;
+    WEIR_TRY(weir_inlet_find_sender(inlet, has_strays ? weir_get_i64(message->key.data) : 0,
+                                    (int32_t)block->sender, &lane));
+    if (!lane || message->offset < lane->offset) return WEIR_OK;
+    if (has_strays) {
+        WEIR_TRY(weir_router_decode(lane->router, block->entries, &inlet->slot->scratch));
+        block->entries = weir_buf_bytes(&inlet->slot->scratch);
+    }
+    weir_lane_discount_future(lane, &block->last_ms);
+    weir_lane_discount_future(lane, &block->frontier.latest_ms);
+    lane->frontier = block->frontier;
+    lane->queued_below = message->offset + 1;
+    lane->queued_ms = weir_max(lane->queued_ms, block->last_ms);
+    return weir_lane_push(lane, (weir_frame){.offset = message->offset, .seen_ms = wall_ms},
+                          block->entries);
+}
+
+static weir_status accept_block(weir_inlet *inlet, const weir_message *message, int64_t wall_ms,
                                 weir_error **error) {
     weir_block block;
     weir_status status = weir_block_read(message->value, &block);
-    if (status == WEIR_OK) status = queue_block(inlet, message, &block);
+    if (status == WEIR_OK) status = queue_block(inlet, message, &block, wall_ms);
     if (status == WEIR_CORRUPT || status == WEIR_INCOMPATIBLE)
         return weir_fail(error, status,
                          "the message at offset %" PRId64 " of '%s', partition %" PRId32 ", %s",
@@ -112,12 +128,12 @@ static weir_status accept_block(weir_inlet *inlet, const weir_message *message,
 weir_status weir_inlet_accept(weir_inlet *inlet, const weir_message *messages, size_t count,
                               int64_t wall_ms, weir_buf *scratch, weir_error **error) {
     if (inlet->origin) {
-        weir_frame frame = {.seen_ms = wall_ms, .absent_ms = inlet->absent_ms - FETCH_DELAY_MS};
+        weir_frame frame = {.seen_ms = wall_ms};
         for (size_t i = 0; i < inlet->lane_count; i++)
             WEIR_TRY(accept_records(inlet, inlet->lanes[i], messages, count, frame, scratch));
     } else {
-        for (size_t i = 0; i < count; i++) WEIR_TRY(accept_block(inlet, &messages[i], error));
-        weir_inlet_update_limit(inlet);
+        for (size_t i = 0; i < count; i++)
+            WEIR_TRY(accept_block(inlet, &messages[i], wall_ms, error));
     }
     inlet->fetched = messages[count - 1].offset + 1;
     inlet->at_end = inlet->complete = inlet->starved = false;
@@ -151,7 +167,7 @@ weir_status weir_inlet_recall_tables(weir_inlet *inlet, int64_t low, weir_error 
 
 /* A hop must be read past the fast senders' blocks to reach those of the one that is awaited. */
 bool weir_inlet_wants(const weir_inlet *inlet) {
-    /* Every task of the slot needs the reports that lie behind one task's strays. A router stops
+    /* Every task of the slot needs the blocks that lie behind one task's strays. A router stops
      * reading when its own queue is full, and that is what bounds the strays under way. */
     if (inlet == inlet->slot->strays) return true;
     size_t queued = 0;
@@ -179,12 +195,4 @@ int64_t weir_inlet_cursor(const weir_inlet *inlet) {
             cursor = weir_min(cursor, lane->is_hop ? lane->offset : lane->head.record.offset);
     }
     return cursor;
-}
-
-void weir_inlet_update_limit(weir_inlet *inlet) {
-    if (inlet == inlet->slot->strays) return;
-    int64_t limit_ms = WEIR_END_OF_TIME;
-    for (size_t i = 0; i < inlet->lane_count; i++)
-        limit_ms = weir_min(limit_ms, weir_lane_limit(inlet->lanes[i]));
-    inlet->lanes[0]->step->held_ms = limit_ms;
 }

@@ -126,7 +126,8 @@ static weir_status judge_policy(weir_listing *listing) {
     bool deletes = strstr(policy, "delete") != NULL;
     bool expires = deletes && (listing->retention_ms >= 0 ||
                                weir_facts_number(listing->found, "retention.bytes", -1) >= 0);
-    bool is_queue = listing->kind == WEIR_RESOURCE_HOP || listing->kind == WEIR_RESOURCE_REJECTS;
+    bool is_queue = listing->kind == WEIR_RESOURCE_HOP || listing->kind == WEIR_RESOURCE_REJECTS ||
+                    listing->kind == WEIR_RESOURCE_FRONTIERS;
     if (is_queue ? compacts : expires)
         return weir_fail(&listing->problem, WEIR_INCOMPATIBLE,
                          "Kafka would delete records that Weir needs from topic '%s'; set its "

@@ -11,10 +11,11 @@ void weir_lane_init(weir_lane *lane, weir_queues *queues, weir_step *step, bool 
     *lane = (weir_lane){.is_hop = is_hop,
                         .feeds_table = step->node->feeds_table,
                         .time_ms = WEIR_NO_TIME,
-                        .report = {.time_ms = WEIR_NO_TIME,
-                                   .clock_ms = in_driver ? WEIR_END_OF_TIME : WEIR_NO_TIME,
-                                   .drained_ms = WEIR_NO_TIME,
-                                   .quiet = in_driver},
+                        .queued_ms = INT64_MIN,
+                        .frontier = in_driver ? WEIR_FINAL_FRONTIER : WEIR_UNKNOWN_FRONTIER,
+                        .taken_ms = INT64_MIN,
+                        .latest_ms = WEIR_NO_TIME,
+                        .confirmation = WEIR_UNCONFIRMED,
                         .step = step,
                         .queues = queues,
                         .id = queues->lane_count++,
@@ -69,7 +70,6 @@ static weir_status read_head(weir_lane *lane) {
         WEIR_TRY(weir_block_read_entry(&reader, lane->queues->origins, &head->record,
                                        &lane->time_ms, &lane->clock_ms));
         weir_lane_discount_future(lane, &lane->time_ms);
-        if (lane->time_ms >= 0) lane->time_ms = weir_max(lane->time_ms, head->record.timestamp_ms);
     } else {
         WEIR_TRY(read_source_entry(lane, &reader));
     }
@@ -133,7 +133,6 @@ static weir_status enter_frame(weir_lane *lane) {
     if (!lane->is_hop) return WEIR_OK;
     if (lane->offset != lane->frame.offset) lane->index = 0;
     lane->offset = lane->frame.offset;
-    lane->doubted = false;
     for (int64_t taken = 0; taken < lane->index && lane->head_at < lane->frame_end; taken++) {
         WEIR_TRY(read_head(lane));
         consume(lane, lane->head_end);
@@ -144,10 +143,6 @@ static weir_status enter_frame(weir_lane *lane) {
 static void leave_frame(weir_lane *lane) {
     lane->in_frame = false;
     if (!lane->is_hop) return;
-    lane->report = lane->frame.report;
-    weir_lane_discount_future(lane, &lane->report.time_ms);
-    lane->heard_below = lane->frame.sent_below;
-    lane->doubted = lane->report.quiet && lane->report.stamp_ms < lane->queues->doubted_below_ms;
     lane->offset++;
     lane->index = 0;
 }
@@ -220,6 +215,7 @@ weir_status weir_lane_unstow(weir_lane *lane) {
 }
 
 weir_status weir_lane_pop(weir_lane *lane) {
+    if (lane->time_ms != INT64_MIN) lane->taken_ms = lane->time_ms;
     consume(lane, lane->head_end);
     lane->index++;
     return find_head(lane);

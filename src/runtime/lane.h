@@ -1,13 +1,13 @@
 /* A lane: a queue of records that keep their order. A source partition has one for each source
  * step that reads it, and a hop partition has one for each sender.
- *   L1. Records are queued in frames: a fetched batch, or a block. A frame's report takes effect
- *       once its records are taken.
+ *   L1. Records are queued in frames: a fetched batch, or a block.
  *   L2. Beyond the slot's share of memory, frames wait in scratch state. Nothing in a lane is
  *       durable: the cursor stays at the oldest record not yet taken, so it is fetched again. */
 #ifndef WEIR_RUNTIME_LANE_H
 #define WEIR_RUNTIME_LANE_H
 #include "base/block.h"
 #include "operators/source.h"
+#include "runtime/confirmation.h"
 
 /* What the lanes of one slot share. */
 typedef struct weir_queues {
@@ -19,17 +19,19 @@ typedef struct weir_queues {
     size_t spare_bytes; /* the most room that an empty lane keeps */
     weir_state *spill;  /* opened on first use */
     int64_t lane_count;
-    int64_t doubted_below_ms; /* a "quiet" from before this wall time is doubted */
 } weir_queues;
 
 typedef struct weir_frame {
-    int64_t offset;    /* of a block */
-    int64_t seen_ms;   /* by this wall time its records existed */
-    int64_t absent_ms; /* at this wall time they did not yet; -1 if unknown */
-    weir_hop_report report;
-    int64_t sent_below; /* of a block of strays; see router.h */
+    int64_t offset;  /* of a block */
+    int64_t seen_ms; /* the wall time at which it was fetched */
     size_t size;
 } weir_frame;
+
+/* A sender's frontier, which holds once its blocks below `offset` are queued. */
+typedef struct weir_lane_report {
+    weir_frontier frontier;
+    int64_t offset;
+} weir_lane_report;
 
 /* What a source's lane is read for. The numbers are stored. */
 typedef enum weir_lane_use {
@@ -43,13 +45,24 @@ typedef struct weir_lane {
     bool is_hop; /* it is fed by blocks: those of a hop, or of the strays topic */
     bool feeds_table;
     bool loading;     /* a table that is read first, and has not reached its end */
-    bool doubted;     /* its "quiet" dates from before a restart, which its sender may share */
     bool is_listed;   /* for a driver's list of lanes with records */
-    int64_t time_ms;  /* the head's place in the merge; else the last one's */
+    int64_t time_ms;  /* the head's position */
     int64_t clock_ms; /* of a hop's head */
     weir_arrival head;
-    weir_frame frame;       /* the head's */
-    weir_hop_report report; /* the sender's latest */
+    weir_frame frame;   /* the head's */
+    int64_t queued_ms;  /* the latest position that it has queued; see weir_task_add_requests */
+    int64_t drained_ms; /* the latest wall time at which it had given all that there was; or 0 */
+
+    /* The frontier of a hop's lane. */
+    weir_frontier frontier;      /* the sender's, after all the records that are queued */
+    int64_t queued_below;        /* one past the offset of its latest block */
+    weir_lane_report reports[2]; /* those that do not hold yet, oldest first */
+    size_t report_count;
+    /* The frontier of a source's lane. */
+    int64_t taken_ms;  /* the position of the last record that it gave, rejects apart */
+    int64_t latest_ms; /* the latest position that it has ever queued */
+    weir_confirmation confirmation;
+
     /* All before this is taken: a source's offset, or a block's and a count of its records. */
     int64_t offset;
     int64_t index;
@@ -62,13 +75,12 @@ typedef struct weir_lane {
 
     /* Of a source whose keys have homes: the router that feeds it, or whose strays it takes. */
     struct weir_router *router;
-    int32_t sender;      /* of a hop's or a router's blocks */
-    bool is_neighbour;   /* that router runs in this worker */
-    int64_t heard_below; /* the `sent_below` of its latest block */
+    int32_t sender; /* of a hop's or a router's blocks */
 
     struct weir_inlet *inlet;
     struct weir_task *task;
     struct weir_merge *merge;
+    struct weir_entrance *entrance;
     weir_step *step; /* a source, or a hop's exit */
 
     weir_queues *queues;
@@ -86,7 +98,7 @@ void weir_lane_release(weir_lane *lane);
 /* Appends a source's entry to the body of a frame. A hop's entries are those of its block. */
 weir_status weir_lane_pack(weir_buf *body, const weir_arrival *arrival, bool is_loaded_first);
 
-/* A source record's place in the merge. A negative place moves no clock: rejects go before all
+/* A source record's position. A negative one moves no clock: rejects go before all
  * else, and then the tables that are loaded first, whose rows keep their order among themselves. */
 static inline int64_t weir_arrival_place(const weir_arrival *arrival, bool is_loaded_first) {
     if (arrival->reason >= 0) return INT64_MIN;
@@ -122,14 +134,9 @@ static inline size_t weir_lane_bytes(const weir_lane *lane) {
     return lane->bytes.size - lane->head_at + lane->stowed_bytes;
 }
 
-static inline bool weir_lane_is_quiet(const weir_lane *lane) {
-    return lane->report.quiet && !lane->doubted;
-}
-
-/* How far this sender lets clocks go. */
-static inline int64_t weir_lane_limit(const weir_lane *lane) {
-    if (lane->has_head) return lane->clock_ms;
-    return lane->doubted ? weir_min(lane->report.clock_ms, lane->report.time_ms)
-                         : lane->report.clock_ms;
+/* How far a source's lane has come by its own records. */
+static inline int64_t weir_lane_read_ms(const weir_lane *lane) {
+    int64_t read_ms = lane->has_head && lane->head.reason < 0 ? lane->time_ms : lane->taken_ms;
+    return lane->loading ? read_ms : weir_max(read_ms, 0);
 }
 #endif

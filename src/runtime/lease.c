@@ -41,6 +41,7 @@ static void set_stage(weir_lease *lease, weir_lease_stage stage) {
     lease->is_asking = stage == WEIR_LEASE_ASKING || stage == WEIR_LEASE_PLACING;
     lease->asks_alone = false;
     lease->ask_after_ms = 0;
+    lease->wait = (weir_wait){0};
     lease->ticket++;
     weir_instance_unlock(instance);
 }
@@ -56,6 +57,7 @@ static weir_status open_feed(const weir_lease *lease, weir_tap *tap, weir_error 
     tap->is_at_end = false;
     tap->unheard_since_ms = -1;
     tap->is_complete = false;
+    tap->blocked_reviews = 0;
     return link->ops->open_feed(link, tap->topic, tap->partition, tap->position, &tap->feed, error);
 }
 
@@ -77,6 +79,7 @@ void weir_lease_stop(weir_lease *lease) {
     lease->reject_cursor = (weir_reject_cursor){0};
     lease->rewrites_due_ms = 0;
     lease->bound_count = 0;
+    lease->hop_ends = WEIR_ENDS_UNKNOWN;
     lease->is_rewinding = false;
     lease->must_commit = false;
     lease->has_written = false;
@@ -139,6 +142,7 @@ static weir_status open_slot(weir_lease *lease, weir_error **error) {
                                    .globals = globals && globals != lease ? globals->slot : NULL,
                                    .neighbours = &worker->neighbours,
                                    .outlet = outlet,
+                                   .requests = &worker->exchange.requests,
                                    .queue_bytes = instance->setup.queue_bytes,
                                    .user = instance->options->user,
                                    .on_reject = instance->options->on_reject,

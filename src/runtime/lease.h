@@ -54,6 +54,9 @@ typedef struct weir_tap {
     int64_t end_wall_ms;       /* the latest time at which it is known to have had no more */
     int64_t unheard_since_ms;  /* when the feed was first seen to lag behind the broker; or -1 */
     weir_checkpoint replaying; /* where the restore began */
+    int64_t checked_end;       /* what the latest end check found */
+    int64_t blocked_position;  /* where an open transaction keeps it short of that */
+    int blocked_reviews;       /* for how long */
     bool is_at_end;
     bool has_warned_of_wait;
     bool is_complete; /* at its end, with no open transaction beyond */
@@ -81,6 +84,19 @@ static inline weir_intake weir_intake_add(weir_intake a, weir_intake b) {
     return (weir_intake){a.read + b.read, a.rejected + b.rejected};
 }
 
+/* Whether the worker has learnt where the hops end since the slot started. Until then its reports
+ * could overtake the blocks that the slot's last owner sent. */
+typedef enum weir_hop_ends { WEIR_ENDS_UNKNOWN, WEIR_ENDS_ASKED, WEIR_ENDS_KNOWN } weir_hop_ends;
+
+/* A frontier that has kept a slot's records waiting without moving. */
+typedef struct weir_wait {
+    const weir_topic *topic; /* NULL if there is none */
+    int32_t partition;
+    int64_t position_ms;
+    int64_t began_ms;
+    int64_t length_ms;
+} weir_wait;
+
 typedef struct weir_lease {
     weir_worker *worker;
     int32_t number;
@@ -99,6 +115,7 @@ typedef struct weir_lease {
     weir_global_rejects rejects;      /* of the global slot */
     weir_reject_cursor reject_cursor; /* of slot 0 */
     int64_t rewrites_due_ms;          /* when to look at the age of its changelogs again */
+    weir_hop_ends hop_ends;
     bool is_rewinding;
     bool must_commit; /* even if nothing has changed */
     bool has_written; /* in the open transaction */
@@ -115,9 +132,15 @@ typedef struct weir_lease {
     bool watches_ends;
     bool has_work; /* left over at its last commit, from records below `committed` */
     int64_t clock_ms;
+    weir_wait wait;
     weir_counts *counts; /* as last committed, by node */
     weir_intake counted; /* their totals */
 } weir_lease;
+
+/* Accepts NULL. */
+static inline bool weir_lease_is_running(const weir_lease *lease) {
+    return lease && lease->stage == WEIR_LEASE_RUNNING;
+}
 
 weir_status weir_lease_new(weir_worker *worker, int32_t number, weir_lease **lease,
                            weir_error **error);

@@ -6,7 +6,9 @@
 #include "base/hash.h"
 #include "runtime/notes.h"
 
-enum { VERSION = 1, LANE_FIELDS = 13 };
+enum { VERSION = 1 };
+/* A lane's list. Release 0.1 kept a sender's last report in the five fields before USE. */
+enum { ID, CURSOR, OFFSET, INDEX, LOADING, USE = 10, HAS_STRAYS, SENT_BELOW, LANE_FIELDS };
 
 static void add_numbers(weir_buf *out, const int64_t *numbers, size_t count, int64_t unset) {
     while (count && numbers[count - 1] == unset) count--;
@@ -41,41 +43,32 @@ static void add_lanes(weir_slot *slot, const weir_step *step, bool of_strays, we
         int64_t cursor = weir_inlet_cursor(inlet);
         for (size_t i = 0; i < inlet->lane_count; i++) {
             const weir_lane *lane = inlet->lanes[i];
-            const weir_hop_report *report = &lane->report;
             if (lane->step != step) continue;
-            int64_t offset = lane->offset;
-            if (!lane->is_hop)
-                offset =
-                    weir_max(offset, lane->has_head ? lane->head.record.offset : inlet->fetched);
             int64_t fields[LANE_FIELDS] = {
-                lane_id(lane),    cursor,          offset,           lane->is_hop ? lane->index : 0,
-                lane->loading,    report->time_ms, report->clock_ms, report->drained_ms,
-                report->stamp_ms, report->quiet,   lane->use};
-            if (lane->router) {
-                fields[11] = weir_router_has_strays(lane->router);
-                fields[12] = lane->is_hop ? lane->heard_below : lane->router->sent_below;
-            }
+                [ID] = lane_id(lane),
+                [CURSOR] = cursor,
+                [OFFSET] = weir_max(lane->offset, lane->is_hop ? 0 : weir_lane_cursor(lane)),
+                [INDEX] = lane->is_hop ? lane->index : 0,
+                [LOADING] = lane->loading,
+                [USE] = lane->use,
+                [HAS_STRAYS] = lane->router && weir_router_has_strays(lane->router),
+                [SENT_BELOW] = lane->router && !lane->is_hop ? lane->router->sent_below : 0};
             add_numbers(out, fields, LANE_FIELDS, 0);
         }
     }
 }
 
 static void restore_lane(weir_lane *lane, const int64_t *fields) {
-    lane->past_use = (weir_lane_use)fields[10];
-    if (lane->past_use == lane->use) lane->loading &= fields[4] != 0;
+    lane->past_use = (weir_lane_use)fields[USE];
+    if (lane->past_use == lane->use) lane->loading &= fields[LOADING] != 0;
     /* If someone has moved the group's offset back, the new one holds for every reader. */
-    if (!lane->is_hop && fields[1] > lane->inlet->fetched) {
+    if (!lane->is_hop && fields[CURSOR] > lane->inlet->fetched) {
         lane->offset = lane->inlet->fetched;
         return;
     }
-    lane->offset = fields[2];
-    lane->index = fields[3];
-    if (!lane->is_hop && lane->router) lane->router->sent_below = fields[12];
-    if (!lane->is_hop) return;
-    lane->heard_below = fields[12];
-    lane->report = (weir_hop_report){fields[5], fields[6], fields[7], fields[8], fields[9] != 0};
-    weir_lane_discount_future(lane, &lane->report.time_ms);
-    lane->doubted = lane->report.quiet && !lane->step->context->in_driver;
+    lane->offset = fields[OFFSET];
+    lane->index = fields[INDEX];
+    if (!lane->is_hop && lane->router) lane->router->sent_below = fields[SENT_BELOW];
 }
 
 static weir_status read_lane(weir_slot *slot, const weir_step *step, weir_reader *reader) {
@@ -84,17 +77,14 @@ static weir_status read_lane(weir_slot *slot, const weir_step *step, weir_reader
     for (weir_inlet *inlet = slot->inlets; inlet < slot->inlets + slot->input_count; inlet++) {
         for (size_t i = 0; i < inlet->lane_count; i++) {
             weir_lane *lane = inlet->lanes[i];
-            if (lane->step != step || lane_id(lane) != fields[0]) continue;
+            if (lane->step != step || lane_id(lane) != fields[ID]) continue;
             restore_lane(lane, fields);
             /* This adds the lanes of its strays, whose lists come later. */
-            return lane->router && fields[11] ? weir_router_expect_strays(lane->router) : WEIR_OK;
+            return lane->router && fields[HAS_STRAYS] ? weir_router_expect_strays(lane->router)
+                                                      : WEIR_OK;
         }
     }
     return WEIR_OK;
-}
-
-static bool is_entrance(const weir_node *node) {
-    return node->op == &weir_source_operator || weir_is_hop_exit(node);
 }
 
 static weir_status save_step(weir_slot *slot, const weir_step *step) {
@@ -102,8 +92,9 @@ static weir_status save_step(weir_slot *slot, const weir_step *step) {
     const weir_task *task = weir_slot_task(slot, step->node);
     weir_buf *out = &slot->scratch;
     int64_t fates[] = {counts->in, counts->passed, counts->absorbed, counts->waiting, counts->out};
-    int64_t times[] = {task->context.time_ms, task->floor_ms};
-    if (step->node->is_hidden && !step->state && !is_entrance(step->node)) return WEIR_OK;
+    int64_t times[] = {task->context.time_ms, task->floor_ms,
+                       weir_max(task->context.reached_ms, WEIR_NO_TIME)};
+    if (step->node->is_hidden && !step->state && !step->node->is_entrance) return WEIR_OK;
     weir_buf_reset(out);
     weir_buf_add_u8(out, VERSION);
     add_numbers(out, fates, WEIR_COUNT(fates), 0);
@@ -111,8 +102,8 @@ static weir_status save_step(weir_slot *slot, const weir_step *step) {
     add_numbers(out, counts->warnings, WEIR_WARNING_COUNT, 0);
     add_numbers(out, counts->clues, WEIR_CLUE_COUNT, 0);
     add_numbers(out, step->saved, WEIR_SAVED_COUNT, -1);
-    add_numbers(out, times, is_entrance(step->node) ? WEIR_COUNT(times) : 0, WEIR_NO_TIME);
-    if (is_entrance(step->node)) {
+    add_numbers(out, times, step->node->is_entrance ? WEIR_COUNT(times) : 0, WEIR_NO_TIME);
+    if (step->node->is_entrance) {
         add_lanes(slot, step, false, out);
         add_lanes(slot, step, true, out);
     }
@@ -138,7 +129,7 @@ static weir_status load_step(weir_slot *slot, weir_step *step, weir_error **erro
         return weir_fail_at(error, WEIR_INCOMPATIBLE, step->node->name,
                             "its counters were stored by a newer release; upgrade Weir");
     int64_t fates[5] = {0};
-    int64_t times[] = {WEIR_NO_TIME, WEIR_NO_TIME};
+    int64_t times[] = {WEIR_NO_TIME, WEIR_NO_TIME, WEIR_NO_TIME};
     read_numbers(&reader, fates, WEIR_COUNT(fates));
     *counts = (weir_counts){fates[0], fates[1], fates[2], fates[3], .out = fates[4]};
     read_numbers(&reader, counts->reasons, WEIR_REASON_COUNT);
@@ -154,6 +145,8 @@ static weir_status load_step(weir_slot *slot, weir_step *step, weir_error **erro
     if (task->was_frozen) return WEIR_OK;
     task->context.time_ms = weir_max(task->context.time_ms, times[0]);
     task->floor_ms = weir_max(task->floor_ms, times[1]);
+    int64_t reached_ms = weir_max(times[0], times[2]);
+    if (reached_ms >= 0) task->context.reached_ms = weir_max(task->context.reached_ms, reached_ms);
     task->idle_base_ms = weir_max(task->context.time_ms, task->floor_ms);
     return WEIR_OK;
 }

@@ -47,6 +47,7 @@ static int32_t phase_of(const weir_instance *instance) {
 static const weir_input_report *report_input(snapshot *s, const weir_lease *lease,
                                              const weir_tap *tap) {
     bool is_known = tap->high >= 0 && tap->committed >= 0;
+    bool is_awaited = lease->wait.topic == tap->topic && lease->wait.length_ms >= 1000;
     const weir_input_report input = {.struct_size = sizeof input,
                                      .topic = weir_arena_format(&s->arena, "%s", tap->topic->name),
                                      .committed_offset = tap->committed,
@@ -55,7 +56,9 @@ static const weir_input_report *report_input(snapshot *s, const weir_lease *leas
                                      .skipped = tap->skipped,
                                      .clock_ms = lease->clock_ms,
                                      .partition = tap->partition,
-                                     .is_hop = tap->topic->role == WEIR_ROLE_HOP};
+                                     .is_hop = tap->topic->role == WEIR_ROLE_HOP,
+                                     .awaited_ms = is_awaited ? lease->wait.length_ms : 0,
+                                     .awaited_partition = is_awaited ? lease->wait.partition : -1};
     if (is_known && !input.is_hop) s->report.lag += input.lag;
     s->report.skipped += input.skipped;
     return input.topic ? weir_arena_copy(&s->arena, &input, sizeof input) : NULL;

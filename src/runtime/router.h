@@ -7,33 +7,31 @@
  * been routed up to its time.
  *   X1. Until a source is known to have strays, its routers send nothing, and a task waits only for
  *       the partitions of its own worker. Input that is well placed stays this way.
- *   X2. From then on, for good, its routers report to each other as the senders of a hop do, and
- *       each has a queue for every other in the task's merge.
+ *   X2. From then on, for good, its routers have frontiers as the senders of a hop do, and each has
+ *       a lane for every other in the task's merge.
  *   X3. Every stray below `sent_below` has been sent. That offset commits with the blocks, so a
- *       stray that is fetched again is not sent again.
- *   X4. That a router had nothing more releases only the records that existed by then. An idle
- *       router sends no reports, so one that waits for a later report asks for it. */
+ *       stray that is fetched again is not sent again. */
 #ifndef WEIR_RUNTIME_ROUTER_H
 #define WEIR_RUNTIME_ROUTER_H
 #include "operators/block_writer.h"
 #include "runtime/lane.h"
+#include "runtime/requests.h"
 
-/* The key of a block on the strays topic: its router's id, `sent_below` and `asked_ms`. */
-enum { WEIR_STRAYS_KEY_SIZE = 24 };
+/* The key of a block on the strays topic is its router's id. */
+enum { WEIR_STRAYS_KEY_SIZE = 8 };
 
 typedef struct weir_router {
     struct weir_slot *slot;
     weir_lane *own;
-    int64_t id;        /* the same in every partition: a hash of the step's and the topic's name */
-    size_t index;      /* likewise: its place in `routers_by_index` */
-    int64_t routed_ms; /* the latest place in the merge of any record that it has seen */
+    int64_t id;         /* the same in every partition: a hash of the step's and the topic's name */
+    size_t index;       /* likewise: its place in `routers_by_index` */
+    int64_t routed_ms;  /* the latest position of any record that it has seen */
+    int64_t strayed_ms; /* the latest of the strays that it has sent since it last made requests */
+    weir_confirmation confirmation;
     int64_t sent_below;
     /* These are set once the source has strays. */
-    weir_lane **senders;  /* by partition; NULL for its own */
-    int64_t *last_strays; /* by partition: the offset after the last stray that went there */
-    int64_t asked_ms;     /* it has asked the others for reports from this wall time on */
-    int64_t owed_ms;      /* the latest such time that another has asked of it */
-    bool has_sent;        /* a stray, in the open transaction */
+    weir_lane **senders; /* by partition; NULL for its own */
+    bool has_sent;       /* a stray, in the open transaction */
     weir_block_writer writer;
     uint8_t key[WEIR_STRAYS_KEY_SIZE];
 } weir_router;
@@ -57,17 +55,18 @@ static inline weir_status weir_router_route(weir_router *router, const weir_reco
     return WEIR_OK;
 }
 
-/* Queues a block of the strays topic for the router that it is meant for. */
-weir_status weir_router_accept(struct weir_slot *slot, const weir_message *message,
-                               const weir_block *block);
+/* See weir_inlet_find_sender. */
+weir_status weir_router_find_sender(struct weir_slot *slot, int64_t router_id, int32_t sender,
+                                    weir_lane **lane);
+/* Turns the entries of a block of strays into the body of a source's frame. */
+weir_status weir_router_decode(const weir_router *router, weir_bytes entries, weir_buf *body);
 
 /* Before a run: tells the router's task how far the partitions of this worker are routed. */
-weir_status weir_router_look_around(weir_router *router, int64_t wall_ms);
+weir_status weir_router_look_around(weir_router *router);
 
-/* After a run: asks for the reports that its task is waiting for, and answers such requests. */
-void weir_router_confer(weir_router *router, int64_t wall_ms);
+void weir_router_add_requests(weir_router *router, weir_requests *requests);
 
 /* As for a hop. */
-bool weir_router_has_news(const weir_router *router);
+weir_frontier weir_router_frontier(const weir_router *router);
 weir_status weir_router_seal(weir_router *router);
 #endif

@@ -1,6 +1,7 @@
 #include "runtime/slot_parts.h"
 
 #include "base/error.h"
+#include "operators/reorder.h"
 
 #include <stdlib.h>
 
@@ -9,15 +10,8 @@ enum {
     MAX_QUEUE_BYTES = 16 << 20,
     MIN_SPARE_BYTES = 16 << 10,
     MAX_SPARE_BYTES = 512 << 10,
-    LEAST_STOWED_BYTES = 64 << 10,
-    /* Senders that restarted with this slot have this long to say that they are not quiet. */
-    DOUBT_MS = 5000
+    LEAST_STOWED_BYTES = 64 << 10
 };
-
-#define EACH_TASK(task, slot)                                                                      \
-    for (weir_task * (task) = (slot)->tasks;                                                       \
-         (task) && (task) < (slot)->tasks + (slot)->setup.layout->graph->stage_count; (task)++)    \
-        if ((task)->step_count)
 
 bool weir_slot_runs(const weir_slot *slot, const weir_node *node) {
     if (node->is_global || slot->number == WEIR_GLOBAL_SLOT)
@@ -78,7 +72,8 @@ static weir_status open_state(weir_slot *slot, const weir_state_spec *spec,
 }
 
 static weir_status set_up(weir_slot *slot) {
-    static const weir_state_spec progress = {.name = "weir.progress", .part_count = 1};
+    static const weir_state_spec progress = {
+        "weir.progress", {[WEIR_PROGRESS_REORDERED] = {.ordered = true, .optional = true}}, 2};
     const weir_layout *layout = slot->setup.layout;
     const weir_graph *graph = layout->graph;
     slot->node_states = weir_arena_alloc(&slot->arena, graph->node_count, sizeof(weir_state *));
@@ -120,6 +115,7 @@ static void close_step(weir_slot *slot, weir_step *step) {
         if (node->op->close) node->op->close(step);
         weir_step_close_user(step);
     }
+    if (step->reorder) weir_reorder_close(step->reorder);
     weir_step_release(step);
 }
 
@@ -129,7 +125,7 @@ void weir_slot_stop(weir_slot *slot) {
     for (size_t i = 0; slot->inlets && i < slot->input_count; i++)
         for (size_t lane = 0; lane < slot->inlets[i].lane_count; lane++)
             weir_lane_release(slot->inlets[i].lanes[lane]);
-    EACH_TASK (task, slot) {
+    WEIR_EACH_TASK (task, slot) {
         for (size_t i = task->step_count; i-- > 0;) close_step(slot, task->steps[i]);
         for (size_t i = 0; i < WEIR_COUNT(task->context.rendered); i++)
             weir_buf_release(&task->context.rendered[i]);
@@ -197,9 +193,7 @@ weir_status weir_slot_start(weir_slot *slot, const int64_t *offsets, int64_t wal
                       .origins = &graph->origins,
                       .partition = slot->number < 0 ? INT32_MAX : slot->number,
                       .limit_bytes = queue_bytes(&slot->setup),
-                      .spare_bytes = heap_share(&slot->setup, MIN_SPARE_BYTES, MAX_SPARE_BYTES),
-                      .doubted_below_ms = slot->setup.in_driver ? INT64_MIN : wall_ms};
-    slot->doubt_until_ms = wall_ms + DOUBT_MS;
+                      .spare_bytes = heap_share(&slot->setup, MIN_SPARE_BYTES, MAX_SPARE_BYTES)};
     slot->changed = true;
     WEIR_TRY(fail(slot, weir_slot_assemble(slot, wall_ms), error));
     for (size_t i = 0; offsets && i < slot->input_count; i++) slot->inlets[i].fetched = offsets[i];
@@ -208,8 +202,7 @@ weir_status weir_slot_start(weir_slot *slot, const int64_t *offsets, int64_t wal
         if (weir_layout_group(slot->setup.layout, slot->routers[i]->own->step->node)
                 ->expects_strays)
             WEIR_TRY(fail(slot, weir_router_expect_strays(slot->routers[i]), error));
-    for (size_t i = 0; i < slot->input_count; i++)
-        if (!slot->inlets[i].origin) weir_inlet_update_limit(&slot->inlets[i]);
+    WEIR_EACH_TASK (task, slot) weir_task_update_frontiers(task);
     for (size_t index = 0; index < graph->node_count; index++) {
         const weir_node *node = graph->nodes[index];
         if (weir_slot_runs(slot, node))
@@ -217,7 +210,10 @@ weir_status weir_slot_start(weir_slot *slot, const int64_t *offsets, int64_t wal
                                     error));
     }
     /* Work may have been cut short by the last commit. It goes on before any input is read. */
-    EACH_TASK (task, slot) task->context.unfinished = true;
+    WEIR_EACH_TASK (task, slot) {
+        task->context.unfinished = true;
+        task->awaited_ms = task->context.reached_ms;
+    }
     if (slot->strays) slot->setup.neighbours->slots[slot->number] = slot;
     return WEIR_OK;
 }
@@ -246,7 +242,7 @@ weir_status weir_slot_accept(weir_slot *slot, size_t input, const weir_message *
     weir_inlet *inlet = &slot->inlets[input];
     if (count == 0) return WEIR_OK;
     slot->changed = true;
-    EACH_TASK (task, slot) task->context.wall_ms = wall_ms;
+    WEIR_EACH_TASK (task, slot) task->context.wall_ms = wall_ms;
     weir_status status = weir_inlet_accept(inlet, messages, count, wall_ms, &slot->scratch, error);
     shed(&slot->scratch, slot->queues.spare_bytes);
     for (size_t i = 0; i < inlet->lane_count; i++)
@@ -264,33 +260,21 @@ void weir_slot_at_end(weir_slot *slot, size_t input, int64_t offset, bool comple
     weir_inlet *inlet = &slot->inlets[input];
     slot->changed |= offset > inlet->fetched;
     inlet->fetched = weir_max(inlet->fetched, offset);
-    inlet->at_end = true;
+    inlet->at_end = inlet->has_been_at_end = true;
     inlet->complete = complete;
     inlet->confirmed_ms = wall_ms;
 }
 
 bool weir_slot_watches_ends(const weir_slot *slot) {
-    EACH_TASK (task, slot)
-        if (task->idle_ms || task->awaits_tables) return true;
+    WEIR_EACH_TASK (task, slot)
+        if (task->idle_ms) return true;
     return false;
 }
 
-void weir_slot_keep_doubting(weir_slot *slot, int64_t wall_ms) {
-    slot->doubt_until_ms = weir_max(slot->doubt_until_ms, wall_ms + DOUBT_MS);
-}
-
-static void watch_inlets(weir_slot *slot, int64_t wall_ms) {
-    bool trust = wall_ms >= slot->doubt_until_ms;
-    if (trust) {
-        slot->doubt_until_ms = WEIR_END_OF_TIME;
-        slot->queues.doubted_below_ms = INT64_MIN;
-    }
-    for (weir_inlet *inlet = slot->inlets; inlet < slot->inlets + slot->input_count; inlet++) {
-        if (inlet->at_end) inlet->absent_ms = wall_ms;
-        if (!trust || inlet->origin) continue;
-        for (size_t i = 0; i < inlet->lane_count; i++) inlet->lanes[i]->doubted = false;
-        weir_inlet_update_limit(inlet);
-    }
+static void apply_reports(weir_slot *slot) {
+    for (weir_inlet *inlet = slot->inlets; inlet < slot->inlets + slot->input_count; inlet++)
+        for (size_t i = 0; !inlet->origin && i < inlet->lane_count; i++)
+            weir_lane_apply_reports(inlet->lanes[i]);
 }
 
 static void shed_task(weir_slot *slot, weir_task *task) {
@@ -306,23 +290,16 @@ static void shed_task(weir_slot *slot, weir_task *task) {
 
 weir_status weir_slot_run(weir_slot *slot, int64_t wall_ms, size_t limit, size_t *worked,
                           weir_error **error) {
-    watch_inlets(slot, wall_ms);
-    EACH_TASK (task, slot) weir_merge_lift_limits(task->merges);
+    apply_reports(slot);
+    WEIR_EACH_TASK (task, slot) weir_merge_lift_limits(task->merges);
     for (size_t i = 0; i < slot->router_count; i++)
-        WEIR_TRY(fail(slot, weir_router_look_around(slot->routers[i], wall_ms), error));
-    EACH_TASK (task, slot) {
+        WEIR_TRY(fail(slot, weir_router_look_around(slot->routers[i]), error));
+    WEIR_EACH_TASK (task, slot) {
         size_t before = *worked;
         WEIR_TRY(weir_task_fail(task, weir_task_run(task, wall_ms, limit, worked), error));
         if (*worked > before) shed_task(slot, task);
     }
-    for (size_t i = 0; i < slot->router_count; i++) weir_router_confer(slot->routers[i], wall_ms);
     return weir_outbox_flush(&slot->outbox, error);
-}
-
-static bool routers_have_news(const weir_slot *slot) {
-    for (size_t i = 0; i < slot->router_count; i++)
-        if (weir_router_has_news(slot->routers[i])) return true;
-    return false;
 }
 
 bool weir_slot_has_sent_strays(const weir_slot *slot) {
@@ -349,59 +326,58 @@ weir_status weir_slot_stow(weir_slot *slot, weir_error **error) {
 }
 
 bool weir_slot_has_changes(const weir_slot *slot) {
-    EACH_TASK (task, slot) {
+    WEIR_EACH_TASK (task, slot)
         if (task->changed) return true;
-        for (size_t i = 0; i < task->hop_count; i++)
-            if (weir_hop_has_news(task->hops[i])) return true;
-    }
-    return slot->changed || routers_have_news(slot);
+    return slot->changed;
 }
 
 bool weir_slot_wants_commit(const weir_slot *slot) {
-    EACH_TASK (task, slot)
+    WEIR_EACH_TASK (task, slot)
         if (task->context.wants_commit) return true;
     return false;
 }
 
 bool weir_slot_has_work(const weir_slot *slot) {
-    EACH_TASK (task, slot)
+    WEIR_EACH_TASK (task, slot)
         if (task->context.unfinished) return true;
     return false;
 }
 
-/* Whether all inputs are at their ends and all lanes empty; with `quiet`, and their senders so. */
-static bool is_empty(const weir_slot *slot, bool quiet) {
+bool weir_slot_is_drained(const weir_slot *slot) {
     for (const weir_inlet *inlet = slot->inlets; inlet < slot->inlets + slot->input_count;
          inlet++) {
         if (!inlet->at_end) return false;
-        for (size_t i = 0; i < inlet->lane_count; i++) {
-            const weir_lane *lane = inlet->lanes[i];
-            if (lane->has_head || (quiet && lane->is_hop && !weir_lane_is_quiet(lane)))
-                return false;
-        }
+        for (size_t i = 0; i < inlet->lane_count; i++)
+            if (inlet->lanes[i]->has_head) return false;
     }
     return !weir_slot_has_work(slot);
 }
 
-bool weir_slot_is_drained(const weir_slot *slot) {
-    return is_empty(slot, false);
+static bool is_idle(const weir_task *task) {
+    bool is_idle = true;
+    for (size_t i = 0; i < task->hop_count; i++) is_idle &= task->hops[i]->writer.reported.is_idle;
+    for (size_t i = 0; i < task->reorder_count; i++) is_idle &= task->reorders[i]->frontier.is_idle;
+    for (size_t i = 0; i < task->entrance_count; i++) {
+        const weir_entrance *entrance = task->entrances[i];
+        bool is_awaited = task->follows_frontiers;
+        for (size_t l = 0; l < entrance->lane_count; l++) is_awaited |= entrance->lanes[l]->is_hop;
+        is_idle &= !is_awaited || entrance->step->frontier.is_idle;
+    }
+    return is_idle;
 }
 
 bool weir_slot_is_settled(const weir_slot *slot) {
-    EACH_TASK (task, slot) {
-        for (size_t i = 0; i < task->hop_count; i++)
-            if (!task->context.quiet || weir_hop_has_news(task->hops[i])) return false;
-    }
+    WEIR_EACH_TASK (task, slot)
+        if (!is_idle(task)) return false;
     for (size_t i = 0; i < slot->router_count; i++) {
         const weir_router *router = slot->routers[i];
-        if (weir_router_has_strays(router) && !weir_inlet_is_quiet(router->own->inlet))
-            return false;
+        if (weir_router_has_strays(router) && !router->writer.reported.is_idle) return false;
     }
-    return !routers_have_news(slot) && is_empty(slot, true);
+    return weir_slot_is_drained(slot);
 }
 
 void weir_slot_interrupt(weir_slot *slot) {
-    EACH_TASK (task, slot) {
+    WEIR_EACH_TASK (task, slot) {
         task->context.allowance = 0;
         task->context.unfinished = true;
     }
@@ -417,7 +393,7 @@ static weir_status prepare_task(weir_task *task) {
 }
 
 weir_status weir_slot_prepare(weir_slot *slot, int64_t wall_ms, weir_error **error) {
-    EACH_TASK (task, slot) {
+    WEIR_EACH_TASK (task, slot) {
         task->context.wall_ms = wall_ms;
         WEIR_TRY(weir_task_fail(task, prepare_task(task), error));
     }
@@ -440,12 +416,12 @@ int64_t weir_slot_cursor(const weir_slot *slot, size_t input) {
 
 int64_t weir_slot_time(const weir_slot *slot) {
     int64_t time_ms = WEIR_NO_TIME;
-    EACH_TASK (task, slot) time_ms = weir_max(time_ms, task->context.time_ms);
+    WEIR_EACH_TASK (task, slot) time_ms = weir_max(time_ms, task->context.time_ms);
     return time_ms;
 }
 
 void weir_slot_add_counts(const weir_slot *slot, weir_counts *counts) {
-    EACH_TASK (task, slot) {
+    WEIR_EACH_TASK (task, slot) {
         for (size_t i = 0; i < task->step_count; i++)
             weir_counts_add(&counts[task->steps[i]->node->index], &task->steps[i]->counts);
         for (size_t i = 0; task->stalled && i < task->timed_count; i++)

@@ -6,6 +6,7 @@
  * After a failure or an aborted transaction it can only be freed, and made anew. */
 #ifndef WEIR_RUNTIME_SLOT_H
 #define WEIR_RUNTIME_SLOT_H
+#include "runtime/requests.h"
 #include "topology/layout.h"
 
 typedef struct weir_slot weir_slot;
@@ -29,6 +30,7 @@ typedef struct weir_slot_setup {
     weir_slot *globals;          /* NULL if there are no global tables */
     weir_neighbours *neighbours; /* NULL in a driver, which hands each record to its home slot */
     weir_outlet outlet;
+    const weir_requests *requests; /* those of the whole application, kept up to date */
     size_t queue_bytes; /* input held in memory, beyond which it spills; 0 for a default */
     bool in_driver;     /* rejects go to `on_reject` alone, and hops never wait */
     bool lacks_wall_clock;
@@ -74,7 +76,7 @@ weir_status weir_slot_accept(weir_slot *slot, size_t input, const weir_message *
 /* Says that all that can be read of an input has been accepted, up to `offset`. It holds until
  * the next accept, so say it after every batch that reaches the end. `complete` is false if an
  * open transaction hides more. Idle time passes only up to the `wall_ms` of the latest such call,
- * and a waiting join trusts only a recent one, so where weir_slot_watches_ends, confirm each end
+ * so where weir_slot_watches_ends, confirm each end
  * with the broker a few times a second. */
 void weir_slot_at_end(weir_slot *slot, size_t input, int64_t offset, bool complete,
                       int64_t wall_ms);
@@ -92,22 +94,18 @@ size_t weir_slot_queued_bytes(const weir_slot *slot);
 /* Moves its longer queues out of memory, until their turn comes in the merge. */
 weir_status weir_slot_stow(weir_slot *slot, weir_error **error);
 
-/* Whether a commit now would carry anything: results, state, a cursor or news for a hop. */
+/* Whether a commit now would carry anything: results, state or a cursor. */
 bool weir_slot_has_changes(const weir_slot *slot);
 /* Whether it has sent strays that other slots cannot have until the next commit. */
 bool weir_slot_has_sent_strays(const weir_slot *slot);
 /* Whether a processor asked for a commit. */
 bool weir_slot_wants_commit(const weir_slot *slot);
-/* Other slots are still starting, so a sender's "quiet" from before this one started stays in
- * doubt. */
-void weir_slot_keep_doubting(weir_slot *slot, int64_t wall_ms);
 
 /* Whether work that a record began is unfinished, although the cursor has passed that record. */
 bool weir_slot_has_work(const weir_slot *slot);
 /* Whether no record is queued, no work is unfinished, and every input is at its end. */
 bool weir_slot_is_drained(const weir_slot *slot);
-/* Whether, beyond that, it has been drained long enough to tell its hops that it is quiet, has
- * done so in a prepare, and has heard the same from all of its senders. */
+/* Whether, beyond that, every frontier that it waits for or reports is idle. */
 bool weir_slot_is_settled(const weir_slot *slot);
 
 /* Makes a run that is under way return as soon as it can. The next run takes up the work. */

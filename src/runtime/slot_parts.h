@@ -30,13 +30,20 @@ struct weir_slot {
     size_t router_count;
     weir_router **routers_by_index; /* NULL for those of topics that lack its partition */
     weir_queues queues;
-    int64_t doubt_until_ms;
     bool changed;
 
     weir_buf scratch;
     weir_buf headers;
     weir_outbox outbox;
 };
+
+#define WEIR_EACH_TASK(task, slot)                                                                 \
+    for (weir_task * (task) = (slot)->tasks;                                                       \
+         (task) && (task) < (slot)->tasks + (slot)->setup.layout->graph->stage_count; (task)++)    \
+        if ((task)->step_count)
+
+/* The parts of the progress state. */
+enum { WEIR_PROGRESS_ENTRIES, WEIR_PROGRESS_REORDERED };
 
 /* Whether the slot runs the stage of `node`. */
 bool weir_slot_runs(const weir_slot *slot, const weir_node *node);

@@ -42,7 +42,8 @@ static weir_status note_caught_up(weir_slot *slot, const weir_node *node) {
     int64_t note[FIELD_COUNT];
     WEIR_TRY(get_note(slot, node, note));
     if (note[CAUGHT_UP_MS] < 0) note[CAUGHT_UP_MS] = step->context->wall_ms;
-    note[CAUGHT_UP_MS] = weir_max(note[CAUGHT_UP_MS], step->context->drained_ms);
+    note[CAUGHT_UP_MS] =
+        weir_max(note[CAUGHT_UP_MS], weir_task_drained_ms(weir_slot_task(slot, node)));
     note[HAS_STRAYS] = step->counts.warnings[WEIR_WARNING_MISPLACED_KEY] > 0;
     return weir_note_put(slot, WEIR_NOTE_CAUGHT_UP, weir_bytes_text(node->name), note, FIELD_COUNT);
 }

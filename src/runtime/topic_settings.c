@@ -10,6 +10,7 @@
 #include "operators/source.h"
 #include "runtime/catalog.h"
 
+enum { REPORTS_MS = 3600 * 1000 };
 enum { BROKER_DEFAULT = -1, UNLIMITED = -1, LEAST_REJECTS_MS = 7 * 24 * 3600 * 1000 };
 
 /* These do nothing if the setting is there already, and give false when out of memory. */
@@ -95,6 +96,10 @@ static bool add_required(weir_arena *arena, weir_listing *listing) {
         listing->kind == WEIR_RESOURCE_MANIFEST || listing->kind == WEIR_RESOURCE_RECEIPTS;
     if (!add_setting(arena, &listing->wanted, "cleanup.policy", is_keyed ? "compact" : "delete"))
         return false;
+    /* A report is of use only for seconds, and Kafka deletes only whole segments. */
+    if (listing->kind == WEIR_RESOURCE_FRONTIERS)
+        return add_number(arena, &listing->wanted, "retention.ms", REPORTS_MS) &&
+               add_number(arena, &listing->wanted, "segment.ms", REPORTS_MS);
     return !weir_kind_is_internal(listing->kind) ||
            (add_number(arena, &listing->wanted, "retention.ms", UNLIMITED) &&
             add_number(arena, &listing->wanted, "retention.bytes", UNLIMITED));
@@ -225,8 +230,7 @@ static retention retention_of_results(const weir_catalog *catalog, const weir_no
     for (size_t index = sink->index + 1; index-- > 0;) {
         const weir_node *node = layout->graph->nodes[index];
         if (!causes[index]) continue;
-        for (size_t i = 0; i < (node->right_is_passive ? 1 : node->parent_count); i++)
-            causes[node->parents[i]->index] = true;
+        for (size_t i = 0; i < weir_cause_count(node); i++) causes[node->parents[i]->index] = true;
         if (node->op != &weir_source_operator) continue;
         const weir_source_config *source = node->config;
         bool sets_time = source->time == WEIR_TIME_RECORD && (source->decode || source->timestamp);

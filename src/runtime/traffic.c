@@ -3,11 +3,12 @@
 #include "base/times.h"
 #include "runtime/crew.h"
 #include "runtime/merge.h"
+#include "runtime/slot_frontiers.h"
 #include "runtime/tombstones.h"
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MISSING_TOPIC_MS = 5000, HOP_BATCHES = 4, MOST_PATIENCE_MS = 600000 };
+enum { MISSING_TOPIC_MS = 5000, HOP_BATCHES = 4, MOST_PATIENCE_MS = 600000, LONG_WAIT_MS = 30000 };
 
 /* ---- In ---- */
 
@@ -49,7 +50,7 @@ static weir_status fetch_input(weir_lease *lease, size_t input, bool *busy, weir
 weir_status weir_lease_fetch(weir_lease *lease, bool *busy, weir_error **error) {
     for (size_t i = 0; i < lease->input_count; i++) {
         const weir_tap *tap = &lease->taps[i];
-        /* A hop's batch may hold only reports, and each commit of its senders adds more. */
+        /* A hop's batch may hold little, since each commit of each sender adds a block. */
         int left = tap->topic->role == WEIR_ROLE_HOP ? HOP_BATCHES : 1;
         for (int64_t before = -1;
              left-- && before < tap->position && weir_slot_wants(lease->slot, i);) {
@@ -64,6 +65,11 @@ bool weir_lease_is_caught_up(const weir_lease *lease) {
     weir_link *link = lease->worker->link;
     for (size_t i = 0; i < lease->input_count; i++) {
         const weir_tap *tap = &lease->taps[i];
+        /* Blocks that the worker has just committed are a moment away, and should be in the next
+         * commit rather than wait for the one after. */
+        if (tap->topic->role == WEIR_ROLE_HOP &&
+            tap->position < lease->worker->exchange.ends[tap->topic->index][tap->partition])
+            return false;
         if (tap->is_at_end) continue;
         /* One offset short is a transaction's marker, which takes another fetch to pass. */
         int64_t high = link->ops->high_watermark(link, tap->feed);
@@ -72,7 +78,7 @@ bool weir_lease_is_caught_up(const weir_lease *lease) {
     return true;
 }
 
-/* An input counts as quiet only once the broker has confirmed its end well after its last record.
+/* An input counts as idle only once the broker has confirmed its end well after its last record.
  */
 static void review_end(weir_lease *lease, size_t input, int64_t high, int64_t asked_wall_ms) {
     weir_instance *instance = lease->worker->instance;
@@ -83,9 +89,9 @@ static void review_end(weir_lease *lease, size_t input, int64_t high, int64_t as
         return;
     }
     if (asked_wall_ms > tap->end_wall_ms) tell_end(lease, input, true, asked_wall_ms);
-    int64_t quiet_wall_ms = tap->fed_wall_ms + WEIR_QUIET_MS;
-    if (tap->topic->role == WEIR_ROLE_SOURCE && tap->end_wall_ms < quiet_wall_ms &&
-        lease->worker->now.wall_ms >= quiet_wall_ms &&
+    int64_t idle_wall_ms = tap->fed_wall_ms + WEIR_IDLE_AFTER_MS;
+    if (tap->topic->role == WEIR_ROLE_SOURCE && tap->end_wall_ms < idle_wall_ms &&
+        lease->worker->now.wall_ms >= idle_wall_ms &&
         !atomic_exchange(&instance->wants_survey, true))
         weir_instance_wake(instance, instance->worker_count);
 }
@@ -125,8 +131,10 @@ static bool review_tap(weir_lease *lease, size_t index) {
     int64_t asked_wall_ms = tap->high_wall_ms;
     weir_instance_unlock(worker->instance);
 
-    if (index < lease->input_count && lease->stage == WEIR_LEASE_RUNNING)
+    if (index < lease->input_count && lease->stage == WEIR_LEASE_RUNNING) {
         review_end(lease, index, high, asked_wall_ms);
+        weir_end_check_review(lease, index);
+    }
     bool is_behind = heard < high || (tap->position < high && !tap->is_at_end);
     if (!is_behind || !is_being_read(lease, index))
         tap->unheard_since_ms = -1;
@@ -135,7 +143,29 @@ static bool review_tap(weir_lease *lease, size_t index) {
     return tap->unheard_since_ms < 0 || !has_stalled(worker, tap);
 }
 
+static void review_wait(weir_lease *lease) {
+    weir_instance *instance = lease->worker->instance;
+    const weir_wait *was = &lease->wait;
+    int64_t now_ms = lease->worker->now.steady_ms;
+    weir_wait wait = {.began_ms = now_ms};
+    if (weir_slot_find_awaited(lease->slot, &wait.topic, &wait.partition, &wait.position_ms) &&
+        wait.topic == was->topic && wait.partition == was->partition &&
+        wait.position_ms == was->position_ms)
+        wait.began_ms = was->began_ms;
+    wait.length_ms = now_ms - wait.began_ms;
+    if (wait.length_ms >= LONG_WAIT_MS && was->length_ms < LONG_WAIT_MS)
+        weir_instance_log(instance, WEIR_LOG_WARNING, "waiting for a partition",
+                          "records of partition %d have waited %d seconds to learn whether "
+                          "partition %d has earlier ones for topic '%s'; they go on once some "
+                          "process runs that partition and has read up to them",
+                          lease->number, LONG_WAIT_MS / 1000, wait.partition, wait.topic->name);
+    weir_instance_lock(instance);
+    lease->wait = wait;
+    weir_instance_unlock(instance);
+}
+
 bool weir_lease_review(weir_lease *lease) {
+    if (lease->stage == WEIR_LEASE_RUNNING) review_wait(lease);
     for (size_t i = 0; i < lease->tap_count; i++)
         if (lease->taps[i].feed && !review_tap(lease, i)) return false;
     return !weir_tombstones_have_stalled(lease);

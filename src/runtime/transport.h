@@ -209,13 +209,15 @@ typedef struct weir_link_ops {
     weir_outcome (*flush)(weir_link *, weir_error **error);
     /* After WEIR_OUTCOME_REFUSED. */
     void (*refusal)(weir_link *, weir_refusal *refusal);
-    /* One past the last offset delivered to a changelog partition since `begin`; else
+    /* One past the last offset delivered to a partition since `begin`; else
      * WEIR_NO_OFFSET. */
-    int64_t (*delivered)(weir_link *, const weir_topic *changelog, int32_t partition);
+    int64_t (*delivered)(weir_link *, const weir_topic *topic, int32_t partition);
     weir_outcome (*send_offsets)(weir_link *, const weir_position *offsets, size_t count,
                                  weir_error **error);
     weir_outcome (*commit)(weir_link *, weir_error **error);
     weir_outcome (*abort)(weir_link *, weir_error **error);
+    /* Writes a message outside any transaction, without waiting. It may be lost or repeated. */
+    weir_status (*post)(weir_link *, const weir_message *message, weir_error **error);
     /* Why the last call was not DONE, for the log. Never NULL. */
     const char *(*reason)(weir_link *);
 

@@ -26,6 +26,7 @@ typedef struct turn {
     size_t running_count;
     size_t waiting_count; /* granted, and not yet running */
     size_t queued_bytes;  /* the input that the running slots hold in memory */
+    int64_t sleep_ms;     /* at most, unless it is busy */
     bool busy;
 } turn;
 
@@ -166,7 +167,6 @@ static weir_status run_leases(weir_worker *worker, turn *t, weir_error **error) 
     }
     for (size_t i = 0; i < t->running_count && !is_full(worker); i++) {
         weir_lease *lease = worker->running[i];
-        if (t->waiting_count) weir_slot_keep_doubting(lease->slot, worker->now.wall_ms);
         bool has_share = worker->turn_worked < end;
         if (!has_share && worker->now.steady_ms - lease->ran_ms < OVERDUE_MS) continue;
         size_t before = weir_slot_queued_bytes(lease->slot);
@@ -196,6 +196,7 @@ static const char *review(weir_worker *worker) {
     worker->reviewed_ms = now_ms;
     if (worker->suspended && now_ms - worker->suspended_ms >= WEIR_STALL_MS)
         return "the group has not answered";
+    if (weir_exchange_has_stalled(worker)) return "the reports of its frontiers do not come back";
     for (size_t i = 0; i <= worker->instance->slot_count; i++) {
         weir_lease *lease = worker->leases[i];
         if (!lease || !lease->slot) continue;
@@ -268,12 +269,16 @@ static void share_progress(weir_worker *worker, const turn *t, bool needs_commit
 
 static int64_t commit_or_sleep(weir_worker *worker, const turn *t) {
     int64_t now_ms = worker->now.steady_ms;
-    int64_t sleep_ms = t->busy ? 0 : MAX_SLEEP_MS;
+    int64_t sleep_ms = t->busy ? 0 : t->sleep_ms;
     if (weir_kv_pool_is_full(worker->pool)) sleep_ms = DISK_WAIT_MS;
     bool needs_commit = weir_worker_needs_commit(worker);
     share_progress(worker, t, needs_commit);
+    int64_t due_ms =
+        needs_commit ? worker->commit_ended_ms + commit_delay_ms(worker, t) : INT64_MAX;
+    /* A question that is asked as a commit starts covers all of its records, and is answered by its
+     * end. One that is still open from just before would keep it from being asked. */
+    if (now_ms >= due_ms || due_ms - now_ms > EARLY_COMMIT_MS) weir_end_check_ask(worker);
     if (!needs_commit) return sleep_ms;
-    int64_t due_ms = worker->commit_ended_ms + commit_delay_ms(worker, t);
     if (now_ms >= due_ms) {
         worker->turn_worked = 0;
         weir_worker_start_commit(worker);
@@ -290,7 +295,10 @@ static int64_t commit_or_sleep(weir_worker *worker, const turn *t) {
 static weir_status work(weir_worker *worker, turn *t, weir_error **error) {
     WEIR_TRY(serve_globals(worker, t, error));
     WEIR_TRY(serve_leases(worker, t, error));
+    WEIR_TRY(weir_end_check_take(worker, error));
+    WEIR_TRY(weir_exchange_receive(worker, error));
     WEIR_TRY(run_leases(worker, t, error));
+    WEIR_TRY(weir_exchange_send(worker, t->busy, &t->sleep_ms, error));
     return weir_kv_pool_tick(worker->pool, worker->now.wall_ms);
 }
 
@@ -303,7 +311,7 @@ int64_t weir_worker_turn(weir_worker *worker) {
     adapt_limit(worker);
     worker->turn_ms = worker->now.steady_ms;
     weir_worker_receive(worker);
-    turn t = {0};
+    turn t = {.sleep_ms = MAX_SLEEP_MS};
     weir_error *error = NULL;
     weir_status status = work(worker, &t, &error);
     if (status == WEIR_OK) return commit_or_sleep(worker, &t);

@@ -40,7 +40,7 @@ static size_t pool_share(const weir_instance *instance) {
 
 static weir_status check_memory(const weir_instance *instance, weir_error **error) {
     const weir_graph *graph = instance->layout->graph;
-    size_t parts = 1;
+    size_t parts = 2; /* those of the progress */
     for (size_t i = 0; i < graph->node_count; i++) parts += graph->nodes[i]->state.part_count;
     size_t slots = (instance->slot_count + instance->worker_count - 1) / instance->worker_count;
     size_t floor_bytes = weir_kv_pool_floor_bytes(parts * slots);
@@ -74,7 +74,8 @@ weir_status weir_worker_init(weir_worker *worker, weir_instance *instance, size_
         weir_arena_alloc(arena, count_partitions(instance->layout), sizeof(weir_position));
     worker->neighbours.slots = weir_arena_alloc(arena, instance->slot_count, sizeof(weir_slot *));
     if (!worker->neighbours.slots || !worker->leases || !worker->running || !worker->granted ||
-        !worker->offsets)
+        !worker->offsets || !weir_exchange_init(worker, arena) ||
+        !weir_end_check_init(worker, arena))
         return weir_fail_memory(error);
     return weir_kv_pool_new_logged(setup->heap, pool_share(instance), setup->disk, &worker->pool,
                                    error);
@@ -90,6 +91,7 @@ static void close_link(weir_worker *worker) {
     weir_lease *globals = worker->leases[worker->instance->slot_count];
     weir_worker_stop_slots(worker);
     if (globals) weir_lease_stop(globals);
+    weir_exchange_close(worker);
     if (worker->link) worker->link->ops->close(worker->link);
     worker->link = NULL;
     worker->globals_loaded = false;

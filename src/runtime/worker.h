@@ -5,6 +5,8 @@
  *   W3. While a transaction is being ended, no event is polled and no slot runs. */
 #ifndef WEIR_RUNTIME_WORKER_H
 #define WEIR_RUNTIME_WORKER_H
+#include "runtime/end_check.h"
+#include "runtime/exchange.h"
 #include "runtime/refusals.h"
 
 /* A link that gets no answer for this long is replaced. */
@@ -44,6 +46,8 @@ struct weir_worker {
     weir_lease **running; /* scratch, for one turn */
     weir_neighbours neighbours;
     bool globals_loaded;
+    weir_exchange exchange;
+    weir_end_check end_check;
 
     /* Membership. */
     bool *granted;

@@ -94,8 +94,7 @@ static void place_groups(weir_layout *layout, const demand *groups) {
                                                     .partition_count = groups[group].width};
     for (size_t index = graph->node_count; index-- > 0;) {
         const weir_node *node = graph->nodes[index];
-        bool is_entrance = node->op == &weir_source_operator || weir_is_hop_exit(node);
-        if (is_entrance && node->group >= 0 && weir_is_placed(&node->placement))
+        if (node->is_entrance && node->group >= 0 && weir_is_placed(&node->placement))
             layout->groups[node->group].placement = node->placement;
     }
 }

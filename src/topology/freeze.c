@@ -5,6 +5,7 @@
 #include "operators/sink.h"
 #include "operators/source.h"
 #include "operators/table.h"
+#include "topology/order.h"
 
 /* Disjoint sets of node indexes. A set's root is its smallest. */
 static size_t root_of(size_t *sets, size_t index) {
@@ -37,6 +38,15 @@ static void find_stages(weir_graph *graph, size_t *sets) {
         graph->nodes[index]->info.stage =
             root == index ? graph->stage_count++ : graph->nodes[root]->info.stage;
     }
+}
+
+/* `sets` has the stages. */
+static void find_components(weir_graph *graph, size_t *sets) {
+    for (size_t index = 0; index < graph->node_count; index++)
+        if (weir_is_hop_exit(graph->nodes[index]))
+            unite(sets, index, graph->nodes[index]->parents[0]->index);
+    for (size_t index = 0; index < graph->node_count; index++)
+        graph->nodes[index]->component = root_of(sets, index);
 }
 
 /* Inputs that reach one keyed step must be equally wide. */
@@ -82,6 +92,7 @@ static void learn_from_children(weir_graph *graph) {
 static void learn_from_parents(weir_graph *graph) {
     for (size_t index = 0; index < graph->node_count; index++) {
         weir_node *node = graph->nodes[index];
+        node->is_entrance = node->op == &weir_source_operator || weir_is_hop_exit(node);
         if (node->op == &weir_source_operator) {
             const weir_source_config *config = node->config;
             node->idle_ms = config->idle_ms;
@@ -91,27 +102,6 @@ static void learn_from_parents(weir_graph *graph) {
             int64_t idle_ms = node->parents[i]->idle_ms;
             if (idle_ms && (!node->idle_ms || idle_ms < node->idle_ms)) node->idle_ms = idle_ms;
         }
-    }
-}
-
-/* Hops are taken in order, and one that would close a cycle of waiting stages is feedback. */
-static void find_feedback(weir_graph *graph, bool *reached) {
-    for (size_t index = 0; index < graph->node_count; index++) {
-        weir_node *exit = graph->nodes[index];
-        if (!weir_is_hop_exit(exit)) continue;
-        memset(reached, 0, graph->node_count * sizeof *reached);
-        reached[exit->info.stage] = true;
-        for (bool grew = weir_is_ordered_exit(exit); grew;) {
-            grew = false;
-            for (size_t other = 0; other < index; other++) {
-                const weir_node *hop = graph->nodes[other];
-                if (!weir_is_ordered_exit(hop) || hop->is_feedback || reached[hop->info.stage] ||
-                    !reached[hop->parents[0]->info.stage])
-                    continue;
-                reached[hop->info.stage] = grew = true;
-            }
-        }
-        exit->is_feedback = !weir_is_ordered_exit(exit) || reached[exit->parents[0]->info.stage];
     }
 }
 
@@ -125,7 +115,7 @@ static void describe(weir_graph *graph, weir_node *node, const size_t *lines) {
     size_t *parents = weir_arena_alloc(&graph->arena, node->parent_count, sizeof *parents);
     if (!weir_graph_need(graph, parents)) return;
     size_t parent_count = 0;
-    for (size_t i = 0; i < node->parent_count; i++) {
+    for (size_t i = 0; i < node->parent_count - node->hides_right; i++) {
         const weir_node *parent = node->parents[i];
         while (parent->is_hidden && parent->parent_count) parent = parent->parents[0];
         if (!parent->is_hidden) parents[parent_count++] = lines[parent->index];
@@ -183,10 +173,11 @@ static void analyse(weir_graph *graph) {
         weir_graph_need(graph, weir_arena_alloc(&graph->arena, count, sizeof(weir_node *)));
     if (graph->error) return;
     find_stages(graph, numbers);
+    find_components(graph, numbers);
     find_groups(graph, numbers, marks);
-    find_feedback(graph, marks);
     learn_from_children(graph);
     learn_from_parents(graph);
+    weir_graph_plan_order(graph);
     for (size_t index = 0; index < count; index++) {
         weir_node *node = graph->nodes[index];
         numbers[index] = graph->listed_count;

@@ -50,6 +50,7 @@ struct weir_builder {
     size_t listed_count;
     int32_t stage_count;
     int32_t group_count;
+    bool has_reorder_buffers;
     int64_t max_future_ms; /* the highest limit of any source */
 };
 
@@ -145,8 +146,8 @@ static inline bool weir_is_local_input(const weir_node *node, size_t input) {
 void weir_graph_mark_upstream(const weir_graph *graph, const weir_node *node, bool causes_only,
                               bool *marks);
 
-/* Whether the task of `from` sends, through hops that receivers wait on, to another task that runs
- * `to`. A step that joined the two would make one task wait on itself. */
+/* Whether the task of `from` sends, through hops other than those of a foreign-key join, to
+ * another task that runs `to`. A step that joined the two would close a cycle of stages. */
 bool weir_graph_sends_to(const weir_graph *graph, const weir_node *from, const weir_node *to);
 /* Whether some source's records reach both. */
 bool weir_graph_share_a_source(const weir_graph *graph, const weir_node *a, const weir_node *b);

@@ -61,9 +61,9 @@ static char *internal_name(weir_arena *arena, const char *application, const cha
 static weir_status add_internal(weir_layout *layout, const char *application, const char *step,
                                 weir_topic_role role, const weir_node *node,
                                 const weir_topic **topic, weir_error **error) {
-    const char *ending = role == WEIR_ROLE_HOP && node ? "-repartition"
+    const char *ending = role == WEIR_ROLE_REJECTS     ? ""
                          : role == WEIR_ROLE_CHANGELOG ? "-changelog"
-                                                       : "";
+                                                       : "-repartition";
     const char *name = internal_name(&layout->arena, application, step, ending);
     if (!name) return weir_fail_memory(error);
     const weir_topic *other = weir_layout_find(layout, name);
@@ -102,8 +102,7 @@ static uint64_t fingerprint(const weir_node *node) {
         if (!part->optional) hash = mix_number(hash, part->timed + 2 * part->scratch);
     }
     if (node->is_stored || node->keeps_results) return mix_shape(mix_text(hash, "sent"), node);
-    for (size_t i = 0; i < (node->right_is_passive ? 1 : node->parent_count); i++)
-        hash = mix_shape(hash, node->parents[i]);
+    for (size_t i = 0; i < weir_cause_count(node); i++) hash = mix_shape(hash, node->parents[i]);
     return hash;
 }
 
@@ -118,11 +117,17 @@ static weir_status add_internals(weir_layout *layout, const char *application, w
         layout->fingerprints[layout->topic_count - 1] = fingerprint(node);
     }
     bool has_homes = false;
-    for (size_t index = 0; index < layout->graph->node_count; index++)
+    bool has_hops = false;
+    for (size_t index = 0; index < layout->graph->node_count; index++) {
         has_homes |= weir_is_keyed_source(layout->graph->nodes[index]);
+        has_hops |= weir_is_hop_exit(layout->graph->nodes[index]);
+    }
     if (has_homes)
         WEIR_TRY(add_internal(layout, application, "weir.strays", WEIR_ROLE_HOP, NULL,
                               &layout->strays, error));
+    if (has_homes || has_hops)
+        WEIR_TRY(add_internal(layout, application, "weir.frontiers", WEIR_ROLE_FRONTIERS, NULL,
+                              &layout->frontiers, error));
     WEIR_TRY(add_internal(layout, application, "weir.progress", WEIR_ROLE_CHANGELOG, NULL,
                           &layout->progress, error));
     return add_internal(layout, application, "rejects", WEIR_ROLE_REJECTS, NULL, &layout->rejects,
@@ -132,7 +137,7 @@ static weir_status add_internals(weir_layout *layout, const char *application, w
 static weir_status list_topics(weir_layout *layout, const char *application, weir_error **error) {
     const weir_graph *graph = layout->graph;
     weir_arena *arena = &layout->arena;
-    size_t most = graph->origins.count + graph->node_count + 3;
+    size_t most = graph->origins.count + graph->node_count + 4;
     layout->topics = weir_arena_alloc(arena, most, sizeof(weir_topic));
     layout->fingerprints = weir_arena_alloc(arena, most, sizeof(uint64_t));
     layout->topic_nodes = weir_arena_alloc(arena, most, sizeof(weir_node *));

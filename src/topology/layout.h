@@ -27,7 +27,8 @@ typedef struct weir_layout {
     const weir_topic **node_changelogs; /* by node index; NULL if nothing of it is logged */
     const weir_topic *progress;         /* the changelog of counters, clocks and hop positions */
     const weir_topic *rejects;
-    const weir_topic *strays; /* carries input to its home partition; NULL if none has a home */
+    const weir_topic *strays;    /* carries input to its home partition; NULL if none has a home */
+    const weir_topic *frontiers; /* has the workers' reports; NULL if no task sends to another */
     weir_group_layout *groups;
     int32_t *stage_widths;
     int32_t slot_count; /* the widest stage; slot p runs task p of every stage that has one */

@@ -25,8 +25,9 @@ static void flood(const weir_graph *graph, bool through_hops, bool *marks) {
         for (size_t index = 0; index < graph->node_count; index++) {
             const weir_node *node = graph->nodes[index];
             for (size_t i = 0; i < node->parent_count; i++) {
-                bool sent =
-                    through_hops && weir_is_ordered_exit(node) && marks[node->parents[i]->index];
+                bool sent = through_hops && weir_is_hop_exit(node) &&
+                            !((const weir_hop_config *)node->config)->of_foreign_join &&
+                            marks[node->parents[i]->index];
                 if (sent || weir_is_local_input(node, i))
                     grew |= spread(marks, node, node->parents[i]);
             }

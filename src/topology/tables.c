@@ -20,7 +20,7 @@ weir_node *weir_graph_table(weir_graph *graph, weir_node *from, const weir_owner
     table->old_source = WEIR_OLD_FROM_STORE;
     table->is_versioned = versioned;
     table->history_ms = versioned ? plan->history_ms : 0;
-    table->follows_task_time = plan->ttl_ms > 0;
+    table->follows_task_time = table->expires_rows = plan->ttl_ms > 0;
     table->state.name = plan->state_name;
     if (plan->stored || versioned || plan->ttl_ms || plan->newest_wins || table->is_global)
         weir_graph_store(graph, table);

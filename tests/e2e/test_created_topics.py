@@ -96,7 +96,7 @@ def test_state_and_results_are_as_durable_as_the_sources(job_on_pair):
         if topic.startswith((job.app, job.prefix))
     }
     assert durability.pop(job.prefix + "thin") == (1, "1")
-    assert len(durability) == 8 and set(durability.values()) == {(2, "2")}, durability
+    assert len(durability) == 9 and set(durability.values()) == {(2, "2")}, durability
 
 
 @pytest.mark.kafka

@@ -37,7 +37,7 @@ def fill(job, orders, customers, orders_at=2000):
 def moved(job):
     """How many offsets the internal topics that carry records have."""
     names = [n for n in job.broker.topics() if n.startswith(job.app)]
-    carriers = [n for n in names if n.endswith(("-repartition", ".strays"))]
+    carriers = [n for n in names if n.endswith("-repartition")]
     return sum(sum(job.broker.ends(name)) for name in carriers)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from oracle.order import until_history_is_kept, without_reordered_steps
 from oracle.scenario import Scenario
 
 
@@ -59,16 +60,19 @@ def contrast(kind: str, expected: list[str], actual: list[str]) -> Difference | 
 
 
 def find_difference(scenario: Scenario, kafka: Answers, weir: Answers) -> Difference | None:
-    plain = str(scenario.without_restarts())
-    expected, actual = by_topic(kafka.run(plain)), by_topic(weir.run(plain))
+    plain = scenario.without_restarts()
+    alike = without_reordered_steps(plain)
+    expected, whole = by_topic(kafka.run(str(alike))), by_topic(weir.run(str(plain)))
+    actual = whole if alike == plain else by_topic(weir.run(str(alike)))
     if error := failure(expected):
         return Difference("Kafka Streams failed", error)
-    if error := failure(actual):
+    if error := failure(actual) or failure(whole):
         return Difference("Weir failed", error)
     outputs = [line for line in actual if not line.startswith("weir")]
+    expected, outputs = (until_history_is_kept(lines, actual) for lines in (expected, outputs))
     return contrast("Kafka Streams (-) and Weir (+) differ", expected, outputs) or contrast(
         "Weir differs without restarts (-) and with them (+)",
-        actual,
+        whole,
         by_topic(weir.run(str(scenario))),
     )
 

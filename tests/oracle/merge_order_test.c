@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "runtime/slot.h"
+#include "runtime/slot_frontiers.h"
 #include <cmocka.h>
 #include <weir/weir.h>
 
@@ -13,6 +13,8 @@ typedef struct rig {
     weir_layout *layout;
     weir_kv_pool *pool;
     weir_slot *slot;
+    weir_requests requests;
+    int64_t ends[2];
     weir_buf *values; /* of all outputs, in order */
 } rig;
 
@@ -37,7 +39,9 @@ static void start(rig *rig, weir_builder *builder) {
     assert_int_equal(weir_layout_fit(rig->layout, NULL), WEIR_OK);
     assert_int_equal(weir_kv_pool_new_unlogged(&rig->heap, 32 << 20, NULL, &rig->pool, NULL),
                      WEIR_OK);
+    assert_true(weir_requests_new(&rig->requests, rig->layout->graph, &rig->layout->arena));
     weir_slot_setup setup = {.layout = rig->layout,
+                             .requests = &rig->requests,
                              .heap = &rig->heap,
                              .pool = rig->pool,
                              .outlet = {.self = rig, .send = collect}};
@@ -60,12 +64,17 @@ static void queue(rig *rig, const char *topic, const char *digits) {
         assert_int_equal(weir_slot_accept(rig->slot, input, &message, 1, 0, NULL), WEIR_OK);
     }
     weir_slot_at_end(rig->slot, input, offset, true, 0);
+    rig->ends[input] = offset;
 }
 
 static void finish(rig *rig, const char *expected) {
     size_t worked = 0;
-    for (int turn = 0; turn < 10; turn++)
+    for (int turn = 0; turn < 10; turn++) {
+        weir_slot_add_requests(rig->slot, &rig->requests);
+        for (size_t input = 0; input < WEIR_COUNT(rig->ends); input++)
+            weir_slot_confirm_end(rig->slot, input, rig->ends[input], &rig->requests);
         assert_int_equal(weir_slot_run(rig->slot, 0, 100, &worked, NULL), WEIR_OK);
+    }
     assert_int_equal(weir_slot_prepare(rig->slot, 0, NULL), WEIR_OK);
     weir_buf_append(rig->values, "", 1);
     assert_string_equal(weir_buf_data(rig->values), expected);

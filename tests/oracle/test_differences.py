@@ -304,6 +304,48 @@ def test_self_join_keeps_every_result(examples):
     examples.check(f"{steps} outer=1 before=5 after=5", "L ~=N@10 -> ~=N+-@10, ~=-+N@10")
 
 
+# Order
+
+
+def test_held_result_is_not_late(examples):
+    examples.check(
+        "S stream; A reduce S size=10 final=1; U to_stream A; K select_key U; "
+        "R stream; M merge K R; W count M regroup=1 size=10",
+        """
+        S /g@1  -> .
+        R /g@5  -> g[0]=#1@5
+        R /g@12 -> g[0]=#2@5, g[10]=#1@12 | g[10]=#1@12
+        S /g@13 -> .
+        """,
+    )
+
+
+def test_held_result_meets_the_row_of_its_time(examples):
+    examples.check(
+        f"{GRACE}; T table; K join_table J T",
+        """
+        T old@1  -> .
+        L A@2    -> .
+        T new@20 -> .
+        L B@30   -> A+-+old@2 | A+-+new@2
+        """,
+    )
+
+
+def test_held_record_keeps_its_version(examples):
+    examples.check(
+        GRACE,
+        "R a@1 -> .\nL A@2 -> .\nR b@5000 -> .\nL x=X@12 -> A+a@2 | A+-@2",
+    )
+
+
+def test_record_meets_its_own_update(examples):
+    examples.check(
+        "S stream; M map_values S; T to_table S; J join_table M T left=1",
+        "S a@1 -> a'+a@1 | a'+-@1",
+    )
+
+
 # Joins with tables
 
 

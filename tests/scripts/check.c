@@ -26,50 +26,13 @@ static bool build(const char *text, weir_builder *builder, weir_error **error) {
     return built;
 }
 
-typedef struct lateness {
-    int64_t last_row_ms;
-    bool is_found;
-} lateness;
-
-static weir_status note_late_row(void *user, const weir_event *event) {
-    lateness *found = user;
-    if (event->reason == WEIR_REASON_LATE && event->record->timestamp_ms <= found->last_row_ms)
-        found->is_found = true;
-    return WEIR_OK;
-}
-
-static weir_status discard(void *user, const weir_record *const *records, size_t count) {
-    return WEIR_OK;
-}
-
-/* The ledger also counts late sentinels, which do no harm. Only a second run tells them apart. */
-static bool has_late_rows(const reference *r, const example *e) {
-    int64_t late = 0;
-    for (size_t i = 0; i < weir_ledger_step_count(r->ledger); i++) {
-        const weir_tally *tally = weir_ledger_step(r->ledger, i);
-        if (tally->warnings[WEIR_WARNING_PARTLY_LATE]) return true;
-        late += tally->reasons[WEIR_REASON_LATE];
+/* The input is in order, so nothing may be late, whatever the script holds back. */
+static bool has_late_records(const weir_ledger *ledger) {
+    for (size_t i = 0; i < weir_ledger_step_count(ledger); i++) {
+        const weir_tally *tally = weir_ledger_step(ledger, i);
+        if (tally->warnings[WEIR_WARNING_PARTLY_LATE] || tally->reasons[WEIR_REASON_LATE])
+            return true;
     }
-    if (!late || !e->row_count) return false;
-    lateness found = {.last_row_ms = FIRST_ROW_MS + e->rows[e->row_count - 1].time_ms};
-    weir_driver *driver = NULL;
-    weir_status status =
-        weir_driver_new(r->scenario.model,
-                        WEIR_OPTIONS(driver, .user = &found, .on_output = discard,
-                                     .on_trace = note_late_row, .wall_clock_ms = START_MS),
-                        &driver, NULL);
-    for (size_t i = 0; i < r->scenario.input_count && !status; i++) {
-        weir_record record = weir_input_record(&r->scenario.inputs[i]);
-        status = weir_driver_push(driver, &record, 1, NULL);
-    }
-    if (!status) weir_driver_finish(driver, NULL);
-    weir_driver_free(driver);
-    return found.is_found;
-}
-
-static bool holds_results(const script *s) {
-    for (size_t i = 0; i < MAX_RELATIONS; i++)
-        if (s->relations[i].holds) return true;
     return false;
 }
 
@@ -83,9 +46,8 @@ verdict weir_reference_make(reference *r, const example *e, uint64_t order, weir
                    weir_answer_from_driver(&r->answer, &r->scenario, &r->ledger, error);
     free(text);
     if (!has_run) return FAILS_ON_FILES;
-    if (!has_late_rows(r, e)) return AGREES;
-    if (holds_results(&r->script)) return LATE_ON_FILES;
-    weir_fail(error, WEIR_FAILED, "a record is late, although the script holds nothing back");
+    if (!has_late_records(r->ledger)) return AGREES;
+    weir_fail(error, WEIR_FAILED, "a record is late, although the input is in order");
     return FAILS_ON_FILES;
 }
 

@@ -7,7 +7,6 @@
 
 typedef enum verdict {
     AGREES,
-    LATE_ON_FILES, /* one answer is not promised, so nothing was compared */
     FAILS_ON_FILES,
     DEPENDS_ON_ORDER,
     FAILS_ON_BROKER,
@@ -33,16 +32,15 @@ typedef struct reference {
     weir_ledger *ledger;
 } reference;
 
-/* Gives AGREES, LATE_ON_FILES or FAILS_ON_FILES. `order` is as for weir_script_text. */
+/* Gives AGREES or FAILS_ON_FILES. `order` is as for weir_script_text. */
 verdict weir_reference_make(reference *r, const example *e, uint64_t order, weir_error **error);
 void weir_reference_release(reference *r);
 
-/* shrink.c. Makes the example as small as it can while it has the same verdict and no new shape. */
+/* shrink.c. Makes the example as small as it can while it has the same verdict. */
 void weir_shrink(example *e, outcome *failure);
 
 /* print.c. Prints shell commands that run the example on files. */
 void weir_print_commands(const example *e, bool in_both_orders);
-/* Prints a line of JSON with the script, its input and its answer, unless one answer is not
- * promised. False if it fails on files. */
+/* Prints a line of JSON with the script, its input and its answer. False if it fails on files. */
 bool weir_print_json(const example *e);
 #endif

@@ -1,5 +1,4 @@
 #include "example.h"
-#include "shapes.h"
 #include "sim/allocator.h"
 
 #include <assert.h>
@@ -16,6 +15,12 @@ static int draw_key(dice *d, int64_t key_count) {
 
 static void draw_rows(example *e, const script *s, dice *d) {
     int64_t key_count = ONE_OF(d, 2, 4, 8), step_ms = ONE_OF(d, 300, 2000, 4000), time_ms = 0;
+    /* Each join of two streams multiplies the results, so a long chain of them gets sparse input.
+     */
+    for (const relation *r = s->relations; r < s->relations + MAX_RELATIONS; r++) {
+        if (r->factors >= 5 && step_ms < 2000) step_ms = 2000;
+        if (r->factors >= 9) key_count = 8;
+    }
     int64_t stray_odds = ONE_OF(d, 0, 0, 0, 1, 10);
     size_t global_count = s->relations[0].is_used && s->relations[0].form == GLOBAL_TABLE ? 5 : 0;
     for (size_t count = (size_t)ONE_OF(d, 15, 40, MAX_ROWS); e->row_count < count;) {
@@ -30,12 +35,13 @@ static void draw_rows(example *e, const script *s, dice *d) {
         next->is_from_future = one_in(d, 60);
         next->time_ms = time_ms += between(d, 1, one_in(d, 20) ? 20000 : step_ms);
         next->pause_ms = one_in(d, 15) ? 2500 : ONE_OF(d, 0, 0, 20, 200);
+        if (r->form == GLOBAL_TABLE) next->pause_ms = 0;
         if (stray_odds && r->form != GLOBAL_TABLE && one_in(d, stray_odds))
             next->stray = (int)between(d, 0, MAX_WIDTH);
     }
 }
 
-void weir_example_draw(example *e, uint64_t seed, uint32_t allowed_shapes) {
+void weir_example_draw(example *e, uint64_t seed) {
     dice d = dice_for(seed, "script");
     *e = (example){.seed = seed};
     e->width = (int32_t)ONE_OF(&d, 1, 2, 2, 3, 4, MAX_WIDTH);
@@ -43,24 +49,9 @@ void weir_example_draw(example *e, uint64_t seed, uint32_t allowed_shapes) {
     bool is_mixed = one_in(&d, 3);
     for (size_t i = 0; is_mixed && i < SOURCE_COUNT; i++)
         e->partitioners[i] = (int32_t)between(&d, 0, WEIR_PARTITIONER_FNV1A);
-    /* A statement that brings a shape which is not allowed is dropped, with all that reads it.
-     * Drawing the whole script again would favour short ones. */
+    weir_outline_draw(&e->outline, &d);
+    e->is_live = one_in(&d, 4);
     script s;
-    for (size_t kept = 0; kept < 2;) {
-        outline whole;
-        weir_outline_draw(&whole, &d);
-        e->is_live = one_in(&d, 4);
-        e->outline = whole;
-        memset(e->outline.statements, 0, sizeof whole.statements);
-        kept = 0;
-        for (size_t i = 0; i < MAX_STATEMENTS && whole.statements[i].kind; i++) {
-            e->outline.statements[i] = whole.statements[i];
-            if (weir_script_write(&s, &e->outline) && !(weir_shapes_of(e, &s) & ~allowed_shapes))
-                kept++;
-            else
-                e->outline.statements[i].kind = NULL;
-        }
-    }
     weir_script_write(&s, &e->outline);
     draw_rows(e, &s, &d);
 }
@@ -120,6 +111,26 @@ static void add_wave(const example *e, const script *s, scenario *out, bool is_g
     }
 }
 
+/* Partitions wait for each other's strays only once a source is known to have some, which is a
+ * condition of one answer. A sample at the first start finds those of a backfill. Live input that
+ * will have strays therefore starts with a sentinel that is a stray by each partitioner. */
+static void add_first_strays(const example *e, const script *s, scenario *out, int64_t *clock_ms) {
+    bool has_strays = false;
+    for (size_t i = 0; i < e->row_count; i++) has_strays |= e->rows[i].stray != 0;
+    for (source_id id = 0; id < SOURCE_COUNT; id++)
+        has_strays |= e->partitioners[id] != WEIR_PARTITIONER_MURMUR2;
+    for (source_id id = 0; has_strays && id < SOURCE_COUNT; id++) {
+        if (!s->relations[id].is_used || s->relations[id].form == GLOBAL_TABLE) continue;
+        for (int32_t by = 0; by < WEIR_PARTITIONER_ANY; by++) {
+            char key[16], value[32];
+            snprintf(key, sizeof key, "zs%d", by);
+            snprintf(value, sizeof value, "%s,1", key);
+            input *in = add(e, out, id, key, value, ++*clock_ms);
+            in->partition = (weir_partition_of(by, &in->key, e->width) + 1) % e->width;
+        }
+    }
+}
+
 /* A wave may get only one join or holding statement further than the wave before it. */
 static int waves_for(const script *s) {
     int count = 0;
@@ -144,6 +155,7 @@ void weir_example_stage(const example *e, const script *s, scenario *out) {
     int waves = waves_for(s);
     int64_t clock_ms = FIRST_ROW_MS - FIRST_GAP_MS;
     if (waves) add_wave(e, s, out, true, &clock_ms);
+    if (e->is_live) add_first_strays(e, s, out, &clock_ms);
     for (const row *r = e->rows; r < e->rows + e->row_count; r++) {
         if (!s->relations[r->source].is_used) continue;
         add_row(e, out, r);

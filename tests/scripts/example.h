@@ -33,8 +33,7 @@ typedef struct example {
     bool has_faults;
 } example;
 
-/* `allowed_shapes` are those of shapes.h that it may have. */
-void weir_example_draw(example *e, uint64_t seed, uint32_t allowed_shapes);
+void weir_example_draw(example *e, uint64_t seed);
 /* Sets all of a scenario but its builders. */
 void weir_example_stage(const example *e, const script *s, scenario *out);
 

@@ -1,6 +1,5 @@
 /* Checks the generated script of each seed in a range, and shrinks those that fail. */
 #include "check.h"
-#include "shapes.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -10,8 +9,6 @@
 
 static const char usage[] =
     "Usage: weir_scripts [OPTION...] FIRST_SEED [LAST_SEED]\n"
-    "  --shape NAME   allow a shape that is known to fail; it may be repeated\n"
-    "  --all-shapes   allow all of them\n"
     "  --shrink N     shrink and print the first N failures (1)\n"
     "  --trace        print all that happens on the broker, for the shrunk script if there is one\n"
     "  --show         print each script and its input, and run nothing\n"
@@ -25,16 +22,13 @@ static const char *const verdicts[] = {[FAILS_ON_FILES] = "fails on files",
                                        [CRASHES] = "crashes"};
 
 typedef struct runner {
-    uint32_t allowed_shapes;
     uint64_t shrinks_left;
     bool trace, show, json;
-    uint64_t passed, skipped, failed, results, faults;
+    uint64_t passed, failed, results, faults;
 } runner;
 
 static _Noreturn void refuse(const char *what) {
-    fprintf(stderr, "weir_scripts: %s\n%sShapes:", what, usage);
-    for (size_t i = 0; i < weir_shape_count; i++) fprintf(stderr, " %s", weir_shapes[i].name);
-    fputs("\n", stderr);
+    fprintf(stderr, "weir_scripts: %s\n%s", what, usage);
     exit(2);
 }
 
@@ -47,26 +41,13 @@ static uint64_t number_in(const char *text, uint64_t least) {
     return number;
 }
 
-static uint32_t shape_called(const char *name) {
-    for (size_t i = 0; i < weir_shape_count; i++)
-        if (strcmp(weir_shapes[i].name, name) == 0) return 1U << i;
-    refuse("no such shape");
-}
-
-static void report(const char *what, uint64_t seed, const example *e, const outcome *failure) {
-    script s;
-    weir_script_write(&s, &e->outline);
-    uint32_t shapes = weir_shapes_of(e, &s);
-    printf("%s %" PRIu64 " %s (shapes:%s", what, seed, verdicts[failure->verdict],
-           shapes ? "" : " none");
-    for (size_t i = 0; i < weir_shape_count; i++)
-        if (shapes >> i & 1) printf(" %s", weir_shapes[i].name);
-    printf("): %s\n", failure->message);
+static void report(const char *what, uint64_t seed, const outcome *failure) {
+    printf("%s %" PRIu64 " %s: %s\n", what, seed, verdicts[failure->verdict], failure->message);
 }
 
 static void run_seed(runner *r, uint64_t seed) {
     example e;
-    weir_example_draw(&e, seed, r->allowed_shapes);
+    weir_example_draw(&e, seed);
     if (r->show) weir_print_commands(&e, false);
     if (r->json) r->failed += !weir_print_json(&e);
     if (r->show || r->json) return;
@@ -75,15 +56,13 @@ static void run_seed(runner *r, uint64_t seed) {
     r->faults += found.faults;
     if (found.verdict == AGREES) {
         r->passed++;
-    } else if (found.verdict == LATE_ON_FILES) {
-        r->skipped++;
     } else {
         r->failed++;
-        report("seed", seed, &e, &found);
+        report("seed", seed, &found);
         if (r->shrinks_left) {
             r->shrinks_left--;
             weir_shrink(&e, &found);
-            report("shrunk, seed", seed, &e, &found);
+            report("shrunk, seed", seed, &found);
             weir_print_commands(&e, found.verdict == DEPENDS_ON_ORDER);
         }
     }
@@ -91,9 +70,7 @@ static void run_seed(runner *r, uint64_t seed) {
 }
 
 int main(int argc, char **argv) {
-    static const struct option options[] = {{"shape", required_argument, NULL, 'p'},
-                                            {"all-shapes", no_argument, NULL, 'a'},
-                                            {"shrink", required_argument, NULL, 'k'},
+    static const struct option options[] = {{"shrink", required_argument, NULL, 'k'},
                                             {"trace", no_argument, NULL, 't'},
                                             {"show", no_argument, NULL, 's'},
                                             {"json", no_argument, NULL, 'j'},
@@ -101,8 +78,6 @@ int main(int argc, char **argv) {
     runner r = {.shrinks_left = 1};
     for (int letter; (letter = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         switch (letter) {
-        case 'p': r.allowed_shapes |= shape_called(optarg); break;
-        case 'a': r.allowed_shapes = UINT32_MAX; break;
         case 'k': r.shrinks_left = number_in(optarg, 0); break;
         case 't': r.trace = true; break;
         case 's': r.show = true; break;
@@ -115,7 +90,7 @@ int main(int argc, char **argv) {
     for (uint64_t seed = first; seed <= last; seed++) run_seed(&r, seed);
     if (!r.show && !r.json)
         printf("%" PRIu64 " results, %" PRIu64 " faults\nscripts: %" PRIu64 " passed, %" PRIu64
-               " skipped, %" PRIu64 " failed\n",
-               r.results, r.faults, r.passed, r.skipped, r.failed);
+               " failed\n",
+               r.results, r.faults, r.passed, r.failed);
     return r.failed != 0;
 }

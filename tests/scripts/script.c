@@ -48,18 +48,7 @@ void weir_outline_draw(outline *o, dice *d) {
         while (!draw_inputs(o, i, d));
         o->statements[i].seed = roll(d);
     }
-}
-
-/* A stream with new keys goes through a hop at the first statement that has state by key. */
-static void route_new_keys(relation *r) {
-    bool needs_keys = r->form != STREAM || (r->is_join && r->routes[1] != ON_EVERY_INSTANCE);
-    for (size_t i = 0; i < r->input_count; i++) {
-        if (!r->inputs[i]->is_rekeyed) continue;
-        if (needs_keys)
-            r->routes[i] = THROUGH_HOP;
-        else
-            r->is_rekeyed = true;
-    }
+    for (size_t i = 0; i < SOURCE_COUNT; i++) o->has_ttl[i] = o->forms[i] == TABLE && one_in(d, 6);
 }
 
 static bool write_statement(script *s, const outline *o, size_t number) {
@@ -76,10 +65,10 @@ static bool write_statement(script *s, const outline *o, size_t number) {
         r->inputs[i] = read;
         r->lineage |= read->lineage;
         r->is_delayed |= read->is_delayed;
+        if (read->form == STREAM) r->factors += read->factors ? read->factors : 1;
         if (read->depth > r->depth) r->depth = read->depth;
     }
     from->kind->write(r, &(dice){from->seed});
-    route_new_keys(r);
     r->is_delayed |= r->holds;
     r->depth += r->is_join ? (int)r->input_count - 1 : r->holds;
     return true;
@@ -91,7 +80,7 @@ bool weir_script_write(script *s, const outline *o) {
     for (size_t i = 0; i < SOURCE_COUNT; i++) {
         s->relations[i].name[0] = (char)('a' + i);
         s->relations[i].form = o->forms[i];
-        s->relations[i].is_rekeyed = o->is_reshuffled[i] && o->forms[i] == STREAM;
+        s->relations[i].is_delayed = o->has_ttl[i]; /* its deletes wait for time to pass */
     }
     size_t count = 0;
     for (size_t i = 0; i < MAX_STATEMENTS; i++) {
@@ -113,9 +102,10 @@ static void print_relation(FILE *out, const script *s, const outline *o, const c
     }
     fprintf(out,
             "(k STRING %sKEY, f STRING, v BIGINT) "
-            "WITH (KAFKA_TOPIC='%s%s', VALUE_FORMAT='DELIMITED'%s%s%s);\n",
+            "WITH (KAFKA_TOPIC='%s%s', VALUE_FORMAT='DELIMITED'%s%s%s%s);\n",
             r->form == STREAM ? "" : "PRIMARY ", prefix, weir_topic_of(s, index),
-            r->form == VERSIONED_TABLE ? ", HISTORY='1 DAY'" : "",
+            r->form == VERSIONED_TABLE ? ", HISTORY='10 SECONDS'" : "",
+            o->has_ttl[index] ? ", TTL='20 SECONDS'" : "",
             r->form == GLOBAL_TABLE ? ", GLOBAL=true" : "",
             o->is_reshuffled[index] ? ", PARTITIONER='any'" : "");
 }

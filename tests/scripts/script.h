@@ -14,7 +14,7 @@ typedef enum form {
     STREAM,
     TABLE,
     VERSIONED_TABLE, /* a source with HISTORY */
-    GLOBAL_TABLE,    /* a source whose rows all come before any other record */
+    GLOBAL_TABLE,    /* a source whose rows are all written before the run */
     WINDOWED_TABLE,
     FINAL_WINDOWS
 } form;
@@ -29,11 +29,9 @@ typedef struct statement {
 typedef struct outline {
     form forms[SOURCE_COUNT];
     bool is_reshuffled[SOURCE_COUNT]; /* PARTITIONER='any' */
+    bool has_ttl[SOURCE_COUNT];
     statement statements[MAX_STATEMENTS];
 } outline;
-
-/* How a statement reads one of its inputs. */
-typedef enum route { IN_PLACE, THROUGH_HOP, ON_EVERY_INSTANCE } route;
 
 typedef struct relation {
     bool is_used;
@@ -42,19 +40,16 @@ typedef struct relation {
     char query[700];  /* what follows AS */
     char insert[200]; /* a further query for INSERT INTO, or "" */
     const struct relation *inputs[MAX_INPUTS];
-    route routes[MAX_INPUTS];
     size_t input_count;
 
     /* A kind sets these for what its own statement does. */
     bool is_join;
-    bool is_foreign_join;
-    bool is_rekeyed; /* its records are not where their keys belong, until a reader needs that */
-    bool holds;      /* some results wait until event time has passed */
-    bool joins_held; /* one of its joins reads results that another of them held */
+    bool holds; /* some results wait until event time has passed */
 
     /* These follow from the inputs. */
     uint32_t lineage; /* itself and all that it is made from, as bits by their numbers */
     int depth;        /* the most joins and holding statements on a path from a source */
+    int factors;      /* how many records of streams one of its records is joined from */
     bool is_delayed;  /* it holds results, or is made from a relation that does */
 } relation;
 

@@ -1,6 +1,5 @@
 /* Tries one simplification after another, and keeps each under which the failure remains. */
 #include "check.h"
-#include "shapes.h"
 
 /* An edit also changes the timing of a run, so a race gets a few worlds in which to show again. */
 enum { WORLDS_PER_EDIT = 3 };
@@ -12,10 +11,8 @@ typedef struct shrinker {
 } shrinker;
 
 static bool attempt(shrinker *s, example edited) {
-    script before, after;
-    if (!weir_script_write(&after, &edited.outline)) return false;
-    weir_script_write(&before, &s->best->outline);
-    if (weir_shapes_of(&edited, &after) & ~weir_shapes_of(s->best, &before)) return false;
+    script written;
+    if (!weir_script_write(&written, &edited.outline)) return false;
     for (int i = 0; i < WORLDS_PER_EDIT; i++, edited.seed++) {
         outcome found = weir_check(&edited, false);
         if (found.verdict != s->failure->verdict) continue;
@@ -53,6 +50,7 @@ static void shrink_deployment(shrinker *s) {
     for (int32_t width = 1; width < s->best->width; width++) ATTEMPT(s, width, width);
     for (size_t i = 0; i < SOURCE_COUNT; i++) {
         ATTEMPT(s, partitioners[i], 0);
+        ATTEMPT(s, outline.has_ttl[i], false);
         ATTEMPT(s, outline.is_reshuffled[i], false);
         if (s->best->outline.forms[i] == VERSIONED_TABLE) ATTEMPT(s, outline.forms[i], TABLE);
     }

@@ -25,22 +25,17 @@ static const char *name_of(const relation *r, size_t input) {
 }
 
 /* Chooses the column by which an input is joined or grouped. */
-static const char *key_of(relation *r, size_t input, dice *d) {
-    if (!one_in(d, 3)) return "k";
-    r->routes[input] = THROUGH_HOP;
-    return "f";
+static const char *key_of(dice *d) {
+    return one_in(d, 3) ? "f" : "k";
 }
 
 static const char *other_than(const char *column) {
     return *column == 'k' ? "f" : "k";
 }
 
-/* Ordered input needs no grace, so a short one shows any disorder as a late record. Results that
- * were held carry old timestamps, and mostly get enough. */
-static const char *grace_of(const relation *r, dice *d) {
-    for (size_t i = 0; i < r->input_count; i++)
-        if (r->inputs[i]->is_delayed && !one_in(d, 4)) return "10 MINUTES";
-    return PICK(d, "0 SECONDS", "0 SECONDS", "10 SECONDS");
+/* Ordered input needs no grace, so a short one shows any disorder as a late record. */
+static const char *grace_of(dice *d) {
+    return PICK(d, "0 SECONDS", "0 SECONDS", "0 SECONDS", "10 SECONDS", "10 SECONDS", "10 MINUTES");
 }
 
 /* ---- Without state ---- */
@@ -51,7 +46,6 @@ static void filter(relation *r, dice *d) {
 }
 
 static void partition_by(relation *r, dice *d) {
-    r->is_rekeyed = true;
     put(r, "SELECT f AS k, k AS f, v FROM %s PARTITION BY f", name_of(r, 0));
 }
 
@@ -67,7 +61,7 @@ static void insert_into(relation *r, dice *d) {
 /* ---- Aggregates ---- */
 
 static const char *put_aggregates(relation *r, dice *d) {
-    const char *key = key_of(r, 0, d);
+    const char *key = key_of(d);
     put(r, "SELECT %s AS k, MAX(%s) AS f, %s AS v FROM %s", key, other_than(key),
         PICK(d, "SUM(v)", "SUM(v)", "COUNT(*)", "MAX(v)", "MIN(v)", "COUNT_DISTINCT(v)"),
         name_of(r, 0));
@@ -86,14 +80,13 @@ static void window(relation *r, dice *d) {
         PICK(d, "TUMBLING (SIZE 5 SECONDS", "HOPPING (SIZE 6 SECONDS, ADVANCE BY 2 SECONDS",
              "SLIDING (SIZE 3 SECONDS", "SESSION (3 SECONDS"));
     r->holds = r->form == FINAL_WINDOWS;
-    put(r, ", GRACE PERIOD %s) GROUP BY %s EMIT %s", grace_of(r, d), key,
+    put(r, ", GRACE PERIOD %s) GROUP BY %s EMIT %s", grace_of(d), key,
         r->holds ? "FINAL" : "CHANGES");
 }
 
 /* A group that has emptied stays as a row. Which groups a derived table passes through on its way
  * may differ between runs, so there the empty ones are left out. */
 static void table_aggregate(relation *r, dice *d) {
-    r->routes[0] = THROUGH_HOP;
     put(r, "SELECT f AS k, AS_VALUE(f) AS f, %s AS v FROM %s GROUP BY f%s",
         PICK(d, "SUM(v)", "COUNT(*)"), name_of(r, 0),
         r->inputs[0]->input_count ? " HAVING COUNT(*) > 0" : "");
@@ -120,19 +113,19 @@ static void put_join(relation *r, dice *d, const char *type, const char *left_ke
 static void put_within(relation *r, dice *d, const char *type) {
     r->holds |= *type != 'I';
     put(r, " WITHIN %s", PICK(d, "5 SECONDS", "5 SECONDS", "(1 SECOND, 8 SECONDS)"));
-    put(r, " GRACE PERIOD %s", grace_of(r, d));
+    put(r, " GRACE PERIOD %s", grace_of(d));
 }
 
 static void stream_stream_join(relation *r, dice *d) {
     const char *type = PICK(d, "INNER", "INNER", "LEFT", "LEFT", "RIGHT", "FULL");
-    const char *left_key = key_of(r, 0, d);
+    const char *left_key = key_of(d);
     put_join(r, d, type, left_key);
     put_within(r, d, type);
-    put(r, " ON x.%s = y.%s", left_key, key_of(r, 1, d));
+    put(r, " ON x.%s = y.%s", left_key, key_of(d));
 }
 
 static void put_lookup(relation *r, dice *d, const char *option) {
-    const char *left_key = key_of(r, 0, d);
+    const char *left_key = key_of(d);
     put_join(r, d, PICK(d, "INNER", "LEFT"), left_key);
     put(r, "%s ON x.%s = y.k", option, left_key);
 }
@@ -151,31 +144,20 @@ static void grace_join(relation *r, dice *d) {
     put_lookup(r, d, " GRACE PERIOD 5 SECONDS");
 }
 
-/* The join itself needs no hop, but its result may have a new key, which the next statement needs
- * one for. */
-static void global_join(relation *r, dice *d) {
-    r->routes[1] = ON_EVERY_INSTANCE;
-    put_lookup(r, d, "");
-    r->is_rekeyed = r->routes[0] == THROUGH_HOP;
-    r->routes[0] = IN_PLACE;
-}
-
 static void table_table_join(relation *r, dice *d) {
     put_join(r, d, PICK(d, "INNER", "LEFT", "RIGHT", "FULL"), "k");
     put(r, " ON x.k = y.k");
 }
 
 static void foreign_key_join(relation *r, dice *d) {
-    r->is_foreign_join = true;
     put_join(r, d, PICK(d, "INNER", "LEFT"), "k");
     put(r, " ON x.f = y.k");
 }
 
 static void three_way_join(relation *r, dice *d) {
-    const char *left_key = r->form == STREAM ? key_of(r, 0, d) : "k";
+    const char *left_key = r->form == STREAM ? key_of(d) : "k";
     for (size_t i = 1; i < 3; i++) {
         const char *type = PICK(d, "INNER", "LEFT");
-        r->joins_held = r->holds;
         if (i == 1)
             put_join(r, d, type, left_key);
         else
@@ -200,7 +182,7 @@ const statement_kind weir_statement_kinds[] = {
     {"wait", "ST", STREAM, waiting_join},
     {"history", "SV", STREAM, stream_table_join},
     {"grace", "SV", STREAM, grace_join},
-    {"global", "SG", STREAM, global_join},
+    {"global", "SG", STREAM, stream_table_join},
     {"table-table", "TT", TABLE, table_table_join},
     {"foreign-key", "TT", TABLE, foreign_key_join},
     {"three-streams", "SSS", STREAM, three_way_join},

@@ -10,16 +10,11 @@ def scripts(program):
     return program("weir_scripts")
 
 
-def test_scripts_without_known_shapes_give_one_answer(scripts):
+def test_scripts_give_one_answer(scripts):
     done = scripts(1, 300, status=None)
     assert done.returncode == 0, done.stdout + done.stderr
     figures = {what: int(count) for count, what in re.findall(r"(\d+) ([a-z]+)", done.stdout)}
-    assert figures["passed"] > 280 and figures["results"] > 5000 and figures["faults"] > 200
-
-
-@pytest.mark.parametrize("seed", [4489, 4761])
-def test_a_queue_of_strays_does_not_keep_a_restarted_partition_from_the_reports(scripts, seed):
-    assert "1 passed" in scripts("--shape", "own-table", seed).stdout
+    assert figures["passed"] == 300 and figures["results"] > 5000 and figures["faults"] > 200
 
 
 def test_the_seeds_use_all_of_the_language(scripts):
@@ -32,7 +27,7 @@ def test_the_seeds_use_all_of_the_language(scripts):
             for kind in ("TUMBLING", "HOPPING", "SLIDING", "SESSION")
             for mode in ("CHANGES", "FINAL")
         ),
-        *("y WAIT", "y GRACE", "HISTORY", "GLOBAL", r"TABLE .* ON x\.f", r"JOIN \w+ w"),
+        *("y WAIT", "y GRACE", "HISTORY", "TTL", "GLOBAL", r"TABLE .* ON x\.f", r"JOIN \w+ w"),
         *("WHERE", "HAVING", "PARTITION BY", "EXPLODE", "INSERT INTO", r"FROM q\d", "live input"),
     ):
         assert re.search(pattern, text), f"no script has {pattern}"

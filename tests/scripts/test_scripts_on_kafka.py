@@ -10,7 +10,6 @@ from collections import Counter
 import pytest
 
 FIRST, LAST = map(int, os.environ.get("WEIR_SCRIPT_SEEDS", "1 2").split())
-OPTIONS = os.environ.get("WEIR_SCRIPT_OPTIONS", "").split()
 # The input is years old, but for a few records that are decades ahead.
 ANY_TIME = {"retention.ms": "-1", "message.timestamp.after.max.ms": str(2**63 - 1)}
 
@@ -34,10 +33,7 @@ def answer_of(records, is_table):
 
 @pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
 def test_a_script_gives_its_answer_on_files(program, job, broker, seed):
-    printed = program("weir_scripts")("--json", *OPTIONS, seed).stdout
-    if not printed:
-        pytest.skip("a record is late on files, so one answer is not promised")
-    example = json.loads(printed)
+    example = json.loads(program("weir_scripts")("--json", seed).stdout)
     job.create(*example["sources"], partitions=example["partitions"], config=ANY_TIME)
     for topic in example["sources"]:
         records = [(*fields_of(r), r["partition"]) for r in example["input"] if r["topic"] == topic]

@@ -365,7 +365,7 @@ static void foreign_key_join(scenario *s) {
 static void crowd(scenario *s) {
     enum { LONG_MS = 40000 };
     weir_builder *b = s->builder;
-    s->crowded = true;
+    s->crowded = s->is_long = true;
     s->width = 1;
     weir_join_options join = join_of(s, WEIR_JOIN_LEFT);
     weir_aggregate_options window = sum_by(NULL);

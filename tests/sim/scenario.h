@@ -74,6 +74,7 @@ typedef struct scenario {
     bool limits_time; /* a topic judges timestamps by its clock, which must not leap by days */
     bool at_least_once;
     bool crowded;        /* one record or one tick of the clock causes thousands of results */
+    bool is_long;        /* its records cause hundreds of thousands of writes to state */
     size_t record_count; /* if the pipeline needs fewer than usual; else 0 */
     bool keeps_all;      /* its state grows with every record */
 

@@ -324,7 +324,7 @@ static void add_process(world *w) {
 /* About what its parts take while they are empty. A pool with less commits after every record. */
 static size_t bookkeeping_bytes(const scenario *s) {
     const weir_graph *graph = s->builder;
-    size_t parts = 1; /* the progress */
+    size_t parts = 2; /* those of the progress */
     for (size_t i = 0; i < graph->node_count; i++) parts += graph->nodes[i]->state.part_count;
     return parts * (size_t)s->width << 11;
 }
@@ -383,7 +383,7 @@ void weir_world_init(world *w, const scenario *s, world_options options) {
         broker.max_message_bytes = (size_t)ONE_OF(d, 16 << 10, 1 << 20);
         w->pool_bytes = (size_t)(ONE_OF(d, 0, 16 << 10, 48 << 10) * (s->width + 1));
         if (w->pool_bytes) w->pool_bytes += bookkeeping_bytes(s);
-        if (s->crowded) w->pool_bytes *= 8; /* or it takes longer than a recovery may */
+        if (s->is_long) w->pool_bytes *= 8; /* or it takes longer than a recovery may */
         w->queue_bytes = (size_t)ONE_OF(d, 0, 4 << 10);
     }
     w->sim = weir_sim_new(&broker);

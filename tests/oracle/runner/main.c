@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/time.h>
 
-enum { CPU_SECONDS_PER_EVENT = 5 };
+enum { CPU_SECONDS_PER_EVENT = 5, MOST_HELD = 4096 };
 
 typedef struct run {
     plan plan;
@@ -19,12 +19,37 @@ typedef struct run {
     weir_error *error;
     weir_status status;
     int64_t event;
+    int64_t held_ms[MOST_HELD]; /* the timestamps of the records that joins with tables hold */
+    size_t held_count;
 } run;
 
 static weir_status print_reject(void *user, const weir_event *event) {
     (void)user;
     printf("weir reject (%s) ", weir_reason_name(event->reason));
     answer(event->step->name, "", event->record);
+    return WEIR_OK;
+}
+
+/* Says when a table's update would leave a held record without its version of the row. */
+static weir_status watch_history(void *user, const weir_event *event) {
+    run *run = user;
+    int64_t timestamp_ms = event->record->timestamp_ms;
+    bool is_update = strcmp(event->step->operation, "versioned table") == 0;
+    bool is_joined = event->step->join_sides == WEIR_SIDES_STREAM_TABLE && !event->record->input;
+    if (is_joined && event->fate == WEIR_FATE_WAITING) {
+        if (run->held_count == MOST_HELD) return WEIR_TOO_LARGE;
+        run->held_ms[run->held_count++] = timestamp_ms;
+        return WEIR_OK;
+    }
+    for (size_t i = 0; i < run->held_count; i++) {
+        if (is_joined && run->held_ms[i] == timestamp_ms)
+            run->held_ms[i] = run->held_ms[--run->held_count];
+        else if (is_update && run->held_ms[i] < timestamp_ms - event->step->history_ms)
+            printf("weir keeps history from event %" PRId64 "\n", run->event - 1);
+        else
+            continue;
+        break;
+    }
     return WEIR_OK;
 }
 
@@ -39,10 +64,10 @@ static void print_outputs(run *run) {
 
 static weir_status start(run *run) {
     if (run->driver) return WEIR_OK;
-    return weir_driver_new(
-        run->plan.builder,
-        WEIR_OPTIONS(driver, .on_reject = print_reject, .spill_dir = run->folder), &run->driver,
-        &run->error);
+    return weir_driver_new(run->plan.builder,
+                           WEIR_OPTIONS(driver, .user = run, .on_reject = print_reject,
+                                        .on_trace = watch_history, .spill_dir = run->folder),
+                           &run->driver, &run->error);
 }
 
 static weir_status push(run *run, line *line) {

@@ -1,5 +1,6 @@
 /* One slot behind a hop, fed blocks by hand: who waits for whom. Orders are re-keyed and joined to
  * users; the test plays both senders of the hop. */
+#include "runtime/slot_frontiers.h"
 #include "runtime/slot_parts.h"
 #include "support/script.h"
 
@@ -13,6 +14,7 @@ typedef struct rig {
     weir_layout *layout;
     weir_kv_pool *pool;
     weir_slot *slot;
+    weir_requests requests;
     size_t inputs[3];
     int64_t ends[3];
     int64_t wall_ms;
@@ -62,7 +64,12 @@ static int set_up_join(void **state, int64_t wait_ms) {
     assert_int_equal(weir_layout_fit(r.layout, NULL), WEIR_OK);
     weir_heap_init(&r.heap, 64 << 20);
     assert_int_equal(weir_kv_pool_new_unlogged(&r.heap, 32 << 20, NULL, &r.pool, NULL), WEIR_OK);
-    weir_slot_setup setup = {r.layout, &r.heap, r.pool, .outlet = {.self = &r, .send = collect},
+    assert_true(weir_requests_new(&r.requests, r.layout->graph, &r.layout->arena));
+    weir_slot_setup setup = {r.layout,
+                             &r.heap,
+                             r.pool,
+                             .outlet = {.self = &r, .send = collect},
+                             .requests = &r.requests,
                              .queue_bytes = 4096};
     assert_int_equal(weir_slot_new(&setup, 0, &r.slot, NULL), WEIR_OK);
     for (size_t i = 0; i < r.slot->input_count; i++) {
@@ -106,7 +113,12 @@ static void update_user(rig *r, const char *value, int64_t timestamp_ms) {
                      WEIR_OK);
 }
 
-typedef enum standing { BEHIND, DRAINED, QUIET } standing;
+/* A sender that is BEHIND may go on from its last record. One that is DONE has no more. */
+typedef enum standing { BEHIND, DONE } standing;
+
+static weir_frontier frontier_at(int64_t position_ms) {
+    return (weir_frontier){position_ms, WEIR_END_OF_TIME, position_ms, position_ms, false};
+}
 
 /* A block of `count` orders, two milliseconds apart from `time_ms` on. */
 static void send_block(rig *r, uint32_t sender, int64_t time_ms, uint32_t count, standing how) {
@@ -119,18 +131,38 @@ static void send_block(rig *r, uint32_t sender, int64_t time_ms, uint32_t count,
         record.value = weir_bytes_text(sender ? "B" : "A");
         weir_block_add_entry(&bytes, &record, time_ms, time_ms);
     }
-    weir_hop_report report = {time_ms, how == QUIET ? WEIR_END_OF_TIME : time_ms,
-                              how == BEHIND ? -1 : r->wall_ms, r->wall_ms, how == QUIET};
-    weir_block_put_head(bytes.own, &(weir_block){report, sender, count, WEIR_NULL});
+    weir_frontier frontier = how == DONE ? WEIR_FINAL_FRONTIER : frontier_at(time_ms);
+    frontier.latest_ms = time_ms;
+    weir_block_put_head(bytes.own, &(weir_block){frontier, time_ms, sender, count, WEIR_NULL});
     assert_int_equal(fetch(r, HOP, (weir_message){.value = weir_buf_bytes(&bytes)}), WEIR_OK);
     weir_buf_release(&bytes);
 }
 
-static const char *run(rig *r) {
-    r->results[0] = 0;
+static void report(rig *r, int32_t sender, int64_t position_ms, int64_t offset) {
+    const weir_sender_report heard = {.sender = sender, .frontier = frontier_at(position_ms)};
+    assert_int_equal(weir_slot_hear(r->slot, r->inputs[HOP], &heard, offset), WEIR_OK);
+}
+
+static const char *run_without_broker(rig *r) {
     for (size_t worked = 1; worked;) {
         worked = 0;
         assert_int_equal(weir_slot_run(r->slot, r->wall_ms, 100, &worked, NULL), WEIR_OK);
+    }
+    return r->results;
+}
+
+static void confirm_ends(rig *r) {
+    weir_slot_add_requests(r->slot, &r->requests);
+    for (int input = ORDERS; input <= USERS; input++)
+        if (weir_slot_awaits_end(r->slot, r->inputs[input], &r->requests))
+            weir_slot_confirm_end(r->slot, r->inputs[input], r->ends[input], &r->requests);
+}
+
+static const char *run(rig *r) {
+    r->results[0] = 0;
+    for (int round = 0; round < 3; round++) {
+        confirm_ends(r);
+        run_without_broker(r);
     }
     return r->results;
 }
@@ -143,84 +175,99 @@ static void a_backfill_meets_the_rows_of_its_time(void **state) {
     assert_string_equal(run(r), ""); /* the other sender has not reported */
     send_block(r, 1, 11, 1, BEHIND);
     assert_string_equal(run(r), "A+old@10, B+old@11");
-    send_block(r, 1, 13, 1, QUIET);
+    send_block(r, 1, 13, 1, DONE);
     assert_string_equal(run(r), "A+new@12, B+new@13, A+new@14");
 }
 
-static void a_quiet_from_before_the_start_lets_no_row_overtake(void **state) {
+static void a_silent_sender_is_awaited_however_long_it_takes(void **state) {
     rig *r = *state;
-    r->wall_ms = NOW - 60000;
-    send_block(r, 0, 1, 0, QUIET);
-    send_block(r, 1, 1, 0, QUIET);
-    r->wall_ms = NOW;
     update_user(r, "old", 5);
     update_user(r, "new", 20);
+    report(r, 1, 6, 0);
+    send_block(r, 0, 30, 1, BEHIND);
+    r->wall_ms += 3600000;
     assert_string_equal(run(r), "");
-    weir_slot_keep_doubting(r->slot, r->wall_ms += 60000);
+    const weir_topic *topic = NULL;
+    int32_t sender = -1;
+    assert_true(weir_slot_find_awaited(r->slot, &topic, &sender, &(int64_t){0}));
+    assert_string_equal(topic->name, "app-join.hop-repartition");
+    assert_int_equal(sender, 1);
+    send_block(r, 1, 10, 1, BEHIND);
+    assert_string_equal(run(r), "B+old@10");
+    report(r, 1, 31, r->ends[HOP]);
+    assert_string_equal(run(r), "A+new@30");
+}
+
+static void a_report_does_not_overtake_the_blocks_before_it(void **state) {
+    rig *r = *state;
+    send_block(r, 0, 20, 1, DONE);
+    report(r, 1, 21, r->ends[HOP] + 1);
     assert_string_equal(run(r), "");
-    send_block(r, 0, 10, 1, QUIET);
+    send_block(r, 1, 10, 1, BEHIND);
+    assert_string_equal(run(r), "B+-@10, A+-@20");
+}
+
+static void a_lane_that_is_behind_still_reaches_a_report(void **state) {
+    rig *r = *state;
+    for (int64_t ahead = 1; ahead < 10; ahead++) report(r, 1, 20 + ahead, ahead);
+    send_block(r, 0, 20, 1, BEHIND);
+    assert_string_equal(run(r), "A+-@20");
+}
+
+static void a_stream_waits_until_the_end_of_its_table_is_confirmed(void **state) {
+    rig *r = *state;
+    update_user(r, "old", 1);
+    send_block(r, 1, 2, 0, DONE);
+    send_block(r, 0, 10, 1, DONE);
+    assert_string_equal(run_without_broker(r), "");
+    r->ends[USERS]++; /* a row was written first, but is fetched later */
     assert_string_equal(run(r), "");
-    r->wall_ms += 5000; /* the other sender did not restart, and really is quiet */
-    assert_string_equal(run(r), "A+old@10");
+    r->ends[USERS]--;
+    update_user(r, "new", 9);
+    assert_string_equal(run(r), "A+new@10");
 }
 
 static void time_does_not_run_ahead_of_the_next_record(void **state) {
     rig *r = *state;
-    send_block(r, 1, 5, 0, QUIET);
-    run(r);
-    send_block(r, 0, 10, 2, QUIET);
-    assert_int_equal(weir_slot_run(r->slot, r->wall_ms, 1, &(size_t){0}, NULL), WEIR_OK);
+    send_block(r, 1, 5, 0, DONE);
+    send_block(r, 0, 10, 2, DONE);
+    confirm_ends(r);
+    while (!r->result_count)
+        assert_int_equal(weir_slot_run(r->slot, r->wall_ms, 1, &(size_t){0}, NULL), WEIR_OK);
     assert_int_equal(weir_slot_time(r->slot), 10);
-}
-
-static void live_records_do_not_wait_for_a_drained_sender(void **state) {
-    rig *r = *state;
-    send_block(r, 1, 5, 0, DRAINED);
-    r->wall_ms += 20;
-    send_block(r, 0, 10, 1, DRAINED);
-    assert_string_equal(run(r), "A+-@10");
-    r->wall_ms += 2000; /* it should have said "quiet" by now, so it may have crashed */
-    send_block(r, 0, 20, 1, DRAINED);
-    assert_string_equal(run(r), "");
-    send_block(r, 1, 15, 1, DRAINED);
-    assert_string_equal(run(r), "B+-@15, A+-@20");
 }
 
 static void a_row_does_not_overtake_a_record_in_flight(void **state) {
     rig *r = *state;
     update_user(r, "old", 1);
-    send_block(r, 0, 2, 0, QUIET);
-    send_block(r, 1, 2, 0, DRAINED);
+    send_block(r, 0, 2, 0, DONE);
+    report(r, 1, 2, 0);
     run(r);
-    r->wall_ms += 20;
     update_user(r, "new", 105);
     assert_string_equal(run(r), "");
-    send_block(r, 1, 100, 1, DRAINED);
+    send_block(r, 1, 100, 1, DONE);
     assert_string_equal(run(r), "B+old@100");
     assert_true(weir_slot_is_drained(r->slot));
 }
 
 static void a_sender_far_ahead_is_not_starved_by_a_busy_table(void **state) {
     rig *r = *state;
-    send_block(r, 1, 5, 0, DRAINED);
+    send_block(r, 0, NOW + 600000, 1, BEHIND);
     for (int64_t round = 0; round < 20 && r->result_count == 0; round++) {
-        r->wall_ms += 100;
-        send_block(r, 1, 10 * round + 10, 0, DRAINED);
-        r->wall_ms++;
         update_user(r, "row", 10 * round + 15);
-        if (round == 0) send_block(r, 0, NOW + 600000, 1, DRAINED);
         run(r);
+        report(r, 1, r->requests.awaited[0] + 1, 0);
     }
     assert_int_equal(r->result_count, 1);
 }
 
 static void a_fast_senders_blocks_spill_and_come_back_in_order(void **state) {
     rig *r = *state;
-    for (int64_t i = 0; i < 200; i++) send_block(r, 0, 100 * i, 50, i == 199 ? QUIET : BEHIND);
+    for (int64_t i = 0; i < 200; i++) send_block(r, 0, 100 * i, 50, i == 199 ? DONE : BEHIND);
     run(r);
     assert_in_range(r->slot->queues.held_bytes, 1, 8192);
     assert_true(weir_slot_wants(r->slot, r->inputs[HOP]));
-    send_block(r, 1, 1, 10000, QUIET);
+    send_block(r, 1, 1, 10000, DONE);
     run(r);
     assert_int_equal(r->result_count, 20000);
     assert_true(r->in_order);
@@ -229,7 +276,7 @@ static void a_fast_senders_blocks_spill_and_come_back_in_order(void **state) {
 
 static void a_commit_inside_a_block_repeats_nothing(void **state) {
     rig *r = *state;
-    send_block(r, 0, 10, 3, QUIET);
+    send_block(r, 0, 10, 3, DONE);
     send_block(r, 1, 11, 1, BEHIND);
     assert_string_equal(run(r), "A+-@10, B+-@11");
     assert_int_equal(weir_slot_prepare(r->slot, r->wall_ms, NULL), WEIR_OK);
@@ -238,21 +285,20 @@ static void a_commit_inside_a_block_repeats_nothing(void **state) {
     r->ends[HOP] = 0;
     assert_int_equal(weir_slot_start(r->slot, r->ends, r->wall_ms, NULL), WEIR_OK);
     at_end(r, USERS);
-    send_block(r, 0, 10, 3, QUIET);
+    send_block(r, 0, 10, 3, DONE);
     send_block(r, 1, 11, 1, BEHIND);
-    send_block(r, 1, 13, 1, QUIET);
+    send_block(r, 1, 13, 1, DONE);
     assert_string_equal(run(r), "A+-@12, B+-@13, A+-@14");
 }
 
-static void a_waiting_join_distrusts_an_end_from_before_a_pause(void **state) {
+static void a_waiting_join_gives_up_only_once_its_table_is_idle(void **state) {
     rig *r = *state;
-    send_block(r, 1, 1, 0, QUIET);
-    send_block(r, 0, 10, 1, QUIET);
+    send_block(r, 1, 1, 0, DONE);
+    send_block(r, 0, 10, 1, DONE);
+    send_block(r, 0, 5000, 1, DONE);
     assert_string_equal(run(r), "");
-    r->wall_ms += 60000;
-    send_block(r, 0, 5000, 1, QUIET);
+    r->wall_ms += 60000; /* as after a pause, in which nothing was heard of the table */
     assert_string_equal(run(r), "");
-    assert_true(weir_slot_watches_ends(r->slot));
     at_end(r, USERS);
     assert_string_equal(run(r), "A+-@10");
 }
@@ -262,8 +308,8 @@ static void a_large_result_leaves_no_memory_behind(void **state) {
     static char row[900000];
     memset(row, 'x', sizeof row - 1);
     update_user(r, row, 5);
-    send_block(r, 0, 10, 1, QUIET);
-    send_block(r, 1, 11, 1, QUIET);
+    send_block(r, 0, 10, 1, DONE);
+    send_block(r, 1, 11, 1, DONE);
     run(r);
     assert_int_equal(r->result_count, 2);
     /* The row is in its store, and the slot keeps room to decode another. */
@@ -291,8 +337,8 @@ static void what_a_broker_would_refuse_is_rejected(void **state) {
     assert_int_equal(fetch(r, ORDERS, large), WEIR_OK);
     run(r);
     assert_int_equal(r->reject_count, 1);
-    send_block(r, 0, NOW + 58 * 60000, 1, QUIET);
-    send_block(r, 1, NOW + 60 * 60000, 1, QUIET);
+    send_block(r, 0, NOW + 58 * 60000, 1, DONE);
+    send_block(r, 1, NOW + 60 * 60000, 1, DONE);
     assert_string_equal(run(r), "A+-@4480000");
     assert_int_equal(r->reject_count, 2);
 }
@@ -308,14 +354,16 @@ int main(void) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         TEST(a_backfill_meets_the_rows_of_its_time),
-        TEST(a_quiet_from_before_the_start_lets_no_row_overtake),
+        TEST(a_silent_sender_is_awaited_however_long_it_takes),
+        TEST(a_report_does_not_overtake_the_blocks_before_it),
+        TEST(a_lane_that_is_behind_still_reaches_a_report),
         TEST(time_does_not_run_ahead_of_the_next_record),
-        TEST(live_records_do_not_wait_for_a_drained_sender),
+        TEST(a_stream_waits_until_the_end_of_its_table_is_confirmed),
         TEST(a_row_does_not_overtake_a_record_in_flight),
         TEST(a_sender_far_ahead_is_not_starved_by_a_busy_table),
         TEST(a_fast_senders_blocks_spill_and_come_back_in_order),
         TEST(a_commit_inside_a_block_repeats_nothing),
-        cmocka_unit_test_setup_teardown(a_waiting_join_distrusts_an_end_from_before_a_pause,
+        cmocka_unit_test_setup_teardown(a_waiting_join_gives_up_only_once_its_table_is_idle,
                                         set_up_waiting, tear_down),
         TEST(a_large_result_leaves_no_memory_behind),
         TEST(a_burst_leaves_no_memory_behind),
