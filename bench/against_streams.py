@@ -9,6 +9,7 @@ from cost import against_baseline, beyond_memory, in_memory
 from engines import build_peer, own_broker
 from file_runs import ROOT, parser
 from growth import growth
+from hop import hop
 from live import live
 from on_files import against_duckdb, skew
 from sitting import Sitting
@@ -17,6 +18,7 @@ from workloads import WORKLOADS
 PARTS = {
     "cost": in_memory,
     "live": live,
+    "hop": hop,
     "files": against_duckdb,
     "skew": skew,
     "growth": growth,
