@@ -7,7 +7,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { FAR_AHEAD_MS = 10 * 60 * 1000 };
+enum { FAR_AHEAD_MS = 10 * 60 * 1000, LONGEST_LIKELY_WAIT_MS = 24 * 60 * 60 * 1000 };
 
 typedef struct adviser {
     weir_advice_list *list;
@@ -93,12 +93,20 @@ static weir_status on_later_rows(const adviser *self) {
     int64_t misses = self->counts->clues[WEIR_CLUE_ROWS_CAME_LATER];
     if (misses == 0) return WEIR_OK;
     duration wait = rounded_up(self->counts->clues[WEIR_CLUE_WAIT_MS]);
+    const char *records = misses == 1 ? "record" : "records";
+    if (wait.ms > LONGEST_LIKELY_WAIT_MS)
+        return advise(self, "rows came later", wait.ms,
+                      "At least %" PRId64 " %s found no row, and the row is stamped up to %s "
+                      "later. If the table was loaded after the events, write LOAD='first' on it "
+                      "(in C, load_first). Otherwise a WAIT that long on the join (in C, wait_ms) "
+                      "would have matched them.",
+                      misses, records, wait.text);
     return advise(self, "rows came later", wait.ms,
                   "At least %" PRId64
                   " %s found no row, and the row came afterwards. WAIT %s on the "
                   "join (in C, wait_ms) would have matched them. If the table was loaded after the "
                   "events, write LOAD='first' on it (in C, load_first).",
-                  misses, misses == 1 ? "record" : "records", wait.text);
+                  misses, records, wait.text);
 }
 
 static weir_status on_late_records(const adviser *self) {

@@ -40,6 +40,14 @@ static void a_row_that_comes_later_is_advised_on(void **state) {
     assert_null(script_advice("nothing matches"));
 }
 
+static void a_row_that_comes_days_later_is_taken_for_a_late_load(void **state) {
+    (void)state;
+    start(NULL, NULL, (weir_join_options){0}, NULL);
+    script_push("orders/c1:o1@0 users/c1:gold@864000000");
+    assert_holds(script_advice("rows came later")->text,
+                 "up to 10 DAYS later. If the table was loaded after the events");
+}
+
 static void keys_that_never_meet_are_advised_on(void **state) {
     (void)state;
     start(NULL, NULL, (weir_join_options){.type = WEIR_JOIN_LEFT}, NULL);
@@ -247,6 +255,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SCRIPT_TEST(a_foreign_key_joins_alike_at_any_width),
         SCRIPT_TEST(a_row_that_comes_later_is_advised_on),
+        SCRIPT_TEST(a_row_that_comes_days_later_is_taken_for_a_late_load),
         SCRIPT_TEST(keys_that_never_meet_are_advised_on),
         SCRIPT_TEST(another_partitioner_needs_no_declaration),
         SCRIPT_TEST(a_delete_in_another_partition_removes_its_row),
