@@ -3,7 +3,7 @@
 #include "api/connection.h"
 #include "api/inquiry.h"
 #include "base/error.h"
-#include "base/faults.h"
+#include "base/signals.h"
 #include "base/times.h"
 #include "runtime/catalog.h"
 #include "runtime/clocks.h"
@@ -64,7 +64,7 @@ static void doze(const weir_app *app, size_t index, int64_t sleep_ms) {
 
 static void *run_thread(void *user) {
     runner *r = user;
-    weir_unblock_faults();
+    weir_unblock_crash_signals();
     for (int64_t sleep_ms; (sleep_ms = step(r->app, r->index)) != WEIR_STEP_DONE;)
         doze(r->app, r->index, sleep_ms);
     r->app->threads_running--;

@@ -1,7 +1,6 @@
 /* Sources and sinks. */
 #include "api/call.h"
 
-#include "base/hash.h"
 #include "operators/sink.h"
 #include "operators/source.h"
 #include "topology/tables.h"
@@ -10,7 +9,7 @@
 /* The topic's name inside its weir_origin, which is made on first use. */
 static const char *intern_topic(weir_builder *builder, const char *step, const char *name) {
     weir_origins *origins = &builder->origins;
-    uint32_t id = (uint32_t)weir_hash(weir_bytes_text(name), 0);
+    uint32_t id = weir_origin_id(name);
     for (size_t i = 0; i < origins->count; i++) {
         const weir_origin *known = origins->items[i];
         if (strcmp(known->name, name) == 0) return known->name;

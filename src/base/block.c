@@ -28,7 +28,8 @@ void weir_block_put_head(uint8_t *at, const weir_block *block) {
     weir_frontier_put(at + 17, &block->frontier);
 }
 
-/* Version 1 has the sender's stream time and clock. Its entries are laid out as they are now. */
+/* In place of a frontier, version 1 has the sender's stream time and clock. Its entries are laid
+ * out like those of version 2. */
 static void read_head_v1(weir_reader *reader, weir_block *block) {
     enum { WALL_TIMES_SIZE = 16 };
     weir_read_u8(reader); /* whether the sender was quiet */
@@ -57,7 +58,8 @@ weir_status weir_block_read(weir_bytes message, weir_block *block) {
     return reader.bad ? WEIR_CORRUPT : WEIR_OK;
 }
 
-/* Times are written as wrapping differences, which are nearly always 0. */
+/* An entry stores each time as its difference from another, which is nearly always 0 and so takes
+ * one byte. The subtraction wraps around, so that any two times can be stored. */
 static uint64_t difference(int64_t a, int64_t b) {
     return weir_zigzag((int64_t)((uint64_t)a - (uint64_t)b));
 }

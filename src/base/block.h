@@ -1,5 +1,7 @@
-/* A block: one message on a hop. It holds any number of one sender's records, and that sender's
- * frontier after them. docs/architecture.md has the layout. */
+/* The format of the messages on a hop, which is Weir's repartition topic. A Kafka message costs far
+ * more than a record does, so a sending task packs many records into one message, called a block.
+ * The block also carries the sender's frontier, which tells the receiver what may still arrive
+ * after these records. docs/architecture.md has the layout. */
 #ifndef WEIR_BASE_BLOCK_H
 #define WEIR_BASE_BLOCK_H
 #include "base/frontier.h"
@@ -15,7 +17,8 @@ typedef struct weir_block {
     weir_bytes entries;
 } weir_block;
 
-/* A frontier takes WEIR_FRONTIER_SIZE bytes, in a block and in a worker's report alike. */
+/* Write and read a frontier as WEIR_FRONTIER_SIZE bytes. Blocks and workers' reports both use this
+ * form. */
 void weir_frontier_put(uint8_t *at, const weir_frontier *frontier);
 weir_frontier weir_frontier_read(weir_reader *reader);
 
@@ -24,7 +27,8 @@ void weir_block_put_head(uint8_t *at, const weir_block *block);
 /* WEIR_INCOMPATIBLE for a later version, WEIR_CORRUPT for damage. */
 weir_status weir_block_read(weir_bytes message, weir_block *block);
 
-/* An entry is a record with its position, and the clock of its sender's frontier at that moment. */
+/* A block's entry is one record, its position, and the `clock_ms` that the sender's frontier had
+ * when it sent that record. */
 weir_status weir_block_add_entry(weir_buf *out, const weir_record *record, int64_t position_ms,
                                  int64_t clock_ms);
 weir_status weir_block_read_entry(weir_reader *reader, const weir_origins *origins,

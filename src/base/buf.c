@@ -1,5 +1,6 @@
 #include "base/buf.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -49,6 +50,8 @@ static uint8_t *refuse(weir_buf *buf) {
 }
 
 uint8_t *weir_buf_make_room(weir_buf *buf, size_t size) {
+    assert(buf->data == buf->own || !buf->room);  /* B1 */
+    assert(buf->status == WEIR_OK || !buf->room); /* B2 */
     if (buf->status != WEIR_OK) return NULL;
     if (size > SIZE_MAX / 4 - buf->size) return refuse(buf);
     size_t needed = buf->size + size + 1;

@@ -1,4 +1,7 @@
-/* Borrowed bytes, and integers in them. Stored integers are big-endian, so keys sort by value. */
+/* Helpers for weir_bytes, which points at bytes that something else owns: comparing and copying
+ * them, and writing and reading the integers in stored formats. Null (`data == NULL`) differs from
+ * empty, as it does in Kafka. Fixed-width integers are stored big-endian, so that keys which start
+ * with a number that is not negative sort by it. */
 #ifndef WEIR_BASE_BYTES_H
 #define WEIR_BASE_BYTES_H
 #include <stdbool.h>
@@ -29,7 +32,8 @@ static inline weir_bytes weir_bytes_after(weir_bytes bytes, size_t skipped) {
     return (weir_bytes){bytes.data + skipped, bytes.size - skipped};
 }
 
-/* Keys and rows are mostly short, and then these two beat a call to libc. */
+/* Like memcpy and memcmp. Most keys and rows are short, and for those this function and the next
+ * are faster than a call to libc. */
 static inline void weir_copy_bytes(uint8_t *restrict to, const uint8_t *restrict from,
                                    size_t size) {
     if (size > 32) {
@@ -117,7 +121,8 @@ static inline int64_t weir_unzigzag(uint64_t number) {
     return (int64_t)((number >> 1) ^ (0 - (number & 1)));
 }
 
-/* Reads bytes that may be damaged. Past the end it sets `bad` and gives zeros. */
+/* Parses bytes that may be damaged. A read past the end sets `bad` and returns zero or empty bytes,
+ * so a parser can read all of its fields and check `bad` once. */
 typedef struct weir_reader {
     const uint8_t *at;
     size_t left;
@@ -167,7 +172,8 @@ static inline uint64_t weir_read_varint(weir_reader *reader) {
     return 0;
 }
 
-/* A varint of the size plus one, then the bytes; 0 is null. */
+/* Writes a "sized" field, which is a varint of the size plus one and then the bytes. A varint of 0
+ * stands for null. Returns the end of what it wrote. */
 static inline uint8_t *weir_put_sized(uint8_t *at, weir_bytes bytes) {
     at = weir_put_varint(at, bytes.data ? bytes.size + 1 : 0);
     if (!bytes.data) return at;

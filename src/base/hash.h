@@ -1,4 +1,6 @@
-/* The hash for tables and fingerprints. XXH3's output is stable, so it may be stored. */
+/* The one hash function for hash tables, checksums and stored ids, and a seeded random sequence.
+ * The hash is XXH3, whose output is the same on every platform and in every release, so it may be
+ * stored. The hashes that choose a key's partition are in partitioners.c. */
 #ifndef WEIR_BASE_HASH_H
 #define WEIR_BASE_HASH_H
 #include "base/bytes.h"

@@ -1,4 +1,7 @@
-/* A message: a record as it lies on a topic. Transports pass these in batches. */
+/* What the engine exchanges with Kafka, or with the in-process driver that stands in for it. A
+ * message is the raw bytes at one offset of a partition. A record (weir_record) is what steps work
+ * on: a source makes one from each message, while one message of a hop or a changelog holds
+ * many. */
 #ifndef WEIR_BASE_MESSAGE_H
 #define WEIR_BASE_MESSAGE_H
 #include "base/bytes.h"
@@ -12,15 +15,17 @@ typedef enum weir_topic_role {
     WEIR_ROLE_FRONTIERS
 } weir_topic_role;
 
-/* Shared by an application's threads. Once that runs, only `max_message_bytes` may change. */
+/* A topic that the application reads or writes. All of an instance's threads share it, so once they
+ * run, only `max_message_bytes` may change. */
 typedef struct weir_topic {
     const char *name;
-    size_t index; /* among the layout's topics; SIZE_MAX for a sink's computed topic */
+    size_t index; /* in the layout's topics; SIZE_MAX if a sink chose the name at run time */
     weir_topic_role role;
     int32_t partition_count;
-    /* Of key, value and headers together. The broker's refusal of a block lowers it. */
+    /* The limit on a message's key, value and headers together. It is lowered if the broker refuses
+     * a block as too large. */
     _Atomic size_t max_message_bytes;
-    bool trimmed; /* Weir deletes its old records itself */
+    bool trimmed; /* Weir deletes the topic's old messages itself, with DeleteRecords */
 } weir_topic;
 
 typedef struct weir_message {
@@ -32,11 +37,13 @@ typedef struct weir_message {
     int64_t offset; /* of a fetched message */
     int32_t partition;
     bool lost_headers; /* a fetched message has headers that the client could not read */
-    /* In a driver or for `hold`, a sink's record before it was encoded. */
+    /* The record that a sink encoded into this message. It is set only when the message is passed
+     * on at once: to the in-process driver, or to an outlet's `hold`. */
     const weir_record *result;
 } weir_message;
 
-/* A fetched message as its source first sees it. `origin` is the interned name of its topic. */
+/* Makes the record that a source starts from. `origin` is the name in the topic's weir_origin (see
+ * record.h). */
 static inline weir_record weir_record_of_message(const weir_message *message, const char *origin,
                                                  int32_t partition) {
     return (weir_record){.struct_size = sizeof(weir_record),
@@ -51,15 +58,18 @@ static inline weir_record weir_record_of_message(const weir_message *message, co
 
 struct weir_step;
 
-/* Where a slot's messages go. */
+/* The interface through which tasks and stores send messages. A worker implements it with its Kafka
+ * producer, and the in-process driver with its own queues. */
 typedef struct weir_outlet {
     void *self;
-    /* Takes messages in order; they are lent for the call. */
+    /* Sends the messages in order. They are valid only during the call. */
     weir_status (*send)(void *self, const weir_message *messages, size_t count, weir_error **error);
-    /* Lends a sink's computed topic for the life of the slot. WEIR_NOT_FOUND rejects the record. */
+    /* Looks up a topic whose name a sink computed from a record. The result stays valid for as long
+     * as the task group does. After WEIR_NOT_FOUND the sink rejects the record. */
     weir_status (*find)(void *self, const char *name, const weir_topic **topic, weir_error **error);
-    /* While `*is_holding`, a sink hands each result to `hold` instead, and leaves its fate to the
-     * outlet. Both may be NULL. */
+    /* While `*is_holding` is true, a sink passes each result to `hold` instead of sending it, and
+     * the outlet counts it as passed or rejected later. A worker does this to find out which record
+     * the broker refuses. Both may be NULL. */
     const bool *is_holding;
     weir_status (*hold)(void *self, struct weir_step *sink, const weir_message *message,
                         weir_error **error);

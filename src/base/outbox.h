@@ -1,4 +1,6 @@
-/* Collects a slot's messages into batches for its outlet. */
+/* Collects the messages that a task group sends, and passes them to its outlet in batches, which
+ * costs less than a call for each. It copies their bytes, since a step reuses its buffers for the
+ * next record. The owner flushes it before each commit. */
 #ifndef WEIR_BASE_OUTBOX_H
 #define WEIR_BASE_OUTBOX_H
 #include "base/buf.h"

@@ -1,5 +1,7 @@
 #include "base/record.h"
 
+#include "base/checks.h"
+#include "base/hash.h"
 #include "base/times.h"
 #include <weir/stream.h>
 
@@ -13,9 +15,14 @@ enum {
     UNKNOWN_PARTS = 64 | 128
 };
 
-static uint32_t origin_id(const char *topic) {
+uint32_t weir_origin_id(const char *name) {
+    return (uint32_t)weir_hash(weir_bytes_text(name), 0);
+}
+
+static uint32_t id_before_name(const char *topic) {
     uint32_t id;
-    memcpy(&id, topic - offsetof(weir_origin, name), sizeof id); /* R1 */
+    memcpy(&id, topic - offsetof(weir_origin, name), sizeof id);
+    assert(!WEIR_SLOW_CHECKS || id == weir_origin_id(topic)); /* R1 */
     return id;
 }
 
@@ -42,7 +49,7 @@ weir_status weir_record_pack(weir_buf *out, const weir_record *record) {
     }
     if (record->topic) {
         parts |= HAS_ORIGIN;
-        weir_put_u32(at, origin_id(record->topic));
+        weir_put_u32(at, id_before_name(record->topic));
         at = weir_put_varint(at + 4, (uint32_t)record->partition);
         at = weir_put_varint(at, (uint64_t)record->offset);
     }

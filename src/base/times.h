@@ -1,4 +1,5 @@
-/* Arithmetic on times in milliseconds. It saturates, since records may carry any timestamp. */
+/* Arithmetic on times in milliseconds. A record may carry any timestamp, so sums and differences
+ * stop at the limits of int64_t instead of overflowing. */
 #ifndef WEIR_BASE_TIMES_H
 #define WEIR_BASE_TIMES_H
 #include <stdint.h>

@@ -1,6 +1,6 @@
 /* What librdkafka shows only to interceptors and in its statistics: the size and the version of
  * each reply, and how far it has fetched. */
-#include "base/faults.h"
+#include "base/signals.h"
 #include "kafka/relay.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,7 +44,7 @@ static rd_kafka_resp_err_t take_reply(rd_kafka_t *rk, int socket, const char *br
 static rd_kafka_resp_err_t take_thread(rd_kafka_t *rk, rd_kafka_thread_type_t type,
                                        const char *name, void *user) {
     (void)rk, (void)type, (void)name, (void)user;
-    weir_unblock_faults();
+    weir_unblock_crash_signals();
     return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 

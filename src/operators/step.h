@@ -11,10 +11,10 @@
  *       make the owed ones late. */
 #ifndef WEIR_OPERATORS_STEP_H
 #define WEIR_OPERATORS_STEP_H
+#include "base/counts.h"
 #include "base/frontier.h"
 #include "base/message.h"
 #include "base/record.h"
-#include "base/tally.h"
 #include "base/times.h"
 #include "operators/node.h"
 #include <weir/ledger.h>

@@ -1,7 +1,7 @@
 #include "state/disk.h"
 
 #include "base/error.h"
-#include "base/faults.h"
+#include "base/signals.h"
 #include "state/rocks.h"
 #include "state/slice.h"
 
@@ -135,7 +135,7 @@ static sigset_t block_signals(void) {
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    weir_unblock_faults();
+    weir_unblock_crash_signals();
     return before;
 }
 

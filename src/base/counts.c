@@ -1,4 +1,4 @@
-#include "base/tally.h"
+#include "base/counts.h"
 
 #include "base/times.h"
 

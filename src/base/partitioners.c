@@ -1,4 +1,6 @@
-/* The partitioners of the common Kafka clients, bit for bit. */
+/* Computes the partition of a key exactly as the common Kafka clients do: murmur2 for Java, CRC-32
+ * for librdkafka and FNV-1a for Sarama. Weir must agree with whichever client wrote a topic, or
+ * equal keys from two topics would reach different tasks. */
 #include "base/bytes.h"
 
 static uint32_t murmur2(weir_bytes key) {
