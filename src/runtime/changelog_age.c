@@ -2,7 +2,7 @@
 
 #include "runtime/notes.h"
 #include "runtime/slot_parts.h"
-#include "state/log.h"
+#include "state/changelog.h"
 
 enum {
     FIRST_CHANGE_MS,

@@ -12,7 +12,7 @@
 #include "runtime/global_rejects.h"
 #include "runtime/instance.h"
 #include "runtime/positions.h"
-#include "state/log.h"
+#include "state/changelog.h"
 
 typedef struct weir_worker weir_worker;
 typedef struct weir_tombstone_check weir_tombstone_check;

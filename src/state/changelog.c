@@ -2,7 +2,7 @@
  * message costs the client far more than an entry does. docs/state.md gives the format. */
 #include "base/error.h"
 #include "base/times.h"
-#include "state/parts.h"
+#include "state/internal.h"
 
 #include <inttypes.h>
 
@@ -32,14 +32,14 @@ static int64_t checksum(const uint8_t key[KEY_BYTES], weir_bytes block) {
 
 /* Accounts for what the changelog holds. */
 static void note_entry(weir_kv *kv, weir_bytes key, weir_bytes value) {
-    kv->pool->tail_cost += weir_tail_cost(0, 1, key.size + value.size);
+    kv->pool->replay_cost += weir_replay_cost(0, 1, key.size + value.size);
     if (!value.data) return;
     int64_t *newest_ms = &kv->state->trim.newest_ms[part_index(kv)];
     *newest_ms = weir_max(*newest_ms, kv->spec.timed ? weir_get_i64(key.data) : WEIR_END_OF_TIME);
 }
 
 static void note_block(weir_state *state, weir_bytes block) {
-    state->pool->tail_cost += weir_tail_cost(1, 0, 0);
+    state->pool->replay_cost += weir_replay_cost(1, 0, 0);
     state->trim.end_bytes = weir_time_add(state->trim.end_bytes, (int64_t)(KEY_BYTES + block.size));
 }
 
@@ -96,25 +96,25 @@ static weir_status log_copy(void *l, weir_kv *kv, weir_entry entry) {
 }
 
 static weir_status log_changes(logging *l, weir_kv *kv) {
-    weir_changes *changes = &kv->changes;
+    weir_dirty_list *dirty = &kv->dirty;
     size_t kind = part_index(kv);
-    for (uint32_t i = 0; i < changes->open_count; i++) {
-        if (changes->open_count - i > PREFETCH_AHEAD)
-            __builtin_prefetch(changes->items[changes->open[i + PREFETCH_AHEAD]]);
-        weir_item *item = changes->items[changes->open[i]];
+    for (uint32_t i = 0; i < dirty->uncommitted_count; i++) {
+        if (dirty->uncommitted_count - i > PREFETCH_AHEAD)
+            __builtin_prefetch(dirty->items[dirty->uncommitted[i + PREFETCH_AHEAD]]);
+        weir_item *item = dirty->items[dirty->uncommitted[i]];
         if (!item) continue;
         WEIR_TRY(add(l, kv, kind, (weir_entry){weir_item_key(item), weir_item_value(item)}));
-        weir_item_clear(item, WEIR_ITEM_OPEN | WEIR_ITEM_UNLOGGED);
-        if (weir_item_is(item, WEIR_ITEM_MARKER) && weir_item_is(item, WEIR_ITEM_FRESH))
+        weir_item_clear(item, WEIR_ITEM_UNCOMMITTED | WEIR_ITEM_NOT_IN_CHANGELOG);
+        if (weir_item_is(item, WEIR_ITEM_TOMBSTONE) && weir_item_is(item, WEIR_ITEM_NOT_ON_DISK))
             weir_kv_forget(kv, item);
     }
-    changes->open_count = 0;
+    dirty->uncommitted_count = 0;
     return WEIR_OK;
 }
 
 /* Copies go first, so that none of this commit's changes lies between them and their offset. */
 static weir_status log_all(logging *l) {
-    WEIR_TRY(weir_rewrite_slice(l->state, log_copy, l));
+    WEIR_TRY(weir_rewrite_continue(l->state, log_copy, l));
     for (size_t i = 0; i < l->state->spec->part_count; i++)
         WEIR_TRY(log_changes(l, &l->state->parts[i]));
     return send_block(l);
@@ -156,7 +156,7 @@ static weir_status make_room(weir_kv_pool *pool) {
     if (weir_kv_pool_load(pool) <= pool->press_bytes) return WEIR_OK;
     WEIR_TRY(weir_kv_pool_maintain(pool));
     if (!pool->full) return WEIR_OK;
-    WEIR_TRY(weir_sweep_land(pool));
+    WEIR_TRY(weir_writeback_await(pool));
     return weir_kv_pool_maintain(pool);
 }
 

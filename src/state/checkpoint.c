@@ -1,11 +1,11 @@
 /* How a logged state stands to its changelog: binding, checkpoints, commits and wiping. */
 #include "base/error.h"
-#include "state/parts.h"
+#include "state/internal.h"
 
 enum { CHECKPOINT_VERSION = 1 };
 
-void weir_checkpoint_key(const weir_state *state, uint8_t key[WEIR_SPACE_BYTES]) {
-    weir_put_space(key, WEIR_SPACE_LOGGED, state->claim.number, WEIR_CHECKPOINT_PART);
+void weir_checkpoint_key(const weir_state *state, uint8_t key[WEIR_KEYSPACE_BYTES]) {
+    weir_put_keyspace(key, WEIR_KEYSPACE_LOGGED, state->claim.number, WEIR_CHECKPOINT_PART);
 }
 
 void weir_checkpoint_prepare(weir_state *state) {
@@ -16,15 +16,15 @@ void weir_checkpoint_prepare(weir_state *state) {
     weir_put_i64(at + 10, (int64_t)state->reached.topic_id);
     uint8_t *end = weir_trim_put(at + 18, &state->trim, state->spec->part_count);
     state->record_size = (size_t)(weir_rewrite_put(end, &state->rewrite) - at);
-    state->swept = (weir_log_place){state->reached.offset, state->trim.end_bytes};
+    state->swept = (weir_changelog_point){state->reached.offset, state->trim.end_bytes};
 }
 
 void weir_checkpoint_clear(weir_state *state) {
     state->reached = (weir_checkpoint){.offset = -1};
-    state->swept = state->landed = (weir_log_place){.offset = -1};
+    state->swept = state->landed = (weir_changelog_point){.offset = -1};
     state->changed_at = -1;
     weir_trim_init(&state->trim);
-    weir_rewrite_reset(&state->rewrite, state->pool->stock.heap);
+    weir_rewrite_reset(&state->rewrite, state->pool->allocator.heap);
 }
 
 /* WEIR_SKIP for anything that it cannot read, which the changelog can replace. */
@@ -40,7 +40,8 @@ static weir_status parse(weir_state *state, weir_bytes record) {
     weir_trim_read(&reader, &state->trim, part_count);
     WEIR_TRY(weir_rewrite_read(&reader, &state->rewrite, part_count));
     if (reader.bad || reader.left || state->reached.offset < 0) return WEIR_SKIP;
-    state->swept = state->landed = (weir_log_place){state->reached.offset, state->trim.end_bytes};
+    state->swept = state->landed =
+        (weir_changelog_point){state->reached.offset, state->trim.end_bytes};
     state->changed_at = state->reached.offset - 1;
     return WEIR_OK;
 }
@@ -48,13 +49,13 @@ static weir_status parse(weir_state *state, weir_bytes record) {
 /* The checkpoint goes first, so that what a crash leaves of the rest is wiped at the next bind. */
 static weir_status wipe(weir_state *state, bool has_checkpoint) {
     weir_kv_pool *pool = state->pool;
-    uint8_t key[WEIR_SPACE_BYTES];
+    uint8_t key[WEIR_KEYSPACE_BYTES];
     weir_checkpoint_key(state, key);
     weir_write removal = {{key, sizeof key}, WEIR_NULL, WEIR_WRITE_KEY, 0};
-    if (state->in_flight) WEIR_TRY(weir_sweep_land(pool));
+    if (state->in_flight) WEIR_TRY(weir_writeback_await(pool));
     if (has_checkpoint) WEIR_TRY(weir_disk_write(pool->disk, &removal, 1, &pool->error));
     for (size_t i = 0; i < state->spec->part_count; i++) {
-        WEIR_TRY(weir_cold_erase(&state->parts[i]));
+        WEIR_TRY(weir_spilled_erase(&state->parts[i]));
         weir_kv_clear(&state->parts[i]);
     }
     state->sweeping = false;
@@ -73,13 +74,14 @@ static weir_status load(weir_state *state) {
         if (kv->spec.scratch) continue;
         kv->logged = true;
         kv->max_entry_bytes = weir_changelog_room(state->changelog);
-        weir_put_space(kv->space, WEIR_SPACE_LOGGED, state->claim.number, i);
-        WEIR_TRY(weir_cold_discover(kv));
+        weir_put_keyspace(kv->keyspace, WEIR_KEYSPACE_LOGGED, state->claim.number, i);
+        WEIR_TRY(weir_spilled_discover(kv));
     }
-    uint8_t key[WEIR_SPACE_BYTES];
+    uint8_t key[WEIR_KEYSPACE_BYTES];
     weir_checkpoint_key(state, key);
-    weir_medium *medium = weir_disk_medium(pool->disk);
-    WEIR_TRY(medium->ops->get(medium, weir_bytes_of(key, sizeof key), &pool->value, &pool->error));
+    weir_storage_engine *storage = weir_disk_storage(pool->disk);
+    WEIR_TRY(
+        storage->ops->get(storage, weir_bytes_of(key, sizeof key), &pool->value, &pool->error));
     weir_bytes record = weir_buf_bytes(&pool->value);
     weir_status status = parse(state, record);
     return status == WEIR_SKIP ? wipe(state, record.data != NULL) : status;
@@ -109,11 +111,11 @@ void weir_state_committed(weir_state *state, const weir_checkpoint *reached) {
     state->pool->open_bytes -= state->open_bytes;
     state->open_bytes = 0;
     state->open_expiry = false;
-    int64_t floors_ms[WEIR_MAX_PARTS] = {0};
+    int64_t expired_below_ms[WEIR_MAX_PARTS] = {0};
     for (size_t i = 0; i < state->spec->part_count; i++)
-        floors_ms[i] = state->parts[i].committed_floor_ms = state->parts[i].floor_ms;
+        expired_below_ms[i] = state->parts[i].committed_below_ms = state->parts[i].expired_below_ms;
     weir_checkpoint_reach(state, reached);
-    weir_trim_advance(&state->trim, floors_ms);
+    weir_trim_advance(&state->trim, expired_below_ms);
     weir_rewrite_committed(state);
 }
 

@@ -3,22 +3,22 @@
 #include "base/error.h"
 #include "base/signals.h"
 #include "state/rocks.h"
-#include "state/slice.h"
+#include "state/write_batch.h"
 
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 
 struct weir_disk {
-    weir_medium *medium;
-    bool owns_medium;
+    weir_storage_engine *storage;
+    bool owns_storage;
     bool has_thread;
     pthread_t thread;
     atomic_uint_fast64_t scratch_count;
 
     pthread_mutex_t mutex; /* guards the rest */
     pthread_cond_t changed;
-    STAILQ_HEAD(, weir_slice) queue;
+    STAILQ_HEAD(, weir_write_batch) queue;
     LIST_HEAD(, weir_claim) claims;
     weir_status status;
     weir_error *failure;
@@ -44,7 +44,7 @@ weir_status weir_disk_write(weir_disk *disk, const weir_write *writes, size_t co
                             weir_error **error) {
     WEIR_TRY(weir_disk_status(disk, error));
     weir_error *failure = NULL;
-    weir_status status = disk->medium->ops->write(disk->medium, writes, count, &failure);
+    weir_status status = disk->storage->ops->write(disk->storage, writes, count, &failure);
     if (status == WEIR_OK) return WEIR_OK;
     pthread_mutex_lock(&disk->mutex);
     if (disk->status == WEIR_OK) {
@@ -57,37 +57,37 @@ weir_status weir_disk_write(weir_disk *disk, const weir_write *writes, size_t co
     return weir_disk_status(disk, error);
 }
 
-bool weir_disk_step(weir_disk *disk) {
+bool weir_disk_write_next(weir_disk *disk) {
     pthread_mutex_lock(&disk->mutex);
-    weir_slice *slice = STAILQ_FIRST(&disk->queue);
-    if (slice) STAILQ_REMOVE_HEAD(&disk->queue, in_queue);
+    weir_write_batch *batch = STAILQ_FIRST(&disk->queue);
+    if (batch) STAILQ_REMOVE_HEAD(&disk->queue, in_queue);
     pthread_mutex_unlock(&disk->mutex);
-    if (!slice) return false;
+    if (!batch) return false;
 
     /* A checkpoint's part is the highest, so key order puts it after its state's entries. */
-    weir_slice_sort(slice);
-    (void)weir_disk_write(disk, slice->writes, slice->count, NULL);
+    weir_write_batch_sort(batch);
+    (void)weir_disk_write(disk, batch->writes, batch->count, NULL);
 
     pthread_mutex_lock(&disk->mutex);
-    atomic_store(&slice->done, true);
+    atomic_store(&batch->done, true);
     pthread_cond_broadcast(&disk->changed);
     pthread_mutex_unlock(&disk->mutex);
     return true;
 }
 
-void weir_disk_submit(weir_disk *disk, weir_slice *slice) {
-    atomic_store(&slice->done, false);
+void weir_disk_submit(weir_disk *disk, weir_write_batch *batch) {
+    atomic_store(&batch->done, false);
     pthread_mutex_lock(&disk->mutex);
-    STAILQ_INSERT_TAIL(&disk->queue, slice, in_queue);
+    STAILQ_INSERT_TAIL(&disk->queue, batch, in_queue);
     pthread_cond_broadcast(&disk->changed);
     pthread_mutex_unlock(&disk->mutex);
 }
 
-void weir_disk_await(weir_disk *disk, const weir_slice *slice) {
-    while (!disk->has_thread && !atomic_load(&slice->done))
-        if (!weir_disk_step(disk)) break;
+void weir_disk_await(weir_disk *disk, const weir_write_batch *batch) {
+    while (!disk->has_thread && !atomic_load(&batch->done))
+        if (!weir_disk_write_next(disk)) break;
     pthread_mutex_lock(&disk->mutex);
-    while (!atomic_load(&slice->done)) pthread_cond_wait(&disk->changed, &disk->mutex);
+    while (!atomic_load(&batch->done)) pthread_cond_wait(&disk->changed, &disk->mutex);
     pthread_mutex_unlock(&disk->mutex);
 }
 
@@ -100,9 +100,9 @@ static bool wait_for_work(weir_disk *disk) {
     return !stopping;
 }
 
-static void *write_slices(void *disk) {
+static void *write_batches(void *disk) {
     (void)pthread_setname_np(pthread_self(), "weir-disk");
-    while (wait_for_work(disk)) (void)weir_disk_step(disk);
+    while (wait_for_work(disk)) (void)weir_disk_write_next(disk);
     return NULL;
 }
 
@@ -141,14 +141,14 @@ static sigset_t block_signals(void) {
 
 static weir_status set_up(weir_disk *disk, const weir_disk_options *options, bool temporary,
                           weir_error **error) {
-    static const uint8_t kinds[] = {WEIR_SPACE_SCRATCH, WEIR_SPACE_SCRATCH + 1};
+    static const uint8_t kinds[] = {WEIR_KEYSPACE_SCRATCH, WEIR_KEYSPACE_SCRATCH + 1};
     const weir_write old_scratch = {{kinds, 1}, {kinds + 1, 1}, WEIR_WRITE_RANGE, 0};
-    disk->medium = options->medium;
-    disk->owns_medium = !options->medium;
-    if (disk->owns_medium) WEIR_TRY(weir_rocks_open(options, temporary, &disk->medium, error));
+    disk->storage = options->storage;
+    disk->owns_storage = !options->storage;
+    if (disk->owns_storage) WEIR_TRY(weir_rocks_open(options, temporary, &disk->storage, error));
     if (!temporary) WEIR_TRY(weir_disk_write(disk, &old_scratch, 1, error));
-    if (options->stepped) return WEIR_OK;
-    int failure = pthread_create(&disk->thread, NULL, write_slices, disk);
+    if (options->no_thread) return WEIR_OK;
+    int failure = pthread_create(&disk->thread, NULL, write_batches, disk);
     if (failure)
         return weir_fail(error, WEIR_NO_MEMORY, "cannot start the thread that writes state: %s",
                          strerror(failure));
@@ -180,7 +180,7 @@ weir_status weir_disk_open(const weir_disk_options *options, weir_disk **disk, w
 
 weir_status weir_disk_open_temporary(const char *parent, size_t memory_bytes, weir_disk **disk,
                                      weir_error **error) {
-    weir_disk_options options = {.folder = parent, .memory_bytes = memory_bytes, .stepped = true};
+    weir_disk_options options = {.folder = parent, .memory_bytes = memory_bytes, .no_thread = true};
     return open_disk(&options, true, disk, error);
 }
 
@@ -191,21 +191,21 @@ void weir_disk_free(weir_disk *disk) {
     pthread_cond_broadcast(&disk->changed);
     pthread_mutex_unlock(&disk->mutex);
     if (disk->has_thread) pthread_join(disk->thread, NULL);
-    if (disk->owns_medium) weir_rocks_free(disk->medium);
+    if (disk->owns_storage) weir_rocks_free(disk->storage);
     weir_error_free(disk->failure);
     pthread_cond_destroy(&disk->changed);
     pthread_mutex_destroy(&disk->mutex);
     free(disk);
 }
 
-weir_medium *weir_disk_medium(const weir_disk *disk) {
-    return disk->medium;
+weir_storage_engine *weir_disk_storage(const weir_disk *disk) {
+    return disk->storage;
 }
 
 const char *weir_disk_uuid(const weir_disk *disk) {
-    return disk->medium->uuid;
+    return disk->storage->uuid;
 }
 
 uint64_t weir_disk_bytes(weir_disk *disk) {
-    return disk->medium->ops->measure(disk->medium, WEIR_EMPTY, weir_bytes_text("\xff"));
+    return disk->storage->ops->measure(disk->storage, WEIR_EMPTY, weir_bytes_text("\xff"));
 }

@@ -8,14 +8,14 @@
 #include "base/bytes.h"
 
 typedef struct weir_disk weir_disk;
-typedef struct weir_medium weir_medium;
+typedef struct weir_storage_engine weir_storage_engine;
 
 typedef struct weir_disk_options {
-    const char *folder;  /* made if missing, with its parents */
-    weir_medium *medium; /* borrowed, in place of a folder: see ramdisk.h */
+    const char *folder;           /* made if missing, with its parents */
+    weir_storage_engine *storage; /* borrowed, in place of a folder: see ramdisk.h */
     /* For the database's buffers and cache. No heap is charged: take it off the heap's limit. */
     size_t memory_bytes;
-    bool stepped;    /* no thread: the caller runs weir_disk_step, so a seed replays a run */
+    bool no_thread;  /* no thread: the caller runs weir_disk_write_next, so a seed replays a run */
     weir_log_fn log; /* may be NULL; told when a damaged folder is emptied */
     void *user;
 } weir_disk_options;
@@ -35,7 +35,7 @@ const char *weir_disk_uuid(const weir_disk *disk);
 uint64_t weir_disk_bytes(weir_disk *disk);
 
 /* Writes the oldest slice that a pool has handed over; false if there is none. */
-bool weir_disk_step(weir_disk *disk);
+bool weir_disk_write_next(weir_disk *disk);
 
 /* Deletes the stored state in a folder that no process holds, and keeps its uuid. */
 weir_status weir_disk_reset(const char *path, weir_error **error);

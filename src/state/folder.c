@@ -83,13 +83,13 @@ static weir_status take_lock(weir_folder *folder, weir_error **error) {
         return WEIR_OK;
     }
     if (errno != EWOULDBLOCK) return fail(folder, "lock", error);
-    char holder[16] = "";
-    if (read(folder->lock, holder, sizeof holder - 1) < 0) holder[0] = '\0';
-    holder[strspn(holder, "0123456789")] = '\0';
+    char owner_pid[16] = "";
+    if (read(folder->lock, owner_pid, sizeof owner_pid - 1) < 0) owner_pid[0] = '\0';
+    owner_pid[strspn(owner_pid, "0123456789")] = '\0';
     return weir_fail(error, WEIR_UNAVAILABLE,
                      "the state folder %s is in use by %s%s; stop it, or give each instance a "
                      "state folder of its own",
-                     folder->path, holder[0] ? "process " : "another process", holder);
+                     folder->path, owner_pid[0] ? "process " : "another process", owner_pid);
 }
 
 static weir_status write_identity(weir_folder *folder, weir_error **error) {

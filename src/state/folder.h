@@ -1,7 +1,7 @@
 /* A state folder: its lock, its identity, and the database's files. */
 #ifndef WEIR_STATE_FOLDER_H
 #define WEIR_STATE_FOLDER_H
-#include "state/medium.h"
+#include "state/storage_engine.h"
 
 #include <limits.h>
 

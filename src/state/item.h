@@ -6,20 +6,20 @@
 enum { WEIR_MAX_KEY_BYTES = (1 << 24) - 1, WEIR_MAX_VALUE_BYTES = 1 << 30 };
 
 enum {
-    WEIR_ITEM_LIVE = 1,      /* its slot is in use */
-    WEIR_ITEM_MARKER = 2,    /* the key is deleted, which the log or the disk has yet to learn */
-    WEIR_ITEM_CHANGED = 4,   /* not clean, so it has a `position` */
-    WEIR_ITEM_OPEN = 8,      /* changed since it was last logged */
-    WEIR_ITEM_FRESH = 16,    /* the disk has no value for this key */
-    WEIR_ITEM_UNLOGGED = 32, /* nor has the changelog */
-    WEIR_ITEM_USED = 64      /* found by key since eviction last passed */
+    WEIR_ITEM_ALLOCATED = 1,    /* its slot is in use */
+    WEIR_ITEM_TOMBSTONE = 2,    /* the key is deleted, which the log or the disk has yet to learn */
+    WEIR_ITEM_DIRTY = 4,        /* not clean, so it has a `position` */
+    WEIR_ITEM_UNCOMMITTED = 8,  /* changed since it was last logged */
+    WEIR_ITEM_NOT_ON_DISK = 16, /* the disk has no value for this key */
+    WEIR_ITEM_NOT_IN_CHANGELOG = 32, /* nor has the changelog */
+    WEIR_ITEM_REFERENCED = 64        /* found by key since eviction last passed */
 };
 
 typedef struct weir_item {
     uint32_t value_size;
-    uint32_t position; /* in its part's changes; in a free slot, the offset of the next one */
-    uint16_t owner;    /* its part's number in the pool */
-    uint16_t page_at;  /* its offset in its page, in units of 8 bytes */
+    uint32_t list_index; /* in its part's changes; in a free slot, the offset of the next one */
+    uint16_t owner;      /* its part's number in the pool */
+    uint16_t page_at;    /* its offset in its page, in units of 8 bytes */
     uint16_t key_size_low;
     uint8_t key_size_high;
     uint8_t flags;
@@ -54,7 +54,7 @@ static inline bool weir_item_has_key(const weir_item *item, weir_bytes key) {
 
 /* Null for a marker. */
 static inline weir_bytes weir_item_value(const weir_item *item) {
-    if (weir_item_is(item, WEIR_ITEM_MARKER)) return WEIR_NULL;
+    if (weir_item_is(item, WEIR_ITEM_TOMBSTONE)) return WEIR_NULL;
     return weir_bytes_of(item->bytes + weir_item_key(item).size, item->value_size);
 }
 

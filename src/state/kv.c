@@ -1,22 +1,22 @@
 #include "base/error.h"
-#include "state/parts.h"
+#include "state/internal.h"
 
 /* ---- Items and their accounts ---- */
 
-static void count_in(weir_kv *kv, const weir_item *item) {
+static void account_for(weir_kv *kv, const weir_item *item) {
     size_t size = weir_item_size(item);
     kv->bytes += size;
-    kv->entries += !weir_item_is(item, WEIR_ITEM_MARKER);
+    kv->entries += !weir_item_is(item, WEIR_ITEM_TOMBSTONE);
     kv->pool->item_bytes += size;
-    if (weir_item_is(item, WEIR_ITEM_CHANGED)) kv->pool->dirty_bytes += size;
+    if (weir_item_is(item, WEIR_ITEM_DIRTY)) kv->pool->dirty_bytes += size;
 }
 
-static void count_out(weir_kv *kv, const weir_item *item) {
+static void unaccount_for(weir_kv *kv, const weir_item *item) {
     size_t size = weir_item_size(item);
     kv->bytes -= size;
-    kv->entries -= !weir_item_is(item, WEIR_ITEM_MARKER);
+    kv->entries -= !weir_item_is(item, WEIR_ITEM_TOMBSTONE);
     kv->pool->item_bytes -= size;
-    if (weir_item_is(item, WEIR_ITEM_CHANGED)) kv->pool->dirty_bytes -= size;
+    if (weir_item_is(item, WEIR_ITEM_DIRTY)) kv->pool->dirty_bytes -= size;
 }
 
 static void count_open(weir_kv *kv, size_t size) {
@@ -27,10 +27,10 @@ static void count_open(weir_kv *kv, size_t size) {
 /* Frees an item that has left the index. */
 static void discard(void *part, weir_item *item) {
     weir_kv *kv = part;
-    count_out(kv, item);
-    if (weir_item_is(item, WEIR_ITEM_CHANGED)) weir_changes_remove(&kv->changes, item);
+    unaccount_for(kv, item);
+    if (weir_item_is(item, WEIR_ITEM_DIRTY)) weir_dirty_list_remove(&kv->dirty, item);
     if (kv->recent == item) kv->recent = NULL;
-    weir_slab_give(&kv->pool->slab, item);
+    weir_slab_free(&kv->pool->slab, item);
 }
 
 static void set_value(weir_item *item, weir_bytes head, weir_bytes tail) {
@@ -42,37 +42,37 @@ static void set_value(weir_item *item, weir_bytes head, weir_bytes tail) {
 
 static weir_item *new_item(weir_kv *kv, weir_bytes key, weir_bytes head, weir_bytes tail) {
     size_t size = sizeof(weir_item) + key.size + head.size + tail.size;
-    weir_item *item = weir_slab_take(&kv->pool->slab, size);
+    weir_item *item = weir_slab_alloc(&kv->pool->slab, size);
     if (WEIR_RARE(!item)) return NULL;
     item->owner = kv->number;
-    item->position = 0;
+    item->list_index = 0;
     weir_item_set_key(item, key);
     set_value(item, head, tail);
     return item;
 }
 
 /* Indexes a new item, or frees it. */
-static weir_status adopt(weir_kv *kv, const weir_place *place, weir_item *item, unsigned flags) {
+static weir_status adopt(weir_kv *kv, const weir_lookup *lookup, weir_item *item, unsigned flags) {
     if (WEIR_RARE(!item)) return WEIR_NO_MEMORY;
     weir_item_set(item, flags);
-    weir_status status = weir_index_add(&kv->index, place, item);
+    weir_status status = weir_index_add(&kv->index, lookup, item);
     if (WEIR_RARE(status != WEIR_OK))
-        weir_slab_give(&kv->pool->slab, item);
+        weir_slab_free(&kv->pool->slab, item);
     else
-        count_in(kv, item);
+        account_for(kv, item);
     return status;
 }
 
 /* Has `copy` take over from `old`, which is freed. */
-static void succeed(weir_kv *kv, weir_item *old, weir_item *copy) {
-    weir_place place;
-    weir_index_locate(&kv->index, old, &place);
+static void replace_item(weir_kv *kv, weir_item *old, weir_item *copy) {
+    weir_lookup lookup;
+    weir_index_locate(&kv->index, old, &lookup);
     copy->flags = old->flags;
-    copy->position = old->position;
-    weir_index_replace(&kv->index, &place, copy);
-    if (weir_item_is(copy, WEIR_ITEM_CHANGED)) kv->changes.items[copy->position] = copy;
+    copy->list_index = old->list_index;
+    weir_index_replace(&kv->index, &lookup, copy);
+    if (weir_item_is(copy, WEIR_ITEM_DIRTY)) kv->dirty.items[copy->list_index] = copy;
     if (kv->recent == old) kv->recent = copy;
-    weir_slab_give(&kv->pool->slab, old);
+    weir_slab_free(&kv->pool->slab, old);
 }
 
 weir_status weir_kv_move(weir_kv *kv, weir_item *item) {
@@ -80,55 +80,55 @@ weir_status weir_kv_move(weir_kv *kv, weir_item *item) {
     weir_item *copy =
         new_item(kv, key, weir_bytes_of(key.data + key.size, item->value_size), WEIR_NULL);
     if (!copy) return WEIR_NO_MEMORY;
-    succeed(kv, item, copy);
+    replace_item(kv, item, copy);
     return WEIR_OK;
 }
 
 void weir_kv_forget(weir_kv *kv, weir_item *item) {
-    weir_place place;
-    weir_index_locate(&kv->index, item, &place);
-    weir_index_remove(&kv->index, &place);
+    weir_lookup lookup;
+    weir_index_locate(&kv->index, item, &lookup);
+    weir_index_remove(&kv->index, &lookup);
     discard(kv, item);
 }
 
 void weir_kv_clear(weir_kv *kv) {
     weir_index_drop_below(&kv->index, WEIR_NULL, discard, kv);
-    weir_changes_shrink(&kv->changes, &kv->pool->stock);
-    weir_cold_release(kv);
-    kv->floor_ms = kv->committed_floor_ms = 0;
+    weir_dirty_list_shrink(&kv->dirty, &kv->pool->allocator);
+    weir_spilled_release(kv);
+    kv->expired_below_ms = kv->committed_below_ms = 0;
 }
 
 /* ---- Reading ---- */
 
 static bool is_expired(const weir_kv *kv, weir_bytes key) {
-    return kv->spec.timed && weir_get_i64(key.data) < kv->floor_ms;
+    return kv->spec.timed && weir_get_i64(key.data) < kv->expired_below_ms;
 }
 
 static bool may_be_on_disk(const weir_kv *kv, weir_bytes key) {
-    return kv->is_cold && weir_cold_covers(kv, key);
+    return kv->is_cold && weir_spilled_may_have(kv, key);
 }
 
-static weir_status load(weir_kv *kv, weir_bytes key, weir_place *place) {
+static weir_status load(weir_kv *kv, weir_bytes key, weir_lookup *lookup) {
     weir_bytes value;
-    WEIR_TRY(weir_cold_get(kv, key, &value));
+    WEIR_TRY(weir_spilled_get(kv, key, &value));
     if (!value.data) return WEIR_OK;
     weir_item *item = new_item(kv, key, value, WEIR_NULL);
-    WEIR_TRY(adopt(kv, place, item, 0));
-    place->item = item;
+    WEIR_TRY(adopt(kv, lookup, item, 0));
+    lookup->item = item;
     return WEIR_OK;
 }
 
 weir_status weir_kv_get(weir_kv *kv, weir_bytes key, weir_bytes *value) {
     *value = WEIR_NULL;
     if (WEIR_RARE(!weir_kv_is_key(kv, key))) return WEIR_OK;
-    weir_place place;
-    weir_index_find(&kv->index, key, &place);
-    if (place.item)
-        weir_item_set(place.item, WEIR_ITEM_USED);
+    weir_lookup lookup;
+    weir_index_find(&kv->index, key, &lookup);
+    if (lookup.item)
+        weir_item_set(lookup.item, WEIR_ITEM_REFERENCED);
     else if (may_be_on_disk(kv, key))
-        WEIR_TRY(weir_kv_pool_check(kv->pool, load(kv, key, &place)));
-    if (place.item) *value = weir_item_value(place.item);
-    kv->recent = value->data ? place.item : NULL;
+        WEIR_TRY(weir_kv_pool_check(kv->pool, load(kv, key, &lookup)));
+    if (lookup.item) *value = weir_item_value(lookup.item);
+    kv->recent = value->data ? lookup.item : NULL;
     return WEIR_OK;
 }
 
@@ -156,7 +156,7 @@ static weir_status seek(weir_kv *kv, weir_seek way, weir_bytes key, weir_bytes p
     WEIR_TRY(weir_index_seek(&kv->index, way, key, prefix, &item));
     if (item && weir_bytes_starts_with(weir_item_key(item), prefix))
         *out = (weir_entry){weir_item_key(item), weir_item_value(item)};
-    return kv->is_cold ? weir_cold_seek(kv, way, key, prefix, out) : WEIR_OK;
+    return kv->is_cold ? weir_spilled_seek(kv, way, key, prefix, out) : WEIR_OK;
 }
 
 weir_status weir_kv_seek(weir_kv *kv, weir_seek way, weir_bytes key, weir_bytes prefix,
@@ -167,14 +167,14 @@ weir_status weir_kv_seek(weir_kv *kv, weir_seek way, weir_bytes key, weir_bytes 
 
 /* ---- Writing. `opens` is false for a change that needs no logging. ---- */
 
-static weir_status note_change(weir_kv *kv, weir_item *item, bool opens) {
-    if (weir_item_is(item, WEIR_ITEM_OPEN)) return WEIR_OK;
-    bool was_clean = !weir_item_is(item, WEIR_ITEM_CHANGED);
-    WEIR_TRY(weir_changes_add(&kv->changes, &kv->pool->stock, item));
+static weir_status note_change(weir_kv *kv, weir_item *item, bool needs_logging) {
+    if (weir_item_is(item, WEIR_ITEM_UNCOMMITTED)) return WEIR_OK;
+    bool was_clean = !weir_item_is(item, WEIR_ITEM_DIRTY);
+    WEIR_TRY(weir_dirty_list_add(&kv->dirty, &kv->pool->allocator, item));
     if (was_clean) kv->pool->dirty_bytes += weir_item_size(item);
-    if (!opens) return WEIR_OK;
+    if (!needs_logging) return WEIR_OK;
     count_open(kv, weir_item_size(item));
-    return weir_changes_open(&kv->changes, &kv->pool->stock, item);
+    return weir_dirty_list_add_uncommitted(&kv->dirty, &kv->pool->allocator, item);
 }
 
 static bool lies_in(const weir_item *item, weir_bytes bytes) {
@@ -182,7 +182,7 @@ static bool lies_in(const weir_item *item, weir_bytes bytes) {
 }
 
 /* Gives the recent entry a new value, in place if it fills the same slot. */
-static weir_status rewrite(weir_kv *kv, weir_bytes head, weir_bytes tail) {
+static weir_status overwrite(weir_kv *kv, weir_bytes head, weir_bytes tail) {
     weir_item *item = kv->recent;
     const weir_slab *slab = &kv->pool->slab;
     size_t old_size = weir_item_size(item);
@@ -197,61 +197,65 @@ static weir_status rewrite(weir_kv *kv, weir_bytes head, weir_bytes tail) {
         copy = new_item(kv, weir_item_key(item), head, tail);
         if (!copy) return WEIR_NO_MEMORY;
     }
-    if (size > old_size && weir_item_is(item, WEIR_ITEM_OPEN)) count_open(kv, size - old_size);
-    count_out(kv, item);
+    if (size > old_size && weir_item_is(item, WEIR_ITEM_UNCOMMITTED))
+        count_open(kv, size - old_size);
+    unaccount_for(kv, item);
     if (copy)
-        succeed(kv, item, copy);
+        replace_item(kv, item, copy);
     else
         set_value(item, head, tail);
-    count_in(kv, kv->recent);
+    account_for(kv, kv->recent);
     return WEIR_OK;
 }
 
-static weir_status insert(weir_kv *kv, const weir_place *place, weir_item *item, bool opens) {
+static weir_status insert(weir_kv *kv, const weir_lookup *lookup, weir_item *item,
+                          bool needs_logging) {
     unsigned flags = 0;
     if (item && !may_be_on_disk(kv, weir_item_key(item)))
-        flags = opens || !kv->logged ? WEIR_ITEM_FRESH | WEIR_ITEM_UNLOGGED : WEIR_ITEM_FRESH;
-    WEIR_TRY(adopt(kv, place, item, flags));
+        flags = needs_logging || !kv->logged ? WEIR_ITEM_NOT_ON_DISK | WEIR_ITEM_NOT_IN_CHANGELOG
+                                             : WEIR_ITEM_NOT_ON_DISK;
+    WEIR_TRY(adopt(kv, lookup, item, flags));
     kv->recent = item;
-    return note_change(kv, item, opens);
+    return note_change(kv, item, needs_logging);
 }
 
 static weir_status store(weir_kv *kv, weir_bytes key, weir_bytes head, weir_bytes tail,
-                         bool opens) {
+                         bool needs_logging) {
     if (!kv->recent || !weir_item_has_key(kv->recent, key)) {
-        weir_place place;
-        weir_index_find(&kv->index, key, &place);
-        if (!place.item) return insert(kv, &place, new_item(kv, key, head, tail), opens);
-        if (weir_item_is(place.item, WEIR_ITEM_MARKER)) {
-            WEIR_TRY(weir_index_flip(&kv->index, &place));
+        weir_lookup lookup;
+        weir_index_find(&kv->index, key, &lookup);
+        if (!lookup.item) return insert(kv, &lookup, new_item(kv, key, head, tail), needs_logging);
+        if (weir_item_is(lookup.item, WEIR_ITEM_TOMBSTONE)) {
+            WEIR_TRY(weir_index_toggle_tombstone(&kv->index, &lookup));
             kv->entries++;
         }
-        kv->recent = place.item;
+        kv->recent = lookup.item;
     }
-    WEIR_TRY(rewrite(kv, head, tail));
-    return note_change(kv, kv->recent, opens);
+    WEIR_TRY(overwrite(kv, head, tail));
+    return note_change(kv, kv->recent, needs_logging);
 }
 
-static weir_status erase(weir_kv *kv, weir_bytes key, bool opens) {
-    weir_place place;
-    weir_index_find(&kv->index, key, &place);
-    weir_item *item = place.item;
+static weir_status erase(weir_kv *kv, weir_bytes key, bool needs_logging) {
+    weir_lookup lookup;
+    weir_index_find(&kv->index, key, &lookup);
+    weir_item *item = lookup.item;
     kv->recent = NULL;
     if (!item) {
         if (!may_be_on_disk(kv, key)) return WEIR_OK;
         item = new_item(kv, key, WEIR_NULL, WEIR_NULL);
-        WEIR_TRY(adopt(kv, &place, item, WEIR_ITEM_MARKER));
-        return note_change(kv, item, opens);
+        WEIR_TRY(adopt(kv, &lookup, item, WEIR_ITEM_TOMBSTONE));
+        return note_change(kv, item, needs_logging);
     }
-    if (weir_item_is(item, WEIR_ITEM_MARKER)) return WEIR_OK;
-    if (weir_item_is(item, WEIR_ITEM_FRESH) && (!opens || weir_item_is(item, WEIR_ITEM_UNLOGGED))) {
-        weir_index_remove(&kv->index, &place);
+    if (weir_item_is(item, WEIR_ITEM_TOMBSTONE)) return WEIR_OK;
+    if (weir_item_is(item, WEIR_ITEM_NOT_ON_DISK) &&
+        (!needs_logging || weir_item_is(item, WEIR_ITEM_NOT_IN_CHANGELOG))) {
+        weir_index_remove(&kv->index, &lookup);
         discard(kv, item);
         return WEIR_OK;
     }
-    WEIR_TRY(weir_index_flip(&kv->index, &place));
+    WEIR_TRY(weir_index_toggle_tombstone(&kv->index, &lookup));
     kv->entries--;
-    return note_change(kv, item, opens);
+    return note_change(kv, item, needs_logging);
 }
 
 bool weir_kv_fits(const weir_kv *kv, size_t key_size, size_t value_size) {
@@ -286,16 +290,16 @@ weir_status weir_kv_restore(weir_kv *kv, weir_bytes key, weir_bytes value) {
 }
 
 weir_status weir_kv_expire(weir_kv *kv, int64_t time_ms) {
-    if (time_ms <= kv->floor_ms || !kv->spec.timed) return WEIR_OK;
+    if (time_ms <= kv->expired_below_ms || !kv->spec.timed) return WEIR_OK;
     uint8_t bytes[WEIR_TIME_BYTES];
     weir_put_i64(bytes, time_ms);
     weir_bytes time = weir_bytes_of(bytes, sizeof bytes);
-    uint32_t changed = kv->changes.present;
-    kv->floor_ms = time_ms;
+    uint32_t changed = kv->dirty.present;
+    kv->expired_below_ms = time_ms;
     weir_index_drop_below(&kv->index, time, discard, kv);
     if (!kv->logged)
-        kv->committed_floor_ms = time_ms;
-    else if (kv->changes.present != changed)
+        kv->committed_below_ms = time_ms;
+    else if (kv->dirty.present != changed)
         kv->state->open_expiry = true;
-    return kv->is_cold ? weir_kv_pool_check(kv->pool, weir_cold_expire(kv, time)) : WEIR_OK;
+    return kv->is_cold ? weir_kv_pool_check(kv->pool, weir_spilled_expire(kv, time)) : WEIR_OK;
 }

@@ -1,5 +1,5 @@
 #include "base/times.h"
-#include "state/parts.h"
+#include "state/internal.h"
 
 enum {
     /* A changelog is rewritten at this many times its state's size. A slice is PACE times its
@@ -24,7 +24,7 @@ static int64_t live_bytes(const weir_state *state) {
     bool spilled = false;
     for (const weir_kv *kv = state->parts; kv < state->parts + state->spec->part_count; kv++) {
         if (!kv->logged) continue;
-        bytes += kv->bytes + (kv->is_cold ? weir_cold_measure(kv) : 0);
+        bytes += kv->bytes + (kv->is_cold ? weir_spilled_measure(kv) : 0);
         spilled |= kv->is_cold;
     }
     return weir_max((int64_t)bytes, spilled ? state->rewrite.last_bytes : 0);
@@ -52,36 +52,36 @@ static void begin_if_due(weir_state *state) {
     weir_buf_reset(&rewrite->from);
 }
 
-typedef struct slicing {
+typedef struct copying {
     weir_relog_fn relog;
     void *user;
-    weir_medium_cursor *cursor;
+    weir_storage_cursor *cursor;
     int64_t room_bytes;
-} slicing;
+} copying;
 
-static weir_status start_scan(slicing *s, weir_kv *kv, weir_entry *first) {
+static weir_status start_scan(copying *s, weir_kv *kv, weir_entry *first) {
     weir_bytes from = weir_buf_bytes(&kv->state->rewrite.from);
     uint8_t floor[WEIR_TIME_BYTES];
-    weir_put_i64(floor, kv->floor_ms);
+    weir_put_i64(floor, kv->expired_below_ms);
     if (kv->spec.timed && weir_bytes_compare(from, weir_bytes_of(floor, sizeof floor)) < 0)
         from = weir_bytes_of(floor, sizeof floor);
-    return weir_cold_start(kv, s->cursor, from, first);
+    return weir_spilled_start(kv, s->cursor, from, first);
 }
 
 static bool is_current(weir_kv *kv, weir_bytes key) {
-    weir_place place;
+    weir_lookup lookup;
     if (!weir_kv_is_key(kv, key)) return false;
-    weir_index_find(&kv->index, key, &place);
-    return !place.item || !weir_item_is(place.item, WEIR_ITEM_CHANGED);
+    weir_index_find(&kv->index, key, &lookup);
+    return !lookup.item || !weir_item_is(lookup.item, WEIR_ITEM_DIRTY);
 }
 
-static weir_status slice_part(slicing *s, weir_kv *kv) {
+static weir_status copy_from_part(copying *s, weir_kv *kv) {
     weir_rewrite *rewrite = &kv->state->rewrite;
-    const weir_medium_ops *medium = weir_disk_medium(kv->pool->disk)->ops;
+    const weir_storage_ops *storage = weir_disk_storage(kv->pool->disk)->ops;
     weir_entry entry = {WEIR_NULL, WEIR_NULL};
     if (kv->logged) WEIR_TRY(start_scan(s, kv, &entry));
     while (entry.key.data) {
-        entry.key = weir_bytes_after(entry.key, WEIR_SPACE_BYTES);
+        entry.key = weir_bytes_after(entry.key, WEIR_KEYSPACE_BYTES);
         if (s->room_bytes <= 0) return weir_buf_assign(&rewrite->from, entry.key);
         int64_t size = (int64_t)(sizeof(weir_item) + entry.key.size + entry.value.size);
         s->room_bytes -= size;
@@ -95,7 +95,7 @@ static weir_status slice_part(slicing *s, weir_kv *kv) {
             }
             WEIR_TRY(s->relog(s->user, kv, entry));
         }
-        WEIR_TRY(medium->step(s->cursor, &entry, &kv->pool->error));
+        WEIR_TRY(storage->next(s->cursor, &entry, &kv->pool->error));
     }
     rewrite->part++;
     weir_buf_reset(&rewrite->from);
@@ -116,21 +116,21 @@ static weir_kv *lasting_part(weir_state *state) {
     return NULL;
 }
 
-weir_status weir_rewrite_slice(weir_state *state, weir_relog_fn relog, void *user) {
+weir_status weir_rewrite_continue(weir_state *state, weir_relog_fn relog, void *user) {
     if (state->rewrite.must_announce)
         WEIR_TRY(relog(user, lasting_part(state), (weir_entry){WEIR_EMPTY, WEIR_NULL}));
     state->rewrite.must_announce = false;
     begin_if_due(state);
     if (!has_more(state)) return WEIR_OK;
-    weir_medium *medium = weir_disk_medium(state->pool->disk);
+    weir_storage_engine *storage = weir_disk_storage(state->pool->disk);
     int64_t least_bytes = floor_bytes(state) / (is_wanted(state) ? 4 : 64);
-    slicing s = {relog, user, medium->ops->cursor_new(medium),
+    copying s = {relog, user, storage->ops->cursor_new(storage),
                  weir_max((int64_t)state->open_bytes * PACE, least_bytes)};
     if (!s.cursor) return WEIR_NO_MEMORY;
     weir_status status = WEIR_OK;
     while (status == WEIR_OK && s.room_bytes > 0 && has_more(state))
-        status = slice_part(&s, &state->parts[state->rewrite.part]);
-    medium->ops->cursor_free(s.cursor);
+        status = copy_from_part(&s, &state->parts[state->rewrite.part]);
+    storage->ops->cursor_free(s.cursor);
     return status;
 }
 
@@ -149,7 +149,7 @@ int64_t weir_state_end_offset(const weir_state *state) {
 
 bool weir_state_has_lasting_changes(const weir_state *state) {
     for (const weir_kv *kv = state->parts; kv < state->parts + state->spec->part_count; kv++)
-        if (is_lasting(kv) && kv->changes.open_count) return true;
+        if (is_lasting(kv) && kv->dirty.uncommitted_count) return true;
     return false;
 }
 
@@ -174,7 +174,7 @@ weir_status weir_state_rewrite_below(weir_state *state, int64_t offset, bool *is
         WEIR_TRY(announce(state, kv));
     } else if (rewrite->below.offset < 0 && state->landed.offset < offset) {
         /* The rewrite copies what the disk has, so that must come first (R1). */
-        if (state->wanted == WEIR_SWEEP_NONE) state->wanted = WEIR_SWEEP_LOGGED;
+        if (state->wanted == WEIR_WRITEBACK_NONE) state->wanted = WEIR_WRITEBACK_LOGGED;
         state->pool->has_sweeps = true;
         return WEIR_OK;
     }
@@ -187,7 +187,7 @@ weir_status weir_state_rewrite_below(weir_state *state, int64_t offset, bool *is
 uint8_t *weir_rewrite_put(uint8_t *at, const weir_rewrite *rewrite) {
     weir_bytes from = weir_bytes_of(rewrite->from.data, rewrite->from.size);
     if (from.size > WEIR_REWRITE_KEY_BYTES) from.size = WEIR_REWRITE_KEY_BYTES;
-    at = weir_log_place_put(at, rewrite->below);
+    at = weir_changelog_point_put(at, rewrite->below);
     weir_put_i64(at, rewrite->bytes);
     weir_put_i64(at + 8, rewrite->last_bytes);
     at[16] = (uint8_t)rewrite->part;
@@ -195,7 +195,7 @@ uint8_t *weir_rewrite_put(uint8_t *at, const weir_rewrite *rewrite) {
 }
 
 weir_status weir_rewrite_read(weir_reader *reader, weir_rewrite *rewrite, size_t part_count) {
-    rewrite->below = weir_log_place_read(reader);
+    rewrite->below = weir_changelog_point_read(reader);
     rewrite->bytes = weir_read_i64(reader);
     rewrite->last_bytes = weir_read_i64(reader);
     rewrite->part = weir_read_u8(reader);

@@ -12,8 +12,9 @@
 enum { WEIR_REWRITE_KEY_BYTES = 64, WEIR_REWRITE_MAX_BYTES = 34 + WEIR_REWRITE_KEY_BYTES };
 
 typedef struct weir_rewrite {
-    weir_log_place below; /* what the one under way will free; its offset is -1 if there is none */
-    size_t part;          /* it goes on in this part, at `from` */
+    weir_changelog_point
+        below;   /* what the one under way will free; its offset is -1 if there is none */
+    size_t part; /* it goes on in this part, at `from` */
     weir_buf from;
     int64_t bytes;      /* logged by it so far */
     int64_t last_bytes; /* logged by the one before */
@@ -29,7 +30,7 @@ void weir_rewrite_reset(weir_rewrite *rewrite, weir_heap *heap);
 
 typedef weir_status (*weir_relog_fn)(void *user, weir_kv *kv, weir_entry entry);
 /* Begins one if it is due, and hands `relog` the next slice. The state has open changes. */
-weir_status weir_rewrite_slice(weir_state *state, weir_relog_fn relog, void *user);
+weir_status weir_rewrite_continue(weir_state *state, weir_relog_fn relog, void *user);
 void weir_rewrite_committed(weir_state *state);
 
 /* Writes at most WEIR_REWRITE_MAX_BYTES and returns their end. */

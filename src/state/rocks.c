@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "state/folder.h"
-#include "state/tally.h"
+#include "state/write_counter.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -19,16 +19,16 @@ enum {
 };
 
 typedef struct rocks {
-    weir_medium medium;
+    weir_storage_engine storage;
     weir_folder folder;
     rocksdb_t *db;
     rocksdb_options_t *options;
     size_t buffer_bytes;
     rocksdb_readoptions_t *reading;
     rocksdb_writeoptions_t *writing;
-    pthread_mutex_t mutex; /* held for a write, and over what follows */
-    bool has_buffered;     /* the write buffer may not be empty */
-    weir_tally tally;      /* not kept in a temporary folder, which is never opened again */
+    pthread_mutex_t mutex;      /* held for a write, and over what follows */
+    bool has_buffered;          /* the write buffer may not be empty */
+    weir_write_counter counter; /* not kept in a temporary folder, which is never opened again */
 } rocks;
 
 typedef struct rocks_cursor {
@@ -61,7 +61,8 @@ static weir_status check(rocks *r, char *cause, const char *action, weir_error *
     return status;
 }
 
-static weir_status get(weir_medium *self, weir_bytes key, weir_buf *value, weir_error **error) {
+static weir_status get(weir_storage_engine *self, weir_bytes key, weir_buf *value,
+                       weir_error **error) {
     rocks *r = (rocks *)self;
     char *cause = NULL;
     rocksdb_pinnableslice_t *found =
@@ -89,7 +90,8 @@ static void add_to_batch(rocks *r, rocksdb_writebatch_t *batch, const weir_write
         rocksdb_writebatch_delete(batch, chars(w->key), w->key.size);
 }
 
-static char *write_batches(rocks *r, const weir_write *writes, size_t count, bool only_ranges) {
+static char *write_through_buffer(rocks *r, const weir_write *writes, size_t count,
+                                  bool only_ranges) {
     rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
     char *cause = NULL;
     size_t bytes = 0;
@@ -100,7 +102,7 @@ static char *write_batches(rocks *r, const weir_write *writes, size_t count, boo
         }
         if (cause || !bytes || (bytes < BATCH_BYTES && i + 1 < count)) continue;
         r->has_buffered = true;
-        if (!r->folder.temporary) weir_tally_add_to_batch(&r->tally, batch);
+        if (!r->folder.temporary) weir_write_counter_add_to_batch(&r->counter, batch);
         rocksdb_write(r->db, r->writing, batch, &cause);
         rocksdb_writebatch_clear(batch);
         bytes = 0;
@@ -122,7 +124,7 @@ static char *write_file(rocks *r, const char *path, const weir_write *writes, si
         else
             rocksdb_sstfilewriter_delete(file, chars(w->key), w->key.size, &cause);
     }
-    if (!cause && !r->folder.temporary) weir_tally_add_to_file(&r->tally, file, &cause);
+    if (!cause && !r->folder.temporary) weir_write_counter_add_to_file(&r->counter, file, &cause);
     if (!cause) rocksdb_sstfilewriter_finish(file, &cause);
     rocksdb_sstfilewriter_destroy(file);
     rocksdb_envoptions_destroy(env);
@@ -146,7 +148,7 @@ static char *ingest(rocks *r, const weir_write *writes, size_t count) {
     char path[sizeof r->folder.database + 16];
     (void)snprintf(path, sizeof path, "%s/slice", r->folder.database);
     (void)remove(path); /* a crash may have left it linked to a live file */
-    char *cause = write_batches(r, writes, count, true);
+    char *cause = write_through_buffer(r, writes, count, true);
     if (!cause) cause = write_file(r, path, writes, count);
     if (!cause) cause = empty_buffer(r);
     if (!cause) {
@@ -163,7 +165,7 @@ static char *ingest(rocks *r, const weir_write *writes, size_t count) {
 
 /* A slice about as large as a write buffer goes straight to a file, for a third of the work. Only
  * slices are that large, and they come one at a time. */
-static weir_status write_all(weir_medium *self, const weir_write *writes, size_t count,
+static weir_status write_all(weir_storage_engine *self, const weir_write *writes, size_t count,
                              weir_error **error) {
     rocks *r = (rocks *)self;
     size_t bytes = 0;
@@ -172,19 +174,19 @@ static weir_status write_all(weir_medium *self, const weir_write *writes, size_t
     pthread_mutex_lock(&r->mutex);
     char *cause = count > 1 && bytes >= r->buffer_bytes / 4
                       ? ingest(r, writes, count)
-                      : write_batches(r, writes, count, false);
+                      : write_through_buffer(r, writes, count, false);
     pthread_mutex_unlock(&r->mutex);
     return check(r, cause, "write to", error);
 }
 
-static weir_status flush(weir_medium *self, weir_error **error) {
+static weir_status flush(weir_storage_engine *self, weir_error **error) {
     rocks *r = (rocks *)self;
     char *cause = NULL;
     rocksdb_flush_wal(r->db, 1, &cause);
     return check(r, cause, "write to", error);
 }
 
-static uint64_t measure(weir_medium *self, weir_bytes low, weir_bytes high) {
+static uint64_t measure(weir_storage_engine *self, weir_bytes low, weir_bytes high) {
     const char *from = chars(low);
     const char *to = chars(high);
     uint64_t bytes = 0;
@@ -195,15 +197,15 @@ static uint64_t measure(weir_medium *self, weir_bytes low, weir_bytes high) {
     return bytes;
 }
 
-static weir_medium_cursor *cursor_new(weir_medium *self) {
+static weir_storage_cursor *cursor_new(weir_storage_engine *self) {
     rocks_cursor *c = calloc(1, sizeof *c);
     if (!c) return NULL;
     c->owner = (rocks *)self;
     c->reading = rocksdb_readoptions_create();
-    return (weir_medium_cursor *)c;
+    return (weir_storage_cursor *)c;
 }
 
-static void cursor_free(weir_medium_cursor *cursor) {
+static void cursor_free(weir_storage_cursor *cursor) {
     rocks_cursor *c = (rocks_cursor *)cursor;
     if (c->iterator) rocksdb_iter_destroy(c->iterator);
     rocksdb_readoptions_destroy(c->reading);
@@ -226,8 +228,8 @@ static weir_status current(rocks_cursor *c, weir_entry *entry, weir_error **erro
 }
 
 /* The bounds keep RocksDB from walking the tombstones that lie beyond them. */
-static weir_status start(weir_medium_cursor *cursor, weir_bytes low, weir_bytes high, bool forward,
-                         weir_entry *entry, weir_error **error) {
+static weir_status seek(weir_storage_cursor *cursor, weir_bytes low, weir_bytes high, bool forward,
+                        weir_entry *entry, weir_error **error) {
     rocks_cursor *c = (rocks_cursor *)cursor;
     WEIR_TRY(weir_buf_assign(&c->low, low));
     WEIR_TRY(weir_buf_assign(&c->high, high));
@@ -242,7 +244,7 @@ static weir_status start(weir_medium_cursor *cursor, weir_bytes low, weir_bytes 
     return current(c, entry, error);
 }
 
-static weir_status step(weir_medium_cursor *cursor, weir_entry *entry, weir_error **error) {
+static weir_status next(weir_storage_cursor *cursor, weir_entry *entry, weir_error **error) {
     rocks_cursor *c = (rocks_cursor *)cursor;
     if (c->forward)
         rocksdb_iter_next(c->iterator);
@@ -285,7 +287,7 @@ static char *open_database(rocks *r, size_t memory_bytes) {
     char *cause = NULL;
     rocksdb_options_t *base = rocksdb_options_create();
     rocksdb_get_options_from_string(base, text, r->options, &cause);
-    weir_tally_configure(r->options);
+    weir_write_counter_configure(r->options);
     if (!cause) r->db = rocksdb_open(r->options, r->folder.database, &cause);
     rocksdb_options_destroy(base);
     return cause;
@@ -309,14 +311,14 @@ static weir_status empty(rocks *r, const weir_disk_options *options, const char 
     if (options->log) options->log(options->user, WEIR_LOG_WARNING, "state_damaged", message);
     if (r->db) rocksdb_close(r->db);
     r->db = NULL;
-    r->tally = (weir_tally){0};
+    r->counter = (weir_write_counter){0};
     return weir_folder_empty(&r->folder, error);
 }
 
 static weir_status open_or_rebuild(rocks *r, const weir_disk_options *options, weir_error **error) {
     if (r->folder.damaged) WEIR_TRY(empty(r, options, "as found earlier", error));
     char *cause = open_database(r, options->memory_bytes);
-    bool is_whole = !cause && weir_tally_load(&r->tally, r->db, r->reading, &cause);
+    bool is_whole = !cause && weir_write_counter_load(&r->counter, r->db, r->reading, &cause);
     if (!is_whole && (!cause || is_damage(cause))) {
         weir_status status = empty(r, options, cause ? cause : "some writes are missing", error);
         rocksdb_free(cause);
@@ -329,11 +331,11 @@ static weir_status open_or_rebuild(rocks *r, const weir_disk_options *options, w
     return status;
 }
 
-weir_status weir_rocks_open(const weir_disk_options *options, bool temporary, weir_medium **medium,
-                            weir_error **error) {
-    static const weir_medium_ops ops = {get,        write_all,   flush, measure,
-                                        cursor_new, cursor_free, start, step};
-    *medium = NULL;
+weir_status weir_rocks_open(const weir_disk_options *options, bool temporary,
+                            weir_storage_engine **storage, weir_error **error) {
+    static const weir_storage_ops ops = {get,        write_all,   flush, measure,
+                                         cursor_new, cursor_free, seek,  next};
+    *storage = NULL;
     rocks *r = calloc(1, sizeof *r);
     if (!r) return weir_fail_memory(error);
     weir_status status = temporary ? weir_folder_open_temporary(&r->folder, options->folder, error)
@@ -342,24 +344,24 @@ weir_status weir_rocks_open(const weir_disk_options *options, bool temporary, we
         free(r);
         return status;
     }
-    r->medium.ops = &ops;
+    r->storage.ops = &ops;
     r->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     r->has_buffered = true;
-    memcpy(r->medium.uuid, r->folder.uuid, sizeof r->medium.uuid);
+    memcpy(r->storage.uuid, r->folder.uuid, sizeof r->storage.uuid);
     r->options = rocksdb_options_create();
     r->reading = rocksdb_readoptions_create();
     r->writing = rocksdb_writeoptions_create();
     rocksdb_writeoptions_disable_WAL(r->writing, temporary);
     status = open_or_rebuild(r, options, error);
     if (status == WEIR_OK)
-        *medium = &r->medium;
+        *storage = &r->storage;
     else
-        weir_rocks_free(&r->medium);
+        weir_rocks_free(&r->storage);
     return status;
 }
 
-void weir_rocks_free(weir_medium *medium) {
-    rocks *r = (rocks *)medium;
+void weir_rocks_free(weir_storage_engine *storage) {
+    rocks *r = (rocks *)storage;
     if (!r) return;
     if (r->db) rocksdb_close(r->db);
     rocksdb_options_destroy(r->options);

@@ -19,7 +19,7 @@ static void unlist(weir_slab_page *page) {
 }
 
 static weir_slab_page *add_page(weir_slab *slab, size_t size, size_t slot_size) {
-    weir_slab_page *page = weir_stock_take(slab->stock, size);
+    weir_slab_page *page = weir_allocator_alloc(slab->allocator, size);
     if (!page) return NULL;
     *page = (weir_slab_page){
         .size = (uint32_t)size, .slot_size = (uint32_t)slot_size, .end_at = sizeof *page};
@@ -37,7 +37,7 @@ static void settle(weir_slab *slab, weir_slab_page *page) {
     unlist(page);
     TAILQ_REMOVE(&slab->queue, page, in_queue);
     slab->page_count--;
-    weir_stock_give(slab->stock, page, page->size);
+    weir_allocator_free(slab->allocator, page, page->size);
 }
 
 static weir_slab_page *page_for(weir_slab *slab, size_t size) {
@@ -53,50 +53,50 @@ static weir_slab_page *page_for(weir_slab *slab, size_t size) {
     return page;
 }
 
-void weir_slab_init(weir_slab *slab, weir_stock *stock, size_t page_size) {
-    slab->stock = stock;
+void weir_slab_init(weir_slab *slab, weir_allocator *allocator, size_t page_size) {
+    slab->allocator = allocator;
     slab->page_size = page_size;
     TAILQ_INIT(&slab->queue);
 }
 
-weir_item *weir_slab_take(weir_slab *slab, size_t size) {
+weir_item *weir_slab_alloc(weir_slab *slab, size_t size) {
     weir_slab_page *page = page_for(slab, size);
     if (WEIR_RARE(!page)) return NULL;
     uint32_t offset = page->free_at ? page->free_at : page->end_at;
     weir_item *item = slot_at(page, offset);
     if (page->free_at)
-        page->free_at = item->position;
+        page->free_at = item->list_index;
     else
         page->end_at += page->slot_size;
     page->used++;
     if (!has_room(page)) unlist(page);
     WEIR_UNPOISON(item, page->slot_size);
     item->page_at = (uint16_t)(offset / 8);
-    item->flags = WEIR_ITEM_LIVE;
+    item->flags = WEIR_ITEM_ALLOCATED;
     return item;
 }
 
-void weir_slab_give(weir_slab *slab, weir_item *item) {
+void weir_slab_free(weir_slab *slab, weir_item *item) {
     uint32_t offset = (uint32_t)item->page_at * 8;
     weir_slab_page *page = (weir_slab_page *)((uint8_t *)item - offset);
     item->flags = 0;
-    item->position = page->free_at;
+    item->list_index = page->free_at;
     WEIR_POISON(item->bytes, page->slot_size - sizeof *item);
     page->free_at = offset;
     page->used--;
-    if (!page->held) settle(slab, page);
+    if (!page->is_pinned) settle(slab, page);
 }
 
-weir_slab_page *weir_slab_hold(weir_slab *slab) {
+weir_slab_page *weir_slab_pin_oldest(weir_slab *slab) {
     weir_slab_page *page = TAILQ_FIRST(&slab->queue);
     if (!page) return NULL;
     unlist(page);
-    page->held = true;
+    page->is_pinned = true;
     return page;
 }
 
-void weir_slab_unhold(weir_slab *slab, weir_slab_page *page) {
-    page->held = false;
+void weir_slab_unpin(weir_slab *slab, weir_slab_page *page) {
+    page->is_pinned = false;
     TAILQ_REMOVE(&slab->queue, page, in_queue);
     TAILQ_INSERT_TAIL(&slab->queue, page, in_queue);
     settle(slab, page);
@@ -105,6 +105,6 @@ void weir_slab_unhold(weir_slab *slab, weir_slab_page *page) {
 weir_item *weir_slab_next(weir_slab_page *page, const weir_item *item) {
     size_t offset = item ? (size_t)item->page_at * 8 + page->slot_size : sizeof *page;
     for (; offset < page->end_at; offset += page->slot_size)
-        if (weir_item_is(slot_at(page, offset), WEIR_ITEM_LIVE)) return slot_at(page, offset);
+        if (weir_item_is(slot_at(page, offset), WEIR_ITEM_ALLOCATED)) return slot_at(page, offset);
     return NULL;
 }

@@ -1,5 +1,5 @@
 #include "base/error.h"
-#include "state/parts.h"
+#include "state/internal.h"
 
 enum { MAX_POOL_PARTS = UINT16_MAX + 1 };
 
@@ -14,9 +14,9 @@ static weir_status add_numbers(weir_kv_pool *pool) {
                          "instances, or fewer partitions",
                          MAX_POOL_PARTS);
     size_t capacity = pool->part_capacity ? 2 * pool->part_capacity : 16;
-    weir_kv **parts =
-        weir_stock_resize(&pool->stock, pool->parts, pool->part_capacity * sizeof(weir_kv *),
-                          capacity * sizeof(weir_kv *));
+    weir_kv **parts = weir_allocator_resize(&pool->allocator, pool->parts,
+                                            pool->part_capacity * sizeof(weir_kv *),
+                                            capacity * sizeof(weir_kv *));
     if (!parts) return WEIR_NO_MEMORY;
     for (size_t i = pool->part_capacity; i < capacity; i++) parts[i] = NULL;
     pool->parts = parts;
@@ -40,16 +40,16 @@ static void open_part(weir_state *state, size_t index, uint64_t scratch_number) 
                     .spec = state->spec->parts[index],
                     .number = (uint16_t)number,
                     .max_entry_bytes = SIZE_MAX};
-    weir_index_init(&kv->index, &kv->spec, &pool->stock, &pool->unsorted);
-    weir_put_space(kv->space, WEIR_SPACE_SCRATCH, scratch_number, index);
-    weir_cold_release(kv);
+    weir_index_init(&kv->index, &kv->spec, &pool->allocator, &pool->unsorted);
+    weir_put_keyspace(kv->keyspace, WEIR_KEYSPACE_SCRATCH, scratch_number, index);
+    weir_spilled_release(kv);
 }
 
 weir_status weir_state_open(weir_kv_pool *pool, const weir_state_spec *spec, int32_t partition,
                             weir_state **out) {
     *out = NULL;
     WEIR_TRY(weir_kv_pool_check(pool, reserve_numbers(pool, spec->part_count)));
-    weir_state *state = weir_stock_resize(&pool->stock, NULL, 0, state_size(spec));
+    weir_state *state = weir_allocator_resize(&pool->allocator, NULL, 0, state_size(spec));
     if (!state) return weir_kv_pool_explain(pool, WEIR_NO_MEMORY);
     *state = (weir_state){.pool = pool, .spec = spec, .partition = partition};
     weir_checkpoint_clear(state);
@@ -65,11 +65,11 @@ void weir_state_close(weir_state *state) {
     if (!state) return;
     weir_kv_pool *pool = state->pool;
     /* Its next owner must see all that it wrote. Landing is left to the pool, as it ends loans. */
-    if (state->in_flight && pool->in_flight) weir_disk_await(pool->disk, &pool->slice);
+    if (state->in_flight && pool->in_flight) weir_disk_await(pool->disk, &pool->batch);
     TAILQ_REMOVE(&pool->states, state, in_pool);
     for (size_t i = 0; i < state->spec->part_count; i++) {
         weir_kv *kv = &state->parts[i];
-        if (!kv->logged) (void)weir_cold_erase(kv);
+        if (!kv->logged) (void)weir_spilled_erase(kv);
         weir_kv_clear(kv);
         pool->parts[kv->number] = NULL;
         pool->part_count--;
@@ -77,7 +77,7 @@ void weir_state_close(weir_state *state) {
     if (state->changelog) weir_disk_unclaim(pool->disk, &state->claim);
     weir_checkpoint_clear(state);
     pool->open_bytes -= state->open_bytes;
-    (void)weir_stock_resize(&pool->stock, state, state_size(state->spec), 0);
+    (void)weir_allocator_resize(&pool->allocator, state, state_size(state->spec), 0);
 }
 
 weir_kv *weir_state_part(weir_state *state, size_t index) {
@@ -89,7 +89,7 @@ weir_state_figures weir_state_measure(const weir_state *state) {
     for (const weir_kv *kv = state->parts; kv < state->parts + state->spec->part_count; kv++) {
         figures.entries += kv->entries;
         figures.memory_bytes += kv->bytes;
-        figures.disk_bytes += weir_cold_measure(kv);
+        figures.disk_bytes += weir_spilled_measure(kv);
         figures.spilled = figures.spilled || kv->is_cold;
     }
     return figures;

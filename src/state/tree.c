@@ -95,7 +95,7 @@ static uint32_t child_for(const node *n, weir_bytes key) {
 }
 
 /* Takes the longest prefix that its keys share. If the heads are valid it may keep them. */
-static void tighten(node *n, bool heads_are_valid) {
+static void lengthen_prefix(node *n, bool heads_are_valid) {
     if (!n->count) return;
     weir_bytes first = weir_item_key(n->keys[0]);
     size_t skip = shared_size(first, weir_item_key(n->keys[n->count - 1]));
@@ -107,7 +107,7 @@ static void tighten(node *n, bool heads_are_valid) {
 }
 
 /* Shortens the prefix to what `key` shares of it. The bytes given up move into the heads. */
-static void loosen(node *n, weir_bytes key) {
+static void shorten_prefix(node *n, weir_bytes key) {
     weir_bytes prefix = weir_bytes_of(n->prefix, n->skip);
     size_t skip = shared_size(key, prefix);
     size_t lost = n->skip - skip;
@@ -120,12 +120,12 @@ static void loosen(node *n, weir_bytes key) {
 
 static void put_key(node *n, uint32_t at, weir_item *item) {
     weir_bytes key = weir_item_key(item);
-    if (n->count) loosen(n, key);
+    if (n->count) shorten_prefix(n, key);
     memmove(&n->heads[at + 1], &n->heads[at], (n->count - at) * sizeof(uint64_t));
     memmove(&n->keys[at + 1], &n->keys[at], (n->count - at) * sizeof(weir_item *));
     n->heads[at] = head_of(key, n->skip);
     n->keys[at] = item;
-    if (++n->count == 1) tighten(n, false);
+    if (++n->count == 1) lengthen_prefix(n, false);
 }
 
 static void cut_keys(node *n, uint32_t at, uint32_t count) {
@@ -139,30 +139,30 @@ static size_t node_size(bool is_leaf) {
     return sizeof(node) + (is_leaf ? 0 : (FANOUT + 1) * sizeof(node *));
 }
 
-static node *new_node(weir_stock *stock, bool is_leaf) {
-    node *n = weir_stock_take(stock, node_size(is_leaf));
+static node *new_node(weir_allocator *allocator, bool is_leaf) {
+    node *n = weir_allocator_alloc(allocator, node_size(is_leaf));
     if (!n) return NULL;
     memset(n, 0, offsetof(node, heads));
     n->is_leaf = is_leaf;
     return n;
 }
 
-static void free_node(weir_tree *tree, weir_stock *stock, node *n) {
+static void free_node(weir_tree *tree, weir_allocator *allocator, node *n) {
     if (n->previous) n->previous->next = n->next;
     if (n->next) n->next->previous = n->previous;
     if (tree->finger.leaf == n) tree->finger.leaf = NULL;
     if (tree->filled == n) tree->filled = NULL;
-    weir_stock_give(stock, n, node_size(n->is_leaf));
+    weir_allocator_free(allocator, n, node_size(n->is_leaf));
 }
 
 /* ---- Finding ---- */
 
 /* Whether the key surely belongs in this leaf. At an inner edge only the separators can tell. */
-static bool is_home(node *leaf, weir_bytes key, weir_spot *spot, bool *equal) {
+static bool belongs_in(node *leaf, weir_bytes key, weir_leaf_slot *slot, bool *equal) {
     if (!leaf) return false;
-    *spot = (weir_spot){leaf, rank(leaf, key, equal)};
+    *slot = (weir_leaf_slot){leaf, rank(leaf, key, equal)};
     return *equal ||
-           ((spot->index || !leaf->previous) && (spot->index < leaf->count || !leaf->next));
+           ((slot->index || !leaf->previous) && (slot->index < leaf->count || !leaf->next));
 }
 
 static node *descend(node *n, weir_bytes key) {
@@ -173,46 +173,47 @@ static node *descend(node *n, weir_bytes key) {
     return n;
 }
 
-weir_item *weir_tree_find(const weir_tree *tree, weir_bytes key, weir_spot *spot) {
-    *spot = (weir_spot){NULL, 0};
+weir_item *weir_tree_find(const weir_tree *tree, weir_bytes key, weir_leaf_slot *slot) {
+    *slot = (weir_leaf_slot){NULL, 0};
     if (!tree->root) return NULL;
     bool equal;
-    if (!is_home(tree->finger.leaf, key, spot, &equal) && !is_home(tree->filled, key, spot, &equal))
-        (void)is_home(descend(tree->root, key), key, spot, &equal);
-    return equal ? spot->leaf->keys[spot->index] : NULL;
+    if (!belongs_in(tree->finger.leaf, key, slot, &equal) &&
+        !belongs_in(tree->filled, key, slot, &equal))
+        (void)belongs_in(descend(tree->root, key), key, slot, &equal);
+    return equal ? slot->leaf->keys[slot->index] : NULL;
 }
 
 void weir_tree_prefetch(const weir_tree *tree, weir_bytes key) {
     if (tree->root) (void)descend(tree->root, key);
 }
 
-static weir_spot end_of(const weir_tree *tree, bool first) {
+static weir_leaf_slot end_of(const weir_tree *tree, bool first) {
     node *n = tree->root;
     while (!n->is_leaf) n = n->children[first ? 0 : n->count];
-    return (weir_spot){n, first ? 0 : n->count};
+    return (weir_leaf_slot){n, first ? 0 : n->count};
 }
 
 /* As weir_tree_find, but at once for the key that the last seek lent. */
-static bool find_near(const weir_tree *tree, weir_bytes key, weir_spot *spot) {
-    *spot = tree->finger;
-    if (spot->leaf && spot->index < spot->leaf->count) {
-        const weir_item *item = spot->leaf->keys[spot->index];
+static bool find_near(const weir_tree *tree, weir_bytes key, weir_leaf_slot *slot) {
+    *slot = tree->finger;
+    if (slot->leaf && slot->index < slot->leaf->count) {
+        const weir_item *item = slot->leaf->keys[slot->index];
         if (item->bytes == key.data && weir_item_key(item).size == key.size) return true;
     }
-    return weir_tree_find(tree, key, spot) != NULL;
+    return weir_tree_find(tree, key, slot) != NULL;
 }
 
 weir_item *weir_tree_seek(weir_tree *tree, weir_seek way, weir_bytes key) {
     if (!tree->root) return NULL;
     bool forward = weir_seek_is_forward(way);
-    weir_spot gap;
+    weir_leaf_slot gap;
     if (!key.data)
         gap = end_of(tree, forward);
     else if (find_near(tree, key, &gap) && (way == WEIR_AFTER || way == WEIR_AT_OR_BEFORE))
         gap.index++;
 
     if (forward) {
-        if (gap.index == gap.leaf->count) gap = (weir_spot){gap.leaf->next, 0};
+        if (gap.index == gap.leaf->count) gap = (weir_leaf_slot){gap.leaf->next, 0};
         if (!gap.leaf) return NULL;
         if (gap.index + 2 < gap.leaf->count) __builtin_prefetch(gap.leaf->keys[gap.index + 2]);
     } else {
@@ -227,16 +228,16 @@ weir_item *weir_tree_seek(weir_tree *tree, weir_seek way, weir_bytes key) {
     return gap.leaf->keys[gap.index];
 }
 
-void weir_tree_replace(weir_spot spot, weir_item *item) {
-    spot.leaf->keys[spot.index] = item;
+void weir_tree_replace(weir_leaf_slot slot, weir_item *item) {
+    slot.leaf->keys[slot.index] = item;
 }
 
 /* ---- Inserting ---- */
 
 /* The shortest key above `below` and at most `above`. */
-static weir_item *new_separator(weir_stock *stock, weir_bytes below, weir_bytes above) {
+static weir_item *new_separator(weir_allocator *allocator, weir_bytes below, weir_bytes above) {
     above.size = shared_size(below, above) + 1;
-    weir_item *separator = weir_stock_take(stock, sizeof *separator + above.size);
+    weir_item *separator = weir_allocator_alloc(allocator, sizeof *separator + above.size);
     if (!separator) return NULL;
     memset(separator, 0, sizeof *separator);
     weir_item_set_key(separator, above);
@@ -253,13 +254,14 @@ static void move_tail(node *left, node *right, uint32_t from) {
 }
 
 /* Both return the separator, or NULL with nothing changed. */
-static weir_item *split_leaf(weir_stock *stock, node *left, node *right, weir_bytes coming) {
+static weir_item *split_leaf(weir_allocator *allocator, node *left, node *right,
+                             weir_bytes coming) {
     /* Keys that arrive in order leave nearly full leaves behind them. */
     bool appending =
         !left->next && weir_bytes_compare(coming, weir_item_key(left->keys[FANOUT - 1])) > 0;
     uint32_t from = appending ? FANOUT - 2 : FANOUT / 2;
-    weir_item *separator =
-        new_separator(stock, weir_item_key(left->keys[from - 1]), weir_item_key(left->keys[from]));
+    weir_item *separator = new_separator(allocator, weir_item_key(left->keys[from - 1]),
+                                         weir_item_key(left->keys[from]));
     if (!separator) return NULL;
     move_tail(left, right, from);
     right->previous = left;
@@ -276,19 +278,19 @@ static weir_item *split_inner(node *left, node *right) {
     return left->keys[--left->count];
 }
 
-static bool split_child(weir_tree *tree, weir_stock *stock, node *parent, uint32_t at,
+static bool split_child(weir_tree *tree, weir_allocator *allocator, node *parent, uint32_t at,
                         weir_bytes coming) {
     node *left = parent->children[at];
-    node *right = new_node(stock, left->is_leaf);
+    node *right = new_node(allocator, left->is_leaf);
     if (!right) return false;
     weir_item *separator =
-        left->is_leaf ? split_leaf(stock, left, right, coming) : split_inner(left, right);
+        left->is_leaf ? split_leaf(allocator, left, right, coming) : split_inner(left, right);
     if (!separator) {
-        free_node(tree, stock, right);
+        free_node(tree, allocator, right);
         return false;
     }
-    tighten(left, true);
-    tighten(right, true);
+    lengthen_prefix(left, true);
+    lengthen_prefix(right, true);
     memmove(&parent->children[at + 2], &parent->children[at + 1],
             (parent->count - at) * sizeof(node *));
     parent->children[at + 1] = right;
@@ -297,34 +299,36 @@ static bool split_child(weir_tree *tree, weir_stock *stock, node *parent, uint32
 }
 
 /* Splits every full node on the way to `key`. */
-static bool make_room(weir_tree *tree, weir_stock *stock, weir_bytes key) {
+static bool make_room(weir_tree *tree, weir_allocator *allocator, weir_bytes key) {
     if (!tree->root || tree->root->count == FANOUT) {
-        node *root = new_node(stock, !tree->root);
+        node *root = new_node(allocator, !tree->root);
         if (!root) return false;
         if (tree->root) root->children[0] = tree->root;
         tree->root = root;
     }
     for (node *n = tree->root; !n->is_leaf; n = n->children[child_for(n, key)]) {
         uint32_t at = child_for(n, key);
-        if (n->children[at]->count == FANOUT && !split_child(tree, stock, n, at, key)) return false;
+        if (n->children[at]->count == FANOUT && !split_child(tree, allocator, n, at, key))
+            return false;
     }
     return true;
 }
 
-weir_status weir_tree_insert(weir_tree *tree, weir_stock *stock, weir_spot spot, weir_item *item) {
-    while (WEIR_RARE(!spot.leaf || spot.leaf->count == FANOUT)) {
-        if (!make_room(tree, stock, weir_item_key(item))) return WEIR_NO_MEMORY;
-        (void)weir_tree_find(tree, weir_item_key(item), &spot);
+weir_status weir_tree_insert(weir_tree *tree, weir_allocator *allocator, weir_leaf_slot slot,
+                             weir_item *item) {
+    while (WEIR_RARE(!slot.leaf || slot.leaf->count == FANOUT)) {
+        if (!make_room(tree, allocator, weir_item_key(item))) return WEIR_NO_MEMORY;
+        (void)weir_tree_find(tree, weir_item_key(item), &slot);
     }
-    put_key(spot.leaf, spot.index, item);
-    tree->filled = spot.leaf;
+    put_key(slot.leaf, slot.index, item);
+    tree->filled = slot.leaf;
     return WEIR_OK;
 }
 
-weir_status weir_tree_add(weir_tree *tree, weir_stock *stock, weir_item *item) {
-    weir_spot spot;
-    (void)weir_tree_find(tree, weir_item_key(item), &spot);
-    return weir_tree_insert(tree, stock, spot, item);
+weir_status weir_tree_add(weir_tree *tree, weir_allocator *allocator, weir_item *item) {
+    weir_leaf_slot slot;
+    (void)weir_tree_find(tree, weir_item_key(item), &slot);
+    return weir_tree_insert(tree, allocator, slot, item);
 }
 
 /* ---- Removing ---- */
@@ -342,10 +346,10 @@ static node *trace(const weir_tree *tree, weir_bytes key, path *above) {
 }
 
 /* Frees the node that the path leads to, and each ancestor that is left without a child. */
-static void prune(weir_tree *tree, weir_stock *stock, path *above, node *n) {
-    free_node(tree, stock, n);
+static void prune(weir_tree *tree, weir_allocator *allocator, path *above, node *n) {
+    free_node(tree, allocator, n);
     while (above->depth && !above->nodes[above->depth - 1]->count)
-        free_node(tree, stock, above->nodes[--above->depth]);
+        free_node(tree, allocator, above->nodes[--above->depth]);
     if (!above->depth) {
         tree->root = NULL;
         return;
@@ -355,12 +359,13 @@ static void prune(weir_tree *tree, weir_stock *stock, path *above, node *n) {
     uint32_t separator = at ? at - 1 : 0;
     memmove(&parent->children[at], &parent->children[at + 1],
             (parent->count - at) * sizeof(node *));
-    weir_stock_give(stock, parent->keys[separator], weir_item_size(parent->keys[separator]));
+    weir_allocator_free(allocator, parent->keys[separator],
+                        weir_item_size(parent->keys[separator]));
     cut_keys(parent, separator, 1);
     while (!tree->root->is_leaf && !tree->root->count) {
         node *root = tree->root;
         tree->root = root->children[0];
-        free_node(tree, stock, root);
+        free_node(tree, allocator, root);
     }
 }
 
@@ -369,7 +374,7 @@ static bool fit_together(const node *left, const node *right) {
 }
 
 /* Joins the leaf that the path leads to with a sibling, if both are small. */
-static void merge(weir_tree *tree, weir_stock *stock, path *above, node *leaf) {
+static void merge(weir_tree *tree, weir_allocator *allocator, path *above, node *leaf) {
     if (!above->depth) return;
     uint32_t *taken = &above->taken[above->depth - 1];
     node *right = leaf;
@@ -382,27 +387,27 @@ static void merge(weir_tree *tree, weir_stock *stock, path *above, node *leaf) {
     node *left = right->previous;
     memcpy(&left->keys[left->count], right->keys, right->count * sizeof(weir_item *));
     left->count = (uint16_t)(left->count + right->count);
-    tighten(left, false);
-    prune(tree, stock, above, right);
+    lengthen_prefix(left, false);
+    prune(tree, allocator, above, right);
 }
 
-void weir_tree_remove(weir_tree *tree, weir_stock *stock, weir_spot spot) {
-    node *leaf = spot.leaf;
-    weir_bytes key = weir_item_key(leaf->keys[spot.index]);
-    cut_keys(leaf, spot.index, 1);
+void weir_tree_remove(weir_tree *tree, weir_allocator *allocator, weir_leaf_slot slot) {
+    node *leaf = slot.leaf;
+    weir_bytes key = weir_item_key(leaf->keys[slot.index]);
+    cut_keys(leaf, slot.index, 1);
     if (leaf->count >= FANOUT / 4) return;
     if (leaf->count && !fit_together(leaf->previous, leaf) && !fit_together(leaf, leaf->next))
         return;
     path above;
     (void)trace(tree, key, &above);
     if (leaf->count)
-        merge(tree, stock, &above, leaf);
+        merge(tree, allocator, &above, leaf);
     else
-        prune(tree, stock, &above, leaf);
+        prune(tree, allocator, &above, leaf);
 }
 
-void weir_tree_drop_below(weir_tree *tree, weir_stock *stock, weir_bytes key, weir_item_fn removed,
-                          void *user) {
+void weir_tree_drop_below(weir_tree *tree, weir_allocator *allocator, weir_bytes key,
+                          weir_item_fn removed, void *user) {
     while (tree->root) {
         path above;
         node *leaf = trace(tree, WEIR_NULL, &above);
@@ -414,6 +419,6 @@ void weir_tree_drop_below(weir_tree *tree, weir_stock *stock, weir_bytes key, we
             if (count) cut_keys(leaf, 0, count);
             return;
         }
-        prune(tree, stock, &above, leaf);
+        prune(tree, allocator, &above, leaf);
     }
 }

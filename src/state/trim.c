@@ -3,7 +3,7 @@
 #include "base/times.h"
 
 void weir_trim_init(weir_trim *trim) {
-    trim->start = (weir_log_place){0, 0};
+    trim->start = (weir_changelog_point){0, 0};
     trim->announced = trim->read_from = trim->end_bytes = 0;
     trim->count = 0;
     for (size_t i = 0; i < WEIR_MAX_PARTS; i++) trim->newest_ms[i] = WEIR_NO_TIME;
@@ -15,7 +15,7 @@ static void remove_mark(weir_trim *trim, size_t at) {
 }
 
 static int64_t gap_without(const weir_trim *trim, size_t at) {
-    return weir_time_sub(trim->marks[at + 1].place.bytes, trim->marks[at - 1].place.bytes);
+    return weir_time_sub(trim->marks[at + 1].point.bytes, trim->marks[at - 1].point.bytes);
 }
 
 /* Keeps the marks evenly spread, so that trimming lags by a small part of the log. */
@@ -32,21 +32,21 @@ void weir_trim_note(weir_trim *trim, int64_t offset) {
         trim->count--;
     if (trim->count == WEIR_TRIM_MARKS) thin(trim);
     weir_trim_mark *mark = &trim->marks[trim->count++];
-    mark->place = (weir_log_place){offset, trim->end_bytes};
+    mark->point = (weir_changelog_point){offset, trim->end_bytes};
     memcpy(mark->newest_ms, trim->newest_ms, sizeof trim->newest_ms);
 }
 
-void weir_trim_advance(weir_trim *trim, const int64_t floors_ms[WEIR_MAX_PARTS]) {
+void weir_trim_advance(weir_trim *trim, const int64_t expired_below_ms[WEIR_MAX_PARTS]) {
     while (trim->count) {
         for (size_t i = 0; i < WEIR_MAX_PARTS; i++)
-            if (trim->marks[0].newest_ms[i] >= floors_ms[i]) return;
-        weir_trim_pass(trim, trim->marks[0].place);
+            if (trim->marks[0].newest_ms[i] >= expired_below_ms[i]) return;
+        weir_trim_pass(trim, trim->marks[0].point);
     }
 }
 
-void weir_trim_pass(weir_trim *trim, weir_log_place place) {
-    if (place.offset > trim->start.offset) trim->start = place;
-    while (trim->count && trim->marks[0].place.offset <= place.offset) remove_mark(trim, 0);
+void weir_trim_pass(weir_trim *trim, weir_changelog_point point) {
+    if (point.offset > trim->start.offset) trim->start = point;
+    while (trim->count && trim->marks[0].point.offset <= point.offset) remove_mark(trim, 0);
 }
 
 static uint8_t *put_number(uint8_t *at, int64_t number) {
@@ -54,21 +54,21 @@ static uint8_t *put_number(uint8_t *at, int64_t number) {
     return at + 8;
 }
 
-uint8_t *weir_log_place_put(uint8_t *at, weir_log_place place) {
-    return put_number(put_number(at, place.offset), place.bytes);
+uint8_t *weir_changelog_point_put(uint8_t *at, weir_changelog_point point) {
+    return put_number(put_number(at, point.offset), point.bytes);
 }
 
-weir_log_place weir_log_place_read(weir_reader *reader) {
+weir_changelog_point weir_changelog_point_read(weir_reader *reader) {
     int64_t offset = weir_read_i64(reader);
-    return (weir_log_place){offset, weir_read_i64(reader)};
+    return (weir_changelog_point){offset, weir_read_i64(reader)};
 }
 
 uint8_t *weir_trim_put(uint8_t *at, const weir_trim *trim, size_t part_count) {
     at = put_number(put_number(at, trim->announced), trim->read_from);
-    at = put_number(weir_log_place_put(at, trim->start), trim->end_bytes);
+    at = put_number(weir_changelog_point_put(at, trim->start), trim->end_bytes);
     *at++ = (uint8_t)trim->count;
     for (const weir_trim_mark *mark = trim->marks; mark < trim->marks + trim->count; mark++) {
-        at = weir_log_place_put(at, mark->place);
+        at = weir_changelog_point_put(at, mark->point);
         for (size_t i = 0; i < part_count; i++) at = put_number(at, mark->newest_ms[i]);
     }
     return at;
@@ -78,15 +78,15 @@ void weir_trim_read(weir_reader *reader, weir_trim *trim, size_t part_count) {
     weir_trim_init(trim);
     trim->announced = weir_read_i64(reader);
     trim->read_from = weir_read_i64(reader);
-    trim->start = weir_log_place_read(reader);
+    trim->start = weir_changelog_point_read(reader);
     int64_t end_bytes = weir_read_i64(reader);
     size_t count = weir_read_u8(reader);
     if (count > WEIR_TRIM_MARKS) reader->bad = true;
     for (; count && !reader->bad; count--) {
-        weir_log_place place = weir_log_place_read(reader);
+        weir_changelog_point point = weir_changelog_point_read(reader);
         for (size_t i = 0; i < part_count; i++) trim->newest_ms[i] = weir_read_i64(reader);
-        trim->end_bytes = place.bytes;
-        weir_trim_note(trim, place.offset);
+        trim->end_bytes = point.bytes;
+        weir_trim_note(trim, point.offset);
     }
     trim->end_bytes = end_bytes;
 }

@@ -9,21 +9,21 @@ enum {
     WEIR_TRIM_MAX_BYTES = 41 + WEIR_TRIM_MARKS * 8 * (2 + WEIR_MAX_PARTS),
 };
 
-typedef struct weir_log_place {
+typedef struct weir_changelog_point {
     int64_t offset;
     int64_t bytes; /* logged below it, counted from where this copy of the state began */
-} weir_log_place;
+} weir_changelog_point;
 
-uint8_t *weir_log_place_put(uint8_t *at, weir_log_place place);
-weir_log_place weir_log_place_read(weir_reader *reader);
+uint8_t *weir_changelog_point_put(uint8_t *at, weir_changelog_point point);
+weir_changelog_point weir_changelog_point_read(weir_reader *reader);
 
 typedef struct weir_trim_mark {
-    weir_log_place place;
+    weir_changelog_point point;
     int64_t newest_ms[WEIR_MAX_PARTS]; /* WEIR_END_OF_TIME for a value that never expires */
 } weir_trim_mark;
 
 typedef struct weir_trim {
-    weir_log_place start; /* nothing below it is needed */
+    weir_changelog_point start; /* nothing below it is needed */
     /* The greatest `start` that a message gives. Trimming goes no further, so a reader can tell
      * whether what it could not read was needed. */
     int64_t announced;
@@ -38,9 +38,9 @@ void weir_trim_init(weir_trim *trim);
 /* `end_bytes` and `newest_ms` now cover every message below `offset`. */
 void weir_trim_note(weir_trim *trim, int64_t offset);
 /* Each part has committed its expiry of everything below its floor. */
-void weir_trim_advance(weir_trim *trim, const int64_t floors_ms[WEIR_MAX_PARTS]);
+void weir_trim_advance(weir_trim *trim, const int64_t expired_below_ms[WEIR_MAX_PARTS]);
 /* All that is needed from below `place` has been logged again. */
-void weir_trim_pass(weir_trim *trim, weir_log_place place);
+void weir_trim_pass(weir_trim *trim, weir_changelog_point point);
 
 /* Writes at most WEIR_TRIM_MAX_BYTES and returns their end. */
 uint8_t *weir_trim_put(uint8_t *at, const weir_trim *trim, size_t part_count);

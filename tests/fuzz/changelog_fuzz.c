@@ -1,8 +1,8 @@
 /* Replays arbitrary messages. Whatever is accepted must read back in order, after a restart too.
  * The input is pairs of a sized key and a sized value. */
 #include "base/hash.h"
-#include "state/log.h"
-#include "state/ramdisk.h"
+#include "state/changelog.h"
+#include "support/ramdisk.h"
 
 #include <stdlib.h>
 
@@ -38,7 +38,7 @@ static bool replay(weir_kv_pool *pool, weir_disk *disk, weir_state *state, weir_
                     weir_kv_pool_error(pool));
             return false;
         }
-        (void)weir_disk_step(disk);
+        (void)weir_disk_write_next(disk);
         require(weir_kv_pool_tick(pool, offset * 1000) == WEIR_OK);
     }
     return true;
@@ -72,10 +72,10 @@ static weir_state *open_state(weir_kv_pool *pool) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    weir_disk_options options = {.medium = weir_ramdisk_new(1), .stepped = true};
+    weir_disk_options options = {.storage = weir_ramdisk_new(1), .no_thread = true};
     weir_disk *disk = NULL;
     weir_kv_pool *pool;
-    require(options.medium && weir_disk_open(&options, &disk, NULL) == WEIR_OK);
+    require(options.storage && weir_disk_open(&options, &disk, NULL) == WEIR_OK);
     require(weir_kv_pool_new_logged(NULL, 16 << 10, disk, &pool, NULL) == WEIR_OK);
     weir_state *state = open_state(pool);
     if (replay(pool, disk, state, weir_reader_of(weir_bytes_of(data, size)))) {
@@ -88,6 +88,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     weir_state_close(state);
     weir_kv_pool_free(pool);
     weir_disk_free(disk);
-    weir_ramdisk_free(options.medium);
+    weir_ramdisk_free(options.storage);
     return 0;
 }

@@ -1,6 +1,6 @@
 add_library(weir_sim_parts OBJECT allocator.c answer.c callbacks.c faults.c pipelines.c scenario.c
             trial.c world.c)
-target_link_libraries(weir_sim_parts PUBLIC weir_core)
+target_link_libraries(weir_sim_parts PUBLIC weir_test_support)
 # Callbacks have fixed signatures.
 target_compile_options(weir_sim_parts PUBLIC -Wno-unused-parameter)
 foreach(function malloc calloc realloc aligned_alloc strdup free)

@@ -19,7 +19,7 @@ static void crash(world *w, process *p) {
 static void cut_power(world *w, process *p) {
     weir_world_note(w, p, "FAULT: loses power");
     weir_world_kill(w, p, a_while(w));
-    weir_ramdisk_crash(p->medium, (size_t)between(&w->dice, 1, ONE_OF(&w->dice, 5, 50, 1000)));
+    weir_ramdisk_crash(p->storage, (size_t)between(&w->dice, 1, ONE_OF(&w->dice, 5, 50, 1000)));
 }
 
 static void lose_disk(world *w, process *p) {
@@ -30,7 +30,7 @@ static void lose_disk(world *w, process *p) {
 
 static void fail_write(world *w, process *p) {
     weir_world_note(w, p, "FAULT: a write will fail");
-    weir_ramdisk_fail_after(p->medium, (size_t)between(&w->dice, 0, 30));
+    weir_ramdisk_fail_after(p->storage, (size_t)between(&w->dice, 0, 30));
     p->failed_writes++;
 }
 

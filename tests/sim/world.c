@@ -81,8 +81,8 @@ static bool feed(world *w) {
 /* ---- Processes ---- */
 
 void weir_world_replace_disk(world *w, process *p) {
-    weir_ramdisk_free(p->medium);
-    p->medium = weir_ramdisk_new(roll(&w->dice));
+    weir_ramdisk_free(p->storage);
+    p->storage = weir_ramdisk_new(roll(&w->dice));
 }
 
 void weir_world_kill(world *w, process *p, int64_t down_ms) {
@@ -125,8 +125,8 @@ static void start(world *w, process *p) {
     weir_heap_init(&p->heap, WEIR_DEFAULT_MEMORY_BYTES);
     weir_error *error = NULL;
     weir_allocator.watching = true;
-    weir_status status = weir_disk_open(&(weir_disk_options){.medium = p->medium, .stepped = true},
-                                        &p->disk, &error);
+    weir_status status = weir_disk_open(
+        &(weir_disk_options){.storage = p->storage, .no_thread = true}, &p->disk, &error);
     if (status == WEIR_OK)
         status = weir_instance_new(&(weir_instance_setup){.graph = w->scenario->builder,
                                                           .application = "app",
@@ -200,7 +200,7 @@ static void step(world *w, process *p, size_t thread) {
     p->client.calls = 0;
     if (thread > MAX_WORKERS)
         *turn_ms = w->now_ms + between(&w->dice, 0, p->disk_step_ms) +
-                   (weir_disk_step(p->disk) ? 0 : TICK_MS);
+                   (weir_disk_write_next(p->disk) ? 0 : TICK_MS);
     else if (!p->deployed)
         deploy(w, p);
     else if (thread == MAX_WORKERS)
@@ -400,7 +400,7 @@ void weir_world_init(world *w, const scenario *s, world_options options) {
 void weir_world_release(world *w) {
     for (process *p = w->processes; p < w->processes + w->process_count; p++) {
         weir_world_kill(w, p, NEVER);
-        weir_ramdisk_free(p->medium);
+        weir_ramdisk_free(p->storage);
     }
     weir_sim_free(w->sim);
     weir_error_free(w->error);

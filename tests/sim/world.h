@@ -5,7 +5,7 @@
 #include "memory/sim.h"
 #include "runtime/instance.h"
 #include "scenario.h"
-#include "state/ramdisk.h"
+#include "support/ramdisk.h"
 
 enum { MAX_PROCESSES = 4, MAX_WORKERS = 2 };
 #define NEVER INT64_MAX
@@ -18,7 +18,7 @@ struct process {
     world *world;
     char name[4];
     weir_sim_client client;
-    weir_medium *medium;
+    weir_storage_engine *storage;
     weir_disk *disk;
     weir_heap heap;
     weir_app_options options;

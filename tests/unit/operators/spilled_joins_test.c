@@ -1,7 +1,7 @@
 /* Joins that seek all the entries of one key, once those have left memory. Only even keys have
  * entries. Keys are binary numbers, so they are full of the byte that escaping treats apart. */
 #include "memory/driver.h"
-#include "state/log.h"
+#include "state/changelog.h"
 #include "support/script.h"
 
 enum { KEYS = 40000, KEY_BYTES = 8, LONG_MS = 1000000 };

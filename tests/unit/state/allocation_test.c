@@ -1,6 +1,6 @@
 /* Fails each allocation in turn. This file stands in for base/heap.c when it is linked. */
-#include "state/ramdisk.h"
 #include "state_rig.h"
+#include "support/ramdisk.h"
 
 static size_t calls;
 static size_t first_refused = SIZE_MAX;
@@ -96,7 +96,7 @@ static void check_recovery(test_worker *w) {
 static bool refuse_at(size_t first, size_t count) {
     test_worker w = {.spec = &spec,
                      .share_bytes = 32 << 10,
-                     .options = {.medium = weir_ramdisk_new(1), .stepped = true}};
+                     .options = {.storage = weir_ramdisk_new(1), .no_thread = true}};
     test_log_init(&w.log, "parts", 1000);
     calls = 0;
     first_refused = first;
@@ -113,7 +113,7 @@ static bool refuse_at(size_t first, size_t count) {
     check_recovery(&w);
     test_worker_close(&w);
     test_log_release(&w.log);
-    weir_ramdisk_free(w.options.medium);
+    weir_ramdisk_free(w.options.storage);
     return refused;
 }
 

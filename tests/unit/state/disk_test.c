@@ -32,8 +32,8 @@ static int set_up(void **out) {
     (void)snprintf(f->folder, sizeof f->folder, "%s/not/made/yet", f->root);
     f->w.spec = &spec;
     f->w.share_bytes = 4 << 20;
-    f->w.options =
-        (weir_disk_options){.folder = f->folder, .stepped = true, .log = count_warning, .user = f};
+    f->w.options = (weir_disk_options){
+        .folder = f->folder, .no_thread = true, .log = count_warning, .user = f};
     test_log_init(&f->w.log, "rows", 1 << 20);
     return test_worker_open(&f->w, NULL);
 }
@@ -215,7 +215,7 @@ static void *fill_partition(void *worker) {
 static void pools_on_many_threads_share_a_disk(void **in) {
     fixture *f = *in;
     test_worker_close(&f->w);
-    f->w.options.stepped = false;
+    f->w.options.no_thread = false;
     assert_ok(test_worker_open(&f->w, NULL));
     test_worker workers[3];
     pthread_t threads[3];

@@ -1,8 +1,8 @@
 /* Random operations on every kind of part, against a sorted list of all possible keys. */
 #include "base/buf.h"
 #include "base/hash.h"
-#include "state/ramdisk.h"
 #include "state_rig.h"
+#include "support/ramdisk.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -44,7 +44,7 @@ typedef struct world {
     char folder[64];
     int64_t wall_ms;
     weir_heap heap;
-    weir_medium *ramdisk;
+    weir_storage_engine *ramdisk;
     weir_disk *disk;
     weir_kv_pool *pool;
     weir_state *states[STATES];
@@ -268,7 +268,7 @@ static bool survived(world *w, weir_status status) {
 
 static bool tick(world *w) {
     w->wall_ms += (int64_t)pick(w, 300);
-    if (w->disk && pick(w, 3) == 0) (void)weir_disk_step(w->disk);
+    if (w->disk && pick(w, 3) == 0) (void)weir_disk_write_next(w->disk);
     return survived(w, weir_kv_pool_tick(w->pool, w->wall_ms));
 }
 
@@ -340,7 +340,7 @@ static bool start(world *w) {
         return open_states(w);
     }
     weir_disk_options options = {
-        .folder = w->folder, .medium = w->ramdisk, .stepped = w->ramdisk != NULL};
+        .folder = w->folder, .storage = w->ramdisk, .no_thread = w->ramdisk != NULL};
     weir_status status = weir_disk_open(&options, &w->disk, NULL);
     if (status == WEIR_IO && w->ramdisk) return false;
     assert_ok(status);

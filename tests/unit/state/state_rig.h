@@ -1,7 +1,7 @@
 /* What the tests of state share: numbered entries, a changelog in memory, and temporary folders. */
 #ifndef WEIR_TESTS_STATE_RIG_H
 #define WEIR_TESTS_STATE_RIG_H
-#include "state/log.h"
+#include "state/changelog.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -157,7 +157,7 @@ static inline weir_status test_worker_open(test_worker *w, weir_error **error) {
 
 static inline weir_status test_worker_tick(test_worker *w) {
     do {
-        if (w->options.stepped) (void)weir_disk_step(w->disk);
+        if (w->options.no_thread) (void)weir_disk_write_next(w->disk);
         WEIR_TRY(weir_kv_pool_tick(w->pool, 0));
     } while (weir_kv_pool_is_full(w->pool) && !weir_kv_pool_wants_commit(w->pool));
     return WEIR_OK;

@@ -1,7 +1,7 @@
 /* Changelog messages, checkpoints and pressure, on a ramdisk. */
 #include "base/hash.h"
-#include "state/ramdisk.h"
 #include "state_rig.h"
+#include "support/ramdisk.h"
 
 enum { KEYED, QUEUE, SCRATCH, WINDOWS, MAX_MESSAGE = 1000 };
 static const weir_state_spec spec = {
@@ -12,7 +12,7 @@ static int set_up(void **fixture) {
     assert_non_null(w);
     w->spec = &spec;
     w->share_bytes = 256 << 10;
-    w->options = (weir_disk_options){.medium = weir_ramdisk_new(1), .stepped = true};
+    w->options = (weir_disk_options){.storage = weir_ramdisk_new(1), .no_thread = true};
     test_log_init(&w->log, "app-sums-changelog", MAX_MESSAGE);
     return test_worker_open(w, NULL);
 }
@@ -21,7 +21,7 @@ static int tear_down(void **fixture) {
     test_worker *w = *fixture;
     test_worker_close(w);
     test_log_release(&w->log);
-    weir_ramdisk_free(w->options.medium);
+    weir_ramdisk_free(w->options.storage);
     free(w);
     return 0;
 }
@@ -49,8 +49,8 @@ static void assert_block(const test_worker *w, int64_t offset, weir_bytes block)
 /* Replays all that is left of the changelog onto an empty disk. */
 static void lose_disk(test_worker *w) {
     test_worker_close(w);
-    weir_ramdisk_free(w->options.medium);
-    w->options.medium = weir_ramdisk_new(2);
+    weir_ramdisk_free(w->options.storage);
+    w->options.storage = weir_ramdisk_new(2);
     assert_ok(test_worker_open(w, NULL));
     weir_state_rebuild_from(w->state, w->log.whole_from);
     assert_ok(test_worker_restore(w));
@@ -164,7 +164,7 @@ static void a_clean_stop_leaves_nothing_to_replay(void **fixture) {
     assert_ok(test_worker_fill(w, KEYED, 0, 3000, 100));
     assert_ok(weir_kv_pool_flush(w->pool));
     test_worker_close(w);
-    weir_ramdisk_crash(w->options.medium, SIZE_MAX);
+    weir_ramdisk_crash(w->options.storage, SIZE_MAX);
     assert_ok(test_worker_open(w, NULL));
     assert_int_equal(w->checkpoint.offset, w->log.end);
     assert_int_equal(w->checkpoint.topic_id, 7);
@@ -191,7 +191,7 @@ static void an_idle_state_is_checkpointed(void **fixture) {
     for (int64_t wall_ms = 0; wall_ms <= 100000; wall_ms += 1000) {
         weir_state_committed(w->state, &(weir_checkpoint){-1, 7});
         assert_ok(weir_kv_pool_tick(w->pool, wall_ms));
-        (void)weir_disk_step(w->disk);
+        (void)weir_disk_write_next(w->disk);
     }
     restart(w);
     assert_int_equal(w->checkpoint.offset, w->log.end);
@@ -279,12 +279,12 @@ static void expiry_never_trims_an_untimed_value(void **fixture) {
 /* Most rows are written once, and must outlive the trimming of that message. */
 static void update_a_few_of(test_worker *w, int64_t rows, int64_t restart_every) {
     enum { HOT = 40, LOGGED_BYTES = 118 };
-    int64_t between_sweeps = (int64_t)w->share_bytes / 16;
+    int64_t between_checkpoints = (int64_t)w->share_bytes / 16;
     assert_ok(test_worker_fill(w, KEYED, 0, rows, 100));
     assert_ok(weir_kv_delete(part(w, KEYED), test_key_of(&(test_key){0}, 0, rows - 1)));
     for (int64_t round = 1; round <= 1500; round++) {
         assert_ok(test_worker_fill(w, KEYED, 1, HOT, 100));
-        assert_in_range(trim(w) / LOGGED_BYTES, rows - 1, 7 * rows + between_sweeps);
+        assert_in_range(trim(w) / LOGGED_BYTES, rows - 1, 7 * rows + between_checkpoints);
         if (round % restart_every) continue;
         assert_ok(weir_kv_pool_flush(w->pool));
         restart(w);

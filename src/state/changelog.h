@@ -8,8 +8,8 @@
  *   L2. Nothing is written to a state between `log` and `committed`.
  *   L3. A state that is never bound, such as a global table, is not logged. It still spills.
  *   L4. weir_kv_pool_error explains any failure here, after which the states can only be closed. */
-#ifndef WEIR_STATE_LOG_H
-#define WEIR_STATE_LOG_H
+#ifndef WEIR_STATE_CHANGELOG_H
+#define WEIR_STATE_CHANGELOG_H
 #include "base/message.h"
 #include "state/disk.h"
 #include "state/state.h"

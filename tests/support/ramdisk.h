@@ -1,18 +1,18 @@
 /* A medium in memory, for simulations. It outlives the disks opened on it, which must be stepped.
  * For a lost disk, make a new one with another seed. */
-#ifndef WEIR_STATE_RAMDISK_H
-#define WEIR_STATE_RAMDISK_H
+#ifndef WEIR_TESTS_RAMDISK_H
+#define WEIR_TESTS_RAMDISK_H
 #include "state/disk.h"
 
 /* The seed gives its uuid. NULL when out of memory. */
-weir_medium *weir_ramdisk_new(uint64_t seed);
+weir_storage_engine *weir_ramdisk_new(uint64_t seed);
 /* Accepts NULL. */
-void weir_ramdisk_free(weir_medium *medium);
+void weir_ramdisk_free(weir_storage_engine *storage);
 
 /* Undoes up to `count` of the latest writes that were not flushed, as a power cut would. Each key
  * counts as one, so a slice may be cut anywhere. No disk may be open on it. */
-void weir_ramdisk_crash(weir_medium *medium, size_t count);
+void weir_ramdisk_crash(weir_storage_engine *storage, size_t count);
 
 /* Lets `count` more keys be written, then fails once, as a full disk does. */
-void weir_ramdisk_fail_after(weir_medium *medium, size_t count);
+void weir_ramdisk_fail_after(weir_storage_engine *storage, size_t count);
 #endif

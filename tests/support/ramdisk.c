@@ -1,4 +1,4 @@
-#include "state/ramdisk.h"
+#include "support/ramdisk.h"
 
 #include "base/error.h"
 #include "state/folder.h"
@@ -12,8 +12,8 @@ enum { UNDO_MAX = 4096 };
 
 /* Holds the newest writes' undo records: each an item as it was, or a marker if there was none. */
 typedef struct ramdisk {
-    weir_medium medium;
-    weir_stock stock;
+    weir_storage_engine storage;
+    weir_allocator allocator;
     weir_tree tree;
     weir_item *undo[UNDO_MAX];
     size_t undo_end;
@@ -38,26 +38,26 @@ static weir_item *new_item(weir_bytes key, weir_bytes value) {
     if (value.data)
         memcpy(item->bytes + key.size, value.data, value.size);
     else
-        item->flags = WEIR_ITEM_MARKER;
+        item->flags = WEIR_ITEM_TOMBSTONE;
     return item;
 }
 
 /* Takes over `item`, and returns what undoes the change; NULL, with no change, if out of memory. */
 static weir_item *exchange(ramdisk *disk, weir_item *item) {
-    weir_spot spot;
-    weir_item *old = weir_tree_find(&disk->tree, weir_item_key(item), &spot);
-    if (weir_item_is(item, WEIR_ITEM_MARKER)) {
+    weir_leaf_slot slot;
+    weir_item *old = weir_tree_find(&disk->tree, weir_item_key(item), &slot);
+    if (weir_item_is(item, WEIR_ITEM_TOMBSTONE)) {
         if (!old) return item;
-        weir_tree_remove(&disk->tree, &disk->stock, spot);
+        weir_tree_remove(&disk->tree, &disk->allocator, slot);
         free(item);
         return old;
     }
     if (old) {
-        weir_tree_replace(spot, item);
+        weir_tree_replace(slot, item);
         return old;
     }
     old = new_item(weir_item_key(item), WEIR_NULL);
-    if (old && weir_tree_insert(&disk->tree, &disk->stock, spot, item) == WEIR_OK) return old;
+    if (old && weir_tree_insert(&disk->tree, &disk->allocator, slot, item) == WEIR_OK) return old;
     free(old);
     free(item);
     return NULL;
@@ -83,7 +83,7 @@ static weir_item *first_within(ramdisk *disk, weir_seek way, weir_bytes key, wei
     return item && weir_bytes_compare(weir_item_key(item), high) < 0 ? item : NULL;
 }
 
-static weir_status write_all(weir_medium *self, const weir_write *writes, size_t count,
+static weir_status write_all(weir_storage_engine *self, const weir_write *writes, size_t count,
                              weir_error **error) {
     ramdisk *disk = (ramdisk *)self;
     for (const weir_write *w = writes; w < writes + count; w++) {
@@ -98,10 +98,11 @@ static weir_status write_all(weir_medium *self, const weir_write *writes, size_t
     return WEIR_OK;
 }
 
-static weir_status get(weir_medium *self, weir_bytes key, weir_buf *value, weir_error **error) {
+static weir_status get(weir_storage_engine *self, weir_bytes key, weir_buf *value,
+                       weir_error **error) {
     (void)error;
-    weir_spot spot;
-    const weir_item *item = weir_tree_find(&((ramdisk *)self)->tree, key, &spot);
+    weir_leaf_slot slot;
+    const weir_item *item = weir_tree_find(&((ramdisk *)self)->tree, key, &slot);
     return weir_buf_assign(value, item ? weir_item_value(item) : WEIR_NULL);
 }
 
@@ -110,14 +111,14 @@ static weir_item *pop_undo(ramdisk *disk) {
     return disk->undo[--disk->undo_end % UNDO_MAX];
 }
 
-static weir_status flush(weir_medium *self, weir_error **error) {
+static weir_status flush(weir_storage_engine *self, weir_error **error) {
     (void)error;
     ramdisk *disk = (ramdisk *)self;
     while (disk->undo_count) free(pop_undo(disk));
     return WEIR_OK;
 }
 
-static uint64_t measure(weir_medium *self, weir_bytes low, weir_bytes high) {
+static uint64_t measure(weir_storage_engine *self, weir_bytes low, weir_bytes high) {
     ramdisk *disk = (ramdisk *)self;
     uint64_t bytes = 0;
     for (const weir_item *item = first_within(disk, WEIR_AT_OR_AFTER, low, high); item;
@@ -126,13 +127,13 @@ static uint64_t measure(weir_medium *self, weir_bytes low, weir_bytes high) {
     return bytes;
 }
 
-static weir_medium_cursor *cursor_new(weir_medium *self) {
+static weir_storage_cursor *cursor_new(weir_storage_engine *self) {
     ram_cursor *c = calloc(1, sizeof *c);
     if (c) c->disk = (ramdisk *)self;
-    return (weir_medium_cursor *)c;
+    return (weir_storage_cursor *)c;
 }
 
-static void cursor_free(weir_medium_cursor *cursor) {
+static void cursor_free(weir_storage_cursor *cursor) {
     ram_cursor *c = (ram_cursor *)cursor;
     weir_buf *buffers[] = {&c->low, &c->high, &c->key, &c->value};
     for (size_t i = 0; i < WEIR_COUNT(buffers); i++) weir_buf_release(buffers[i]);
@@ -150,8 +151,8 @@ static weir_status move(ram_cursor *c, weir_seek way, weir_bytes from, weir_entr
     return WEIR_OK;
 }
 
-static weir_status start(weir_medium_cursor *cursor, weir_bytes low, weir_bytes high, bool forward,
-                         weir_entry *entry, weir_error **error) {
+static weir_status seek(weir_storage_cursor *cursor, weir_bytes low, weir_bytes high, bool forward,
+                        weir_entry *entry, weir_error **error) {
     (void)error;
     ram_cursor *c = (ram_cursor *)cursor;
     c->forward = forward;
@@ -160,23 +161,23 @@ static weir_status start(weir_medium_cursor *cursor, weir_bytes low, weir_bytes 
     return forward ? move(c, WEIR_AT_OR_AFTER, low, entry) : move(c, WEIR_BEFORE, high, entry);
 }
 
-static weir_status step(weir_medium_cursor *cursor, weir_entry *entry, weir_error **error) {
+static weir_status next(weir_storage_cursor *cursor, weir_entry *entry, weir_error **error) {
     (void)error;
     ram_cursor *c = (ram_cursor *)cursor;
     return move(c, c->forward ? WEIR_AFTER : WEIR_BEFORE, weir_buf_bytes(&c->key), entry);
 }
 
-weir_medium *weir_ramdisk_new(uint64_t seed) {
-    static const weir_medium_ops ops = {get,        write_all,   flush, measure,
-                                        cursor_new, cursor_free, start, step};
+weir_storage_engine *weir_ramdisk_new(uint64_t seed) {
+    static const weir_storage_ops ops = {get,        write_all,   flush, measure,
+                                         cursor_new, cursor_free, seek,  next};
     ramdisk *disk = calloc(1, sizeof *disk);
     if (!disk) return NULL;
-    disk->medium.ops = &ops;
+    disk->storage.ops = &ops;
     disk->writes_left = SIZE_MAX;
     unsigned long long first = weir_random_next(&seed);
     unsigned long long second = weir_random_next(&seed);
-    (void)snprintf(disk->medium.uuid, sizeof disk->medium.uuid, "%016llx%016llx", first, second);
-    return &disk->medium;
+    (void)snprintf(disk->storage.uuid, sizeof disk->storage.uuid, "%016llx%016llx", first, second);
+    return &disk->storage;
 }
 
 static void free_item(void *user, weir_item *item) {
@@ -184,28 +185,28 @@ static void free_item(void *user, weir_item *item) {
     free(item);
 }
 
-void weir_ramdisk_free(weir_medium *medium) {
-    ramdisk *disk = (ramdisk *)medium;
+void weir_ramdisk_free(weir_storage_engine *storage) {
+    ramdisk *disk = (ramdisk *)storage;
     if (!disk) return;
-    (void)flush(medium, NULL);
-    weir_tree_drop_below(&disk->tree, &disk->stock, WEIR_NULL, free_item, NULL);
-    weir_stock_trim(&disk->stock, 0);
+    (void)flush(storage, NULL);
+    weir_tree_drop_below(&disk->tree, &disk->allocator, WEIR_NULL, free_item, NULL);
+    weir_allocator_free_spares(&disk->allocator, 0);
     free(disk);
 }
 
-void weir_ramdisk_crash(weir_medium *medium, size_t count) {
-    ramdisk *disk = (ramdisk *)medium;
+void weir_ramdisk_crash(weir_storage_engine *storage, size_t count) {
+    ramdisk *disk = (ramdisk *)storage;
     for (; count && disk->undo_count; count--) {
         weir_item *redo = exchange(disk, pop_undo(disk));
         if (!redo) { /* Out of memory: to lose everything is the only honest crash left. */
-            weir_tree_drop_below(&disk->tree, &disk->stock, WEIR_NULL, free_item, NULL);
+            weir_tree_drop_below(&disk->tree, &disk->allocator, WEIR_NULL, free_item, NULL);
             break;
         }
         free(redo);
     }
-    (void)flush(medium, NULL);
+    (void)flush(storage, NULL);
 }
 
-void weir_ramdisk_fail_after(weir_medium *medium, size_t count) {
-    ((ramdisk *)medium)->writes_left = count;
+void weir_ramdisk_fail_after(weir_storage_engine *storage, size_t count) {
+    ((ramdisk *)storage)->writes_left = count;
 }

@@ -1,7 +1,7 @@
 /* A pool's memory: counted, and kept by size class when given back, so that a warm pool does not
  * call malloc. */
-#ifndef WEIR_STATE_STOCK_H
-#define WEIR_STATE_STOCK_H
+#ifndef WEIR_STATE_ALLOCATOR_H
+#define WEIR_STATE_ALLOCATOR_H
 #include "base/bytes.h"
 #include "base/heap.h"
 
@@ -27,25 +27,26 @@ static inline size_t weir_class_size(size_t size_class) {
     return (9 + (size_class - 17) % 8) << (4 + (size_class - 17) / 8);
 }
 
-enum { WEIR_STOCK_CLASSES = 121 }; /* up to 1 MiB; larger blocks are not kept */
+enum { WEIR_SPARE_CLASSES = 121 }; /* up to 1 MiB; larger blocks are not kept */
 
-typedef struct weir_stock {
+typedef struct weir_allocator {
     weir_heap *heap;
     size_t used_bytes;
     size_t spare_bytes;
     size_t limit_bytes; /* spares are freed rather than let the two together pass this */
-    void *spare[WEIR_STOCK_CLASSES];
-} weir_stock;
+    void *spare[WEIR_SPARE_CLASSES];
+} weir_allocator;
 
 /* NULL when out of memory. `size` is at least 8. */
-void *weir_stock_take(weir_stock *stock, size_t size);
+void *weir_allocator_alloc(weir_allocator *allocator, size_t size);
 /* Accepts NULL. */
-void weir_stock_give(weir_stock *stock, void *block, size_t size);
+void weir_allocator_free(weir_allocator *allocator, void *block, size_t size);
 
 /* For arrays, which are counted but never kept. A new size of 0 frees it and gives NULL. On failure
  * it gives NULL, and `array` stays as it was. */
-void *weir_stock_resize(weir_stock *stock, void *array, size_t old_size, size_t new_size);
+void *weir_allocator_resize(weir_allocator *allocator, void *array, size_t old_size,
+                            size_t new_size);
 
 /* Frees spares until at most `total_bytes` are held, or none is left. */
-void weir_stock_trim(weir_stock *stock, size_t total_bytes);
+void weir_allocator_free_spares(weir_allocator *allocator, size_t total_bytes);
 #endif

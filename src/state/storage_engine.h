@@ -1,7 +1,7 @@
 /* What a disk is made of: an ordered map that writes in order. RocksDB is one, and any thread may
  * use it; a ramdisk is another. */
-#ifndef WEIR_STATE_MEDIUM_H
-#define WEIR_STATE_MEDIUM_H
+#ifndef WEIR_STATE_STORAGE_ENGINE_H
+#define WEIR_STATE_STORAGE_ENGINE_H
 #include "base/buf.h"
 #include "state/disk.h"
 #include "state/kv.h"
@@ -22,30 +22,31 @@ typedef struct weir_write {
 } weir_write;
 
 /* It may or may not see writes made after it was. */
-typedef struct weir_medium_cursor weir_medium_cursor;
+typedef struct weir_storage_cursor weir_storage_cursor;
 
-typedef struct weir_medium_ops {
+typedef struct weir_storage_ops {
     /* Leaves `value` null if the key is absent. */
-    weir_status (*get)(weir_medium *self, weir_bytes key, weir_buf *value, weir_error **error);
+    weir_status (*get)(weir_storage_engine *self, weir_bytes key, weir_buf *value,
+                       weir_error **error);
     /* The writes are sorted by key. After a failure or a crash, a checkpoint among them has been
      * written only if all before it have. */
-    weir_status (*write)(weir_medium *self, const weir_write *writes, size_t count,
+    weir_status (*write)(weir_storage_engine *self, const weir_write *writes, size_t count,
                          weir_error **error);
-    weir_status (*flush)(weir_medium *self, weir_error **error);
-    uint64_t (*measure)(weir_medium *self, weir_bytes low, weir_bytes high);
+    weir_status (*flush)(weir_storage_engine *self, weir_error **error);
+    uint64_t (*measure)(weir_storage_engine *self, weir_bytes low, weir_bytes high);
 
     /* NULL when out of memory. */
-    weir_medium_cursor *(*cursor_new)(weir_medium *self);
-    void (*cursor_free)(weir_medium_cursor *cursor);
+    weir_storage_cursor *(*cursor_new)(weir_storage_engine *self);
+    void (*cursor_free)(weir_storage_cursor *cursor);
     /* Goes to the first or last key from `low` up to `high`. The entry is lent until it moves. */
-    weir_status (*start)(weir_medium_cursor *cursor, weir_bytes low, weir_bytes high, bool forward,
-                         weir_entry *entry, weir_error **error);
+    weir_status (*seek)(weir_storage_cursor *cursor, weir_bytes low, weir_bytes high, bool forward,
+                        weir_entry *entry, weir_error **error);
     /* Goes on the same way, from an entry. */
-    weir_status (*step)(weir_medium_cursor *cursor, weir_entry *entry, weir_error **error);
-} weir_medium_ops;
+    weir_status (*next)(weir_storage_cursor *cursor, weir_entry *entry, weir_error **error);
+} weir_storage_ops;
 
-struct weir_medium {
-    const weir_medium_ops *ops;
+struct weir_storage_engine {
+    const weir_storage_ops *ops;
     char uuid[WEIR_UUID_DIGITS + 1];
 };
 #endif

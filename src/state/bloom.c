@@ -1,4 +1,4 @@
-#include "state/filter.h"
+#include "state/bloom.h"
 
 #include "base/hash.h"
 #include "base/times.h"
@@ -10,8 +10,8 @@ typedef struct block {
     uint32_t words[WORDS];
 } block;
 
-typedef struct weir_filter_layer {
-    struct weir_filter_layer *older;
+typedef struct weir_bloom_layer {
+    struct weir_bloom_layer *older;
     int64_t first_ms;
     int64_t last_ms;
     size_t key_count;
@@ -46,18 +46,19 @@ static bool layer_holds(const layer *l, int64_t time_ms, probe p) {
     return !missing;
 }
 
-static bool holds(const weir_filter *filter, int64_t time_ms, probe p) {
-    if (filter->is_blind && time_ms >= filter->blind_first_ms && time_ms <= filter->blind_last_ms)
+static bool holds(const weir_bloom *bloom, int64_t time_ms, probe p) {
+    if (bloom->has_unknown && time_ms >= bloom->unknown_first_ms &&
+        time_ms <= bloom->unknown_last_ms)
         return true;
-    for (const layer *l = filter->newest; l; l = l->older)
+    for (const layer *l = bloom->newest; l; l = l->older)
         __builtin_prefetch(&l->blocks[block_at(l, p)]);
-    for (const layer *l = filter->newest; l; l = l->older)
+    for (const layer *l = bloom->newest; l; l = l->older)
         if (layer_holds(l, time_ms, p)) return true;
     return false;
 }
 
-bool weir_filter_may_hold(const weir_filter *filter, int64_t time_ms, weir_bytes key) {
-    return holds(filter, time_ms, probe_of(key));
+bool weir_bloom_may_hold(const weir_bloom *bloom, int64_t time_ms, weir_bytes key) {
+    return holds(bloom, time_ms, probe_of(key));
 }
 
 static size_t layer_bytes(size_t block_count) {
@@ -65,34 +66,33 @@ static size_t layer_bytes(size_t block_count) {
 }
 
 /* A new layer is as large as those that have not begun to expire, which keeps the chain short. */
-static void grow(weir_filter *filter, weir_filter_room *room, int64_t time_ms) {
-    size_t limit_bytes = room->stock->limit_bytes;
+static void grow(weir_bloom *bloom, weir_bloom_budget *budget, int64_t time_ms) {
+    size_t limit_bytes = budget->allocator->limit_bytes;
     size_t least = limit_bytes / 4096 / sizeof(block) + MIN_BLOCKS;
     size_t most = limit_bytes / 32 / sizeof(block) + MIN_BLOCKS;
     size_t count = 0;
-    for (const layer *l = filter->newest; l; l = l->older)
-        if (l->first_ms >= filter->floor_ms) count += l->block_count;
+    for (const layer *l = bloom->newest; l; l = l->older)
+        if (l->first_ms >= bloom->expired_below_ms) count += l->block_count;
     count = count < least ? least : count;
     count = count > most ? most : count;
-    if (room->used_bytes + layer_bytes(count) > limit_bytes / 3) return;
-    layer *made = weir_stock_resize(room->stock, NULL, 0, layer_bytes(count));
+    if (budget->used_bytes + layer_bytes(count) > limit_bytes / 3) return;
+    layer *made = weir_allocator_resize(budget->allocator, NULL, 0, layer_bytes(count));
     if (!made) return;
-    *made = (layer){filter->newest, time_ms, time_ms, 0, count};
+    *made = (layer){bloom->newest, time_ms, time_ms, 0, count};
     memset(made->blocks, 0, count * sizeof(block));
-    filter->newest = made;
-    room->used_bytes += layer_bytes(count);
+    bloom->newest = made;
+    budget->used_bytes += layer_bytes(count);
 }
 
 /* With no room to grow, the newest layer is overfilled. */
-void weir_filter_add(weir_filter *filter, weir_filter_room *room, int64_t time_ms, weir_bytes key) {
+void weir_bloom_add(weir_bloom *bloom, weir_bloom_budget *budget, int64_t time_ms, weir_bytes key) {
     probe p = probe_of(key);
-    if (holds(filter, time_ms, p)) return;
-    if (!filter->newest ||
-        filter->newest->key_count >= filter->newest->block_count * KEYS_PER_BLOCK)
-        grow(filter, room, time_ms);
-    layer *l = filter->newest;
+    if (holds(bloom, time_ms, p)) return;
+    if (!bloom->newest || bloom->newest->key_count >= bloom->newest->block_count * KEYS_PER_BLOCK)
+        grow(bloom, budget, time_ms);
+    layer *l = bloom->newest;
     if (!l) {
-        weir_filter_add_all(filter, time_ms, time_ms);
+        weir_bloom_add_all(bloom, time_ms, time_ms);
         return;
     }
     block *b = &l->blocks[block_at(l, p)];
@@ -102,32 +102,33 @@ void weir_filter_add(weir_filter *filter, weir_filter_room *room, int64_t time_m
     l->last_ms = weir_max(l->last_ms, time_ms);
 }
 
-void weir_filter_add_all(weir_filter *filter, int64_t first_ms, int64_t last_ms) {
-    if (!filter->is_blind || first_ms < filter->blind_first_ms) filter->blind_first_ms = first_ms;
-    if (!filter->is_blind || last_ms > filter->blind_last_ms) filter->blind_last_ms = last_ms;
-    filter->is_blind = true;
+void weir_bloom_add_all(weir_bloom *bloom, int64_t first_ms, int64_t last_ms) {
+    if (!bloom->has_unknown || first_ms < bloom->unknown_first_ms)
+        bloom->unknown_first_ms = first_ms;
+    if (!bloom->has_unknown || last_ms > bloom->unknown_last_ms) bloom->unknown_last_ms = last_ms;
+    bloom->has_unknown = true;
 }
 
-static void drop(layer **link, weir_filter_room *room) {
+static void drop(layer **link, weir_bloom_budget *budget) {
     layer *l = *link;
     size_t bytes = layer_bytes(l->block_count);
     *link = l->older;
-    room->used_bytes -= bytes;
-    (void)weir_stock_resize(room->stock, l, bytes, 0);
+    budget->used_bytes -= bytes;
+    (void)weir_allocator_resize(budget->allocator, l, bytes, 0);
 }
 
-void weir_filter_expire(weir_filter *filter, weir_filter_room *room, int64_t time_ms) {
-    filter->floor_ms = time_ms;
-    if (filter->blind_last_ms < time_ms) filter->is_blind = false;
-    for (layer **link = &filter->newest; *link;) {
+void weir_bloom_expire(weir_bloom *bloom, weir_bloom_budget *budget, int64_t time_ms) {
+    bloom->expired_below_ms = time_ms;
+    if (bloom->unknown_last_ms < time_ms) bloom->has_unknown = false;
+    for (layer **link = &bloom->newest; *link;) {
         if ((*link)->last_ms < time_ms)
-            drop(link, room);
+            drop(link, budget);
         else
             link = &(*link)->older;
     }
 }
 
-void weir_filter_clear(weir_filter *filter, weir_filter_room *room) {
-    while (filter->newest) drop(&filter->newest, room);
-    *filter = (weir_filter){0};
+void weir_bloom_clear(weir_bloom *bloom, weir_bloom_budget *budget) {
+    while (bloom->newest) drop(&bloom->newest, budget);
+    *bloom = (weir_bloom){0};
 }

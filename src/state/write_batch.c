@@ -1,5 +1,5 @@
 /* Sorts by quicksort on 7 bytes of each key at a time, which reads a key only a few times. */
-#include "state/slice.h"
+#include "state/write_batch.h"
 
 #include "base/hash.h"
 
@@ -59,8 +59,8 @@ static void sort(weir_write *writes, size_t count, size_t depth, uint64_t *rando
             swap(&writes[at], &writes[at - 1]);
 }
 
-void weir_slice_sort(weir_slice *slice) {
-    uint64_t random = slice->count;
-    load_heads(slice->writes, slice->count, 0);
-    sort(slice->writes, slice->count, 0, &random);
+void weir_write_batch_sort(weir_write_batch *batch) {
+    uint64_t random = batch->count;
+    load_heads(batch->writes, batch->count, 0);
+    sort(batch->writes, batch->count, 0, &random);
 }

@@ -1,31 +1,36 @@
 /* A disk as its pools see it: spaces of keys, and slices of writes. */
-#ifndef WEIR_STATE_SLICE_H
-#define WEIR_STATE_SLICE_H
-#include "state/medium.h"
+#ifndef WEIR_STATE_WRITE_BATCH_H
+#define WEIR_STATE_WRITE_BATCH_H
+#include "state/storage_engine.h"
 
 #include <stdatomic.h>
 #include <sys/queue.h>
 
 /* Every key on disk starts with a space: its kind, the state's number in 8 bytes, and the part. */
-enum { WEIR_SPACE_BYTES = 10, WEIR_SPACE_LOGGED = 1, WEIR_SPACE_SCRATCH = 2, WEIR_SPACE_TALLY = 3 };
+enum {
+    WEIR_KEYSPACE_BYTES = 10,
+    WEIR_KEYSPACE_LOGGED = 1,
+    WEIR_KEYSPACE_SCRATCH = 2,
+    WEIR_KEYSPACE_COUNTER = 3
+};
 enum { WEIR_CHECKPOINT_PART = 0xff };
 
-static inline void weir_put_space(uint8_t *at, uint8_t kind, uint64_t number, size_t part) {
+static inline void weir_put_keyspace(uint8_t *at, uint8_t kind, uint64_t number, size_t part) {
     at[0] = kind;
     weir_put_i64(at + 1, (int64_t)number);
-    at[WEIR_SPACE_BYTES - 1] = (uint8_t)part;
+    at[WEIR_KEYSPACE_BYTES - 1] = (uint8_t)part;
 }
 
 /* Copies of committed changes. The disk may reorder them, but writes checkpoints last. No two have
  * the same key. */
-typedef struct weir_slice {
-    STAILQ_ENTRY(weir_slice) in_queue;
+typedef struct weir_write_batch {
+    STAILQ_ENTRY(weir_write_batch) in_queue;
     weir_write *writes;
     size_t count;
     atomic_bool done; /* until then the disk owns it; see weir_disk_status for the outcome */
-} weir_slice;
+} weir_write_batch;
 
-void weir_slice_sort(weir_slice *slice);
+void weir_write_batch_sort(weir_write_batch *batch);
 
 /* One pool's right to the spaces of a logged state. */
 typedef struct weir_claim {
@@ -37,7 +42,7 @@ typedef struct weir_claim {
 weir_status weir_disk_open_temporary(const char *parent, size_t memory_bytes, weir_disk **disk,
                                      weir_error **error);
 
-weir_medium *weir_disk_medium(const weir_disk *disk);
+weir_storage_engine *weir_disk_storage(const weir_disk *disk);
 
 /* False if that number is claimed already. */
 bool weir_disk_claim(weir_disk *disk, weir_claim *claim);
@@ -45,8 +50,8 @@ void weir_disk_unclaim(weir_disk *disk, weir_claim *claim);
 /* A number for scratch spaces that no other state on this disk has had. */
 uint64_t weir_disk_scratch_number(weir_disk *disk);
 
-void weir_disk_submit(weir_disk *disk, weir_slice *slice);
-void weir_disk_await(weir_disk *disk, const weir_slice *slice);
+void weir_disk_submit(weir_disk *disk, weir_write_batch *batch);
+void weir_disk_await(weir_disk *disk, const weir_write_batch *batch);
 /* Writes on the caller's thread, ahead of any slices that wait. */
 weir_status weir_disk_write(weir_disk *disk, const weir_write *writes, size_t count,
                             weir_error **error);

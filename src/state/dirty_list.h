@@ -1,0 +1,59 @@
+/* A part's items that are not clean, oldest first. An item's `position` is its index, and one that
+ * leaves leaves a NULL. A zeroed list is empty.
+ *
+ *   0 ... landed ... handed ... due ... count
+ *     NULL    in flight    owed to   for a later
+ *                         this sweep    sweep */
+#ifndef WEIR_STATE_DIRTY_LIST_H
+#define WEIR_STATE_DIRTY_LIST_H
+#include "state/allocator.h"
+#include "state/item.h"
+
+typedef struct weir_dirty_list {
+    weir_item **items;
+    uint32_t written;
+    uint32_t submitted;
+    uint32_t due;
+    uint32_t count;
+    uint32_t capacity;
+    uint32_t present;      /* those that are not NULL */
+    uint32_t *uncommitted; /* the positions of the open items, in the order they were opened */
+    uint32_t uncommitted_count;
+    uint32_t uncommitted_capacity;
+} weir_dirty_list;
+
+weir_status weir_dirty_list_grow(weir_dirty_list *list, weir_allocator *allocator);
+weir_status weir_dirty_list_grow_uncommitted(weir_dirty_list *list, weir_allocator *allocator);
+
+static inline void weir_dirty_list_remove(weir_dirty_list *list, weir_item *item) {
+    list->items[item->list_index] = NULL;
+    list->present--;
+    weir_item_clear(item, WEIR_ITEM_DIRTY | WEIR_ITEM_UNCOMMITTED);
+}
+
+/* Lists an item that was written. One that is in flight is listed anew, so that it stays dirty. */
+static inline weir_status weir_dirty_list_add(weir_dirty_list *list, weir_allocator *allocator,
+                                              weir_item *item) {
+    if (weir_item_is(item, WEIR_ITEM_DIRTY) && item->list_index >= list->submitted) return WEIR_OK;
+    if (WEIR_RARE(list->count == list->capacity)) WEIR_TRY(weir_dirty_list_grow(list, allocator));
+    if (weir_item_is(item, WEIR_ITEM_DIRTY)) weir_dirty_list_remove(list, item);
+    item->list_index = list->count;
+    list->items[list->count++] = item;
+    list->present++;
+    weir_item_set(item, WEIR_ITEM_DIRTY);
+    return WEIR_OK;
+}
+
+/* The item is listed, and not open yet. */
+static inline weir_status
+weir_dirty_list_add_uncommitted(weir_dirty_list *list, weir_allocator *allocator, weir_item *item) {
+    if (WEIR_RARE(list->uncommitted_count == list->uncommitted_capacity))
+        WEIR_TRY(weir_dirty_list_grow_uncommitted(list, allocator));
+    list->uncommitted[list->uncommitted_count++] = item->list_index;
+    weir_item_set(item, WEIR_ITEM_UNCOMMITTED);
+    return WEIR_OK;
+}
+
+/* Gives back the memory that it does not need now. */
+void weir_dirty_list_shrink(weir_dirty_list *list, weir_allocator *allocator);
+#endif
