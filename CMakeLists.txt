@@ -33,7 +33,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -fno-semantic-interposition -fno-plt)
-# With strict aliasing, Debian 12's gcc drops stores in a loop of src/memory/sim_group.c at -O2.
+# With strict aliasing, Debian 12's gcc drops stores in a loop of tests/sim/broker/group.c at -O2.
 add_compile_options($<$<NOT:$<CONFIG:Debug>>:-fno-strict-aliasing>)
 if(WEIR_WERROR)
   add_compile_options(-Werror)
@@ -63,7 +63,7 @@ function(weir_rooms target)
   target_compile_options(${target} PRIVATE -Wconversion -Wshadow)
 endfunction()
 
-weir_rooms(weir_core base state operators topology runtime memory kafka api)
+weir_rooms(weir_core base state operators topology runtime driver kafka api)
 weir_use_rdkafka_headers(${PROJECT_SOURCE_DIR}/src/kafka)
 target_link_libraries(weir_core PUBLIC weir::rdkafka PkgConfig::xxhash ${ROCKSDB_LIBRARY}
                       Threads::Threads m)

@@ -1,7 +1,7 @@
 #include "api/call.h"
 
 #include "base/error.h"
-#include "memory/driver.h"
+#include "driver/driver.h"
 #include "topology/ledger.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "api/inquiry.h"
 
 #include "base/error.h"
-#include "memory/driver.h"
+#include "driver/driver.h"
 
 static weir_status ask_all(weir_driver *driver, weir_inquiry *inquiry, weir_error **error) {
     if (driver->globals) WEIR_TRY(weir_inquiry_ask(inquiry, driver->globals, error));

@@ -1,5 +1,4 @@
 add_executable(weir_scripts check.c example.c main.c print.c script.c shrink.c statements.c)
-target_include_directories(weir_scripts PRIVATE ..)
 target_link_libraries(weir_scripts PRIVATE weir_sim_parts weir_sql)
 set_target_properties(weir_scripts PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -1,3 +1,10 @@
+# The simulated broker. Only tests link it.
+file(GLOB broker_sources CONFIGURE_DEPENDS broker/*.c)
+add_library(weir_sim_broker STATIC ${broker_sources})
+target_include_directories(weir_sim_broker PUBLIC ..)
+target_link_libraries(weir_sim_broker PUBLIC weir_core)
+target_compile_options(weir_sim_broker PRIVATE -Wconversion -Wshadow)
+
 add_library(weir_sim_parts OBJECT allocator.c answer.c callbacks.c faults.c pipelines.c scenario.c
             trial.c world.c)
 target_link_libraries(weir_sim_parts PUBLIC weir_test_support)

@@ -2,8 +2,8 @@
  * return false after they have set the error. */
 #ifndef WEIR_SIM_ANSWER_H
 #define WEIR_SIM_ANSWER_H
-#include "memory/sim.h"
 #include "scenario.h"
+#include "sim/broker/broker.h"
 
 typedef struct result {
     size_t sink;

@@ -11,7 +11,7 @@
 #define WEIR_SIM_SCENARIO_H
 #include "base/arena.h"
 #include "dice.h"
-#include "memory/sim.h"
+#include "sim/broker/broker.h"
 #include <weir/weir.h>
 
 /* Tables come first, which is their order among the sentinels. REGIONS never changes. */

@@ -2,9 +2,9 @@
  * runtime, all stepped in turn on one thread and one clock. */
 #ifndef WEIR_SIM_WORLD_H
 #define WEIR_SIM_WORLD_H
-#include "memory/sim.h"
 #include "runtime/instance.h"
 #include "scenario.h"
+#include "sim/broker/broker.h"
 #include "support/ramdisk.h"
 
 enum { MAX_PROCESSES = 4, MAX_WORKERS = 2 };

@@ -1,5 +1,5 @@
 /* Promises of the headers and of the advice that no comparison of outputs can check. */
-#include "memory/driver.h"
+#include "driver/driver.h"
 #include "support/script.h"
 
 static weir_status send_previous(void *user, weir_processor *processor, const weir_record *record) {

@@ -1,5 +1,5 @@
 /* What an aggregate keeps beside its value: sets, pieces, and stand-ins for rejected updates. */
-#include "memory/driver.h"
+#include "driver/driver.h"
 #include "runtime/slot_parts.h"
 #include "support/script.h"
 

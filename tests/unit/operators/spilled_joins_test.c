@@ -1,6 +1,6 @@
 /* Joins that seek all the entries of one key, once those have left memory. Only even keys have
  * entries. Keys are binary numbers, so they are full of the byte that escaping treats apart. */
-#include "memory/driver.h"
+#include "driver/driver.h"
 #include "state/changelog.h"
 #include "support/script.h"
 

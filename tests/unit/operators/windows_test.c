@@ -1,7 +1,7 @@
 /* Aggregates in each kind of window, as updates and as final results. */
 #include "support/script.h"
 
-#include "memory/driver.h"
+#include "driver/driver.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* What the topics of a C program are created with, on the simulated broker. */
-#include "memory/sim.h"
 #include "runtime/catalog.h"
+#include "sim/broker/broker.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

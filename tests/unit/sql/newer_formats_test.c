@@ -1,6 +1,6 @@
 /* Formats that lie inside others, as a later release might write them. tests/formats has the rest.
  */
-#include "memory/driver.h"
+#include "driver/driver.h"
 #include "runtime/slot_parts.h"
 #include "support/script.h"
 

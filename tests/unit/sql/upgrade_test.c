@@ -1,5 +1,5 @@
 /* Aggregates as release 0.1 stored them, in the forms that the fixture in tests/formats lacks. */
-#include "memory/driver.h"
+#include "driver/driver.h"
 #include "runtime/slot_parts.h"
 #include "support/script.h"
 

@@ -1,7 +1,7 @@
 /* A simulated link as a group member. Like librdkafka's, it has a thread of its own, which joins
  * and sends heartbeats whatever the worker is doing, and waits only for answers to its events. */
 #include "base/error.h"
-#include "memory/sim_parts.h"
+#include "sim/broker/internal.h"
 
 #include <inttypes.h>
 #include <stdio.h>

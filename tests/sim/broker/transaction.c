@@ -1,5 +1,5 @@
 /* The simulated transaction coordinator. */
-#include "memory/sim_parts.h"
+#include "sim/broker/internal.h"
 
 #include <assert.h>
 

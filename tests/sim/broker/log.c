@@ -1,6 +1,6 @@
 /* The simulated broker's topics: appending, markers, trimming and compaction. */
 #include "base/hash.h"
-#include "memory/sim_parts.h"
+#include "sim/broker/internal.h"
 
 #include <assert.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* The driver: every slot of a topology on one thread, with its topics in memory. */
-#ifndef WEIR_MEMORY_DRIVER_H
-#define WEIR_MEMORY_DRIVER_H
-#include "memory/results.h"
+#ifndef WEIR_DRIVER_DRIVER_H
+#define WEIR_DRIVER_DRIVER_H
+#include "driver/results.h"
 #include "runtime/slot_parts.h"
 #include <weir/driver.h>
 

@@ -1,6 +1,6 @@
 /* A simulated process's transport: the calls that may block, and its links. */
 #include "base/error.h"
-#include "memory/sim_parts.h"
+#include "sim/broker/internal.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -9,8 +9,8 @@
  *       slots, and hears of no loss.
  *   S3. A transaction's markers reach its partitions, and the group, one by one.
  *   S4. A member that restarts within its session causes no rebalance, even if it owed one. */
-#ifndef WEIR_MEMORY_SIM_H
-#define WEIR_MEMORY_SIM_H
+#ifndef WEIR_SIM_BROKER_H
+#define WEIR_SIM_BROKER_H
 #include "runtime/transport.h"
 
 typedef struct weir_sim weir_sim;

@@ -1,5 +1,5 @@
 /* Setting a driver up, and checking its ledger. */
-#include "memory/driver.h"
+#include "driver/driver.h"
 
 #include "base/error.h"
 #include "operators/backlog.h"

@@ -1,5 +1,5 @@
 /* The simulated group coordinator, and the cooperative sticky assignor. */
-#include "memory/sim_parts.h"
+#include "sim/broker/internal.h"
 
 #include <assert.h>
 #include <inttypes.h>

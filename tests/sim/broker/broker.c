@@ -1,6 +1,6 @@
 /* The simulated broker as a whole: its memory, its dice and its clock. */
 #include "base/hash.h"
-#include "memory/sim_parts.h"
+#include "sim/broker/internal.h"
 
 #include <stdarg.h>
 #include <stdio.h>

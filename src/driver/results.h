@@ -1,6 +1,6 @@
 /* A driver's outputs, kept until the caller takes them. */
-#ifndef WEIR_MEMORY_RESULTS_H
-#define WEIR_MEMORY_RESULTS_H
+#ifndef WEIR_DRIVER_RESULTS_H
+#define WEIR_DRIVER_RESULTS_H
 #include "base/buf.h"
 #include "base/message.h"
 

@@ -1,7 +1,7 @@
 /* A simulated link as a producer. Messages reach the broker some time after they are produced, and
  * a call that times out or kills the producer may have taken effect all the same. */
 #include "base/error.h"
-#include "memory/sim_parts.h"
+#include "sim/broker/internal.h"
 
 #include <inttypes.h>
 #include <stdio.h>

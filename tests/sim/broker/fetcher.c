@@ -1,6 +1,6 @@
 /* A simulated link as a reader. Replies come late, so what a feed says of its end may be stale. */
 #include "base/error.h"
-#include "memory/sim_parts.h"
+#include "sim/broker/internal.h"
 
 #include <stdlib.h>
 

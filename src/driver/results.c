@@ -1,4 +1,4 @@
-#include "memory/results.h"
+#include "driver/results.h"
 
 void weir_results_release(weir_results *results) {
     weir_buf_release(&results->records);

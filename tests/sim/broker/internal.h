@@ -1,7 +1,7 @@
 /* What the files of the simulated broker share. */
-#ifndef WEIR_MEMORY_SIM_PARTS_H
-#define WEIR_MEMORY_SIM_PARTS_H
-#include "memory/sim.h"
+#ifndef WEIR_SIM_BROKER_INTERNAL_H
+#define WEIR_SIM_BROKER_INTERNAL_H
+#include "sim/broker/broker.h"
 
 enum { WEIR_SIM_MAX_MEMBERS = 64, WEIR_SIM_MAX_SLOTS = 64 };
 

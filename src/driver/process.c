@@ -1,6 +1,6 @@
 /* Moving records through a driver. Hops use the same blocks and lanes as on Kafka, but are sealed
  * after every record, and emptied before the next is read. */
-#include "memory/driver.h"
+#include "driver/driver.h"
 
 #include "base/error.h"
 #include "base/hash.h"
