@@ -287,8 +287,8 @@ weir_status weir_app_report(weir_app *app, weir_report **report, weir_error **er
 static weir_status find_owner(const weir_group_member *members, size_t count, int32_t partition,
                               weir_buf *address, weir_error **error) {
     for (size_t m = 0; m < count; m++) {
-        for (size_t i = 0; i < members[m].slot_count; i++) {
-            if (members[m].slots[i] != partition) continue;
+        for (size_t i = 0; i < members[m].partition_count; i++) {
+            if (members[m].partitions[i] != partition) continue;
             if (!members[m].address[0])
                 return weir_fail(error, WEIR_NOT_FOUND,
                                  "the process that owns partition %d gave no address", partition);
@@ -308,7 +308,7 @@ weir_status weir_app_owner(weir_app *app, int32_t partition, weir_buf *address,
     const weir_group_member *members = NULL;
     size_t count = 0;
     weir_status status =
-        transport->ops->members(transport, app->id, &arena, &members, &count, error);
+        transport->ops->describe_group(transport, app->id, &arena, &members, &count, error);
     if (status == WEIR_UNAVAILABLE) count = 0;
     if (status == WEIR_OK || status == WEIR_UNAVAILABLE)
         status = find_owner(members, count, partition, address, error);

@@ -30,7 +30,7 @@ void weir_cluster_free(weir_cluster *cluster) {
     free(cluster);
 }
 
-const char *const *weir_settings_list(weir_arena *arena, const weir_topic_facts *facts) {
+const char *const *weir_settings_list(weir_arena *arena, const weir_topic_description *facts) {
     const char **list = weir_arena_alloc(arena, facts->setting_count + 1, sizeof(char *));
     for (size_t i = 0; list && i < facts->setting_count; i++) {
         list[i] =
@@ -42,13 +42,14 @@ const char *const *weir_settings_list(weir_arena *arena, const weir_topic_facts 
 
 /* Fails unless the topic exists and has that partition. */
 static weir_status find_topic(weir_cluster *cluster, const char *name, int32_t partition,
-                              weir_topic_facts *facts, weir_error **error) {
+                              weir_topic_description *facts, weir_error **error) {
     if (!cluster || !name)
         return weir_fail(error, WEIR_INVALID, "no cluster or no topic was given");
     weir_transport *transport = cluster->connection.transport;
     weir_status status;
-    *facts = (weir_topic_facts){.name = name};
-    WEIR_PATIENTLY(cluster, status, transport->ops->describe(transport, facts, 1, error), error);
+    *facts = (weir_topic_description){.name = name};
+    WEIR_PATIENTLY(cluster, status, transport->ops->describe_topics(transport, facts, 1, error),
+                   error);
     WEIR_TRY(status);
     if (facts->partition_count == 0)
         return weir_fail(error, WEIR_NOT_FOUND, "topic '%s' does not exist", name);
@@ -56,35 +57,36 @@ static weir_status find_topic(weir_cluster *cluster, const char *name, int32_t p
     return weir_fail(error, WEIR_NOT_FOUND, "topic '%s' has no partition %d", name, partition);
 }
 
-static weir_status locate(weir_cluster *cluster, int64_t time_ms, weir_position *positions,
-                          size_t count, weir_error **error) {
+static weir_status list_offsets(weir_cluster *cluster, int64_t time_ms,
+                                weir_partition_offset *marks, size_t count, weir_error **error) {
     weir_transport *transport = cluster->connection.transport;
     weir_status status;
     WEIR_PATIENTLY(cluster, status,
-                   transport->ops->locate(transport, time_ms, positions, count, error), error);
+                   transport->ops->list_offsets(transport, time_ms, marks, count, error), error);
     return status;
 }
 
 static weir_status copy_watermarks(weir_cluster *cluster, topic_copy *copy, int64_t which,
                                    const int64_t **out, weir_error **error) {
     size_t count = (size_t)copy->info.partition_count;
-    weir_position *positions = weir_arena_alloc(&copy->arena, count, sizeof *positions);
+    weir_partition_offset *marks = weir_arena_alloc(&copy->arena, count, sizeof *marks);
     int64_t *offsets = weir_arena_alloc(&copy->arena, count, sizeof *offsets);
-    if (!positions || !offsets) return weir_fail_memory(error);
+    if (!marks || !offsets) return weir_fail_memory(error);
     for (size_t p = 0; p < count; p++)
-        positions[p] = (weir_position){copy->info.name, (int32_t)p, 0};
-    WEIR_TRY(locate(cluster, which, positions, count, error));
-    for (size_t p = 0; p < count; p++) offsets[p] = positions[p].offset;
+        marks[p] = (weir_partition_offset){copy->info.name, (int32_t)p, 0};
+    WEIR_TRY(list_offsets(cluster, which, marks, count, error));
+    for (size_t p = 0; p < count; p++) offsets[p] = marks[p].offset;
     *out = offsets;
     return WEIR_OK;
 }
 
-static weir_status copy_topic(weir_cluster *cluster, weir_topic_facts *facts, topic_copy *copy,
-                              weir_error **error) {
+static weir_status copy_topic(weir_cluster *cluster, weir_topic_description *facts,
+                              topic_copy *copy, weir_error **error) {
     weir_transport *transport = cluster->connection.transport;
     weir_status status;
     WEIR_PATIENTLY(cluster, status,
-                   transport->ops->settings(transport, facts, 1, &copy->arena, error), error);
+                   transport->ops->describe_configs(transport, facts, 1, &copy->arena, error),
+                   error);
     WEIR_TRY(status);
     weir_topic_info *info = &copy->info;
     *info = (weir_topic_info){.struct_size = sizeof *info,
@@ -101,7 +103,7 @@ weir_status weir_cluster_topic(weir_cluster *cluster, const char *name, weir_top
                                weir_error **error) {
     if (!info) return weir_fail(error, WEIR_INVALID, "weir_cluster_topic was given NULL");
     *info = NULL;
-    weir_topic_facts facts;
+    weir_topic_description facts;
     WEIR_TRY(find_topic(cluster, name, 0, &facts, error));
     topic_copy *copy = calloc(1, sizeof *copy);
     if (!copy) return weir_fail_memory(error);
@@ -156,12 +158,12 @@ weir_status weir_cluster_read(weir_cluster *cluster, const char *topic, int32_t 
                               int64_t from, int64_t until, weir_read_fn visit, void *user,
                               weir_error **error) {
     if (!visit) return weir_fail(error, WEIR_INVALID, "weir_cluster_read was given no callback");
-    weir_topic_facts facts;
+    weir_topic_description facts;
     WEIR_TRY(find_topic(cluster, topic, partition, &facts, error));
-    weir_position at = {topic, partition, 0};
-    weir_position end = at;
-    WEIR_TRY(locate(cluster, WEIR_LOW_WATERMARK, &at, 1, error));
-    WEIR_TRY(locate(cluster, WEIR_HIGH_WATERMARK, &end, 1, error));
+    weir_partition_offset at = {topic, partition, 0};
+    weir_partition_offset end = at;
+    WEIR_TRY(list_offsets(cluster, WEIR_LOW_WATERMARK, &at, 1, error));
+    WEIR_TRY(list_offsets(cluster, WEIR_HIGH_WATERMARK, &end, 1, error));
     at.offset = weir_max(at.offset, from);
     until = weir_min(until, end.offset);
     if (at.offset >= until) return WEIR_OK;
@@ -170,7 +172,7 @@ weir_status weir_cluster_read(weir_cluster *cluster, const char *topic, int32_t 
     reading r = {visit, user, WEIR_OK, weir_steady_ms() + WEIR_CLUSTER_PATIENCE_MS};
     weir_status status;
     do {
-        status = transport->ops->read(transport, &at, until, visit_messages, &r, error);
+        status = transport->ops->read_range(transport, &at, until, visit_messages, &r, error);
     } while (weir_connection_retries(&cluster->connection, &status, r.deadline_ms, error));
     if (status != WEIR_SKIP) return status;
     return r.verdict == WEIR_SKIP ? WEIR_OK : weir_error_set(error, r.verdict, NULL, NULL);
@@ -179,10 +181,10 @@ weir_status weir_cluster_read(weir_cluster *cluster, const char *topic, int32_t 
 weir_status weir_cluster_offset_at(weir_cluster *cluster, const char *topic, int32_t partition,
                                    int64_t time_ms, int64_t *offset, weir_error **error) {
     if (!offset) return weir_fail(error, WEIR_INVALID, "weir_cluster_offset_at was given NULL");
-    weir_topic_facts facts;
+    weir_topic_description facts;
     WEIR_TRY(find_topic(cluster, topic, partition, &facts, error));
-    weir_position at = {topic, partition, 0};
-    WEIR_TRY(locate(cluster, weir_max(time_ms, 0), &at, 1, error));
+    weir_partition_offset at = {topic, partition, 0};
+    WEIR_TRY(list_offsets(cluster, weir_max(time_ms, 0), &at, 1, error));
     *offset = at.offset;
     return WEIR_OK;
 }
@@ -191,13 +193,13 @@ weir_status weir_cluster_committed(weir_cluster *cluster, const char *group, con
                                    int32_t partition, int64_t *offset, weir_error **error) {
     if (!group || !*group || !offset)
         return weir_fail(error, WEIR_INVALID, "weir_cluster_committed needs a group and a result");
-    weir_topic_facts facts;
+    weir_topic_description facts;
     WEIR_TRY(find_topic(cluster, topic, partition, &facts, error));
     weir_transport *transport = cluster->connection.transport;
-    weir_position at = {topic, partition, WEIR_NO_OFFSET};
+    weir_partition_offset at = {topic, partition, WEIR_NO_OFFSET};
     weir_status status;
-    WEIR_PATIENTLY(cluster, status, transport->ops->committed(transport, group, &at, 1, error),
-                   error);
+    WEIR_PATIENTLY(cluster, status,
+                   transport->ops->committed_offsets(transport, group, &at, 1, error), error);
     *offset = at.offset;
     return status;
 }

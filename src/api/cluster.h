@@ -20,5 +20,5 @@ struct weir_cluster {
     } while (0)
 
 /* The settings as "key=value", ending with NULL; NULL when out of memory. */
-const char *const *weir_settings_list(weir_arena *arena, const weir_topic_facts *facts);
+const char *const *weir_settings_list(weir_arena *arena, const weir_topic_description *facts);
 #endif

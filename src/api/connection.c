@@ -135,7 +135,7 @@ bool weir_connection_retries(weir_connection *connection, weir_status *status, i
         return true;
     }
     char trouble[2048];
-    connection->transport->ops->trouble(connection->transport, trouble, sizeof trouble);
+    connection->transport->ops->explain_silence(connection->transport, trouble, sizeof trouble);
     *status = weir_error_set(error, WEIR_BROKER, NULL, trouble);
     return false;
 }

@@ -147,11 +147,11 @@ weir_status weir_builder_resources(weir_builder *builder, const char *id,
 /* The manifest comes last, so that a reset that fails halfway can be repeated. */
 static weir_status list_doomed(weir_transport *transport, const char *id, resource_list *list,
                                weir_error **error) {
-    weir_topic_facts own[] = {
+    weir_topic_description own[] = {
         {.name = weir_arena_format(&list->arena, "%s" WEIR_ANCHOR_SUFFIX, id)},
         {.name = weir_arena_format(&list->arena, "%s" WEIR_MANIFEST_SUFFIX, id)}};
     if (!own[0].name || !own[1].name) return weir_fail_memory(error);
-    WEIR_TRY(transport->ops->describe(transport, own, WEIR_COUNT(own), error));
+    WEIR_TRY(transport->ops->describe_topics(transport, own, WEIR_COUNT(own), error));
     if (own[0].partition_count == 0 && own[1].partition_count == 0)
         return weir_fail(error, WEIR_NOT_FOUND,
                          "this cluster has no application '%s'; check its id and the brokers, "
@@ -176,7 +176,8 @@ static weir_status check_stopped(weir_cluster *cluster, const char *id, weir_are
     size_t count = 0;
     weir_status status;
     WEIR_PATIENTLY(cluster, status,
-                   transport->ops->members(transport, id, arena, &members, &count, error), error);
+                   transport->ops->describe_group(transport, id, arena, &members, &count, error),
+                   error);
     if (status != WEIR_OK || count == 0) return status;
     return weir_fail(error, WEIR_UNAVAILABLE,
                      "application '%s' is running, with %zu workers; stop it first. One that was "
@@ -189,15 +190,15 @@ static weir_status check_stopped(weir_cluster *cluster, const char *id, weir_are
 static weir_status erase(weir_transport *transport, const char *id, resource_list *list,
                          weir_error **error) {
     size_t count = list->resources.count - 1; /* all but the group */
-    weir_topic_facts *facts = weir_arena_alloc(&list->arena, count, sizeof *facts);
+    weir_topic_description *facts = weir_arena_alloc(&list->arena, count, sizeof *facts);
     const char **topics = weir_arena_alloc(&list->arena, count, sizeof(char *));
     if (!facts || !topics) return weir_fail_memory(error);
     for (size_t i = 0; i < count; i++) facts[i].name = list->items[i + 1]->name;
-    WEIR_TRY(transport->ops->describe(transport, facts, count, error));
+    WEIR_TRY(transport->ops->describe_topics(transport, facts, count, error));
     size_t existing = 0;
     for (size_t i = 0; i < count; i++)
         if (facts[i].partition_count > 0) topics[existing++] = facts[i].name;
-    WEIR_TRY(transport->ops->erase(transport, id, topics, existing, error));
+    WEIR_TRY(transport->ops->delete_group_and_topics(transport, id, topics, existing, error));
     return existing ? WEIR_UNAVAILABLE : WEIR_OK;
 }
 

@@ -76,9 +76,9 @@ static weir_status judge(weir_kafka *kafka, rd_kafka_resp_err_t code, const char
                           ? " Add brokers, or ask for fewer replicas with REPLICAS or "
                             "--replication-factor; the default is as many as the sources have."
                           : "";
-    return weir_client_fail(&kafka->client, error, WEIR_BROKER, "Kafka refused %s on %s '%s': %s%s",
-                            operation, resource, name,
-                            detail && *detail ? detail : rd_kafka_err2str(code), fix);
+    return weir_kafka_fail(&kafka->shared, error, WEIR_BROKER, "Kafka refused %s on %s '%s': %s%s",
+                           operation, resource, name,
+                           detail && *detail ? detail : rd_kafka_err2str(code), fix);
 }
 
 static weir_status judge_topics(weir_kafka *kafka, const rd_kafka_topic_result_t **results,
@@ -93,7 +93,8 @@ static weir_status judge_topics(weir_kafka *kafka, const rd_kafka_topic_result_t
     return WEIR_OK;
 }
 
-static weir_topic_facts *find_facts(weir_topic_facts *topics, size_t count, const char *name) {
+static weir_topic_description *find_facts(weir_topic_description *topics, size_t count,
+                                          const char *name) {
     for (size_t i = 0; i < count; i++)
         if (strcmp(topics[i].name, name) == 0) return &topics[i];
     return NULL;
@@ -101,7 +102,7 @@ static weir_topic_facts *find_facts(weir_topic_facts *topics, size_t count, cons
 
 /* ---- Topics ---- */
 
-static bool copy_settings(const rd_kafka_ConfigResource_t *resource, weir_topic_facts *facts,
+static bool copy_settings(const rd_kafka_ConfigResource_t *resource, weir_topic_description *facts,
                           weir_arena *arena) {
     size_t count = 0;
     const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(resource, &count);
@@ -120,7 +121,7 @@ static bool copy_settings(const rd_kafka_ConfigResource_t *resource, weir_topic_
     return true;
 }
 
-static weir_status take_settings(request *r, weir_topic_facts *topics, size_t count,
+static weir_status take_settings(request *r, weir_topic_description *topics, size_t count,
                                  weir_arena *arena, weir_error **error) {
     WEIR_TRY(await(r, "its topics' settings"));
     size_t found = 0;
@@ -129,7 +130,7 @@ static weir_status take_settings(request *r, weir_topic_facts *topics, size_t co
     for (size_t i = 0; i < found; i++) {
         const char *name = rd_kafka_ConfigResource_name(results[i]);
         rd_kafka_resp_err_t code = rd_kafka_ConfigResource_error(results[i]);
-        weir_topic_facts *facts = find_facts(topics, count, name);
+        weir_topic_description *facts = find_facts(topics, count, name);
         if (code && is_passing(code)) return weir_kafka_later(r->kafka, name, code);
         if (!code && facts && !copy_settings(results[i], facts, arena))
             return weir_fail_memory(error);
@@ -137,7 +138,7 @@ static weir_status take_settings(request *r, weir_topic_facts *topics, size_t co
     return WEIR_OK;
 }
 
-weir_status weir_admin_settings(weir_kafka *kafka, weir_topic_facts *topics, size_t count,
+weir_status weir_admin_settings(weir_kafka *kafka, weir_topic_description *topics, size_t count,
                                 weir_arena *arena, weir_error **error) {
     rd_kafka_ConfigResource_t **resources = weir_arena_alloc(arena, count + 1, sizeof(void *));
     if (!resources) return weir_fail_memory(error);
@@ -165,14 +166,14 @@ static weir_status send_creation(weir_kafka *kafka, rd_kafka_NewTopic_t **topics
                                 RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS, error));
 }
 
-weir_status weir_admin_create(weir_kafka *kafka, const weir_topic_facts *topics, size_t count,
+weir_status weir_admin_create(weir_kafka *kafka, const weir_topic_description *topics, size_t count,
                               weir_error **error) {
     rd_kafka_NewTopic_t **made = calloc(count + 1, sizeof(void *));
     if (!made) return weir_fail_memory(error);
     char why[WEIR_KAFKA_TEXT_SIZE] = "";
     size_t ready = 0;
     for (; ready < count; ready++) {
-        const weir_topic_facts *facts = &topics[ready];
+        const weir_topic_description *facts = &topics[ready];
         made[ready] = rd_kafka_NewTopic_new(facts->name, facts->partition_count,
                                             facts->replica_count, why, sizeof why);
         if (!made[ready]) break;
@@ -195,9 +196,9 @@ static bool is_unsupported(rd_kafka_resp_err_t code) {
 }
 
 /* Sets `*code` to the first error among the partitions, and `*topic` to where it was. */
-static weir_status delete_records(weir_kafka *kafka, const weir_position *positions, size_t count,
-                                  rd_kafka_resp_err_t *code, const char **topic) {
-    rd_kafka_topic_partition_list_t *list = weir_kafka_list(positions, count);
+static weir_status delete_records(weir_kafka *kafka, const weir_partition_offset *offsets,
+                                  size_t count, rd_kafka_resp_err_t *code, const char **topic) {
+    rd_kafka_topic_partition_list_t *list = weir_kafka_list(offsets, count);
     rd_kafka_DeleteRecords_t *deletion = rd_kafka_DeleteRecords_new(list);
     rd_kafka_topic_partition_list_destroy(list);
     request r = begin(kafka, QUESTION_MS);
@@ -205,24 +206,24 @@ static weir_status delete_records(weir_kafka *kafka, const weir_position *positi
     rd_kafka_DeleteRecords_destroy(deletion);
     weir_status status = await(&r, "old records to be deleted");
     *code = r.reply ? rd_kafka_event_error(r.reply) : RD_KAFKA_RESP_ERR__TIMED_OUT;
-    *topic = positions[0].topic;
+    *topic = offsets[0].topic;
     if (status != WEIR_OK) return end(&r, is_unsupported(*code) ? WEIR_OK : status);
     const rd_kafka_topic_partition_list_t *results =
         rd_kafka_DeleteRecords_result_offsets(rd_kafka_event_DeleteRecords_result(r.reply));
     for (size_t i = 0; !*code && i < count; i++) {
         const rd_kafka_topic_partition_t *result =
-            rd_kafka_topic_partition_list_find(results, positions[i].topic, positions[i].partition);
+            rd_kafka_topic_partition_list_find(results, offsets[i].topic, offsets[i].partition);
         *code = result ? result->err : RD_KAFKA_RESP_ERR__NOENT;
-        *topic = positions[i].topic;
+        *topic = offsets[i].topic;
     }
     return end(&r, WEIR_OK);
 }
 
-weir_status weir_admin_trim(weir_kafka *kafka, const weir_position *positions, size_t count,
+weir_status weir_admin_trim(weir_kafka *kafka, const weir_partition_offset *offsets, size_t count,
                             weir_error **error) {
     rd_kafka_resp_err_t code;
     const char *topic;
-    WEIR_TRY(delete_records(kafka, positions, count, &code, &topic));
+    WEIR_TRY(delete_records(kafka, offsets, count, &code, &topic));
     if (!is_unsupported(code)) return judge(kafka, code, "Delete", "topic", topic, NULL, error);
     return weir_fail(
         error, WEIR_BROKER,
@@ -235,18 +236,18 @@ weir_status weir_admin_trim(weir_kafka *kafka, const weir_position *positions, s
 
 static bool copy_member(const rd_kafka_MemberDescription_t *from, weir_arena *arena,
                         weir_group_member *member) {
-    const char *client = rd_kafka_MemberDescription_client_id(from);
+    const char *shared = rd_kafka_MemberDescription_client_id(from);
     size_t prefix = strlen(WEIR_ADDRESS_PREFIX);
-    bool has_address = client && strncmp(client, WEIR_ADDRESS_PREFIX, prefix) == 0;
+    bool has_address = shared && strncmp(shared, WEIR_ADDRESS_PREFIX, prefix) == 0;
     const rd_kafka_topic_partition_list_t *partitions =
         rd_kafka_MemberAssignment_partitions(rd_kafka_MemberDescription_assignment(from));
-    member->slot_count = partitions ? (size_t)partitions->cnt : 0;
-    int32_t *slots = weir_arena_alloc(arena, member->slot_count + 1, sizeof *slots);
-    for (size_t i = 0; slots && i < member->slot_count; i++)
-        slots[i] = partitions->elems[i].partition;
-    member->slots = slots;
-    member->address = weir_arena_format(arena, "%s", has_address ? client + prefix : "");
-    return slots && member->address;
+    member->partition_count = partitions ? (size_t)partitions->cnt : 0;
+    int32_t *numbers = weir_arena_alloc(arena, member->partition_count + 1, sizeof *numbers);
+    for (size_t i = 0; numbers && i < member->partition_count; i++)
+        numbers[i] = partitions->elems[i].partition;
+    member->partitions = numbers;
+    member->address = weir_arena_format(arena, "%s", has_address ? shared + prefix : "");
+    return numbers && member->address;
 }
 
 static weir_status take_members(request *r, const char *group, weir_arena *arena,
@@ -318,7 +319,8 @@ static weir_status delete_topic(weir_kafka *kafka, const char *name, weir_error 
  */
 static weir_status check_group_acl(weir_kafka *kafka, const char *group, const char *topic,
                                    weir_error **error) {
-    rd_kafka_topic_partition_list_t *list = weir_kafka_list(&(weir_position){topic, 0, 0}, 1);
+    rd_kafka_topic_partition_list_t *list =
+        weir_kafka_list(&(weir_partition_offset){topic, 0, 0}, 1);
     rd_kafka_DeleteConsumerGroupOffsets_t *deletion =
         rd_kafka_DeleteConsumerGroupOffsets_new(group, list);
     rd_kafka_topic_partition_list_destroy(list);
@@ -340,7 +342,8 @@ static weir_status find_most_protected(weir_kafka *kafka, const char *const *top
     for (*index = 0; *index < count; ++*index) {
         rd_kafka_resp_err_t code;
         const char *topic;
-        WEIR_TRY(delete_records(kafka, &(weir_position){topics[*index], 0, 0}, 1, &code, &topic));
+        WEIR_TRY(delete_records(kafka, &(weir_partition_offset){topics[*index], 0, 0}, 1, &code,
+                                &topic));
         if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) return WEIR_OK;
         if (is_passing(code) && !is_unsupported(code)) return weir_kafka_later(kafka, topic, code);
     }

@@ -34,7 +34,7 @@ weir_status weir_kafka_enter(weir_kafka *kafka, weir_error **error) {
     if (kafka->probe.rk) return WEIR_OK;
     weir_tuning tuning = {0};
     weir_tune(&tuning, true, "isolation.level", "read_uncommitted");
-    WEIR_TRY(weir_handle_open(&kafka->probe, &kafka->client, WEIR_JOB_PROBE, &tuning, NULL, error));
+    WEIR_TRY(weir_handle_open(&kafka->probe, &kafka->shared, WEIR_JOB_PROBE, &tuning, NULL, error));
     return weir_handle_check(&kafka->probe, error);
 }
 
@@ -43,15 +43,15 @@ static weir_status check_first_contact(weir_kafka *kafka, weir_error **error) {
     int64_t now_ms = weir_steady_ms();
     kafka->waited_ms += weir_min(now_ms - kafka->waited_until_ms, WAIT_MS + FIRST_WAIT_MS);
     kafka->waited_until_ms = now_ms;
-    if (kafka->client.has_connected ||
+    if (kafka->shared.has_connected ||
         kafka->waited_ms < (kafka->probe.found_all_down ? REFUSED_MS : UNANSWERED_MS))
         return WEIR_OK;
-    return weir_client_fail(&kafka->client, error, WEIR_BROKER,
-                            "cannot reach Kafka at %s; check the address, that the broker is "
-                            "running, and security.protocol. %s",
-                            weir_client_servers(&kafka->client),
-                            kafka->probe.complaint[0] ? kafka->probe.complaint
-                                                      : "It has not answered.");
+    return weir_kafka_fail(&kafka->shared, error, WEIR_BROKER,
+                           "cannot reach Kafka at %s; check the address, that the broker is "
+                           "running, and security.protocol. %s",
+                           weir_kafka_servers(&kafka->shared),
+                           kafka->probe.complaint[0] ? kafka->probe.complaint
+                                                     : "It has not answered.");
 }
 
 static void close_asker(weir_kafka *kafka, weir_asker asker) {
@@ -98,7 +98,7 @@ weir_status weir_kafka_exit(weir_kafka *kafka, weir_asker asker, weir_status sta
 /* ---- Metadata ---- */
 
 static weir_status take_metadata(weir_kafka *kafka, const rd_kafka_metadata_t *metadata,
-                                 weir_topic_facts *facts, weir_error **error) {
+                                 weir_topic_description *facts, weir_error **error) {
     const rd_kafka_metadata_topic_t *topic = NULL;
     for (int i = 0; i < metadata->topic_cnt && !topic; i++)
         if (strcmp(metadata->topics[i].topic, facts->name) == 0) topic = &metadata->topics[i];
@@ -123,7 +123,7 @@ static weir_status take_metadata(weir_kafka *kafka, const rd_kafka_metadata_t *m
 }
 
 /* One request covers all the topics that the handle has objects for. */
-static weir_status describe_topics(weir_kafka *kafka, weir_topic_facts *topics, size_t count,
+static weir_status describe_topics(weir_kafka *kafka, weir_topic_description *topics, size_t count,
                                    weir_error **error) {
     rd_kafka_t *rk = kafka->probe.rk;
     rd_kafka_topic_t **held = calloc(count + 1, sizeof(void *));
@@ -131,13 +131,13 @@ static weir_status describe_topics(weir_kafka *kafka, weir_topic_facts *topics, 
     for (size_t i = 0; i < count; i++) held[i] = rd_kafka_topic_new(rk, topics[i].name, NULL);
     const rd_kafka_metadata_t *metadata = NULL;
     int wait_ms =
-        kafka->client.has_connected || kafka->waited_ms > WAIT_MS ? WAIT_MS : FIRST_WAIT_MS;
+        kafka->shared.has_connected || kafka->waited_ms > WAIT_MS ? WAIT_MS : FIRST_WAIT_MS;
     rd_kafka_resp_err_t code = rd_kafka_metadata(rk, 0, NULL, &metadata, wait_ms);
     for (size_t i = 0; i < count; i++)
         if (held[i]) rd_kafka_topic_destroy(held[i]);
     free(held);
     if (code) return weir_kafka_later(kafka, "its topics", code);
-    kafka->client.has_connected = true;
+    kafka->shared.has_connected = true;
     weir_status status = WEIR_OK;
     for (size_t i = 0; i < count && status == WEIR_OK; i++)
         status = take_metadata(kafka, metadata, &topics[i], error);
@@ -149,9 +149,9 @@ static weir_status describe_topics(weir_kafka *kafka, weir_topic_facts *topics, 
 
 /* Copies the answers in `list`, which it takes. Where one has no offset, its position stays. */
 static weir_status take_offsets(weir_kafka *kafka, rd_kafka_resp_err_t code,
-                                rd_kafka_topic_partition_list_t *list, weir_position *positions,
-                                size_t count, weir_error **error) {
-    const char *topic = positions[0].topic;
+                                rd_kafka_topic_partition_list_t *list,
+                                weir_partition_offset *offsets, size_t count, weir_error **error) {
+    const char *topic = offsets[0].topic;
     for (int i = 0; i < list->cnt; i++) {
         if (!list->elems[i].err) continue;
         code = list->elems[i].err;
@@ -165,32 +165,33 @@ static weir_status take_offsets(weir_kafka *kafka, rd_kafka_resp_err_t code,
         status = weir_kafka_later(kafka, "offsets", code);
     for (size_t i = 0; status == WEIR_OK && i < count; i++) {
         const rd_kafka_topic_partition_t *found =
-            rd_kafka_topic_partition_list_find(list, positions[i].topic, positions[i].partition);
-        if (found->offset >= 0) positions[i].offset = found->offset;
+            rd_kafka_topic_partition_list_find(list, offsets[i].topic, offsets[i].partition);
+        if (found->offset >= 0) offsets[i].offset = found->offset;
     }
     rd_kafka_topic_partition_list_destroy(list);
     return status;
 }
 
-static weir_status list_offsets(weir_kafka *kafka, int64_t time_ms, weir_position *positions,
+static weir_status list_offsets(weir_kafka *kafka, int64_t time_ms, weir_partition_offset *offsets,
                                 size_t count, weir_error **error) {
-    rd_kafka_topic_partition_list_t *list = weir_kafka_list(positions, count);
+    rd_kafka_topic_partition_list_t *list = weir_kafka_list(offsets, count);
     for (int i = 0; i < list->cnt; i++) list->elems[i].offset = time_ms;
     int64_t began_ms = weir_steady_ms();
     rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(kafka->probe.rk, list, WAIT_MS);
     if (!code) kafka->round_trip_ms = weir_steady_ms() - began_ms;
-    return take_offsets(kafka, code, list, positions, count, error);
+    return take_offsets(kafka, code, list, offsets, count, error);
 }
 
 /* The end is found first, so that no record that arrives meanwhile is passed over. */
-static weir_status locate_offsets(weir_kafka *kafka, int64_t time_ms, weir_position *positions,
-                                  size_t count, weir_error **error) {
-    for (size_t i = 0; i < count; i++) positions[i].offset = WEIR_NO_OFFSET;
-    WEIR_TRY(list_offsets(kafka, weir_min(time_ms, WEIR_HIGH_WATERMARK), positions, count, error));
+static weir_status locate_offsets(weir_kafka *kafka, int64_t time_ms,
+                                  weir_partition_offset *offsets, size_t count,
+                                  weir_error **error) {
+    for (size_t i = 0; i < count; i++) offsets[i].offset = WEIR_NO_OFFSET;
+    WEIR_TRY(list_offsets(kafka, weir_min(time_ms, WEIR_HIGH_WATERMARK), offsets, count, error));
     for (size_t i = 0; i < count; i++)
-        if (positions[i].offset < 0)
+        if (offsets[i].offset < 0)
             return weir_kafka_later(kafka, "offsets", RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE);
-    return time_ms < 0 ? WEIR_OK : list_offsets(kafka, time_ms, positions, count, error);
+    return time_ms < 0 ? WEIR_OK : list_offsets(kafka, time_ms, offsets, count, error);
 }
 
 static weir_status open_offsets(weir_kafka *kafka, const char *group, weir_handle **handle,
@@ -203,16 +204,17 @@ static weir_status open_offsets(weir_kafka *kafka, const char *group, weir_handl
     (void)snprintf(chosen->group, sizeof chosen->group, "%s", group);
     weir_tuning tuning = {0};
     weir_tune(&tuning, true, "group.id", "%s", group);
-    return weir_handle_open(&chosen->handle, &kafka->client, WEIR_JOB_OFFSETS, &tuning, NULL,
+    return weir_handle_open(&chosen->handle, &kafka->shared, WEIR_JOB_OFFSETS, &tuning, NULL,
                             error);
 }
 
-static weir_status fetch_committed(weir_kafka *kafka, const char *group, weir_position *positions,
-                                   size_t count, weir_error **error) {
+static weir_status fetch_committed(weir_kafka *kafka, const char *group,
+                                   weir_partition_offset *offsets, size_t count,
+                                   weir_error **error) {
     weir_handle *handle = NULL;
     WEIR_TRY(open_offsets(kafka, group, &handle, error));
-    for (size_t i = 0; i < count; i++) positions[i].offset = WEIR_NO_OFFSET;
-    rd_kafka_topic_partition_list_t *list = weir_kafka_list(positions, count);
+    for (size_t i = 0; i < count; i++) offsets[i].offset = WEIR_NO_OFFSET;
+    rd_kafka_topic_partition_list_t *list = weir_kafka_list(offsets, count);
     int wait_ms = (int)weir_min(OFFSETS_WAIT_MS + 2 * kafka->round_trip_ms, WAIT_MS);
     rd_kafka_resp_err_t code = rd_kafka_committed(handle->rk, list, wait_ms);
     /* A refusal to name the group's coordinator comes only by this way. */
@@ -221,7 +223,7 @@ static weir_status fetch_committed(weir_kafka *kafka, const char *group, weir_po
         is_denied |= notice->err == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
         rd_kafka_message_destroy(notice);
     }
-    weir_status status = take_offsets(kafka, code, list, positions, count, error);
+    weir_status status = take_offsets(kafka, code, list, offsets, count, error);
     if (is_denied) return weir_fail_acl(error, "Describe", "group", group);
     return status == WEIR_OK ? weir_handle_check(handle, error) : status;
 }
@@ -230,7 +232,7 @@ static weir_status fetch_committed(weir_kafka *kafka, const char *group, weir_po
 
 typedef struct browsing {
     weir_topic topic;
-    weir_position *from;
+    weir_partition_offset *from;
     int64_t until;
     weir_messages_fn visit;
     void *user;
@@ -243,7 +245,7 @@ static weir_status browse(weir_kafka *kafka, browsing *b, rd_kafka_queue_t *queu
     int64_t patience_ms = WAIT_MS;
     while (b->from->offset < b->until) {
         weir_batch batch;
-        WEIR_TRY(weir_inbox_fill(&b->inbox, &kafka->client, queue, &b->topic, &batch, error));
+        WEIR_TRY(weir_inbox_fill(&b->inbox, &kafka->shared, queue, &b->topic, &batch, error));
         size_t count = batch.count;
         while (count > 0 && batch.messages[count - 1].offset >= b->until) count--;
         if (count > 0) {
@@ -274,7 +276,7 @@ static weir_status browse(weir_kafka *kafka, browsing *b, rd_kafka_queue_t *queu
 static weir_status read_partition(weir_kafka *kafka, browsing *b, weir_error **error) {
     if (!kafka->browser.rk)
         WEIR_TRY(
-            weir_handle_open(&kafka->browser, &kafka->client, WEIR_JOB_BROWSER, NULL, NULL, error));
+            weir_handle_open(&kafka->browser, &kafka->shared, WEIR_JOB_BROWSER, NULL, NULL, error));
     rd_kafka_t *rk = kafka->browser.rk;
     rd_kafka_topic_t *topic = rd_kafka_topic_new(rk, b->from->topic, NULL);
     if (!topic) return weir_fail(error, WEIR_INVALID, "'%s' is no topic's name", b->from->topic);
@@ -295,7 +297,7 @@ static weir_status read_partition(weir_kafka *kafka, browsing *b, weir_error **e
     return status;
 }
 
-static weir_status read_records(weir_kafka *kafka, weir_position *from, int64_t until,
+static weir_status read_records(weir_kafka *kafka, weir_partition_offset *from, int64_t until,
                                 weir_messages_fn visit, void *user, weir_error **error) {
     browsing *b = calloc(1, sizeof *b);
     if (!b) return weir_fail_memory(error);
@@ -326,7 +328,7 @@ static weir_status append_records(weir_kafka *kafka, const weir_message *message
     /* A repeat is harmless here, and waiting for a producer id costs half a second. */
     weir_tuning tuning = {0};
     weir_tune(&tuning, true, "enable.idempotence", "false");
-    WEIR_TRY(weir_handle_open(&producer, &kafka->client, WEIR_JOB_PRODUCER, &tuning,
+    WEIR_TRY(weir_handle_open(&producer, &kafka->shared, WEIR_JOB_PRODUCER, &tuning,
                               prepare_appender, error));
     for (size_t i = 0; i < count && !code; i++) {
         const weir_message *m = &messages[i];
@@ -348,37 +350,37 @@ static weir_status append_records(weir_kafka *kafka, const weir_message *message
 
 /* ---- The operations ---- */
 
-static weir_status describe(weir_transport *transport, weir_topic_facts *topics, size_t count,
+static weir_status describe(weir_transport *transport, weir_topic_description *topics, size_t count,
                             weir_error **error) {
     ASK(WEIR_ASKER_PROBE, describe_topics(kafka, topics, count, error));
 }
 
-static weir_status settings(weir_transport *transport, weir_topic_facts *topics, size_t count,
+static weir_status settings(weir_transport *transport, weir_topic_description *topics, size_t count,
                             weir_arena *arena, weir_error **error) {
     ASK(WEIR_ASKER_PROBE, weir_admin_settings(kafka, topics, count, arena, error));
 }
 
-static weir_status create(weir_transport *transport, const weir_topic_facts *topics, size_t count,
-                          weir_error **error) {
+static weir_status create(weir_transport *transport, const weir_topic_description *topics,
+                          size_t count, weir_error **error) {
     ASK(WEIR_ASKER_PROBE, weir_admin_create(kafka, topics, count, error));
 }
 
-static weir_status locate(weir_transport *transport, int64_t time_ms, weir_position *positions,
-                          size_t count, weir_error **error) {
-    ASK(WEIR_ASKER_LOCATOR, locate_offsets(kafka, time_ms, positions, count, error));
+static weir_status locate(weir_transport *transport, int64_t time_ms,
+                          weir_partition_offset *offsets, size_t count, weir_error **error) {
+    ASK(WEIR_ASKER_LOCATOR, locate_offsets(kafka, time_ms, offsets, count, error));
 }
 
-static weir_status committed(weir_transport *transport, const char *group, weir_position *positions,
-                             size_t count, weir_error **error) {
-    ASK(WEIR_ASKER_OFFSETS, fetch_committed(kafka, group, positions, count, error));
+static weir_status committed(weir_transport *transport, const char *group,
+                             weir_partition_offset *offsets, size_t count, weir_error **error) {
+    ASK(WEIR_ASKER_OFFSETS, fetch_committed(kafka, group, offsets, count, error));
 }
 
-static weir_status trim(weir_transport *transport, const weir_position *positions, size_t count,
-                        weir_error **error) {
-    ASK(WEIR_ASKER_PROBE, weir_admin_trim(kafka, positions, count, error));
+static weir_status trim(weir_transport *transport, const weir_partition_offset *offsets,
+                        size_t count, weir_error **error) {
+    ASK(WEIR_ASKER_PROBE, weir_admin_trim(kafka, offsets, count, error));
 }
 
-static weir_status read_range(weir_transport *transport, weir_position *from, int64_t until,
+static weir_status read_range(weir_transport *transport, weir_partition_offset *from, int64_t until,
                               weir_messages_fn visit, void *user, weir_error **error) {
     ASK(WEIR_ASKER_BROWSER, read_records(kafka, from, until, visit, user, error));
 }
@@ -398,16 +400,16 @@ static weir_status erase(weir_transport *transport, const char *group, const cha
     ASK(WEIR_ASKER_PROBE, weir_admin_erase(kafka, group, topics, count, error));
 }
 
-static weir_status make_link(weir_transport *transport, const weir_link_setup *setup,
-                             weir_link **link, weir_error **error) {
-    return weir_kafka_link_new(&((weir_kafka *)transport)->client, setup, link, error);
+static weir_status make_client(weir_transport *transport, const weir_client_setup *setup,
+                               weir_client **client, weir_error **error) {
+    return weir_kafka_client_new(&((weir_kafka *)transport)->shared, setup, client, error);
 }
 
 static void trouble(weir_transport *transport, char *text, size_t size) {
     weir_kafka *kafka = (weir_kafka *)transport;
     pthread_mutex_lock(&kafka->lock);
     (void)snprintf(text, size, "Kafka at %s is not ready: %s. %s",
-                   weir_client_servers(&kafka->client),
+                   weir_kafka_servers(&kafka->shared),
                    kafka->trouble[0] ? kafka->trouble : "new topics have not appeared",
                    kafka->probe.complaint);
     pthread_mutex_unlock(&kafka->lock);
@@ -418,32 +420,32 @@ static void free_transport(weir_transport *transport) {
     close_asker(kafka, WEIR_ASKER_OFFSETS);
     close_asker(kafka, WEIR_ASKER_BROWSER);
     close_asker(kafka, WEIR_ASKER_PROBE);
-    weir_buf_release(&kafka->client.token.text);
+    weir_buf_release(&kafka->shared.token.text);
     pthread_mutex_destroy(&kafka->lock);
     free(kafka);
 }
 
 weir_status weir_kafka_new(const weir_app_options *options, weir_transport **transport,
                            weir_error **error) {
-    static const weir_transport_ops ops = {.describe = describe,
-                                           .settings = settings,
-                                           .create = create,
-                                           .locate = locate,
-                                           .committed = committed,
-                                           .trim = trim,
-                                           .read = read_range,
-                                           .append = append,
-                                           .link = make_link,
-                                           .members = members,
-                                           .erase = erase,
-                                           .trouble = trouble,
+    static const weir_transport_ops ops = {.describe_topics = describe,
+                                           .describe_configs = settings,
+                                           .create_topics = create,
+                                           .list_offsets = locate,
+                                           .committed_offsets = committed,
+                                           .delete_records = trim,
+                                           .read_range = read_range,
+                                           .produce_and_wait = append,
+                                           .new_client = make_client,
+                                           .describe_group = members,
+                                           .delete_group_and_topics = erase,
+                                           .explain_silence = trouble,
                                            .free = free_transport};
-    WEIR_TRY(weir_client_check(&(weir_client){.options = options}, error));
+    WEIR_TRY(weir_kafka_check_settings(&(weir_kafka_shared){.options = options}, error));
     weir_kafka *kafka = calloc(1, sizeof *kafka);
     if (!kafka) return weir_fail_memory(error);
     kafka->transport.ops = &ops;
-    kafka->client.options = options;
-    kafka->client.token.lock = kafka->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    kafka->shared.options = options;
+    kafka->shared.token.lock = kafka->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     *transport = &kafka->transport;
     return WEIR_OK;
 }

@@ -20,7 +20,7 @@ typedef enum weir_asker {
 
 typedef struct weir_kafka {
     weir_transport transport;
-    weir_client client;
+    weir_kafka_shared shared;
     pthread_mutex_t lock; /* held for the length of a call, and over all that follows */
     weir_handle probe;
     weir_handle browser;
@@ -43,12 +43,12 @@ weir_status weir_kafka_later(weir_kafka *kafka, const char *what, rd_kafka_resp_
 
 /* ---- topic_ids.c and admin.c: called between the two ---- */
 
-weir_status weir_kafka_find_ids(weir_kafka *kafka, weir_topic_facts *topics, size_t count);
-weir_status weir_admin_settings(weir_kafka *kafka, weir_topic_facts *topics, size_t count,
+weir_status weir_kafka_find_ids(weir_kafka *kafka, weir_topic_description *topics, size_t count);
+weir_status weir_admin_settings(weir_kafka *kafka, weir_topic_description *topics, size_t count,
                                 weir_arena *arena, weir_error **error);
-weir_status weir_admin_create(weir_kafka *kafka, const weir_topic_facts *topics, size_t count,
+weir_status weir_admin_create(weir_kafka *kafka, const weir_topic_description *topics, size_t count,
                               weir_error **error);
-weir_status weir_admin_trim(weir_kafka *kafka, const weir_position *positions, size_t count,
+weir_status weir_admin_trim(weir_kafka *kafka, const weir_partition_offset *offsets, size_t count,
                             weir_error **error);
 weir_status weir_admin_members(weir_kafka *kafka, const char *group, weir_arena *arena,
                                const weir_group_member **members, size_t *count,

@@ -12,27 +12,27 @@ void *weir_handle_owner(void *opaque) {
     return ((weir_relay *)opaque)->handle->owner;
 }
 
-void weir_client_log(const weir_client *client, int32_t level, const char *event,
-                     const char *format, ...) {
-    const weir_app_options *options = client->options;
+void weir_kafka_log(const weir_kafka_shared *shared, int32_t level, const char *event,
+                    const char *format, ...) {
+    const weir_app_options *options = shared->options;
     if (!options->on_log) return;
     char message[MESSAGE_SIZE];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    weir_client_redact(client, message);
+    weir_kafka_redact(shared, message);
     options->on_log(options->user, level, event, message);
 }
 
-weir_status weir_client_fail(const weir_client *client, weir_error **error, weir_status status,
-                             const char *format, ...) {
+weir_status weir_kafka_fail(const weir_kafka_shared *shared, weir_error **error, weir_status status,
+                            const char *format, ...) {
     char message[MESSAGE_SIZE];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    weir_client_redact(client, message);
+    weir_kafka_redact(shared, message);
     return weir_error_set(error, status, NULL, message);
 }
 
@@ -51,14 +51,14 @@ static void take_log(const rd_kafka_t *rk, int level, const char *facility, cons
     if (strstr(text, "Topic authorization failed") && strchr(text, '"'))
         (void)snprintf(relay->denial, sizeof relay->denial, "%s", strchr(text, '"') + 1);
     if (relay->handle) {
-        const weir_client *client = relay->handle->client;
+        const weir_kafka_shared *shared = relay->handle->shared;
         bool is_routine = strcmp(facility, "CONFWARN") == 0 ||
                           strstr(text, "current transaction must be aborted") ||
                           strstr(text, "concurrent operation") ||
                           strstr(text, "Operation not attempted");
-        bool is_news = level <= LOG_WARNING && client->has_connected && !is_routine;
-        weir_client_log(client, is_news ? WEIR_LOG_WARNING : WEIR_LOG_DEBUG, "librdkafka", "%s",
-                        text);
+        bool is_news = level <= LOG_WARNING && shared->has_connected && !is_routine;
+        weir_kafka_log(shared, is_news ? WEIR_LOG_WARNING : WEIR_LOG_DEBUG, "librdkafka", "%s",
+                       text);
     }
     pthread_mutex_unlock(&relay->lock);
 }
@@ -72,9 +72,9 @@ static void take_error(rd_kafka_t *rk, int code, const char *text, void *opaque)
     }
     if (handle->refusal) return;
     (void)snprintf(handle->complaint, sizeof handle->complaint, "%s", text);
-    weir_client_redact(handle->client, handle->complaint);
+    weir_kafka_redact(handle->shared, handle->complaint);
     /* A broker that goes down in mid-handshake gives these codes too. */
-    bool is_plain = !handle->client->has_connected || strstr(text, "Authentication failed") ||
+    bool is_plain = !handle->shared->has_connected || strstr(text, "Authentication failed") ||
                     strstr(text, "certificate");
     if (is_plain && (code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL))
         handle->refusal = (rd_kafka_resp_err_t)code;
@@ -95,7 +95,7 @@ bool weir_handle_denied_topic(const weir_handle *handle, char *name, size_t size
 
 weir_status weir_handle_check(const weir_handle *handle, weir_error **error) {
     /* librdkafka would quietly do without the fencing and the stable offsets that 2.5 brought. */
-    if (handle->rk && handle->relay->is_broker_old && !handle->client->options->at_least_once)
+    if (handle->rk && handle->relay->is_broker_old && !handle->shared->options->at_least_once)
         return weir_fail(
             error, WEIR_BROKER,
             "this broker is older than Kafka 2.5, or lacks that release's transactions, "
@@ -109,11 +109,11 @@ weir_status weir_handle_check(const weir_handle *handle, weir_error **error) {
                          "TLS with Kafka failed; check ssl.ca.location and any client certificate. "
                          "%s",
                          handle->complaint);
-    if (handle->client->options->on_token)
+    if (handle->shared->options->on_token)
         return weir_fail(error, WEIR_BROKER,
                          "Kafka refused the login; check who issues the token, and for whom. %s",
                          handle->complaint);
-    const char *mechanism = weir_client_mechanism(handle->client);
+    const char *mechanism = weir_kafka_mechanism(handle->shared);
     if (mechanism && strstr(mechanism, "SCRAM") && rd_kafka_version() < FIRST_SCRAM_VERSION)
         return weir_fail(error, WEIR_BROKER,
                          "Kafka refused the login. SCRAM with Kafka 4 needs librdkafka 2.6.1 or "
@@ -138,10 +138,10 @@ static void discard(weir_relay *relay, rd_kafka_conf_t *conf) {
     }
 }
 
-weir_status weir_handle_open(weir_handle *handle, weir_client *client, weir_job job,
+weir_status weir_handle_open(weir_handle *handle, weir_kafka_shared *shared, weir_job job,
                              const weir_tuning *tuning, void (*prepare)(rd_kafka_conf_t *),
                              weir_error **error) {
-    *handle = (weir_handle){.client = client, .owner = handle->owner};
+    *handle = (weir_handle){.shared = shared, .owner = handle->owner};
     handle->relay = malloc(sizeof(weir_relay));
     if (!handle->relay) return weir_fail_memory(error);
     *handle->relay = (weir_relay){.lock = PTHREAD_MUTEX_INITIALIZER, .handle = handle};
@@ -150,19 +150,19 @@ weir_status weir_handle_open(weir_handle *handle, weir_client *client, weir_job 
     rd_kafka_conf_set_log_cb(conf, take_log);
     rd_kafka_conf_set_error_cb(conf, take_error);
     weir_relay_intercept(handle->relay, conf);
-    if (client->options->on_token)
+    if (shared->options->on_token)
         rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf, take_token_request);
     if (prepare) prepare(conf);
-    weir_status status = weir_client_configure(client, job, tuning, conf, error);
+    weir_status status = weir_kafka_configure(shared, job, tuning, conf, error);
     if (status == WEIR_OK) {
         char why[WEIR_KAFKA_TEXT_SIZE];
         rd_kafka_type_t type = job == WEIR_JOB_PRODUCER ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER;
         handle->rk = rd_kafka_new(type, conf, why, sizeof why);
         /* The first token is asked for through a poll, and no connection is made without it. */
-        if (handle->rk && client->options->on_token) rd_kafka_poll(handle->rk, 0);
+        if (handle->rk && shared->options->on_token) rd_kafka_poll(handle->rk, 0);
         if (handle->rk) return WEIR_OK;
-        status = weir_client_fail(client, error, WEIR_INVALID,
-                                  "librdkafka cannot work with these settings: %s", why);
+        status = weir_kafka_fail(shared, error, WEIR_INVALID,
+                                 "librdkafka cannot work with these settings: %s", why);
     }
     discard(handle->relay, conf);
     return status;
@@ -230,8 +230,8 @@ void weir_handle_close(weir_handle *handle) {
     if (pthread_create(&thread, NULL, destroy, relay) != 0) {
         destroy(relay);
     } else if (!await_destruction(relay, thread)) {
-        weir_client_log(handle->client, WEIR_LOG_INFO, "abandoned",
-                        "a librdkafka handle is slow to close, and is left to it");
+        weir_kafka_log(handle->shared, WEIR_LOG_INFO, "abandoned",
+                       "a librdkafka handle is slow to close, and is left to it");
         return;
     }
     free(relay);
@@ -244,10 +244,11 @@ void weir_handle_abandon(weir_handle *handle) {
     handle->rk = NULL;
 }
 
-rd_kafka_topic_partition_list_t *weir_kafka_list(const weir_position *positions, size_t count) {
+rd_kafka_topic_partition_list_t *weir_kafka_list(const weir_partition_offset *offsets,
+                                                 size_t count) {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)count);
     for (size_t i = 0; i < count; i++) {
-        const weir_position *at = &positions[i];
+        const weir_partition_offset *at = &offsets[i];
         if (!rd_kafka_topic_partition_list_find(list, at->topic, at->partition))
             rd_kafka_topic_partition_list_add(list, at->topic, at->partition)->offset = at->offset;
     }

@@ -27,7 +27,7 @@ typedef struct weir_token {
 } weir_token;
 
 /* What all handles of one transport share. */
-typedef struct weir_client {
+typedef struct weir_kafka_shared {
     const weir_app_options *options;
     atomic_bool has_connected; /* the cluster has answered once, so its address and login work */
     atomic_bool has_warned_of_version;
@@ -35,7 +35,7 @@ typedef struct weir_client {
     _Atomic int64_t first_fenced_ms; /* of a run of members that were fenced */
     atomic_int fenced_count;
     weir_token token;
-} weir_client;
+} weir_kafka_shared;
 
 typedef enum weir_job {
     WEIR_JOB_PROBE = 1,   /* metadata, watermarks and administration; it sees open transactions */
@@ -53,7 +53,7 @@ typedef enum weir_job {
 typedef struct weir_handle {
     rd_kafka_t *rk; /* NULL while it is closed */
     struct weir_relay *relay;
-    weir_client *client;
+    weir_kafka_shared *shared;
     void *owner;
     char complaint[WEIR_KAFKA_TEXT_SIZE]; /* the latest, or "" */
     rd_kafka_resp_err_t refusal;          /* of its login or of the broker's certificate */
@@ -76,28 +76,28 @@ void weir_tune(weir_tuning *tuning, bool is_required, const char *name, const ch
 
 /* ---- settings.c ---- */
 
-weir_status weir_client_check(const weir_client *client, weir_error **error);
+weir_status weir_kafka_check_settings(const weir_kafka_shared *shared, weir_error **error);
 /* The user's value for a setting, or NULL. */
-const char *weir_client_setting(const weir_client *client, const char *name);
+const char *weir_kafka_setting(const weir_kafka_shared *shared, const char *name);
 /* The same as a number, or else `otherwise`. */
-int64_t weir_client_number(const weir_client *client, const char *name, int64_t otherwise);
+int64_t weir_kafka_number(const weir_kafka_shared *shared, const char *name, int64_t otherwise);
 /* The SASL mechanism that the user named, or NULL. */
-const char *weir_client_mechanism(const weir_client *client);
-const char *weir_client_servers(const weir_client *client);
-weir_status weir_client_configure(const weir_client *client, weir_job job,
-                                  const weir_tuning *tuning, rd_kafka_conf_t *conf,
-                                  weir_error **error);
+const char *weir_kafka_mechanism(const weir_kafka_shared *shared);
+const char *weir_kafka_servers(const weir_kafka_shared *shared);
+weir_status weir_kafka_configure(const weir_kafka_shared *shared, weir_job job,
+                                 const weir_tuning *tuning, rd_kafka_conf_t *conf,
+                                 weir_error **error);
 int64_t weir_conf_number(const rd_kafka_conf_t *conf, const char *name);
 /* Blots out the values of secret settings. All of librdkafka's text goes through this. */
-void weir_client_redact(const weir_client *client, char *text);
+void weir_kafka_redact(const weir_kafka_shared *shared, char *text);
 
 /* ---- handle.c ---- */
 
-void weir_client_log(const weir_client *client, int32_t level, const char *event,
-                     const char *format, ...) __attribute__((format(printf, 4, 5)));
+void weir_kafka_log(const weir_kafka_shared *shared, int32_t level, const char *event,
+                    const char *format, ...) __attribute__((format(printf, 4, 5)));
 /* As weir_fail, redacted. */
-weir_status weir_client_fail(const weir_client *client, weir_error **error, weir_status status,
-                             const char *format, ...) __attribute__((format(printf, 4, 5)));
+weir_status weir_kafka_fail(const weir_kafka_shared *shared, weir_error **error, weir_status status,
+                            const char *format, ...) __attribute__((format(printf, 4, 5)));
 /* Says that an ACL is missing. `resource` is such as "topic". */
 weir_status weir_fail_acl(weir_error **error, const char *operations, const char *resource,
                           const char *name);
@@ -105,7 +105,7 @@ weir_status weir_fail_acl(weir_error **error, const char *operations, const char
 /* The `owner` of a handle, from the opaque pointer of a callback that runs while it is polled. */
 void *weir_handle_owner(void *opaque);
 /* `prepare` may add callbacks. It and `tuning` may be NULL. */
-weir_status weir_handle_open(weir_handle *handle, weir_client *client, weir_job job,
+weir_status weir_handle_open(weir_handle *handle, weir_kafka_shared *shared, weir_job job,
                              const weir_tuning *tuning, void (*prepare)(rd_kafka_conf_t *),
                              weir_error **error);
 /* A call on a handle that may never return. It must use nothing but the handle and `user`. */
@@ -128,8 +128,9 @@ bool weir_handle_denied_topic(const weir_handle *handle, char *name, size_t size
  * certificate. */
 weir_status weir_handle_check(const weir_handle *handle, weir_error **error);
 
-/* The positions, each partition once. */
-rd_kafka_topic_partition_list_t *weir_kafka_list(const weir_position *positions, size_t count);
+/* The offsets, each partition once. */
+rd_kafka_topic_partition_list_t *weir_kafka_list(const weir_partition_offset *offsets,
+                                                 size_t count);
 
 /* ---- replies.c ---- */
 
@@ -162,8 +163,9 @@ typedef struct weir_inbox {
 } weir_inbox;
 
 /* Empties it, and then takes what `queue` has of one partition. */
-weir_status weir_inbox_fill(weir_inbox *inbox, const weir_client *client, rd_kafka_queue_t *queue,
-                            const weir_topic *topic, weir_batch *batch, weir_error **error);
+weir_status weir_inbox_fill(weir_inbox *inbox, const weir_kafka_shared *shared,
+                            rd_kafka_queue_t *queue, const weir_topic *topic, weir_batch *batch,
+                            weir_error **error);
 /* Makes it take about that much at once, if that is less than usual. */
 void weir_inbox_limit(weir_inbox *inbox, size_t bytes);
 void weir_inbox_empty(weir_inbox *inbox);

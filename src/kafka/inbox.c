@@ -69,7 +69,7 @@ static void point_at_headers(weir_inbox *inbox, size_t count) {
     }
 }
 
-static weir_status take_notice(const weir_client *client, const rd_kafka_message_t *notice,
+static weir_status take_notice(const weir_kafka_shared *shared, const rd_kafka_message_t *notice,
                                const weir_topic *topic, weir_batch *batch, weir_error **error) {
     switch ((int)notice->err) {
     case RD_KAFKA_RESP_ERR__PARTITION_EOF: batch->end_offset = notice->offset; return WEIR_OK;
@@ -84,13 +84,13 @@ static weir_status take_notice(const weir_client *client, const rd_kafka_message
     case RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED:
     case RD_KAFKA_RESP_ERR_INVALID_MSG:
     case RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE:
-        return weir_client_fail(client, error, WEIR_CORRUPT,
-                                "partition %d of topic '%s' cannot be read at offset %lld: %s",
-                                notice->partition, topic->name, (long long)notice->offset,
-                                rd_kafka_message_errstr(notice));
+        return weir_kafka_fail(shared, error, WEIR_CORRUPT,
+                               "partition %d of topic '%s' cannot be read at offset %lld: %s",
+                               notice->partition, topic->name, (long long)notice->offset,
+                               rd_kafka_message_errstr(notice));
     default:
-        weir_client_log(client, WEIR_LOG_WARNING, "fetch failed", "partition %d of topic '%s': %s",
-                        notice->partition, topic->name, rd_kafka_message_errstr(notice));
+        weir_kafka_log(shared, WEIR_LOG_WARNING, "fetch failed", "partition %d of topic '%s': %s",
+                       notice->partition, topic->name, rd_kafka_message_errstr(notice));
         return WEIR_OK;
     }
 }
@@ -114,8 +114,9 @@ static void take_messages(weir_inbox *inbox, rd_kafka_queue_t *queue, const weir
     }
 }
 
-weir_status weir_inbox_fill(weir_inbox *inbox, const weir_client *client, rd_kafka_queue_t *queue,
-                            const weir_topic *topic, weir_batch *batch, weir_error **error) {
+weir_status weir_inbox_fill(weir_inbox *inbox, const weir_kafka_shared *shared,
+                            rd_kafka_queue_t *queue, const weir_topic *topic, weir_batch *batch,
+                            weir_error **error) {
     weir_inbox_empty(inbox);
     *batch = (weir_batch){.messages = inbox->messages, .end_offset = WEIR_NO_OFFSET};
     take_messages(inbox, queue, topic);
@@ -123,7 +124,7 @@ weir_status weir_inbox_fill(weir_inbox *inbox, const weir_client *client, rd_kaf
     for (size_t i = 0; i < inbox->fetched_count && !batch->out_of_range; i++) {
         const rd_kafka_message_t *from = inbox->fetched[i];
         if (WEIR_RARE(from->err)) {
-            WEIR_TRY(take_notice(client, from, topic, batch, error));
+            WEIR_TRY(take_notice(shared, from, topic, batch, error));
             continue;
         }
         weir_message *message = &inbox->messages[batch->count++];

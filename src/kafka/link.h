@@ -1,4 +1,4 @@
-/* A worker's link: a member, readers and a producer. The member subscribes to the anchor and
+/* A worker's client: a member, readers and a producer. The member subscribes to the anchor and
  * fetches nothing. Inputs are read by handles of their own, since a rebalance drops all that a
  * member has prefetched. */
 #ifndef WEIR_KAFKA_LINK_H
@@ -17,10 +17,10 @@ typedef struct weir_target {
     weir_backlog *backlogs;  /* by partition */
 } weir_target;
 
-typedef struct weir_kafka_link {
-    weir_link link;
-    const weir_link_setup *setup;
-    weir_client *client;
+typedef struct weir_kafka_client {
+    weir_client client;
+    const weir_client_setup *setup;
+    weir_kafka_shared *shared;
     weir_arena arena;
     char reason[WEIR_KAFKA_TEXT_SIZE];
 
@@ -28,12 +28,12 @@ typedef struct weir_kafka_link {
     rd_kafka_queue_t *member_queue;
     rd_kafka_consumer_group_metadata_t *group;
     weir_rebalance event; /* not yet answered */
-    int32_t *event_slots;
+    int32_t *event_partitions;
     bool has_subscribed;
     bool was_assigned;
     bool is_closing;
 
-    weir_feeds feeds;
+    weir_fetchers fetchers;
 
     weir_handle producer;
     weir_target *targets;            /* by topic index */
@@ -47,30 +47,30 @@ typedef struct weir_kafka_link {
 
     weir_handle poster;
     bool is_post_denied;
-} weir_kafka_link;
+} weir_kafka_client;
 
-weir_status weir_kafka_link_new(weir_client *client, const weir_link_setup *setup, weir_link **link,
-                                weir_error **error);
+weir_status weir_kafka_client_new(weir_kafka_shared *shared, const weir_client_setup *setup,
+                                  weir_client **client, weir_error **error);
 /* Wakes the worker whenever that queue stops being empty. */
-void weir_link_wake_on(const weir_link_setup *setup, rd_kafka_queue_t *queue);
+void weir_client_wake_on(const weir_client_setup *setup, rd_kafka_queue_t *queue);
 /* Notes why a call was not done. */
-void weir_link_explain(weir_kafka_link *link, const char *text);
+void weir_client_explain(weir_kafka_client *client, const char *text);
 
-weir_status weir_poster_post(weir_link *base, const weir_message *message, weir_error **error);
+weir_status weir_poster_post(weir_client *base, const weir_message *message, weir_error **error);
 
-/* ---- producer.c: its operations are those of weir_link_ops ---- */
+/* ---- producer.c: its operations are those of weir_client_ops ---- */
 
-weir_status weir_producer_open(weir_kafka_link *link, weir_error **error);
-void weir_producer_close(weir_kafka_link *link);
-weir_outcome weir_producer_init(weir_link *base, weir_error **error);
-weir_outcome weir_producer_begin(weir_link *base, weir_error **error);
-weir_outcome weir_producer_produce(weir_link *base, const weir_message *messages, size_t count,
+weir_status weir_producer_open(weir_kafka_client *client, weir_error **error);
+void weir_producer_close(weir_kafka_client *client);
+weir_outcome weir_producer_init(weir_client *base, weir_error **error);
+weir_outcome weir_producer_begin(weir_client *base, weir_error **error);
+weir_outcome weir_producer_produce(weir_client *base, const weir_message *messages, size_t count,
                                    weir_error **error);
-weir_outcome weir_producer_flush(weir_link *base, weir_error **error);
-void weir_producer_refusal(weir_link *base, weir_refusal *refusal);
-int64_t weir_producer_delivered(weir_link *base, const weir_topic *topic, int32_t partition);
-weir_outcome weir_producer_send_offsets(weir_link *base, const weir_position *offsets, size_t count,
-                                        weir_error **error);
-weir_outcome weir_producer_commit(weir_link *base, weir_error **error);
-weir_outcome weir_producer_abort(weir_link *base, weir_error **error);
+weir_outcome weir_producer_flush(weir_client *base, weir_error **error);
+void weir_producer_refusal(weir_client *base, weir_refusal *refusal);
+int64_t weir_producer_delivered(weir_client *base, const weir_topic *topic, int32_t partition);
+weir_outcome weir_producer_send_offsets(weir_client *base, const weir_partition_offset *offsets,
+                                        size_t count, weir_error **error);
+weir_outcome weir_producer_commit(weir_client *base, weir_error **error);
+weir_outcome weir_producer_abort(weir_client *base, weir_error **error);
 #endif

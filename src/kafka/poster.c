@@ -1,39 +1,40 @@
-/* A link's producer for reports. They belong to no transaction, so the link's own producer cannot
- * send them. A worker that runs every slot sends none, so this one is opened on first use. */
+/* A client's producer for reports. They belong to no transaction, so the client's own producer
+ * cannot send them. A worker that runs every slot sends none, so this one is opened on first use.
+ */
 #include "base/error.h"
 #include "kafka/link.h"
 
 enum { MOST_QUEUED = 1000, USEFUL_MS = 5000 };
 
 static void take_delivery(rd_kafka_t *rk, const rd_kafka_message_t *message, void *opaque) {
-    weir_kafka_link *link = weir_handle_owner(opaque);
+    weir_kafka_client *client = weir_handle_owner(opaque);
     (void)rk;
-    link->is_post_denied |= message->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+    client->is_post_denied |= message->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
 }
 
 static void prepare_poster(rd_kafka_conf_t *conf) {
     rd_kafka_conf_set_dr_msg_cb(conf, take_delivery);
 }
 
-static weir_status open_poster(weir_kafka_link *link, weir_error **error) {
+static weir_status open_poster(weir_kafka_client *client, weir_error **error) {
     weir_tuning tuning = {0};
     weir_tune(&tuning, true, "enable.idempotence", "false");
     weir_tune(&tuning, true, "linger.ms", "0");
     weir_tune(&tuning, true, "message.timeout.ms", "%d", USEFUL_MS);
     weir_tune(&tuning, true, "queue.buffering.max.messages", "%d", MOST_QUEUED);
-    link->poster.owner = link;
-    return weir_handle_open(&link->poster, link->client, WEIR_JOB_PRODUCER, &tuning, prepare_poster,
-                            error);
+    client->poster.owner = client;
+    return weir_handle_open(&client->poster, client->shared, WEIR_JOB_PRODUCER, &tuning,
+                            prepare_poster, error);
 }
 
-weir_status weir_poster_post(weir_link *base, const weir_message *message, weir_error **error) {
-    weir_kafka_link *link = (weir_kafka_link *)base;
-    if (!link->poster.rk) WEIR_TRY(open_poster(link, error));
+weir_status weir_poster_post(weir_client *base, const weir_message *message, weir_error **error) {
+    weir_kafka_client *client = (weir_kafka_client *)base;
+    if (!client->poster.rk) WEIR_TRY(open_poster(client, error));
     rd_kafka_resp_err_t code = rd_kafka_producev(
-        link->poster.rk, RD_KAFKA_V_TOPIC(message->topic->name),
+        client->poster.rk, RD_KAFKA_V_TOPIC(message->topic->name),
         RD_KAFKA_V_PARTITION(message->partition), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
         RD_KAFKA_V_VALUE((void *)message->value.data, message->value.size), RD_KAFKA_V_END);
-    if (link->is_post_denied || code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+    if (client->is_post_denied || code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
         return weir_fail_acl(error, "Write", "topic", message->topic->name);
     return WEIR_OK;
 }

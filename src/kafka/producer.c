@@ -1,4 +1,4 @@
-/* A link's producer and its transactions.
+/* A client's producer and its transactions.
  *
  * librdkafka has one batch in flight for each partition, and its thread spins while messages that
  * are due wait behind that batch. So messages linger for longer than a transaction lasts, full
@@ -43,14 +43,14 @@ static bool is_lasting(rd_kafka_resp_err_t code) {
     }
 }
 
-static bool is_computed(const weir_link_setup *setup, const char *topic) {
+static bool is_computed(const weir_client_setup *setup, const char *topic) {
     for (size_t i = 0; topic && i < setup->topic_count; i++)
         if (strcmp(setup->topics[i].name, topic) == 0) return false;
     return topic != NULL;
 }
 
 /* Whether some record is to blame, and for what. `topic` is NULL if it is not known which. */
-static bool is_refusal(const weir_kafka_link *link, rd_kafka_resp_err_t code, const char *topic,
+static bool is_refusal(const weir_kafka_client *client, rd_kafka_resp_err_t code, const char *topic,
                        weir_refusal_cause *cause) {
     switch (code) {
     case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
@@ -62,22 +62,22 @@ static bool is_refusal(const weir_kafka_link *link, rd_kafka_resp_err_t code, co
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
         *cause = WEIR_REFUSED_TOPIC;
-        return is_computed(link->setup, topic);
+        return is_computed(client->setup, topic);
     default: return false;
     }
 }
 
 /* Keeps the first refusal of a transaction, and sums up the batch that it was for. */
-static bool note_refusal(weir_kafka_link *link, rd_kafka_resp_err_t code, const char *topic,
+static bool note_refusal(weir_kafka_client *client, rd_kafka_resp_err_t code, const char *topic,
                          int32_t partition, size_t bytes) {
-    weir_refusal *refusal = &link->refusal;
+    weir_refusal *refusal = &client->refusal;
     weir_refusal_cause cause = WEIR_REFUSED_RECORD;
-    if (!is_refusal(link, code, topic, &cause)) return false;
+    if (!is_refusal(client, code, topic, &cause)) return false;
     if (refusal->count == 0) {
         *refusal = (weir_refusal){.cause = cause, .answer = rd_kafka_err2str(code)};
         (void)snprintf(refusal->topic, sizeof refusal->topic, "%s", topic);
-        link->refused_partition = partition;
-    } else if (partition != link->refused_partition || strcmp(topic, refusal->topic) != 0) {
+        client->refused_partition = partition;
+    } else if (partition != client->refused_partition || strcmp(topic, refusal->topic) != 0) {
         return true;
     }
     refusal->count++;
@@ -85,14 +85,14 @@ static bool note_refusal(weir_kafka_link *link, rd_kafka_resp_err_t code, const 
     return true;
 }
 
-static weir_outcome report_refusal(weir_kafka_link *link) {
-    (void)snprintf(link->reason, sizeof link->reason, "topic '%s' refused a record (%s)",
-                   link->refusal.topic, link->refusal.answer);
+static weir_outcome report_refusal(weir_kafka_client *client) {
+    (void)snprintf(client->reason, sizeof client->reason, "topic '%s' refused a record (%s)",
+                   client->refusal.topic, client->refusal.answer);
     return WEIR_OUTCOME_REFUSED;
 }
 
-void weir_producer_refusal(weir_link *base, weir_refusal *refusal) {
-    *refusal = ((weir_kafka_link *)base)->refusal;
+void weir_producer_refusal(weir_client *base, weir_refusal *refusal) {
+    *refusal = ((weir_kafka_client *)base)->refusal;
 }
 
 static const char *remedy(rd_kafka_resp_err_t code) {
@@ -103,13 +103,13 @@ static const char *remedy(rd_kafka_resp_err_t code) {
 
 /* For a lasting failure, which stops the worker unless it is that of a computed topic. `topic` is
  * NULL if it is not known which. */
-static weir_outcome stop(weir_kafka_link *link, rd_kafka_resp_err_t code, const char *topic,
+static weir_outcome stop(weir_kafka_client *client, rd_kafka_resp_err_t code, const char *topic,
                          weir_error **error) {
     char denied[WEIR_ID_SIZE];
     if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED &&
-        weir_handle_denied_topic(&link->producer, denied, sizeof denied))
+        weir_handle_denied_topic(&client->producer, denied, sizeof denied))
         topic = denied;
-    if (topic && note_refusal(link, code, topic, -1, 0)) return report_refusal(link);
+    if (topic && note_refusal(client, code, topic, -1, 0)) return report_refusal(client);
     if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED && topic)
         weir_fail_acl(error, "Write", "topic", topic);
     else if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
@@ -117,12 +117,12 @@ static weir_outcome stop(weir_kafka_link *link, rd_kafka_resp_err_t code, const 
             error, WEIR_BROKER,
             "Kafka denied access to a topic; add an ACL that allows Write on it, or Read on a "
             "source (`weir explain --app` lists all that are needed). %s",
-            link->reason);
+            client->reason);
     else if (code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED)
-        weir_fail_acl(error, "Read", "group", link->setup->group);
+        weir_fail_acl(error, "Read", "group", client->setup->group);
     else if (code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
-        weir_fail_acl(error, "Write", "transactional id", link->setup->worker_id);
-    else if (is_unsupported(code) && link->setup->transactional)
+        weir_fail_acl(error, "Write", "transactional id", client->setup->worker_id);
+    else if (is_unsupported(code) && client->setup->transactional)
         weir_fail(error, WEIR_BROKER,
                   "this broker does not support transactions, which exactly-once needs (%s); use "
                   "Kafka 2.5 or later, or a service that has them, or for a pipeline without state "
@@ -137,23 +137,24 @@ static weir_outcome stop(weir_kafka_link *link, rd_kafka_resp_err_t code, const 
         weir_fail(error, WEIR_BROKER, "Kafka refused a record for topic '%s' (%s)%s", topic,
                   rd_kafka_err2str(code), remedy(code));
     else
-        weir_fail(error, WEIR_BROKER, "Kafka refused the producer (%s)%s", link->reason,
+        weir_fail(error, WEIR_BROKER, "Kafka refused the producer (%s)%s", client->reason,
                   remedy(code));
     return WEIR_OUTCOME_STOP;
 }
 
 /* DONE unless the producer is dead. */
-static weir_outcome check_health(weir_kafka_link *link, weir_error **error) {
-    if (weir_handle_check(&link->producer, error) != WEIR_OK) return WEIR_OUTCOME_STOP;
+static weir_outcome check_health(weir_kafka_client *client, weir_error **error) {
+    if (weir_handle_check(&client->producer, error) != WEIR_OK) return WEIR_OUTCOME_STOP;
     char why[WEIR_KAFKA_TEXT_SIZE];
-    rd_kafka_resp_err_t code = rd_kafka_fatal_error(link->producer.rk, why, sizeof why);
+    rd_kafka_resp_err_t code = rd_kafka_fatal_error(client->producer.rk, why, sizeof why);
     if (!code) return WEIR_OUTCOME_DONE;
-    weir_link_explain(link, why);
-    return is_lasting(code) ? stop(link, code, NULL, error) : WEIR_OUTCOME_FATAL;
+    weir_client_explain(client, why);
+    return is_lasting(code) ? stop(client, code, NULL, error) : WEIR_OUTCOME_FATAL;
 }
 
 /* Takes `failure`. The order of the tests matters, since an error may have several flags. */
-static weir_outcome judge(weir_kafka_link *link, rd_kafka_error_t *failure, weir_error **error) {
+static weir_outcome judge(weir_kafka_client *client, rd_kafka_error_t *failure,
+                          weir_error **error) {
     if (!failure) return WEIR_OUTCOME_DONE;
     rd_kafka_resp_err_t code = rd_kafka_error_code(failure);
     weir_outcome outcome = WEIR_OUTCOME_STOP;
@@ -163,56 +164,56 @@ static weir_outcome judge(weir_kafka_link *link, rd_kafka_error_t *failure, weir
         outcome = WEIR_OUTCOME_ABORT;
     else if (rd_kafka_error_is_retriable(failure))
         outcome = WEIR_OUTCOME_RETRY;
-    weir_link_explain(link, rd_kafka_error_string(failure));
+    weir_client_explain(client, rd_kafka_error_string(failure));
     rd_kafka_error_destroy(failure);
 
-    rd_kafka_poll(link->producer.rk, 0);
-    if (is_lasting(code)) return stop(link, code, NULL, error);
-    weir_outcome health = check_health(link, error);
+    rd_kafka_poll(client->producer.rk, 0);
+    if (is_lasting(code)) return stop(client, code, NULL, error);
+    weir_outcome health = check_health(client, error);
     if (health != WEIR_OUTCOME_DONE) return health;
     if (outcome != WEIR_OUTCOME_STOP) return outcome;
     /* A wrong state is a fault of Weir's. Any other error without a flag leaves the transaction's
      * fate unknown, and a new producer settles that. */
-    return code == RD_KAFKA_RESP_ERR__STATE ? stop(link, code, NULL, error) : WEIR_OUTCOME_FATAL;
+    return code == RD_KAFKA_RESP_ERR__STATE ? stop(client, code, NULL, error) : WEIR_OUTCOME_FATAL;
 }
 
 /* ---- The handle ---- */
 
-static void note_failure(weir_kafka_link *link, rd_kafka_resp_err_t code, const char *topic) {
-    if (link->undelivered && (is_lasting(link->undelivered) || !is_lasting(code))) return;
-    link->undelivered = code;
-    (void)snprintf(link->undelivered_topic, sizeof link->undelivered_topic, "%s", topic);
+static void note_failure(weir_kafka_client *client, rd_kafka_resp_err_t code, const char *topic) {
+    if (client->undelivered && (is_lasting(client->undelivered) || !is_lasting(code))) return;
+    client->undelivered = code;
+    (void)snprintf(client->undelivered_topic, sizeof client->undelivered_topic, "%s", topic);
 }
 
-static bool is_overfull(const weir_kafka_link *link, const weir_backlog *backlog) {
-    return backlog->count >= link->batch.count || backlog->bytes >= link->batch.bytes;
+static bool is_overfull(const weir_kafka_client *client, const weir_backlog *backlog) {
+    return backlog->count >= client->batch.count || backlog->bytes >= client->batch.bytes;
 }
 
-static void count_queued(weir_kafka_link *link, weir_backlog *backlog, size_t bytes) {
-    link->overfull_count -= is_overfull(link, backlog);
+static void count_queued(weir_kafka_client *client, weir_backlog *backlog, size_t bytes) {
+    client->overfull_count -= is_overfull(client, backlog);
     backlog->count++;
     backlog->bytes += bytes;
-    link->overfull_count += is_overfull(link, backlog);
+    client->overfull_count += is_overfull(client, backlog);
 }
 
-static void count_settled(weir_kafka_link *link, weir_backlog *backlog, size_t bytes) {
-    link->overfull_count -= is_overfull(link, backlog);
+static void count_settled(weir_kafka_client *client, weir_backlog *backlog, size_t bytes) {
+    client->overfull_count -= is_overfull(client, backlog);
     backlog->count--;
     backlog->bytes -= bytes;
-    link->overfull_count += is_overfull(link, backlog);
+    client->overfull_count += is_overfull(client, backlog);
 }
 
 static void take_delivery(rd_kafka_t *rk, const rd_kafka_message_t *message, void *opaque) {
-    weir_kafka_link *link = weir_handle_owner(opaque);
+    weir_kafka_client *client = weir_handle_owner(opaque);
     weir_backlog *backlog = message->_private;
-    if (backlog) count_settled(link, backlog, message->key_len + message->len);
+    if (backlog) count_settled(client, backlog, message->key_len + message->len);
     if (WEIR_RARE(message->err)) {
         const char *topic = rd_kafka_topic_name(message->rkt);
         size_t bytes = message->key_len + message->len;
-        if (note_refusal(link, message->err, topic, message->partition, bytes))
+        if (note_refusal(client, message->err, topic, message->partition, bytes))
             rd_kafka_yield(rk);
         else
-            note_failure(link, message->err, topic);
+            note_failure(client, message->err, topic);
     } else if (backlog) {
         backlog->delivered = weir_max(backlog->delivered, message->offset + 1);
     }
@@ -222,17 +223,17 @@ static void prepare_producer(rd_kafka_conf_t *conf) {
     rd_kafka_conf_set_dr_msg_cb(conf, take_delivery);
 }
 
-static size_t setting_of(const weir_kafka_link *link, const char *name) {
-    return (size_t)weir_conf_number(rd_kafka_conf(link->producer.rk), name);
+static size_t setting_of(const weir_kafka_client *client, const char *name) {
+    return (size_t)weir_conf_number(rd_kafka_conf(client->producer.rk), name);
 }
 
 /* librdkafka refuses a linger as long as a message may take. */
-static int64_t linger_ms(const weir_client *client) {
+static int64_t linger_ms(const weir_kafka_shared *shared) {
     static const char *const limits[] = {"transaction.timeout.ms", "message.timeout.ms",
                                          "delivery.timeout.ms"};
     int64_t least_ms = LINGER_MS;
     for (size_t i = 0; i < WEIR_COUNT(limits); i++) {
-        int64_t given_ms = weir_client_number(client, limits[i], 0);
+        int64_t given_ms = weir_kafka_number(shared, limits[i], 0);
         if (given_ms > 0) least_ms = weir_min(least_ms, given_ms / 3);
     }
     return least_ms;
@@ -240,18 +241,18 @@ static int64_t linger_ms(const weir_client *client) {
 
 /* No wait outlasts the transaction that it is part of, and librdkafka refuses a timeout that would,
  * although its own defaults are such. */
-static void fit_timeouts(const weir_client *client, int64_t usual_ms, weir_tuning *tuning) {
+static void fit_timeouts(const weir_kafka_shared *shared, int64_t usual_ms, weir_tuning *tuning) {
     static const char *const names[] = {"socket.timeout.ms", "message.timeout.ms",
                                         "delivery.timeout.ms"};
-    int64_t limit_ms = weir_client_number(client, "transaction.timeout.ms", usual_ms);
+    int64_t limit_ms = weir_kafka_number(shared, "transaction.timeout.ms", usual_ms);
     for (size_t i = 0; i < WEIR_COUNT(names); i++)
-        if (weir_client_number(client, names[i], 0) > limit_ms)
+        if (weir_kafka_number(shared, names[i], 0) > limit_ms)
             weir_tune(tuning, true, names[i], "%lld", (long long)limit_ms);
 }
 
-weir_status weir_producer_open(weir_kafka_link *link, weir_error **error) {
-    const weir_link_setup *setup = link->setup;
-    int64_t interval_ms = link->client->options->commit_interval_ms;
+weir_status weir_producer_open(weir_kafka_client *client, weir_error **error) {
+    const weir_client_setup *setup = client->setup;
+    int64_t interval_ms = client->shared->options->commit_interval_ms;
     int64_t timeout_ms = weir_max(TRANSACTION_MS, weir_time_add(interval_ms, TRANSACTION_MS / 2));
     int64_t largest =
         weir_min(weir_max((int64_t)setup->max_message_bytes, DEFAULT_MESSAGE_BYTES) + FRAMING_BYTES,
@@ -262,35 +263,36 @@ weir_status weir_producer_open(weir_kafka_link *link, weir_error **error) {
     weir_tune(&tuning, false,
               setup->transactional ? "transaction.timeout.ms" : "message.timeout.ms", "%lld",
               (long long)timeout_ms);
-    if (setup->transactional) fit_timeouts(link->client, timeout_ms, &tuning);
+    if (setup->transactional) fit_timeouts(client->shared, timeout_ms, &tuning);
     weir_tune(&tuning, true, "message.max.bytes", "%lld", (long long)largest);
     weir_tune(&tuning, false, "queue.buffering.max.kbytes", "%lld", (long long)queue_bytes / 1024);
-    weir_tune(&tuning, false, "linger.ms", "%lld", (long long)linger_ms(link->client));
+    weir_tune(&tuning, false, "linger.ms", "%lld", (long long)linger_ms(client->shared));
     if (setup->max_batch_bytes <
-        (size_t)weir_client_number(link->client, "batch.size", DEFAULT_MESSAGE_BYTES))
+        (size_t)weir_kafka_number(client->shared, "batch.size", DEFAULT_MESSAGE_BYTES))
         weir_tune(&tuning, true, "batch.size", "%zu", setup->max_batch_bytes);
-    link->producer.owner = link;
-    link->is_spent = false;
-    WEIR_TRY(weir_handle_open(&link->producer, link->client, WEIR_JOB_PRODUCER, &tuning,
+    client->producer.owner = client;
+    client->is_spent = false;
+    WEIR_TRY(weir_handle_open(&client->producer, client->shared, WEIR_JOB_PRODUCER, &tuning,
                               prepare_producer, error));
-    link->batch = (weir_backlog){.count = setting_of(link, "batch.num.messages"),
-                                 .bytes = setting_of(link, "batch.size")};
-    link->overfull_count = 0;
+    client->batch = (weir_backlog){.count = setting_of(client, "batch.num.messages"),
+                                   .bytes = setting_of(client, "batch.size")};
+    client->overfull_count = 0;
     for (size_t i = 0; i < setup->topic_count; i++) {
-        memset(link->targets[i].backlogs, 0,
+        memset(client->targets[i].backlogs, 0,
                (size_t)setup->topics[i].partition_count * sizeof(weir_backlog));
-        link->targets[i].topic = rd_kafka_topic_new(link->producer.rk, setup->topics[i].name, NULL);
-        if (!link->targets[i].topic) return weir_fail_memory(error);
+        client->targets[i].topic =
+            rd_kafka_topic_new(client->producer.rk, setup->topics[i].name, NULL);
+        if (!client->targets[i].topic) return weir_fail_memory(error);
     }
     return WEIR_OK;
 }
 
-void weir_producer_close(weir_kafka_link *link) {
-    for (size_t i = 0; link->targets && i < link->setup->topic_count; i++) {
-        if (link->targets[i].topic) rd_kafka_topic_destroy(link->targets[i].topic);
-        link->targets[i].topic = NULL;
+void weir_producer_close(weir_kafka_client *client) {
+    for (size_t i = 0; client->targets && i < client->setup->topic_count; i++) {
+        if (client->targets[i].topic) rd_kafka_topic_destroy(client->targets[i].topic);
+        client->targets[i].topic = NULL;
     }
-    weir_handle_close(&link->producer);
+    weir_handle_close(&client->producer);
 }
 
 /* A topic that is new to a handle otherwise costs up to a second when it is first used. */
@@ -299,26 +301,26 @@ static void learn_topics(rd_kafka_t *rk) {
     if (!rd_kafka_metadata(rk, 0, NULL, &metadata, WAIT_MS)) rd_kafka_metadata_destroy(metadata);
 }
 
-weir_outcome weir_producer_init(weir_link *base, weir_error **error) {
-    weir_kafka_link *link = (weir_kafka_link *)base;
-    if (link->is_spent) {
-        weir_producer_close(link);
-        if (weir_producer_open(link, error) != WEIR_OK) return WEIR_OUTCOME_STOP;
+weir_outcome weir_producer_init(weir_client *base, weir_error **error) {
+    weir_kafka_client *client = (weir_kafka_client *)base;
+    if (client->is_spent) {
+        weir_producer_close(client);
+        if (weir_producer_open(client, error) != WEIR_OK) return WEIR_OUTCOME_STOP;
     }
-    learn_topics(link->producer.rk);
+    learn_topics(client->producer.rk);
     /* From 2.10 on, the first answer ends the connection that it came by. Without a new one,
      * starting the transactions waits for half a second. */
-    if (link->setup->transactional) learn_topics(link->producer.rk);
+    if (client->setup->transactional) learn_topics(client->producer.rk);
     weir_outcome outcome = WEIR_OUTCOME_DONE;
-    if (link->setup->transactional)
-        outcome = judge(link, rd_kafka_init_transactions(link->producer.rk, WAIT_MS), error);
-    link->is_spent = outcome != WEIR_OUTCOME_RETRY;
-    if (outcome == WEIR_OUTCOME_DONE) learn_topics(link->feeds.readers[0].handle.rk);
+    if (client->setup->transactional)
+        outcome = judge(client, rd_kafka_init_transactions(client->producer.rk, WAIT_MS), error);
+    client->is_spent = outcome != WEIR_OUTCOME_RETRY;
+    if (outcome == WEIR_OUTCOME_DONE) learn_topics(client->fetchers.readers[0].handle.rk);
     if (outcome == WEIR_OUTCOME_RETRY)
-        weir_link_explain(link,
-                          "it has not started the producer's transactions. A cluster of fewer "
-                          "than three brokers needs transaction.state.log.replication.factor "
-                          "and transaction.state.log.min.isr lowered");
+        weir_client_explain(client,
+                            "it has not started the producer's transactions. A cluster of fewer "
+                            "than three brokers needs transaction.state.log.replication.factor "
+                            "and transaction.state.log.min.isr lowered");
     return outcome;
 }
 
@@ -326,15 +328,14 @@ weir_outcome weir_producer_init(weir_link *base, weir_error **error) {
 
 /* librdkafka takes a timestamp of 0 to mean "now". That is right for Weir's own topics, whose
  * event times travel in the values, but a result must not leap ahead by decades. */
-static int64_t timestamp_of(weir_client *client, const weir_message *message) {
+static int64_t timestamp_of(weir_kafka_shared *shared, const weir_message *message) {
     if (message->topic->role > WEIR_ROLE_SINK) return 0;
     if (!WEIR_RARE(message->timestamp_ms == 0)) return message->timestamp_ms;
-    if (!atomic_exchange(&client->has_warned_of_zero_time, true))
-        weir_client_log(
-            client, WEIR_LOG_WARNING, "zero timestamp",
-            "results with timestamp 0 are written to topic '%s' with timestamp 1, since "
-            "librdkafka cannot write 0",
-            message->topic->name);
+    if (!atomic_exchange(&shared->has_warned_of_zero_time, true))
+        weir_kafka_log(shared, WEIR_LOG_WARNING, "zero timestamp",
+                       "results with timestamp 0 are written to topic '%s' with timestamp 1, since "
+                       "librdkafka cannot write 0",
+                       message->topic->name);
     return 1;
 }
 
@@ -348,42 +349,42 @@ static rd_kafka_headers_t *unpack_headers(weir_bytes packed) {
     return headers;
 }
 
-static rd_kafka_resp_err_t produce_one(weir_kafka_link *link, const weir_message *message) {
+static rd_kafka_resp_err_t produce_one(weir_kafka_client *client, const weir_message *message) {
     const weir_topic *topic = message->topic;
-    const weir_target *known = topic->index == SIZE_MAX ? NULL : &link->targets[topic->index];
+    const weir_target *known = topic->index == SIZE_MAX ? NULL : &client->targets[topic->index];
     rd_kafka_topic_t *target =
-        known ? known->topic : rd_kafka_topic_new(link->producer.rk, topic->name, NULL);
+        known ? known->topic : rd_kafka_topic_new(client->producer.rk, topic->name, NULL);
     if (!target) return rd_kafka_last_error();
     weir_backlog *backlog = known ? &known->backlogs[message->partition] : NULL;
     rd_kafka_headers_t *headers = message->headers.size ? unpack_headers(message->headers) : NULL;
     rd_kafka_resp_err_t code = rd_kafka_producev(
-        link->producer.rk, RD_KAFKA_V_RKT(target), RD_KAFKA_V_PARTITION(message->partition),
+        client->producer.rk, RD_KAFKA_V_RKT(target), RD_KAFKA_V_PARTITION(message->partition),
         RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
         RD_KAFKA_V_KEY(message->key.data, message->key.size),
         RD_KAFKA_V_VALUE((void *)message->value.data, message->value.size),
-        RD_KAFKA_V_TIMESTAMP(timestamp_of(link->client, message)), RD_KAFKA_V_OPAQUE(backlog),
+        RD_KAFKA_V_TIMESTAMP(timestamp_of(client->shared, message)), RD_KAFKA_V_OPAQUE(backlog),
         RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
     if (code && headers) rd_kafka_headers_destroy(headers);
-    if (!code && backlog) count_queued(link, backlog, message->key.size + message->value.size);
+    if (!code && backlog) count_queued(client, backlog, message->key.size + message->value.size);
     if (!known) rd_kafka_topic_destroy(target);
     return code;
 }
 
 /* Waits for full batches to be settled, or if there are none for all messages. */
-static void send_some(weir_kafka_link *link) {
-    if (link->overfull_count)
-        rd_kafka_poll(link->producer.rk, ROOM_WAIT_MS);
+static void send_some(weir_kafka_client *client) {
+    if (client->overfull_count)
+        rd_kafka_poll(client->producer.rk, ROOM_WAIT_MS);
     else
-        rd_kafka_flush(link->producer.rk, WAIT_MS);
+        rd_kafka_flush(client->producer.rk, WAIT_MS);
 }
 
 /* False if some messages are not settled in time. librdkafka would keep those behind a refused
  * batch until they time out. */
-static bool settle(weir_kafka_link *link) {
-    rd_kafka_t *rk = link->producer.rk;
-    if (link->refusal.count == 0 && !rd_kafka_flush(rk, WAIT_MS)) return true;
+static bool settle(weir_kafka_client *client) {
+    rd_kafka_t *rk = client->producer.rk;
+    if (client->refusal.count == 0 && !rd_kafka_flush(rk, WAIT_MS)) return true;
     for (int64_t until_ms = weir_steady_ms() + WAIT_MS;
-         link->refusal.count && weir_steady_ms() < until_ms;) {
+         client->refusal.count && weir_steady_ms() < until_ms;) {
         rd_kafka_purge(rk, RD_KAFKA_PURGE_F_QUEUE);
         if (!rd_kafka_flush(rk, ROOM_WAIT_MS)) return true;
     }
@@ -391,86 +392,86 @@ static bool settle(weir_kafka_link *link) {
 }
 
 /* Beginning inside a transaction changes nothing, but reports why that one has failed. */
-static weir_outcome ask_why(weir_kafka_link *link, weir_error **error) {
-    rd_kafka_error_t *failure = rd_kafka_begin_transaction(link->producer.rk);
-    if (failure && rd_kafka_error_txn_requires_abort(failure)) return judge(link, failure, error);
+static weir_outcome ask_why(weir_kafka_client *client, weir_error **error) {
+    rd_kafka_error_t *failure = rd_kafka_begin_transaction(client->producer.rk);
+    if (failure && rd_kafka_error_txn_requires_abort(failure)) return judge(client, failure, error);
     if (failure) rd_kafka_error_destroy(failure);
     return WEIR_OUTCOME_DONE;
 }
 
 /* DONE if every message so far has been or may yet be delivered. */
-static weir_outcome check_deliveries(weir_kafka_link *link, weir_error **error) {
-    if (link->refusal.count) return report_refusal(link);
-    if (is_lasting(link->undelivered))
-        return stop(link, link->undelivered, link->undelivered_topic, error);
-    weir_outcome health = check_health(link, error);
-    if (health != WEIR_OUTCOME_DONE || !link->undelivered) return health;
+static weir_outcome check_deliveries(weir_kafka_client *client, weir_error **error) {
+    if (client->refusal.count) return report_refusal(client);
+    if (is_lasting(client->undelivered))
+        return stop(client, client->undelivered, client->undelivered_topic, error);
+    weir_outcome health = check_health(client, error);
+    if (health != WEIR_OUTCOME_DONE || !client->undelivered) return health;
     /* Messages are purged once the transaction has failed, and only a call on it says why. */
-    if (link->setup->transactional) {
-        weir_outcome cause = ask_why(link, error);
+    if (client->setup->transactional) {
+        weir_outcome cause = ask_why(client, error);
         if (cause != WEIR_OUTCOME_DONE) return cause;
     }
-    (void)snprintf(link->reason, sizeof link->reason,
-                   "a record for topic '%s' was not delivered: %s", link->undelivered_topic,
-                   rd_kafka_err2name(link->undelivered));
+    (void)snprintf(client->reason, sizeof client->reason,
+                   "a record for topic '%s' was not delivered: %s", client->undelivered_topic,
+                   rd_kafka_err2name(client->undelivered));
     return WEIR_OUTCOME_ABORT;
 }
 
-weir_outcome weir_producer_produce(weir_link *base, const weir_message *messages, size_t count,
+weir_outcome weir_producer_produce(weir_client *base, const weir_message *messages, size_t count,
                                    weir_error **error) {
-    weir_kafka_link *link = (weir_kafka_link *)base;
+    weir_kafka_client *client = (weir_kafka_client *)base;
     for (size_t i = 0; i < count; i++) {
-        rd_kafka_resp_err_t code = produce_one(link, &messages[i]);
+        rd_kafka_resp_err_t code = produce_one(client, &messages[i]);
         /* This ends, since queued messages time out. */
-        while (WEIR_RARE(code == RD_KAFKA_RESP_ERR__QUEUE_FULL) && link->refusal.count == 0 &&
-               rd_kafka_outq_len(link->producer.rk) > 0) {
-            send_some(link);
-            code = produce_one(link, &messages[i]);
+        while (WEIR_RARE(code == RD_KAFKA_RESP_ERR__QUEUE_FULL) && client->refusal.count == 0 &&
+               rd_kafka_outq_len(client->producer.rk) > 0) {
+            send_some(client);
+            code = produce_one(client, &messages[i]);
         }
         if (!WEIR_RARE(code)) continue;
-        if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL) code = produce_one(link, &messages[i]);
+        if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL) code = produce_one(client, &messages[i]);
         if (!code) continue;
         if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL) code = RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE;
         /* If the transaction has failed, the reports that are still to come say why. */
-        settle(link);
+        settle(client);
         const weir_message *message = &messages[i];
         size_t bytes = message->key.size + message->value.size;
-        if (link->refusal.count == 0 &&
-            !note_refusal(link, code, message->topic->name, message->partition, bytes))
-            note_failure(link, code, message->topic->name);
-        return check_deliveries(link, error);
+        if (client->refusal.count == 0 &&
+            !note_refusal(client, code, message->topic->name, message->partition, bytes))
+            note_failure(client, code, message->topic->name);
+        return check_deliveries(client, error);
     }
     return WEIR_OUTCOME_DONE;
 }
 
-weir_outcome weir_producer_flush(weir_link *base, weir_error **error) {
-    weir_kafka_link *link = (weir_kafka_link *)base;
-    int64_t until_ms = link->overfull_count ? weir_steady_ms() + WAIT_MS : 0;
-    while (link->overfull_count && link->refusal.count == 0 && weir_steady_ms() < until_ms)
-        send_some(link);
-    if (settle(link)) return check_deliveries(link, error);
-    weir_link_explain(link, "it has not acknowledged the records that were sent");
-    weir_outcome health = check_health(link, error);
+weir_outcome weir_producer_flush(weir_client *base, weir_error **error) {
+    weir_kafka_client *client = (weir_kafka_client *)base;
+    int64_t until_ms = client->overfull_count ? weir_steady_ms() + WAIT_MS : 0;
+    while (client->overfull_count && client->refusal.count == 0 && weir_steady_ms() < until_ms)
+        send_some(client);
+    if (settle(client)) return check_deliveries(client, error);
+    weir_client_explain(client, "it has not acknowledged the records that were sent");
+    weir_outcome health = check_health(client, error);
     return health == WEIR_OUTCOME_DONE ? WEIR_OUTCOME_RETRY : health;
 }
 
-int64_t weir_producer_delivered(weir_link *base, const weir_topic *topic, int32_t partition) {
-    int64_t end = ((weir_kafka_link *)base)->targets[topic->index].backlogs[partition].delivered;
+int64_t weir_producer_delivered(weir_client *base, const weir_topic *topic, int32_t partition) {
+    int64_t end = ((weir_kafka_client *)base)->targets[topic->index].backlogs[partition].delivered;
     return end > 0 ? end : WEIR_NO_OFFSET;
 }
 
 /* ---- Transactions ---- */
 
-weir_outcome weir_producer_begin(weir_link *base, weir_error **error) {
-    weir_kafka_link *link = (weir_kafka_link *)base;
-    const weir_link_setup *setup = link->setup;
-    link->undelivered = RD_KAFKA_RESP_ERR_NO_ERROR;
-    link->refusal.count = 0;
+weir_outcome weir_producer_begin(weir_client *base, weir_error **error) {
+    weir_kafka_client *client = (weir_kafka_client *)base;
+    const weir_client_setup *setup = client->setup;
+    client->undelivered = RD_KAFKA_RESP_ERR_NO_ERROR;
+    client->refusal.count = 0;
     for (size_t i = 0; i < setup->topic_count; i++)
         for (int32_t partition = 0; partition < setup->topics[i].partition_count; partition++)
-            link->targets[i].backlogs[partition].delivered = 0;
-    if (!setup->transactional) return check_health(link, error);
-    return judge(link, rd_kafka_begin_transaction(link->producer.rk), error);
+            client->targets[i].backlogs[partition].delivered = 0;
+    if (!setup->transactional) return check_health(client, error);
+    return judge(client, rd_kafka_begin_transaction(client->producer.rk), error);
 }
 
 static rd_kafka_resp_err_t first_error(rd_kafka_event_t *reply) {
@@ -482,19 +483,20 @@ static rd_kafka_resp_err_t first_error(rd_kafka_event_t *reply) {
 
 /* The blocking form of this call has no timeout. It is not repeated, since it goes out under
  * whatever id the member has by then. */
-static weir_outcome commit_as_member(weir_kafka_link *link, const weir_position *offsets,
-                                     size_t count, weir_error **error) {
+static weir_outcome commit_as_member(weir_kafka_client *client,
+                                     const weir_partition_offset *offsets, size_t count,
+                                     weir_error **error) {
     rd_kafka_topic_partition_list_t *list = weir_kafka_list(offsets, count);
-    rd_kafka_queue_t *queue = rd_kafka_queue_new(link->member.rk);
-    rd_kafka_resp_err_t code = rd_kafka_commit_queue(link->member.rk, list, queue, NULL, NULL);
+    rd_kafka_queue_t *queue = rd_kafka_queue_new(client->member.rk);
+    rd_kafka_resp_err_t code = rd_kafka_commit_queue(client->member.rk, list, queue, NULL, NULL);
     rd_kafka_event_t *reply = code ? NULL : rd_kafka_queue_poll(queue, OFFSETS_WAIT_MS);
     if (!code) code = reply ? first_error(reply) : RD_KAFKA_RESP_ERR__TIMED_OUT;
     rd_kafka_event_destroy(reply);
     rd_kafka_queue_destroy(queue);
     rd_kafka_topic_partition_list_destroy(list);
     if (!code) return WEIR_OUTCOME_DONE;
-    weir_link_explain(link, rd_kafka_err2str(code));
-    return is_lasting(code) ? stop(link, code, NULL, error) : WEIR_OUTCOME_ABORT;
+    weir_client_explain(client, rd_kafka_err2str(code));
+    return is_lasting(code) ? stop(client, code, NULL, error) : WEIR_OUTCOME_ABORT;
 }
 
 typedef struct offer {
@@ -520,48 +522,49 @@ static void free_offer(void *user) {
 
 /* Once the group's coordinator has died, librdkafka 2.14 can wait here for ever, whatever timeout
  * it is given. The next producer fences the one that is left waiting. */
-static weir_outcome add_to_transaction(weir_kafka_link *link, const weir_position *offsets,
-                                       size_t count, weir_error **error) {
+static weir_outcome add_to_transaction(weir_kafka_client *client,
+                                       const weir_partition_offset *offsets, size_t count,
+                                       weir_error **error) {
     offer *o = malloc(sizeof *o);
     if (!o) {
         weir_fail_memory(error);
         return WEIR_OUTCOME_STOP;
     }
-    *o = (offer){link->producer.rk, weir_kafka_list(offsets, count), link->group, NULL};
-    if (!weir_handle_run(&link->producer, &(weir_errand){make_offer, free_offer, o},
+    *o = (offer){client->producer.rk, weir_kafka_list(offsets, count), client->group, NULL};
+    if (!weir_handle_run(&client->producer, &(weir_errand){make_offer, free_offer, o},
                          OFFSETS_LIMIT_S)) {
-        link->group = NULL;
-        weir_link_explain(link, "librdkafka did not return from sending offsets");
+        client->group = NULL;
+        weir_client_explain(client, "librdkafka did not return from sending offsets");
         return WEIR_OUTCOME_FATAL;
     }
     rd_kafka_error_t *failure = o->failure;
     o->failure = NULL;
     o->group = NULL;
     free_offer(o);
-    return judge(link, failure, error);
+    return judge(client, failure, error);
 }
 
-weir_outcome weir_producer_send_offsets(weir_link *base, const weir_position *offsets, size_t count,
-                                        weir_error **error) {
-    weir_kafka_link *link = (weir_kafka_link *)base;
-    return link->setup->transactional ? add_to_transaction(link, offsets, count, error)
-                                      : commit_as_member(link, offsets, count, error);
+weir_outcome weir_producer_send_offsets(weir_client *base, const weir_partition_offset *offsets,
+                                        size_t count, weir_error **error) {
+    weir_kafka_client *client = (weir_kafka_client *)base;
+    return client->setup->transactional ? add_to_transaction(client, offsets, count, error)
+                                        : commit_as_member(client, offsets, count, error);
 }
 
-weir_outcome weir_producer_commit(weir_link *base, weir_error **error) {
-    weir_kafka_link *link = (weir_kafka_link *)base;
-    if (!link->setup->transactional) return WEIR_OUTCOME_DONE;
-    return judge(link, rd_kafka_commit_transaction(link->producer.rk, WAIT_MS), error);
+weir_outcome weir_producer_commit(weir_client *base, weir_error **error) {
+    weir_kafka_client *client = (weir_kafka_client *)base;
+    if (!client->setup->transactional) return WEIR_OUTCOME_DONE;
+    return judge(client, rd_kafka_commit_transaction(client->producer.rk, WAIT_MS), error);
 }
 
 /* A refused batch has used up sequence numbers, and librdkafka does not reset them, so the broker
  * would refuse that partition's next batch too. The abort comes first all the same, since a new
  * producer that finds a transaction open waits for half a second. */
-weir_outcome weir_producer_abort(weir_link *base, weir_error **error) {
-    weir_kafka_link *link = (weir_kafka_link *)base;
+weir_outcome weir_producer_abort(weir_client *base, weir_error **error) {
+    weir_kafka_client *client = (weir_kafka_client *)base;
     weir_outcome outcome = WEIR_OUTCOME_DONE;
-    if (link->setup->transactional && link->is_spent)
-        outcome = judge(link, rd_kafka_abort_transaction(link->producer.rk, WAIT_MS), error);
-    if (outcome != WEIR_OUTCOME_DONE || link->refusal.count == 0) return outcome;
+    if (client->setup->transactional && client->is_spent)
+        outcome = judge(client, rd_kafka_abort_transaction(client->producer.rk, WAIT_MS), error);
+    if (outcome != WEIR_OUTCOME_DONE || client->refusal.count == 0) return outcome;
     return weir_producer_init(base, error);
 }

@@ -73,27 +73,27 @@ static bool names(const char *setting, const char *name) {
     return strncmp(setting, name, length) == 0 && setting[length] == '=';
 }
 
-const char *weir_client_setting(const weir_client *client, const char *name) {
+const char *weir_kafka_setting(const weir_kafka_shared *shared, const char *name) {
     const char *value = NULL;
-    for (const char *const *given = client->options->settings; given && *given; given++)
+    for (const char *const *given = shared->options->settings; given && *given; given++)
         if (names(*given, name)) value = *given + strlen(name) + 1;
     return value;
 }
 
-int64_t weir_client_number(const weir_client *client, const char *name, int64_t otherwise) {
-    const char *value = weir_client_setting(client, name);
+int64_t weir_kafka_number(const weir_kafka_shared *shared, const char *name, int64_t otherwise) {
+    const char *value = weir_kafka_setting(shared, name);
     return value ? strtoll(value, NULL, 0) : otherwise;
 }
 
-const char *weir_client_mechanism(const weir_client *client) {
-    const char *mechanism = weir_client_setting(client, "sasl.mechanism");
-    return mechanism ? mechanism : weir_client_setting(client, "sasl.mechanisms");
+const char *weir_kafka_mechanism(const weir_kafka_shared *shared) {
+    const char *mechanism = weir_kafka_setting(shared, "sasl.mechanism");
+    return mechanism ? mechanism : weir_kafka_setting(shared, "sasl.mechanisms");
 }
 
-const char *weir_client_servers(const weir_client *client) {
-    const char *servers = client->options->bootstrap_servers;
-    if (!servers) servers = weir_client_setting(client, "bootstrap.servers");
-    return servers ? servers : weir_client_setting(client, "metadata.broker.list");
+const char *weir_kafka_servers(const weir_kafka_shared *shared) {
+    const char *servers = shared->options->bootstrap_servers;
+    if (!servers) servers = weir_kafka_setting(shared, "bootstrap.servers");
+    return servers ? servers : weir_kafka_setting(shared, "metadata.broker.list");
 }
 
 static const char *split(const char *setting, char name[NAME_SIZE]) {
@@ -110,8 +110,8 @@ static bool is_secret(const char *name) {
     return false;
 }
 
-void weir_client_redact(const weir_client *client, char *text) {
-    for (const char *const *given = client->options->settings; given && *given; given++) {
+void weir_kafka_redact(const weir_kafka_shared *shared, char *text) {
+    for (const char *const *given = shared->options->settings; given && *given; given++) {
         char name[NAME_SIZE];
         const char *value = split(*given, name);
         if (!value || !*value || !is_secret(name)) continue;
@@ -134,19 +134,20 @@ static weir_status check_requirements(const char *name, const char *value, weir_
     return WEIR_OK;
 }
 
-static weir_status set(const weir_client *client, rd_kafka_conf_t *conf, const char *name,
+static weir_status set(const weir_kafka_shared *shared, rd_kafka_conf_t *conf, const char *name,
                        const char *value, weir_error **error) {
     char why[WEIR_KAFKA_TEXT_SIZE];
     if (rd_kafka_conf_set(conf, name, value, why, sizeof why) == RD_KAFKA_CONF_OK) return WEIR_OK;
     /* The text may hold a part of the value, which redacting would miss. */
     const char *detail = is_secret(name) ? "it does not know it, or cannot use its value" : why;
-    return weir_client_fail(client, error, WEIR_INVALID,
-                            "librdkafka %s refuses the setting '%s': %s", rd_kafka_version_str(),
-                            name, detail);
+    return weir_kafka_fail(shared, error, WEIR_INVALID,
+                           "librdkafka %s refuses the setting '%s': %s", rd_kafka_version_str(),
+                           name, detail);
 }
 
-static weir_status set_given(const weir_client *client, rd_kafka_conf_t *conf, weir_error **error) {
-    const char *const *given = client->options->settings;
+static weir_status set_given(const weir_kafka_shared *shared, rd_kafka_conf_t *conf,
+                             weir_error **error) {
+    const char *const *given = shared->options->settings;
     for (size_t i = 0; given && given[i]; i++) {
         char name[NAME_SIZE];
         const char *value = split(given[i], name);
@@ -155,30 +156,30 @@ static weir_status set_given(const weir_client *client, rd_kafka_conf_t *conf, w
             return weir_fail(error, WEIR_INVALID, "Kafka setting number %zu is not key=value",
                              i + 1);
         WEIR_TRY(check_requirements(name, value, error));
-        WEIR_TRY(set(client, conf, name, value, error));
+        WEIR_TRY(set(shared, conf, name, value, error));
     }
     return WEIR_OK;
 }
 
-static bool is_set_to(const weir_client *client, const char *name, const char *value) {
-    const char *given = weir_client_setting(client, name);
+static bool is_set_to(const weir_kafka_shared *shared, const char *name, const char *value) {
+    const char *given = weir_kafka_setting(shared, name);
     return given && strcasecmp(given, value) == 0;
 }
 
 /* Either mistake would otherwise look like a broker that does not answer. */
-static weir_status check_tokens(const weir_client *client, weir_error **error) {
-    const char *mechanism = weir_client_mechanism(client);
-    const char *protocol = weir_client_setting(client, "security.protocol");
+static weir_status check_tokens(const weir_kafka_shared *shared, weir_error **error) {
+    const char *mechanism = weir_kafka_mechanism(shared);
+    const char *protocol = weir_kafka_setting(shared, "security.protocol");
     bool is_sasl = protocol && strncasecmp(protocol, "sasl_", 5) == 0;
     bool is_oauth = mechanism && strcmp(mechanism, "OAUTHBEARER") == 0;
-    bool makes_own = is_set_to(client, "sasl.oauthbearer.method", "oidc") ||
-                     is_set_to(client, "enable.sasl.oauthbearer.unsecure.jwt", "true");
-    if (!client->options->on_token && is_sasl && is_oauth && !makes_own)
+    bool makes_own = is_set_to(shared, "sasl.oauthbearer.method", "oidc") ||
+                     is_set_to(shared, "enable.sasl.oauthbearer.unsecure.jwt", "true");
+    if (!shared->options->on_token && is_sasl && is_oauth && !makes_own)
         return weir_fail(
             error, WEIR_INVALID,
             "OAUTHBEARER needs tokens; give --oauth-token-command or "
             "--oauth-token-file (in C, on_token), or set sasl.oauthbearer.method=oidc");
-    if (client->options->on_token &&
+    if (shared->options->on_token &&
         ((protocol && !is_sasl) || (mechanism && !is_oauth) || makes_own))
         return weir_fail(error, WEIR_INVALID,
                          "tokens are given, but the settings choose another login; leave out "
@@ -187,13 +188,13 @@ static weir_status check_tokens(const weir_client *client, weir_error **error) {
     return WEIR_OK;
 }
 
-weir_status weir_client_check(const weir_client *client, weir_error **error) {
+weir_status weir_kafka_check_settings(const weir_kafka_shared *shared, weir_error **error) {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
-    weir_status status = set_given(client, conf, error);
+    weir_status status = set_given(shared, conf, error);
     rd_kafka_conf_destroy(conf);
     WEIR_TRY(status);
-    WEIR_TRY(check_tokens(client, error));
-    const char *servers = weir_client_servers(client);
+    WEIR_TRY(check_tokens(shared, error));
+    const char *servers = weir_kafka_servers(shared);
     if (servers && *servers) return WEIR_OK;
     return weir_fail(error, WEIR_INVALID, "no broker was given; give one as HOST:PORT");
 }
@@ -214,44 +215,44 @@ void weir_tune(weir_tuning *tuning, bool is_required, const char *name, const ch
     tuning->items[at].is_required = is_required;
 }
 
-static weir_status set_tuning(const weir_client *client, rd_kafka_conf_t *conf,
+static weir_status set_tuning(const weir_kafka_shared *shared, rd_kafka_conf_t *conf,
                               const weir_tuning *tuning, bool required, weir_error **error) {
     for (size_t i = 0; i < tuning->count; i++)
         if (tuning->items[i].is_required == required)
-            WEIR_TRY(set(client, conf, tuning->items[i].name, tuning->items[i].value, error));
+            WEIR_TRY(set(shared, conf, tuning->items[i].name, tuning->items[i].value, error));
     return WEIR_OK;
 }
 
 /* Weir's defaults yield where a setting of the user's would make librdkafka refuse them. A limit on
  * requests in flight is an upper one, so it is kept to what an idempotent producer allows. */
-static void reconcile(const weir_client *client, weir_job job, rd_kafka_conf_t *conf,
+static void reconcile(const weir_kafka_shared *shared, weir_job job, rd_kafka_conf_t *conf,
                       weir_tuning *tuning) {
     static const char *const in_flight[] = {"max.in.flight",
                                             "max.in.flight.requests.per.connection"};
-    int64_t backoff_ms = weir_client_number(client, "reconnect.backoff.ms", 0);
-    int64_t poll_ms = weir_client_number(client, "max.poll.interval.ms", INT64_MAX);
+    int64_t backoff_ms = weir_kafka_number(shared, "reconnect.backoff.ms", 0);
+    int64_t poll_ms = weir_kafka_number(shared, "max.poll.interval.ms", INT64_MAX);
     if (backoff_ms > weir_conf_number(conf, "reconnect.backoff.max.ms"))
         weir_tune(tuning, false, "reconnect.backoff.max.ms", "%lld", (long long)backoff_ms);
     if (poll_ms < weir_conf_number(conf, "session.timeout.ms"))
         weir_tune(tuning, false, "session.timeout.ms", "%lld", (long long)poll_ms);
     for (size_t i = 0; job == WEIR_JOB_PRODUCER && i < WEIR_COUNT(in_flight); i++)
-        if (weir_client_number(client, in_flight[i], 0) > MOST_IN_FLIGHT)
+        if (weir_kafka_number(shared, in_flight[i], 0) > MOST_IN_FLIGHT)
             weir_tune(tuning, true, in_flight[i], "%d", MOST_IN_FLIGHT);
 }
 
-weir_status weir_client_configure(const weir_client *client, weir_job job,
-                                  const weir_tuning *tuning, rd_kafka_conf_t *conf,
-                                  weir_error **error) {
-    unsigned jobs = client->options->on_token ? job | WITH_TOKENS : job;
+weir_status weir_kafka_configure(const weir_kafka_shared *shared, weir_job job,
+                                 const weir_tuning *tuning, rd_kafka_conf_t *conf,
+                                 weir_error **error) {
+    unsigned jobs = shared->options->on_token ? job | WITH_TOKENS : job;
     for (size_t i = 0; i < WEIR_COUNT(defaults); i++)
-        if (defaults[i].jobs & jobs) set(client, conf, defaults[i].name, defaults[i].value, NULL);
+        if (defaults[i].jobs & jobs) set(shared, conf, defaults[i].name, defaults[i].value, NULL);
     weir_tuning fitted = tuning ? *tuning : (weir_tuning){0};
-    reconcile(client, job, conf, &fitted);
-    WEIR_TRY(set_tuning(client, conf, &fitted, false, error));
-    WEIR_TRY(set_given(client, conf, error));
+    reconcile(shared, job, conf, &fitted);
+    WEIR_TRY(set_tuning(shared, conf, &fitted, false, error));
+    WEIR_TRY(set_given(shared, conf, error));
     for (size_t i = 0; i < WEIR_COUNT(requirements); i++)
         if (requirements[i].jobs & jobs)
-            WEIR_TRY(set(client, conf, requirements[i].name, requirements[i].value, error));
-    WEIR_TRY(set(client, conf, "bootstrap.servers", weir_client_servers(client), error));
-    return set_tuning(client, conf, &fitted, true, error);
+            WEIR_TRY(set(shared, conf, requirements[i].name, requirements[i].value, error));
+    WEIR_TRY(set(shared, conf, "bootstrap.servers", weir_kafka_servers(shared), error));
+    return set_tuning(shared, conf, &fitted, true, error);
 }

@@ -13,8 +13,8 @@ enum {
 };
 
 /* The caller holds the token's lock. */
-static weir_status renew(weir_client *client, int64_t now_ms, weir_error **error) {
-    const weir_app_options *options = client->options;
+static weir_status renew(weir_kafka_shared *shared, int64_t now_ms, weir_error **error) {
+    const weir_app_options *options = shared->options;
     weir_buf fresh = {0};
     int64_t expires_ms = 0;
     weir_status status = options->on_token(options->token_user, &fresh, &expires_ms);
@@ -34,7 +34,7 @@ static weir_status renew(weir_client *client, int64_t now_ms, weir_error **error
         weir_buf_release(&fresh);
         return WEIR_BROKER;
     }
-    weir_token *token = &client->token;
+    weir_token *token = &shared->token;
     weir_buf_release(&token->text);
     token->text = fresh;
     token->expires_ms = expires_ms;
@@ -54,15 +54,15 @@ static size_t split_extensions(char *text, const char **parts) {
     return count;
 }
 
-static weir_status hand_over(const weir_client *client, rd_kafka_t *rk, weir_error **error) {
-    const char *given = weir_client_setting(client, "sasl.oauthbearer.extensions");
+static weir_status hand_over(const weir_kafka_shared *shared, rd_kafka_t *rk, weir_error **error) {
+    const char *given = weir_kafka_setting(shared, "sasl.oauthbearer.extensions");
     char *extensions = strdup(given ? given : "");
     if (!extensions) return weir_fail_memory(error);
     const char *parts[2 * MOST_EXTENSIONS];
     size_t count = split_extensions(extensions, parts);
     char why[WEIR_KAFKA_TEXT_SIZE];
     rd_kafka_resp_err_t code = rd_kafka_oauthbearer_set_token(
-        rk, (const char *)client->token.text.data, client->token.expires_ms, "weir", parts, count,
+        rk, (const char *)shared->token.text.data, shared->token.expires_ms, "weir", parts, count,
         why, sizeof why);
     free(extensions);
     if (!code) return WEIR_OK;
@@ -70,23 +70,23 @@ static weir_status hand_over(const weir_client *client, rd_kafka_t *rk, weir_err
 }
 
 void weir_token_supply(weir_handle *handle, rd_kafka_t *rk) {
-    weir_client *client = handle->client;
-    weir_token *token = &client->token;
+    weir_kafka_shared *shared = handle->shared;
+    weir_token *token = &shared->token;
     weir_error *error = NULL;
     pthread_mutex_lock(&token->lock);
     int64_t now_ms = weir_clock_ms(CLOCK_REALTIME);
-    if (now_ms >= token->renew_ms) renew(client, now_ms, &error);
+    if (now_ms >= token->renew_ms) renew(shared, now_ms, &error);
     /* After a failure, the old token serves for as long as it lasts. */
-    bool is_supplied = now_ms < token->expires_ms && hand_over(client, rk, &error) == WEIR_OK;
+    bool is_supplied = now_ms < token->expires_ms && hand_over(shared, rk, &error) == WEIR_OK;
     pthread_mutex_unlock(&token->lock);
     if (!is_supplied) rd_kafka_oauthbearer_set_token_failure(rk, "there is no token");
-    if (!is_supplied && !client->has_connected) {
+    if (!is_supplied && !shared->has_connected) {
         handle->refusal = WEIR_KAFKA_NO_TOKEN;
         (void)snprintf(handle->complaint, sizeof handle->complaint, "%s",
                        weir_error_message(error));
     } else if (error) {
-        weir_client_log(client, WEIR_LOG_WARNING, "no token", "%s; Weir will ask again",
-                        weir_error_message(error));
+        weir_kafka_log(shared, WEIR_LOG_WARNING, "no token", "%s; Weir will ask again",
+                       weir_error_message(error));
     }
     weir_error_free(error);
 }

@@ -30,8 +30,8 @@ WEAK int64_t rd_kafka_Uuid_most_significant_bits(const rd_kafka_Uuid_t *uuid);
 WEAK int64_t rd_kafka_Uuid_least_significant_bits(const rd_kafka_Uuid_t *uuid);
 /* NOLINTEND(readability-redundant-declaration,readability-identifier-naming) */
 
-static weir_status take_ids(weir_kafka *kafka, rd_kafka_event_t *reply, weir_topic_facts *topics,
-                            size_t count) {
+static weir_status take_ids(weir_kafka *kafka, rd_kafka_event_t *reply,
+                            weir_topic_description *topics, size_t count) {
     rd_kafka_resp_err_t code = reply ? rd_kafka_event_error(reply) : RD_KAFKA_RESP_ERR__TIMED_OUT;
     if (code) return weir_kafka_later(kafka, "its topics' ids", code);
     size_t found = 0;
@@ -44,14 +44,15 @@ static weir_status take_ids(weir_kafka *kafka, rd_kafka_event_t *reply, weir_top
         const rd_kafka_Uuid_t *id = rd_kafka_TopicDescription_topic_id(results[i]);
         unsigned long long high = (unsigned long long)rd_kafka_Uuid_most_significant_bits(id);
         unsigned long long low = (unsigned long long)rd_kafka_Uuid_least_significant_bits(id);
-        for (weir_topic_facts *facts = topics; (high || low) && facts < topics + count; facts++)
+        for (weir_topic_description *facts = topics; (high || low) && facts < topics + count;
+             facts++)
             if (strcmp(facts->name, name) == 0)
                 (void)snprintf(facts->id, sizeof facts->id, "%016llx%016llx", high, low);
     }
     return WEIR_OK;
 }
 
-weir_status weir_kafka_find_ids(weir_kafka *kafka, weir_topic_facts *topics, size_t count) {
+weir_status weir_kafka_find_ids(weir_kafka *kafka, weir_topic_description *topics, size_t count) {
     if (!rd_kafka_DescribeTopics) return WEIR_OK;
     const char **names = calloc(count + 1, sizeof(char *));
     if (!names) return WEIR_NO_MEMORY;

@@ -26,7 +26,7 @@ typedef struct inquiry {
     const weir_tap **taps;
     weir_bearing *bearings;
     bool *chosen; /* the taps of the next call */
-    weir_position *positions;
+    weir_partition_offset *offsets;
     size_t tap_count;
 } inquiry;
 
@@ -63,8 +63,8 @@ static bool list_taps(inquiry *r) {
     r->taps = weir_arena_alloc(&r->arena, count, sizeof(weir_tap *));
     r->bearings = weir_arena_alloc(&r->arena, count, sizeof *r->bearings);
     r->chosen = weir_arena_alloc(&r->arena, count, sizeof *r->chosen);
-    r->positions = weir_arena_alloc(&r->arena, count, sizeof *r->positions);
-    if (!r->taps || !r->bearings || !r->chosen || !r->positions) return false;
+    r->offsets = weir_arena_alloc(&r->arena, count, sizeof *r->offsets);
+    if (!r->taps || !r->bearings || !r->chosen || !r->offsets) return false;
     weir_instance_lock(r->instance);
     for (size_t q = 0; q < r->question_count; q++) {
         const weir_lease *lease = r->questions[q].lease;
@@ -78,19 +78,19 @@ static bool list_taps(inquiry *r) {
 }
 
 /* Asks about the chosen taps: for `group`'s offsets, or without one for those at `time_ms`. Lane
- * i's answer is left in positions[i]. */
+ * i's answer is left in offsets[i]. */
 static weir_status ask(inquiry *r, const char *group, int64_t time_ms, weir_error **error) {
     weir_transport *transport = r->instance->transport;
     size_t count = 0;
     for (size_t i = 0; i < r->tap_count; i++)
         if (r->chosen[i])
-            r->positions[count++] =
-                (weir_position){r->taps[i]->topic->name, r->taps[i]->partition, WEIR_NO_OFFSET};
+            r->offsets[count++] = (weir_partition_offset){r->taps[i]->topic->name,
+                                                          r->taps[i]->partition, WEIR_NO_OFFSET};
     if (count == 0) return WEIR_OK;
-    WEIR_TRY(group ? transport->ops->committed(transport, group, r->positions, count, error)
-                   : transport->ops->locate(transport, time_ms, r->positions, count, error));
+    WEIR_TRY(group ? transport->ops->committed_offsets(transport, group, r->offsets, count, error)
+                   : transport->ops->list_offsets(transport, time_ms, r->offsets, count, error));
     for (size_t i = r->tap_count; i-- > 0;)
-        if (r->chosen[i]) r->positions[i] = r->positions[--count];
+        if (r->chosen[i]) r->offsets[i] = r->offsets[--count];
     return WEIR_OK;
 }
 
@@ -101,7 +101,7 @@ static weir_status ask_watermarks(inquiry *r, int64_t which, weir_error **error)
     for (size_t i = 0; i < r->tap_count; i++) {
         weir_bearing *bearing = &r->bearings[i];
         if (!r->chosen[i]) continue;
-        *(which == WEIR_LOW_WATERMARK ? &bearing->low : &bearing->high) = r->positions[i].offset;
+        *(which == WEIR_LOW_WATERMARK ? &bearing->low : &bearing->high) = r->offsets[i].offset;
     }
     return WEIR_OK;
 }
@@ -120,9 +120,9 @@ static weir_status ask_offsets(inquiry *r, weir_error **error) {
     WEIR_TRY(ask(r, r->instance->setup.application, 0, error));
     for (size_t i = 0; i < r->tap_count; i++) {
         weir_bearing *bearing = &r->bearings[i];
-        bearing->is_committed = r->chosen[i] && r->positions[i].offset >= 0;
+        bearing->is_committed = r->chosen[i] && r->offsets[i].offset >= 0;
         bearing->is_unplaced = r->chosen[i] && !bearing->is_committed;
-        bearing->start = bearing->is_committed ? r->positions[i].offset : bearing->low;
+        bearing->start = bearing->is_committed ? r->offsets[i].offset : bearing->low;
     }
     return WEIR_OK;
 }
@@ -152,10 +152,10 @@ static weir_status check_same_topic(inquiry *r, const weir_tap *tap, const weir_
     int64_t end = stored->landmark.end_offset;
     if (end <= bearing->low) return WEIR_OK;
     weir_transport *transport = r->instance->transport;
-    weir_position from = {listing->name, tap->partition, end - 1};
+    weir_partition_offset from = {listing->name, tap->partition, end - 1};
     weir_landmark found = {0};
     if (end <= bearing->high)
-        WEIR_TRY(transport->ops->read(transport, &from, end, take_landmark, &found, error));
+        WEIR_TRY(transport->ops->read_range(transport, &from, end, take_landmark, &found, error));
     bool may_be_compacted = end <= bearing->high && weir_facts_may_compact(listing->found);
     if (found.end_offset ? found.hash == stored->landmark.hash : may_be_compacted) return WEIR_OK;
     return weir_fail(error, WEIR_CORRUPT,
@@ -193,7 +193,7 @@ static weir_status place_new_inputs(inquiry *r, weir_error **error) {
     for (size_t i = 0; i < r->tap_count; i++) {
         if (!r->chosen[i]) continue;
         weir_bearing *bearing = &r->bearings[i];
-        int64_t offset = r->positions[i].offset;
+        int64_t offset = r->offsets[i].offset;
         if (offset >= 0) bearing->start = offset;
         if (offset < 0 && bearing->high > bearing->low)
             weir_instance_log(r->instance, WEIR_LOG_WARNING, "no offset",
@@ -290,7 +290,7 @@ static void warn_of_long_wait(weir_instance *instance, int64_t now_ms) {
     if (*warn_ms && now_ms < *warn_ms) return;
     if (*warn_ms) {
         char trouble[TROUBLE_SIZE];
-        instance->transport->ops->trouble(instance->transport, trouble, sizeof trouble);
+        instance->transport->ops->explain_silence(instance->transport, trouble, sizeof trouble);
         weir_instance_log(instance, WEIR_LOG_WARNING, "waiting", "a partition cannot start yet. %s",
                           trouble);
     }

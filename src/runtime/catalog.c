@@ -20,18 +20,18 @@ weir_status weir_catalog_check_id(const char *application, weir_error **error) {
                      application ? application : "", MAX_ID_LENGTH);
 }
 
-const char *weir_facts_setting(const weir_topic_facts *facts, const char *name) {
+const char *weir_facts_setting(const weir_topic_description *facts, const char *name) {
     for (size_t i = 0; i < facts->setting_count; i++)
         if (strcmp(facts->settings[i].name, name) == 0) return facts->settings[i].value;
     return NULL;
 }
 
-int64_t weir_facts_number(const weir_topic_facts *facts, const char *name, int64_t fallback) {
+int64_t weir_facts_number(const weir_topic_description *facts, const char *name, int64_t fallback) {
     const char *text = weir_facts_setting(facts, name);
     return text ? strtoll(text, NULL, 10) : fallback;
 }
 
-bool weir_facts_may_compact(const weir_topic_facts *facts) {
+bool weir_facts_may_compact(const weir_topic_description *facts) {
     const char *policy = weir_facts_setting(facts, "cleanup.policy");
     return !policy || strstr(policy, "compact");
 }
@@ -158,14 +158,15 @@ weir_status weir_catalog_problem(const weir_catalog *catalog, weir_error **error
 
 static weir_status create_missing(weir_catalog *catalog, weir_transport *transport,
                                   weir_error **error) {
-    weir_topic_facts *missing = weir_arena_alloc(&catalog->arena, catalog->count, sizeof *missing);
+    weir_topic_description *missing =
+        weir_arena_alloc(&catalog->arena, catalog->count, sizeof *missing);
     if (!missing) return weir_fail_memory(error);
     size_t count = 0;
     for (size_t i = 0; i < catalog->count; i++)
         if (catalog->listings[i].found->partition_count == 0)
             missing[count++] = catalog->listings[i].wanted;
     if (count == 0) return WEIR_OK;
-    WEIR_TRY(transport->ops->create(transport, missing, count, error));
+    WEIR_TRY(transport->ops->create_topics(transport, missing, count, error));
     return WEIR_UNAVAILABLE;
 }
 

@@ -15,12 +15,12 @@ typedef struct weir_listing {
     weir_topic *topic; /* NULL if the layout does not have it */
     const char *step;  /* or NULL */
     bool is_written;
-    const weir_seed *seed;   /* the first that goes there, or NULL */
-    weir_topic_facts asked;  /* by the sinks and the seed that write there */
-    weir_topic_facts wanted; /* to create it with */
+    const weir_seed *seed;         /* the first that goes there, or NULL */
+    weir_topic_description asked;  /* by the sinks and the seed that write there */
+    weir_topic_description wanted; /* to create it with */
 
     /* Set by weir_catalog_inspect. */
-    const weir_topic_facts *found;
+    const weir_topic_description *found;
     const weir_enrolment *enrolment; /* NULL if the manifest does not have it */
     int32_t fit;                     /* WEIR_FIT_ */
     weir_error *problem;             /* with WEIR_FIT_REFUSED */
@@ -63,7 +63,7 @@ weir_status weir_catalog_provide(weir_catalog *catalog, weir_transport *transpor
                                  weir_error **error);
 
 /* Fails if a later look at a topic shows it deleted, recreated or of another width. */
-weir_status weir_listing_compare(const weir_listing *listing, const weir_topic_facts *now,
+weir_status weir_listing_compare(const weir_listing *listing, const weir_topic_description *now,
                                  weir_error **error);
 
 /* Fills in `asked` and `wanted` but for the width, as far as that needs no cluster. */
@@ -75,12 +75,12 @@ weir_status weir_catalog_inherit_settings(weir_catalog *catalog, weir_error **er
 const char *weir_listing_difference(const weir_listing *listing, weir_arena *arena);
 
 /* NULL if it is not known. */
-const char *weir_facts_setting(const weir_topic_facts *facts, const char *name);
-int64_t weir_facts_number(const weir_topic_facts *facts, const char *name, int64_t fallback);
+const char *weir_facts_setting(const weir_topic_description *facts, const char *name);
+int64_t weir_facts_number(const weir_topic_description *facts, const char *name, int64_t fallback);
 /* True also if its settings are not known. */
-bool weir_facts_may_compact(const weir_topic_facts *facts);
+bool weir_facts_may_compact(const weir_topic_description *facts);
 /* The most that Weir may put in one message of that topic. */
-size_t weir_facts_message_bytes(const weir_topic_facts *facts);
+size_t weir_facts_message_bytes(const weir_topic_description *facts);
 
 static inline bool weir_kind_is_internal(int32_t kind) {
     return kind == WEIR_RESOURCE_HOP || kind == WEIR_RESOURCE_CHANGELOG ||

@@ -1,4 +1,4 @@
-/* Ending a transaction, one call on the link at a time. */
+/* Ending a transaction, one call on the client at a time. */
 #include "base/error.h"
 #include "base/times.h"
 #include "runtime/crew.h"
@@ -8,7 +8,7 @@ enum { RETRY_MS = 5, SLOW_MS = 5000, QUICK_MS = 1000, LEAST_COMMIT_LIMIT = 16, L
 weir_outcome weir_worker_begin(weir_worker *worker, weir_error **error) {
     if (worker->in_transaction) return WEIR_OUTCOME_DONE;
     worker->opened_ms = worker->now.steady_ms;
-    weir_outcome outcome = worker->link->ops->begin(worker->link, error);
+    weir_outcome outcome = worker->client->ops->begin_transaction(worker->client, error);
     worker->in_transaction = outcome == WEIR_OUTCOME_DONE;
     return outcome == WEIR_OUTCOME_RETRY ? WEIR_OUTCOME_FATAL : outcome;
 }
@@ -118,10 +118,10 @@ static int64_t retry(weir_worker *worker) {
         worker->is_troubled = true;
         weir_instance_log(worker->instance, WEIR_LOG_WARNING, "waiting",
                           "worker %zu is waiting for Kafka: %s", worker->index,
-                          worker->link->ops->reason(worker->link));
+                          worker->client->ops->last_failure(worker->client));
     }
     if (waited_ms >= WEIR_STALL_MS)
-        weir_worker_relink(worker, worker->link->ops->reason(worker->link));
+        weir_worker_replace_client(worker, worker->client->ops->last_failure(worker->client));
     return RETRY_MS;
 }
 
@@ -137,7 +137,7 @@ int64_t weir_worker_recover(weir_worker *worker, weir_outcome outcome, weir_erro
     }
     weir_error_free(error);
     if (outcome == WEIR_OUTCOME_RETRY) return retry(worker);
-    const char *reason = worker->link->ops->reason(worker->link);
+    const char *reason = worker->client->ops->last_failure(worker->client);
     if (outcome == WEIR_OUTCOME_ABORT && !is_aborting && worker->phase >= WEIR_WORKER_WORKING) {
         weir_instance_log(instance, WEIR_LOG_INFO, "aborted",
                           "worker %zu is repeating its work since the last commit: %s",
@@ -179,7 +179,7 @@ static void list_offsets(weir_lease *lease) {
             lease->stage == WEIR_LEASE_RUNNING ? weir_slot_cursor(lease->slot, i) : tap->committed;
         if (sends_all || tap->pending != tap->committed)
             worker->offsets[worker->offset_count++] =
-                (weir_position){tap->topic->name, tap->partition, tap->pending};
+                (weir_partition_offset){tap->topic->name, tap->partition, tap->pending};
     }
 }
 
@@ -255,7 +255,8 @@ static void release_states(weir_lease *lease) {
     weir_worker *worker = lease->worker;
     for (size_t i = lease->input_count; i < lease->tap_count; i++) {
         weir_tap *tap = &lease->taps[i];
-        int64_t end = worker->link->ops->delivered(worker->link, tap->topic, tap->partition);
+        int64_t end =
+            worker->client->ops->delivered_offset(worker->client, tap->topic, tap->partition);
         tap->pending = weir_max(tap->committed, end);
         const weir_checkpoint reached = {end, tap->replaying.topic_id};
         weir_state_committed(tap->state, &reached);
@@ -329,7 +330,7 @@ static void finish_commit(weir_worker *worker) {
 static void fence(weir_worker *worker) {
     weir_error *error = NULL;
     weir_status status = weir_worker_keeps_rule(worker, WEIR_RULE_FRESH_GROUP)
-                             ? worker->link->ops->take_group(worker->link, &error)
+                             ? worker->client->ops->snapshot_group_metadata(worker->client, &error)
                              : WEIR_OK;
     if (status != WEIR_OK) {
         weir_worker_fail(worker, status, error);
@@ -346,22 +347,22 @@ static void fence(weir_worker *worker) {
     }
 }
 
-static weir_outcome call_link(weir_worker *worker, weir_error **error) {
-    weir_link *link = worker->link;
+static weir_outcome call_client(weir_worker *worker, weir_error **error) {
+    weir_client *client = worker->client;
     switch (worker->phase) {
     case WEIR_WORKER_DELIVERING:
-    case WEIR_WORKER_FLUSHING: return link->ops->flush(link, error);
+    case WEIR_WORKER_FLUSHING: return client->ops->flush(client, error);
     case WEIR_WORKER_SENDING_OFFSETS:
         if (worker->offset_count == 0) return WEIR_OUTCOME_DONE;
-        return link->ops->send_offsets(link, worker->offsets, worker->offset_count, error);
-    case WEIR_WORKER_COMMITTING: return link->ops->commit(link, error);
+        return client->ops->send_offsets(client, worker->offsets, worker->offset_count, error);
+    case WEIR_WORKER_COMMITTING: return client->ops->commit_transaction(client, error);
     case WEIR_WORKER_DRAINING: {
         /* To abort with messages in flight often kills the producer. */
-        weir_outcome outcome = link->ops->flush(link, error);
+        weir_outcome outcome = client->ops->flush(client, error);
         bool has_settled = outcome != WEIR_OUTCOME_RETRY && outcome != WEIR_OUTCOME_FATAL;
         return has_settled ? WEIR_OUTCOME_DONE : outcome;
     }
-    default: return link->ops->abort(link, error);
+    default: return client->ops->abort_transaction(client, error);
     }
 }
 
@@ -375,7 +376,7 @@ int64_t weir_worker_end_transaction(weir_worker *worker) {
     default: break;
     }
     weir_error *error = NULL;
-    weir_outcome outcome = call_link(worker, &error);
+    weir_outcome outcome = call_client(worker, &error);
     if (outcome != WEIR_OUTCOME_DONE) return weir_worker_recover(worker, outcome, error);
     weir_error_free(error);
     if (worker->phase == WEIR_WORKER_ABORTING)

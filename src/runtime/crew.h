@@ -8,13 +8,13 @@
 /* Finding the end of a run. See finish.c. */
 typedef struct weir_finish {
     weir_arena arena;
-    weir_position *sources; /* with their high watermarks at the start */
+    weir_partition_offset *sources; /* with their high watermarks at the start */
     size_t source_count;
     const weir_topic **fed; /* the inputs that the application writes itself, upstream first */
     size_t fed_count;
     size_t next_fed;
-    weir_position *awaited; /* offsets that the group has yet to commit */
-    weir_position *scratch;
+    weir_partition_offset *awaited; /* offsets that the group has yet to commit */
+    weir_partition_offset *scratch;
     size_t awaited_count;
     int64_t asked_ms;
     bool has_targets;

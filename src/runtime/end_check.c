@@ -9,15 +9,16 @@ bool weir_end_check_init(weir_worker *worker, weir_arena *arena) {
     size_t most = 0;
     for (size_t i = 0; i < layout->topic_count; i++)
         most += (size_t)layout->topics[i].partition_count;
-    check->positions = weir_arena_alloc(arena, most, sizeof(weir_position));
+    check->offsets = weir_arena_alloc(arena, most, sizeof(weir_partition_offset));
     check->topics = weir_arena_alloc(arena, most, sizeof(weir_topic *));
-    return check->positions && check->topics &&
+    return check->offsets && check->topics &&
            weir_requests_new(&check->requests, layout->graph, arena);
 }
 
 static void add(weir_end_check *check, const weir_topic *topic, int32_t partition) {
     check->topics[check->count] = topic;
-    check->positions[check->count++] = (weir_position){topic->name, partition, WEIR_NO_OFFSET};
+    check->offsets[check->count++] =
+        (weir_partition_offset){topic->name, partition, WEIR_NO_OFFSET};
 }
 
 static void add_hops(weir_end_check *check, const weir_layout *layout) {
@@ -45,7 +46,7 @@ void weir_end_check_ask(weir_worker *worker) {
                 add(check, lease->taps[i].topic, lease->number);
     }
     if (has_new_slots) add_hops(check, instance->layout);
-    bool is_look_due = !worker->exchange.feed || worker->now.steady_ms >= check->next_look_ms;
+    bool is_look_due = !worker->exchange.fetcher || worker->now.steady_ms >= check->next_look_ms;
     if (instance->layout->frontiers && is_look_due) {
         check->next_look_ms = worker->now.steady_ms + WEIR_LOOK_MS;
         add(check, instance->layout->frontiers, 0);
@@ -60,8 +61,8 @@ weir_status weir_end_checks_answer(weir_instance *instance, weir_error **error) 
     for (size_t i = 0; i < instance->worker_count; i++) {
         weir_end_check *check = &instance->workers[i].end_check;
         if (check->stage != WEIR_CHECK_ASKED) continue;
-        WEIR_TRY(transport->ops->locate(transport, WEIR_HIGH_WATERMARK, check->positions,
-                                        check->count, error));
+        WEIR_TRY(transport->ops->list_offsets(transport, WEIR_HIGH_WATERMARK, check->offsets,
+                                              check->count, error));
         check->stage = WEIR_CHECK_ANSWERED;
         weir_instance_wake(instance, i);
     }
@@ -87,7 +88,7 @@ weir_status weir_end_check_take(weir_worker *worker, weir_error **error) {
     if (check->stage != WEIR_CHECK_ANSWERED) return WEIR_OK;
     check->stage = WEIR_CHECK_FREE;
     for (size_t i = 0; i < check->count; i++) {
-        const weir_position *end = &check->positions[i];
+        const weir_partition_offset *end = &check->offsets[i];
         if (check->topics[i]->role == WEIR_ROLE_SOURCE)
             confirm(worker->leases[end->partition], check->topics[i], end->offset);
         else
@@ -107,12 +108,12 @@ weir_status weir_end_check_take(weir_worker *worker, weir_error **error) {
  * in a moment. But one may stay open for minutes. So after a second its records count as not yet
  * written. The second is counted in reviews, since a process that was frozen has seen nothing. */
 void weir_end_check_review(weir_lease *lease, size_t input) {
-    weir_link *link = lease->worker->link;
+    weir_client *client = lease->worker->client;
     weir_tap *tap = &lease->taps[input];
     if (!weir_slot_is_short_of_end(lease->slot, input)) return;
     if (tap->blocked_position != tap->position) tap->blocked_reviews = 0;
     tap->blocked_position = tap->position;
-    if (tap->is_at_end && link->ops->high_watermark(link, tap->feed) >= tap->checked_end &&
+    if (tap->is_at_end && client->ops->high_watermark(client, tap->fetcher) >= tap->checked_end &&
         weir_slot_wants(lease->slot, input))
         tap->blocked_reviews++;
     if (is_blocked(tap)) weir_slot_give_up_end(lease->slot, input);

@@ -7,14 +7,14 @@
 
 typedef enum weir_check_stage {
     WEIR_CHECK_FREE,
-    WEIR_CHECK_ASKED, /* the positions belong to the helper */
+    WEIR_CHECK_ASKED, /* the offsets belong to the helper */
     WEIR_CHECK_ANSWERED
 } weir_check_stage;
 
 typedef struct weir_end_check {
     atomic_int stage;
-    weir_position *positions;
-    const weir_topic **topics; /* of the positions */
+    weir_partition_offset *offsets;
+    const weir_topic **topics; /* of the offsets */
     size_t count;
     weir_requests requests; /* as they were known when it was asked */
     int64_t next_look_ms;   /* at the end of the frontiers topic */

@@ -50,8 +50,8 @@ bool weir_exchange_init(weir_worker *worker, weir_arena *arena) {
 
 void weir_exchange_close(weir_worker *worker) {
     weir_exchange *exchange = &worker->exchange;
-    if (exchange->feed) worker->link->ops->close_feed(worker->link, exchange->feed);
-    exchange->feed = NULL;
+    if (exchange->fetcher) worker->client->ops->close_fetcher(worker->client, exchange->fetcher);
+    exchange->fetcher = NULL;
     exchange->unheard_count = exchange->missed_looks = 0;
     weir_buf_release(&exchange->report);
 }
@@ -65,13 +65,14 @@ weir_status weir_exchange_learn_end(weir_worker *worker, const weir_topic *topic
         return WEIR_OK;
     }
     exchange->missed_looks = offset > exchange->position ? exchange->missed_looks + 1 : 0;
-    if (exchange->feed) return WEIR_OK;
+    if (exchange->fetcher) return WEIR_OK;
     exchange->position = offset;
     exchange->asks_for_repeat = true;
-    return worker->link->ops->open_feed(worker->link, topic, 0, offset, &exchange->feed, error);
+    return worker->client->ops->open_fetcher(worker->client, topic, 0, offset, &exchange->fetcher,
+                                             error);
 }
 
-/* Its link is broken if it reads no reports although there are new ones, or if its own never come
+/* Its client is broken if it reads no reports although there are new ones, or if its own never come
  * back. Each takes several looks, since the process may have been frozen between two. */
 bool weir_exchange_has_stalled(const weir_worker *worker) {
     const weir_exchange *exchange = &worker->exchange;
@@ -164,8 +165,8 @@ static bool merge_requests(weir_worker *worker) {
 
 weir_status weir_exchange_receive(weir_worker *worker, weir_error **error) {
     weir_exchange *exchange = &worker->exchange;
-    for (weir_batch batch = {.count = 1}; exchange->feed && batch.count;) {
-        WEIR_TRY(worker->link->ops->fetch(worker->link, exchange->feed, &batch, error));
+    for (weir_batch batch = {.count = 1}; exchange->fetcher && batch.count;) {
+        WEIR_TRY(worker->client->ops->fetch(worker->client, exchange->fetcher, &batch, error));
         for (size_t i = 0; i < batch.count; i++) {
             exchange->position = batch.messages[i].offset + 1;
             exchange->missed_looks = 0;
@@ -209,7 +210,7 @@ static weir_status end_report(weir_worker *worker, bool *has_sent, weir_error **
     const weir_message message = {.topic = layout_of(worker)->frontiers,
                                   .value = report,
                                   .timestamp_ms = worker->now.wall_ms};
-    return worker->link->ops->post(worker->link, &message, error);
+    return worker->client->ops->fire_and_forget(worker->client, &message, error);
 }
 
 static void add_requests(weir_worker *worker, uint8_t kind, int64_t *unsent, int64_t *sent) {
@@ -338,6 +339,7 @@ weir_status weir_exchange_committed(weir_worker *worker, weir_error **error) {
          topic++)
         for (int32_t p = 0; topic->role == WEIR_ROLE_HOP && p < topic->partition_count; p++)
             WEIR_TRY(weir_exchange_learn_end(
-                worker, topic, p, worker->link->ops->delivered(worker->link, topic, p), error));
+                worker, topic, p, worker->client->ops->delivered_offset(worker->client, topic, p),
+                error));
     return send_report(worker, &(bool){false}, error);
 }

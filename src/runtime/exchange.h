@@ -30,18 +30,18 @@ typedef struct weir_exchange {
     bool asks_for_repeat;
     bool owes_repeat;
 
-    int64_t id;        /* of the worker, to know its own reports by */
-    int64_t *node_ids; /* by node index: hashes of their names */
-    int64_t **ends;    /* by topic index and partition, for hops: the offsets to name (F1) */
-    weir_feed *feed;   /* of the frontiers topic; NULL until its end is known */
+    int64_t id;            /* of the worker, to know its own reports by */
+    int64_t *node_ids;     /* by node index: hashes of their names */
+    int64_t **ends;        /* by topic index and partition, for hops: the offsets to name (F1) */
+    weir_fetcher *fetcher; /* of the frontiers topic; NULL until its end is known */
     int64_t position;
-    int64_t missed_looks; /* at its end, which found reports that the feed has not brought */
+    int64_t missed_looks; /* at its end, which found reports that the fetcher has not brought */
     weir_buf report;
 } weir_exchange;
 
 /* False if out of memory. */
 bool weir_exchange_init(weir_worker *worker, weir_arena *arena);
-/* Before the link is closed. */
+/* Before the client is closed. */
 void weir_exchange_close(weir_worker *worker);
 
 /* Takes note of where a partition of a hop, or the frontiers topic, ends. */

@@ -33,9 +33,9 @@ static size_t count_feeders(const weir_layout *layout, const weir_topic *topic) 
     return count;
 }
 
-static size_t list_partitions(const weir_topic *topic, weir_position *out) {
+static size_t list_partitions(const weir_topic *topic, weir_partition_offset *out) {
     for (int32_t p = 0; p < topic->partition_count; p++)
-        out[p] = (weir_position){topic->name, p, WEIR_NO_OFFSET};
+        out[p] = (weir_partition_offset){topic->name, p, WEIR_NO_OFFSET};
     return (size_t)topic->partition_count;
 }
 
@@ -57,9 +57,9 @@ static bool plan(weir_finish *finish, const weir_catalog *catalog) {
         most += (size_t)layout->topics[i].partition_count;
     size_t *ranks = weir_arena_alloc(arena, layout->topic_count, sizeof *ranks);
     finish->fed = weir_arena_alloc(arena, 2 * layout->topic_count, sizeof(weir_topic *));
-    finish->sources = weir_arena_alloc(arena, most, sizeof(weir_position));
-    finish->awaited = weir_arena_alloc(arena, most, sizeof(weir_position));
-    finish->scratch = weir_arena_alloc(arena, most, sizeof(weir_position));
+    finish->sources = weir_arena_alloc(arena, most, sizeof(weir_partition_offset));
+    finish->awaited = weir_arena_alloc(arena, most, sizeof(weir_partition_offset));
+    finish->scratch = weir_arena_alloc(arena, most, sizeof(weir_partition_offset));
     if (!ranks || !finish->fed || !finish->sources || !finish->awaited || !finish->scratch)
         return false;
     for (size_t i = 0; i < layout->topic_count; i++) {
@@ -82,22 +82,22 @@ static bool plan(weir_finish *finish, const weir_catalog *catalog) {
     return true;
 }
 
-static weir_status find_ends(weir_instance *instance, weir_position *positions, size_t count,
+static weir_status find_ends(weir_instance *instance, weir_partition_offset *offsets, size_t count,
                              weir_error **error) {
     weir_transport *transport = instance->transport;
     if (count == 0) return WEIR_OK;
-    return transport->ops->locate(transport, WEIR_HIGH_WATERMARK, positions, count, error);
+    return transport->ops->list_offsets(transport, WEIR_HIGH_WATERMARK, offsets, count, error);
 }
 
 /* The offset that this process has committed for a partition that it is running, or -1. An offset
  * does not count while long work that its records caused, such as a fan-out, is unfinished. */
-static int64_t own_offset(weir_instance *instance, const weir_position *position) {
+static int64_t own_offset(weir_instance *instance, const weir_partition_offset *at) {
     int64_t offset = WEIR_NO_OFFSET;
     weir_instance_lock(instance);
-    const weir_lease *lease = instance->holders[position->partition];
+    const weir_lease *lease = instance->holders[at->partition];
     bool is_running = lease && lease->stage == WEIR_LEASE_RUNNING;
     for (size_t i = 0; is_running && i < lease->input_count; i++)
-        if (lease->taps[i].topic->name == position->topic)
+        if (lease->taps[i].topic->name == at->topic)
             offset = lease->has_work ? 0 : lease->taps[i].committed;
     weir_instance_unlock(instance);
     return offset;
@@ -119,9 +119,9 @@ static weir_status check_targets(weir_instance *instance, weir_now now, weir_err
     if (left == 0 || !all_elsewhere || now.steady_ms - finish->asked_ms < ASK_MS) return WEIR_OK;
 
     finish->asked_ms = now.steady_ms;
-    memcpy(finish->scratch, finish->awaited, left * sizeof(weir_position));
-    WEIR_TRY(transport->ops->committed(transport, instance->setup.application, finish->scratch,
-                                       left, error));
+    memcpy(finish->scratch, finish->awaited, left * sizeof(weir_partition_offset));
+    WEIR_TRY(transport->ops->committed_offsets(transport, instance->setup.application,
+                                               finish->scratch, left, error));
     finish->awaited_count = 0;
     for (size_t i = 0; i < left; i++)
         if (finish->scratch[i].offset < finish->awaited[i].offset)
@@ -141,7 +141,8 @@ static weir_status settle(weir_instance *instance, weir_now now, weir_error **er
     for (size_t i = 0; i < instance->worker_count; i++) is_over &= instance->workers[i].is_settled;
     if (!is_over && now.steady_ms - finish->asked_ms >= ASK_MS) {
         finish->asked_ms = now.steady_ms;
-        memcpy(finish->scratch, finish->sources, finish->source_count * sizeof(weir_position));
+        memcpy(finish->scratch, finish->sources,
+               finish->source_count * sizeof(weir_partition_offset));
         WEIR_TRY(find_ends(instance, finish->scratch, finish->source_count, error));
         /* One offset more may be just the marker of a transaction that had already ended. */
         for (size_t i = 0; i < finish->source_count; i++)
@@ -160,8 +161,8 @@ static weir_status await_handovers(weir_instance *instance, weir_error **error) 
     weir_arena arena = {0};
     const weir_group_member *members = NULL;
     size_t count = 0;
-    weir_status status = transport->ops->members(transport, instance->setup.application, &arena,
-                                                 &members, &count, error);
+    weir_status status = transport->ops->describe_group(transport, instance->setup.application,
+                                                        &arena, &members, &count, error);
     weir_arena_release(&arena);
     return status == WEIR_OK && count <= instance->worker_count ? WEIR_UNAVAILABLE : status;
 }
@@ -170,7 +171,7 @@ static weir_status take_targets(weir_instance *instance, weir_error **error) {
     weir_finish *finish = &instance->helper.finish;
     if (!finish->scratch && !plan(finish, instance->catalog)) return weir_fail_memory(error);
     WEIR_TRY(find_ends(instance, finish->sources, finish->source_count, error));
-    memcpy(finish->awaited, finish->sources, finish->source_count * sizeof(weir_position));
+    memcpy(finish->awaited, finish->sources, finish->source_count * sizeof(weir_partition_offset));
     finish->awaited_count = finish->source_count;
     finish->has_targets = true;
     return WEIR_OK;

@@ -19,7 +19,7 @@ enum {
 typedef struct selection {
     weir_arena arena;
     weir_tap **taps;
-    weir_position *positions;
+    weir_partition_offset *offsets;
     size_t count;
 } selection;
 
@@ -28,10 +28,10 @@ typedef int64_t (*selector)(const weir_lease *lease, size_t tap);
 
 static bool add_tap(selection *s, weir_tap *tap, int64_t offset) {
     s->taps = weir_arena_grow(&s->arena, s->taps, s->count, sizeof(weir_tap *));
-    s->positions = weir_arena_grow(&s->arena, s->positions, s->count, sizeof *s->positions);
-    if (!s->taps || !s->positions) return false;
+    s->offsets = weir_arena_grow(&s->arena, s->offsets, s->count, sizeof *s->offsets);
+    if (!s->taps || !s->offsets) return false;
     s->taps[s->count] = tap;
-    s->positions[s->count++] = (weir_position){tap->topic->name, tap->partition, offset};
+    s->offsets[s->count++] = (weir_partition_offset){tap->topic->name, tap->partition, offset};
     return true;
 }
 
@@ -63,7 +63,7 @@ static bool watches_ends(weir_instance *instance) {
     return found;
 }
 
-/* Learns the inputs' high watermarks: for lag, to confirm ends, and to notice a stalled feed. */
+/* Learns the inputs' high watermarks: for lag, to confirm ends, and to notice a stalled fetcher. */
 static weir_status survey(weir_instance *instance, weir_now now, weir_error **error) {
     weir_transport *transport = instance->transport;
     instance->helper.surveyed_ms = now.steady_ms;
@@ -71,10 +71,10 @@ static weir_status survey(weir_instance *instance, weir_now now, weir_error **er
     weir_status status = select_taps(instance, select_inputs, &s, error);
     if (status == WEIR_OK && s.count > 0)
         status =
-            transport->ops->locate(transport, WEIR_HIGH_WATERMARK, s.positions, s.count, error);
+            transport->ops->list_offsets(transport, WEIR_HIGH_WATERMARK, s.offsets, s.count, error);
     weir_instance_lock(instance);
     for (size_t i = 0; status == WEIR_OK && i < s.count; i++) {
-        s.taps[i]->high = s.positions[i].offset;
+        s.taps[i]->high = s.offsets[i].offset;
         s.taps[i]->high_wall_ms = now.wall_ms;
     }
     weir_instance_unlock(instance);
@@ -94,9 +94,9 @@ static void trim(weir_instance *instance) {
     selection s = {0};
     weir_status status = select_taps(instance, select_trimmable, &s, &error);
     if (status == WEIR_OK && s.count > 0)
-        status = transport->ops->trim(transport, s.positions, s.count, &error);
+        status = transport->ops->delete_records(transport, s.offsets, s.count, &error);
     for (size_t i = 0; status == WEIR_OK && i < s.count; i++)
-        s.taps[i]->trimmed = s.positions[i].offset;
+        s.taps[i]->trimmed = s.offsets[i].offset;
     if (error && !instance->helper.has_warned_of_trim) {
         instance->helper.has_warned_of_trim = true;
         weir_instance_log(instance, WEIR_LOG_WARNING, "not trimmed",
@@ -111,11 +111,11 @@ static weir_status watch(weir_instance *instance, weir_error **error) {
     const weir_catalog *catalog = instance->catalog;
     weir_helper *helper = &instance->helper;
     weir_arena arena = {0};
-    weir_topic_facts *facts = weir_arena_alloc(&arena, catalog->count, sizeof *facts);
+    weir_topic_description *facts = weir_arena_alloc(&arena, catalog->count, sizeof *facts);
     if (!facts) return weir_fail_memory(error);
     for (size_t i = 0; i < catalog->count; i++) facts[i].name = catalog->listings[i].name;
-    weir_status status =
-        instance->transport->ops->describe(instance->transport, facts, catalog->count, error);
+    weir_status status = instance->transport->ops->describe_topics(instance->transport, facts,
+                                                                   catalog->count, error);
     instance->is_cut_off = status == WEIR_UNAVAILABLE;
     if (status == WEIR_OK) {
         bool believes = helper->doubts + 1 >= DOUBTS_TO_BELIEVE;
@@ -136,8 +136,8 @@ static int32_t find_adopter(const weir_instance *instance, const weir_group_memb
     size_t owned = 0;
     int32_t lowest = INT32_MAX;
     for (size_t m = 0; m < count; m++) {
-        for (size_t i = 0; i < members[m].slot_count; i++) {
-            int32_t slot = members[m].slots[i];
+        for (size_t i = 0; i < members[m].partition_count; i++) {
+            int32_t slot = members[m].partitions[i];
             if (slot < 0 || (size_t)slot >= instance->slot_count) continue;
             owned++;
             if (slot < lowest) lowest = slot;
@@ -154,10 +154,11 @@ static weir_status look_for_orphans(weir_instance *instance, weir_error **error)
     weir_arena arena = {0};
     const weir_group_member *members = NULL;
     size_t count = 0;
-    weir_status status = weir_instance_runs_all(instance)
-                             ? WEIR_OK
-                             : transport->ops->members(transport, instance->setup.application,
-                                                       &arena, &members, &count, error);
+    weir_status status =
+        weir_instance_runs_all(instance)
+            ? WEIR_OK
+            : transport->ops->describe_group(transport, instance->setup.application, &arena,
+                                             &members, &count, error);
     int32_t adopter = status == WEIR_OK ? find_adopter(instance, members, count) : -1;
     weir_arena_release(&arena);
     helper->orphan_sightings = adopter < 0 ? 0 : helper->orphan_sightings + 1;

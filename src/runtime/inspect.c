@@ -6,7 +6,7 @@ enum { FRAMING_BYTES = 256 }; /* of a batch and its one record, which the broker
 
 #define START_OVER "start over with `weir reset`"
 
-size_t weir_facts_message_bytes(const weir_topic_facts *facts) {
+size_t weir_facts_message_bytes(const weir_topic_description *facts) {
     int64_t limit =
         weir_facts_number(facts, "max.message.bytes", WEIR_DEFAULT_MESSAGE_BYTES) - FRAMING_BYTES;
     return limit > 1 ? (size_t)limit : 1;
@@ -16,9 +16,9 @@ static bool ids_differ(const char *a, const char *b) {
     return a[0] && b[0] && strcmp(a, b) != 0;
 }
 
-weir_status weir_listing_compare(const weir_listing *listing, const weir_topic_facts *now,
+weir_status weir_listing_compare(const weir_listing *listing, const weir_topic_description *now,
                                  weir_error **error) {
-    const weir_topic_facts *then = listing->found;
+    const weir_topic_description *then = listing->found;
     bool holds_nothing = !listing->enrolment;
     if (now->partition_count == 0 || ids_differ(then->id, now->id))
         return weir_fail(error, WEIR_NOT_FOUND, "topic '%s' was %s while the application ran; %s",
@@ -70,7 +70,7 @@ static weir_status refuse_missing(weir_listing *listing) {
 
 static weir_status judge_source(const weir_catalog *catalog, weir_listing *listing) {
     const weir_enrolment *was = listing->enrolment;
-    const weir_topic_facts *found = listing->found;
+    const weir_topic_description *found = listing->found;
     if (found->partition_count == 0 && width_to_create(catalog->layout, listing) == 0)
         return refuse_missing(listing);
     if (!was) return WEIR_OK;
@@ -89,7 +89,7 @@ static weir_status judge_source(const weir_catalog *catalog, weir_listing *listi
 
 static weir_status judge_history(const weir_catalog *catalog, weir_listing *listing) {
     const weir_enrolment *was = listing->enrolment;
-    const weir_topic_facts *found = listing->found;
+    const weir_topic_description *found = listing->found;
     if (!was) return WEIR_OK;
     const char *what = listing->kind == WEIR_RESOURCE_HOP ? "hop" : "store";
     const char *step = listing->step ? listing->step : "ledger";
@@ -161,10 +161,11 @@ static weir_status judge(const weir_catalog *catalog, weir_listing *listing) {
 static weir_status has_moved(weir_catalog *catalog, const weir_listing *listing, int64_t watermark,
                              weir_transport *transport, bool *has, weir_error **error) {
     size_t count = (size_t)listing->found->partition_count;
-    weir_position *marks = weir_arena_alloc(&catalog->arena, count, sizeof *marks);
+    weir_partition_offset *marks = weir_arena_alloc(&catalog->arena, count, sizeof *marks);
     if (!marks) return weir_fail_memory(error);
-    for (size_t p = 0; p < count; p++) marks[p] = (weir_position){listing->name, (int32_t)p, 0};
-    WEIR_TRY(transport->ops->locate(transport, watermark, marks, count, error));
+    for (size_t p = 0; p < count; p++)
+        marks[p] = (weir_partition_offset){listing->name, (int32_t)p, 0};
+    WEIR_TRY(transport->ops->list_offsets(transport, watermark, marks, count, error));
     *has = false;
     for (size_t p = 0; p < count; p++) *has |= marks[p].offset > 0;
     return WEIR_OK;
@@ -202,21 +203,23 @@ static weir_status find_lost_starts(weir_catalog *catalog, weir_transport *trans
 }
 
 static weir_status look(weir_catalog *catalog, weir_transport *transport, weir_error **error) {
-    weir_topic_facts *found = weir_arena_alloc(&catalog->arena, catalog->count, sizeof *found);
+    weir_topic_description *found =
+        weir_arena_alloc(&catalog->arena, catalog->count, sizeof *found);
     if (!found) return weir_fail_memory(error);
     for (size_t i = 0; i < catalog->count; i++) {
         found[i].name = catalog->listings[i].name;
         catalog->listings[i].found = &found[i];
     }
-    WEIR_TRY(transport->ops->describe(transport, found, catalog->count, error));
-    WEIR_TRY(transport->ops->settings(transport, found, catalog->count, &catalog->arena, error));
+    WEIR_TRY(transport->ops->describe_topics(transport, found, catalog->count, error));
+    WEIR_TRY(
+        transport->ops->describe_configs(transport, found, catalog->count, &catalog->arena, error));
     if (catalog->manifest_topic->found->partition_count == 0) return WEIR_OK;
     return weir_manifest_read(transport, catalog->manifest_topic->name, &catalog->arena,
                               &catalog->manifest, error);
 }
 
 static void take_facts(const weir_catalog *catalog, weir_listing *listing) {
-    const weir_topic_facts *found = listing->found;
+    const weir_topic_description *found = listing->found;
     const char *policy = weir_facts_setting(found, "cleanup.policy");
     listing->enrolment = weir_manifest_find(&catalog->manifest, listing->name);
     listing->retention_ms =

@@ -43,7 +43,7 @@ typedef struct weir_instance_setup {
     /* Steps the first worker for a visitor, if nobody else is doing so. May be NULL. */
     bool (*drive)(void *driver);
     void *driver;
-    size_t buffer_bytes; /* for the links of all workers together */
+    size_t buffer_bytes; /* for the clients of all workers together */
     /* Unless 0, these replace each pool's and each slot's share of the heap, however small. */
     size_t pool_bytes;
     size_t queue_bytes;
@@ -61,7 +61,7 @@ weir_status weir_instance_deploy(weir_instance *instance, weir_now now, weir_err
 
 enum { WEIR_STEP_DONE = -1 };
 
-/* Each does a bounded piece of work: for a worker that is committing, one call on its link. They
+/* Each does a bounded piece of work: for a worker that is committing, one call on its client. They
  * return how many milliseconds they can sleep unless woken, or WEIR_STEP_DONE for good. */
 int64_t weir_instance_step_worker(weir_instance *instance, size_t worker, weir_now now);
 int64_t weir_instance_step_helper(weir_instance *instance, weir_now now);

@@ -52,24 +52,25 @@ static void ask_helper(weir_lease *lease, weir_lease_stage stage) {
     weir_instance_wake(instance, instance->worker_count);
 }
 
-static weir_status open_feed(const weir_lease *lease, weir_tap *tap, weir_error **error) {
-    weir_link *link = lease->worker->link;
+static weir_status open_fetcher(const weir_lease *lease, weir_tap *tap, weir_error **error) {
+    weir_client *client = lease->worker->client;
     tap->is_at_end = false;
     tap->unheard_since_ms = -1;
     tap->is_complete = false;
     tap->blocked_reviews = 0;
-    return link->ops->open_feed(link, tap->topic, tap->partition, tap->position, &tap->feed, error);
+    return client->ops->open_fetcher(client, tap->topic, tap->partition, tap->position,
+                                     &tap->fetcher, error);
 }
 
-static void close_feed(const weir_lease *lease, weir_tap *tap) {
-    weir_link *link = lease->worker->link;
-    if (tap->feed) link->ops->close_feed(link, tap->feed);
-    tap->feed = NULL;
+static void close_fetcher(const weir_lease *lease, weir_tap *tap) {
+    weir_client *client = lease->worker->client;
+    if (tap->fetcher) client->ops->close_fetcher(client, tap->fetcher);
+    tap->fetcher = NULL;
 }
 
 void weir_lease_stop(weir_lease *lease) {
     for (size_t i = 0; i < lease->tap_count; i++) {
-        close_feed(lease, &lease->taps[i]);
+        close_fetcher(lease, &lease->taps[i]);
         lease->taps[i].state = NULL;
     }
     if (lease->slot) weir_slot_free(lease->slot);
@@ -201,15 +202,15 @@ static weir_status begin_replay(weir_lease *lease, weir_tap *tap, weir_error **e
     tap->restored = 0;
     tap->to_restore = weir_max(tap->committed - tap->position, 0);
     weir_instance_unlock(instance);
-    return tap->position < tap->committed ? open_feed(lease, tap, error) : WEIR_OK;
+    return tap->position < tap->committed ? open_fetcher(lease, tap, error) : WEIR_OK;
 }
 
 static weir_status open_placed_inputs(weir_lease *lease, weir_error **error) {
     for (size_t i = 0; i < lease->input_count; i++) {
         weir_tap *tap = &lease->taps[i];
-        if (tap->feed || tap->bearing.is_unplaced) continue;
+        if (tap->fetcher || tap->bearing.is_unplaced) continue;
         tap->position = tap->committed;
-        WEIR_TRY(open_feed(lease, tap, error));
+        WEIR_TRY(open_fetcher(lease, tap, error));
     }
     return WEIR_OK;
 }
@@ -261,7 +262,7 @@ static bool take_bearings(weir_lease *lease) {
 static weir_status replay_batch(weir_lease *lease, weir_tap *tap, bool *busy, weir_error **error) {
     weir_worker *worker = lease->worker;
     weir_batch batch = {.end_offset = WEIR_NO_OFFSET};
-    WEIR_TRY(worker->link->ops->fetch(worker->link, tap->feed, &batch, error));
+    WEIR_TRY(worker->client->ops->fetch(worker->client, tap->fetcher, &batch, error));
     if (batch.out_of_range) lease->is_stale = true;
     if (batch.count == 0 && batch.end_offset == WEIR_NO_OFFSET) return WEIR_OK;
     *busy = true;
@@ -277,7 +278,7 @@ static weir_status replay_batch(weir_lease *lease, weir_tap *tap, bool *busy, we
     checkpoint.offset = tap->position;
     WEIR_TRY(pool_failure(lease, weir_state_replay(tap->state, batch.messages, count, &checkpoint),
                           error));
-    if (is_whole) close_feed(lease, tap);
+    if (is_whole) close_fetcher(lease, tap);
 
     weir_instance_lock(worker->instance);
     tap->restored = tap->position - tap->replaying.offset;
@@ -318,16 +319,16 @@ static weir_status restore(weir_lease *lease, bool *busy, weir_error **error) {
     int64_t replayed = 0;
     for (size_t i = lease->input_count; i < lease->tap_count; i++) {
         weir_tap *tap = &lease->taps[i];
-        if (tap->feed && !weir_kv_pool_is_full(worker->pool))
+        if (tap->fetcher && !weir_kv_pool_is_full(worker->pool))
             WEIR_TRY(replay_batch(lease, tap, busy, error));
-        if (!tap->feed && !weir_state_is_whole(tap->state))
+        if (!tap->fetcher && !weir_state_is_whole(tap->state))
             return weir_fail(
                 error, WEIR_CORRUPT,
                 "records that Weir still needs were deleted from partition %d of topic "
                 "'%s', by hand or by its retention, so its state cannot be rebuilt; "
                 "run it where its state folder is intact, or start over with `weir reset`",
                 tap->partition, tap->topic->name);
-        is_whole &= !tap->feed;
+        is_whole &= !tap->fetcher;
         replayed += tap->restored;
     }
     if (lease->is_stale) {
@@ -384,9 +385,9 @@ static weir_status recall_tables(weir_lease *lease, size_t input, weir_error **e
                       "they are read again for it alone",
                       (long long)from, (long long)tap->position - 1, tap->partition,
                       tap->topic->name);
-    close_feed(lease, tap);
+    close_fetcher(lease, tap);
     tap->position = from;
-    return open_feed(lease, tap, error);
+    return open_fetcher(lease, tap, error);
 }
 
 static weir_status start_slot(weir_lease *lease, weir_error **error) {

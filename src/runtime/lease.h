@@ -45,14 +45,14 @@ typedef struct weir_tap {
     bool is_table;
 
     weir_state *state; /* of a changelog */
-    weir_feed *feed;
+    weir_fetcher *fetcher;
     int64_t position; /* the next offset to fetch */
     int64_t pending;  /* what `committed` becomes if the commit under way succeeds */
     int64_t low;
     int64_t skipping;          /* joins `skipped` with the next commit */
     int64_t fed_wall_ms;       /* of its latest records, or of the slot's start */
     int64_t end_wall_ms;       /* the latest time at which it is known to have had no more */
-    int64_t unheard_since_ms;  /* when the feed was first seen to lag behind the broker; or -1 */
+    int64_t unheard_since_ms;  /* when the fetcher was first seen to lag behind the broker; or -1 */
     weir_checkpoint replaying; /* where the restore began */
     int64_t checked_end;       /* what the latest end check found */
     int64_t blocked_position;  /* where an open transaction keeps it short of that */
@@ -161,7 +161,7 @@ bool weir_lease_awaits_transaction(const weir_lease *lease, size_t input);
 
 /* Hands the slot a batch of each input that it wants, or a few of a hop. */
 weir_status weir_lease_fetch(weir_lease *lease, bool *busy, weir_error **error);
-/* Compares its feeds with what the broker last said. False if one has stalled. */
+/* Compares its fetchers with what the broker last said. False if one has stalled. */
 bool weir_lease_review(weir_lease *lease);
 /* Whether the broker has nothing more for it that is known of. */
 bool weir_lease_is_caught_up(const weir_lease *lease);

@@ -68,12 +68,12 @@ static weir_status read_enrolments(void *user, const weir_message *messages, siz
 
 weir_status weir_read_whole(weir_transport *transport, const char *topic, int32_t partition,
                             weir_messages_fn visit, void *user, weir_error **error) {
-    weir_position from = {.topic = topic, .partition = partition};
-    weir_position end = from;
-    WEIR_TRY(transport->ops->locate(transport, WEIR_HIGH_WATERMARK, &end, 1, error));
+    weir_partition_offset from = {.topic = topic, .partition = partition};
+    weir_partition_offset end = from;
+    WEIR_TRY(transport->ops->list_offsets(transport, WEIR_HIGH_WATERMARK, &end, 1, error));
     if (end.offset == 0) return WEIR_OK;
-    WEIR_TRY(transport->ops->locate(transport, WEIR_LOW_WATERMARK, &from, 1, error));
-    return transport->ops->read(transport, &from, end.offset, visit, user, error);
+    WEIR_TRY(transport->ops->list_offsets(transport, WEIR_LOW_WATERMARK, &from, 1, error));
+    return transport->ops->read_range(transport, &from, end.offset, visit, user, error);
 }
 
 weir_status weir_manifest_read(weir_transport *transport, const char *topic, weir_arena *arena,
@@ -111,8 +111,9 @@ weir_status weir_manifest_add(weir_transport *transport, const char *topic,
             .topic = &target, .key = weir_bytes_text(item->name), .value = encode(&arena, item)};
         made = messages[i].value.data != NULL;
     }
-    weir_status status = made ? transport->ops->append(transport, messages, additions->count, error)
-                              : weir_fail_memory(error);
+    weir_status status =
+        made ? transport->ops->produce_and_wait(transport, messages, additions->count, error)
+             : weir_fail_memory(error);
     weir_arena_release(&arena);
     return status;
 }

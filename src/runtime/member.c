@@ -11,9 +11,9 @@ void weir_worker_suspend(weir_worker *worker) {
 }
 
 bool weir_worker_is_member(weir_worker *worker) {
-    weir_identity identity = {0};
-    worker->link->ops->identify(worker->link, &identity);
-    if (!identity.lost && strcmp(identity.member_id, worker->member_id) == 0) return true;
+    weir_membership membership = {0};
+    worker->client->ops->get_membership(worker->client, &membership);
+    if (!membership.lost && strcmp(membership.member_id, worker->member_id) == 0) return true;
     weir_instance_log(worker->instance, WEIR_LOG_WARNING, "expelled",
                       "worker %zu was expelled from the group; its uncommitted work is dropped",
                       worker->index);
@@ -54,9 +54,9 @@ static bool is_slot(const weir_worker *worker, int32_t number) {
 /* Each returns false if a transaction has to end first, and is then called again. */
 
 static bool take_assignment(weir_worker *worker) {
-    weir_identity identity = {0};
-    worker->link->ops->identify(worker->link, &identity);
-    if (strcmp(identity.member_id, worker->member_id) != 0 &&
+    weir_membership membership = {0};
+    worker->client->ops->get_membership(worker->client, &membership);
+    if (strcmp(membership.member_id, worker->member_id) != 0 &&
         weir_worker_keeps_rule(worker, WEIR_RULE_CHECK_ON_ASSIGN)) {
         if (worker->in_transaction) {
             weir_worker_start_abort(worker, false);
@@ -64,13 +64,14 @@ static bool take_assignment(weir_worker *worker) {
         }
         weir_worker_stop_slots(worker);
     }
-    memcpy(worker->member_id, identity.member_id, sizeof worker->member_id);
-    if (identity.member_id[0])
+    memcpy(worker->member_id, membership.member_id, sizeof worker->member_id);
+    if (membership.member_id[0])
         worker->suspended = false;
     else
         weir_worker_suspend(worker);
-    for (size_t i = 0; i < worker->event.slot_count; i++)
-        if (is_slot(worker, worker->event.slots[i])) worker->granted[worker->event.slots[i]] = true;
+    for (size_t i = 0; i < worker->event.partition_count; i++)
+        if (is_slot(worker, worker->event.partitions[i]))
+            worker->granted[worker->event.partitions[i]] = true;
     return true;
 }
 
@@ -80,9 +81,9 @@ static bool take_revocation(weir_worker *worker) {
         weir_worker_start_commit(worker);
         return false;
     }
-    for (size_t i = 0; i < worker->event.slot_count; i++)
-        if (is_slot(worker, worker->event.slots[i]))
-            give_up_slot(worker, (size_t)worker->event.slots[i]);
+    for (size_t i = 0; i < worker->event.partition_count; i++)
+        if (is_slot(worker, worker->event.partitions[i]))
+            give_up_slot(worker, (size_t)worker->event.partitions[i]);
     return true;
 }
 
@@ -102,36 +103,36 @@ static void log_event(const weir_worker *worker) {
         weir_instance_log(worker->instance, WEIR_LOG_WARNING, "lost",
                           "worker %zu lost its %zu partitions, having been out of touch with the "
                           "group for too long; it is joining again",
-                          worker->index, event->slot_count);
-    else if (event->slot_count > 0)
+                          worker->index, event->partition_count);
+    else if (event->partition_count > 0)
         weir_instance_log(worker->instance, WEIR_LOG_INFO, "rebalanced",
                           "worker %zu %s %zu partition%s", worker->index,
                           event->kind == WEIR_REBALANCE_ASSIGN ? "was given" : "handed over",
-                          event->slot_count, event->slot_count == 1 ? "" : "s");
+                          event->partition_count, event->partition_count == 1 ? "" : "s");
 }
 
 /* Leaving and joining again is the one sure way to start a rebalance. */
 static weir_status rejoin(weir_worker *worker, weir_error **error) {
-    weir_link *link = worker->link;
+    weir_client *client = worker->client;
     if (!worker->rejoin_ms) {
         if (!worker->should_rejoin || !atomic_exchange(&worker->should_rejoin, false))
             return WEIR_OK;
         worker->rejoin_ms = worker->now.steady_ms + REJOIN_PATIENCE_MS;
-        link->ops->leave(link);
+        client->ops->unsubscribe(client);
         return WEIR_OK;
     }
     if (weir_worker_has_grants(worker) && worker->now.steady_ms < worker->rejoin_ms) return WEIR_OK;
     worker->rejoin_ms = 0;
     if (!weir_worker_has_grants(worker)) weir_worker_suspend(worker);
-    return link->ops->join(link, error);
+    return client->ops->subscribe(client, error);
 }
 
 bool weir_worker_serve_group(weir_worker *worker) {
-    weir_link *link = worker->link;
+    weir_client *client = worker->client;
     if (worker->event.kind == WEIR_REBALANCE_NONE) {
         weir_error *error = NULL;
         weir_status status = rejoin(worker, &error);
-        if (status == WEIR_OK) status = link->ops->poll(link, &worker->event, &error);
+        if (status == WEIR_OK) status = client->ops->poll(client, &worker->event, &error);
         worker->event_prepared = false;
         if (status != WEIR_OK) {
             weir_worker_fail(worker, status, error);
@@ -144,11 +145,13 @@ bool weir_worker_serve_group(weir_worker *worker) {
     case WEIR_REBALANCE_ASSIGN: is_ready = take_assignment(worker); break;
     case WEIR_REBALANCE_REVOKE: is_ready = take_revocation(worker); break;
     case WEIR_REBALANCE_LOST: is_ready = take_loss(worker); break;
-    case WEIR_REBALANCE_BROKEN: weir_worker_relink(worker, link->ops->reason(link)); break;
+    case WEIR_REBALANCE_BROKEN:
+        weir_worker_replace_client(worker, client->ops->last_failure(client));
+        break;
     }
     if (!is_ready) return true;
     log_event(worker);
-    link->ops->answer(link);
+    client->ops->finish_rebalance(client);
     worker->event = (weir_rebalance){0};
     return true;
 }

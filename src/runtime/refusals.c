@@ -130,7 +130,7 @@ static weir_status apply_limits(weir_worker *worker, weir_error **error) {
 
 /* A topic's limit on size is one on batches too. False if smaller batches would not help. */
 static bool shrink_batches(weir_worker *worker, const weir_refusal *refusal) {
-    size_t *limit = &worker->link_setup.max_batch_bytes;
+    size_t *limit = &worker->client_setup.max_batch_bytes;
     if (refusal->cause != WEIR_REFUSED_SIZE || refusal->count < 2 || *limit < 2) return false;
     size_t refused = refusal->bytes + refusal->count * RECORD_FRAMING_BYTES;
     *limit = (refused < *limit ? refused : *limit) / 2;
@@ -139,7 +139,7 @@ static bool shrink_batches(weir_worker *worker, const weir_refusal *refusal) {
 
 /* The producer was made before any computed topic was known. False if it fits this one. */
 static bool fit_producer(weir_worker *worker, const weir_topic *topic) {
-    weir_link_setup *setup = &worker->link_setup;
+    weir_client_setup *setup = &worker->client_setup;
     if (topic->max_message_bytes <= setup->max_message_bytes) return false;
     setup->max_message_bytes = topic->max_message_bytes;
     return true;
@@ -178,9 +178,9 @@ static const suspect *suspect_at(const weir_search *search, size_t place) {
  * answer, so it is taken to be the cause unless the topic's settings show otherwise. */
 static bool may_be_compacted(weir_worker *worker, const char *topic) {
     weir_transport *transport = worker->instance->transport;
-    weir_topic_facts facts = {.name = topic, .partition_count = 1};
+    weir_topic_description facts = {.name = topic, .partition_count = 1};
     weir_arena arena = {0};
-    transport->ops->settings(transport, &facts, 1, &arena, NULL);
+    transport->ops->describe_configs(transport, &facts, 1, &arena, NULL);
     const char *policy = weir_facts_setting(&facts, "cleanup.policy");
     bool may_be = !policy || strstr(policy, "compact");
     weir_arena_release(&arena);
@@ -334,7 +334,7 @@ static bool may_blame_a_record(const weir_worker *worker, const weir_refusal *re
 
 weir_outcome weir_refusals_take(weir_worker *worker, weir_error **error) {
     weir_refusal refusal;
-    worker->link->ops->refusal(worker->link, &refusal);
+    worker->client->ops->get_refusal(worker->client, &refusal);
     if (may_blame_a_record(worker, &refusal)) {
         worker->refusals.holds_output = true;
         weir_refusals_prolong(worker);
@@ -363,12 +363,12 @@ static weir_outcome send(weir_worker *worker, weir_error **error) {
             if (!weir_held_at(&refusals->held, index)->is_withdrawn)
                 messages[count++] = weir_held_message_of(&refusals->held, index);
         }
-        if (count) outcome = worker->link->ops->produce(worker->link, messages, count, error);
+        if (count) outcome = worker->client->ops->produce(worker->client, messages, count, error);
     }
     return outcome;
 }
 
-static weir_status fail_on_link(weir_worker *worker, weir_outcome outcome) {
+static weir_status fail_on_client(weir_worker *worker, weir_outcome outcome) {
     worker->mishap = outcome;
     return WEIR_BROKER;
 }
@@ -390,8 +390,8 @@ static weir_status take_verdict(weir_worker *worker, weir_outcome outcome, bool 
         note_taken(search);
     } else {
         weir_refusal refusal;
-        worker->link->ops->refusal(worker->link, &refusal);
-        if (!may_blame_a_record(worker, &refusal)) return fail_on_link(worker, outcome);
+        worker->client->ops->get_refusal(worker->client, &refusal);
+        if (!may_blame_a_record(worker, &refusal)) return fail_on_client(worker, outcome);
         WEIR_TRY(search->is_open ? note_refused(worker, &refusal, error)
                                  : start_search(worker, &refusal, false, error));
     }
@@ -407,10 +407,10 @@ static weir_status send_next(weir_worker *worker, weir_error **error) {
     /* The loss makes the next transactions smaller, and so their searches shorter. */
     if (refusals->search.is_open && worker->now.steady_ms - worker->commit_began_ms > SEARCH_MS &&
         weir_worker_can_shrink(worker))
-        return fail_on_link(worker, WEIR_OUTCOME_ABORT);
+        return fail_on_client(worker, WEIR_OUTCOME_ABORT);
     weir_outcome outcome = send(worker, error);
     if (outcome != WEIR_OUTCOME_DONE && outcome != WEIR_OUTCOME_REFUSED)
-        return fail_on_link(worker, outcome);
+        return fail_on_client(worker, outcome);
     refusals->step = WEIR_DELIVERY_FLUSHING;
     return WEIR_OK;
 }
@@ -419,22 +419,22 @@ static weir_status send_next(weir_worker *worker, weir_error **error) {
  * and the held output stays good. */
 static weir_status end_trials(weir_worker *worker, weir_error **error) {
     weir_refusals *refusals = &worker->refusals;
-    weir_link *link = worker->link;
+    weir_client *client = worker->client;
     bool is_renewing = refusals->step == WEIR_DELIVERY_RENEWING;
-    weir_outcome outcome =
-        is_renewing ? link->ops->init(link, error) : link->ops->abort(link, error);
+    weir_outcome outcome = is_renewing ? client->ops->init_producer(client, error)
+                                       : client->ops->abort_transaction(client, error);
     if (outcome == WEIR_OUTCOME_RETRY || outcome == WEIR_OUTCOME_STOP ||
         (is_renewing && outcome != WEIR_OUTCOME_DONE))
-        return fail_on_link(worker, outcome);
+        return fail_on_client(worker, outcome);
     if (!is_renewing && (outcome != WEIR_OUTCOME_DONE || refusals->needs_renewal)) {
         refusals->step = WEIR_DELIVERY_RENEWING;
         return WEIR_OK;
     }
     refusals->needs_renewal = false;
     refusals->step = WEIR_DELIVERY_SENDING;
-    outcome = link->ops->begin(link, error);
+    outcome = client->ops->begin_transaction(client, error);
     if (outcome == WEIR_OUTCOME_DONE) return WEIR_OK;
-    return fail_on_link(worker, outcome == WEIR_OUTCOME_STOP ? outcome : WEIR_OUTCOME_FATAL);
+    return fail_on_client(worker, outcome == WEIR_OUTCOME_STOP ? outcome : WEIR_OUTCOME_FATAL);
 }
 
 weir_status weir_refusals_deliver(weir_worker *worker, bool *is_over, weir_error **error) {
@@ -442,9 +442,9 @@ weir_status weir_refusals_deliver(weir_worker *worker, bool *is_over, weir_error
     switch (worker->refusals.step) {
     case WEIR_DELIVERY_SENDING: return send_next(worker, error);
     case WEIR_DELIVERY_FLUSHING: {
-        weir_outcome outcome = worker->link->ops->flush(worker->link, error);
+        weir_outcome outcome = worker->client->ops->flush(worker->client, error);
         if (outcome != WEIR_OUTCOME_DONE && outcome != WEIR_OUTCOME_REFUSED)
-            return fail_on_link(worker, outcome);
+            return fail_on_client(worker, outcome);
         return take_verdict(worker, outcome, is_over, error);
     }
     default: return end_trials(worker, error);

@@ -76,8 +76,8 @@ void weir_refusals_prolong(weir_worker *worker);
 
 /* Acts on WEIR_OUTCOME_REFUSED outside a delivery. Returns how to treat the call instead. */
 weir_outcome weir_refusals_take(weir_worker *worker, weir_error **error);
-/* One call on the link towards delivering the held output. `*is_over` once the open transaction has
- * all of it, and every result has its fate. A failure is for weir_worker_fail. */
+/* One call on the client towards delivering the held output. `*is_over` once the open transaction
+ * has all of it, and every result has its fate. A failure is for weir_worker_fail. */
 weir_status weir_refusals_deliver(weir_worker *worker, bool *is_over, weir_error **error);
 
 /* For a refusal that no reject can answer. */

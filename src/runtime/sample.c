@@ -43,22 +43,24 @@ static weir_status note_keys(void *user, const weir_message *messages, size_t co
 static weir_status sample_topic(sampling *s, bool of_past, weir_error **error) {
     weir_transport *transport = s->transport;
     size_t count = (size_t)s->partition_count;
-    weir_position *lows = weir_arena_alloc(&s->catalog->arena, 2 * count, sizeof *lows);
+    weir_partition_offset *lows = weir_arena_alloc(&s->catalog->arena, 2 * count, sizeof *lows);
     if (!lows) return weir_fail_memory(error);
-    weir_position *ends = lows + count;
+    weir_partition_offset *ends = lows + count;
     for (size_t p = 0; p < count; p++)
-        lows[p] = ends[p] = (weir_position){s->origin, (int32_t)p, WEIR_NO_OFFSET};
-    WEIR_TRY(transport->ops->locate(transport, WEIR_LOW_WATERMARK, lows, count, error));
-    WEIR_TRY(of_past
-                 ? transport->ops->committed(transport, s->catalog->application, ends, count, error)
-                 : transport->ops->locate(transport, WEIR_HIGH_WATERMARK, ends, count, error));
+        lows[p] = ends[p] = (weir_partition_offset){s->origin, (int32_t)p, WEIR_NO_OFFSET};
+    WEIR_TRY(transport->ops->list_offsets(transport, WEIR_LOW_WATERMARK, lows, count, error));
+    WEIR_TRY(
+        of_past ? transport->ops->committed_offsets(transport, s->catalog->application, ends, count,
+                                                    error)
+                : transport->ops->list_offsets(transport, WEIR_HIGH_WATERMARK, ends, count, error));
     for (size_t p = 0, sampled = 0; p < count; p++) {
         if (ends[p].offset <= lows[p].offset) continue;
         s->sample->offset_count += ends[p].offset - lows[p].offset;
         if (sampled++ >= SAMPLED_PARTITIONS) continue;
         s->partition = (int32_t)p;
         lows[p].offset = weir_max(lows[p].offset, ends[p].offset - SAMPLED_OFFSETS);
-        WEIR_TRY(transport->ops->read(transport, &lows[p], ends[p].offset, note_keys, s, error));
+        WEIR_TRY(
+            transport->ops->read_range(transport, &lows[p], ends[p].offset, note_keys, s, error));
     }
     return WEIR_OK;
 }

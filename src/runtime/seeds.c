@@ -37,7 +37,7 @@ typedef struct sowing {
     size_t count;
     weir_message *stale; /* deletes of the receipts of blank targets */
     size_t stale_count;
-    weir_link *link;
+    weir_client *client;
 } sowing;
 
 static weir_bytes key_of(const entry *e) {
@@ -51,7 +51,7 @@ static const weir_topic *receipts(const sowing *s) {
 /* ---- Listing them ---- */
 
 static bool add_target(sowing *s, const weir_listing *listing, weir_topic_role role) {
-    const weir_topic_facts *found = listing->found;
+    const weir_topic_description *found = listing->found;
     char *receipt = weir_arena_format(&s->arena, "%c%s", FORMAT_VERSION, found->id);
     s->targets[s->topic_count] = (target){listing, weir_bytes_text(receipt), false};
     s->topics[s->topic_count] = (weir_topic){.name = listing->name,
@@ -156,12 +156,12 @@ static weir_status read_receipts(void *user, const weir_message *messages, size_
 static weir_status find_blanks(sowing *s) {
     for (size_t i = 0; i + 1 < s->topic_count; i++) {
         size_t count = (size_t)s->topics[i].partition_count;
-        weir_position *ends = weir_arena_alloc(&s->arena, count, sizeof *ends);
+        weir_partition_offset *ends = weir_arena_alloc(&s->arena, count, sizeof *ends);
         if (!ends) return weir_fail_memory(s->error);
         for (size_t p = 0; p < count; p++)
-            ends[p] = (weir_position){s->topics[i].name, (int32_t)p, 0};
-        WEIR_TRY(
-            s->transport->ops->locate(s->transport, WEIR_HIGH_WATERMARK, ends, count, s->error));
+            ends[p] = (weir_partition_offset){s->topics[i].name, (int32_t)p, 0};
+        WEIR_TRY(s->transport->ops->list_offsets(s->transport, WEIR_HIGH_WATERMARK, ends, count,
+                                                 s->error));
         s->targets[i].is_blank = true;
         for (size_t p = 0; p < count; p++) s->targets[i].is_blank &= ends[p].offset == 0;
     }
@@ -184,33 +184,33 @@ static weir_status status_of(const sowing *s, weir_outcome outcome) {
     if (outcome == WEIR_OUTCOME_STOP) return weir_error_status(*s->error);
     if (outcome == WEIR_OUTCOME_REFUSED) {
         weir_refusal refusal;
-        s->link->ops->refusal(s->link, &refusal);
+        s->client->ops->get_refusal(s->client, &refusal);
         return weir_refusal_fail(&refusal, s->error);
     }
     return outcome == WEIR_OUTCOME_DONE ? WEIR_OK : WEIR_UNAVAILABLE;
 }
 
-static weir_status insist(const sowing *s, weir_outcome (*call)(weir_link *, weir_error **)) {
+static weir_status insist(const sowing *s, weir_outcome (*call)(weir_client *, weir_error **)) {
     weir_outcome outcome = WEIR_OUTCOME_RETRY;
     for (int i = 0; i < MOST_RETRIES && outcome == WEIR_OUTCOME_RETRY; i++)
-        outcome = call(s->link, s->error);
+        outcome = call(s->client, s->error);
     return status_of(s, outcome);
 }
 
 static weir_status deliver(const sowing *s, const weir_message *messages, size_t count) {
-    WEIR_TRY(status_of(s, s->link->ops->produce(s->link, messages, count, s->error)));
-    return insist(s, s->link->ops->flush);
+    WEIR_TRY(status_of(s, s->client->ops->produce(s->client, messages, count, s->error)));
+    return insist(s, s->client->ops->flush);
 }
 
 /* Without transactions, it is the order that keeps a receipt from standing for a lost record. */
 static weir_status transact(const sowing *s, const weir_message *records, size_t record_count,
                             const weir_message *notes, size_t note_count) {
-    const weir_link_ops *ops = s->link->ops;
-    WEIR_TRY(insist(s, ops->begin));
+    const weir_client_ops *ops = s->client->ops;
+    WEIR_TRY(insist(s, ops->begin_transaction));
     weir_status status = deliver(s, records, record_count);
     if (status == WEIR_OK) status = deliver(s, notes, note_count);
-    if (status == WEIR_OK) return insist(s, ops->commit);
-    ops->abort(s->link, NULL); /* so that readers need not wait for it to time out */
+    if (status == WEIR_OK) return insist(s, ops->commit_transaction);
+    ops->abort_transaction(s->client, NULL); /* so that readers need not wait for it to time out */
     return status;
 }
 
@@ -227,7 +227,7 @@ static weir_message message_of(const sowing *s, const entry *e, int64_t wall_ms)
 }
 
 static weir_status write_unwritten(sowing *s, int64_t wall_ms, size_t *count) {
-    WEIR_TRY(insist(s, s->link->ops->init));
+    WEIR_TRY(insist(s, s->client->ops->init_producer));
     WEIR_TRY(count_unwritten(s, count)); /* S1 */
     if (*count == 0) return WEIR_OK;
     /* These commit first, since an aborted write would leave the target no longer blank. */
@@ -251,24 +251,24 @@ static weir_status sow(sowing *s, int64_t wall_ms, size_t *count) {
     if (!id || !list(s)) return weir_fail_memory(s->error);
     WEIR_TRY(count_unwritten(s, count));
     if (*count == 0) return WEIR_OK;
-    weir_link_setup setup = {.group = catalog->application,
-                             .anchor = catalog->anchor->name,
-                             .worker_id = id,
-                             .topics = s->topics,
-                             .topic_count = s->topic_count,
-                             .feed_count = 1,
-                             .buffer_bytes = BUFFER_BYTES,
-                             .max_batch_bytes = SIZE_MAX,
-                             .wake_fd = -1,
-                             .transactional = !catalog->options->at_least_once};
+    weir_client_setup setup = {.group = catalog->application,
+                               .anchor = catalog->anchor->name,
+                               .worker_id = id,
+                               .topics = s->topics,
+                               .topic_count = s->topic_count,
+                               .fetcher_count = 1,
+                               .buffer_bytes = BUFFER_BYTES,
+                               .max_batch_bytes = SIZE_MAX,
+                               .wake_fd = -1,
+                               .transactional = !catalog->options->at_least_once};
     for (size_t i = 0; i < s->topic_count; i++) {
         size_t limit = s->topics[i].max_message_bytes;
         if (limit > setup.max_message_bytes) setup.max_message_bytes = limit;
         if (limit < setup.max_batch_bytes) setup.max_batch_bytes = limit;
     }
-    WEIR_TRY(s->transport->ops->link(s->transport, &setup, &s->link, s->error));
+    WEIR_TRY(s->transport->ops->new_client(s->transport, &setup, &s->client, s->error));
     weir_status status = write_unwritten(s, wall_ms, count);
-    s->link->ops->close(s->link);
+    s->client->ops->close(s->client);
     return status;
 }
 

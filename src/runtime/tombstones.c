@@ -98,7 +98,7 @@ struct weir_tombstone_check {
     scan *scans;
     size_t scan_count;
     size_t done_count;
-    weir_feed *feed; /* of the next scan, once that has begun */
+    weir_fetcher *fetcher; /* of the next scan, once that has begun */
     int64_t heard_ms;
 };
 
@@ -250,7 +250,8 @@ static weir_status report_gap(const weir_lease *lease, const scan *s, weir_error
     return WEIR_OK;
 }
 
-/* Kafka never compacts beyond an open transaction, so the end that a feed reports is far enough. */
+/* Kafka never compacts beyond an open transaction, so the end that a fetcher reports is far enough.
+ */
 static weir_status take_batch(weir_lease *lease, scan *s, const weir_batch *batch, bool *is_done,
                               weir_error **error) {
     *is_done = batch->out_of_range || batch->end_offset != WEIR_NO_OFFSET;
@@ -267,42 +268,42 @@ static weir_status take_batch(weir_lease *lease, scan *s, const weir_batch *batc
     return report_gap(lease, s, error);
 }
 
-/* A link has only so many readers for one partition. */
+/* A client has only so many fetchers for one partition. */
 static bool is_being_scanned(const weir_worker *worker, const scan *s) {
     for (size_t i = 0; i < worker->instance->slot_count; i++) {
         const weir_tombstone_check *other = worker->leases[i] ? worker->leases[i]->check : NULL;
-        const scan *theirs = other && other->feed ? &other->scans[other->done_count] : NULL;
+        const scan *theirs = other && other->fetcher ? &other->scans[other->done_count] : NULL;
         if (theirs && theirs->topic == s->topic && theirs->partition == s->partition) return true;
     }
     return false;
 }
 
-static void close_feed(weir_lease *lease) {
-    weir_link *link = lease->worker->link;
-    if (lease->check->feed) link->ops->close_feed(link, lease->check->feed);
-    lease->check->feed = NULL;
+static void close_fetcher(weir_lease *lease) {
+    weir_client *client = lease->worker->client;
+    if (lease->check->fetcher) client->ops->close_fetcher(client, lease->check->fetcher);
+    lease->check->fetcher = NULL;
 }
 
 static weir_status read_more(weir_lease *lease, bool *busy, weir_error **error) {
     weir_worker *worker = lease->worker;
-    weir_link *link = worker->link;
+    weir_client *client = worker->client;
     weir_tombstone_check *check = lease->check;
     scan *s = &check->scans[check->done_count];
     bool is_full = weir_kv_pool_is_full(worker->pool);
-    if (is_full || !check->feed) check->heard_ms = worker->now.steady_ms;
-    if (is_full || (!check->feed && is_being_scanned(worker, s))) return WEIR_OK;
-    if (!check->feed)
-        WEIR_TRY(
-            link->ops->open_feed(link, s->topic, s->partition, s->offset, &check->feed, error));
+    if (is_full || !check->fetcher) check->heard_ms = worker->now.steady_ms;
+    if (is_full || (!check->fetcher && is_being_scanned(worker, s))) return WEIR_OK;
+    if (!check->fetcher)
+        WEIR_TRY(client->ops->open_fetcher(client, s->topic, s->partition, s->offset,
+                                           &check->fetcher, error));
     weir_batch batch = {.end_offset = WEIR_NO_OFFSET};
     bool is_done = false;
-    WEIR_TRY(link->ops->fetch(link, check->feed, &batch, error));
+    WEIR_TRY(client->ops->fetch(client, check->fetcher, &batch, error));
     WEIR_TRY(take_batch(lease, s, &batch, &is_done, error));
     if (batch.count == 0 && !is_done) return WEIR_OK;
     *busy = true;
     check->heard_ms = worker->now.steady_ms;
     if (!is_done) return WEIR_OK;
-    close_feed(lease);
+    close_fetcher(lease);
     check->done_count++;
     return WEIR_OK;
 }
@@ -328,10 +329,10 @@ weir_status weir_tombstones_check(weir_lease *lease, bool *is_over, bool *busy,
 bool weir_tombstones_have_stalled(weir_lease *lease) {
     weir_tombstone_check *check = lease->check;
     weir_worker *worker = lease->worker;
-    if (!check || !check->feed || worker->now.steady_ms - check->heard_ms < WEIR_STALL_MS)
+    if (!check || !check->fetcher || worker->now.steady_ms - check->heard_ms < WEIR_STALL_MS)
         return false;
     check->heard_ms = worker->now.steady_ms;
-    return !worker->link->ops->has_moved(worker->link, check->feed);
+    return !worker->client->ops->has_advanced(worker->client, check->fetcher);
 }
 
 /* ---- Deleting ---- */
@@ -361,7 +362,7 @@ void weir_tombstones_tend(weir_lease *lease) {
 void weir_tombstones_end(weir_lease *lease) {
     weir_tombstone_check *check = lease->check;
     if (!check) return;
-    close_feed(lease);
+    close_fetcher(lease);
     for (stale_table *table = check->tables; table; table = table->next) {
         if (table->decoder) {
             weir_step_close_user(table->decoder);

@@ -14,7 +14,7 @@ enum { REPORTS_MS = 3600 * 1000 };
 enum { BROKER_DEFAULT = -1, UNLIMITED = -1, LEAST_REJECTS_MS = 7 * 24 * 3600 * 1000 };
 
 /* These do nothing if the setting is there already, and give false when out of memory. */
-static bool add_setting(weir_arena *arena, weir_topic_facts *facts, const char *name,
+static bool add_setting(weir_arena *arena, weir_topic_description *facts, const char *name,
                         const char *value) {
     if (!name || !value) return false;
     if (weir_facts_setting(facts, name)) return true;
@@ -26,7 +26,7 @@ static bool add_setting(weir_arena *arena, weir_topic_facts *facts, const char *
     return true;
 }
 
-static bool add_number(weir_arena *arena, weir_topic_facts *facts, const char *name,
+static bool add_number(weir_arena *arena, weir_topic_description *facts, const char *name,
                        int64_t value) {
     return add_setting(arena, facts, name, weir_arena_format(arena, "%lld", (long long)value));
 }
@@ -63,7 +63,7 @@ static weir_status refuse_conflict(const weir_listing *listing, const char *what
 
 static weir_status add_request(weir_arena *arena, weir_listing *listing, int32_t replica_count,
                                const char *const *settings, weir_error **error) {
-    weir_topic_facts *asked = &listing->asked;
+    weir_topic_description *asked = &listing->asked;
     if (replica_count && asked->replica_count && replica_count != asked->replica_count)
         return refuse_conflict(listing, "replication factor", error);
     if (replica_count) asked->replica_count = replica_count;
@@ -106,7 +106,7 @@ static bool add_required(weir_arena *arena, weir_listing *listing) {
 }
 
 static bool add_given(weir_catalog *catalog, weir_listing *listing) {
-    const weir_topic_facts *asked = &listing->asked;
+    const weir_topic_description *asked = &listing->asked;
     bool has_room = true;
     for (size_t i = 0; i < asked->setting_count; i++)
         has_room &= add_setting(&catalog->arena, &listing->wanted, asked->settings[i].name,
@@ -136,7 +136,7 @@ static const char *default_policy(const weir_catalog *catalog, const weir_listin
 
 static bool add_defaults(weir_catalog *catalog, weir_listing *listing) {
     weir_arena *arena = &catalog->arena;
-    weir_topic_facts *wanted = &listing->wanted;
+    weir_topic_description *wanted = &listing->wanted;
     if (!add_setting(arena, wanted, "cleanup.policy", default_policy(catalog, listing)))
         return false;
     /* Trimming frees only whole segments. */
@@ -147,7 +147,7 @@ static bool add_defaults(weir_catalog *catalog, weir_listing *listing) {
 
 weir_status weir_listing_choose_settings(weir_catalog *catalog, weir_listing *listing,
                                          weir_error **error) {
-    weir_topic_facts *wanted = &listing->wanted;
+    weir_topic_description *wanted = &listing->wanted;
     wanted->name = listing->name;
     if (!is_created(listing)) return WEIR_OK;
     WEIR_TRY(gather_requests(catalog, listing, error));
@@ -171,7 +171,7 @@ typedef struct source_maxima {
 static source_maxima measure_sources(const weir_catalog *catalog) {
     source_maxima most = {1, 1, WEIR_DEFAULT_MESSAGE_BYTES};
     for (size_t i = 0; i < catalog->count; i++) {
-        const weir_topic_facts *found = catalog->listings[i].found;
+        const weir_topic_description *found = catalog->listings[i].found;
         if (catalog->listings[i].kind != WEIR_RESOURCE_SOURCE || !found->partition_count) continue;
         int64_t min_in_sync = weir_facts_number(found, "min.insync.replicas", 1);
         most.replica_count = weir_max(most.replica_count, found->replica_count);
@@ -184,7 +184,7 @@ static source_maxima measure_sources(const weir_catalog *catalog) {
 
 /* Where the sources have no more than the least that Kafka allows, the broker's default stands,
  * since it can only be safer. */
-static bool inherit_maxima(weir_arena *arena, weir_topic_facts *wanted, source_maxima most) {
+static bool inherit_maxima(weir_arena *arena, weir_topic_description *wanted, source_maxima most) {
     if (wanted->replica_count == BROKER_DEFAULT && most.replica_count > 1)
         wanted->replica_count = (int32_t)most.replica_count;
     if (most.min_in_sync > 1 && !add_number(arena, wanted, "min.insync.replicas",
@@ -208,7 +208,7 @@ static retention longer(retention a, retention b) {
 
 /* A source that Weir may not describe could be keeping everything. */
 static retention retention_of(const weir_listing *source) {
-    const weir_topic_facts *facts =
+    const weir_topic_description *facts =
         source->found->partition_count ? source->found : &source->wanted;
     const char *policy = weir_facts_setting(facts, "cleanup.policy");
     if (!policy || !strstr(policy, "delete")) return for_ever;
@@ -267,12 +267,13 @@ static retention needed_retention(const weir_catalog *catalog, const weir_listin
     return longest;
 }
 
-static bool add_limit(weir_arena *arena, weir_topic_facts *facts, const char *name, int64_t limit) {
+static bool add_limit(weir_arena *arena, weir_topic_description *facts, const char *name,
+                      int64_t limit) {
     return limit == 0 || add_number(arena, facts, name, limit == INT64_MAX ? UNLIMITED : limit);
 }
 
 static bool inherit_retention(weir_catalog *catalog, weir_listing *listing) {
-    weir_topic_facts *wanted = &listing->wanted;
+    weir_topic_description *wanted = &listing->wanted;
     if (!strstr(weir_facts_setting(wanted, "cleanup.policy"), "delete")) return true;
     retention needed = needed_retention(catalog, listing);
     return add_limit(&catalog->arena, wanted, "retention.ms", needed.ms) &&
@@ -304,8 +305,8 @@ static bool is_same_value(const char *name, const char *a, const char *b) {
 
 const char *weir_listing_difference(const weir_listing *listing, weir_arena *arena) {
     const char *advice = "Weir does not change a topic that exists, so alter it or the pipeline";
-    const weir_topic_facts *asked = &listing->asked;
-    const weir_topic_facts *found = listing->found;
+    const weir_topic_description *asked = &listing->asked;
+    const weir_topic_description *found = listing->found;
     if (found->partition_count == 0) return NULL;
     if (found->replica_count < asked->replica_count)
         return weir_arena_format(arena, "has a replication factor of %d, and not %d; %s",

@@ -22,11 +22,11 @@ static void tell_end(weir_lease *lease, size_t input, bool is_complete, int64_t 
 }
 
 static weir_status fetch_input(weir_lease *lease, size_t input, bool *busy, weir_error **error) {
-    weir_link *link = lease->worker->link;
+    weir_client *client = lease->worker->client;
     weir_tap *tap = &lease->taps[input];
     int64_t wall_ms = lease->worker->now.wall_ms;
     weir_batch batch = {.end_offset = WEIR_NO_OFFSET};
-    WEIR_TRY(link->ops->fetch(link, tap->feed, &batch, error));
+    WEIR_TRY(client->ops->fetch(client, tap->fetcher, &batch, error));
     if (batch.out_of_range) lease->is_stale = true;
     if (batch.count == 0 && batch.end_offset == WEIR_NO_OFFSET) return WEIR_OK;
     *busy = true;
@@ -39,7 +39,7 @@ static weir_status fetch_input(weir_lease *lease, size_t input, bool *busy, weir
         tap->fed_wall_ms = tap->end_wall_ms = wall_ms;
     }
     tap->position = weir_max(tap->position, batch.end_offset);
-    int64_t high = link->ops->high_watermark(link, tap->feed);
+    int64_t high = client->ops->high_watermark(client, tap->fetcher);
     bool is_complete = high != WEIR_NO_OFFSET && tap->position >= high;
     /* The news may have lain in a queue while the process was paused, so it confirms nothing. */
     if (is_complete || batch.end_offset != WEIR_NO_OFFSET)
@@ -62,7 +62,7 @@ weir_status weir_lease_fetch(weir_lease *lease, bool *busy, weir_error **error) 
 }
 
 bool weir_lease_is_caught_up(const weir_lease *lease) {
-    weir_link *link = lease->worker->link;
+    weir_client *client = lease->worker->client;
     for (size_t i = 0; i < lease->input_count; i++) {
         const weir_tap *tap = &lease->taps[i];
         /* Blocks that the worker has just committed are a moment away, and should be in the next
@@ -72,7 +72,7 @@ bool weir_lease_is_caught_up(const weir_lease *lease) {
             return false;
         if (tap->is_at_end) continue;
         /* One offset short is a transaction's marker, which takes another fetch to pass. */
-        int64_t high = link->ops->high_watermark(link, tap->feed);
+        int64_t high = client->ops->high_watermark(client, tap->fetcher);
         if (high == WEIR_NO_OFFSET || tap->position + 1 < high) return false;
     }
     return true;
@@ -102,13 +102,13 @@ static bool is_being_read(const weir_lease *lease, size_t index) {
     return lease->stage == WEIR_LEASE_RUNNING && weir_slot_wants(lease->slot, index);
 }
 
-/* A new link starts again after the feed's last message. If the way from there takes longer than
- * the patience, as it may behind a quota, only more patience gets through. */
+/* A new client starts again after the fetcher's last message. If the way from there takes longer
+ * than the patience, as it may behind a quota, only more patience gets through. */
 static bool has_stalled(weir_worker *worker, weir_tap *tap) {
     bool is_repeat = worker->stalled_tap == tap && worker->stalled_position == tap->position;
     int64_t patience_ms = is_repeat ? 2 * worker->stalled_ms : WEIR_STALL_MS;
     if (worker->now.steady_ms - tap->unheard_since_ms < patience_ms) return false;
-    if (worker->link->ops->has_moved(worker->link, tap->feed)) {
+    if (worker->client->ops->has_advanced(worker->client, tap->fetcher)) {
         tap->unheard_since_ms = worker->now.steady_ms;
         return false;
     }
@@ -118,13 +118,13 @@ static bool has_stalled(weir_worker *worker, weir_tap *tap) {
     return true;
 }
 
-/* Every reply to a feed carries the high watermark, also when an open transaction holds back the
- * records. So a feed that never learns what the helper has learnt is getting no replies. Nor
+/* Every reply to a fetcher carries the high watermark, also when an open transaction holds back the
+ * records. So a fetcher that never learns what the helper has learnt is getting no replies. Nor
  * is one that stops short of the watermark without saying that it has come to an end. */
 static bool review_tap(weir_lease *lease, size_t index) {
     weir_worker *worker = lease->worker;
     weir_tap *tap = &lease->taps[index];
-    int64_t heard = worker->link->ops->high_watermark(worker->link, tap->feed);
+    int64_t heard = worker->client->ops->high_watermark(worker->client, tap->fetcher);
     weir_instance_lock(worker->instance);
     tap->high = weir_max(tap->high, heard);
     int64_t high = tap->high;
@@ -167,7 +167,7 @@ static void review_wait(weir_lease *lease) {
 bool weir_lease_review(weir_lease *lease) {
     if (lease->stage == WEIR_LEASE_RUNNING) review_wait(lease);
     for (size_t i = 0; i < lease->tap_count; i++)
-        if (lease->taps[i].feed && !review_tap(lease, i)) return false;
+        if (lease->taps[i].fetcher && !review_tap(lease, i)) return false;
     return !weir_tombstones_have_stalled(lease);
 }
 
@@ -213,7 +213,7 @@ static weir_status send_messages(void *self, const weir_message *messages, size_
     lease->has_written = true;
     if (worker->mishap == WEIR_OUTCOME_DONE) worker->mishap = weir_worker_begin(worker, error);
     if (worker->mishap == WEIR_OUTCOME_DONE)
-        worker->mishap = worker->link->ops->produce(worker->link, messages, count, error);
+        worker->mishap = worker->client->ops->produce(worker->client, messages, count, error);
     return worker->mishap == WEIR_OUTCOME_DONE ? WEIR_OK : WEIR_BROKER;
 }
 
@@ -229,12 +229,13 @@ static weir_status look_up_topic(weir_worker *worker, const char *name, const we
                                  weir_error **error) {
     weir_instance *instance = worker->instance;
     weir_transport *transport = instance->transport;
-    weir_topic_facts facts = {.name = name};
+    weir_topic_description facts = {.name = name};
     weir_arena arena = {0};
-    weir_status status = transport->ops->describe(transport, &facts, 1, error);
+    weir_status status = transport->ops->describe_topics(transport, &facts, 1, error);
     /* A broker with ACLs says of a topic that does not exist that access to it is denied. */
     if (facts.is_denied) status = WEIR_OK;
-    if (status == WEIR_OK) status = transport->ops->settings(transport, &facts, 1, &arena, error);
+    if (status == WEIR_OK)
+        status = transport->ops->describe_configs(transport, &facts, 1, &arena, error);
     size_t max_message_bytes = weir_facts_message_bytes(&facts);
     weir_arena_release(&arena);
     if (status == WEIR_UNAVAILABLE) worker->mishap = WEIR_OUTCOME_ABORT;

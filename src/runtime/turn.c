@@ -188,7 +188,7 @@ static void measure(weir_lease *lease) {
     }
 }
 
-/* Why the link should be replaced, or NULL. */
+/* Why the client should be replaced, or NULL. */
 static const char *review(weir_worker *worker) {
     int64_t now_ms = worker->now.steady_ms;
     if (now_ms - worker->reviewed_ms < REVIEW_MS) return NULL;
@@ -285,8 +285,8 @@ static int64_t commit_or_sleep(weir_worker *worker, const turn *t) {
         return 0;
     }
     if (now_ms - weir_max(worker->identified_ms, worker->commit_ended_ms) >= IDENTIFY_MS) {
-        weir_identity identity;
-        worker->link->ops->identify(worker->link, &identity);
+        weir_membership membership;
+        worker->client->ops->get_membership(worker->client, &membership);
         worker->identified_ms = now_ms;
     }
     return weir_min(sleep_ms, weir_min(due_ms - now_ms, IDENTIFY_MS));
@@ -305,7 +305,7 @@ static weir_status work(weir_worker *worker, turn *t, weir_error **error) {
 int64_t weir_worker_turn(weir_worker *worker) {
     const char *stall = review(worker);
     if (stall) {
-        weir_worker_relink(worker, stall);
+        weir_worker_replace_client(worker, stall);
         return 0;
     }
     adapt_limit(worker);

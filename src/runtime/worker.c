@@ -7,7 +7,7 @@
 enum {
     FIRST_TURN_LIMIT = 32,
     RECORD_ROOM_BYTES = 8 << 20,
-    RELINK_PAUSE_MS = 1000,
+    RECONNECT_PAUSE_MS = 1000,
     STOP_PATIENCE_MS = 5000, /* for a commit or an abort, once asked to stop */
     LEAVE_PATIENCE_MS = 2000,
     LEAVE_POLL_MS = 10
@@ -71,7 +71,7 @@ weir_status weir_worker_init(weir_worker *worker, weir_instance *instance, size_
     worker->running = weir_arena_alloc(arena, instance->slot_count + 1, sizeof(weir_lease *));
     worker->granted = weir_arena_alloc(arena, instance->slot_count + 1, sizeof(bool));
     worker->offsets =
-        weir_arena_alloc(arena, count_partitions(instance->layout), sizeof(weir_position));
+        weir_arena_alloc(arena, count_partitions(instance->layout), sizeof(weir_partition_offset));
     worker->neighbours.slots = weir_arena_alloc(arena, instance->slot_count, sizeof(weir_slot *));
     if (!worker->neighbours.slots || !worker->leases || !worker->running || !worker->granted ||
         !worker->offsets || !weir_exchange_init(worker, arena) ||
@@ -87,13 +87,13 @@ void weir_worker_stop_slots(weir_worker *worker) {
         if (worker->leases[i]) weir_lease_stop(worker->leases[i]);
 }
 
-static void close_link(weir_worker *worker) {
+static void close_client(weir_worker *worker) {
     weir_lease *globals = worker->leases[worker->instance->slot_count];
     weir_worker_stop_slots(worker);
     if (globals) weir_lease_stop(globals);
     weir_exchange_close(worker);
-    if (worker->link) worker->link->ops->close(worker->link);
-    worker->link = NULL;
+    if (worker->client) worker->client->ops->close(worker->client);
+    worker->client = NULL;
     worker->globals_loaded = false;
     weir_worker_lose_transaction(worker);
     worker->joined = false;
@@ -103,7 +103,7 @@ static void close_link(weir_worker *worker) {
 
 void weir_worker_release(weir_worker *worker) {
     if (!worker->leases) return;
-    close_link(worker);
+    close_client(worker);
     for (size_t i = 0; i <= worker->instance->slot_count; i++) weir_lease_free(worker->leases[i]);
     if (worker->pool) weir_kv_pool_free(worker->pool);
 }
@@ -117,13 +117,13 @@ bool weir_worker_keeps_rule(const weir_worker *worker, uint32_t rule) {
     return !(worker->instance->setup.waived_rules & rule);
 }
 
-void weir_worker_relink(weir_worker *worker, const char *why) {
+void weir_worker_replace_client(weir_worker *worker, const char *why) {
     weir_instance_log(worker->instance, WEIR_LOG_WARNING, "reconnecting",
                       "worker %zu is replacing its connections to Kafka: %s", worker->index, why);
     weir_worker_forget_grants(worker);
-    close_link(worker);
+    close_client(worker);
     worker->is_troubled = true;
-    weir_worker_enter(worker, WEIR_WORKER_LINKING);
+    weir_worker_enter(worker, WEIR_WORKER_CONNECTING);
 }
 
 int64_t weir_worker_fail(weir_worker *worker, weir_status status, weir_error *error) {
@@ -138,17 +138,17 @@ int64_t weir_worker_fail(weir_worker *worker, weir_status status, weir_error *er
 
 /* ---- Starting ---- */
 
-static weir_link_setup link_setup(const weir_worker *worker) {
+static weir_client_setup client_setup(const weir_worker *worker) {
     const weir_instance *instance = worker->instance;
     const weir_catalog *catalog = instance->catalog;
-    weir_link_setup setup = {
+    weir_client_setup setup = {
         .group = instance->setup.application,
         .anchor = catalog->anchor->name,
         .worker_id = worker->id,
         .address = instance->options->address,
         .topics = instance->layout->topics,
         .topic_count = instance->layout->topic_count,
-        .feed_count = count_partitions(instance->layout) / instance->worker_count + 1,
+        .fetcher_count = count_partitions(instance->layout) / instance->worker_count + 1,
         .buffer_bytes = instance->setup.buffer_bytes / instance->worker_count,
         .max_batch_bytes = SIZE_MAX,
         .wake_fd = instance->setup.wake_fds ? instance->setup.wake_fds[worker->index] : -1,
@@ -162,15 +162,15 @@ static weir_link_setup link_setup(const weir_worker *worker) {
     return setup;
 }
 
-static int64_t make_link(weir_worker *worker) {
+static int64_t make_client(weir_worker *worker) {
     weir_transport *transport = worker->instance->transport;
-    int64_t pause_ms = worker->phase_ms + RELINK_PAUSE_MS - worker->now.steady_ms;
+    int64_t pause_ms = worker->phase_ms + RECONNECT_PAUSE_MS - worker->now.steady_ms;
     if (worker->is_troubled && pause_ms > 0) return pause_ms;
     weir_error *error = NULL;
-    worker->link_setup = link_setup(worker);
+    worker->client_setup = client_setup(worker);
     weir_status status =
-        transport->ops->link(transport, &worker->link_setup, &worker->link, &error);
-    if (status == WEIR_UNAVAILABLE) return RELINK_PAUSE_MS;
+        transport->ops->new_client(transport, &worker->client_setup, &worker->client, &error);
+    if (status == WEIR_UNAVAILABLE) return RECONNECT_PAUSE_MS;
     if (status == WEIR_OK)
         weir_worker_enter(worker, WEIR_WORKER_INITIALISING);
     else
@@ -182,15 +182,15 @@ static int64_t make_link(weir_worker *worker) {
  * time there are slots to start. */
 static int64_t initialise(weir_worker *worker) {
     if (worker->joined && weir_worker_serve_group(worker)) return 0;
-    weir_link *link = worker->link;
+    weir_client *client = worker->client;
     weir_error *error = NULL;
-    weir_outcome outcome = link->ops->init(link, &error);
+    weir_outcome outcome = client->ops->init_producer(client, &error);
     if (outcome != WEIR_OUTCOME_DONE) return weir_worker_recover(worker, outcome, error);
     weir_worker_enter(worker, WEIR_WORKER_WORKING);
     worker->suspended_ms = worker->now.steady_ms;
     if (worker->joined) return 0;
     worker->suspended = true;
-    weir_status status = link->ops->join(link, &error);
+    weir_status status = client->ops->subscribe(client, &error);
     worker->joined = status == WEIR_OK;
     if (status != WEIR_OK) weir_worker_fail(worker, status, error);
     return 0;
@@ -200,7 +200,7 @@ static int64_t initialise(weir_worker *worker) {
 
 static void finish(weir_worker *worker) {
     weir_instance *instance = worker->instance;
-    close_link(worker);
+    close_client(worker);
     weir_worker_enter(worker, WEIR_WORKER_DONE);
     instance->workers_done++;
     weir_instance_wake(instance, instance->worker_count);
@@ -210,11 +210,11 @@ static void finish(weir_worker *worker) {
 /* A static member keeps its slots after it closes, unless it has unsubscribed and answered the
  * revocation. */
 static int64_t leave(weir_worker *worker) {
-    weir_link *link = worker->link;
+    weir_client *client = worker->client;
 
     weir_rebalance *event = &worker->event;
     weir_error *error = NULL;
-    weir_status status = event->kind ? WEIR_OK : link->ops->poll(link, event, &error);
+    weir_status status = event->kind ? WEIR_OK : client->ops->poll(client, event, &error);
     weir_error_free(error);
     bool is_over = status != WEIR_OK || event->kind == WEIR_REBALANCE_BROKEN;
     if (is_over || (!event->kind && !weir_worker_has_grants(worker)) ||
@@ -223,10 +223,10 @@ static int64_t leave(weir_worker *worker) {
         return 0;
     }
     if (!event->kind) return LEAVE_POLL_MS;
-    for (size_t i = 0; i < event->slot_count; i++)
-        if ((size_t)event->slots[i] < worker->instance->slot_count)
-            worker->granted[event->slots[i]] = event->kind == WEIR_REBALANCE_ASSIGN;
-    link->ops->answer(link);
+    for (size_t i = 0; i < event->partition_count; i++)
+        if ((size_t)event->partitions[i] < worker->instance->slot_count)
+            worker->granted[event->partitions[i]] = event->kind == WEIR_REBALANCE_ASSIGN;
+    client->ops->finish_rebalance(client);
     *event = (weir_rebalance){0};
     return 0;
 }
@@ -242,7 +242,7 @@ static void start_leaving(weir_worker *worker) {
         finish(worker);
         return;
     }
-    worker->link->ops->leave(worker->link);
+    worker->client->ops->unsubscribe(worker->client);
     weir_worker_enter(worker, WEIR_WORKER_LEAVING);
 }
 
@@ -251,7 +251,7 @@ static bool wind_down(weir_worker *worker) {
     bool has_failed = worker->instance->has_failed;
     if (worker->stopping_ms < 0) worker->stopping_ms = worker->now.steady_ms;
     switch (worker->phase) {
-    case WEIR_WORKER_LINKING:
+    case WEIR_WORKER_CONNECTING:
     case WEIR_WORKER_INITIALISING: start_leaving(worker); return true;
     case WEIR_WORKER_WORKING:
         if (!has_failed && !worker->made_last_commit && weir_worker_needs_commit(worker))
@@ -277,7 +277,7 @@ static bool wind_down(weir_worker *worker) {
 
 static int64_t step(weir_worker *worker) {
     switch (worker->phase) {
-    case WEIR_WORKER_LINKING: return make_link(worker);
+    case WEIR_WORKER_CONNECTING: return make_client(worker);
     case WEIR_WORKER_INITIALISING: return initialise(worker);
     case WEIR_WORKER_WORKING: return weir_worker_serve_group(worker) ? 0 : weir_worker_turn(worker);
     case WEIR_WORKER_LEAVING: return leave(worker);

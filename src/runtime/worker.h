@@ -9,11 +9,11 @@
 #include "runtime/exchange.h"
 #include "runtime/refusals.h"
 
-/* A link that gets no answer for this long is replaced. */
+/* A client that gets no answer for this long is replaced. */
 enum { WEIR_STALL_MS = 30000 };
 
 typedef enum weir_worker_phase {
-    WEIR_WORKER_LINKING,
+    WEIR_WORKER_CONNECTING,
     WEIR_WORKER_INITIALISING, /* its producer */
     WEIR_WORKER_WORKING,
     /* The steps of a commit, in order. The first is for output that must be delivered before the
@@ -37,8 +37,8 @@ struct weir_worker {
     weir_now now;
     weir_worker_phase phase;
     int64_t phase_ms; /* when the phase began */
-    weir_link_setup link_setup;
-    weir_link *link;
+    weir_client_setup client_setup;
+    weir_client *client;
     weir_kv_pool *pool;
 
     /* By slot number, then the global tables'. Shared; NULL until first granted. */
@@ -64,7 +64,7 @@ struct weir_worker {
     bool in_transaction;
     bool rewinds;        /* after the abort under way; otherwise its slots are stopped */
     weir_outcome mishap; /* what made an outlet fail */
-    weir_position *offsets;
+    weir_partition_offset *offsets;
     size_t offset_count;
     weir_intake intake; /* of the commit under way */
     int64_t opened_ms;
@@ -78,7 +78,7 @@ struct weir_worker {
     int64_t commit_took_ms;
     bool is_troubled; /* it has not got back to work since it lost the broker or the group */
 
-    /* The feed that last made it replace its link, where that was, and after how long. */
+    /* The fetcher that last made it replace its client, where that was, and after how long. */
     const weir_tap *stalled_tap;
     int64_t stalled_position;
     int64_t stalled_ms;
@@ -110,8 +110,8 @@ int64_t weir_worker_step(weir_worker *worker, weir_now now);
 void weir_worker_enter(weir_worker *worker, weir_worker_phase phase);
 /* Stops every slot but the global one. They stay granted. */
 void weir_worker_stop_slots(weir_worker *worker);
-/* Closes the link, forgets the grants, and starts again with a new one. */
-void weir_worker_relink(weir_worker *worker, const char *why);
+/* Closes the client, forgets the grants, and starts again with a new one. */
+void weir_worker_replace_client(weir_worker *worker, const char *why);
 /* Deals with a failed call on a slot, which is routine if its outlet caused it. Takes `error`,
  * and returns how long the worker can sleep. */
 int64_t weir_worker_fail(weir_worker *worker, weir_status status, weir_error *error);

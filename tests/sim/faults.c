@@ -53,7 +53,7 @@ static void stop(world *w, process *p) {
 
 static void freeze_for(world *w, process *p, int64_t duration_ms) {
     weir_world_note(w, p, "FAULT: frozen");
-    p->client.frozen = true;
+    p->host.frozen = true;
     p->thaw_ms = w->now_ms + duration_ms;
 }
 
@@ -72,27 +72,27 @@ static void hold_worker(world *w, process *p) {
 
 static void disconnect(world *w, process *p) {
     weir_world_note(w, p, "FAULT: cut off");
-    p->client.cut = true;
+    p->host.cut = true;
     p->reconnect_ms = w->now_ms + a_while(w);
 }
 
 static void expel(world *w, process *p) {
     bool keeps_id = one_in(&w->dice, 2);
     weir_world_note(w, p, keeps_id ? "FAULT: its generation is refused" : "FAULT: expelled");
-    (keeps_id ? weir_sim_outdate : weir_sim_expel)(&p->client);
+    (keeps_id ? weir_sim_outdate : weir_sim_expel)(&p->host);
 }
 
 static void stall(world *w, process *p) {
     if (!one_in(&w->dice, 3)) return;
     weir_world_note(w, p, "FAULT: a handle stalls");
-    weir_sim_stall(&p->client);
+    weir_sim_stall(&p->host);
 }
 
 static void make_flaky(world *w, process *p) {
     weir_world_note(w, p, "FAULT: calls start to fail");
-    p->client.timeouts = (unsigned)ONE_OF(&w->dice, 0, 100, 400);
-    p->client.aborts = (unsigned)ONE_OF(&w->dice, 0, 40, 200);
-    p->client.deaths = (unsigned)ONE_OF(&w->dice, 0, 0, 40);
+    p->host.timeouts = (unsigned)ONE_OF(&w->dice, 0, 100, 400);
+    p->host.aborts = (unsigned)ONE_OF(&w->dice, 0, 40, 200);
+    p->host.deaths = (unsigned)ONE_OF(&w->dice, 0, 0, 40);
     p->reliable_ms = w->now_ms + a_while(w);
 }
 
@@ -159,7 +159,7 @@ void weir_faults_plan(world *w) {
 
 static void strike(world *w) {
     process *p = &w->processes[between(&w->dice, 0, (int64_t)w->process_count - 1)];
-    if (!p->instance || p->client.frozen) return;
+    if (!p->instance || p->host.frozen) return;
     size_t kind;
     do kind = (size_t)between(&w->dice, 0, COUNT(weir_faults) - 1);
     while (!(w->fault_kinds >> kind & 1));
@@ -175,7 +175,7 @@ static void strike(world *w) {
 
 void weir_faults_spring(world *w, process *p) {
     fault_fn trap = p->trap;
-    if (!trap || !p->instance || !(p->client.calls & p->trap_calls)) return;
+    if (!trap || !p->instance || !(p->host.calls & p->trap_calls)) return;
     p->trap = NULL;
     if (w->next_fault_ms != NEVER) trap(w, p);
 }
@@ -183,17 +183,17 @@ void weir_faults_spring(world *w, process *p) {
 void weir_faults_run(world *w) {
     bool clear_the_field = w->sleeper && w->now_ms > w->sleeper->thaw_ms - 1000;
     for (process *p = w->processes; p < w->processes + w->process_count; p++) {
-        weir_sim_client *client = &p->client;
+        weir_sim_host *host = &p->host;
         if (clear_the_field && p != w->sleeper && p->instance) stop_for(w, p, 5000);
-        if (client->frozen && w->now_ms >= p->thaw_ms) {
+        if (host->frozen && w->now_ms >= p->thaw_ms) {
             weir_world_note(w, p, "thaws");
-            client->frozen = false;
+            host->frozen = false;
         }
-        if (client->cut && w->now_ms >= p->reconnect_ms) {
+        if (host->cut && w->now_ms >= p->reconnect_ms) {
             weir_world_note(w, p, "reconnects");
-            client->cut = false;
+            host->cut = false;
         }
-        if (w->now_ms >= p->reliable_ms) client->timeouts = client->aborts = client->deaths = 0;
+        if (w->now_ms >= p->reliable_ms) host->timeouts = host->aborts = host->deaths = 0;
     }
     if (clear_the_field) w->sleeper = NULL;
     if (w->now_ms < w->next_fault_ms) return;

@@ -90,7 +90,7 @@ void weir_world_kill(world *w, process *p, int64_t down_ms) {
     weir_disk_free(p->disk);
     p->instance = NULL;
     p->disk = NULL;
-    p->client.frozen = p->deployed = p->stopping = false;
+    p->host.frozen = p->deployed = p->stopping = false;
     p->start_ms = down_ms == NEVER ? NEVER : w->now_ms + down_ms;
     if (weir_heap_used(&p->heap))
         weir_fail(&w->error, WEIR_FAILED, "%s never gave back %zu bytes of its budget", p->name,
@@ -132,7 +132,7 @@ static void start(world *w, process *p) {
                                                           .application = "app",
                                                           .process_id = weir_disk_uuid(p->disk),
                                                           .options = &p->options,
-                                                          .transport = &p->client.transport,
+                                                          .transport = &p->host.transport,
                                                           .heap = &p->heap,
                                                           .disk = p->disk,
                                                           .seed = roll(&w->dice),
@@ -176,7 +176,7 @@ static int64_t next_turn(world *w, const process *p, int64_t sleep_ms) {
 }
 
 static bool is_running(const process *p) {
-    return p->instance && !p->client.frozen;
+    return p->instance && !p->host.frozen;
 }
 
 static void end_if_done(world *w, process *p) {
@@ -197,7 +197,7 @@ static int64_t *turn_of(process *p, size_t thread) {
 static void step(world *w, process *p, size_t thread) {
     int64_t *turn_ms = turn_of(p, thread);
     weir_allocator.watching = thread < MAX_WORKERS || !w->options.watches_only_workers;
-    p->client.calls = 0;
+    p->host.calls = 0;
     if (thread > MAX_WORKERS)
         *turn_ms = w->now_ms + between(&w->dice, 0, p->disk_step_ms) +
                    (weir_disk_write_next(p->disk) ? 0 : TICK_MS);
@@ -237,7 +237,7 @@ static void turn(world *w) {
 static const char *unrest(world *w) {
     for (process *p = w->processes; p < w->processes + w->process_count; p++) {
         if (!p->instance && p->start_ms == NEVER) continue;
-        if (!is_running(p) || p->client.cut || p->stopping) return "a process that is not up";
+        if (!is_running(p) || p->host.cut || p->stopping) return "a process that is not up";
         weir_report *report = NULL;
         weir_instance_report(p->instance, &report, NULL);
         int32_t phase = report ? report->phase : WEIR_APP_FAILED;
@@ -292,7 +292,7 @@ bool weir_world_audit(world *w, weir_ledger **ledger) {
     w->next_fault_ms = NEVER;
     w->sleeper = NULL;
     weir_world_replace_disk(w, p);
-    weir_sim_connect(w->sim, p->name, &p->client);
+    weir_sim_connect(w->sim, p->name, &p->host);
     p->trap = NULL;
     p->start_ms = w->now_ms;
     return run_to_rest(w) && !weir_instance_ledger(p->instance, ledger, &w->error);
@@ -303,7 +303,7 @@ static void add_process(world *w) {
     process *p = &w->processes[w->process_count++];
     p->world = w;
     p->name[0] = (char)('A' + (p - w->processes));
-    weir_sim_connect(w->sim, p->name, &p->client);
+    weir_sim_connect(w->sim, p->name, &p->host);
     weir_world_replace_disk(w, p);
     p->options = *WEIR_OPTIONS(app, .user = p, .on_log = on_log,
                                .at_least_once = w->scenario->at_least_once);

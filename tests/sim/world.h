@@ -17,8 +17,8 @@ typedef void (*fault_fn)(world *w, process *p);
 struct process {
     world *world;
     char name[4];
-    weir_sim_client client;
     weir_storage_engine *storage;
+    weir_sim_host host;
     weir_disk *disk;
     weir_heap heap;
     weir_app_options options;

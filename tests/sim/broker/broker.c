@@ -64,9 +64,9 @@ void weir_sim_violate(weir_sim *sim, const char *format, ...) {
 weir_sim *weir_sim_new(const weir_sim_options *options) {
     weir_sim *sim = options->reallocate(NULL, sizeof *sim);
     *sim = (weir_sim){.options = *options, .random = options->seed, .now_ms = options->now_ms};
-    weir_sim_member_ops(&sim->link_ops);
-    weir_sim_feed_ops(&sim->link_ops);
-    weir_sim_sender_ops(&sim->link_ops);
+    weir_sim_member_ops(&sim->client_ops);
+    weir_sim_fetcher_ops(&sim->client_ops);
+    weir_sim_sender_ops(&sim->client_ops);
     return sim;
 }
 
@@ -84,11 +84,11 @@ void weir_sim_free(weir_sim *sim) {
 void weir_sim_advance(weir_sim *sim, int64_t now_ms) {
     sim->now_ms = now_ms;
     weir_sim_run_transactions(sim);
-    for (weir_sim_link *link = sim->links; link; link = link->next) {
-        if (link->client->frozen) link->awake_ms = now_ms + 1 + weir_sim_up_to(sim, WAKING_MS);
-        if (now_ms < link->awake_ms) continue;
-        weir_sim_run_member(link);
-        weir_sim_run_sender(link);
+    for (weir_sim_client *client = sim->clients; client; client = client->next) {
+        if (client->host->frozen) client->awake_ms = now_ms + 1 + weir_sim_up_to(sim, WAKING_MS);
+        if (now_ms < client->awake_ms) continue;
+        weir_sim_run_member(client);
+        weir_sim_run_sender(client);
     }
     weir_sim_run_group(sim);
 }
@@ -123,33 +123,33 @@ const char *weir_sim_backlog(const weir_sim *sim) {
     return NULL;
 }
 
-/* One of the client's links, or NULL if it has none. */
-static weir_sim_link *any_link(weir_sim_client *client) {
-    weir_sim_link *chosen = NULL;
+/* One of the client's clients, or NULL if it has none. */
+static weir_sim_client *any_client(weir_sim_host *host) {
+    weir_sim_client *chosen = NULL;
     int64_t seen = 0;
-    for (weir_sim_link *link = client->sim->links; link; link = link->next)
-        if (link->client == client && weir_sim_up_to(client->sim, seen++) == 0) chosen = link;
+    for (weir_sim_client *client = host->sim->clients; client; client = client->next)
+        if (client->host == host && weir_sim_up_to(host->sim, seen++) == 0) chosen = client;
     return chosen;
 }
 
-void weir_sim_expel(weir_sim_client *client) {
-    weir_sim_link *link = any_link(client);
-    weir_sim_member *member = link ? weir_sim_find_member(client->sim, link->member.id) : NULL;
+void weir_sim_expel(weir_sim_host *host) {
+    weir_sim_client *client = any_client(host);
+    weir_sim_member *member = client ? weir_sim_find_member(host->sim, client->member.id) : NULL;
     if (!member) return;
-    client->sim->figures.expulsions++;
-    weir_sim_dismiss(client->sim, member);
+    host->sim->figures.expulsions++;
+    weir_sim_dismiss(host->sim, member);
 }
 
-void weir_sim_outdate(weir_sim_client *client) {
-    weir_sim_link *link = any_link(client);
-    if (link && link->member.phase == WEIR_SIM_STEADY) weir_sim_lose_slots(&link->member);
+void weir_sim_outdate(weir_sim_host *host) {
+    weir_sim_client *client = any_client(host);
+    if (client && client->member.phase == WEIR_SIM_STEADY) weir_sim_lose_slots(&client->member);
 }
 
-void weir_sim_stall(weir_sim_client *client) {
-    weir_sim_link *link = any_link(client);
-    if (!link) return;
-    if (weir_sim_up_to(link->sim, 1))
-        link->sender.stalled = true;
+void weir_sim_stall(weir_sim_host *host) {
+    weir_sim_client *client = any_client(host);
+    if (!client) return;
+    if (weir_sim_up_to(client->sim, 1))
+        client->sender.stalled = true;
     else
-        link->turns_deaf = true;
+        client->turns_deaf = true;
 }

@@ -30,7 +30,7 @@ typedef struct weir_sim_options {
 } weir_sim_options;
 
 weir_sim *weir_sim_new(const weir_sim_options *options);
-/* Its links are closed first. */
+/* Its clients are closed first. */
 void weir_sim_free(weir_sim *sim);
 
 /* Moves the clock forward, and does what the broker and the clients' own threads have due. */
@@ -94,7 +94,7 @@ const weir_sim_figures *weir_sim_measure(const weir_sim *sim);
 
 /* ---- Clients ---- */
 
-/* Calls on a link that the caller may want to time a fault by. */
+/* Calls on a client that the caller may want to time a fault by. */
 enum {
     WEIR_SIM_PRODUCED = 1,
     WEIR_SIM_FLUSHED = 2,
@@ -109,7 +109,7 @@ enum {
 };
 
 /* One process's view of the broker. The caller sets its conditions at any time. */
-typedef struct weir_sim_client {
+typedef struct weir_sim_host {
     weir_transport transport;
     weir_sim *sim;
     const char *name;
@@ -118,15 +118,15 @@ typedef struct weir_sim_client {
     /* Of a thousand calls: how many time out, fail their transaction, and kill the producer. */
     unsigned timeouts, aborts, deaths;
     unsigned calls; /* gathers WEIR_SIM_ bits until the caller clears them */
-} weir_sim_client;
+} weir_sim_host;
 
-/* Borrows `name`. A client needs no freeing, once its links are closed. */
-void weir_sim_connect(weir_sim *sim, const char *name, weir_sim_client *client);
+/* Borrows `name`. A client needs no freeing, once its clients are closed. */
+void weir_sim_connect(weir_sim *sim, const char *name, weir_sim_host *host);
 
 /* The coordinator forgets one of the client's members at once, as an operator can make it. */
-void weir_sim_expel(weir_sim_client *client);
+void weir_sim_expel(weir_sim_host *host);
 /* One of its members is told that its generation is over, so it loses its slots but not its id. */
-void weir_sim_outdate(weir_sim_client *client);
-/* One of its links never gets an answer again: for its producer, or soon for its feeds. */
-void weir_sim_stall(weir_sim_client *client);
+void weir_sim_outdate(weir_sim_host *host);
+/* One of its clients never gets an answer again: for its producer, or soon for its fetchers. */
+void weir_sim_stall(weir_sim_host *host);
 #endif

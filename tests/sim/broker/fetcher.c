@@ -1,10 +1,11 @@
-/* A simulated link as a reader. Replies come late, so what a feed says of its end may be stale. */
+/* A simulated client as a reader. Replies come late, so what a fetcher says of its end may be
+ * stale. */
 #include "base/error.h"
 #include "sim/broker/internal.h"
 
 #include <stdlib.h>
 
-struct weir_feed {
+struct weir_fetcher {
     const weir_topic *topic;
     weir_sim_log *log;
     int64_t position;
@@ -16,41 +17,41 @@ struct weir_feed {
     bool out_of_range;
 };
 
-static weir_status open_feed(weir_link *base, const weir_topic *topic, int32_t partition,
-                             int64_t offset, weir_feed **feed, weir_error **error) {
-    weir_sim_link *link = weir_sim_link_of(base);
-    weir_sim_log *log = weir_sim_find_log(link->sim, topic->name, partition);
+static weir_status open_fetcher(weir_client *base, const weir_topic *topic, int32_t partition,
+                                int64_t offset, weir_fetcher **fetcher, weir_error **error) {
+    weir_sim_client *client = weir_sim_client_of(base);
+    weir_sim_log *log = weir_sim_find_log(client->sim, topic->name, partition);
     if (!log)
         return weir_fail(error, WEIR_BROKER, "%s has no partition %d", topic->name, partition);
-    link->feed_count++;
-    link->sim->figures.rebuilds +=
+    client->fetcher_count++;
+    client->sim->figures.rebuilds +=
         topic->role == WEIR_ROLE_CHANGELOG && offset > 0 && offset == log->start;
-    if (offset < 0) weir_sim_violate(link->sim, "a feed of %s has no offset", topic->name);
-    *feed = weir_sim_zalloc(link->sim, sizeof **feed);
-    **feed = (weir_feed){.topic = topic,
-                         .log = log,
-                         .position = offset,
-                         .shown = offset,
-                         .reported_end = WEIR_NO_OFFSET,
-                         .fetched = offset,
-                         .stable = WEIR_NO_OFFSET,
-                         .high = WEIR_NO_OFFSET,
-                         .due_ms = weir_sim_reply_ms(link->sim)};
+    if (offset < 0) weir_sim_violate(client->sim, "a feed of %s has no offset", topic->name);
+    *fetcher = weir_sim_zalloc(client->sim, sizeof **fetcher);
+    **fetcher = (weir_fetcher){.topic = topic,
+                               .log = log,
+                               .position = offset,
+                               .shown = offset,
+                               .reported_end = WEIR_NO_OFFSET,
+                               .fetched = offset,
+                               .stable = WEIR_NO_OFFSET,
+                               .high = WEIR_NO_OFFSET,
+                               .due_ms = weir_sim_reply_ms(client->sim)};
     return WEIR_OK;
 }
 
 /* Loans really end, so that the sanitizer sees any later use. */
-static void end_loan(weir_sim_link *link) {
-    free(link->batch_memory);
-    link->batch_memory = NULL;
-    link->batch.count = 0;
+static void end_loan(weir_sim_client *client) {
+    free(client->batch_memory);
+    client->batch_memory = NULL;
+    client->batch.count = 0;
 }
 
-static void close_feed(weir_link *base, weir_feed *feed) {
-    weir_sim_link *link = weir_sim_link_of(base);
-    end_loan(link);
-    link->feed_count--;
-    free(feed);
+static void close_fetcher(weir_client *base, weir_fetcher *fetcher) {
+    weir_sim_client *client = weir_sim_client_of(base);
+    end_loan(client);
+    client->fetcher_count--;
+    free(fetcher);
 }
 
 static int64_t servable_end(const weir_sim *sim, const weir_sim_log *log) {
@@ -60,73 +61,76 @@ static int64_t servable_end(const weir_sim *sim, const weir_sim_log *log) {
     return paced < log->stable ? paced : log->stable;
 }
 
-static void take_reply(weir_sim_link *link, weir_feed *feed) {
-    int64_t now_ms = link->sim->now_ms;
-    if (link->client->cut || now_ms < feed->due_ms || now_ms < link->awake_ms) return;
-    feed->due_ms = weir_sim_reply_ms(link->sim);
-    feed->fetched = servable_end(link->sim, feed->log);
-    feed->stable = feed->log->stable;
-    feed->high = feed->log->end;
-    feed->out_of_range = feed->position < feed->log->start || feed->position > feed->log->end;
+static void take_reply(weir_sim_client *client, weir_fetcher *fetcher) {
+    int64_t now_ms = client->sim->now_ms;
+    if (client->host->cut || now_ms < fetcher->due_ms || now_ms < client->awake_ms) return;
+    fetcher->due_ms = weir_sim_reply_ms(client->sim);
+    fetcher->fetched = servable_end(client->sim, fetcher->log);
+    fetcher->stable = fetcher->log->stable;
+    fetcher->high = fetcher->log->end;
+    fetcher->out_of_range =
+        fetcher->position < fetcher->log->start || fetcher->position > fetcher->log->end;
 }
 
-static void lend(weir_sim_link *link, weir_feed *feed) {
-    weir_sim *sim = link->sim;
-    const weir_sim_log *log = feed->log;
+static void lend(weir_sim_client *client, weir_fetcher *fetcher) {
+    weir_sim *sim = client->sim;
+    const weir_sim_log *log = fetcher->log;
     size_t most = 1 + (size_t)weir_sim_up_to(sim, (int64_t)sim->options.max_batch - 1), bytes = 0;
-    size_t at = weir_sim_seek(log, feed->position), end = weir_sim_seek(log, feed->fetched);
-    for (; at < end && link->batch.count < most; at++) {
+    size_t at = weir_sim_seek(log, fetcher->position), end = weir_sim_seek(log, fetcher->fetched);
+    for (; at < end && client->batch.count < most; at++) {
         if (log->entries.items[at].dead) continue;
-        weir_message *message = WEIR_SIM_ADD(sim, link->batch);
+        weir_message *message = WEIR_SIM_ADD(sim, client->batch);
         *message = log->entries.items[at].message;
-        message->topic = feed->topic;
+        message->topic = fetcher->topic;
         bytes += weir_sim_message_bytes(message);
     }
-    feed->position = at < end ? log->entries.items[at].message.offset : feed->fetched;
-    uint8_t *memory = link->batch_memory = sim->options.reallocate(NULL, bytes + 1);
-    for (size_t i = 0; i < link->batch.count; i++)
-        memory = weir_sim_move(&link->batch.items[i], memory);
+    fetcher->position = at < end ? log->entries.items[at].message.offset : fetcher->fetched;
+    uint8_t *memory = client->batch_memory = sim->options.reallocate(NULL, bytes + 1);
+    for (size_t i = 0; i < client->batch.count; i++)
+        memory = weir_sim_move(&client->batch.items[i], memory);
 }
 
-static weir_status fetch(weir_link *base, weir_feed *feed, weir_batch *batch, weir_error **error) {
+static weir_status fetch(weir_client *base, weir_fetcher *fetcher, weir_batch *batch,
+                         weir_error **error) {
     (void)error;
-    weir_sim_link *link = weir_sim_link_of(base);
-    end_loan(link);
+    weir_sim_client *client = weir_sim_client_of(base);
+    end_loan(client);
     *batch = (weir_batch){.end_offset = WEIR_NO_OFFSET};
-    if (link->is_deaf) return WEIR_OK;
-    if (feed->position >= feed->fetched && !feed->out_of_range) take_reply(link, feed);
-    if (feed->position < feed->fetched && feed->position < feed->log->start)
-        feed->out_of_range = true;
-    batch->out_of_range = feed->out_of_range;
-    if (feed->out_of_range) return WEIR_OK;
-    if (feed->position < feed->fetched) lend(link, feed);
-    batch->messages = link->batch.items;
-    batch->count = link->batch.count;
-    if (batch->count) feed->shown = batch->messages[batch->count - 1].offset + 1;
-    link->is_deaf = link->turns_deaf && batch->count > 0;
+    if (client->is_deaf) return WEIR_OK;
+    if (fetcher->position >= fetcher->fetched && !fetcher->out_of_range)
+        take_reply(client, fetcher);
+    if (fetcher->position < fetcher->fetched && fetcher->position < fetcher->log->start)
+        fetcher->out_of_range = true;
+    batch->out_of_range = fetcher->out_of_range;
+    if (fetcher->out_of_range) return WEIR_OK;
+    if (fetcher->position < fetcher->fetched) lend(client, fetcher);
+    batch->messages = client->batch.items;
+    batch->count = client->batch.count;
+    if (batch->count) fetcher->shown = batch->messages[batch->count - 1].offset + 1;
+    client->is_deaf = client->turns_deaf && batch->count > 0;
     /* The end takes a fetch of its own, so it often comes after the last messages. */
-    if (feed->position == feed->stable && feed->reported_end != feed->stable &&
-        (!batch->count || weir_sim_chance(link->sim, 500)))
-        batch->end_offset = feed->reported_end = feed->stable;
+    if (fetcher->position == fetcher->stable && fetcher->reported_end != fetcher->stable &&
+        (!batch->count || weir_sim_chance(client->sim, 500)))
+        batch->end_offset = fetcher->reported_end = fetcher->stable;
     return WEIR_OK;
 }
 
-static int64_t high_watermark(weir_link *base, weir_feed *feed) {
+static int64_t high_watermark(weir_client *base, weir_fetcher *fetcher) {
     (void)base;
-    return feed->high;
+    return fetcher->high;
 }
 
-static bool has_moved(weir_link *base, weir_feed *feed) {
+static bool has_moved(weir_client *base, weir_fetcher *fetcher) {
     (void)base;
-    bool moved = feed->position > feed->shown;
-    feed->shown = feed->position;
+    bool moved = fetcher->position > fetcher->shown;
+    fetcher->shown = fetcher->position;
     return moved;
 }
 
-void weir_sim_feed_ops(weir_link_ops *ops) {
-    ops->open_feed = open_feed;
-    ops->close_feed = close_feed;
+void weir_sim_fetcher_ops(weir_client_ops *ops) {
+    ops->open_fetcher = open_fetcher;
+    ops->close_fetcher = close_fetcher;
     ops->fetch = fetch;
-    ops->has_moved = has_moved;
+    ops->has_advanced = has_moved;
     ops->high_watermark = high_watermark;
 }

@@ -115,8 +115,8 @@ void weir_sim_run_group(weir_sim *sim) {
 
 bool weir_sim_is_balanced(const weir_sim *sim) {
     int owned = 0;
-    for (const weir_sim_link *link = sim->links; link; link = link->next) {
-        const weir_sim_membership *member = &link->member;
+    for (const weir_sim_client *client = sim->clients; client; client = client->next) {
+        const weir_sim_membership *member = &client->member;
         if (member->phase != WEIR_SIM_STEADY || member->generation != sim->group.generation)
             return false;
         owned += count_of(member->owned);

@@ -116,7 +116,7 @@ typedef struct weir_sim_membership {
     int32_t slots[WEIR_SIM_MAX_SLOTS];
 } weir_sim_membership;
 
-/* ---- Links ---- */
+/* ---- Clients ---- */
 
 typedef enum weir_sim_call {
     WEIR_SIM_NO_CALL,
@@ -152,24 +152,24 @@ typedef struct weir_sim_sender {
     weir_refusal refusal; /* its count is 0 if this transaction has had none */
 } weir_sim_sender;
 
-typedef struct weir_sim_link {
-    weir_link link;
-    struct weir_sim_link *next;
+typedef struct weir_sim_client {
+    weir_client client;
+    struct weir_sim_client *next;
     weir_sim *sim;
-    weir_sim_client *client;
-    const weir_link_setup *setup;
+    weir_sim_host *host;
+    const weir_client_setup *setup;
     weir_sim_membership member;
     weir_sim_sender sender;
     int64_t awake_ms; /* after a freeze, its own threads may wake later than its worker */
     bool turns_deaf;  /* after its next batch of records */
-    bool is_deaf;     /* its feeds get nothing */
-    size_t feed_count;
+    bool is_deaf;     /* its fetchers get nothing */
+    size_t fetcher_count;
     WEIR_SIM_LIST(weir_message) batch;
     void *batch_memory;
-} weir_sim_link;
+} weir_sim_client;
 
-static inline weir_sim_link *weir_sim_link_of(weir_link *link) {
-    return (weir_sim_link *)link;
+static inline weir_sim_client *weir_sim_client_of(weir_client *client) {
+    return (weir_sim_client *)client;
 }
 
 struct weir_sim {
@@ -180,8 +180,8 @@ struct weir_sim {
     WEIR_SIM_LIST(weir_sim_topic *) topics;
     WEIR_SIM_LIST(weir_sim_producer *) producers;
     weir_sim_group group;
-    weir_link_ops link_ops;
-    weir_sim_link *links;
+    weir_client_ops client_ops;
+    weir_sim_client *clients;
     weir_sim_figures figures;
     char violation[400];
 };
@@ -242,12 +242,12 @@ void weir_sim_run_group(weir_sim *sim);
 /* Writes the numbers of `slots`, and returns how many there are. */
 size_t weir_sim_list_slots(weir_sim_slots slots, int32_t *numbers);
 
-/* sim_member.c, sim_feed.c and sim_sender.c each fill in their part of a link's calls. */
-void weir_sim_member_ops(weir_link_ops *ops);
-void weir_sim_feed_ops(weir_link_ops *ops);
-void weir_sim_sender_ops(weir_link_ops *ops);
-void weir_sim_run_member(weir_sim_link *link);
+/* sim_member.c, sim_fetcher.c and sim_sender.c each fill in their part of a client's calls. */
+void weir_sim_member_ops(weir_client_ops *ops);
+void weir_sim_fetcher_ops(weir_client_ops *ops);
+void weir_sim_sender_ops(weir_client_ops *ops);
+void weir_sim_run_member(weir_sim_client *client);
 void weir_sim_lose_slots(weir_sim_membership *self);
-void weir_sim_run_sender(weir_sim_link *link);
+void weir_sim_run_sender(weir_sim_client *client);
 void weir_sim_free_sender(weir_sim_sender *sender);
 #endif

@@ -1,4 +1,4 @@
-/* A simulated link as a group member. Like librdkafka's, it has a thread of its own, which joins
+/* A simulated client as a group member. Like librdkafka's, it has a thread of its own, which joins
  * and sends heartbeats whatever the worker is doing, and waits only for answers to its events. */
 #include "base/error.h"
 #include "sim/broker/internal.h"
@@ -32,13 +32,13 @@ static void forget_id(weir_sim_membership *self) {
         self->phase = WEIR_SIM_TO_JOIN; /* S2 */
 }
 
-static void send_join(weir_sim_link *link, weir_sim_member *known) {
-    weir_sim *sim = link->sim;
-    weir_sim_membership *self = &link->member;
+static void send_join(weir_sim_client *client, weir_sim_member *known) {
+    weir_sim *sim = client->sim;
+    weir_sim_membership *self = &client->member;
     if (known)
         sim->group.rebalancing = true;
     else
-        known = weir_sim_admit(sim, link->setup->worker_id);
+        known = weir_sim_admit(sim, client->setup->worker_id);
     known->joined = sim->group.rebalancing;
     known->heard_ms = sim->now_ms;
     known->claimed = self->owned;
@@ -60,13 +60,13 @@ static void take_assignment(weir_sim_membership *self, weir_sim_slots assigned) 
 }
 
 /* Takes the next step that the phase calls for, given that the coordinator knows the member. */
-static void converse(weir_sim_link *link, weir_sim_member *known) {
-    const weir_sim_group *group = &link->sim->group;
-    weir_sim_membership *self = &link->member;
+static void converse(weir_sim_client *client, weir_sim_member *known) {
+    const weir_sim_group *group = &client->sim->group;
+    weir_sim_membership *self = &client->member;
     bool outdated = group->rebalancing || self->generation != group->generation;
-    known->heard_ms = link->sim->now_ms;
+    known->heard_ms = client->sim->now_ms;
     switch (self->phase) {
-    case WEIR_SIM_TO_JOIN: send_join(link, known); break;
+    case WEIR_SIM_TO_JOIN: send_join(client, known); break;
     case WEIR_SIM_JOINING:
         if (known->joined) break;
         self->id = known->id;
@@ -86,122 +86,124 @@ static void converse(weir_sim_link *link, weir_sim_member *known) {
     }
 }
 
-static void go_away(weir_sim_link *link) {
-    weir_sim_membership *self = &link->member;
+static void go_away(weir_sim_client *client) {
+    weir_sim_membership *self = &client->member;
     if (self->owned) {
         call_back(self, WEIR_REBALANCE_REVOKE, self->owned);
         return;
     }
-    weir_sim_member *known = weir_sim_find_member(link->sim, self->offered_id);
-    if (known && !link->client->cut) weir_sim_dismiss(link->sim, known);
+    weir_sim_member *known = weir_sim_find_member(client->sim, self->offered_id);
+    if (known && !client->host->cut) weir_sim_dismiss(client->sim, known);
     *self = (weir_sim_membership){.phase = WEIR_SIM_OUTSIDE};
 }
 
-void weir_sim_run_member(weir_sim_link *link) {
-    weir_sim *sim = link->sim;
-    weir_sim_membership *self = &link->member;
+void weir_sim_run_member(weir_sim_client *client) {
+    weir_sim *sim = client->sim;
+    weir_sim_membership *self = &client->member;
     if (self->phase == WEIR_SIM_OUTSIDE || sim->now_ms < self->due_ms) return;
     bool steady = self->phase == WEIR_SIM_STEADY;
     weir_sim_member *known =
         weir_sim_find_member(sim, self->phase == WEIR_SIM_JOINING ? self->offered_id : self->id);
     if (!self->subscribed && self->phase != WEIR_SIM_CALLING_BACK) {
-        go_away(link);
+        go_away(client);
     } else if (steady && sim->now_ms - self->heard_ms > sim->options.session_timeout_ms) {
         forget_id(self);
-    } else if (!link->client->cut) {
+    } else if (!client->host->cut) {
         self->heard_ms = sim->now_ms;
         if (known)
-            converse(link, known);
+            converse(client, known);
         else if (self->phase == WEIR_SIM_TO_JOIN && !self->id)
-            send_join(link, NULL);
+            send_join(client, NULL);
         else
             forget_id(self);
     }
     self->due_ms = weir_sim_reply_ms(sim) + (self->phase == WEIR_SIM_STEADY ? HEARTBEAT_MS : 1);
 }
 
-static weir_status join(weir_link *base, weir_error **error) {
-    weir_sim_link *link = weir_sim_link_of(base);
-    weir_sim *sim = link->sim;
-    const weir_sim_topic *anchor = weir_sim_find_topic(sim, link->setup->anchor);
+static weir_status join(weir_client *base, weir_error **error) {
+    weir_sim_client *client = weir_sim_client_of(base);
+    weir_sim *sim = client->sim;
+    const weir_sim_topic *anchor = weir_sim_find_topic(sim, client->setup->anchor);
     if (!anchor || anchor->partition_count > WEIR_SIM_MAX_SLOTS)
         return weir_fail(error, WEIR_BROKER, "the anchor %s is missing or too wide",
-                         link->setup->anchor);
-    if (!sim->group.name) sim->group.name = weir_sim_keep_text(sim, link->setup->group);
+                         client->setup->anchor);
+    if (!sim->group.name) sim->group.name = weir_sim_keep_text(sim, client->setup->group);
     sim->group.slot_count = anchor->partition_count;
-    link->member.subscribed = true;
-    if (link->member.phase == WEIR_SIM_OUTSIDE) link->member.phase = WEIR_SIM_TO_JOIN;
+    client->member.subscribed = true;
+    if (client->member.phase == WEIR_SIM_OUTSIDE) client->member.phase = WEIR_SIM_TO_JOIN;
     return WEIR_OK;
 }
 
-static void leave(weir_link *base) {
-    weir_sim_link *link = weir_sim_link_of(base);
-    link->member.subscribed = false;
-    link->member.due_ms = 0;
-    weir_sim_run_member(link);
+static void leave(weir_client *base) {
+    weir_sim_client *client = weir_sim_client_of(base);
+    client->member.subscribed = false;
+    client->member.due_ms = 0;
+    weir_sim_run_member(client);
 }
 
-static weir_status poll_events(weir_link *base, weir_rebalance *event, weir_error **error) {
+static weir_status poll_events(weir_client *base, weir_rebalance *event, weir_error **error) {
     (void)error;
     static const char *const words[] = {"", "assigned", "revoked", "lost"};
-    weir_sim_link *link = weir_sim_link_of(base);
-    weir_sim_membership *self = &link->member;
-    *event = (weir_rebalance){.kind = self->event, .slots = self->slots};
+    weir_sim_client *client = weir_sim_client_of(base);
+    weir_sim_membership *self = &client->member;
+    *event = (weir_rebalance){.kind = self->event, .partitions = self->slots};
     if (!self->event) return WEIR_OK;
-    if (self->event_seen) weir_sim_violate(link->sim, "a poll before the last event's answer");
+    if (self->event_seen) weir_sim_violate(client->sim, "a poll before the last event's answer");
     self->event_seen = true;
-    event->slot_count = weir_sim_list_slots(self->event_slots, self->slots);
-    weir_sim_note(link->sim, link->setup->worker_id, "hears of %s slots %#" PRIx64 " as %" PRIu64,
-                  words[self->event], self->event_slots, self->id);
+    event->partition_count = weir_sim_list_slots(self->event_slots, self->slots);
+    weir_sim_note(client->sim, client->setup->worker_id,
+                  "hears of %s slots %#" PRIx64 " as %" PRIu64, words[self->event],
+                  self->event_slots, self->id);
     return WEIR_OK;
 }
 
-static void answer(weir_link *base) {
-    weir_sim_link *link = weir_sim_link_of(base);
-    weir_sim_membership *self = &link->member;
+static void answer(weir_client *base) {
+    weir_sim_client *client = weir_sim_client_of(base);
+    weir_sim_membership *self = &client->member;
     if (!self->event || !self->event_seen) {
-        weir_sim_violate(link->sim, "an answer with no event");
+        weir_sim_violate(client->sim, "an answer with no event");
         return;
     }
     bool adds = self->event == WEIR_REBALANCE_ASSIGN;
-    link->client->calls |= adds ? WEIR_SIM_ASSIGNED : WEIR_SIM_REVOKED;
+    client->host->calls |= adds ? WEIR_SIM_ASSIGNED : WEIR_SIM_REVOKED;
     self->owned = adds ? self->owned | self->event_slots : self->owned & ~self->event_slots;
     self->event = WEIR_REBALANCE_NONE;
     self->lost = false;
     self->phase = self->must_rejoin ? WEIR_SIM_TO_JOIN : WEIR_SIM_STEADY;
     if (!self->subscribed)
-        go_away(link);
+        go_away(client);
     else if (self->owes_assign)
         call_back(self, WEIR_REBALANCE_ASSIGN, self->to_add);
     self->owes_assign = false;
 }
 
-static void identify(weir_link *base, weir_identity *identity) {
-    const weir_sim_membership *self = &weir_sim_link_of(base)->member;
-    identity->lost = self->lost;
-    identity->member_id[0] = '\0';
-    if (self->id) snprintf(identity->member_id, sizeof identity->member_id, "%" PRIu64, self->id);
+static void identify(weir_client *base, weir_membership *membership) {
+    const weir_sim_membership *self = &weir_sim_client_of(base)->member;
+    membership->lost = self->lost;
+    membership->member_id[0] = '\0';
+    if (self->id)
+        snprintf(membership->member_id, sizeof membership->member_id, "%" PRIu64, self->id);
 }
 
-static weir_status take_group(weir_link *base, weir_error **error) {
+static weir_status take_group(weir_client *base, weir_error **error) {
     (void)error;
-    weir_sim_link *link = weir_sim_link_of(base);
-    link->client->calls |= WEIR_SIM_TOOK_GROUP;
-    link->sender.took_group = true;
-    link->sender.member_id = link->member.id;
-    link->sender.generation = link->member.generation;
+    weir_sim_client *client = weir_sim_client_of(base);
+    client->host->calls |= WEIR_SIM_TOOK_GROUP;
+    client->sender.took_group = true;
+    client->sender.member_id = client->member.id;
+    client->sender.generation = client->member.generation;
     /* It wakes the member's thread, which may then race the commit. */
-    if (!weir_sim_chance(link->sim, 300)) return WEIR_OK;
-    link->member.due_ms = 0;
-    weir_sim_run_member(link);
+    if (!weir_sim_chance(client->sim, 300)) return WEIR_OK;
+    client->member.due_ms = 0;
+    weir_sim_run_member(client);
     return WEIR_OK;
 }
 
-void weir_sim_member_ops(weir_link_ops *ops) {
-    ops->join = join;
-    ops->leave = leave;
+void weir_sim_member_ops(weir_client_ops *ops) {
+    ops->subscribe = join;
+    ops->unsubscribe = leave;
     ops->poll = poll_events;
-    ops->answer = answer;
-    ops->identify = identify;
-    ops->take_group = take_group;
+    ops->finish_rebalance = answer;
+    ops->get_membership = identify;
+    ops->snapshot_group_metadata = take_group;
 }

@@ -19,7 +19,7 @@ static weir_status own_time(void *user, const weir_record *record, int64_t *time
     return WEIR_OK;
 }
 
-static const weir_topic_facts *wanted(const weir_catalog *catalog, const char *topic) {
+static const weir_topic_description *wanted(const weir_catalog *catalog, const char *topic) {
     size_t i = 0;
     while (strcmp(catalog->listings[i].name, topic) != 0) assert_true(++i < catalog->count);
     return &catalog->listings[i].wanted;
@@ -32,13 +32,13 @@ static const char *retention(const weir_catalog *catalog, const char *topic) {
 static void a_sink_comes_before_the_application_and_that_before_the_sources(void **state) {
     (void)state;
     weir_sim *sim = weir_sim_new(&(weir_sim_options){.reallocate = realloc});
-    weir_sim_client client;
-    weir_sim_connect(sim, "client", &client);
-    const weir_topic_facts in = {.name = "in",
-                                 .partition_count = 1,
-                                 .settings = &(weir_setting){"retention.ms", "5000"},
-                                 .setting_count = 1};
-    assert_int_equal(client.transport.ops->create(&client.transport, &in, 1, NULL), WEIR_OK);
+    weir_sim_host host;
+    weir_sim_connect(sim, "client", &host);
+    const weir_topic_description in = {.name = "in",
+                                       .partition_count = 1,
+                                       .settings = &(weir_setting){"retention.ms", "5000"},
+                                       .setting_count = 1};
+    assert_int_equal(host.transport.ops->create_topics(&host.transport, &in, 1, NULL), WEIR_OK);
 
     weir_builder *b = weir_builder_new();
     weir_stream *plain = weir_stream_from(b, "in", NULL);
@@ -56,7 +56,7 @@ static void a_sink_comes_before_the_application_and_that_before_the_sources(void
         WEIR_OPTIONS(app, .topic_settings = SETTINGS("segment.ms=7"), .replication_factor = 2);
     weir_catalog *catalog = NULL;
     assert_int_equal(weir_catalog_new(b, "app", options, &catalog, NULL), WEIR_OK);
-    assert_int_equal(weir_catalog_inspect(catalog, &client.transport, NULL), WEIR_OK);
+    assert_int_equal(weir_catalog_inspect(catalog, &host.transport, NULL), WEIR_OK);
 
     assert_string_equal(retention(catalog, "copy"), "5000");
     assert_string_equal(retention(catalog, "chosen"), "9");
