@@ -171,15 +171,12 @@ static weir_status log_slot(weir_lease *lease, weir_error **error) {
  * forgets those that are never committed again. */
 static void list_offsets(weir_lease *lease) {
     weir_worker *worker = lease->worker;
-    bool sends_all =
-        !lease->is_seeded || weir_worker_keeps_rule(worker, WEIR_RULE_ALWAYS_SEND_OFFSETS);
     for (size_t i = 0; i < lease->input_count; i++) {
         weir_tap *tap = &lease->taps[i];
         tap->pending =
             lease->stage == WEIR_LEASE_RUNNING ? weir_slot_cursor(lease->slot, i) : tap->committed;
-        if (sends_all || tap->pending != tap->committed)
-            worker->offsets[worker->offset_count++] =
-                (weir_partition_offset){tap->topic->name, tap->partition, tap->pending};
+        worker->offsets[worker->offset_count++] =
+            (weir_partition_offset){tap->topic->name, tap->partition, tap->pending};
     }
 }
 
@@ -263,7 +260,7 @@ static void release_states(weir_lease *lease) {
     }
 }
 
-static void release_all_states(weir_worker *worker) {
+void weir_worker_release_states(weir_worker *worker) {
     for (size_t i = 0; i < worker->instance->slot_count; i++)
         if (commits_work(worker->leases[i])) release_states(worker->leases[i]);
 }
@@ -305,7 +302,7 @@ static void tick_pool(weir_worker *worker) {
 
 static void finish_commit(weir_worker *worker) {
     weir_instance *instance = worker->instance;
-    if (weir_worker_keeps_rule(worker, WEIR_RULE_DISK_AFTER_COMMIT)) release_all_states(worker);
+    weir_worker_release_states(worker);
     weir_instance_lock(instance);
     for (size_t i = 0; i < instance->slot_count; i++)
         if (worker->leases[i] && worker->leases[i]->takes_part) share_commit(worker->leases[i]);
@@ -329,22 +326,13 @@ static void finish_commit(weir_worker *worker) {
  * one after it makes the broker refuse the offsets. */
 static void fence(weir_worker *worker) {
     weir_error *error = NULL;
-    weir_status status = weir_worker_keeps_rule(worker, WEIR_RULE_FRESH_GROUP)
-                             ? worker->client->ops->snapshot_group_metadata(worker->client, &error)
-                             : WEIR_OK;
-    if (status != WEIR_OK) {
+    weir_status status = worker->client->ops->snapshot_group_metadata(worker->client, &error);
+    if (status != WEIR_OK)
         weir_worker_fail(worker, status, error);
-    } else if (weir_worker_keeps_rule(worker, WEIR_RULE_CHECK_BEFORE_COMMIT) &&
-               !weir_worker_is_member(worker)) {
+    else if (!weir_worker_is_member(worker))
         weir_worker_start_abort(worker, false);
-    } else {
+    else
         weir_worker_enter(worker, WEIR_WORKER_SENDING_OFFSETS);
-    }
-    if (worker->phase != WEIR_WORKER_WORKING &&
-        !weir_worker_keeps_rule(worker, WEIR_RULE_DISK_AFTER_COMMIT)) {
-        release_all_states(worker);
-        tick_pool(worker);
-    }
 }
 
 static weir_outcome call_client(weir_worker *worker, weir_error **error) {

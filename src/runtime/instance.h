@@ -17,17 +17,6 @@ typedef struct weir_now {
     int64_t steady_ms; /* never goes back */
 } weir_now;
 
-/* The rules that keep an expelled worker from committing, and state from running ahead. The
- * simulation waives them one at a time, to show that it would notice. */
-enum {
-    WEIR_RULE_ALWAYS_SEND_OFFSETS = 1, /* for every slot that wrote, even if they are unchanged */
-    WEIR_RULE_FRESH_GROUP = 2,         /* each commit names the member and its generation */
-    WEIR_RULE_CHECK_BEFORE_COMMIT = 4, /* the member is still the one that was given the slots */
-    WEIR_RULE_CHECK_ON_ASSIGN = 8,     /* a new member id restarts every slot */
-    WEIR_RULE_ABORT_WHEN_LOST = 16,    /* before the answer clears the flag */
-    WEIR_RULE_DISK_AFTER_COMMIT = 32   /* state counts as committed only once it is */
-};
-
 /* All of it is borrowed until the instance is freed. */
 typedef struct weir_instance_setup {
     weir_graph *graph;
@@ -47,7 +36,6 @@ typedef struct weir_instance_setup {
     /* Unless 0, these replace each pool's and each slot's share of the heap, however small. */
     size_t pool_bytes;
     size_t queue_bytes;
-    uint32_t waived_rules;
 } weir_instance_setup;
 
 weir_status weir_instance_new(const weir_instance_setup *setup, weir_instance **instance,

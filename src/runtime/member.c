@@ -56,8 +56,7 @@ static bool is_slot(const weir_worker *worker, int32_t number) {
 static bool take_assignment(weir_worker *worker) {
     weir_membership membership = {0};
     worker->client->ops->get_membership(worker->client, &membership);
-    if (strcmp(membership.member_id, worker->member_id) != 0 &&
-        weir_worker_keeps_rule(worker, WEIR_RULE_CHECK_ON_ASSIGN)) {
+    if (strcmp(membership.member_id, worker->member_id) != 0) {
         if (worker->in_transaction) {
             weir_worker_start_abort(worker, false);
             return false;
@@ -88,7 +87,7 @@ static bool take_revocation(weir_worker *worker) {
 }
 
 static bool take_loss(weir_worker *worker) {
-    if (worker->in_transaction && weir_worker_keeps_rule(worker, WEIR_RULE_ABORT_WHEN_LOST)) {
+    if (worker->in_transaction) {
         weir_worker_start_abort(worker, false);
         return false;
     }

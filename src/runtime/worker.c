@@ -113,10 +113,6 @@ void weir_worker_enter(weir_worker *worker, weir_worker_phase phase) {
     worker->phase_ms = worker->now.steady_ms;
 }
 
-bool weir_worker_keeps_rule(const weir_worker *worker, uint32_t rule) {
-    return !(worker->instance->setup.waived_rules & rule);
-}
-
 void weir_worker_replace_client(weir_worker *worker, const char *why) {
     weir_instance_log(worker->instance, WEIR_LOG_WARNING, "reconnecting",
                       "worker %zu is replacing its connections to Kafka: %s", worker->index, why);

@@ -115,7 +115,6 @@ void weir_worker_replace_client(weir_worker *worker, const char *why);
 /* Deals with a failed call on a slot, which is routine if its outlet caused it. Takes `error`,
  * and returns how long the worker can sleep. */
 int64_t weir_worker_fail(weir_worker *worker, weir_status status, weir_error *error);
-bool weir_worker_keeps_rule(const weir_worker *worker, uint32_t rule);
 
 /* turn.c: fetches, runs and decides whether to commit. Returns how long the worker can sleep. */
 int64_t weir_worker_turn(weir_worker *worker);
@@ -141,7 +140,9 @@ bool weir_worker_needs_commit(const weir_worker *worker);
 void weir_worker_lose_transaction(weir_worker *worker);
 void weir_worker_start_commit(weir_worker *worker);
 void weir_worker_start_abort(weir_worker *worker, bool rewinds);
-/* One step of either. */
+/* Tells the states that took part in the commit that it is durable, so they may go to disk. */
+void weir_worker_release_states(weir_worker *worker);
+/* One step of a commit or an abort. */
 int64_t weir_worker_end_transaction(weir_worker *worker);
 /* Acts on how a producer's call ended, unless it is DONE. Takes `error`. */
 int64_t weir_worker_recover(weir_worker *worker, weir_outcome outcome, weir_error *error);

@@ -1,6 +1,7 @@
 #include "world.h"
 #include "allocator.h"
 #include "base/error.h"
+#include "runtime/crew.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -137,8 +138,7 @@ static void start(world *w, process *p) {
                                                           .disk = p->disk,
                                                           .seed = roll(&w->dice),
                                                           .pool_bytes = w->pool_bytes,
-                                                          .queue_bytes = w->queue_bytes,
-                                                          .waived_rules = w->options.waived_rules},
+                                                          .queue_bytes = w->queue_bytes},
                                    &p->instance, &error);
     weir_allocator.watching = false;
     for (int32_t i = 0; i < MAX_WORKERS; i++) p->worker_ms[i] = NEVER;
@@ -194,6 +194,17 @@ static int64_t *turn_of(process *p, size_t thread) {
     return thread == MAX_WORKERS ? &p->helper_ms : &p->disk_ms;
 }
 
+/* Waives WEIR_RULE_DISK_AFTER_COMMIT: a worker that is about to send its offsets is made to treat
+ * its state as committed already, and to start writing it to the disk. */
+static void release_states_early(const world *w, process *p, size_t thread) {
+    if (!(w->options.waived_rules & WEIR_RULE_DISK_AFTER_COMMIT) ||
+        !(p->host.calls & WEIR_SIM_TOOK_GROUP))
+        return;
+    weir_worker *worker = &p->instance->workers[thread];
+    weir_worker_release_states(worker);
+    (void)weir_kv_pool_tick(worker->pool, now_of(w, p).wall_ms);
+}
+
 static void step(world *w, process *p, size_t thread) {
     int64_t *turn_ms = turn_of(p, thread);
     weir_allocator.watching = thread < MAX_WORKERS || !w->options.watches_only_workers;
@@ -208,6 +219,7 @@ static void step(world *w, process *p, size_t thread) {
     else
         *turn_ms = next_turn(w, p, weir_instance_step_worker(p->instance, thread, now_of(w, p)));
     weir_allocator.watching = false;
+    release_states_early(w, p, thread);
     if (w->quick_disks && thread < MAX_WORKERS) p->disk_ms = w->now_ms;
     weir_faults_spring(w, p);
     end_if_done(w, p);
@@ -374,7 +386,8 @@ void weir_world_init(world *w, const scenario *s, world_options options) {
                                .latency_ms = 5,
                                .marker_delay_ms = 5,
                                .max_batch = 500,
-                               .max_message_bytes = 1 << 20};
+                               .max_message_bytes = 1 << 20,
+                               .waived_rules = options.waived_rules};
     if (options.faults) {
         broker.latency_ms = ONE_OF(d, 0, 20, 150);
         broker.marker_delay_ms = ONE_OF(d, 0, 20, 300);

@@ -64,9 +64,11 @@ void weir_sim_violate(weir_sim *sim, const char *format, ...) {
 weir_sim *weir_sim_new(const weir_sim_options *options) {
     weir_sim *sim = options->reallocate(NULL, sizeof *sim);
     *sim = (weir_sim){.options = *options, .random = options->seed, .now_ms = options->now_ms};
-    weir_sim_member_ops(&sim->client_ops);
-    weir_sim_fetcher_ops(&sim->client_ops);
-    weir_sim_sender_ops(&sim->client_ops);
+    weir_sim_member_ops(&sim->honest_ops);
+    weir_sim_fetcher_ops(&sim->honest_ops);
+    weir_sim_sender_ops(&sim->honest_ops);
+    sim->client_ops = sim->honest_ops;
+    weir_sim_waive_rules(&sim->client_ops, options->waived_rules);
     return sim;
 }
 

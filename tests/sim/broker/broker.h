@@ -15,6 +15,18 @@
 
 typedef struct weir_sim weir_sim;
 
+/* The rules by which the engine keeps an expelled worker from committing, and local state from
+ * running ahead of its changelog. A test waives one to show that the simulation would notice. */
+enum {
+    WEIR_RULE_ALWAYS_SEND_OFFSETS = 1, /* a commit sends offsets even if they are unchanged */
+    WEIR_RULE_FRESH_GROUP = 2,         /* each commit names the member and its generation */
+    WEIR_RULE_CHECK_BEFORE_COMMIT = 4, /* the member is still the one that got the assignment */
+    WEIR_RULE_CHECK_ON_ASSIGN = 8,     /* a new member id restarts every task */
+    WEIR_RULE_ABORT_WHEN_LOST = 16,    /* a lost assignment aborts the open transaction */
+    /* State reaches the disk only after its commit. No client can break this, so world.c does. */
+    WEIR_RULE_DISK_AFTER_COMMIT = 32
+};
+
 typedef struct weir_sim_options {
     /* As realloc, but it never returns NULL. It keeps the broker out of allocation tests. */
     void *(*reallocate)(void *block, size_t size);
@@ -27,6 +39,7 @@ typedef struct weir_sim_options {
     int64_t marker_delay_ms; /* the longest that a marker takes */
     size_t max_batch;        /* messages in one fetch */
     size_t max_message_bytes;
+    uint32_t waived_rules; /* WEIR_RULE_ bits */
 } weir_sim_options;
 
 weir_sim *weir_sim_new(const weir_sim_options *options);

@@ -166,6 +166,11 @@ typedef struct weir_sim_client {
     size_t fetcher_count;
     WEIR_SIM_LIST(weir_message) batch;
     void *batch_memory;
+
+    /* For waivers.c. */
+    WEIR_SIM_LIST(weir_sim_stake) known_offsets;
+    uint64_t assigned_id;  /* the member's real id at its last assignment */
+    weir_membership shown; /* what the engine was told then */
 } weir_sim_client;
 
 static inline weir_sim_client *weir_sim_client_of(weir_client *client) {
@@ -180,7 +185,8 @@ struct weir_sim {
     WEIR_SIM_LIST(weir_sim_topic *) topics;
     WEIR_SIM_LIST(weir_sim_producer *) producers;
     weir_sim_group group;
-    weir_client_ops client_ops;
+    weir_client_ops honest_ops;
+    weir_client_ops client_ops; /* the same, but for the waived rules */
     weir_sim_client *clients;
     weir_sim_figures figures;
     char violation[400];
@@ -250,4 +256,7 @@ void weir_sim_run_member(weir_sim_client *client);
 void weir_sim_lose_slots(weir_sim_membership *self);
 void weir_sim_run_sender(weir_sim_client *client);
 void weir_sim_free_sender(weir_sim_sender *sender);
+
+/* waivers.c: replaces the operations that `rules` rely on. */
+void weir_sim_waive_rules(weir_client_ops *ops, uint32_t rules);
 #endif

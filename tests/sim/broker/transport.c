@@ -176,6 +176,7 @@ static void close_client(weir_client *base) {
     *place = client->next;
     weir_sim_free_sender(&client->sender);
     free(client->batch.items);
+    free(client->known_offsets.items);
     free(client->batch_memory);
     free(client);
 }
