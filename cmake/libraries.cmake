@@ -28,6 +28,11 @@ set_target_properties(libweir PROPERTIES LINKER_LANGUAGE C)
 
 if(WEIR_SQL)
   weir_shared_library(weir-sql sql weir_sql weir_format)
+  # libweir exports only its public API, so libweir-sql has a private copy of the files of base/
+  # that it calls. They must define no public function and no variable: a second error.c, say, would
+  # make errors that libweir cannot free.
+  target_sources(libweir-sql PRIVATE
+                 "$<FILTER:$<TARGET_OBJECTS:weir_core>,INCLUDE,/src/base/(hash|heap|pool)[.]c[.]o$>")
   set_target_properties(libweir-sql PROPERTIES LINKER_LANGUAGE CXX)
   target_link_libraries(libweir-sql PUBLIC libweir PRIVATE m)
 endif()

@@ -34,8 +34,8 @@ def objection(room: str, header: str) -> str | None:
         return None
     if ROOMS.index(target) > ROOMS.index(room):
         return f"{target}/ is above {room}/"
-    if room in CLIENTS and target in LIBRARY:
-        return f"{room}/ uses only the public API of libweir"
+    if room in CLIENTS and target in LIBRARY and target != "base":
+        return f"{room}/ uses only the public API of libweir, and base/"
     return None
 
 

@@ -1,6 +1,7 @@
 #include "base/buf.h"
 
 #include <assert.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -142,6 +143,25 @@ weir_status weir_buf_add_sized(weir_buf *buf, weir_bytes bytes) {
 weir_status weir_buf_assign(weir_buf *buf, weir_bytes bytes) {
     weir_buf_reset(buf);
     return bytes.data ? weir_buf_add(buf, bytes) : weir_buf_set_null(buf);
+}
+
+weir_status weir_buf_add_format(weir_buf *buf, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int size = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *at = size < 0 ? NULL : (char *)weir_buf_extend(buf, (size_t)size + 1);
+    if (!at) return weir_buf_fail(buf, "text is too long");
+    va_start(arguments, format);
+    (void)vsnprintf(at, (size_t)size + 1, format, arguments);
+    va_end(arguments);
+    buf->size--;
+    return WEIR_OK;
+}
+
+const char *weir_buf_c_text(weir_buf *buf) {
+    if (weir_buf_append(buf, "", 1) != WEIR_OK) return "";
+    return (const char *)weir_buf_resize(buf, buf->size - 1);
 }
 
 weir_status weir_buf_add_escaped(weir_buf *buf, weir_bytes bytes) {

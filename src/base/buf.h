@@ -85,6 +85,14 @@ static inline weir_status weir_buf_add_u8(weir_buf *buf, uint8_t number) {
     return weir_buf_add(buf, weir_bytes_of(&number, 1));
 }
 
+/* These two append text without a zero byte after it. */
+static inline weir_status weir_buf_add_text(weir_buf *buf, const char *text) {
+    return weir_buf_add(buf, weir_bytes_text(text));
+}
+weir_status weir_buf_add_format(weir_buf *buf, const char *format, ...) WEIR_PRINTF(2);
+/* Lends the content as a C string until the next write; "" if the buffer has failed. */
+const char *weir_buf_c_text(weir_buf *buf);
+
 /* Appends the size and then the bytes, in the form of weir_put_sized. */
 weir_status weir_buf_add_sized(weir_buf *buf, weir_bytes bytes);
 /* Resets it to a copy of `bytes`, null or not. */

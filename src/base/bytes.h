@@ -12,6 +12,7 @@
 #define WEIR_EMPTY ((weir_bytes){(const uint8_t *)"", 0})
 #define WEIR_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define WEIR_RARE(condition) __builtin_expect(!!(condition), 0)
+#define WEIR_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 /* Returns from the caller unless `call` gives WEIR_OK. */
 #define WEIR_TRY(call)                                                                             \
@@ -26,6 +27,10 @@ static inline weir_bytes weir_bytes_of(const void *data, size_t size) {
 
 static inline weir_bytes weir_bytes_text(const char *text) {
     return weir_bytes_of(text, text ? strlen(text) : 0);
+}
+
+static inline weir_bytes weir_bytes_between(const uint8_t *start, const uint8_t *end) {
+    return (weir_bytes){start, (size_t)(end - start)};
 }
 
 static inline weir_bytes weir_bytes_after(weir_bytes bytes, size_t skipped) {
@@ -47,8 +52,10 @@ static inline void weir_copy_bytes(uint8_t *restrict to, const uint8_t *restrict
     } else if (size >= 4) {
         memcpy(to, from, 4);
         memcpy(to + size - 4, from + size - 4, 4);
-    } else {
-        for (size_t i = 0; i < size; i++) to[i] = from[i];
+    } else if (size) {
+        to[0] = from[0];
+        to[size / 2] = from[size / 2];
+        to[size - 1] = from[size - 1];
     }
 }
 

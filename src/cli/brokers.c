@@ -25,8 +25,8 @@ const weir_flag weir_broker_flags[] = {
 
 /* Adds a pointer to a copy of "key=value", without the spaces around either. */
 static weir_status add_setting(weir_bytes line, size_t equals_at, weir_pool *pool, weir_buf *list) {
-    weir_bytes key = weir_trim(weir_view(line.data, equals_at));
-    weir_bytes value = weir_trim(weir_view_from(line, equals_at + 1));
+    weir_bytes key = weir_trim(weir_bytes_of(line.data, equals_at));
+    weir_bytes value = weir_trim(weir_bytes_after(line, equals_at + 1));
     char *setting = weir_pool_alloc(pool, line.size + 1);
     if (!setting) return WEIR_NO_MEMORY;
     (void)snprintf(setting, line.size + 1, "%.*s=%.*s", (int)key.size, key.data, (int)value.size,
@@ -38,20 +38,20 @@ static weir_status add_setting(weir_bytes line, size_t equals_at, weir_pool *poo
 static weir_status add_file(const char *path, weir_buf *text, weir_pool *pool, weir_buf *list,
                             weir_error **error) {
     weir_buf_clear(text);
-    WEIR_PASS(weir_read_text_file(path, text, error));
+    WEIR_TRY(weir_read_text_file(path, text, error));
     const char *at = weir_buf_c_text(text);
     for (int number = 1; *at; number++) {
-        weir_bytes line = weir_trim(weir_view(at, strcspn(at, "\r\n")));
+        weir_bytes line = weir_trim(weir_bytes_of(at, strcspn(at, "\r\n")));
         at += strcspn(at, "\r\n");
         at += *at == '\r';
         at += *at == '\n';
         if (line.size == 0 || *line.data == '#') continue;
         const uint8_t *equals = memchr(line.data, '=', line.size);
         if (!equals || equals == line.data)
-            return weir_files_fail(error, WEIR_INVALID, "%s:%d: a setting is written KEY=VALUE.",
-                                   path, number);
+            return weir_fail(error, WEIR_INVALID, "%s:%d: a setting is written KEY=VALUE.", path,
+                             number);
         if (add_setting(line, (size_t)(equals - line.data), pool, list) != WEIR_OK)
-            return weir_files_no_memory(error);
+            return weir_fail_memory(error);
     }
     return WEIR_OK;
 }
@@ -59,12 +59,12 @@ static weir_status add_file(const char *path, weir_buf *text, weir_pool *pool, w
 static weir_status gather(const weir_broker_args *args, weir_pool *pool, weir_buf *text,
                           weir_buf *list, weir_app_options *options, weir_error **error) {
     for (size_t i = 0; i < args->setting_files.count; i++)
-        WEIR_PASS(add_file(args->setting_files.items[i], text, pool, list, error));
+        WEIR_TRY(add_file(args->setting_files.items[i], text, pool, list, error));
     weir_buf_append(list, (const void *)args->settings.items,
                     args->settings.count * sizeof(char *));
     size_t size = weir_buf_size(list);
     const char **settings = WEIR_POOL_NEW(pool, const char *, size / sizeof(char *) + 1);
-    if (!settings || weir_buf_status(list) != WEIR_OK) return weir_files_no_memory(error);
+    if (!settings || weir_buf_status(list) != WEIR_OK) return weir_fail_memory(error);
     memcpy((void *)settings, weir_buf_data(list), size);
     options->settings = settings;
     return WEIR_OK;
@@ -74,27 +74,26 @@ weir_status weir_brokers_resolve(const weir_broker_args *args, weir_pool *pool,
                                  weir_app_options *options, weir_error **error) {
     *options = *WEIR_OPTIONS(app, .bootstrap_servers = args->brokers, .on_log = weir_log_event);
     if (args->token_command && args->token_file)
-        return weir_files_fail(error, WEIR_INVALID,
-                               "give --oauth-token-command or --oauth-token-file, not both.");
+        return weir_fail(error, WEIR_INVALID,
+                         "give --oauth-token-command or --oauth-token-file, not both.");
     if (args->token_command) options->on_token = weir_token_from_command;
     if (args->token_file) options->on_token = weir_token_from_file;
     options->token_user = (void *)(args->token_file ? args->token_file : args->token_command);
-    weir_buf *text = weir_buf_new();
-    weir_buf *list = weir_buf_new();
-    weir_status status =
-        text && list ? gather(args, pool, text, list, options, error) : weir_files_no_memory(error);
-    weir_buf_free(text);
-    weir_buf_free(list);
+    weir_buf text = {0};
+    weir_buf list = {0};
+    weir_status status = gather(args, pool, &text, &list, options, error);
+    weir_buf_release(&text);
+    weir_buf_release(&list);
     return status;
 }
 
 weir_status weir_read_start(const char *text, weir_app_options *options, weir_error **error) {
-    weir_bytes word = weir_view_of(text);
+    weir_bytes word = weir_bytes_text(text);
     weir_moment moment;
     options->from = WEIR_FROM_TIME;
     options->from_time_ms = -1;
-    if (weir_view_is(word, "earliest") || weir_view_is(word, "latest")) {
-        options->from = weir_view_is(word, "latest") ? WEIR_FROM_LATEST : WEIR_FROM_EARLIEST;
+    if (weir_is_word(word, "earliest") || weir_is_word(word, "latest")) {
+        options->from = weir_is_word(word, "latest") ? WEIR_FROM_LATEST : WEIR_FROM_EARLIEST;
     } else if (weir_starts_with(word, "group:") && text[strlen("group:")]) {
         options->from = WEIR_FROM_GROUP;
         options->from_group = text + strlen("group:");
@@ -105,8 +104,8 @@ weir_status weir_read_start(const char *text, weir_app_options *options, weir_er
     }
     if (options->from != WEIR_FROM_TIME) options->from_time_ms = 0;
     if (options->from_time_ms >= 0) return WEIR_OK;
-    return weir_files_fail(error, WEIR_INVALID,
-                           "--from takes earliest, latest, group:ID, or a time such as "
-                           "2026-03-04T10:00:00Z or 1772618400000, not '%s'.",
-                           text);
+    return weir_fail(error, WEIR_INVALID,
+                     "--from takes earliest, latest, group:ID, or a time such as "
+                     "2026-03-04T10:00:00Z or 1772618400000, not '%s'.",
+                     text);
 }

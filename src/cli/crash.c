@@ -22,7 +22,7 @@ static const ending endings[] = {
     {"SIGFPE", SIGFPE, true},    {"SIGABRT", SIGABRT, true},  {"SIGTRAP", SIGTRAP, true},
     {"SIGSYS", SIGSYS, true},    {"SIGQUIT", SIGQUIT, false}, {"SIGXCPU", SIGXCPU, false},
     {"SIGALRM", SIGALRM, false}, {"SIGUSR1", SIGUSR1, false}, {"SIGUSR2", SIGUSR2, false}};
-enum { ENDING_COUNT = sizeof endings / sizeof *endings };
+enum { ENDING_COUNT = WEIR_COUNT(endings) };
 
 /* The default action, or a sanitizer's handler. */
 static struct sigaction earlier[ENDING_COUNT];

@@ -75,7 +75,7 @@ static bool read_amount(const char *text, const unit *units, int64_t *out) {
     char *end = NULL;
     double amount = strtod(text, &end);
     if (digits == 0 || end != text + digits) return false;
-    while (units->name && !weir_view_is(weir_trim(weir_view_of(end)), units->name)) units++;
+    while (units->name && !weir_is_word(weir_trim(weir_bytes_text(end)), units->name)) units++;
     amount *= units->factor;
     if (amount < 1 || amount > 0x1p62) return false;
     *out = (int64_t)amount;
@@ -85,7 +85,7 @@ static bool read_amount(const char *text, const unit *units, int64_t *out) {
 int weir_choice_index(const char *choices, const char *word) {
     for (int index = 0; *choices; index++) {
         size_t size = strcspn(choices, "|");
-        if (weir_view_is(weir_view(choices, size), word)) return index;
+        if (weir_is_word(weir_bytes_of(choices, size), word)) return index;
         choices += size + (choices[size] == '|');
     }
     return -1;
@@ -141,14 +141,14 @@ static int take_value(parser *p, weir_flag_group *group, const weir_flag *flag, 
 
 static int take_flag(parser *p, const char *argument) {
     bool is_long = argument[1] == '-';
-    weir_guess guess = {.wanted = weir_view(argument, is_long ? strcspn(argument, "=") : 2)};
+    weir_guess guess = {.wanted = weir_bytes_of(argument, is_long ? strcspn(argument, "=") : 2)};
     const char *rest = argument + guess.wanted.size;
     weir_flag_group *group = NULL;
     for (size_t i = 0; (group = group_at(p, i)) != NULL; i++) {
         for (const weir_flag *flag = group->flags; flag->name; flag++) {
-            if (weir_view_equal(guess.wanted, weir_view_of(flag->name)))
+            if (weir_bytes_equal(guess.wanted, weir_bytes_text(flag->name)))
                 return take_value(p, group, flag, *rest ? rest + is_long : NULL);
-            if (is_long) weir_guess_offer(&guess, weir_view_of(flag->name));
+            if (is_long) weir_guess_offer(&guess, weir_bytes_text(flag->name));
         }
     }
     return weir_usage_error(p->argv[0], "there is no option %s.%s", weir_excerpt(guess.wanted).text,
@@ -159,7 +159,7 @@ static int take_operand(parser *p, const char *argument) {
     weir_usage *usage = p->usage;
     if (!usage->operand || (usage->operands.count > 0 && !usage->many_operands))
         return weir_usage_error(p->argv[0], "'%s' is one argument too many.",
-                                weir_excerpt(weir_view(argument, strcspn(argument, "="))).text);
+                                weir_excerpt(weir_bytes_of(argument, strcspn(argument, "="))).text);
     return add_argument(p, &usage->operands, argument) ? WEIR_EXIT_DONE : WEIR_EXIT_FAILED;
 }
 

@@ -1,8 +1,8 @@
+#include "base/clocks.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/log.h"
 #include "cli/summary.h"
-#include "files/clock.h"
 #include "files/profile.h"
 #include "sql/rows.h"
 
@@ -79,7 +79,7 @@ static void put_quoted(weir_buf *out, const char *text, char quote) {
 
 static void put_name(weir_buf *out, const weir_shape *shape, const weir_shape *parent) {
     if (may_be_bare(shape->name) && is_unique(shape, parent, true)) {
-        weir_put_text(out, shape->name);
+        weir_buf_add_text(out, shape->name);
     } else {
         put_quoted(out, shape->name, '`');
     }
@@ -107,30 +107,30 @@ static void put_relation_name(weir_buf *out, const char *topic) {
     for (char *c = name; *c; c++) {
         if (!is_name_character(*c)) *c = '_';
     }
-    weir_put_format(out, "%s%s", may_be_bare(name) ? "" : "all_", name);
+    weir_buf_add_format(out, "%s%s", may_be_bare(name) ? "" : "all_", name);
 }
 
 /* ---- Statements ---- */
 
 static void put_type(weir_buf *out, const weir_shape *owner) {
     int32_t kind = owner ? weir_shape_kind(owner) : WEIR_TYPE_STRING;
-    weir_put_text(out, weir_kind_name(kind));
+    weir_buf_add_text(out, weir_kind_name(kind));
     if (owner && kind == WEIR_TYPE_DECIMAL)
-        weir_put_format(out, "(%d, %d)", WEIR_DECIMAL_DIGITS, owner->scale);
+        weir_buf_add_format(out, "(%d, %d)", WEIR_DECIMAL_DIGITS, owner->scale);
     if (!owner || !weir_kind_is_nested(kind)) return;
-    weir_put_text(out, "<");
+    weir_buf_add_text(out, "<");
     if (kind == WEIR_TYPE_ARRAY) put_type(out, owner->first);
     const char *separator = "";
     for (const weir_shape *shape = owner->first; shape && kind == WEIR_TYPE_STRUCT;
          shape = shape->next) {
         if (!can_declare(shape, owner)) continue;
-        weir_put_text(out, separator);
+        weir_buf_add_text(out, separator);
         put_name(out, shape, owner);
-        weir_put_text(out, " ");
+        weir_buf_add_text(out, " ");
         put_type(out, shape);
         separator = ", ";
     }
-    weir_put_text(out, ">");
+    weir_buf_add_text(out, ">");
 }
 
 static bool sounds_like_time(const char *name) {
@@ -169,16 +169,16 @@ static void put_key_name(weir_buf *out, const weir_shape *row) {
     const weir_shape key = {.name = name};
     for (size_t size = strlen(name); size + 1 < sizeof name && !is_unique(&key, row, true); size++)
         name[size] = '_';
-    weir_put_text(out, name);
+    weir_buf_add_text(out, name);
 }
 
 static void put_columns(weir_buf *out, const weir_profile *profile, bool is_table) {
     const char *key = is_table ? " PRIMARY KEY" : "";
     const char *separator = "\n    ";
     if (profile->has_keys) {
-        weir_put_text(out, separator);
+        weir_buf_add_text(out, separator);
         put_key_name(out, &profile->row);
-        weir_put_format(out, " STRING%s", is_table ? key : " KEY");
+        weir_buf_add_format(out, " STRING%s", is_table ? key : " KEY");
         separator = ",\n    ";
         key = "";
     }
@@ -188,14 +188,14 @@ static void put_columns(weir_buf *out, const weir_profile *profile, bool is_tabl
             if (*column->name)
                 weir_say(WEIR_LOG_WARNING, "left out",
                          "left out the column '%s': its name is repeated, or SQL cannot have it.",
-                         weir_excerpt(weir_view_of(column->name)).text);
+                         weir_excerpt(weir_bytes_text(column->name)).text);
             continue;
         }
-        weir_put_text(out, separator);
+        weir_buf_add_text(out, separator);
         put_name(out, column, &profile->row);
-        weir_put_text(out, " ");
+        weir_buf_add_text(out, " ");
         put_type(out, column);
-        weir_put_text(out, key);
+        weir_buf_add_text(out, key);
         separator = ",\n    ";
         key = "";
     }
@@ -236,36 +236,36 @@ static void put_statement(weir_buf *out, const studied *file, bool is_table) {
     const char *topic = file->topic;
     const weir_shape *time = profile->is_dump || is_table ? NULL : find_time(profile);
     const char *slash = strrchr(file->name, '/');
-    weir_put_format(out, "-- %s: %s%" PRId64 " row%s",
-                    weir_excerpt(weir_view_of(slash ? slash + 1 : file->name)).text,
-                    profile->is_partial ? "judged in part, by " : "", profile->rows,
-                    weir_plural(profile->rows));
+    weir_buf_add_format(out, "-- %s: %s%" PRId64 " row%s",
+                        weir_excerpt(weir_bytes_text(slash ? slash + 1 : file->name)).text,
+                        profile->is_partial ? "judged in part, by " : "", profile->rows,
+                        weir_plural(profile->rows));
     if (profile->bad_rows)
-        weir_put_format(out, ", %" PRId64 " of them unreadable", profile->bad_rows);
+        weir_buf_add_format(out, ", %" PRId64 " of them unreadable", profile->bad_rows);
     if (has_key(profile) && !is_table)
-        weir_put_text(out, ". To look rows up by the first column, use --as table");
-    weir_put_format(out, ".\nCREATE %s ", is_table ? "TABLE" : "STREAM");
+        weir_buf_add_text(out, ". To look rows up by the first column, use --as table");
+    weir_buf_add_format(out, ".\nCREATE %s ", is_table ? "TABLE" : "STREAM");
     put_relation_name(out, topic);
-    weir_put_text(out, " (");
+    weir_buf_add_text(out, " (");
     put_columns(out, profile, is_table);
-    weir_put_format(out, "\n) WITH (KAFKA_TOPIC='%s', VALUE_FORMAT='JSON'", topic);
-    weir_buf *name = time ? weir_buf_new() : NULL;
-    if (name) {
-        put_name(name, time, &profile->row);
-        weir_put_text(out, ", TIMESTAMP=");
-        put_quoted(out, weir_buf_c_text(name), '\'');
+    weir_buf_add_format(out, "\n) WITH (KAFKA_TOPIC='%s', VALUE_FORMAT='JSON'", topic);
+    if (time) {
+        weir_buf name = {0};
+        put_name(&name, time, &profile->row);
+        weir_buf_add_text(out, ", TIMESTAMP=");
+        put_quoted(out, weir_buf_c_text(&name), '\'');
+        if (unit_of(time) != WEIR_EPOCH_MILLIS)
+            weir_buf_add_format(out, ", TIMESTAMP_UNIT='%s'", weir_epoch_name(unit_of(time)));
+        if (name.status != WEIR_OK) weir_buf_fail(out, "out of memory");
+        weir_buf_release(&name);
     }
-    if (time && unit_of(time) != WEIR_EPOCH_MILLIS)
-        weir_put_format(out, ", TIMESTAMP_UNIT='%s'", weir_epoch_name(unit_of(time)));
-    if (time && (!name || weir_buf_status(name) != WEIR_OK)) weir_buf_fail(out, "out of memory");
-    weir_buf_free(name);
-    weir_put_text(out, ");\n\n");
+    weir_buf_add_text(out, ");\n\n");
 }
 
 /* A type that holds every value may still not be the one that the user expects. */
 static void warn_of_doubts(const studied *file) {
     for (const weir_shape *column = file->profile.row.first; column; column = column->next) {
-        weir_words name = weir_excerpt(weir_view_of(column->name));
+        weir_words name = weir_excerpt(weir_bytes_text(column->name));
         if (column->odd_line && 2 * column->typed > column->examined)
             weir_say(WEIR_LOG_WARNING, "doubtful type",
                      "%s:%" PRId64 ": %s is a STRING only because of text such as '%s'. With "
@@ -289,40 +289,40 @@ static weir_status study(studied *out, const char *path, const weir_dialect *dia
     topic_of(path, out->topic);
     if (status == WEIR_OK) status = weir_profile_file(&file, &out->profile, error);
     weir_file_close(&file);
-    WEIR_PASS(status);
+    WEIR_TRY(status);
     const weir_shape *row = &out->profile.row;
     const char *fault = out->profile.first_fault;
     if (*fault && out->profile.bad_rows == out->profile.rows)
-        return weir_files_fail(error, WEIR_CORRUPT, "every row of %s is bad. The first:\n%s",
-                               out->name, fault);
+        return weir_fail(error, WEIR_CORRUPT, "every row of %s is bad. The first:\n%s", out->name,
+                         fault);
     if (*fault) weir_say(WEIR_LOG_WARNING, "bad row", "%s", fault);
     warn_of_doubts(out);
     for (const weir_shape *column = row->first; column; column = column->next) {
         if (can_declare(column, row)) return WEIR_OK;
     }
     if (row->first)
-        return weir_files_fail(error, WEIR_CORRUPT,
-                               "%s has no column that SQL can name. Give each a name of its own.",
-                               out->name);
+        return weir_fail(error, WEIR_CORRUPT,
+                         "%s has no column that SQL can name. Give each a name of its own.",
+                         out->name);
     if (out->profile.is_dump)
-        return weir_files_fail(error, WEIR_CORRUPT,
-                               "%s is a dump with no JSON object as a payload. Write its CREATE "
-                               "statement by hand, with the topic's VALUE_FORMAT.",
-                               out->name);
-    return weir_files_fail(error, WEIR_CORRUPT,
-                           "%s has no header and no JSON object to take columns from.", out->name);
+        return weir_fail(error, WEIR_CORRUPT,
+                         "%s is a dump with no JSON object as a payload. Write its CREATE "
+                         "statement by hand, with the topic's VALUE_FORMAT.",
+                         out->name);
+    return weir_fail(error, WEIR_CORRUPT,
+                     "%s has no header and no JSON object to take columns from.", out->name);
 }
 
 static weir_status print_statements(const studied *files, size_t count, int as) {
-    weir_buf *out = weir_buf_new();
-    if (!out) return WEIR_NO_MEMORY;
+    weir_buf out = {0};
     for (const studied *file = files; file < files + count; file++)
-        put_statement(out, file, as == AS_FITS ? is_looked_up(file, files, count) : as == AS_TABLE);
-    weir_put_text(out, "-- Add a query, such as:\n-- SELECT * FROM ");
-    put_relation_name(out, files->topic);
-    weir_status status = weir_put_text(out, " EMIT CHANGES;\n");
-    if (status == WEIR_OK) (void)fputs(weir_buf_c_text(out), stdout);
-    weir_buf_free(out);
+        put_statement(&out, file,
+                      as == AS_FITS ? is_looked_up(file, files, count) : as == AS_TABLE);
+    weir_buf_add_text(&out, "-- Add a query, such as:\n-- SELECT * FROM ");
+    put_relation_name(&out, files->topic);
+    weir_status status = weir_buf_add_text(&out, " EMIT CHANGES;\n");
+    if (status == WEIR_OK) (void)fputs(weir_buf_c_text(&out), stdout);
+    weir_buf_release(&out);
     return status;
 }
 

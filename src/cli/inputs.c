@@ -70,28 +70,28 @@ static weir_status value_of(const resolver *r, size_t index, const char **value)
 static weir_status choice_of(const resolver *r, size_t index, int *choice) {
     const weir_flag *flag = &weir_dialect_flags[index];
     const char *value = NULL;
-    WEIR_PASS(value_of(r, index, &value));
+    WEIR_TRY(value_of(r, index, &value));
     *choice = value ? weir_choice_index(flag->value, value) + 1 : 0;
     if (*choice || !value) return WEIR_OK;
-    return weir_files_fail(r->error, WEIR_INVALID, "%s takes %s, not '%s'.", flag->name,
-                           flag->value, value);
+    return weir_fail(r->error, WEIR_INVALID, "%s takes %s, not '%s'.", flag->name, flag->value,
+                     value);
 }
 
 static weir_status check_encoding(const char *encoding, weir_error **error) {
     iconv_t converter = iconv_open("UTF-8", encoding);
     if ((intptr_t)converter != -1) iconv_close(converter);
     if ((intptr_t)converter != -1 && *encoding && !strchr(encoding, '/')) return WEIR_OK;
-    return weir_files_fail(error, WEIR_INVALID,
-                           "--encoding knows no '%s'. 'iconv -l' lists the names.", encoding);
+    return weir_fail(error, WEIR_INVALID, "--encoding knows no '%s'. 'iconv -l' lists the names.",
+                     encoding);
 }
 
 static weir_status read_delimiter(const char *text, uint8_t *delimiter, weir_error **error) {
     if (strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0) text = "\t";
     *delimiter = (uint8_t)*text;
     if (strlen(text) == 1 && *delimiter < 0x80 && !strchr("\"\r\n", *text)) return WEIR_OK;
-    return weir_files_fail(
-        error, WEIR_INVALID,
-        "--delimiter takes tab, or one ASCII character other than a quote, not '%s'.", text);
+    return weir_fail(error, WEIR_INVALID,
+                     "--delimiter takes tab, or one ASCII character other than a quote, not '%s'.",
+                     text);
 }
 
 weir_status weir_dialect_resolve(const weir_dialect_args *args, const weir_sql *sql,
@@ -102,16 +102,16 @@ weir_status weir_dialect_resolve(const weir_dialect_args *args, const weir_sql *
     const char *delimiter = NULL;
     int choice = 0;
     *dialect = (weir_dialect){0};
-    WEIR_PASS(choice_of(&r, FORMAT, &choice));
+    WEIR_TRY(choice_of(&r, FORMAT, &choice));
     dialect->kind = (weir_file_kind)choice;
-    WEIR_PASS(choice_of(&r, EPOCH, &choice));
+    WEIR_TRY(choice_of(&r, EPOCH, &choice));
     dialect->conventions.epoch = (weir_epoch)choice;
-    WEIR_PASS(choice_of(&r, DATE_ORDER, &choice));
+    WEIR_TRY(choice_of(&r, DATE_ORDER, &choice));
     dialect->conventions.date_order = (1 << choice) >> 1;
-    WEIR_PASS(choice_of(&r, DECIMAL_MARK, &dialect->conventions.decimal_mark));
-    WEIR_PASS(value_of(&r, ENCODING, &dialect->encoding));
-    if (dialect->encoding) WEIR_PASS(check_encoding(dialect->encoding, error));
-    WEIR_PASS(value_of(&r, DELIMITER, &delimiter));
+    WEIR_TRY(choice_of(&r, DECIMAL_MARK, &dialect->conventions.decimal_mark));
+    WEIR_TRY(value_of(&r, ENCODING, &dialect->encoding));
+    if (dialect->encoding) WEIR_TRY(check_encoding(dialect->encoding, error));
+    WEIR_TRY(value_of(&r, DELIMITER, &delimiter));
     return delimiter ? read_delimiter(delimiter, &dialect->delimiter, error) : WEIR_OK;
 }
 
@@ -122,15 +122,15 @@ static const char *const extensions[] = {".jsonl", ".json", ".csv", ".tsv", ".nd
 /* Lower is better; 0 if the file is not the source's. */
 static size_t rank_of(const char *file, const weir_sql_relation *source) {
     bool is_gzipped =
-        strlen(file) > 3 && weir_view_is(weir_view_of(file + strlen(file) - 3), ".gz");
-    for (size_t i = 0; i < WEIR_COUNT_OF(extensions); i++) {
+        strlen(file) > 3 && weir_is_word(weir_bytes_text(file + strlen(file) - 3), ".gz");
+    for (size_t i = 0; i < WEIR_COUNT(extensions); i++) {
         if (!weir_has_extension(file, extensions[i])) continue;
         weir_bytes stem =
-            weir_view(file, strlen(file) - strlen(extensions[i]) - (is_gzipped ? 3 : 0));
+            weir_bytes_of(file, strlen(file) - strlen(extensions[i]) - (is_gzipped ? 3 : 0));
         size_t rank = 1 + 2 * i + is_gzipped;
-        if (weir_view_equal(stem, weir_view_of(source->topic))) return rank;
-        if (weir_view_is(stem, source->topic)) return rank + 100;
-        if (weir_view_is(stem, source->name)) return rank + 200;
+        if (weir_bytes_equal(stem, weir_bytes_text(source->topic))) return rank;
+        if (weir_is_word(stem, source->topic)) return rank + 100;
+        if (weir_is_word(stem, source->name)) return rank + 200;
     }
     return 0;
 }
@@ -162,16 +162,16 @@ static weir_status find_default(const char *script, weir_pool *pool, weir_feed_i
     size_t count = look_beside(script, source, path);
     if (count == 0 && source->is_optional) return WEIR_OK;
     if (count == 0)
-        return weir_files_fail(error, WEIR_NOT_FOUND,
-                               "%s has no input: there is no %s.jsonl, .json, .csv or .tsv beside "
-                               "%s. Name a file with --in %s=FILE.",
-                               source->name, source->topic, script, source->topic);
+        return weir_fail(error, WEIR_NOT_FOUND,
+                         "%s has no input: there is no %s.jsonl, .json, .csv or .tsv beside "
+                         "%s. Name a file with --in %s=FILE.",
+                         source->name, source->topic, script, source->topic);
     if (count > 1)
         weir_say(WEIR_LOG_WARNING, "several files",
                  "several files are named after %s; reading only %s. --in chooses.", source->topic,
                  path);
     input->path = weir_pool_text(pool, path, strlen(path));
-    return input->path ? WEIR_OK : weir_files_no_memory(error);
+    return input->path ? WEIR_OK : weir_fail_memory(error);
 }
 
 static weir_status check_names(const weir_input_args *args, const weir_sql *sql,
@@ -179,9 +179,8 @@ static weir_status check_names(const weir_input_args *args, const weir_sql *sql,
     for (size_t i = 0; i < args->files.count; i++) {
         weir_bytes name;
         if (*weir_split_topic(args->files.items[i], &name) == '\0')
-            return weir_files_fail(error, WEIR_INVALID,
-                                   "--in '%s' names no file. Write --in TOPIC=FILE.",
-                                   args->files.items[i]);
+            return weir_fail(error, WEIR_INVALID, "--in '%s' names no file. Write --in TOPIC=FILE.",
+                             args->files.items[i]);
         if (name.data ? !names_any(sql, name) : weir_sql_source(sql, 1) != NULL)
             return weir_no_such_relation(sql, weir_sql_source, "--in", name, error);
     }
@@ -192,23 +191,23 @@ static weir_status check_names(const weir_input_args *args, const weir_sql *sql,
 static bool is_for(const weir_sql *sql, weir_bytes name, const weir_sql_relation *source,
                    bool by_topic) {
     if (!name.data) return true;
-    return by_topic ? weir_view_is(name, source->topic)
+    return by_topic ? weir_is_word(name, source->topic)
                     : weir_names_relation(sql, weir_sql_source, name, source);
 }
 
 weir_status weir_inputs_resolve(const weir_input_args *args, const weir_sql *sql,
                                 const char *script, weir_pool *pool, weir_feed_options *feed,
                                 weir_error **error) {
-    WEIR_PASS(check_names(args, sql, error));
+    WEIR_TRY(check_names(args, sql, error));
     size_t sources = 0;
     while (weir_sql_source(sql, sources)) sources++;
     weir_feed_input *inputs =
         WEIR_POOL_NEW(pool, weir_feed_input, sources * (args->files.count + 1));
-    if (!inputs) return weir_files_no_memory(error);
+    if (!inputs) return weir_fail_memory(error);
     size_t count = 0;
     for (size_t s = 0; s < sources; s++) {
         weir_feed_input input = {.source = weir_sql_source(sql, s)};
-        WEIR_PASS(weir_dialect_resolve(&args->dialect, sql, input.source, &input.dialect, error));
+        WEIR_TRY(weir_dialect_resolve(&args->dialect, sql, input.source, &input.dialect, error));
         size_t first = count;
         for (int by_topic = 0; by_topic < 2 && count == first; by_topic++) {
             for (size_t i = 0; i < args->files.count; i++) {
@@ -218,10 +217,10 @@ weir_status weir_inputs_resolve(const weir_input_args *args, const weir_sql *sql
             }
         }
         input.path = NULL;
-        if (count == first) WEIR_PASS(find_default(script, pool, &input, error));
+        if (count == first) WEIR_TRY(find_default(script, pool, &input, error));
         if (input.path) inputs[count++] = input;
     }
-    for (size_t i = 0; i < count; i++) WEIR_PASS(weir_file_check(inputs[i].path, error));
+    for (size_t i = 0; i < count; i++) WEIR_TRY(weir_file_check(inputs[i].path, error));
     *feed = (weir_feed_options){
         .sql = sql, .inputs = inputs, .input_count = count, .keep_order = args->order == 1};
     return WEIR_OK;

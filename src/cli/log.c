@@ -44,12 +44,12 @@ static void put_json(weir_buf *line, int32_t level, const char *event, const cha
     char seconds[32] = "";
     (void)clock_gettime(CLOCK_REALTIME, &now);
     if (gmtime_r(&now.tv_sec, &utc)) (void)strftime(seconds, sizeof seconds, "%FT%T", &utc);
-    weir_put_format(line, "{\"time\":\"%s.%03ldZ\",\"level\":\"%s\",\"event\":", seconds,
-                    now.tv_nsec / 1000000, level_names[level]);
-    weir_put_json_text(line, weir_view_of(event));
-    weir_put_text(line, ",\"message\":");
-    weir_put_json_text(line, weir_view_of(message));
-    weir_put_text(line, "}");
+    weir_buf_add_format(line, "{\"time\":\"%s.%03ldZ\",\"level\":\"%s\",\"event\":", seconds,
+                        now.tv_nsec / 1000000, level_names[level]);
+    weir_buf_add_json_string(line, weir_bytes_text(event));
+    weir_buf_add_text(line, ",\"message\":");
+    weir_buf_add_json_string(line, weir_bytes_text(message));
+    weir_buf_add_text(line, "}");
 }
 
 /* SQL's messages start as a compiler's do: "job.sql:3:7: error: ". */
@@ -64,8 +64,8 @@ static bool names_its_level(int32_t level, const char *message) {
 static void put_text(weir_buf *line, int32_t level, const char *message) {
     bool colour = wants_colour();
     if (level != WEIR_LOG_INFO && !names_its_level(level, message))
-        weir_put_format(line, "%s%s:%s ", colour ? level_colours[level] : "", level_names[level],
-                        colour ? "\033[0m" : "");
+        weir_buf_add_format(line, "%s%s:%s ", colour ? level_colours[level] : "",
+                            level_names[level], colour ? "\033[0m" : "");
     for (size_t left = strlen(message); left > 0;) {
         unsigned char c = (unsigned char)*message;
         size_t length = weir_utf8_length((const uint8_t *)message, (const uint8_t *)message + left);
@@ -73,7 +73,7 @@ static void put_text(weir_buf *line, int32_t level, const char *message) {
                        (length == 2 && c == 0xc2 && (unsigned char)message[1] < 0xa0);
         if (length == 0 || control) {
             length = 1;
-            weir_put_format(line, "\\x%02x", c);
+            weir_buf_add_format(line, "\\x%02x", c);
         } else if (c != '\n' || left > 1) {
             weir_buf_append(line, message, length);
         }
@@ -85,15 +85,15 @@ static void put_text(weir_buf *line, int32_t level, const char *message) {
 void weir_log_event(void *user, int32_t level, const char *event, const char *message) {
     (void)user;
     if (level < WEIR_LOG_ERROR || level > weir_logging.level) return;
-    weir_buf *line = weir_buf_new();
-    if (line && weir_logging.format == WEIR_LOG_AS_JSON) put_json(line, level, event, message);
-    if (line && weir_logging.format == WEIR_LOG_AS_TEXT) put_text(line, level, message);
-    bool whole = line && weir_put_text(line, "\n") == WEIR_OK;
+    weir_buf line = {0};
+    if (weir_logging.format == WEIR_LOG_AS_JSON) put_json(&line, level, event, message);
+    if (weir_logging.format == WEIR_LOG_AS_TEXT) put_text(&line, level, message);
+    bool whole = weir_buf_add_text(&line, "\n") == WEIR_OK;
     flockfile(stderr);
     weir_log_status_line("");
-    (void)fputs(whole ? weir_buf_c_text(line) : "error: out of memory\n", stderr);
+    (void)fputs(whole ? weir_buf_c_text(&line) : "error: out of memory\n", stderr);
     funlockfile(stderr);
-    weir_buf_free(line);
+    weir_buf_release(&line);
 }
 
 void weir_say(int32_t level, const char *event, const char *format, ...) {

@@ -37,10 +37,10 @@ static void print_help(FILE *to) {
 }
 
 static int dispatch(int argc, char **argv) {
-    weir_guess guess = {.wanted = weir_view_of(argv[0])};
+    weir_guess guess = {.wanted = weir_bytes_text(argv[0])};
     for (const command *c = commands; c->name; c++) {
         if (strcmp(argv[0], c->name) == 0) return c->run(argc, argv);
-        weir_guess_offer(&guess, weir_view_of(c->name));
+        weir_guess_offer(&guess, weir_bytes_text(c->name));
     }
     if (strstr(argv[0], ".sql"))
         return weir_usage_error("", "a command comes first, as in 'weir run %s'.", argv[0]);

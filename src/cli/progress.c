@@ -1,29 +1,23 @@
 #include "cli/progress.h"
 
+#include "base/clocks.h"
 #include "cli/log.h"
 
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { REDRAW_MS = 200, BAR_WIDTH = 20 };
 
-static int64_t now_ms(void) {
-    struct timespec now = {0};
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 weir_progress weir_progress_start(bool prints_results) {
-    int64_t now = now_ms();
+    int64_t now = weir_steady_ms();
     return (weir_progress){weir_log_is_live() && !(prints_results && isatty(STDOUT_FILENO)), now,
                            now};
 }
 
 bool weir_progress_is_due(weir_progress *progress) {
-    if (!progress->is_shown || now_ms() - progress->drawn_ms < REDRAW_MS) return false;
-    progress->drawn_ms = now_ms();
+    if (!progress->is_shown || weir_steady_ms() - progress->drawn_ms < REDRAW_MS) return false;
+    progress->drawn_ms = weir_steady_ms();
     return true;
 }
 

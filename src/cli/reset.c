@@ -52,8 +52,7 @@ static int reset(reset_args *args) {
     if (status == WEIR_OK) puts("Deleted.");
     if (status == WEIR_OK || (status == WEIR_SKIP && args->dry_run)) return WEIR_EXIT_DONE;
     if (status == WEIR_SKIP)
-        weir_files_fail(&error, status,
-                        "nothing was deleted. To delete without being asked, add --yes.");
+        weir_fail(&error, status, "nothing was deleted. To delete without being asked, add --yes.");
     return weir_give_up(error, status == WEIR_INVALID ? WEIR_EXIT_USAGE : failure);
 }
 

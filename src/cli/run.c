@@ -61,22 +61,22 @@ static const weir_flag common_flags[] = {
 weir_status weir_run_protect(const weir_run *run, const char *path, weir_error **error) {
     const weir_args *settings = &run->brokers.setting_files;
     const char *others[] = {run->script, run->http.token_file};
-    for (size_t i = 0; i < settings->count + WEIR_COUNT_OF(others); i++) {
+    for (size_t i = 0; i < settings->count + WEIR_COUNT(others); i++) {
         const char *read = i < settings->count ? settings->items[i] : others[i - settings->count];
         if (read && weir_same_file(path, read, true))
-            return weir_files_fail(error, WEIR_INVALID,
-                                   "writing %s would overwrite the input %s. Choose another name.",
-                                   path, read);
+            return weir_fail(error, WEIR_INVALID,
+                             "writing %s would overwrite the input %s. Choose another name.", path,
+                             read);
     }
     return WEIR_OK;
 }
 
 weir_status weir_write_ledger(weir_output *output, const weir_ledger *ledger, weir_error **error) {
-    weir_buf *text = weir_buf_new();
-    weir_status status = text && weir_put_ledger(text, ledger) == WEIR_OK
-                             ? weir_output_write(output, weir_buf_view(text), error)
-                             : weir_files_no_memory(error);
-    weir_buf_free(text);
+    weir_buf text = {0};
+    weir_status status = weir_put_ledger(&text, ledger) == WEIR_OK
+                             ? weir_output_write(output, weir_buf_bytes(&text), error)
+                             : weir_fail_memory(error);
+    weir_buf_release(&text);
     return status;
 }
 

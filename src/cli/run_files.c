@@ -1,10 +1,10 @@
+#include "base/clocks.h"
 #include "cli/commands.h"
 #include "cli/log.h"
 #include "cli/progress.h"
 #include "cli/signals.h"
 #include "cli/summary.h"
 #include "cli/targets.h"
-#include "files/clock.h"
 #include "files/records.h"
 #include "files/temp.h"
 
@@ -63,7 +63,7 @@ static weir_status take_reject(void *user, const weir_event *event) {
     weir_scratch_reset(&j->scratch);
     weir_text line = weir_text_on(&j->scratch);
     weir_put_reject(&line, event, declared_topic(j->run->sql, event->record->topic));
-    j->stopped = line.failed ? weir_files_no_memory(&j->cause)
+    j->stopped = line.failed ? weir_fail_memory(&j->cause)
                              : weir_output_write(j->targets.rejects->output, weir_text_bytes(&line),
                                                  &j->cause);
     return j->stopped == WEIR_OK ? WEIR_OK : WEIR_IO;
@@ -80,7 +80,7 @@ static weir_status take_ledger(job *j, weir_error **error) {
 static weir_status check_rejects(job *j, bool has_ended, weir_error **error) {
     const weir_run *run = j->run;
     if (run->reject_limit == WEIR_LIMIT_NONE) return WEIR_OK;
-    WEIR_PASS(take_ledger(j, error));
+    WEIR_TRY(take_ledger(j, error));
     weir_totals totals = weir_totals_of(j->ledger);
     int64_t read =
         has_ended || totals.read > LEAST_READ_FOR_A_SHARE ? totals.read : LEAST_READ_FOR_A_SHARE;
@@ -89,11 +89,10 @@ static weir_status check_rejects(job *j, bool has_ended, weir_error **error) {
                        : (double)totals.rejected * 1e6 > (double)run->max_rejects * (double)read;
     if (!is_past) return WEIR_OK;
     weir_summarise_faults(j->ledger);
-    return weir_files_fail(
-        error, WEIR_TOO_MANY_REJECTS,
-        "%" PRId64 " of %" PRId64 " records were rejected, which is more than "
-        "--max-rejects %s allows. To see them, run with --rejects FILE and no limit.",
-        totals.rejected, totals.read, run->reject_limit_text);
+    return weir_fail(error, WEIR_TOO_MANY_REJECTS,
+                     "%" PRId64 " of %" PRId64 " records were rejected, which is more than "
+                     "--max-rejects %s allows. To see them, run with --rejects FILE and no limit.",
+                     totals.rejected, totals.read, run->reject_limit_text);
 }
 
 /* Only a live run checks its rejects on the way: another's may come of a disorder that it has yet
@@ -104,9 +103,9 @@ static weir_status watch(void *user, const weir_feed_progress *progress, weir_er
     if (weir_progress_is_due(&j->progress))
         weir_progress_draw(&j->progress, progress->records, progress->done, "");
     if (!j->is_live || !j->driver) return WEIR_OK;
-    WEIR_PASS(check_rejects(j, false, error));
+    WEIR_TRY(check_rejects(j, false, error));
     for (size_t i = 0; i < j->targets.count; i++)
-        WEIR_PASS(weir_output_flush(j->targets.items[i].output, error));
+        WEIR_TRY(weir_output_flush(j->targets.items[i].output, error));
     /* Once a LIMIT is printed, nobody wants more: the run ends as if piped into head(1). */
     const weir_target *first = j->targets.items;
     bool only_prints =
@@ -131,7 +130,7 @@ static void share_memory(job *j) {
 static weir_status start_writer(job *j, weir_target *target, weir_error **error) {
     weir_writer_free(target->writer);
     target->writer = NULL;
-    if (!j->is_live) WEIR_PASS(weir_output_rewind(target->output, error));
+    if (!j->is_live) WEIR_TRY(weir_output_rewind(target->output, error));
     if (!target->result) return WEIR_OK;
     weir_writer_options options = {target->result,
                                    target->output,
@@ -146,14 +145,14 @@ static weir_status attempt(job *j, weir_error **error) {
     weir_driver_free(j->driver);
     j->driver = NULL;
     for (size_t i = 0; i < j->targets.count; i++)
-        WEIR_PASS(start_writer(j, &j->targets.items[i], error));
-    WEIR_PASS(weir_driver_new(j->builder,
-                              WEIR_OPTIONS(driver, .user = j, .on_output = take_outputs,
-                                           .on_reject = j->targets.rejects ? take_reject : NULL,
-                                           .spill_dir = weir_temp_folder(),
-                                           .memory_bytes = j->state_bytes,
-                                           .wall_clock_ms = weir_wall_clock_ms()),
-                              &j->driver, error));
+        WEIR_TRY(start_writer(j, &j->targets.items[i], error));
+    WEIR_TRY(weir_driver_new(j->builder,
+                             WEIR_OPTIONS(driver, .user = j, .on_output = take_outputs,
+                                          .on_reject = j->targets.rejects ? take_reject : NULL,
+                                          .spill_dir = weir_temp_folder(),
+                                          .memory_bytes = j->state_bytes,
+                                          .wall_clock_ms = weir_wall_clock_ms()),
+                             &j->driver, error));
     j->progress = weir_progress_start(j->is_live);
     return weir_feed_run(j->feed, j->driver, error);
 }
@@ -185,31 +184,30 @@ static weir_status execute(job *j, weir_error **error) {
     weir_status status = WEIR_START_OVER;
     while (status == WEIR_START_OVER) status = attempt(j, error);
     weir_progress_clear();
-    WEIR_PASS(status);
-    WEIR_PASS(check_rejects(j, true, error));
-    WEIR_PASS(take_ledger(j, error));
+    WEIR_TRY(status);
+    WEIR_TRY(check_rejects(j, true, error));
+    WEIR_TRY(take_ledger(j, error));
     weir_driver_free(j->driver);
     j->driver = NULL;
     for (const weir_target *t = j->targets.items; t < j->targets.items + j->targets.count; t++) {
-        if (t->writer) WEIR_PASS(weir_writer_finish(t->writer, error));
+        if (t->writer) WEIR_TRY(weir_writer_finish(t->writer, error));
     }
-    if (j->targets.ledger)
-        WEIR_PASS(weir_write_ledger(j->targets.ledger->output, j->ledger, error));
+    if (j->targets.ledger) WEIR_TRY(weir_write_ledger(j->targets.ledger->output, j->ledger, error));
     if (weir_signal_caught()) return INTERRUPTED;
-    WEIR_PASS(weir_targets_publish(&j->targets, error));
+    WEIR_TRY(weir_targets_publish(&j->targets, error));
     summarise(j);
     return WEIR_OK;
 }
 
 static weir_status prepare(job *j, weir_error **error) {
     weir_run *run = j->run;
-    WEIR_PASS(
+    WEIR_TRY(
         weir_inputs_resolve(&run->inputs, run->sql, run->script, &run->pool, &j->input, error));
     j->is_live = weir_feed_is_live(&j->input);
     run->outputs.changes = run->outputs.changes || j->is_live;
-    WEIR_PASS(weir_script_build(
+    WEIR_TRY(weir_script_build(
         run->sql, WEIR_OPTIONS(sql_build, .last_rows = !run->outputs.changes), &j->builder, error));
-    WEIR_PASS(weir_targets_open(&j->targets, run, &j->input, error));
+    WEIR_TRY(weir_targets_open(&j->targets, run, &j->input, error));
     for (size_t i = 0; i < j->targets.count; i++)
         weir_output_stop_when(j->targets.items[i].output, weir_signal_caught);
     share_memory(j);

@@ -1,10 +1,10 @@
+#include "base/clocks.h"
 #include "cli/commands.h"
 #include "cli/log.h"
 #include "cli/progress.h"
 #include "cli/run.h"
 #include "cli/signals.h"
 #include "cli/summary.h"
-#include "files/clock.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,13 +21,13 @@ typedef struct service {
 
 static weir_status read_options(weir_run *run, weir_app_options *options, weir_error **error) {
     const weir_worker_args *worker = &run->worker;
-    WEIR_PASS(weir_brokers_resolve(&run->brokers, &run->pool, options, error));
-    if (worker->from) WEIR_PASS(weir_read_start(worker->from, options, error));
+    WEIR_TRY(weir_brokers_resolve(&run->brokers, &run->pool, options, error));
+    if (worker->from) WEIR_TRY(weir_read_start(worker->from, options, error));
     if (worker->threads > THREAD_LIMIT)
-        return weir_files_fail(error, WEIR_INVALID, "--threads takes at most %d.", THREAD_LIMIT);
+        return weir_fail(error, WEIR_INVALID, "--threads takes at most %d.", THREAD_LIMIT);
     if (worker->replication_factor > REPLICA_LIMIT)
-        return weir_files_fail(error, WEIR_INVALID, "--replication-factor takes at most %d.",
-                               REPLICA_LIMIT);
+        return weir_fail(error, WEIR_INVALID, "--replication-factor takes at most %d.",
+                         REPLICA_LIMIT);
     options->topic_settings = worker->topic_settings.items;
     options->state_dir = worker->state_dir;
     options->memory_bytes = run->memory_bytes;
@@ -44,12 +44,12 @@ static weir_status read_options(weir_run *run, weir_app_options *options, weir_e
 
 static weir_status prepare(service *s, weir_app_options *options, weir_error **error) {
     weir_run *run = s->run;
-    WEIR_PASS(read_options(run, options, error));
-    WEIR_PASS(weir_script_build(run->sql, WEIR_OPTIONS(sql_build, .coalesce = run->worker.coalesce),
-                                &s->builder, error));
-    if (run->http.address) WEIR_PASS(weir_http_new(&run->http, options, &s->http, error));
+    WEIR_TRY(read_options(run, options, error));
+    WEIR_TRY(weir_script_build(run->sql, WEIR_OPTIONS(sql_build, .coalesce = run->worker.coalesce),
+                               &s->builder, error));
+    if (run->http.address) WEIR_TRY(weir_http_new(&run->http, options, &s->http, error));
     if (!run->ledger) return WEIR_OK;
-    WEIR_PASS(weir_run_protect(run, run->ledger, error));
+    WEIR_TRY(weir_run_protect(run, run->ledger, error));
     return weir_output_open(run->ledger, false, &s->ledger, error);
 }
 
@@ -119,7 +119,7 @@ static weir_status execute(const service *s, weir_error **error) {
     if (status == WEIR_OK && s->ledger) status = weir_write_ledger(s->ledger, ledger, error);
     weir_ledger_free(ledger);
     if (status != WEIR_OK || !s->ledger) return status;
-    WEIR_PASS(weir_output_seal(s->ledger, error));
+    WEIR_TRY(weir_output_seal(s->ledger, error));
     status = weir_output_publish(s->ledger, error);
     return status == WEIR_PIPE_CLOSED ? WEIR_OK : status;
 }

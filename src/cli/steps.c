@@ -45,7 +45,7 @@ weir_words weir_duration_words(int64_t ms) {
     } units[] = {{31557600000, "years"}, {86400000, "days"}, {3600000, "h"},
                  {60000, "min"},         {1000, "s"},        {1, "ms"}};
     size_t unit = 0;
-    while (unit + 1 < WEIR_COUNT_OF(units) &&
+    while (unit + 1 < WEIR_COUNT(units) &&
            (double)ms < (units[unit].ms > 1000 ? 2 : 1) * units[unit].ms)
         unit++;
     weir_words words;

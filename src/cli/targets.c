@@ -20,17 +20,17 @@ static weir_status add_named(weir_targets *targets, const weir_sql *sql, const c
     weir_bytes name;
     const char *path = weir_split_topic(argument, &name);
     if (*path == '\0')
-        return weir_files_fail(error, WEIR_INVALID,
-                               "--out '%s' names no file. Write --out TOPIC=FILE.", argument);
+        return weir_fail(error, WEIR_INVALID, "--out '%s' names no file. Write --out TOPIC=FILE.",
+                         argument);
     const weir_sql_relation *found =
         name.data || final_result(sql, 1) ? NULL : final_result(sql, 0);
     for (size_t i = 0; name.data && weir_sql_result(sql, i); i++) {
         const weir_sql_relation *result = weir_sql_result(sql, i);
         if (!weir_names_relation(sql, weir_sql_result, name, result)) continue;
         if (found)
-            return weir_files_fail(error, WEIR_INVALID,
-                                   "--out '%s' may mean %s or %s. Use one of those names.",
-                                   weir_excerpt(name).text, found->name, result->name);
+            return weir_fail(error, WEIR_INVALID,
+                             "--out '%s' may mean %s or %s. Use one of those names.",
+                             weir_excerpt(name).text, found->name, result->name);
         found = result;
     }
     if (!found) return weir_no_such_relation(sql, weir_sql_result, "--out", name, error);
@@ -41,10 +41,10 @@ static weir_status add_named(weir_targets *targets, const weir_sql *sql, const c
 static weir_status add_results(weir_targets *targets, const weir_run *run, weir_error **error) {
     const weir_args *named = &run->outputs.files;
     for (size_t i = 0; i < named->count; i++)
-        WEIR_PASS(add_named(targets, run->sql, named->items[i], error));
+        WEIR_TRY(add_named(targets, run->sql, named->items[i], error));
     bool is_only = !final_result(run->sql, 1);
     if (!is_only && named->count == 0 && !run->ledger && !run->outputs.rejects)
-        return weir_no_such_relation(run->sql, final_result, "--out", (weir_bytes){0}, error);
+        return weir_no_such_relation(run->sql, final_result, "--out", WEIR_NULL, error);
     const weir_sql_relation *result = NULL;
     for (size_t i = 0; (result = final_result(run->sql, i)) != NULL; i++) {
         bool is_named = false;
@@ -71,16 +71,15 @@ static weir_status check_clashes(const weir_targets *targets, const weir_target 
     const char *name = prints ? "standard output" : target->path;
     for (size_t i = 0; i < feed->input_count; i++) {
         if (weir_same_file(target->path, feed->inputs[i].path, true))
-            return weir_files_fail(
-                error, WEIR_INVALID,
-                "writing %s would overwrite the input of %s. Choose another name.", name,
-                feed->inputs[i].source->name);
+            return weir_fail(error, WEIR_INVALID,
+                             "writing %s would overwrite the input of %s. Choose another name.",
+                             name, feed->inputs[i].source->name);
     }
     for (const weir_target *other = targets->items; other < target; other++) {
         bool both_print = prints && strcmp(other->path, "-") == 0;
         if (both_print ? target->result != NULL : weir_same_file(target->path, other->path, false))
-            return weir_files_fail(error, WEIR_INVALID,
-                                   "two outputs would go to %s. Give each its own file.", name);
+            return weir_fail(error, WEIR_INVALID,
+                             "two outputs would go to %s. Give each its own file.", name);
     }
     return WEIR_OK;
 }
@@ -89,14 +88,14 @@ weir_status weir_targets_open(weir_targets *targets, weir_run *run, const weir_f
                               weir_error **error) {
     *targets = (weir_targets){
         .items = WEIR_POOL_NEW(&run->pool, weir_target, run->outputs.files.count + 3)};
-    if (!targets->items) return weir_files_no_memory(error);
-    WEIR_PASS(add_results(targets, run, error));
+    if (!targets->items) return weir_fail_memory(error);
+    WEIR_TRY(add_results(targets, run, error));
     if (run->outputs.rejects) targets->rejects = add(targets, run->outputs.rejects, NULL);
     if (run->ledger) targets->ledger = add(targets, run->ledger, NULL);
     for (weir_target *t = targets->items; t < targets->items + targets->count; t++) {
-        WEIR_PASS(weir_run_protect(run, t->path, error));
-        WEIR_PASS(check_clashes(targets, t, feed, error));
-        WEIR_PASS(weir_output_open(t->path, weir_feed_is_live(feed), &t->output, error));
+        WEIR_TRY(weir_run_protect(run, t->path, error));
+        WEIR_TRY(check_clashes(targets, t, feed, error));
+        WEIR_TRY(weir_output_open(t->path, weir_feed_is_live(feed), &t->output, error));
     }
     return WEIR_OK;
 }
@@ -111,11 +110,11 @@ void weir_targets_close(weir_targets *targets) {
 
 weir_status weir_targets_publish(weir_targets *targets, weir_error **error) {
     for (size_t i = 0; i < targets->count; i++)
-        WEIR_PASS(weir_output_seal(targets->items[i].output, error));
+        WEIR_TRY(weir_output_seal(targets->items[i].output, error));
     for (int files = 1; files >= 0; files--) {
         for (size_t i = 0; i < targets->count; i++) {
             weir_output *output = targets->items[i].output;
-            if (weir_output_is_file(output) == files) WEIR_PASS(weir_output_publish(output, error));
+            if (weir_output_is_file(output) == files) WEIR_TRY(weir_output_publish(output, error));
         }
     }
     return WEIR_OK;

@@ -49,7 +49,7 @@ static weir_status parse(const char *text, weir_buf *token, int64_t *expires_ms)
     text += strspn(text, spaces);
     size_t length = strcspn(text, spaces);
     const char *after = text + length + strspn(text + length, spaces);
-    weir_bytes expiry = weir_view(after, strcspn(after, spaces));
+    weir_bytes expiry = weir_bytes_of(after, strcspn(after, spaces));
     const char *rest = after + expiry.size + strspn(after + expiry.size, spaces);
     if (*rest || (expiry.size && (!weir_parse_integer(expiry, expires_ms) || *expires_ms <= 0)))
         return fail(token, "give only the token, and perhaps after it the time when it expires, in "

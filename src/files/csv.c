@@ -86,7 +86,7 @@ size_t weir_csv_width(const weir_csv *csv) {
     size_t width = csv->count;
     for (; width > 0; width--) {
         const weir_cell *cell = &csv->cells[width - 1];
-        if (weir_trim(weir_view(cell->data, cell->size)).size > 0) break;
+        if (weir_trim(weir_bytes_of(cell->data, cell->size)).size > 0) break;
     }
     return width;
 }
@@ -126,7 +126,7 @@ void weir_csv_put(weir_text *out, weir_bytes text, uint8_t delimiter, bool guard
         size_t size = (size_t)(quote - text.data) + 1;
         weir_text_add(out, text.data, size);
         weir_text_add_byte(out, '"');
-        text = weir_view_from(text, size);
+        text = weir_bytes_after(text, size);
     }
     weir_text_add(out, text.data, text.size);
     if (quoted) weir_text_add_byte(out, '"');

@@ -13,7 +13,7 @@ static bool add_header(weir_scratch *scratch, weir_buf *headers, weir_bytes name
 
 /* They write bytes as a string, but what they have deserialised as JSON. */
 static weir_bytes bytes_of(const weir_json *json) {
-    return json && json->kind != WEIR_JSON_NULL ? json->text : (weir_bytes){0};
+    return json && json->kind != WEIR_JSON_NULL ? json->text : WEIR_NULL;
 }
 
 /* A tool such as pandas may have added ".0". */
@@ -58,7 +58,7 @@ static bool has_lost_bytes(const weir_json *json) {
         return false;
     for (size_t at = 0; at < json->source.size; at++) {
         if (json->source.data[at] != '\\') continue;
-        if (weir_starts_with(weir_view_from(json->source, ++at), "ufffd")) return true;
+        if (weir_starts_with(weir_bytes_after(json->source, ++at), "ufffd")) return true;
     }
     return false;
 }
@@ -103,7 +103,7 @@ static const char *const labels[LABEL_COUNT] = {"CreateTime:", "LogAppendTime:",
 
 static bool take(weir_bytes *line, const char *word) {
     if (!weir_starts_with(*line, word)) return false;
-    *line = weir_view_from(*line, strlen(word));
+    *line = weir_bytes_after(*line, strlen(word));
     return true;
 }
 
@@ -115,8 +115,8 @@ static bool take_labelled(weir_bytes *line, int label, int64_t *number) {
     if (label != NO_TIME && !take(&rest, "NOT_PRESENT")) {
         size_t size = weir_starts_with(rest, "-");
         while (size < rest.size && weir_is_digit(rest.data[size])) size++;
-        if (!weir_parse_integer(weir_view(rest.data, size), number)) return false;
-        rest = weir_view_from(rest, size);
+        if (!weir_parse_integer(weir_bytes_of(rest.data, size), number)) return false;
+        rest = weir_bytes_after(rest, size);
     }
     *line = rest;
     return true;
@@ -130,43 +130,43 @@ bool weir_has_console_label(weir_bytes line) {
 
 /* It is a tab, unless key.separator chose a mark, such as "|", "::" or " - ". */
 static weir_bytes separator_at(weir_bytes line) {
-    if (line.size == 0 || *line.data == '\t') return weir_view_of("\t");
+    if (line.size == 0 || *line.data == '\t') return weir_bytes_text("\t");
     size_t size = 0;
     while (size < line.size && line.data[size] == ' ') size++;
     if (size == line.size || line.data[size] == 0 || !strchr("|:,;=-#~^", line.data[size]))
-        return weir_view(line.data, size ? size : 1);
+        return weir_bytes_of(line.data, size ? size : 1);
     uint8_t mark = line.data[size++];
     while (size < line.size && mark != '-' && line.data[size] == mark) size++;
     size += size < line.size && line.data[size] == '>';
     while (size < line.size && line.data[size] == ' ') size++;
-    return weir_view(line.data, size);
+    return weir_bytes_of(line.data, size);
 }
 
 /* Takes the text before the separator. It has no data if there is no separator. */
 static weir_bytes take_part(weir_bytes *line, weir_bytes separator) {
     const uint8_t *end = memmem(line->data, line->size, separator.data, separator.size);
-    if (!end) return (weir_bytes){0};
-    weir_bytes part = weir_between(line->data, end);
-    *line = weir_view_from(*line, part.size + separator.size);
+    if (!end) return WEIR_NULL;
+    weir_bytes part = weir_bytes_between(line->data, end);
+    *line = weir_bytes_after(*line, part.size + separator.size);
     return part;
 }
 
 static weir_bytes unless_null(weir_bytes text) {
-    return weir_view_equal(text, weir_view_of("null")) ? (weir_bytes){0} : text;
+    return weir_bytes_equal(text, weir_bytes_text("null")) ? WEIR_NULL : text;
 }
 
 /* Headers are NAME:VALUE with commas between, and nothing is escaped. So a comma that no other name
  * follows belongs to a value. */
 static bool split_headers(weir_bytes text, weir_scratch *scratch, weir_buf *headers) {
-    for (weir_bytes name; (name = take_part(&text, weir_view_of(":"))).data;) {
+    for (weir_bytes name; (name = take_part(&text, weir_bytes_text(":"))).data;) {
         const uint8_t *comma = NULL;
         const uint8_t *end = text.data + text.size;
         const uint8_t *at = text.data;
         for (; at < end && !(comma && *at == ':'); at++)
             if (*at == ',') comma = at;
-        weir_bytes value = at < end ? weir_between(text.data, comma) : text;
+        weir_bytes value = at < end ? weir_bytes_between(text.data, comma) : text;
         if (!add_header(scratch, headers, name, unless_null(value))) return false;
-        text = weir_view_from(text, value.size + (at < end));
+        text = weir_bytes_after(text, value.size + (at < end));
     }
     return true;
 }
@@ -192,14 +192,14 @@ static bool read_console_line(weir_bytes line, weir_scratch *scratch, weir_buf *
         if (label == OFFSET) record->offset = number;
     }
     bool is_labelled = separator.data != NULL;
-    if (!is_labelled) separator = weir_view_of("\t");
+    if (!is_labelled) separator = weir_bytes_text("\t");
     weir_bytes first = take_part(&line, separator);
     if (!first.data && !is_labelled)
         return weir_scratch_fail(scratch, "the console consumer starts no record like this; a "
                                           "value of several lines needs kcat -J");
     /* Headers need a key after them to be told from one, and a value may hold any mark but a tab.
      */
-    bool has_headers = weir_view_equal(first, weir_view_of("NO_HEADERS")) ||
+    bool has_headers = weir_bytes_equal(first, weir_bytes_text("NO_HEADERS")) ||
                        (first.data && *separator.data == '\t' && !strchr("{[\"", *first.data) &&
                         memchr(first.data, ':', first.size) && memchr(line.data, '\t', line.size));
     if (has_headers && !split_headers(first, scratch, headers)) return false;
@@ -215,6 +215,6 @@ bool weir_dump_read(weir_file_kind kind, weir_bytes text, weir_scratch *scratch,
     if (!(kind == WEIR_FILE_CONSOLE ? read_console_line : read_object)(text, scratch, headers,
                                                                        record, notes))
         return false;
-    record->headers = weir_buf_size(headers) ? weir_buf_view(headers) : (weir_bytes){0};
+    record->headers = weir_buf_size(headers) ? weir_buf_bytes(headers) : WEIR_NULL;
     return true;
 }

@@ -1,6 +1,6 @@
 #include "files/feed.h"
 
-#include "files/clock.h"
+#include "base/clocks.h"
 #include "files/inserts.h"
 #include "files/lane.h"
 
@@ -20,7 +20,7 @@ struct weir_feed {
     weir_inserts inserts;
     int64_t total_bytes;
     int starts;
-    weir_buf *held; /* warnings of a run that may start over: event and message, each terminated */
+    weir_buf held; /* warnings of a run that may start over: event and message, each terminated */
 
     weir_driver *driver;
     int64_t clock_ms;
@@ -43,12 +43,12 @@ static void take_warning(void *user, int32_t level, const char *event, const cha
     weir_feed *feed = user;
     if (feed->is_live && feed->options.log)
         feed->options.log(feed->options.user, level, event, message);
-    if (!feed->is_live) weir_put_format(feed->held, "%s%c%s%c", event, 0, message, 0);
+    if (!feed->is_live) weir_buf_add_format(&feed->held, "%s%c%s%c", event, 0, message, 0);
 }
 
 static void release_warnings(weir_feed *feed) {
-    const char *at = (const char *)weir_buf_data(feed->held);
-    for (const char *end = at + weir_buf_size(feed->held); at < end && feed->options.log;) {
+    const char *at = (const char *)weir_buf_data(&feed->held);
+    for (const char *end = at + weir_buf_size(&feed->held); at < end && feed->options.log;) {
         const char *message = at + strlen(at) + 1;
         feed->options.log(feed->options.user, WEIR_LOG_WARNING, at, message);
         at = message + strlen(message) + 1;
@@ -79,7 +79,7 @@ static weir_status open_file(weir_feed *feed, const weir_feed_input *input, weir
         if (strcmp(feed->files[i].path, input->path) == 0) same = &feed->files[i];
     }
     weir_file *file = &feed->files[feed->file_count++];
-    WEIR_PASS(weir_file_open(file, input->path, &input->dialect, same, report_busy, feed, error));
+    WEIR_TRY(weir_file_open(file, input->path, &input->dialect, same, report_busy, feed, error));
     file->notation.may_presume = !feed->is_live;
     feed->total_bytes += file->size;
     return WEIR_OK;
@@ -92,7 +92,7 @@ static weir_status add_lane(weir_feed *feed, const weir_sql_relation *source, bo
     for (size_t i = 0; i < feed->options.input_count; i++) {
         const weir_feed_input *input = &feed->options.inputs[i];
         if (input->source == source && weir_is_standard_input(input->path) == live)
-            WEIR_PASS(open_file(feed, input, error));
+            WEIR_TRY(open_file(feed, input, error));
     }
     if (feed->file_count == first) return WEIR_OK;
     weir_lane *lane = &feed->lanes[feed->lane_count++];
@@ -115,21 +115,20 @@ static weir_status set_up(weir_feed *feed, weir_error **error) {
     while (weir_sql_source(feed->options.sql, sources)) sources++;
     feed->files = calloc(count, sizeof *feed->files);
     feed->lanes = calloc(sources + 1, sizeof *feed->lanes);
-    feed->held = weir_buf_new();
-    if (!feed->files || !feed->lanes || !feed->held) return weir_files_no_memory(error);
+    if (!feed->files || !feed->lanes) return weir_fail_memory(error);
     size_t live_count = 0;
     for (size_t i = 0; i < feed->options.input_count; i++)
         live_count += weir_is_standard_input(feed->options.inputs[i].path);
     if (live_count > 1)
-        return weir_files_fail(
+        return weir_fail(
             error, WEIR_INVALID,
             "standard input can feed only one stream or table. Save it to a file first.");
     for (int tables = 1; tables >= 0; tables--) {
         for (size_t i = 0; i < sources; i++) {
             const weir_sql_relation *source = weir_sql_source(feed->options.sql, i);
             if (!source->is_table != !tables) continue;
-            WEIR_PASS(add_lane(feed, source, false, error));
-            WEIR_PASS(add_lane(feed, source, true, error));
+            WEIR_TRY(add_lane(feed, source, false, error));
+            WEIR_TRY(add_lane(feed, source, true, error));
         }
     }
     return WEIR_OK;
@@ -137,7 +136,7 @@ static weir_status set_up(weir_feed *feed, weir_error **error) {
 
 weir_status weir_feed_new(const weir_feed_options *options, weir_feed **feed, weir_error **error) {
     *feed = calloc(1, sizeof **feed);
-    if (!*feed) return weir_files_no_memory(error);
+    if (!*feed) return weir_fail_memory(error);
     (*feed)->options = *options;
     (*feed)->is_live = weir_feed_is_live(options);
     weir_status status = set_up(*feed, error);
@@ -151,7 +150,7 @@ void weir_feed_free(weir_feed *feed) {
     if (!feed) return;
     for (size_t i = 0; i < feed->file_count; i++) weir_file_close(&feed->files[i]);
     weir_pool_release(&feed->inserts.pool);
-    weir_buf_free(feed->held);
+    weir_buf_release(&feed->held);
     free(feed->files);
     free(feed->lanes);
     free(feed);
@@ -170,20 +169,20 @@ static weir_status push(weir_feed *feed, weir_error **error) {
     size_t count = feed->count;
     feed->count = 0;
     feed->pushed += (int64_t)count;
-    if (count > 0) WEIR_PASS(weir_driver_push(feed->driver, feed->batch, count, error));
+    if (count > 0) WEIR_TRY(weir_driver_push(feed->driver, feed->batch, count, error));
     return report(feed, false, error);
 }
 
 /* The batch points into the lanes, so it goes first. */
 static weir_status refill(weir_feed *feed, weir_lane *lane, weir_error **error) {
-    WEIR_PASS(push(feed, error));
+    WEIR_TRY(push(feed, error));
     for (;;) {
         weir_status status = weir_lane_fill(lane, error);
         if (status != WEIR_UNAVAILABLE || !feed->is_live) return status;
-        WEIR_PASS(weir_driver_commit(feed->driver, error));
-        WEIR_PASS(report(feed, true, error));
+        WEIR_TRY(weir_driver_commit(feed->driver, error));
+        WEIR_TRY(report(feed, true, error));
         weir_await_standard_input();
-        WEIR_PASS(keep_time(feed, error));
+        WEIR_TRY(keep_time(feed, error));
     }
 }
 
@@ -224,7 +223,7 @@ static weir_status take_inserts(weir_feed *feed, weir_turn now, const weir_lane 
         *record = row->record;
         if (now == WEIR_TURN_LAST) record->timestamp_ms = feed->latest_ms;
         if (record->timestamp_ms > feed->latest_ms) feed->latest_ms = record->timestamp_ms;
-        if (feed->count == BATCH) WEIR_PASS(push(feed, error));
+        if (feed->count == BATCH) WEIR_TRY(push(feed, error));
     }
     return WEIR_OK;
 }
@@ -232,7 +231,7 @@ static weir_status take_inserts(weir_feed *feed, weir_turn now, const weir_lane 
 static weir_status merge(weir_feed *feed, weir_turn now, weir_error **error) {
     int64_t until = 0;
     for (weir_lane *lane; (lane = choose(feed, now, &until)) != NULL;) {
-        WEIR_PASS(take_inserts(feed, now, lane, &until, error));
+        WEIR_TRY(take_inserts(feed, now, lane, &until, error));
         do {
             weir_record *record = &feed->batch[feed->count++];
             *record = lane->records[lane->at++];
@@ -243,10 +242,10 @@ static weir_status merge(weir_feed *feed, weir_turn now, weir_error **error) {
             if (record->timestamp_ms > feed->latest_ms) feed->latest_ms = record->timestamp_ms;
         } while (lane->at < lane->count && feed->count < BATCH && lane->orders[lane->at] <= until);
         if (lane->at == lane->count) {
-            WEIR_PASS(refill(feed, lane, error));
-            if (feed->is_live) WEIR_PASS(keep_time(feed, error));
+            WEIR_TRY(refill(feed, lane, error));
+            if (feed->is_live) WEIR_TRY(keep_time(feed, error));
         } else if (feed->count == BATCH) {
-            WEIR_PASS(push(feed, error));
+            WEIR_TRY(push(feed, error));
         }
     }
     return take_inserts(feed, now, NULL, &until, error);
@@ -279,19 +278,19 @@ static weir_status run_once(weir_feed *feed, weir_error **error) {
         sorting += lane->order == WEIR_LANE_SORTED;
     }
     for (weir_lane *lane = feed->lanes; lane < end; lane++)
-        WEIR_PASS(weir_lane_start(lane, feed->driver,
-                                  feed->options.memory_bytes / (sorting ? sorting : 1), error));
-    WEIR_PASS(weir_inserts_start(&feed->inserts, feed->options.sql, feed->lane_count > 0,
-                                 feed->driver, error));
+        WEIR_TRY(weir_lane_start(lane, feed->driver,
+                                 feed->options.memory_bytes / (sorting ? sorting : 1), error));
+    WEIR_TRY(weir_inserts_start(&feed->inserts, feed->options.sql, feed->lane_count > 0,
+                                feed->driver, error));
     /* Hopeful lanes first: a disorder in their first batch then wastes no sort. */
     for (int hopeful = 1; hopeful >= 0; hopeful--) {
         for (weir_lane *lane = feed->lanes; lane < end; lane++) {
-            if ((lane->order == WEIR_LANE_HOPEFUL) == hopeful) WEIR_PASS(refill(feed, lane, error));
+            if ((lane->order == WEIR_LANE_HOPEFUL) == hopeful) WEIR_TRY(refill(feed, lane, error));
         }
     }
     for (weir_lane *lane = feed->lanes; lane < end; lane++) warn_of_timeless_windows(feed, lane);
     for (weir_turn now = WEIR_TURN_FIRST; now <= WEIR_TURN_LAST; now++)
-        WEIR_PASS(merge(feed, now, error));
+        WEIR_TRY(merge(feed, now, error));
     return push(feed, error);
 }
 
@@ -301,7 +300,7 @@ weir_status weir_feed_run(weir_feed *feed, weir_driver *driver, weir_error **err
     feed->latest_ms = feed->pushed = 0;
     feed->count = 0;
     feed->starts++;
-    weir_buf_clear(feed->held);
+    weir_buf_clear(&feed->held);
     weir_status status = run_once(feed, error);
     for (size_t i = 0; i < feed->lane_count; i++) weir_lane_stop(&feed->lanes[i]);
     if (status == WEIR_OK) status = weir_driver_finish(driver, error);

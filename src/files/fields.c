@@ -14,13 +14,13 @@
 weir_status weir_fields_open(weir_fields *fields, weir_file *file,
                              const weir_fields_options *options, weir_error **error) {
     *fields = (weir_fields){.options = *options, .file = file};
-    WEIR_PASS(weir_file_rows(file, &fields->rows, &fields->descriptor, error));
+    WEIR_TRY(weir_file_rows(file, &fields->rows, &fields->descriptor, error));
     fields->rows.hints.columns = options->declared;
     weir_notation *notation = &file->notation;
     size_t count = options->type->field_count;
     notation->type = options->type;
     if (!notation->columns) notation->columns = calloc(count + 1, sizeof *notation->columns);
-    if (!notation->columns) return weir_files_no_memory(error);
+    if (!notation->columns) return weir_fail_memory(error);
     for (size_t i = 0; i < count && !notation->surveying; i++)
         notation->columns[i].is_unused = !options->wanted[i];
     return WEIR_OK;
@@ -55,8 +55,8 @@ static size_t find_name(const weir_rows *rows, const char *name, int32_t *at) {
     for (int exactly = 1; exactly >= 0 && count == 0; exactly--) {
         for (size_t i = 0; i < rows->width; i++) {
             weir_bytes given = rows->names[i];
-            if (exactly ? !weir_view_equal(given, weir_view_of(name))
-                        : !weir_names_alike(weir_trim(given), weir_view_of(name)))
+            if (exactly ? !weir_bytes_equal(given, weir_bytes_text(name))
+                        : !weir_names_alike(weir_trim(given), weir_bytes_text(name)))
                 continue;
             *at = (int32_t)i;
             count++;
@@ -67,15 +67,15 @@ static size_t find_name(const weir_rows *rows, const char *name, int32_t *at) {
 
 static weir_status lacks_column(const weir_fields *fields, const char *name, weir_error **error) {
     const weir_rows *rows = &fields->rows;
-    weir_guess guess = {.wanted = weir_view_of(name)};
+    weir_guess guess = {.wanted = weir_bytes_text(name)};
     for (size_t i = 0; i < rows->width; i++) weir_guess_offer(&guess, rows->names[i]);
     bool needs_quotes = guess.best.data && memchr(guess.best.data, ' ', guess.best.size);
-    return weir_files_fail(error, WEIR_NOT_FOUND,
-                           "%s:%" PRId64 ": the header has no column %s.%s%s\nThe header is: %s\n"
-                           "'weir init' prints a declaration that fits a file.",
-                           rows->input.name, rows->header_line, name, weir_guess_hint(&guess).text,
-                           needs_quotes ? " Such a name goes in backquotes." : "",
-                           weir_excerpt(rows->header_text).text);
+    return weir_fail(error, WEIR_NOT_FOUND,
+                     "%s:%" PRId64 ": the header has no column %s.%s%s\nThe header is: %s\n"
+                     "'weir init' prints a declaration that fits a file.",
+                     rows->input.name, rows->header_line, name, weir_guess_hint(&guess).text,
+                     needs_quotes ? " Such a name goes in backquotes." : "",
+                     weir_excerpt(rows->header_text).text);
 }
 
 static weir_status match_header(weir_fields *fields, weir_error **error) {
@@ -83,7 +83,7 @@ static weir_status match_header(weir_fields *fields, weir_error **error) {
     const weir_rows *rows = &fields->rows;
     fields->cell_of = calloc(type->field_count + 1, sizeof *fields->cell_of);
     fields->values = calloc(type->field_count + 1, sizeof *fields->values);
-    if (!fields->cell_of || !fields->values) return weir_files_no_memory(error);
+    if (!fields->cell_of || !fields->values) return weir_fail_memory(error);
     for (size_t i = 0; i < type->field_count && rows->header_line > 0; i++) {
         const char *name = type->fields[i].name;
         fields->cell_of[i] = -1;
@@ -91,11 +91,10 @@ static weir_status match_header(weir_fields *fields, weir_error **error) {
         if (count == 0 && i < fields->options.declared->field_count)
             return lacks_column(fields, name, error);
         if (count > 1)
-            return weir_files_fail(
-                error, WEIR_CORRUPT,
-                "%s:%" PRId64 ": the header has %zu columns called %s. Rename "
-                "all but one, or if their case differs, declare one in backquotes.",
-                rows->input.name, rows->header_line, count, name);
+            return weir_fail(error, WEIR_CORRUPT,
+                             "%s:%" PRId64 ": the header has %zu columns called %s. Rename "
+                             "all but one, or if their case differs, declare one in backquotes.",
+                             rows->input.name, rows->header_line, count, name);
     }
     return WEIR_OK;
 }
@@ -103,7 +102,7 @@ static weir_status match_header(weir_fields *fields, weir_error **error) {
 weir_status weir_fields_start(weir_fields *fields, weir_error **error) {
     weir_rows *rows = &fields->rows;
     weir_notation *notation = &fields->file->notation;
-    WEIR_PASS(weir_rows_start(rows, error));
+    WEIR_TRY(weir_rows_start(rows, error));
     notation->favours_point = rows->csv->delimiter != ';';
     if (rows->kind == WEIR_FILE_CSV) return match_header(fields, error);
     fields->codec = weir_codec_new(&(weir_encoding){.format = weir_format_find("JSON"),
@@ -113,7 +112,7 @@ weir_status weir_fields_start(weir_fields *fields, weir_error **error) {
                                                     .key_columns = fields->options.keys,
                                                     .parse = weir_notation_parse,
                                                     .user = notation});
-    return fields->codec ? WEIR_OK : weir_files_no_memory(error);
+    return fields->codec ? WEIR_OK : weir_fail_memory(error);
 }
 
 void weir_fields_warn_of_missing(void *user, const char *name, const char *hint) {
@@ -158,7 +157,7 @@ static bool read_cell(weir_fields *fields, size_t column, weir_value *out) {
      */
     if (type->kind == WEIR_TYPE_BYTES)
         return weir_value_parse(&fields->scratch, type,
-                                weir_view_from(text, weir_starts_with(text, "'+")), out);
+                                weir_bytes_after(text, weir_starts_with(text, "'+")), out);
     weir_conventions conventions = notation->dialect.conventions;
     conventions.is_unused = !fields->options.wanted[column];
     return weir_json_read_text(&fields->scratch, &conventions, type, text, out);
@@ -167,7 +166,7 @@ static bool read_cell(weir_fields *fields, size_t column, weir_value *out) {
 static bool check_cells(weir_fields *fields) {
     const weir_rows *rows = &fields->rows;
     const weir_csv *csv = rows->csv;
-    if (weir_view_equal(fields->row.text, rows->header_text))
+    if (weir_bytes_equal(fields->row.text, rows->header_text))
         return weir_scratch_fail(&fields->scratch, "the row repeats the header");
     if (csv->count == rows->name_count) return true;
     if (csv->count >= rows->width && weir_csv_width(csv) <= rows->width) return true;
@@ -213,12 +212,12 @@ static const weir_scratch *read_values(weir_fields *fields, weir_value **values)
 
 static weir_status read_all(weir_fields *fields, weir_error **error) {
     enum { ROWS_PER_PAUSE = 4096 };
-    WEIR_PASS(weir_fields_start(fields, error));
+    WEIR_TRY(weir_fields_start(fields, error));
     for (int64_t count = 0;; count++) {
         weir_value *values = NULL;
         if (count % ROWS_PER_PAUSE == 0 && fields->options.patience)
-            WEIR_PASS(fields->options.patience(fields->options.user, error));
-        WEIR_PASS(weir_rows_next(&fields->rows, &fields->row, error));
+            WEIR_TRY(fields->options.patience(fields->options.user, error));
+        WEIR_TRY(weir_rows_next(&fields->rows, &fields->row, error));
         if (!fields->row.text.data) return WEIR_OK;
         if (!fields->row.fault) read_values(fields, &values);
     }
@@ -239,23 +238,23 @@ static weir_status survey(weir_fields *fields, weir_error **error) {
 static weir_status settle(weir_fields *fields, const char *cause, weir_error **error) {
     weir_notation *notation = &fields->file->notation;
     if (notation->surveyed || notation->is_live)
-        return weir_files_fail(error, WEIR_FAILED, "%s: %s.",
-                               weir_rows_place(&fields->rows, &fields->row, fields->fault_at).text,
-                               cause);
+        return weir_fail(error, WEIR_FAILED, "%s: %s.",
+                         weir_rows_place(&fields->rows, &fields->row, fields->fault_at).text,
+                         cause);
     notation->doubt = false;
     return survey(fields, error);
 }
 
 weir_status weir_fields_next(weir_fields *fields, weir_value **values, weir_error **error) {
-    WEIR_PASS(weir_rows_next(&fields->rows, &fields->row, error));
+    WEIR_TRY(weir_rows_next(&fields->rows, &fields->row, error));
     fields->fault = fields->row.fault;
     fields->fault_at = fields->row.fault_at;
     if (!fields->row.text.data || fields->fault || fields->rows.is_dump) return WEIR_OK;
     const weir_scratch *failure = NULL;
     while ((failure = read_values(fields, values)) != NULL && fields->file->notation.doubt)
-        WEIR_PASS(settle(fields, failure->message, error));
+        WEIR_TRY(settle(fields, failure->message, error));
     if (!failure) return WEIR_OK;
-    if (failure->status == WEIR_NO_MEMORY) return weir_files_no_memory(error);
+    if (failure->status == WEIR_NO_MEMORY) return weir_fail_memory(error);
     fields->fault = failure->message;
     fields->row.too_large = failure->status == WEIR_TOO_LARGE;
     return WEIR_OK;

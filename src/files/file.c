@@ -28,8 +28,8 @@ static weir_words nearest_file(const char *path) {
     size_t distance = 3;
     DIR *listing = opendir(folder);
     for (const struct dirent *entry; listing && (entry = readdir(listing)) != NULL;) {
-        weir_guess guess = {.wanted = weir_view_of(name)};
-        weir_guess_offer(&guess, weir_view_of(entry->d_name));
+        weir_guess guess = {.wanted = weir_bytes_text(name)};
+        weir_guess_offer(&guess, weir_bytes_text(entry->d_name));
         if (!guess.best.data || guess.distance >= distance) continue;
         distance = guess.distance;
         hint = weir_guess_hint(&guess);
@@ -40,8 +40,8 @@ static weir_words nearest_file(const char *path) {
 
 static weir_status cannot_read(const char *path, weir_status status, weir_error **error) {
     int cause = errno;
-    return weir_files_fail(error, status, "cannot read %s: %s.%s", path, strerror(cause),
-                           cause == ENOENT ? nearest_file(path).text : "");
+    return weir_fail(error, status, "cannot read %s: %s.%s", path, strerror(cause),
+                     cause == ENOENT ? nearest_file(path).text : "");
 }
 
 weir_status weir_file_check(const char *path, weir_error **error) {
@@ -53,21 +53,21 @@ weir_status weir_file_check(const char *path, weir_error **error) {
     if (S_ISDIR(info.st_mode)) return cannot_read(path, WEIR_NOT_FOUND, error);
     if (S_ISREG(info.st_mode) || S_ISFIFO(info.st_mode) || strcmp(path, "/dev/null") == 0)
         return WEIR_OK;
-    return weir_files_fail(error, WEIR_NOT_FOUND, "cannot read %s: it is no file or pipe.", path);
+    return weir_fail(error, WEIR_NOT_FOUND, "cannot read %s: it is no file or pipe.", path);
 }
 
 static weir_status copy_pipe(weir_file *file, int from, weir_patience_fn patience, void *user,
                              weir_error **error) {
-    WEIR_PASS(weir_temp_open(&file->spooled, error));
+    WEIR_TRY(weir_temp_open(&file->spooled, error));
     for (;;) {
         uint8_t chunk[64 << 10];
-        if (patience) WEIR_PASS(patience(user, error));
+        if (patience) WEIR_TRY(patience(user, error));
         if (poll(&(struct pollfd){from, POLLIN, 0}, 1, WAIT_MS) <= 0) continue;
         ssize_t got = read(from, chunk, sizeof chunk);
         if (got == 0) return WEIR_OK;
         if (got < 0 && (errno == EAGAIN || errno == EINTR)) continue;
         if (got < 0) return cannot_read(file->path, WEIR_IO, error);
-        if (!weir_write_all(file->spooled, weir_view(chunk, (size_t)got)))
+        if (!weir_write_all(file->spooled, weir_bytes_of(chunk, (size_t)got)))
             return weir_temp_fail(error);
         file->size += got;
     }
@@ -85,7 +85,7 @@ weir_status weir_file_open(weir_file *file, const char *path, const weir_dialect
         file->spooled = fcntl(same->spooled, F_DUPFD_CLOEXEC, 0);
         return file->spooled >= 0 ? WEIR_OK : weir_temp_fail(error);
     }
-    WEIR_PASS(weir_file_check(path, error));
+    WEIR_TRY(weir_file_check(path, error));
     int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (descriptor < 0) return cannot_read(path, WEIR_IO, error);
     struct stat info;
@@ -120,7 +120,7 @@ weir_status weir_file_rows(const weir_file *file, weir_rows *rows, int *descript
     if (options.descriptor < 0)
         options.descriptor = *descriptor = open(file->path, O_RDONLY | O_CLOEXEC);
     if (options.descriptor < 0) return cannot_read(file->path, WEIR_IO, error);
-    WEIR_PASS(weir_rows_open(rows, &options, error));
+    WEIR_TRY(weir_rows_open(rows, &options, error));
     rows->hints.kind = notation->dialect.kind;
     rows->hints.delimiter = notation->dialect.delimiter;
     return WEIR_OK;

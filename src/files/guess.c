@@ -6,7 +6,7 @@
 
 /* The dashes that all options start with make none of them alike. */
 static weir_bytes without_dashes(weir_bytes name) {
-    return weir_starts_with(name, "--") ? weir_view_from(name, 2) : name;
+    return weir_starts_with(name, "--") ? weir_bytes_after(name, 2) : name;
 }
 
 void weir_guess_offer(weir_guess *guess, weir_bytes candidate) {

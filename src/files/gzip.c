@@ -46,8 +46,7 @@ static weir_status fetch(weir_gzip *gzip, uint8_t *to, size_t *size, int patienc
     } while (got < 0 && errno == EINTR);
     if (got < 0 && errno == EAGAIN && gzip->options.live) return WEIR_UNAVAILABLE;
     if (got < 0)
-        return weir_files_fail(error, WEIR_IO, "cannot read %s: %s", gzip->options.name,
-                               strerror(errno));
+        return weir_fail(error, WEIR_IO, "cannot read %s: %s", gzip->options.name, strerror(errno));
     gzip->fetched += got;
     *size = (size_t)got;
     return WEIR_OK;
@@ -57,12 +56,13 @@ static weir_status recognise(weir_gzip *gzip, int patience_ms, weir_error **erro
     z_stream *stream = &gzip->stream;
     for (size_t size = 1; stream->avail_in < MAGIC_SIZE && size > 0;) {
         size = PACKED_SIZE - stream->avail_in;
-        WEIR_PASS(fetch(gzip, gzip->packed + stream->avail_in, &size, patience_ms, error));
+        WEIR_TRY(fetch(gzip, gzip->packed + stream->avail_in, &size, patience_ms, error));
         stream->avail_in += (uInt)size;
     }
     gzip->stage = PLAIN;
-    if (!weir_starts_with(weir_view(gzip->packed, stream->avail_in), "\x1f\x8b")) return WEIR_OK;
-    if (inflateInit2(stream, GZIP_ONLY) != Z_OK) return weir_files_no_memory(error);
+    if (!weir_starts_with(weir_bytes_of(gzip->packed, stream->avail_in), "\x1f\x8b"))
+        return WEIR_OK;
+    if (inflateInit2(stream, GZIP_ONLY) != Z_OK) return weir_fail_memory(error);
     gzip->stage = IN_MEMBER;
     return WEIR_OK;
 }
@@ -79,9 +79,9 @@ static weir_status inflate_some(weir_gzip *gzip, weir_error **error) {
     int result = inflate(stream, Z_NO_FLUSH);
     if (result == Z_STREAM_END) gzip->stage = BETWEEN_MEMBERS;
     if (result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR) return WEIR_OK;
-    if (result == Z_MEM_ERROR) return weir_files_no_memory(error);
-    return weir_files_fail(error, WEIR_CORRUPT, "%s: the gzip data is damaged (%s). Copy it again.",
-                           gzip->options.name, stream->msg ? stream->msg : "no cause given");
+    if (result == Z_MEM_ERROR) return weir_fail_memory(error);
+    return weir_fail(error, WEIR_CORRUPT, "%s: the gzip data is damaged (%s). Copy it again.",
+                     gzip->options.name, stream->msg ? stream->msg : "no cause given");
 }
 
 static weir_status read_inflated(weir_gzip *gzip, uint8_t *to, size_t *size, int patience_ms,
@@ -90,25 +90,25 @@ static weir_status read_inflated(weir_gzip *gzip, uint8_t *to, size_t *size, int
     stream->next_out = to;
     stream->avail_out = (uInt)*size;
     for (;;) {
-        WEIR_PASS(inflate_some(gzip, error));
+        WEIR_TRY(inflate_some(gzip, error));
         *size = (size_t)(stream->next_out - to);
         if (*size > 0) return WEIR_OK;
         if (stream->avail_in > 0) continue;
         size_t got = PACKED_SIZE;
-        WEIR_PASS(fetch(gzip, gzip->packed, &got, patience_ms, error));
+        WEIR_TRY(fetch(gzip, gzip->packed, &got, patience_ms, error));
         stream->next_in = gzip->packed;
         stream->avail_in = (uInt)got;
         if (got > 0) continue;
         if (gzip->stage == BETWEEN_MEMBERS) return WEIR_OK;
-        return weir_files_fail(error, WEIR_CORRUPT,
-                               "%s: the gzip data is cut off after %s bytes. Copy it again.",
-                               gzip->options.name, weir_grouped(gzip->fetched).text);
+        return weir_fail(error, WEIR_CORRUPT,
+                         "%s: the gzip data is cut off after %s bytes. Copy it again.",
+                         gzip->options.name, weir_grouped(gzip->fetched).text);
     }
 }
 
 weir_status weir_gzip_read(weir_gzip *gzip, uint8_t *to, size_t *size, int patience_ms,
                            weir_error **error) {
-    if (gzip->stage == UNKNOWN) WEIR_PASS(recognise(gzip, patience_ms, error));
+    if (gzip->stage == UNKNOWN) WEIR_TRY(recognise(gzip, patience_ms, error));
     if (gzip->stage != PLAIN) return read_inflated(gzip, to, size, patience_ms, error);
     z_stream *stream = &gzip->stream;
     if (stream->avail_in == 0) return fetch(gzip, to, size, patience_ms, error);

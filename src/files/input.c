@@ -34,12 +34,12 @@ weir_status weir_input_open(weir_input *input, const weir_input_options *options
                             weir_error **error) {
     decoder *d = calloc(1, sizeof *d);
     *input = (weir_input){.name = options->name, .valid = true, .decoder = d};
-    if (!d) return weir_files_no_memory(error);
+    if (!d) return weir_fail_memory(error);
     d->encoding = options->encoding;
     d->capacity = (size_t)2 * CHUNK_ROOM;
     d->gzip = weir_gzip_new(options);
     d->window = malloc(d->capacity);
-    if (!d->gzip || !d->window) return weir_files_no_memory(error);
+    if (!d->gzip || !d->window) return weir_fail_memory(error);
     input->at = input->end = d->window;
     *input->end = '\n';
     return WEIR_OK;
@@ -68,16 +68,16 @@ static weir_status make_room(weir_input *input, size_t size, weir_error **error)
     }
     input->at = d->window;
     input->end = d->window + kept;
-    return window ? WEIR_OK : weir_files_no_memory(error);
+    return window ? WEIR_OK : weir_fail_memory(error);
 }
 
 static weir_status start_converting(weir_input *input, weir_error **error) {
     decoder *d = input->decoder;
     d->converter = iconv_open("UTF-8", d->encoding);
     if ((intptr_t)d->converter == -1)
-        return weir_files_fail(error, WEIR_INVALID,
-                               "%s: this system knows no encoding '%s'. 'iconv -l' lists them.",
-                               input->name, d->encoding);
+        return weir_fail(error, WEIR_INVALID,
+                         "%s: this system knows no encoding '%s'. 'iconv -l' lists them.",
+                         input->name, d->encoding);
     d->converts = true;
     return WEIR_OK;
 }
@@ -91,7 +91,7 @@ static weir_status convert(weir_input *input, weir_bytes chunk, weir_error **err
     decoder *d = input->decoder;
     hold(d, chunk);
     size_t room = (chunk.size + 1) * LONGEST_EXPANSION;
-    WEIR_PASS(make_room(input, room, error));
+    WEIR_TRY(make_room(input, room, error));
     char *from = (char *)d->raw;
     char *to = (char *)input->end;
     size_t left = chunk.size;
@@ -99,13 +99,12 @@ static weir_status convert(weir_input *input, weir_bytes chunk, weir_error **err
                     (errno == EINVAL && !input->ended && left <= LONGEST_CHARACTER);
     for (const char *c = (const char *)input->end; c < to; c++) d->line += *c == '\n';
     if (!is_valid)
-        return weir_files_fail(error, WEIR_CORRUPT,
-                               "%s:%" PRId64 ": read as %s, " WEIR_NOT_TEXT ".", input->name,
-                               d->line + 1, d->encoding);
+        return weir_fail(error, WEIR_CORRUPT, "%s:%" PRId64 ": read as %s, " WEIR_NOT_TEXT ".",
+                         input->name, d->line + 1, d->encoding);
     /* Some converters keep a letter back, in case an accent follows. */
     if (input->ended) (void)iconv(d->converter, NULL, NULL, &to, &room);
     input->end = (uint8_t *)to;
-    hold(d, weir_view(from, left));
+    hold(d, weir_bytes_of(from, left));
     return WEIR_OK;
 }
 
@@ -128,16 +127,16 @@ static weir_status first_bytes(weir_input *input, weir_bytes chunk, weir_error *
     if (d->encoding)
         return strcasecmp(d->encoding, "UTF-8") == 0 ? WEIR_OK : start_converting(input, error);
     if (binary)
-        return weir_files_fail(error, WEIR_CORRUPT,
-                               "%s is %s, not text. Weir reads JSON, CSV and TSV, plain or "
-                               "gzipped; export or unpack it as one of those.",
-                               input->name, binary);
+        return weir_fail(error, WEIR_CORRUPT,
+                         "%s is %s, not text. Weir reads JSON, CSV and TSV, plain or "
+                         "gzipped; export or unpack it as one of those.",
+                         input->name, binary);
     if (!weir_sniff_zero_byte(chunk)) return WEIR_OK;
-    return weir_files_fail(error, WEIR_CORRUPT,
-                           "%s:1: the line has a zero byte, so it is binary data, or text that is "
-                           "not UTF-8. Name its encoding with --encoding, such as --encoding "
-                           "utf-16le.",
-                           input->name);
+    return weir_fail(error, WEIR_CORRUPT,
+                     "%s:1: the line has a zero byte, so it is binary data, or text that is "
+                     "not UTF-8. Name its encoding with --encoding, such as --encoding "
+                     "utf-16le.",
+                     input->name);
 }
 
 /* `chunk` lies at the end of the window. */
@@ -147,24 +146,24 @@ static weir_status take_chunk(weir_input *input, weir_bytes chunk, weir_error **
         hold(d, chunk);
         return WEIR_OK;
     }
-    if (!d->has_started) WEIR_PASS(first_bytes(input, chunk, error));
+    if (!d->has_started) WEIR_TRY(first_bytes(input, chunk, error));
     if (d->converts) return convert(input, chunk, error);
     weir_bytes whole = {chunk.data, chunk.size - (input->ended ? 0 : unfinished(chunk))};
     if (input->valid) input->valid = weir_utf8_prefix(whole) == whole.size;
-    hold(d, weir_view_from(chunk, whole.size));
+    hold(d, weir_bytes_after(chunk, whole.size));
     input->end += whole.size;
     return WEIR_OK;
 }
 
 static weir_status read_chunk(weir_input *input, int patience_ms, weir_error **error) {
     decoder *d = input->decoder;
-    WEIR_PASS(make_room(input, CHUNK_ROOM, error));
+    WEIR_TRY(make_room(input, CHUNK_ROOM, error));
     memcpy(input->end, d->raw, d->held);
     size_t size = CHUNK_SIZE;
-    WEIR_PASS(weir_gzip_read(d->gzip, input->end + d->held, &size, patience_ms, error));
+    WEIR_TRY(weir_gzip_read(d->gzip, input->end + d->held, &size, patience_ms, error));
     input->fetched = weir_gzip_fetched(d->gzip);
     input->ended = size == 0;
-    return take_chunk(input, weir_view(input->end, d->held + size), error);
+    return take_chunk(input, weir_bytes_of(input->end, d->held + size), error);
 }
 
 weir_status weir_input_more(weir_input *input, weir_error **error) {

@@ -40,6 +40,6 @@ void weir_input_close(weir_input *input);
 weir_status weir_input_more(weir_input *input, weir_error **error);
 
 static inline weir_bytes weir_input_text(const weir_input *input) {
-    return weir_between(input->at, input->end);
+    return weir_bytes_between(input->at, input->end);
 }
 #endif

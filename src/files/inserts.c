@@ -42,7 +42,7 @@ static weir_status add(weir_inserts *inserts, const weir_sql_insert *insert, int
     }
     if (status != WEIR_OK || !keep(&inserts->pool, &record.key) ||
         !keep(&inserts->pool, &record.value) || !keep(&inserts->pool, &record.headers))
-        return weir_files_no_memory(error);
+        return weir_fail_memory(error);
     bool is_timed = into->time == WEIR_TIME_RECORD &&
                     (into->timestamp_column >= 0 || insert->timestamp_ms >= 0);
     weir_inserted_row *row = &inserts->rows[inserts->count++];
@@ -69,15 +69,15 @@ weir_status weir_inserts_start(weir_inserts *inserts, const weir_sql *sql, bool 
     inserts->beside_files = beside_files;
     inserts->at = inserts->count = 0;
     inserts->rows = WEIR_POOL_NEW(&inserts->pool, weir_inserted_row, total + 1);
-    if (!inserts->rows) return weir_files_no_memory(error);
+    if (!inserts->rows) return weir_fail_memory(error);
     for (size_t i = 0; i < total; i++) {
         const weir_sql_insert *insert = weir_sql_inserted(sql, i);
         if (!is_read(sql, insert->into)) continue;
         weir_sql_converter *converter = weir_sql_converter_new(insert->into);
-        if (!converter) return weir_files_no_memory(error);
+        if (!converter) return weir_fail_memory(error);
         weir_status status = add(inserts, insert, (int64_t)i, converter, driver, error);
         weir_sql_converter_free(converter);
-        WEIR_PASS(status);
+        WEIR_TRY(status);
     }
     qsort(inserts->rows, inserts->count, sizeof *inserts->rows, compare);
     return WEIR_OK;

@@ -21,7 +21,7 @@ weir_status weir_lane_start(weir_lane *lane, weir_driver *driver, size_t sort_bu
     lane->at = lane->count = 0;
     lane->ended = false;
     lane->reader = weir_source_reader_new(&lane->source);
-    return lane->reader ? WEIR_OK : weir_files_no_memory(error);
+    return lane->reader ? WEIR_OK : weir_fail_memory(error);
 }
 
 void weir_lane_stop(weir_lane *lane) {
@@ -59,7 +59,7 @@ static uint32_t size_code(weir_bytes part) {
 }
 
 static weir_bytes part_at(const uint8_t **at, uint32_t code) {
-    if (code == 0) return (weir_bytes){0};
+    if (code == 0) return WEIR_NULL;
     weir_bytes part = {*at, code - 1};
     *at += part.size;
     return part;
@@ -73,8 +73,8 @@ static weir_status store(weir_lane *lane, weir_record *record, int64_t order, we
     int64_t window[2] = {record->window_start_ms, record->window_end_ms};
     size_t window_size = record->flags & WEIR_RECORD_WINDOWED ? sizeof window : 0;
     uint8_t *item = NULL;
-    WEIR_PASS(weir_sorter_add(lane->sorter, order, sizeof head + window_size + content_size(record),
-                              &item, error));
+    WEIR_TRY(weir_sorter_add(lane->sorter, order, sizeof head + window_size + content_size(record),
+                             &item, error));
     memcpy(item, &head, sizeof head);
     if (window_size) memcpy(item + sizeof head, window, sizeof window);
     move_content(record, item + sizeof head + window_size);
@@ -107,12 +107,12 @@ static void restore(const weir_lane *lane, const uint8_t *item, weir_record *rec
 static weir_status sort_all(weir_lane *lane, weir_record *record, int64_t *order,
                             weir_error **error) {
     lane->sorter = weir_sorter_new(lane->budget);
-    if (!lane->sorter) return weir_files_no_memory(error);
+    if (!lane->sorter) return weir_fail_memory(error);
     while (record->topic) {
-        WEIR_PASS(store(lane, record, *order, error));
+        WEIR_TRY(store(lane, record, *order, error));
         if (++lane->sorted % RECORDS_PER_PAUSE == 0)
-            WEIR_PASS(lane->source.patience(lane->source.user, error));
-        WEIR_PASS(weir_source_reader_next(lane->reader, record, order, error));
+            WEIR_TRY(lane->source.patience(lane->source.user, error));
+        WEIR_TRY(weir_source_reader_next(lane->reader, record, order, error));
     }
     return WEIR_OK;
 }
@@ -121,7 +121,7 @@ static weir_status sort_all(weir_lane *lane, weir_record *record, int64_t *order
 
 static weir_status next(weir_lane *lane, weir_record *record, int64_t *order, weir_error **error) {
     if (!lane->sorter) {
-        WEIR_PASS(weir_source_reader_next(lane->reader, record, order, error));
+        WEIR_TRY(weir_source_reader_next(lane->reader, record, order, error));
         if (lane->order == WEIR_LANE_AS_READ || !record->topic) return WEIR_OK;
         if (lane->order == WEIR_LANE_HOPEFUL && *order >= lane->last_order) {
             lane->last_order = *order;
@@ -133,10 +133,10 @@ static weir_status next(weir_lane *lane, weir_record *record, int64_t *order, we
             lane->order = WEIR_LANE_SORTED;
             return WEIR_START_OVER;
         }
-        WEIR_PASS(sort_all(lane, record, order, error));
+        WEIR_TRY(sort_all(lane, record, order, error));
     }
     weir_bytes item = {0};
-    WEIR_PASS(weir_sorter_take(lane->sorter, order, &item, error));
+    WEIR_TRY(weir_sorter_take(lane->sorter, order, &item, error));
     record->topic = NULL;
     if (item.data) restore(lane, item.data, record);
     lane->taken++;
@@ -154,7 +154,7 @@ weir_status weir_lane_fill(weir_lane *lane, weir_error **error) {
         lane->ended = !record->topic;
         if (lane->ended) break;
         uint8_t *copy = weir_pool_alloc(&lane->pool, content_size(record));
-        if (!copy) return weir_files_no_memory(error);
+        if (!copy) return weir_fail_memory(error);
         move_content(record, copy);
         bytes += content_size(record);
         lane->count++;

@@ -3,12 +3,10 @@
  * the newest. */
 #include "files/latest.h"
 
+#include "base/hash.h"
 #include "files/sorter.h"
 
 #include <stdlib.h>
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 enum { FIRST_SLOTS = 1024, DRAINED_AT_ONCE = 256 };
 
@@ -64,8 +62,8 @@ void weir_latest_free(weir_latest *latest) {
 static size_t open_item(const uint8_t *item, weir_bytes *key, weir_bytes *value) {
     sizes of;
     memcpy(&of, item, sizeof of);
-    *key = weir_view(item + sizeof of, of.key);
-    *value = of.value == UINT32_MAX ? (weir_bytes){0} : weir_view(key->data + of.key, of.value);
+    *key = weir_bytes_of(item + sizeof of, of.key);
+    *value = of.value == UINT32_MAX ? WEIR_NULL : weir_bytes_of(key->data + of.key, of.value);
     return sizeof of + key->size + value->size;
 }
 
@@ -88,7 +86,7 @@ static bool grow(weir_latest *latest) {
 
 static entry *find_or_add(weir_latest *latest, weir_bytes key) {
     if (2 * latest->count == latest->slot_count && !grow(latest)) return NULL;
-    uint32_t hash = (uint32_t)XXH3_64bits(key.data, key.size);
+    uint32_t hash = (uint32_t)weir_hash(key, 0);
     size_t mask = latest->slot_count - 1;
     size_t at = hash & mask;
     for (; latest->slots[at].number; at = (at + 1) & mask) {
@@ -97,7 +95,7 @@ static entry *find_or_add(weir_latest *latest, weir_bytes key) {
         weir_bytes its_key;
         weir_bytes its_value;
         open_item(found->item, &its_key, &its_value);
-        if (weir_view_equal(key, its_key)) return found;
+        if (weir_bytes_equal(key, its_key)) return found;
     }
     latest->entries[latest->count++] = (entry){.hash = hash};
     latest->slots[at] = (slot){hash, (uint32_t)latest->count};
@@ -106,14 +104,15 @@ static entry *find_or_add(weir_latest *latest, weir_bytes key) {
 
 static weir_status store(weir_latest *latest, weir_bytes key, weir_bytes value,
                          weir_error **error) {
+    if (!key.data) key = WEIR_EMPTY; /* as it reads back from an item */
     entry *e = find_or_add(latest, key);
-    if (!e) return weir_files_no_memory(error);
+    if (!e) return weir_fail_memory(error);
     if (!e->item || e->room < value.size) {
         /* A value that has grown once will grow again. */
         e->room = (uint32_t)(value.size + (e->item ? value.size / 2 : 0));
         latest->item_bytes += sizeof(sizes) + key.size + e->room + 8;
         e->item = weir_pool_alloc(&latest->items, sizeof(sizes) + key.size + e->room);
-        if (!e->item) return weir_files_no_memory(error);
+        if (!e->item) return weir_fail_memory(error);
         if (key.size) memcpy(e->item + sizeof(sizes), key.data, key.size);
     }
     sizes of = {(uint32_t)key.size, value.data ? (uint32_t)value.size : UINT32_MAX};
@@ -130,13 +129,13 @@ static void clear(weir_latest *latest) {
 
 static weir_status spill(weir_latest *latest, weir_error **error) {
     if (!latest->spilled) latest->spilled = weir_sorter_new(latest->budget / 4);
-    if (!latest->spilled) return weir_files_no_memory(error);
+    if (!latest->spilled) return weir_fail_memory(error);
     for (const entry *e = latest->entries; e < latest->entries + latest->count; e++) {
         weir_bytes key;
         weir_bytes value;
         size_t size = open_item(e->item, &key, &value);
         uint8_t *copy = NULL;
-        WEIR_PASS(weir_sorter_add(latest->spilled, e->hash, size, &copy, error));
+        WEIR_TRY(weir_sorter_add(latest->spilled, e->hash, size, &copy, error));
         memcpy(copy, e->item, size);
     }
     clear(latest);
@@ -147,7 +146,7 @@ weir_status weir_latest_put(weir_latest *latest, weir_bytes key, weir_bytes valu
                             weir_error **error) {
     /* A table that has just doubled has four slots and two entries for each key. */
     size_t held = latest->item_bytes + latest->count * (4 * sizeof(slot) + 2 * sizeof(entry));
-    if (held > latest->budget / 4 * 3) WEIR_PASS(spill(latest, error));
+    if (held > latest->budget / 4 * 3) WEIR_TRY(spill(latest, error));
     return store(latest, key, value, error);
 }
 
@@ -157,7 +156,7 @@ static weir_status visit_all(weir_latest *latest, weir_latest_fn visit, void *us
         weir_bytes key;
         weir_bytes value;
         open_item(latest->entries[i].item, &key, &value);
-        if (value.data) WEIR_PASS(visit(user, key, value, error));
+        if (value.data) WEIR_TRY(visit(user, key, value, error));
     }
     clear(latest);
     return WEIR_OK;
@@ -166,18 +165,18 @@ static weir_status visit_all(weir_latest *latest, weir_latest_fn visit, void *us
 weir_status weir_latest_drain(weir_latest *latest, weir_latest_fn visit, void *user,
                               weir_error **error) {
     if (!latest->spilled) return visit_all(latest, visit, user, error);
-    WEIR_PASS(spill(latest, error));
+    WEIR_TRY(spill(latest, error));
     release_table(latest);
     for (int64_t previous = -1, hash = 0;; previous = hash) {
         weir_bytes item;
-        WEIR_PASS(weir_sorter_take(latest->spilled, &hash, &item, error));
+        WEIR_TRY(weir_sorter_take(latest->spilled, &hash, &item, error));
         if (!item.data) return visit_all(latest, visit, user, error);
         bool is_enough =
             latest->count >= DRAINED_AT_ONCE || latest->item_bytes > latest->budget / 2;
-        if (hash != previous && is_enough) WEIR_PASS(visit_all(latest, visit, user, error));
+        if (hash != previous && is_enough) WEIR_TRY(visit_all(latest, visit, user, error));
         weir_bytes key;
         weir_bytes value;
         open_item(item.data, &key, &value);
-        WEIR_PASS(store(latest, key, value, error));
+        WEIR_TRY(store(latest, key, value, error));
     }
 }

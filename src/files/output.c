@@ -30,9 +30,9 @@ struct weir_output {
 
 static weir_status fail(const weir_output *output, weir_error **error) {
     if (errno == EPIPE) return WEIR_PIPE_CLOSED;
-    return weir_files_fail(error, WEIR_IO, "cannot write %s: %s",
-                           strcmp(output->path, "-") == 0 ? "standard output" : output->path,
-                           strerror(errno));
+    return weir_fail(error, WEIR_IO, "cannot write %s: %s",
+                     strcmp(output->path, "-") == 0 ? "standard output" : output->path,
+                     strerror(errno));
 }
 
 /* An absolute path without links, for a file that need not exist yet. */
@@ -125,16 +125,16 @@ weir_status weir_output_open(const char *path, bool flowing, weir_output **outpu
                              weir_error **error) {
     weir_output *made = calloc(1, sizeof *made);
     *output = NULL;
-    if (!made) return weir_files_no_memory(error);
+    if (!made) return weir_fail_memory(error);
     made->path = path;
     made->stream = made->staged = -1;
     weir_status status = open_target(made) ? WEIR_OK : fail(made, error);
     made->flowing = flowing && made->stream >= 0;
     size_t size = strlen(path);
-    if (status == WEIR_OK && size > 3 && weir_view_is(weir_view(path + size - 3, 3), ".gz")) {
+    if (status == WEIR_OK && size > 3 && weir_is_word(weir_bytes_of(path + size - 3, 3), ".gz")) {
         made->gzipped = deflateInit2(&made->deflater, Z_BEST_SPEED, Z_DEFLATED, 16 + MAX_WBITS, 8,
                                      Z_DEFAULT_STRATEGY) == Z_OK;
-        if (!made->gzipped) status = weir_files_no_memory(error);
+        if (!made->gzipped) status = weir_fail_memory(error);
     }
     if (status == WEIR_OK) {
         *output = made;
@@ -174,21 +174,21 @@ static bool write_stream(const weir_output *output, weir_bytes bytes) {
         ssize_t wrote = write(output->stream, bytes.data,
                               is_stopping && bytes.size > PIPE_BUF ? PIPE_BUF : bytes.size);
         if (wrote < 0 && (errno != EAGAIN || poll(&stream, 1, -1) < 0)) return false;
-        if (wrote > 0) bytes = weir_view_from(bytes, (size_t)wrote);
+        if (wrote > 0) bytes = weir_bytes_after(bytes, (size_t)wrote);
     }
     return true;
 }
 
 static weir_status emit(weir_output *output, weir_bytes bytes, weir_error **error) {
     if (output->flowing) return write_stream(output, bytes) ? WEIR_OK : fail(output, error);
-    if (output->staged < 0) WEIR_PASS(weir_temp_open(&output->staged, error));
+    if (output->staged < 0) WEIR_TRY(weir_temp_open(&output->staged, error));
     if (weir_write_all(output->staged, bytes)) return WEIR_OK;
     return weir_output_is_file(output) ? fail(output, error) : weir_temp_fail(error);
 }
 
 /* `how` is zlib's flush mode. */
 static weir_status empty_buffer(weir_output *output, int how, weir_error **error) {
-    weir_bytes bytes = weir_view(output->buffer, output->used);
+    weir_bytes bytes = weir_bytes_of(output->buffer, output->used);
     output->used = 0;
     if (!output->gzipped) return emit(output, bytes, error);
     z_stream *stream = &output->deflater;
@@ -199,17 +199,17 @@ static weir_status empty_buffer(weir_output *output, int how, weir_error **error
         stream->next_out = packed;
         stream->avail_out = sizeof packed;
         (void)deflate(stream, how); /* it fails only on a stream that is not set up */
-        WEIR_PASS(emit(output, weir_view(packed, sizeof packed - stream->avail_out), error));
+        WEIR_TRY(emit(output, weir_bytes_of(packed, sizeof packed - stream->avail_out), error));
     } while (stream->avail_out == 0);
     return WEIR_OK;
 }
 
 weir_status weir_output_write(weir_output *output, weir_bytes bytes, weir_error **error) {
     /* Callers write whole rows, and a flowing output that is cut short should end with one. */
-    if (bytes.size > BUFFER_SIZE - output->used) WEIR_PASS(empty_buffer(output, Z_NO_FLUSH, error));
-    for (; bytes.size > BUFFER_SIZE; bytes = weir_view_from(bytes, BUFFER_SIZE)) {
+    if (bytes.size > BUFFER_SIZE - output->used) WEIR_TRY(empty_buffer(output, Z_NO_FLUSH, error));
+    for (; bytes.size > BUFFER_SIZE; bytes = weir_bytes_after(bytes, BUFFER_SIZE)) {
         memcpy(output->buffer, bytes.data, output->used = BUFFER_SIZE);
-        WEIR_PASS(empty_buffer(output, Z_NO_FLUSH, error));
+        WEIR_TRY(empty_buffer(output, Z_NO_FLUSH, error));
     }
     if (bytes.size) memcpy(output->buffer + output->used, bytes.data, bytes.size);
     output->used += bytes.size;
@@ -232,7 +232,7 @@ weir_status weir_output_rewind(weir_output *output, weir_error **error) {
 weir_status weir_output_seal(weir_output *output, weir_error **error) {
     /* A small result for a pipe needs no temporary file. */
     if (output->staged < 0 && !output->gzipped) return WEIR_OK;
-    WEIR_PASS(empty_buffer(output, Z_FINISH, error));
+    WEIR_TRY(empty_buffer(output, Z_FINISH, error));
     if (!weir_output_is_file(output)) return WEIR_OK;
     if (fdatasync(output->staged) != 0 && errno != EINVAL) return fail(output, error);
     return *output->staged_name || name_staged(output) ? WEIR_OK : fail(output, error);
@@ -245,7 +245,7 @@ weir_status weir_output_publish(weir_output *output, weir_error **error) {
         return WEIR_OK;
     }
     for (off_t at = 0;;) {
-        if (!write_stream(output, weir_view(output->buffer, output->used)))
+        if (!write_stream(output, weir_bytes_of(output->buffer, output->used)))
             return fail(output, error);
         ssize_t got =
             output->staged < 0 ? 0 : pread(output->staged, output->buffer, BUFFER_SIZE, at);

@@ -21,7 +21,7 @@ typedef struct profiler {
     weir_rows rows;
     weir_scratch scratch;
     weir_latest *keys;
-    weir_buf *headers;
+    weir_buf headers;
     int64_t line;
     bool out_of_memory;
     weir_shape *members[MEMBER_PLACES]; /* a hash table, by parent and name */
@@ -62,7 +62,7 @@ static bool survives_as_double(weir_bytes text, double number) {
 }
 
 static unsigned fraction_kinds(weir_shape *shape, const weir_plain_number *plain) {
-    weir_bytes text = weir_view(plain->text, plain->size);
+    weir_bytes text = weir_bytes_of(plain->text, plain->size);
     double number = 0;
     int32_t precision = 0;
     int32_t scale = 0;
@@ -90,7 +90,7 @@ static unsigned number_kinds(weir_shape *shape, weir_bytes text) {
         shape->marks_needed |= mark;
         plain = &readings[mark - 1];
     }
-    if (weir_parse_integer(weir_view(plain->text, plain->size), &whole)) {
+    if (weir_parse_integer(weir_bytes_of(plain->text, plain->size), &whole)) {
         if (fits != (WEIR_DECIMAL_POINT | WEIR_DECIMAL_COMMA)) shape->marks_shown |= fits;
         note_value(shape, whole);
         return kinds | KIND(BIGINT);
@@ -120,13 +120,13 @@ static unsigned time_kinds(weir_shape *shape, weir_bytes text) {
 /* Such as $5, 5 %, or 5 in full-width digits. */
 static bool is_nearly_number(weir_bytes text) {
     static const char *const signs[] = {"$", "%", "\u20ac", "\u00a3", "\u00a5"};
-    for (size_t i = 0; i < WEIR_COUNT_OF(signs); i++) {
+    for (size_t i = 0; i < WEIR_COUNT(signs); i++) {
         size_t size = strlen(signs[i]);
         const uint8_t *sign = memmem(text.data, text.size, signs[i], size);
         if (!sign) continue;
-        weir_bytes after = weir_view_from(text, (size_t)(sign - text.data) + size);
+        weir_bytes after = weir_bytes_after(text, (size_t)(sign - text.data) + size);
         weir_plain_number readings[2];
-        return weir_spell_marks(weir_trim(after.size ? after : weir_between(text.data, sign)),
+        return weir_spell_marks(weir_trim(after.size ? after : weir_bytes_between(text.data, sign)),
                                 readings);
     }
     return text.size >= 3 && weir_starts_with(text, "\xef\xbc") && text.data[2] - 0x90U < 10;
@@ -157,7 +157,7 @@ static weir_shape *member(profiler *p, weir_shape *parent, weir_bytes name, bool
     uint32_t at = weir_name_hash(name) + (uint32_t)((uintptr_t)parent / sizeof *parent * 31);
     for (weir_shape *known; (known = p->members[at % MEMBER_PLACES]) != NULL; at++) {
         if (!always_adds && known->parent == parent &&
-            weir_view_equal(weir_view_of(known->name), name))
+            weir_bytes_equal(weir_bytes_text(known->name), name))
             return known;
     }
     if (p->profile->field_count == WEIR_PROFILE_FIELDS) {
@@ -209,7 +209,7 @@ static void note_json(profiler *p, weir_shape *shape, const weir_json *json,
     shape->kinds &= depth == DEPTH_LIMIT ? 0 : is_array ? KIND(ARRAY) : KIND(STRUCT);
     shape->count++;
     for (const weir_json *item = json->first; item && shape->kinds; item = item->next) {
-        weir_bytes name = is_array ? weir_view_of("") : item->name;
+        weir_bytes name = is_array ? WEIR_EMPTY : item->name;
         note_json(p, member(p, shape, name, false), item, weir_connect_member_schema(schema, name),
                   depth + 1);
     }
@@ -221,11 +221,11 @@ static weir_bytes note_json_row(profiler *p, weir_bytes text) {
     profile->is_dump = p->rows.is_dump;
     if (profile->is_dump) {
         weir_record record = {0};
-        bool is_record = weir_dump_read(p->rows.kind, text, &p->scratch, p->headers, &record,
+        bool is_record = weir_dump_read(p->rows.kind, text, &p->scratch, &p->headers, &record,
                                         &(weir_dump_notes){0});
         profile->has_keys = profile->has_keys || record.key.data;
         profile->bad_rows += !is_record;
-        if (!is_record || !record.value.data) return (weir_bytes){0};
+        if (!is_record || !record.value.data) return WEIR_NULL;
         text = record.value;
     }
     const weir_json *json = weir_json_parse(&p->scratch, text, NULL);
@@ -233,11 +233,11 @@ static weir_bytes note_json_row(profiler *p, weir_bytes text) {
     const weir_json *schema = payload ? weir_json_get(json, "schema") : NULL;
     if (payload) json = payload;
     profile->bad_rows += !json || (json->kind != WEIR_JSON_OBJECT && json->kind != WEIR_JSON_NULL);
-    if (!json || json->kind != WEIR_JSON_OBJECT) return (weir_bytes){0};
+    if (!json || json->kind != WEIR_JSON_OBJECT) return WEIR_NULL;
     note_json(p, &profile->row, json, schema, 0);
     const weir_json *first =
         profile->row.first ? weir_json_get(json, profile->row.first->name) : NULL;
-    return first && first->kind != WEIR_JSON_NULL ? first->text : (weir_bytes){0};
+    return first && first->kind != WEIR_JSON_NULL ? first->text : WEIR_NULL;
 }
 
 static weir_bytes note_csv_row(profiler *p) {
@@ -250,7 +250,7 @@ static weir_bytes note_csv_row(profiler *p) {
     }
     const weir_cell *cell = csv->cells;
     for (weir_shape *shape = p->profile->row.first; shape; shape = shape->next, cell++) {
-        weir_bytes text = weir_trim(weir_view(cell->data, cell->size));
+        weir_bytes text = weir_trim(weir_bytes_of(cell->data, cell->size));
         if (weir_spells_null(text)) continue;
         if (cell == csv->cells) first = text;
         note_text(p, shape, text, ~0U);
@@ -287,27 +287,26 @@ static weir_status read_rows(profiler *p, weir_error **error) {
                            weir_rows_place(&p->rows, &row, row.fault_at).text, row.fault);
         if (!row.fault)
             key = p->rows.kind == WEIR_FILE_CSV ? note_csv_row(p) : note_json_row(p, row.text);
-        if (key.data) status = weir_latest_put(p->keys, key, weir_view_of(""), error);
+        if (key.data) status = weir_latest_put(p->keys, key, WEIR_EMPTY, error);
     }
     profile->is_partial = true;
-    return p->out_of_memory ? weir_files_no_memory(error) : status;
+    return p->out_of_memory ? weir_fail_memory(error) : status;
 }
 
 weir_status weir_profile_file(const weir_file *file, weir_profile *profile, weir_error **error) {
     *profile = (weir_profile){.row = {.name = "", .kinds = ~0U}};
-    profiler p = {
-        .profile = profile, .keys = weir_latest_new(KEY_BUDGET), .headers = weir_buf_new()};
+    profiler p = {.profile = profile, .keys = weir_latest_new(KEY_BUDGET)};
     int descriptor = -1;
     int64_t distinct = 0;
-    weir_status status = p.keys && p.headers ? weir_file_rows(file, &p.rows, &descriptor, error)
-                                             : weir_files_no_memory(error);
+    weir_status status =
+        p.keys ? weir_file_rows(file, &p.rows, &descriptor, error) : weir_fail_memory(error);
     if (status == WEIR_OK) status = read_rows(&p, error);
     if (status == WEIR_OK) status = weir_latest_drain(p.keys, count_key, &distinct, error);
     profile->first_is_key = distinct > 0 && distinct == profile->rows - profile->bad_rows;
     weir_rows_close(&p.rows);
     if (descriptor >= 0) close(descriptor);
     weir_latest_free(p.keys);
-    weir_buf_free(p.headers);
+    weir_buf_release(&p.headers);
     weir_pool_release(&p.scratch.pool);
     return status;
 }

@@ -8,46 +8,45 @@
 
 static void put_counts(weir_buf *out, const int64_t *counts, const char *(*name_of)(int32_t)) {
     const char *separator = "";
-    weir_put_text(out, "{");
+    weir_buf_add_text(out, "{");
     for (int32_t i = 0; name_of(i); i++) {
         if (counts[i] == 0) continue;
-        weir_put_format(out, "%s\"%s\": %" PRId64, separator, name_of(i), counts[i]);
+        weir_buf_add_format(out, "%s\"%s\": %" PRId64, separator, name_of(i), counts[i]);
         separator = ", ";
     }
-    weir_put_text(out, "}");
+    weir_buf_add_text(out, "}");
 }
 
 weir_status weir_put_ledger(weir_buf *out, const weir_ledger *ledger) {
     static const char *const kinds[] = {[WEIR_STEP_SOURCE] = "source",
                                         [WEIR_STEP_OPERATOR] = "operator",
                                         [WEIR_STEP_SINK] = "sink"};
-    weir_put_text(out, "{\"steps\": [");
+    weir_buf_add_text(out, "{\"steps\": [");
     const weir_tally *tally = NULL;
     for (size_t i = 0; (tally = weir_ledger_step(ledger, i)) != NULL; i++) {
-        weir_put_text(out, i ? ",\n  {\"name\": " : "\n  {\"name\": ");
-        weir_put_json_text(out, weir_view_of(tally->step->name));
-        weir_put_format(out,
-                        ", \"kind\": \"%s\", \"in\": %" PRId64 ", \"passed\": %" PRId64
-                        ", \"absorbed\": %" PRId64 ", \"waiting\": %" PRId64 ", \"rejected\": ",
-                        kinds[tally->step->kind], tally->in, tally->passed, tally->absorbed,
-                        tally->waiting);
+        weir_buf_add_text(out, i ? ",\n  {\"name\": " : "\n  {\"name\": ");
+        weir_buf_add_json_string(out, weir_bytes_text(tally->step->name));
+        weir_buf_add_format(out,
+                            ", \"kind\": \"%s\", \"in\": %" PRId64 ", \"passed\": %" PRId64
+                            ", \"absorbed\": %" PRId64 ", \"waiting\": %" PRId64 ", \"rejected\": ",
+                            kinds[tally->step->kind], tally->in, tally->passed, tally->absorbed,
+                            tally->waiting);
         put_counts(out, tally->reasons, weir_reason_name);
-        weir_put_format(out, ", \"out\": %" PRId64 ", \"warnings\": ", tally->out);
+        weir_buf_add_format(out, ", \"out\": %" PRId64 ", \"warnings\": ", tally->out);
         put_counts(out, tally->warnings, weir_warning_name);
-        weir_put_text(out, "}");
+        weir_buf_add_text(out, "}");
     }
-    weir_put_text(out, "\n], \"advice\": [");
+    weir_buf_add_text(out, "\n], \"advice\": [");
     const weir_advice *advice = NULL;
     for (size_t i = 0; (advice = weir_ledger_advice(ledger, i)) != NULL; i++) {
-        weir_put_text(out, i ? ",\n  {\"step\": " : "\n  {\"step\": ");
-        weir_put_json_text(out, weir_view_of(advice->step->name));
-        weir_put_format(out,
-                        ", \"kind\": \"%s\", \"amount_ms\": %" PRId64 ", \"text\": ", advice->kind,
-                        advice->amount_ms);
-        weir_put_json_text(out, weir_view_of(advice->text));
-        weir_put_text(out, "}");
+        weir_buf_add_text(out, i ? ",\n  {\"step\": " : "\n  {\"step\": ");
+        weir_buf_add_json_string(out, weir_bytes_text(advice->step->name));
+        weir_buf_add_format(out, ", \"kind\": \"%s\", \"amount_ms\": %" PRId64 ", \"text\": ",
+                            advice->kind, advice->amount_ms);
+        weir_buf_add_json_string(out, weir_bytes_text(advice->text));
+        weir_buf_add_text(out, "}");
     }
-    return weir_put_text(out, "]}\n");
+    return weir_buf_add_text(out, "]}\n");
 }
 
 static void put_string(weir_text *out, const char *name, weir_bytes text) {
@@ -82,10 +81,10 @@ void weir_put_reject(weir_text *out, const weir_event *event, const char *topic)
     const weir_record *shown = event->rendered ? event->rendered : record;
     bool was_decoded =
         shown->key.data != record->key.data || shown->value.data != record->value.data;
-    put_string(out, "{\"reason\":", weir_view_of(weir_reason_name(event->reason)));
-    put_string(out, ",\"step\":", weir_view_of(event->step->name));
-    put_string(out, ",\"detail\":", weir_view_of(event->detail));
-    put_string(out, ",\"topic\":", topic ? weir_view_of(topic) : (weir_bytes){0});
+    put_string(out, "{\"reason\":", weir_bytes_text(weir_reason_name(event->reason)));
+    put_string(out, ",\"step\":", weir_bytes_text(event->step->name));
+    put_string(out, ",\"detail\":", weir_bytes_text(event->detail));
+    put_string(out, ",\"topic\":", topic ? weir_bytes_text(topic) : WEIR_NULL);
     put_number(out, ",\"partition\":", record->partition, record->partition >= 0);
     put_number(out, ",\"offset\":", record->offset, record->offset >= 0);
     put_number(out, ",\"timestamp\":", record->timestamp_ms, record->timestamp_ms >= 0);

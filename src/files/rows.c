@@ -1,5 +1,7 @@
 #include "files/rows.h"
 
+#include "format/convert.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +13,7 @@ enum { SAMPLE_SIZE = 256 << 10, SHOWN_OF_LONG_ROW = 200 };
 
 weir_status weir_rows_open(weir_rows *rows, const weir_input_options *options, weir_error **error) {
     *rows = (weir_rows){.hints.name = options->name, .line = 1, .csv = malloc(sizeof(weir_csv))};
-    if (!rows->csv) return weir_files_no_memory(error);
+    if (!rows->csv) return weir_fail_memory(error);
     return weir_input_open(&rows->input, options, error);
 }
 
@@ -33,7 +35,7 @@ static void walk(weir_bytes text, int64_t *line, int64_t *column, bool *after_re
 }
 
 static void consume(weir_rows *rows, size_t size) {
-    walk(weir_view(rows->input.at, size), &rows->line, &rows->column, &rows->after_return);
+    walk(weir_bytes_of(rows->input.at, size), &rows->line, &rows->column, &rows->after_return);
     rows->input.at += size;
 }
 
@@ -41,7 +43,7 @@ weir_file_place weir_rows_place(const weir_rows *rows, const weir_raw_row *row, 
     int64_t line = row->line;
     int64_t column = row->column;
     bool after_return = false;
-    walk(weir_view(row->text.data, offset < row->text.size ? offset : row->text.size), &line,
+    walk(weir_bytes_of(row->text.data, offset < row->text.size ? offset : row->text.size), &line,
          &column, &after_return);
     const char *name = rows->input.name;
     size_t hidden = strlen(name) > 256 ? strlen(name) - 256 : 0;
@@ -78,7 +80,7 @@ static void skip_line_ends(weir_rows *rows) {
 }
 
 static void take(weir_rows *rows, weir_raw_row *row, const uint8_t *end) {
-    *row = (weir_raw_row){.text = weir_between(rows->input.at, end), .line = rows->line};
+    *row = (weir_raw_row){.text = weir_bytes_between(rows->input.at, end), .line = rows->line};
     rows->input.at += row->text.size;
     rows->after_return = false;
 }
@@ -106,12 +108,12 @@ static const char *const csv_faults[] = {
     [WEIR_CSV_TOO_WIDE] = "the row has more cells than the limit of 16,384"};
 
 static bool starts_with_total(const weir_csv *csv) {
-    weir_bytes first = weir_view(csv->cells[0].data, csv->cells[0].size);
+    weir_bytes first = weir_bytes_of(csv->cells[0].data, csv->cells[0].size);
     if (first.size < 5 || ((*first.data | 0x20) != 't' && (*first.data | 0x20) != 'g'))
         return false;
     first.size -= first.data[first.size - 1] == ':';
-    return weir_view_is(first, "total") || weir_view_is(first, "totals") ||
-           weir_view_is(first, "grand total");
+    return weir_is_word(first, "total") || weir_is_word(first, "totals") ||
+           weir_is_word(first, "grand total");
 }
 
 static bool only_blanks_follow(const weir_rows *rows) {
@@ -138,7 +140,7 @@ static weir_status cut_csv(weir_rows *rows, weir_raw_row *row) {
         return WEIR_OK;
     }
     /* Only its first line is given up, so that a stray quote cannot swallow the rows after it. */
-    WEIR_PASS(cut_line(rows, row));
+    WEIR_TRY(cut_line(rows, row));
     if (row->fault) return WEIR_OK;
     row->fault = csv_faults[result == WEIR_CSV_ROW ? WEIR_CSV_MORE : result];
     row->fault_at = (size_t)(csv->fault - text.data);
@@ -189,16 +191,16 @@ static weir_status cut_value(weir_rows *rows, weir_raw_row *row, weir_error **er
     *row = (weir_raw_row){
         .text = {text.data, size ? size : text.size}, .line = rows->line, .column = rows->column};
     if (row->text.size > WEIR_ROW_LIMIT)
-        return weir_files_fail(error, WEIR_TOO_LARGE,
-                               "%s: this JSON value is longer than the limit of 16 MiB, or a "
-                               "bracket in it is never closed.",
-                               weir_rows_place(rows, row, 0).text);
+        return weir_fail(error, WEIR_TOO_LARGE,
+                         "%s: this JSON value is longer than the limit of 16 MiB, or a "
+                         "bracket in it is never closed.",
+                         weir_rows_place(rows, row, 0).text);
     if (size == 0 && !input->ended) return NEEDS_MORE;
     if (size == 0 && (rows->in_array || *text.data == '{'))
-        return weir_files_fail(error, WEIR_CORRUPT,
-                               "%s: the file ends inside this JSON value. It is cut off, or a "
-                               "bracket is never closed.",
-                               weir_rows_place(rows, row, 0).text);
+        return weir_fail(error, WEIR_CORRUPT,
+                         "%s: the file ends inside this JSON value. It is cut off, or a "
+                         "bracket is never closed.",
+                         weir_rows_place(rows, row, 0).text);
     consume(rows, row->text.size);
     return WEIR_OK;
 }
@@ -222,9 +224,9 @@ static weir_status at_end(const weir_rows *rows, weir_raw_row *row, weir_error *
     if (!rows->input.ended) return NEEDS_MORE;
     *row = (weir_raw_row){0};
     if (!rows->in_array) return WEIR_OK;
-    return weir_files_fail(error, WEIR_CORRUPT,
-                           "%s:%" PRId64 ": the file is cut off: its JSON array has no closing ].",
-                           rows->input.name, rows->line);
+    return weir_fail(error, WEIR_CORRUPT,
+                     "%s:%" PRId64 ": the file is cut off: its JSON array has no closing ].",
+                     rows->input.name, rows->line);
 }
 
 static weir_status cut(weir_rows *rows, weir_raw_row *row, weir_error **error) {
@@ -247,7 +249,7 @@ static weir_status look_for_dump(weir_rows *rows, const weir_raw_row *row, weir_
     rows->is_dump = rows->saw_object && weir_sniff_dump(&rows->hints, json);
     bool is_starved = rows->scratch.status == WEIR_NO_MEMORY;
     weir_scratch_reset(&rows->scratch);
-    return is_starved ? weir_files_no_memory(error) : WEIR_OK;
+    return is_starved ? weir_fail_memory(error) : WEIR_OK;
 }
 
 /* A dump's keys and values are bytes, which their formats check. */
@@ -263,13 +265,13 @@ weir_status weir_rows_next(weir_rows *rows, weir_raw_row *row, weir_error **erro
     for (;;) {
         weir_status status = cut(rows, row, error);
         if (status == NEEDS_MORE) {
-            WEIR_PASS(weir_input_more(&rows->input, error));
+            WEIR_TRY(weir_input_more(&rows->input, error));
         } else if (status != WEIR_OK || !row->text.data) {
             return status;
         } else if (!is_blank(rows, row)) {
             bool is_known = rows->saw_object || rows->is_dump || rows->kind == WEIR_FILE_CSV ||
                             rows->hints.kind;
-            if (!is_known) WEIR_PASS(look_for_dump(rows, row, error));
+            if (!is_known) WEIR_TRY(look_for_dump(rows, row, error));
             if (!rows->input.valid) check_text(rows, row);
             return WEIR_OK;
         }
@@ -281,16 +283,16 @@ static weir_status keep_header(weir_rows *rows, const weir_raw_row *row, weir_er
     weir_pool *pool = &rows->scratch.pool;
     rows->header_line = row->line;
     rows->header_text =
-        weir_view(weir_pool_text(pool, row->text.data, row->text.size), row->text.size);
+        weir_bytes_of(weir_pool_text(pool, row->text.data, row->text.size), row->text.size);
     rows->windows_lines = *csv->end == '\r';
     rows->width = weir_csv_width(csv);
     rows->names = WEIR_POOL_NEW(pool, weir_bytes, csv->count);
-    if (!rows->names || !rows->header_text.data) return weir_files_no_memory(error);
+    if (!rows->names || !rows->header_text.data) return weir_fail_memory(error);
     for (; rows->name_count < csv->count; rows->name_count++) {
         const weir_cell *cell = &csv->cells[rows->name_count];
         weir_bytes name = weir_csv_text(cell, rows->windows_lines, &rows->scratch);
         name.data = name.data ? (uint8_t *)weir_pool_text(pool, name.data, name.size) : NULL;
-        if (!name.data) return weir_files_no_memory(error);
+        if (!name.data) return weir_fail_memory(error);
         if (cell->quoted && !weir_csv_needs_quotes(name, csv->delimiter)) rows->quotes_all = true;
         rows->names[rows->name_count] = name;
     }
@@ -301,7 +303,7 @@ static weir_status find_layout(weir_rows *rows, weir_error **error) {
     weir_input *input = &rows->input;
     weir_file_layout layout = {0};
     while (layout.kind == WEIR_FILE_ANY) {
-        WEIR_PASS(weir_input_more(input, error));
+        WEIR_TRY(weir_input_more(input, error));
         if (weir_starts_with(weir_input_text(input), "\xef\xbb\xbf")) input->at += 3;
         weir_sample sample = rows->hints;
         sample.text = weir_input_text(input);
@@ -310,7 +312,7 @@ static weir_status find_layout(weir_rows *rows, weir_error **error) {
         layout = weir_sniff(&sample, rows->csv, &rows->scratch);
         bool is_starved = rows->scratch.status == WEIR_NO_MEMORY;
         weir_scratch_reset(&rows->scratch);
-        if (is_starved) return weir_files_no_memory(error);
+        if (is_starved) return weir_fail_memory(error);
     }
     rows->kind = layout.kind;
     rows->is_dump = rows->hints.kind == WEIR_FILE_DUMP || rows->kind == WEIR_FILE_CONSOLE;
@@ -320,12 +322,12 @@ static weir_status find_layout(weir_rows *rows, weir_error **error) {
 }
 
 weir_status weir_rows_start(weir_rows *rows, weir_error **error) {
-    if (rows->kind == WEIR_FILE_ANY) WEIR_PASS(find_layout(rows, error));
+    if (rows->kind == WEIR_FILE_ANY) WEIR_TRY(find_layout(rows, error));
     if (rows->kind != WEIR_FILE_CSV) return WEIR_OK;
     weir_raw_row row = {0};
-    WEIR_PASS(weir_rows_next(rows, &row, error));
+    WEIR_TRY(weir_rows_next(rows, &row, error));
     if (!row.text.data) return WEIR_OK;
     if (!row.fault) return keep_header(rows, &row, error);
-    return weir_files_fail(error, WEIR_CORRUPT, "%s: cannot read the header: %s.",
-                           weir_rows_place(rows, &row, row.fault_at).text, row.fault);
+    return weir_fail(error, WEIR_CORRUPT, "%s: cannot read the header: %s.",
+                     weir_rows_place(rows, &row, row.fault_at).text, row.fault);
 }

@@ -26,7 +26,7 @@ const char *weir_sniff_binary(weir_bytes start) {
                  {"BZh91AY", "compressed with bzip2"},
                  {"SQLite format 3", "a SQLite database"},
                  {"%PDF-", "a PDF document"}};
-    for (size_t i = 0; i < WEIR_COUNT_OF(known); i++) {
+    for (size_t i = 0; i < WEIR_COUNT(known); i++) {
         if (weir_starts_with(start, known[i].mark)) return known[i].what;
     }
     return NULL;

@@ -7,9 +7,9 @@ enum { ROWS_TRIED = 64 };
 
 bool weir_has_extension(const char *name, const char *extension) {
     size_t size = strlen(name);
-    if (size > 3 && weir_view_is(weir_view(name + size - 3, 3), ".gz")) size -= 3;
+    if (size > 3 && weir_is_word(weir_bytes_of(name + size - 3, 3), ".gz")) size -= 3;
     size_t wanted = strlen(extension);
-    return size >= wanted && weir_view_is(weir_view(name + size - wanted, wanted), extension);
+    return size >= wanted && weir_is_word(weir_bytes_of(name + size - wanted, wanted), extension);
 }
 
 static bool is_line_end(uint8_t c) {
@@ -19,7 +19,7 @@ static bool is_line_end(uint8_t c) {
 static weir_bytes first_line(weir_bytes text) {
     size_t size = 0;
     while (size < text.size && !is_line_end(text.data[size])) size++;
-    return weir_view(text.data, size);
+    return weir_bytes_of(text.data, size);
 }
 
 static weir_bytes skip_blanks(weir_bytes text) {
@@ -27,12 +27,12 @@ static weir_bytes skip_blanks(weir_bytes text) {
     while (at < text.size &&
            (is_line_end(text.data[at]) || text.data[at] == ' ' || text.data[at] == '\t'))
         at++;
-    return weir_view_from(text, at);
+    return weir_bytes_after(text, at);
 }
 
 static weir_bytes next_line(weir_bytes text) {
-    text = weir_view_from(text, first_line(text).size);
-    while (text.size > 0 && is_line_end(*text.data)) text = weir_view_from(text, 1);
+    text = weir_bytes_after(text, first_line(text).size);
+    while (text.size > 0 && is_line_end(*text.data)) text = weir_bytes_after(text, 1);
     return text;
 }
 
@@ -43,7 +43,7 @@ static bool declares(const weir_sample *sample, weir_bytes name) {
 }
 
 static bool has_undeclared(const weir_sample *sample, const weir_json *row, const char *name) {
-    return weir_json_get(row, name) && !declares(sample, weir_view_of(name));
+    return weir_json_get(row, name) && !declares(sample, weir_bytes_text(name));
 }
 
 static bool has_all_columns(const weir_sample *sample, const weir_json *row) {
@@ -57,7 +57,7 @@ static bool is_from_rpk(const weir_json *row) {
     static const char *const names[] = {"topic",     "key",       "value", "headers",
                                         "timestamp", "partition", "offset"};
     size_t count = 0;
-    for (size_t i = 0; i < WEIR_COUNT_OF(names); i++) count += weir_json_get(row, names[i]) != NULL;
+    for (size_t i = 0; i < WEIR_COUNT(names); i++) count += weir_json_get(row, names[i]) != NULL;
     return count == row->count && weir_json_get(row, "timestamp") &&
            (weir_json_get(row, "key") || weir_json_get(row, "value"));
 }
@@ -65,9 +65,9 @@ static bool is_from_rpk(const weir_json *row) {
 bool weir_sniff_dump(const weir_sample *sample, const weir_json *row) {
     static const char *const place[] = {"topic", "partition", "offset"};
     bool declares_place = false;
-    for (size_t i = 0; i < WEIR_COUNT_OF(place); i++) {
+    for (size_t i = 0; i < WEIR_COUNT(place); i++) {
         if (!weir_json_get(row, place[i])) return false;
-        declares_place = declares_place || declares(sample, weir_view_of(place[i]));
+        declares_place = declares_place || declares(sample, weir_bytes_text(place[i]));
     }
     if (has_undeclared(sample, row, "payload")) return true;
     /* A record's own fields are often called payload, value or key. */
@@ -87,7 +87,7 @@ static weir_file_kind kind_of_objects(const weir_sample *sample, weir_bytes text
 static weir_file_kind kind_of_json(const weir_sample *sample, weir_bytes text,
                                    weir_scratch *scratch) {
     if (text.size == 0) return WEIR_FILE_ANY;
-    weir_bytes inside = skip_blanks(weir_view_from(text, 1));
+    weir_bytes inside = skip_blanks(weir_bytes_after(text, 1));
     bool is_whole = sample->full || first_line(text).size < text.size;
     if (*text.data == '{' && (weir_starts_with(inside, "\"") || weir_starts_with(inside, "}")))
         return is_whole ? kind_of_objects(sample, text, scratch) : WEIR_FILE_ANY;
@@ -128,7 +128,7 @@ static bool is_from_console(const weir_sample *sample, weir_scratch *scratch) {
     const uint8_t *tab = memmem(line.data, line.size, mark, strlen(mark));
     if (!tab || (line.size == text.size && !sample->full)) return false;
     bool starts_as_json = *line.data == '{' || *line.data == '[';
-    return !starts_as_json || weir_json_parse(scratch, weir_between(line.data, tab), NULL);
+    return !starts_as_json || weir_json_parse(scratch, weir_bytes_between(line.data, tab), NULL);
 }
 
 /* ---- CSV ---- */
@@ -151,7 +151,7 @@ typedef struct row_shape {
 static row_shape shape_of(const weir_sample *sample, const weir_csv *csv, size_t start) {
     row_shape shape = {start, csv->count, 0, 0, csv->count > 0 && csv->cells[0].size == 0};
     for (size_t i = 0; i < csv->count; i++) {
-        weir_bytes name = weir_trim(weir_view(csv->cells[i].data, csv->cells[i].size));
+        weir_bytes name = weir_trim(weir_bytes_of(csv->cells[i].data, csv->cells[i].size));
         shape.filled += name.size > 0;
         shape.matches += name.size > 0 && declares(sample, name);
     }
@@ -167,7 +167,7 @@ static size_t measure_rows(const weir_sample *sample, weir_bytes text, weir_csv 
         if (result == WEIR_CSV_ROW) {
             rows[count] = shape_of(sample, csv, (size_t)(text.data - sample->text.data));
             count += rows[count].filled > 0;
-            text = weir_between(csv->end, text.data + text.size);
+            text = weir_bytes_between(csv->end, text.data + text.size);
         }
         text = next_line(text);
     }
@@ -217,8 +217,8 @@ static bool is_better(const candidate *a, const candidate *b) {
 /* Excel's way to name the delimiter: a first line such as sep=; */
 static uint8_t declared_delimiter(weir_bytes *text) {
     weir_bytes line = first_line(*text);
-    if (weir_starts_with(line, "\"")) line = weir_view_from(line, 1);
-    if (line.size < 5 || !weir_view_is(weir_view(line.data, 4), "sep=")) return 0;
+    if (weir_starts_with(line, "\"")) line = weir_bytes_after(line, 1);
+    if (line.size < 5 || !weir_is_word(weir_bytes_of(line.data, 4), "sep=")) return 0;
     if (line.data[4] == '"' || line.data[4] >= 0x80) return 0;
     *text = next_line(*text);
     return line.data[4];
@@ -230,7 +230,7 @@ static candidate find_header(const weir_sample *sample, weir_csv *csv) {
     if (sample->delimiter) given = sample->delimiter;
     bool prefers_tabs = weir_has_extension(sample->name, ".tsv");
     weir_bytes delimiters =
-        given ? weir_view(&given, 1) : weir_view_of(prefers_tabs ? "\t,;|" : ",;\t|");
+        given ? weir_bytes_of(&given, 1) : weir_bytes_text(prefers_tabs ? "\t,;|" : ",;\t|");
     candidate best = {0};
     for (size_t i = 0; i < delimiters.size; i++) {
         weir_csv_use(csv, delimiters.data[i]);

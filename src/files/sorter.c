@@ -51,8 +51,8 @@ struct weir_sorter {
     size_t read_size;
     uint32_t *heap; /* of the runs that have items left */
     size_t heap_size;
-    bool lent;     /* the first item of the heap's top was handed out */
-    weir_buf *big; /* an item that is larger than a run's buffer */
+    bool lent;    /* the first item of the heap's top was handed out */
+    weir_buf big; /* an item that is larger than a run's buffer */
 };
 
 weir_sorter *weir_sorter_new(size_t budget_bytes) {
@@ -63,8 +63,7 @@ weir_sorter *weir_sorter_new(size_t budget_bytes) {
     s->run_limit = s->budget / LEAST_READ;
     s->runs = calloc(s->run_limit, sizeof *s->runs);
     s->heap = calloc(s->run_limit, sizeof *s->heap);
-    s->big = weir_buf_new();
-    if (s->runs && s->heap && s->big) return s;
+    if (s->runs && s->heap) return s;
     weir_sorter_free(s);
     return NULL;
 }
@@ -72,7 +71,7 @@ weir_sorter *weir_sorter_new(size_t budget_bytes) {
 void weir_sorter_free(weir_sorter *sorter) {
     if (!sorter) return;
     if (sorter->file >= 0) close(sorter->file);
-    weir_buf_free(sorter->big);
+    weir_buf_release(&sorter->big);
     free(sorter->heap);
     free(sorter->buffers);
     free(sorter->runs);
@@ -124,7 +123,7 @@ static void sort_block(weir_sorter *s) {
 static bool flush(weir_sorter *s, int file) {
     size_t size = s->pending;
     s->pending = 0;
-    return weir_write_all(file, weir_view(s->out, size));
+    return weir_write_all(file, weir_bytes_of(s->out, size));
 }
 
 static bool put(weir_sorter *s, int file, int64_t key, weir_bytes item) {
@@ -141,13 +140,13 @@ static bool put(weir_sorter *s, int file, int64_t key, weir_bytes item) {
 
 static weir_status spill(weir_sorter *s, weir_error **error) {
     enum { AHEAD = 8 };
-    if (s->file < 0) WEIR_PASS(weir_temp_open(&s->file, error));
+    if (s->file < 0) WEIR_TRY(weir_temp_open(&s->file, error));
     sort_block(s);
     int64_t start = s->file_size;
     for (size_t i = 0; i < s->count; i++) {
         const entry *e = &s->sorted[i];
         if (i + AHEAD < s->count) __builtin_prefetch(s->block + e[AHEAD].at);
-        if (!put(s, s->file, e->key, weir_view(s->block + e->at, e->size)))
+        if (!put(s, s->file, e->key, weir_bytes_of(s->block + e->at, e->size)))
             return weir_temp_fail(error);
     }
     s->runs[s->run_count++] = (run){.next = start, .end = s->file_size};
@@ -203,7 +202,7 @@ static weir_status start_merge(weir_sorter *s, weir_error **error) {
     s->read_size =
         s->budget / s->run_count < LARGEST_READ ? s->budget / s->run_count : LARGEST_READ;
     s->buffers = malloc(s->read_size * s->run_count);
-    if (!s->buffers) return weir_files_no_memory(error);
+    if (!s->buffers) return weir_fail_memory(error);
     for (s->heap_size = 0; s->heap_size < s->run_count; s->heap_size++) {
         s->heap[s->heap_size] = (uint32_t)s->heap_size;
         s->runs[s->heap_size].buffer = s->buffers + s->heap_size * s->read_size;
@@ -218,16 +217,16 @@ static weir_status read_item(weir_sorter *s, run *r, weir_bytes *item, weir_erro
     size_t size = r->head.size;
     if (size <= s->read_size) {
         if (!fill(s, r, size)) return weir_temp_fail(error);
-        *item = weir_view(r->buffer + r->at, size);
+        *item = weir_bytes_of(r->buffer + r->at, size);
         r->at += size;
         return WEIR_OK;
     }
-    uint8_t *big = weir_buf_resize(s->big, size);
-    if (!big) return weir_files_no_memory(error);
+    uint8_t *big = weir_buf_resize(&s->big, size);
+    if (!big) return weir_fail_memory(error);
     int64_t start = r->next - (int64_t)(r->filled - r->at);
     r->next = start + (int64_t)size;
     r->at = r->filled = 0;
-    *item = weir_view(big, size);
+    *item = weir_bytes_of(big, size);
     return weir_read_all_at(s->file, big, size, start) ? WEIR_OK : weir_temp_fail(error);
 }
 
@@ -242,19 +241,19 @@ static weir_status merge_next(weir_sorter *s, int64_t *key, weir_bytes *item, we
         sink(s, 0);
     }
     s->lent = s->heap_size > 0;
-    *item = (weir_bytes){0};
+    *item = WEIR_NULL;
     if (!s->lent) return WEIR_OK;
     *key = s->runs[s->heap[0]].head.key;
     return read_item(s, &s->runs[s->heap[0]], item, error);
 }
 
 static weir_status merge_into(weir_sorter *s, int file, weir_error **error) {
-    WEIR_PASS(start_merge(s, error));
+    WEIR_TRY(start_merge(s, error));
     s->file_size = 0;
     for (;;) {
         int64_t key = 0;
         weir_bytes item = {0};
-        WEIR_PASS(merge_next(s, &key, &item, error));
+        WEIR_TRY(merge_next(s, &key, &item, error));
         if (!(item.data ? put(s, file, key, item) : flush(s, file))) return weir_temp_fail(error);
         if (!item.data) return WEIR_OK;
     }
@@ -263,7 +262,7 @@ static weir_status merge_into(weir_sorter *s, int file, weir_error **error) {
 /* When the budget has no buffer for one more run, all of them become one. */
 static weir_status collapse(weir_sorter *s, weir_error **error) {
     int merged = -1;
-    WEIR_PASS(weir_temp_open(&merged, error));
+    WEIR_TRY(weir_temp_open(&merged, error));
     weir_status status = merge_into(s, merged, error);
     close(s->file);
     free(s->buffers);
@@ -277,8 +276,8 @@ static weir_status collapse(weir_sorter *s, weir_error **error) {
 /* ---- Adding and taking ---- */
 
 static weir_status make_room(weir_sorter *s, size_t size, weir_error **error) {
-    if (s->count > 0) WEIR_PASS(spill(s, error));
-    if (s->run_count == s->run_limit) WEIR_PASS(collapse(s, error));
+    if (s->count > 0) WEIR_TRY(spill(s, error));
+    if (s->run_count == s->run_limit) WEIR_TRY(collapse(s, error));
     size_t wanted = s->budget < LARGEST_BLOCK ? s->budget : LARGEST_BLOCK;
     if (wanted < size + 3 * sizeof(entry)) wanted = size + 3 * sizeof(entry);
     wanted -= wanted % sizeof(entry);
@@ -286,15 +285,14 @@ static weir_status make_room(weir_sorter *s, size_t size, weir_error **error) {
     free(s->block);
     s->block = malloc(wanted);
     s->block_size = s->block ? wanted : 0;
-    return s->block ? WEIR_OK : weir_files_no_memory(error);
+    return s->block ? WEIR_OK : weir_fail_memory(error);
 }
 
 weir_status weir_sorter_add(weir_sorter *sorter, int64_t key, size_t size, uint8_t **item,
                             weir_error **error) {
-    if (size > INT32_MAX)
-        return weir_files_fail(error, WEIR_TOO_LARGE, "a row is too large to sort");
+    if (size > INT32_MAX) return weir_fail(error, WEIR_TOO_LARGE, "a row is too large to sort");
     if (sorter->used + size + (sorter->count + 1) * 2 * sizeof(entry) > sorter->block_size)
-        WEIR_PASS(make_room(sorter, size, error));
+        WEIR_TRY(make_room(sorter, size, error));
     *(index_end(sorter) - ++sorter->count) = (entry){key, (uint32_t)sorter->used, (uint32_t)size};
     *item = sorter->block + sorter->used;
     sorter->used += size;
@@ -304,17 +302,17 @@ weir_status weir_sorter_add(weir_sorter *sorter, int64_t key, size_t size, uint8
 weir_status weir_sorter_take(weir_sorter *sorter, int64_t *key, weir_bytes *item,
                              weir_error **error) {
     if (!sorter->taking && sorter->run_count > 0) {
-        WEIR_PASS(spill(sorter, error));
-        WEIR_PASS(start_merge(sorter, error));
+        WEIR_TRY(spill(sorter, error));
+        WEIR_TRY(start_merge(sorter, error));
     } else if (!sorter->taking && sorter->count > 0) {
         sort_block(sorter);
     }
     sorter->taking = true;
     if (sorter->run_count > 0) return merge_next(sorter, key, item, error);
-    *item = (weir_bytes){0};
+    *item = WEIR_NULL;
     if (sorter->taken == sorter->count) return WEIR_OK;
     const entry *next = &sorter->sorted[sorter->taken++];
     *key = next->key;
-    *item = weir_view(sorter->block + next->at, next->size);
+    *item = weir_bytes_of(sorter->block + next->at, next->size);
     return WEIR_OK;
 }

@@ -35,9 +35,9 @@ struct weir_source_reader {
     weir_fields fields;
     progress now;
     int64_t latest_ms;
-    weir_buf *headers;
-    weir_buf *original, *with_original;
-    weir_buf *partition_times; /* of a dump: an int64_t for each */
+    weir_buf headers;
+    weir_buf original, with_original;
+    weir_buf partition_times; /* of a dump: an int64_t for each */
 };
 
 /* The columns that a row file holds: those declared, and for a table the mark of a delete. */
@@ -70,12 +70,7 @@ weir_source_reader *weir_source_reader_new(const weir_source_files *source) {
     if (!r) return NULL;
     r->source = *source;
     r->converter = weir_sql_converter_new(source->relation);
-    r->headers = weir_buf_new();
-    r->original = weir_buf_new();
-    r->with_original = weir_buf_new();
-    r->partition_times = weir_buf_new();
-    if (r->converter && r->headers && r->original && r->with_original && r->partition_times &&
-        plan_columns(r)) {
+    if (r->converter && plan_columns(r)) {
         share_conventions(r);
         return r;
     }
@@ -87,10 +82,10 @@ void weir_source_reader_free(weir_source_reader *reader) {
     if (!reader) return;
     weir_fields_close(&reader->fields);
     weir_sql_converter_free(reader->converter);
-    weir_buf_free(reader->headers);
-    weir_buf_free(reader->original);
-    weir_buf_free(reader->with_original);
-    weir_buf_free(reader->partition_times);
+    weir_buf_release(&reader->headers);
+    weir_buf_release(&reader->original);
+    weir_buf_release(&reader->with_original);
+    weir_buf_release(&reader->partition_times);
     weir_pool_release(&reader->pool);
     free(reader);
 }
@@ -108,11 +103,11 @@ int64_t weir_source_reader_fetched(const weir_source_reader *reader) {
 static weir_status attach_original(weir_source_reader *r, weir_record *record, weir_error **error) {
     if (!r->source.keeps_originals) return WEIR_OK;
     const weir_fields *fields = &r->fields;
-    weir_original original = {weir_view_of(fields->rows.input.name), fields->row.line,
+    weir_original original = {weir_bytes_text(fields->rows.input.name), fields->row.line,
                               fields->row.text};
     weir_status status =
-        weir_original_attach(&original, r->original, r->with_original, &record->headers);
-    return status == WEIR_OK ? status : weir_files_no_memory(error);
+        weir_original_attach(&original, &r->original, &r->with_original, &record->headers);
+    return status == WEIR_OK ? status : weir_fail_memory(error);
 }
 
 /* ---- Rows that cannot be read ---- */
@@ -131,8 +126,8 @@ static weir_status reject(weir_source_reader *r, weir_record *record, int32_t re
     r->now.bad_rows++;
     r->now.undecodable_rows += reason != WEIR_REASON_BAD_TIMESTAMP;
     record->topic = r->source.relation->driver_topic;
-    WEIR_PASS(attach_original(r, record, error));
-    WEIR_PASS(weir_driver_reject(r->source.driver, record, reason, detail, error));
+    WEIR_TRY(attach_original(r, record, error));
+    WEIR_TRY(weir_driver_reject(r->source.driver, record, reason, detail, error));
     return WEIR_SKIP;
 }
 
@@ -157,7 +152,7 @@ static weir_status check_first_time(weir_source_reader *r, const weir_value *val
         values[time_at].is_null || weir_sql_conventions(r->converter)->epoch ||
         !weir_spells_date(values[time_at].integer))
         return WEIR_OK;
-    return weir_files_fail(
+    return weir_fail(
         error, WEIR_FAILED,
         "%s: the time %" PRId64 " looks like a date, not epoch millis. Declare a STRING with a "
         "TIMESTAMP_FORMAT, or confirm it with --epoch millis.",
@@ -170,12 +165,12 @@ static weir_status from_values(weir_source_reader *r, const weir_value *values, 
                                weir_error **error) {
     int32_t time_at = r->source.relation->timestamp_column;
     bool deleted = weir_sql_is_deleted(r->options.type, r->deleted_column, values);
-    if (r->now.rows == r->now.bad_rows + 1) WEIR_PASS(check_first_time(r, values, error));
+    if (r->now.rows == r->now.bad_rows + 1) WEIR_TRY(check_first_time(r, values, error));
     /* A delete keeps its own time, if it has one; else it follows every row before it. */
     record->timestamp_ms = r->latest_ms;
     weir_status status = weir_sql_from_values(r->converter, values, deleted, record);
     if (status == WEIR_OK) return WEIR_OK;
-    if (status == WEIR_NO_MEMORY) return weir_files_no_memory(error);
+    if (status == WEIR_NO_MEMORY) return weir_fail_memory(error);
     const char *cause = NULL;
     int32_t reason = weir_sql_converter_fault(r->converter, &cause);
     bool blames_time = reason == WEIR_REASON_BAD_TIMESTAMP && time_at >= 0;
@@ -186,9 +181,9 @@ static weir_status from_values(weir_source_reader *r, const weir_value *values, 
 static weir_status order_in_partition(weir_source_reader *r, const weir_record *record,
                                       int64_t *order, weir_error **error) {
     size_t at = (size_t)record->partition % DUMP_PARTITION_LIMIT * sizeof *order;
-    size_t size = weir_buf_size(r->partition_times);
-    uint8_t *times = weir_buf_resize(r->partition_times, at < size ? size : at + sizeof *order);
-    if (!times) return weir_files_no_memory(error);
+    size_t size = weir_buf_size(&r->partition_times);
+    uint8_t *times = weir_buf_resize(&r->partition_times, at < size ? size : at + sizeof *order);
+    if (!times) return weir_fail_memory(error);
     if (at >= size) memset(times + size, 0, at + sizeof *order - size);
     memcpy(order, times + at, sizeof *order);
     if (record->timestamp_ms > *order) *order = record->timestamp_ms;
@@ -204,19 +199,19 @@ static weir_status check_topic(weir_source_reader *r, weir_bytes topic, weir_err
     const char *own = r->source.relation->topic;
     if (topic.size == 0 || topic.size >= TOPIC_SIZE) return WEIR_OK;
     if (!*now->topic) memcpy(now->topic, topic.data, topic.size);
-    if (!file->mixes_topics && !weir_view_equal(topic, weir_view_of(now->topic))) {
+    if (!file->mixes_topics && !weir_bytes_equal(topic, weir_bytes_text(now->topic))) {
         file->mixes_topics = true;
-        bool has_read_others = !weir_view_is(weir_view_of(now->topic), own);
+        bool has_read_others = !weir_is_word(weir_bytes_text(now->topic), own);
         if (has_read_others && !file->notation.is_live) return WEIR_START_OVER;
         if (has_read_others)
-            return weir_files_fail(error, WEIR_FAILED,
-                                   "%s:%" PRId64 ": the dump holds the topics '%s' and '%s', and "
-                                   "%s has read the first. Give it only its own topic, '%s'.",
-                                   r->fields.rows.input.name, r->fields.row.line,
-                                   weir_excerpt(weir_view_of(now->topic)).text,
-                                   weir_excerpt(topic).text, r->source.relation->name, own);
+            return weir_fail(error, WEIR_FAILED,
+                             "%s:%" PRId64 ": the dump holds the topics '%s' and '%s', and "
+                             "%s has read the first. Give it only its own topic, '%s'.",
+                             r->fields.rows.input.name, r->fields.row.line,
+                             weir_excerpt(weir_bytes_text(now->topic)).text,
+                             weir_excerpt(topic).text, r->source.relation->name, own);
     }
-    if (!file->mixes_topics || weir_view_is(topic, own)) return WEIR_OK;
+    if (!file->mixes_topics || weir_is_word(topic, own)) return WEIR_OK;
     now->rows--;
     now->foreign_rows++;
     return WEIR_SKIP;
@@ -227,12 +222,12 @@ static weir_status from_dump(weir_source_reader *r, weir_record *record, int64_t
     weir_scratch *scratch = &r->fields.scratch;
     weir_dump_notes notes;
     weir_scratch_reset(scratch);
-    if (!weir_dump_read(r->fields.rows.kind, r->fields.row.text, scratch, r->headers, record,
+    if (!weir_dump_read(r->fields.rows.kind, r->fields.row.text, scratch, &r->headers, record,
                         &notes)) {
-        if (scratch->status == WEIR_NO_MEMORY) return weir_files_no_memory(error);
+        if (scratch->status == WEIR_NO_MEMORY) return weir_fail_memory(error);
         return reject_row(r, WEIR_REASON_UNDECODABLE, notes.failed_at, scratch->message, error);
     }
-    WEIR_PASS(check_topic(r, notes.topic, error));
+    WEIR_TRY(check_topic(r, notes.topic, error));
     if (notes.lacks_time) record->timestamp_ms = 0;
     if (!notes.lacks_time) r->has_timed_dump = true;
     weir_status status = weir_sql_from_message(r->converter, record);
@@ -245,7 +240,7 @@ static weir_status from_dump(weir_source_reader *r, weir_record *record, int64_t
         if (*order > r->latest_ms) r->latest_ms = *order;
         return WEIR_OK;
     }
-    if (status == WEIR_NO_MEMORY) return weir_files_no_memory(error);
+    if (status == WEIR_NO_MEMORY) return weir_fail_memory(error);
     const char *cause = NULL;
     int32_t reason = weir_sql_converter_fault(r->converter, &cause);
     return reject(r, record, reason, 0, cause, error);
@@ -262,12 +257,11 @@ static weir_status from_row(weir_source_reader *r, weir_value *values, weir_reco
                           fields->fault_at, fields->fault, error);
     if (fields->rows.is_dump) return from_dump(r, record, order, error);
     if (r->source.relation->window != WEIR_WINDOW_NONE)
-        return weir_files_fail(
-            error, WEIR_INVALID,
-            "%s has windowed keys, which only a dump holds, and %s is none. Leave "
-            "out WINDOW_TYPE, or give it the output of kcat -J.",
-            r->source.relation->name, fields->rows.input.name);
-    WEIR_PASS(from_values(r, values, record, error));
+        return weir_fail(error, WEIR_INVALID,
+                         "%s has windowed keys, which only a dump holds, and %s is none. Leave "
+                         "out WINDOW_TYPE, or give it the output of kcat -J.",
+                         r->source.relation->name, fields->rows.input.name);
+    WEIR_TRY(from_values(r, values, record, error));
     *order = record->timestamp_ms;
     if (*order > r->latest_ms) r->latest_ms = *order;
     return WEIR_OK;
@@ -278,10 +272,10 @@ static weir_status from_row(weir_source_reader *r, weir_value *values, weir_reco
 static weir_status start_file(weir_source_reader *r, weir_error **error) {
     weir_fields *fields = &r->fields;
     if (!fields->file)
-        WEIR_PASS(weir_fields_open(fields, &r->source.files[r->file_at], &r->options, error));
-    WEIR_PASS(weir_fields_start(fields, error));
+        WEIR_TRY(weir_fields_open(fields, &r->source.files[r->file_at], &r->options, error));
+    WEIR_TRY(weir_fields_start(fields, error));
     r->now.started = true;
-    weir_buf_clear(r->partition_times);
+    weir_buf_clear(&r->partition_times);
     return WEIR_OK;
 }
 
@@ -291,16 +285,15 @@ static weir_status end_file(weir_source_reader *r, weir_error **error) {
     /* A misspelt timestamp column makes every row bad. */
     if (r->now.rows > r->now.undecodable_rows) weir_fields_review(fields);
     if (r->now.rows == 0 && r->now.foreign_rows > 0)
-        return weir_files_fail(error, WEIR_NOT_FOUND,
-                               "%s is a dump of several topics, such as '%s', but none is '%s', "
-                               "which %s reads. Correct its KAFKA_TOPIC, or dump only one topic.",
-                               name, weir_excerpt(weir_view_of(r->now.topic)).text,
-                               r->source.relation->topic, r->source.relation->name);
+        return weir_fail(error, WEIR_NOT_FOUND,
+                         "%s is a dump of several topics, such as '%s', but none is '%s', "
+                         "which %s reads. Correct its KAFKA_TOPIC, or dump only one topic.",
+                         name, weir_excerpt(weir_bytes_text(r->now.topic)).text,
+                         r->source.relation->topic, r->source.relation->name);
     if (r->now.rows > 0 && r->now.bad_rows == r->now.rows)
-        return weir_files_fail(error, WEIR_CORRUPT,
-                               "every row of %s is bad (%" PRId64 " of %" PRId64
-                               "). The first:\n%s",
-                               name, r->now.rows, r->now.rows, r->now.faults[0]);
+        return weir_fail(error, WEIR_CORRUPT,
+                         "every row of %s is bad (%" PRId64 " of %" PRId64 "). The first:\n%s",
+                         name, r->now.rows, r->now.rows, r->now.faults[0]);
     for (int i = 0; i < BAD_ROWS_SHOWN && i < r->now.bad_rows && !fields->file->notation.is_live;
          i++)
         weir_fields_warn(fields, "bad row", "%s", r->now.faults[i]);
@@ -319,17 +312,17 @@ weir_status weir_source_reader_next(weir_source_reader *reader, weir_record *rec
     enum { BAD_ROWS_PER_PAUSE = 1024 };
     while (reader->file_at < reader->source.file_count) {
         weir_value *values = NULL;
-        if (!reader->now.started) WEIR_PASS(start_file(reader, error));
-        WEIR_PASS(weir_fields_next(&reader->fields, &values, error));
+        if (!reader->now.started) WEIR_TRY(start_file(reader, error));
+        WEIR_TRY(weir_fields_next(&reader->fields, &values, error));
         if (!reader->fields.row.text.data) {
-            WEIR_PASS(end_file(reader, error));
+            WEIR_TRY(end_file(reader, error));
             continue;
         }
         weir_status status = from_row(reader, values, record, order, error);
         if (status == WEIR_OK) return attach_original(reader, record, error);
         if (status != WEIR_SKIP) return status;
         if ((reader->now.bad_rows + reader->now.foreign_rows) % BAD_ROWS_PER_PAUSE == 0)
-            WEIR_PASS(reader->source.patience(reader->source.user, error));
+            WEIR_TRY(reader->source.patience(reader->source.user, error));
     }
     record->topic = NULL;
     return WEIR_OK;

@@ -13,9 +13,9 @@ const char *weir_temp_folder(void) {
 }
 
 weir_status weir_temp_fail(weir_error **error) {
-    return weir_files_fail(
-        error, WEIR_IO, "cannot use a temporary file in %s: %s. Set TMPDIR to a folder with room.",
-        weir_temp_folder(), strerror(errno));
+    return weir_fail(error, WEIR_IO,
+                     "cannot use a temporary file in %s: %s. Set TMPDIR to a folder with room.",
+                     weir_temp_folder(), strerror(errno));
 }
 
 weir_status weir_temp_open(int *descriptor, weir_error **error) {
@@ -31,7 +31,7 @@ bool weir_write_all(int descriptor, weir_bytes bytes) {
     while (bytes.size > 0) {
         ssize_t wrote = write(descriptor, bytes.data, bytes.size);
         if (wrote < 0 && errno != EINTR) return false;
-        if (wrote > 0) bytes = weir_view_from(bytes, (size_t)wrote);
+        if (wrote > 0) bytes = weir_bytes_after(bytes, (size_t)wrote);
     }
     return true;
 }

@@ -23,7 +23,7 @@ struct weir_writer {
     weir_value *picked;
     shape update, removal;
     weir_scratch scratch;
-    weir_buf *line;
+    weir_buf line;
     int64_t rows;
 };
 
@@ -51,7 +51,7 @@ static bool make_shape(weir_writer *w, bool is_removal, shape *out) {
         out->picks[used] = i;
         fields[used++] = result->row_type->fields[i];
     }
-    for (size_t i = 0; i < WEIR_COUNT_OF(extras); i++) {
+    for (size_t i = 0; i < WEIR_COUNT(extras); i++) {
         size_t at = 0;
         while (extras[i] && at < used && strcmp(fields[at].name, extras[i]) != 0) at++;
         if (!extras[i] || (at < used && !is_removal)) continue;
@@ -70,8 +70,8 @@ static bool make_shape(weir_writer *w, bool is_removal, shape *out) {
 static weir_status write_text(weir_writer *w, weir_text *line, weir_error **error) {
     weir_text_add_byte(line, '\n');
     if (!line->failed) return weir_output_write(w->options.output, weir_text_bytes(line), error);
-    return weir_files_fail(error, w->scratch.status, "cannot write a row of %s: %s",
-                           w->options.result->name, weir_status_name(w->scratch.status));
+    return weir_fail(error, w->scratch.status, "cannot write a row of %s: %s",
+                     w->options.result->name, weir_status_name(w->scratch.status));
 }
 
 static weir_status write_header(weir_writer *w, weir_error **error) {
@@ -79,7 +79,7 @@ static weir_status write_header(weir_writer *w, weir_error **error) {
     weir_text line = weir_text_on(&w->scratch);
     for (size_t i = 0; i < type->field_count; i++) {
         if (i > 0) weir_text_add_byte(&line, w->options.delimiter);
-        weir_csv_put(&line, weir_view_of(type->fields[i].name), w->options.delimiter,
+        weir_csv_put(&line, weir_bytes_text(type->fields[i].name), w->options.delimiter,
                      !w->options.raw_csv);
     }
     return write_text(w, &line, error);
@@ -89,17 +89,16 @@ weir_status weir_writer_new(const weir_writer_options *options, weir_writer **wr
                             weir_error **error) {
     weir_writer *w = calloc(1, sizeof *w);
     *writer = NULL;
-    if (!w) return weir_files_no_memory(error);
+    if (!w) return weir_fail_memory(error);
     const weir_sql_relation *result = options->result;
     bool keeps_rows = result->is_table && !options->changes;
     w->options = *options;
     w->converter = weir_sql_converter_new(result);
-    w->line = weir_buf_new();
     w->picked = WEIR_POOL_NEW(&w->pool, weir_value, result->column_count + 3);
     if (keeps_rows) w->latest = weir_latest_new(options->memory_bytes);
-    bool made = w->converter && w->line && w->picked && (w->latest || !keeps_rows) &&
+    bool made = w->converter && w->picked && (w->latest || !keeps_rows) &&
                 make_shape(w, false, &w->update) && make_shape(w, true, &w->removal);
-    weir_status status = made ? WEIR_OK : weir_files_no_memory(error);
+    weir_status status = made ? WEIR_OK : weir_fail_memory(error);
     if (made && options->delimiter) status = write_header(w, error);
     if (status == WEIR_OK) {
         *writer = w;
@@ -115,7 +114,7 @@ void weir_writer_free(weir_writer *writer) {
     weir_codec_free(writer->removal.codec);
     weir_sql_converter_free(writer->converter);
     weir_latest_free(writer->latest);
-    weir_buf_free(writer->line);
+    weir_buf_release(&writer->line);
     weir_pool_release(&writer->scratch.pool);
     weir_pool_release(&writer->pool);
     free(writer);
@@ -182,8 +181,8 @@ static weir_status write_row(weir_writer *w, const weir_record *record, weir_err
     const weir_value *values = NULL;
     weir_status status = weir_sql_to_values(w->converter, record, &values);
     if (status != WEIR_OK)
-        return weir_files_fail(error, status, "cannot write a row of %s: %s", result->name,
-                               weir_status_name(status));
+        return weir_fail(error, status, "cannot write a row of %s: %s", result->name,
+                         weir_status_name(status));
 
     bool is_removal = result->is_table && !record->value.data;
     const int64_t extras[] = {record->window_start_ms, record->window_end_ms, is_removal};
@@ -198,13 +197,13 @@ static weir_status write_row(weir_writer *w, const weir_record *record, weir_err
     if (!is_as_selected) values = w->picked;
     w->rows++;
     if (!shown->codec) return write_csv(w, shown->type, values, error);
-    weir_buf_clear(w->line);
-    weir_codec_write(shown->codec, values, w->line);
-    status = weir_buf_append(w->line, "\n", 1);
+    weir_buf_clear(&w->line);
+    weir_codec_write(shown->codec, values, &w->line);
+    status = weir_buf_append(&w->line, "\n", 1);
     if (status == WEIR_OK)
-        return weir_output_write(w->options.output, weir_buf_view(w->line), error);
-    return weir_files_fail(error, status, "cannot write a row of %s: %s", result->name,
-                           weir_buf_message(w->line));
+        return weir_output_write(w->options.output, weir_buf_bytes(&w->line), error);
+    return weir_fail(error, status, "cannot write a row of %s: %s", result->name,
+                     weir_buf_message(&w->line));
 }
 
 /* A final row is kept under its key, followed by its window's bounds if it has a window. */
@@ -213,11 +212,11 @@ weir_status weir_writer_put(weir_writer *writer, const weir_record *record, weir
     weir_bytes key = record->key;
     if (writer->options.result->window != WEIR_WINDOW_NONE) {
         int64_t bounds[2] = {record->window_start_ms, record->window_end_ms};
-        weir_buf_clear(writer->line);
-        weir_buf_append(writer->line, key.data, key.size);
-        if (weir_buf_append(writer->line, bounds, sizeof bounds) != WEIR_OK)
-            return weir_files_no_memory(error);
-        key = weir_buf_view(writer->line);
+        weir_buf_clear(&writer->line);
+        weir_buf_append(&writer->line, key.data, key.size);
+        if (weir_buf_append(&writer->line, bounds, sizeof bounds) != WEIR_OK)
+            return weir_fail_memory(error);
+        key = weir_buf_bytes(&writer->line);
     }
     return weir_latest_put(writer->latest, key, record->value, error);
 }

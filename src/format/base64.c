@@ -44,6 +44,6 @@ bool weir_base64_decode(weir_scratch *scratch, weir_bytes text, weir_bytes *out)
     }
     if (!valid || bits == 6 || (padding && padding != bits / 2))
         return weir_scratch_fail(scratch, "\"%.*s\" is not base64", WEIR_EXCERPT(text));
-    *out = weir_view(decoded, size);
+    *out = weir_bytes_of(decoded, size);
     return true;
 }

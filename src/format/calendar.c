@@ -66,7 +66,7 @@ size_t weir_print_timestamp(char *out, int64_t time_ms) {
 
 static bool take(weir_bytes *text, char byte) {
     if (!text->size || text->data[0] != (uint8_t)byte) return false;
-    *text = weir_view_from(*text, 1);
+    *text = weir_bytes_after(*text, 1);
     return true;
 }
 
@@ -75,7 +75,7 @@ static bool take_digits(weir_bytes *text, size_t least, size_t most, int *out) {
     for (*out = 0; count < most && count < text->size && weir_is_digit(text->data[count]); count++)
         *out = *out * 10 + text->data[count] - '0';
     if (count < least) return false;
-    *text = weir_view_from(*text, count);
+    *text = weir_bytes_after(*text, count);
     return true;
 }
 
@@ -124,7 +124,7 @@ bool weir_parse_time(weir_bytes text, int64_t *time_ms) {
 
 bool weir_parse_offset(weir_bytes text, int32_t *offset_s) {
     *offset_s = 0;
-    if (weir_view_is(text, "Z")) return true;
+    if (weir_is_word(text, "Z")) return true;
     bool negative = take(&text, '-');
     if (!negative && !take(&text, '+')) return false;
     int parts[3] = {0};

@@ -40,8 +40,8 @@ static bool parse_fixed(const weir_type *type, weir_bytes text, weir_value *out)
     if (kind == WEIR_TYPE_DECIMAL)
         return weir_parse_decimal(text, type, WEIR_ROUND_EXACT, &out->decimal);
     if (kind == WEIR_TYPE_BOOLEAN) {
-        out->integer = weir_view_is(text, "true");
-        return out->integer || weir_view_is(text, "false");
+        out->integer = weir_is_word(text, "true");
+        return out->integer || weir_is_word(text, "false");
     }
     if (weir_parse_integer(text, &out->integer)) return weir_integer_fits(kind, out->integer);
     if (kind == WEIR_TYPE_DATE) return weir_parse_date(text, &out->integer);
@@ -58,7 +58,7 @@ bool weir_value_parse(weir_scratch *scratch, const weir_type *type, weir_bytes t
                       weir_value *out) {
     *out = weir_integer_value(0);
     if (type->kind == WEIR_TYPE_STRING) {
-        out->bytes = text.data ? text : weir_view_of("");
+        out->bytes = text.data ? text : WEIR_EMPTY;
         return weir_utf8_valid(text) || weir_scratch_fail(scratch, "the text is not valid UTF-8");
     }
     if (type->kind == WEIR_TYPE_BYTES) return weir_base64_decode(scratch, text, &out->bytes);

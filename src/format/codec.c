@@ -18,7 +18,7 @@ const weir_format *weir_format_find(const char *name) {
     static const weir_format *const formats[] = {&weir_json_format, &weir_delimited_format,
                                                  &weir_kafka_format, &none_format, NULL};
     const weir_format *const *format = formats;
-    while (*format && !weir_view_is(weir_view_of(name), (*format)->name)) format++;
+    while (*format && !weir_is_word(weir_bytes_text(name), (*format)->name)) format++;
     return *format;
 }
 

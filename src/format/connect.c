@@ -32,9 +32,9 @@ weir_logical_type weir_connect_logical_type(const weir_json *schema) {
         {"io.debezium.time.MicroTimestamp", WEIR_TYPE_TIMESTAMP, WEIR_EPOCH_MICROS},
         {"io.debezium.time.NanoTimestamp", WEIR_TYPE_TIMESTAMP, WEIR_EPOCH_NANOS}};
     const weir_json *name = weir_json_get(schema, "name");
-    for (size_t i = 0; name && i < WEIR_COUNT_OF(known); i++) {
+    for (size_t i = 0; name && i < WEIR_COUNT(known); i++) {
         weir_logical_type logical = {.kind = known[i].kind, .unit = known[i].unit};
-        if (weir_view_equal(name->text, weir_view_of(known[i].name)) &&
+        if (weir_bytes_equal(name->text, weir_bytes_text(known[i].name)) &&
             (logical.kind != WEIR_TYPE_DECIMAL ||
              read_scale(weir_json_get(weir_json_get(schema, "parameters"), "scale"),
                         &logical.scale)))
@@ -50,7 +50,7 @@ static const weir_json *first_field(const weir_json *schema) {
 
 static weir_bytes name_of(const weir_json *field) {
     const weir_json *name = weir_json_get(field, "field");
-    return name ? name->text : weir_view_of("");
+    return name ? name->text : WEIR_EMPTY;
 }
 
 static const weir_json *item_schema(const weir_json *schema) {
@@ -60,7 +60,7 @@ static const weir_json *item_schema(const weir_json *schema) {
 
 const weir_json *weir_connect_member_schema(const weir_json *schema, weir_bytes name) {
     for (const weir_json *field = first_field(schema); field; field = field->next)
-        if (weir_view_equal(name_of(field), name)) return field;
+        if (weir_bytes_equal(name_of(field), name)) return field;
     return item_schema(schema);
 }
 
@@ -93,7 +93,7 @@ bool weir_connect_decimal(weir_scratch *scratch, weir_bytes base64, int32_t scal
                                  WEIR_EXCERPT(base64), WEIR_DECIMAL_DIGITS);
     size_t size = weir_print_decimal(text, number, scale < 0 ? 0 : scale);
     if (scale < 0) size += (size_t)snprintf(text + size, ROOM - size, "E%d", -scale);
-    *out = weir_view(text, size);
+    *out = weir_bytes_of(text, size);
     return true;
 }
 
@@ -136,8 +136,8 @@ static bool wants_payload(const weir_type *type, const weir_json *schema) {
     size_t i = 0;
     if (type->kind == WEIR_TYPE_STRING) return !first_field(schema) && !item_schema(schema);
     if (type->kind != WEIR_TYPE_STRUCT) return true;
-    if (!weir_type_match(type, weir_view_of("payload"), &payload) &&
-        !weir_type_match(type, weir_view_of("schema"), &i))
+    if (!weir_type_match(type, weir_bytes_text("payload"), &payload) &&
+        !weir_type_match(type, weir_bytes_text("schema"), &i))
         return true;
     for (const weir_json *field = first_field(schema); field; field = field->next)
         if (weir_type_match(type, name_of(field), &i) &&
@@ -148,13 +148,13 @@ static bool wants_payload(const weir_type *type, const weir_json *schema) {
 
 static bool learn_schema(weir_envelopes *e, weir_scratch *scratch, weir_bytes text) {
     weir_pool_reset(&e->pool);
-    e->schema = weir_view(NULL, 0);
+    e->schema = WEIR_NULL;
     const weir_json *schema = weir_json_parse(scratch, text, NULL);
     const char *copy = weir_pool_text(&e->pool, text.data, text.size);
     e->logical_types = WEIR_POOL_NEW(&e->pool, weir_logical_type, e->part + e->type->parts + 1);
     if (!copy || !e->logical_types) return weir_scratch_stop(scratch, WEIR_NO_MEMORY);
     if (!schema) return false;
-    e->schema = weir_view(copy, text.size);
+    e->schema = weir_bytes_of(copy, text.size);
     e->unwraps = is_schema(schema) && wants_payload(e->type, schema);
     note_logical_types(e->logical_types, schema, e->type, e->part);
     return true;
@@ -168,17 +168,18 @@ static bool split(const weir_envelopes *e, weir_scan scan, weir_bytes *schema,
     while (more) {
         weir_bytes name;
         if (!weir_scan_name(&scan, &name)) return false;
-        weir_bytes *member = weir_view_equal(name, weir_view_of("schema")) ? schema : payload;
-        if (member->data || (member == payload && !weir_view_equal(name, weir_view_of("payload"))))
+        weir_bytes *member = weir_bytes_equal(name, weir_bytes_text("schema")) ? schema : payload;
+        if (member->data ||
+            (member == payload && !weir_bytes_equal(name, weir_bytes_text("payload"))))
             return false;
         weir_scan_peek(&scan);
         const uint8_t *start = scan.at;
         bool is_known = member == schema && e->schema.size &&
                         e->schema.size <= (size_t)(scan.end - start) &&
-                        weir_view_equal(e->schema, weir_view(start, e->schema.size));
+                        weir_bytes_equal(e->schema, weir_bytes_of(start, e->schema.size));
         if (is_known) scan.at += e->schema.size;
         if (!is_known && !weir_scan_skip(&scan)) return false;
-        *member = weir_view(start, (size_t)(scan.at - start));
+        *member = weir_bytes_of(start, (size_t)(scan.at - start));
         if (!weir_scan_next(&scan, '}', &more)) return false;
     }
     return schema->data && payload->data && weir_scan_finish(&scan);
@@ -189,7 +190,7 @@ bool weir_envelopes_open(weir_envelopes *envelopes, weir_scan *scan,
     weir_bytes schema = {0};
     weir_bytes payload = {0};
     if (split(envelopes, *scan, &schema, &payload) &&
-        (weir_view_equal(schema, envelopes->schema) ||
+        (weir_bytes_equal(schema, envelopes->schema) ||
          learn_schema(envelopes, scan->scratch, schema)) &&
         envelopes->unwraps) {
         scan->at = payload.data;

@@ -56,7 +56,11 @@ void weir_base64_encode(weir_text *out, weir_bytes bytes);
 /* Padding is optional, and line breaks are skipped. */
 bool weir_base64_decode(weir_scratch *scratch, weir_bytes text, weir_bytes *out);
 
-bool weir_utf8_valid(weir_bytes text);
+/* How many leading bytes are whole, valid UTF-8 characters. */
+size_t weir_utf8_prefix(weir_bytes text);
+static inline bool weir_utf8_valid(weir_bytes text) {
+    return weir_utf8_prefix(text) == text.size;
+}
 /* The length of the valid character at `at`, which is before `end`; 0 if there is none. */
 size_t weir_utf8_length(const uint8_t *at, const uint8_t *end);
 /* Writes a code point, in at most 4 bytes. */

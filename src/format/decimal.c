@@ -159,14 +159,14 @@ double weir_decimal_to_double(weir_decimal number, int32_t scale) {
         return (double)(int64_t)number / (double)(uint64_t)power_of_ten(scale);
     char text[WEIR_PRINT_SIZE];
     double real = 0;
-    weir_parse_double(weir_view(text, weir_print_decimal(text, number, scale)), &real);
+    weir_parse_double(weir_bytes_of(text, weir_print_decimal(text, number, scale)), &real);
     return real;
 }
 
 bool weir_decimal_from_double(double number, const weir_type *type, weir_rounding rounding,
                               weir_decimal *out) {
     char text[WEIR_PRINT_SIZE];
-    return weir_parse_decimal(weir_view(text, weir_print_double(text, number)), type, rounding,
+    return weir_parse_decimal(weir_bytes_of(text, weir_print_double(text, number)), type, rounding,
                               out);
 }
 
@@ -219,8 +219,8 @@ static bool read_spelling(weir_bytes text, spelling *out) {
     if (at == text.size) return any;
     int64_t exponent = 0;
     if (weir_ascii_upper(text.data[at]) != 'E' ||
-        !weir_parse_integer(weir_view_from(text, at + 1), &exponent) || exponent > EXPONENT_LIMIT ||
-        exponent < -EXPONENT_LIMIT)
+        !weir_parse_integer(weir_bytes_after(text, at + 1), &exponent) ||
+        exponent > EXPONENT_LIMIT || exponent < -EXPONENT_LIMIT)
         return false;
     out->scale -= exponent;
     return any;

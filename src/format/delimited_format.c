@@ -23,11 +23,11 @@ static bool take_quoted(weir_scratch *scratch, weir_bytes *line, uint8_t delimit
         if (!quote) return weir_scratch_fail(scratch, "a quote is never closed");
         size_t size = (size_t)(quote - line->data);
         weir_text_add(&text, line->data + !doubled, size - !doubled);
-        *line = weir_view_from(*line, size + 1);
+        *line = weir_bytes_after(*line, size + 1);
     }
     while (line->size && line->data[0] != delimiter) {
         if (line->data[0] > ' ') return weir_scratch_fail(scratch, "text follows a closing quote");
-        *line = weir_view_from(*line, 1);
+        *line = weir_bytes_after(*line, 1);
     }
     *cell = weir_text_bytes(&text);
     return !text.failed;
@@ -41,8 +41,8 @@ static bool take_cell(weir_scratch *scratch, weir_bytes *line, uint8_t delimiter
     for (; size < line->size && line->data[size] != delimiter; size++)
         if (is_line_break(line->data[size]))
             return weir_scratch_fail(scratch, "a record has more than one line");
-    *cell = weir_view(line->data, size);
-    *line = weir_view_from(*line, size);
+    *cell = weir_bytes_of(line->data, size);
+    *line = weir_bytes_after(*line, size);
     return true;
 }
 
@@ -65,7 +65,7 @@ static bool read_line(weir_codec *codec, weir_bytes line, bool *is_null) {
     while (line.size && is_line_break(line.data[line.size - 1])) line.size--;
     if (!line.size) return weir_scratch_fail(scratch, "the line is empty");
     size_t count = 0;
-    for (;; line = weir_view_from(line, 1)) {
+    for (;; line = weir_bytes_after(line, 1)) {
         weir_bytes cell = {0};
         if (!take_cell(scratch, &line, (uint8_t)codec->encoding.delimiter, &cell)) return false;
         if (count < columns->field_count && !convert_cell(codec, count, cell))
@@ -116,7 +116,7 @@ static bool write_line(weir_codec *codec, const weir_value *values, weir_text *o
             weir_base64_encode(&encoded, cell);
             cell = weir_text_bytes(&encoded);
         } else if (type->kind != WEIR_TYPE_STRING) {
-            cell = weir_view(printed, weir_print_fixed(printed, type, &values[i], false));
+            cell = weir_bytes_of(printed, weir_print_fixed(printed, type, &values[i], false));
         }
         write_cell(out, cell, i == 0, delimiter);
     }

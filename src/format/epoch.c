@@ -29,7 +29,7 @@ bool weir_spells_date(int64_t number) {
     weir_moment moment;
     int64_t date = number >= 100000000 ? number / 1000000 : number;
     return date >= 19000101 && date < 21000101 &&
-           weir_spell_moment(weir_view(digits, weir_print_integer(digits, date)), 0, &moment);
+           weir_spell_moment(weir_bytes_of(digits, weir_print_integer(digits, date)), 0, &moment);
 }
 
 /* `one` is the `number` that stands for one whole unit. */

@@ -28,9 +28,9 @@ static bool check(const weir_encoding *encoding, weir_scratch *scratch) {
 static bool make_label(weir_codec *codec, size_t column, weir_bytes *label) {
     weir_text text = weir_text_on(&codec->writing);
     if (column) weir_text_add_byte(&text, ',');
-    weir_json_print_string(&text, weir_view_of(codec->encoding.columns->fields[column].name));
+    weir_json_print_string(&text, weir_bytes_text(codec->encoding.columns->fields[column].name));
     weir_text_add_byte(&text, ':');
-    *label = weir_view(weir_pool_text(&codec->pool, text.data, text.size), text.size);
+    *label = weir_bytes_of(weir_pool_text(&codec->pool, text.data, text.size), text.size);
     return label->data && !text.failed;
 }
 
@@ -53,7 +53,7 @@ static bool read_json(weir_codec *codec, weir_bytes input, bool *is_null) {
 /* Copies a text, and tells whether it needs no escapes. */
 static inline bool copy_plain(uint8_t *to, weir_bytes text) {
     uint64_t word = 0;
-    weir_copy(to, text.data, text.size);
+    weir_copy_bytes(to, text.data, text.size);
     if (text.size < 4) return weir_json_plain_end(to, to + text.size) == to + text.size;
     if (text.size < 8)
         return !weir_json_odd_bytes(weir_load_u32(text.data) |
@@ -70,7 +70,7 @@ static inline void write_member(weir_text *out, weir_bytes label, const weir_typ
     uint8_t *at = weir_text_reserve(out, label.size + room);
     if (!at) return;
     size_t size = out->size + label.size;
-    weir_copy(at, label.data, label.size);
+    weir_copy_bytes(at, label.data, label.size);
     at += label.size;
     if (kind == WEIR_TYPE_INT || kind == WEIR_TYPE_BIGINT) {
         out->size = size + weir_print_integer((char *)at, value->integer);

@@ -78,7 +78,7 @@ static void print_map(weir_text *out, const weir_type *type, weir_bytes map, boo
         weir_value value = weir_items_get(&values, i);
         if (i) weir_text_add_byte(out, ',');
         if (key.is_null) {
-            key.bytes = weir_view_of("null");
+            key.bytes = weir_bytes_text("null");
         } else if (type->key->kind != WEIR_TYPE_STRING) {
             weir_text name = weir_text_on(out->scratch);
             weir_value_print(&name, type->key, &key);
@@ -97,7 +97,7 @@ static void print_struct(weir_text *out, const weir_type *type, weir_bytes row, 
         const weir_field *field = &type->fields[i];
         weir_value value = weir_row_get(type, row, i);
         if (i) weir_text_add_byte(out, ',');
-        print_name(out, weir_view(field->name, field->name_size));
+        print_name(out, weir_bytes_of(field->name, field->name_size));
         weir_json_print_value(out, field->type, &value, for_files);
     }
     weir_text_add_byte(out, '}');

@@ -3,12 +3,11 @@
  * bytes. Any other name costs one search of a hash table. */
 #include "format/json_row.h"
 
+#include "base/hash.h"
 #include "format/convert.h"
 #include "format/distance.h"
 #include "format/json_read.h"
 #include "format/names.h"
-
-#include <xxhash.h>
 
 enum { NAME_WORDS = 6, SPARE_NAMES = 64 };
 
@@ -98,9 +97,10 @@ static known_name **find_name(weir_json_rows *rows, weir_bytes spelling) {
         rows->name_table = rows->names ? WEIR_POOL_NEW(pool, known_name *, size) : NULL;
         if (!rows->name_table) return NULL;
     }
-    for (size_t at = XXH3_64bits(spelling.data, spelling.size);; at++) {
+    for (size_t at = weir_hash(spelling, 0);; at++) {
         known_name **place = &rows->name_table[at & rows->name_mask];
-        if (!*place || weir_view_equal(spelling, weir_view((*place)->spelling, (*place)->size)))
+        if (!*place ||
+            weir_bytes_equal(spelling, weir_bytes_of((*place)->spelling, (*place)->size)))
             return place;
     }
 }
@@ -124,7 +124,7 @@ static known_name *take_other_name(weir_json_rows *rows, weir_scan *scan, known_
     if (!weir_scan_name(scan, &text)) return NULL;
     size_t size = (size_t)(scan->at - start);
     known_name **place =
-        size <= sizeof spare->spelling ? find_name(rows, weir_view(start, size)) : NULL;
+        size <= sizeof spare->spelling ? find_name(rows, weir_bytes_of(start, size)) : NULL;
     if (place && *place) return *place;
 
     *spare = (known_name){.size = size, .next = &rows->start};
@@ -178,7 +178,7 @@ static inline const uint8_t *take_plain_string(const uint8_t *at, const uint8_t 
                                                weir_value *value) {
     const uint8_t *stop = weir_json_plain_end(at + 1, end);
     if (stop == end || *stop != '"' || (value && kind != WEIR_TYPE_STRING)) return NULL;
-    if (value) value->bytes = weir_view(at + 1, (size_t)(stop - at - 1));
+    if (value) value->bytes = weir_bytes_of(at + 1, (size_t)(stop - at - 1));
     return stop + 1;
 }
 
@@ -262,7 +262,7 @@ static bool check_fields(const weir_encoding *encoding, const weir_type *type, w
         if (is_key_name(encoding, member->name)) continue;
         if (weir_type_match(type, member->name, &(size_t){0})) return true;
         for (size_t i = 0; i < type->field_count && tried < WEIR_STRAY_NAME_LIMIT; i++) {
-            weir_bytes name = weir_view_of(type->fields[i].name);
+            weir_bytes name = weir_bytes_text(type->fields[i].name);
             size_t distance = weir_edit_distance(member->name, name);
             if ((nearest && distance >= least) || is_key_name(encoding, name)) continue;
             nearest = member;

@@ -56,7 +56,7 @@ static bool unescape_all(weir_scratch *scratch, weir_bytes *text) {
         at += weir_json_unescape(at, end, &code_point);
         to += weir_utf8_put(to, code_point);
     }
-    *text = weir_view(copy, (size_t)(to - copy));
+    *text = weir_bytes_of(copy, (size_t)(to - copy));
     return true;
 }
 
@@ -82,7 +82,7 @@ bool weir_scan_odd_string(weir_scan *scan, weir_bytes *out) {
         }
         scan->at += length;
     }
-    *out = weir_view(start, (size_t)(scan->at++ - start));
+    *out = weir_bytes_of(start, (size_t)(scan->at++ - start));
     return !escaped || unescape_all(scan->scratch, out);
 }
 
@@ -135,7 +135,7 @@ bool weir_scan_scalar(weir_scan *scan, weir_json_kind *kind, weir_bytes *text) {
         *kind = first == 't' ? WEIR_JSON_TRUE : WEIR_JSON_FALSE;
         valid = first == 't' ? take_word(scan, "true") : take_word(scan, "false");
     }
-    *text = weir_view(start, (size_t)(scan->at - start));
+    *text = weir_bytes_of(start, (size_t)(scan->at - start));
     return valid;
 }
 

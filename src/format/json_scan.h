@@ -84,7 +84,7 @@ static inline bool weir_scan_string(weir_scan *scan, weir_bytes *out) {
     const uint8_t *start = scan->at + 1;
     const uint8_t *stop = weir_json_plain_end(start, scan->end);
     if (stop == scan->end || *stop != '"') return weir_scan_odd_string(scan, out);
-    *out = weir_view(start, (size_t)(stop - start));
+    *out = weir_bytes_of(start, (size_t)(stop - start));
     scan->at = stop + 1;
     return true;
 }

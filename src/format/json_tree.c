@@ -27,7 +27,7 @@ weir_json *weir_scan_tree(weir_scan *scan) {
     *json = (weir_json){.kind = first == '{' ? WEIR_JSON_OBJECT : WEIR_JSON_ARRAY};
     if (nests ? !read_children(scan, json) : !weir_scan_scalar(scan, &json->kind, &json->text))
         return NULL;
-    json->source = weir_view(start, (size_t)(scan->at - start));
+    json->source = weir_bytes_of(start, (size_t)(scan->at - start));
     if (nests) json->text = json->source;
     return json;
 }
@@ -59,6 +59,6 @@ const weir_json *weir_json_get(const weir_json *object, const char *name) {
     const weir_json *found = NULL;
     if (!object || object->kind != WEIR_JSON_OBJECT) return NULL;
     for (const weir_json *member = object->first; member; member = member->next)
-        if (weir_view_equal(member->name, weir_view_of(name))) found = member;
+        if (weir_bytes_equal(member->name, weir_bytes_text(name))) found = member;
     return found;
 }

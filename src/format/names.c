@@ -7,7 +7,7 @@ static inline int32_t take_upper(weir_bytes *text) {
     utf8proc_ssize_t length = 1;
     if (character >= 0x80)
         length = utf8proc_iterate(text->data, (utf8proc_ssize_t)text->size, &character);
-    *text = weir_view_from(*text, length > 0 ? (size_t)length : 1);
+    *text = weir_bytes_after(*text, length > 0 ? (size_t)length : 1);
     return character < 0x80 ? weir_ascii_upper(character) : utf8proc_toupper(character);
 }
 
@@ -25,7 +25,7 @@ uint32_t weir_name_hash(weir_bytes name) {
 }
 
 static weir_bytes name_of(const weir_field *field) {
-    return weir_view(field->name, field->name_size);
+    return weir_bytes_of(field->name, field->name_size);
 }
 
 /* The table has open addressing, and is at most half full. Fields that are alike share a hash, so a
@@ -49,7 +49,7 @@ weir_match_quality weir_type_match(const weir_type *type, weir_bytes name, size_
     weir_match_quality quality = WEIR_MATCH_NONE;
     for (uint32_t at = weir_name_hash(name); type->name_table[at & type->name_mask]; at++) {
         size_t i = type->name_table[at & type->name_mask] - 1;
-        if (weir_view_equal(name, name_of(&type->fields[i]))) {
+        if (weir_bytes_equal(name, name_of(&type->fields[i]))) {
             *index = i;
             return WEIR_MATCH_EXACT;
         }

@@ -35,7 +35,7 @@ static void shortest_digits(double number, scientific *out) {
     for (out->count = 0; text[at] != 'e'; at++)
         if (text[at] != '.') out->digits[out->count++] = text[at];
     int64_t exponent = 0;
-    weir_parse_integer(weir_view(text + at + 1, size - at - 1), &exponent);
+    weir_parse_integer(weir_bytes_of(text + at + 1, size - at - 1), &exponent);
     out->exponent = (int)exponent;
 }
 
@@ -80,7 +80,7 @@ size_t weir_print_double(char *out, double number) {
 
 static weir_bytes without_sign(weir_bytes text, bool *negative) {
     *negative = text.size && text.data[0] == '-';
-    return *negative || (text.size && text.data[0] == '+') ? weir_view_from(text, 1) : text;
+    return *negative || (text.size && text.data[0] == '+') ? weir_bytes_after(text, 1) : text;
 }
 
 bool weir_parse_integer(weir_bytes text, int64_t *out) {
@@ -112,9 +112,9 @@ bool weir_parse_double(weir_bytes text, double *out) {
         int outcome = weir_charconv_parse((const char *)text.data, text.size, &number);
         if (outcome == WEIR_CHARCONV_INVALID) return false;
         if (outcome == WEIR_CHARCONV_OUT_OF_RANGE) number = is_huge(text) ? INFINITY : 0;
-    } else if (weir_view_equal(text, weir_view_of("NaN"))) {
+    } else if (weir_bytes_equal(text, weir_bytes_text("NaN"))) {
         number = NAN;
-    } else if (weir_view_equal(text, weir_view_of("Infinity"))) {
+    } else if (weir_bytes_equal(text, weir_bytes_text("Infinity"))) {
         number = INFINITY;
     } else {
         return false;

@@ -50,9 +50,9 @@ weir_bytes weir_pattern_word(char letter, int count, int64_t value) {
     if (letter == 'M' && value >= 1 && value <= 12) word = months[value - 1];
     if (letter == 'E' && value >= 1 && value <= 7) word = days[value - 1];
     if (letter == 'M' || letter == 'E') short_size = 3;
-    if (!word) return weir_view(NULL, 0);
-    if (count == 4) return weir_view_of(word);
-    return weir_view(word, count == 5 ? 1 : short_size);
+    if (!word) return WEIR_NULL;
+    if (count == 4) return weir_bytes_text(word);
+    return weir_bytes_of(word, count == 5 ? 1 : short_size);
 }
 
 /* How often a letter may be repeated; 0 if it is no pattern letter. */

@@ -39,7 +39,7 @@ static bool take_text(reading *read, weir_bytes text) {
     if (text.size > read->rest.size) return false;
     for (size_t i = 0; i < text.size; i++)
         if (weir_ascii_upper(read->rest.data[i]) != weir_ascii_upper(text.data[i])) return false;
-    read->rest = weir_view_from(read->rest, text.size);
+    read->rest = weir_bytes_after(read->rest, text.size);
     return true;
 }
 
@@ -85,8 +85,8 @@ static bool store(reading *read, char letter, int64_t value) {
 static bool take_number(parser *parse, const weir_pattern_step *step) {
     reading *read = &parse->read;
     bool is_year = strchr("yuY", step->letter) != NULL;
-    bool negative = is_year && take_text(read, weir_view_of("-"));
-    bool has_sign = negative || (is_year && take_text(read, weir_view_of("+")));
+    bool negative = is_year && take_text(read, weir_bytes_text("-"));
+    bool has_sign = negative || (is_year && take_text(read, weir_bytes_text("+")));
     bool any_width = parse->loose && !step->reserved && step->letter != 'S';
     size_t least = any_width ? 1 : step->least;
     size_t most = any_width ? 18 : step->most;
@@ -96,8 +96,9 @@ static bool take_number(parser *parse, const weir_pattern_step *step) {
     size_t size = run > least + step->reserved ? run - step->reserved : least;
     if (size > most) size = most;
     int64_t value = 0;
-    if (run < size || !weir_parse_integer(weir_view(read->rest.data, size), &value)) return false;
-    read->rest = weir_view_from(read->rest, size);
+    if (run < size || !weir_parse_integer(weir_bytes_of(read->rest.data, size), &value))
+        return false;
+    read->rest = weir_bytes_after(read->rest, size);
     if (is_year && step->count == 2 && size == 2) value += 2000;
     for (size_t i = size; step->letter == 'S' && i < 9; i++) value *= 10;
     return store(read, step->letter, negative ? -value : value);
@@ -117,16 +118,16 @@ static bool take_offset(reading *read) {
     size_t size = sizeof "+hh:mm:ss" - 1;
     for (size = size < read->rest.size ? size : read->rest.size; size > 0; size--) {
         int32_t offset_s = 0;
-        if (!weir_parse_offset(weir_view(read->rest.data, size), &offset_s)) continue;
+        if (!weir_parse_offset(weir_bytes_of(read->rest.data, size), &offset_s)) continue;
         read->zone.offset_s = offset_s;
-        read->rest = weir_view_from(read->rest, size);
+        read->rest = weir_bytes_after(read->rest, size);
         return true;
     }
     return false;
 }
 
 static bool take_prefixed_offset(reading *read) {
-    if (!take_text(read, weir_view_of("GMT")) && !take_text(read, weir_view_of("UTC")))
+    if (!take_text(read, weir_bytes_text("GMT")) && !take_text(read, weir_bytes_text("UTC")))
         return false;
     weir_bytes rest = read->rest;
     read->zone = (weir_zone){.prefix = ""};
@@ -139,9 +140,9 @@ static bool take_prefixed_offset(reading *read) {
     uint8_t padded[sizeof "+0h:mm:ss" - 1] = {rest.data[0], '0'};
     size_t size = rest.size + 1 < sizeof padded ? rest.size + 1 : sizeof padded;
     memcpy(padded + 2, rest.data + 1, size - 2);
-    read->rest = weir_view(padded, size);
+    read->rest = weir_bytes_of(padded, size);
     size_t taken = take_offset(read) ? size - read->rest.size - 1 : 0;
-    read->rest = weir_view_from(rest, taken);
+    read->rest = weir_bytes_after(rest, taken);
     return true;
 }
 
@@ -155,19 +156,19 @@ static bool take_zone_name(parser *parse, bool by_words) {
         if ((byte < 'A' || byte > 'Z') && byte != '/' && byte != '_' && !in_region) break;
         if (size > 64) return false;
     }
-    weir_bytes name = weir_view(read->rest.data, size);
+    weir_bytes name = weir_bytes_of(read->rest.data, size);
     if (take_prefixed_offset(read) || (size <= 1 && take_offset(read))) return true;
     for (const weir_zone_name *known = weir_zone_names; by_words && known->words; known++)
-        if (take_text(read, weir_view_of(known->words)) ||
-            (weir_view_is(name, known->abbreviation) && take_text(read, name)))
-            return weir_zone_find(parse->scratch, weir_view_of(known->region), &read->zone);
+        if (take_text(read, weir_bytes_text(known->words)) ||
+            (weir_is_word(name, known->abbreviation) && take_text(read, name)))
+            return weir_zone_find(parse->scratch, weir_bytes_text(known->region), &read->zone);
     return take_text(read, name) && weir_zone_find(parse->scratch, name, &read->zone);
 }
 
 static bool take_step(parser *parse, const weir_pattern_step *step) {
     reading *read = &parse->read;
     char letter = step->letter;
-    if (!letter) return take_text(read, weir_view(&step->literal, 1));
+    if (!letter) return take_text(read, weir_bytes_of(&step->literal, 1));
     if (step->least) return take_number(parse, step);
     if (!strchr("VzOXxZ", letter))
         return parse->loose ? take_word(read, letter, 4) || take_word(read, letter, 3)
@@ -234,7 +235,7 @@ static bool resolve_time(const reading *read, int64_t *of_day_ms) {
 
 static bool parse_all(parser *parse, weir_bytes text, const weir_zone *zone, int64_t *time_ms) {
     reading *read = &parse->read;
-    *read = (reading){.rest = text.data ? text : weir_view_of(""),
+    *read = (reading){.rest = text.data ? text : WEIR_EMPTY,
                       .fields = {[YEAR] = 1970, [MONTH] = 1, [DAY] = 1, [ERA] = 1}};
     int64_t days = 0;
     int64_t of_day_ms = 0;

@@ -21,7 +21,7 @@ static inline void pack(packer *to, size_t index, int32_t kind, uint8_t *slot,
     if (value->is_null) to->nulls[index / 8] |= (uint8_t)(1U << (index % 8));
     if (weir_kind_is_variable(kind)) {
         if (!value->is_null) {
-            weir_copy(to->start + to->end, value->bytes.data, value->bytes.size);
+            weir_copy_bytes(to->start + to->end, value->bytes.data, value->bytes.size);
             to->end += value->bytes.size;
         }
         store_u32(slot, to->end);
@@ -79,7 +79,7 @@ static uint8_t *new_packed(weir_scratch *scratch, size_t size, weir_value *out) 
         return NULL;
     }
     uint8_t *at = weir_scratch_alloc(scratch, size);
-    if (at) *out = weir_bytes_value(weir_view(at, size));
+    if (at) *out = weir_bytes_value(weir_bytes_of(at, size));
     return at;
 }
 
@@ -172,8 +172,8 @@ void weir_map_items(const weir_type *type, weir_bytes map, weir_items *keys, wei
     *values = (weir_items){.type = type->item};
     if (map.size < COUNT_SIZE || weir_load_u32(map.data) > map.size - COUNT_SIZE) return;
     size_t keys_size = weir_load_u32(map.data);
-    *keys = items_in(type->key, weir_view(map.data + COUNT_SIZE, keys_size));
-    *values = items_in(type->item, weir_view_from(map, COUNT_SIZE + keys_size));
+    *keys = items_in(type->key, weir_bytes_of(map.data + COUNT_SIZE, keys_size));
+    *values = items_in(type->item, weir_bytes_after(map, COUNT_SIZE + keys_size));
     if (keys->count != values->count) keys->count = values->count = 0;
 }
 
@@ -186,7 +186,7 @@ weir_value weir_items_get(const weir_items *items, size_t index) {
         index ? weir_load_u32(slot - 4) : slot_of_item(items->type, items->count, items->count);
     size_t end = weir_load_u32(slot);
     if (start > end || end > items->packed.size) return weir_null_value();
-    return weir_bytes_value(weir_view(data + start, end - start));
+    return weir_bytes_value(weir_bytes_of(data + start, end - start));
 }
 
 weir_value *weir_values_new(weir_scratch *scratch, size_t count) {

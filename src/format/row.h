@@ -54,7 +54,7 @@ static inline void weir_row_read(const weir_type *type, weir_bytes row, size_t i
     uint32_t start = field->previous ? weir_load_u32(row.data + field->previous) : type->fixed_size;
     uint32_t end = weir_load_u32(row.data + field->slot);
     if (start > end || end > row.size) return;
-    out->bytes = weir_view(row.data + start, end - start);
+    out->bytes = weir_bytes_of(row.data + start, end - start);
     out->is_null = false;
 }
 

@@ -13,7 +13,7 @@ void weir_sightings_add_stray(weir_sightings *sightings, weir_bytes name) {
         name.size >= WEIR_STRAY_NAME_SIZE)
         return;
     for (size_t i = 0; i < sightings->stray_count; i++)
-        if (weir_view_equal(weir_view_of(sightings->strays[i]), name)) return;
+        if (weir_bytes_equal(weir_bytes_text(sightings->strays[i]), name)) return;
     memcpy(sightings->strays[sightings->stray_count++], name.data, name.size);
     sightings->changes++;
 }
@@ -22,7 +22,7 @@ void weir_sightings_merge(weir_sightings *into, const weir_sightings *from,
                           const weir_type *columns) {
     for (size_t part = 0; part <= columns->parts; part++) into->marks[part] |= from->marks[part];
     for (size_t i = 0; i < from->stray_count; i++)
-        weir_sightings_add_stray(into, weir_view_of(from->strays[i]));
+        weir_sightings_add_stray(into, weir_bytes_text(from->strays[i]));
 }
 
 typedef struct walk {
@@ -35,11 +35,11 @@ typedef struct walk {
 
 static void report_field(const walk *w, const weir_field *field) {
     char hint[WEIR_STRAY_NAME_SIZE + 20] = "";
-    weir_bytes wanted = weir_view_of(field->name);
+    weir_bytes wanted = weir_bytes_text(field->name);
     size_t least = SIZE_MAX;
     for (size_t i = 0; i < w->sightings->stray_count; i++) {
         const char *stray = w->sightings->strays[i];
-        size_t distance = weir_slip_distance(wanted, weir_view_of(stray));
+        size_t distance = weir_slip_distance(wanted, weir_bytes_text(stray));
         if (distance >= least) continue;
         least = distance;
         (void)snprintf(hint, sizeof hint, " Did you mean '%s'?", stray);

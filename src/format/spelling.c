@@ -11,7 +11,7 @@ static size_t blank_length(weir_bytes text, bool at_end) {
     if (text.size == 0) return 0;
     uint8_t edge = text.data[at_end ? text.size - 1 : 0];
     if (edge < 0x80) return edge == ' ' || edge == '\t';
-    for (size_t i = 0; i < WEIR_COUNT_OF(wide_blanks); i++) {
+    for (size_t i = 0; i < WEIR_COUNT(wide_blanks); i++) {
         size_t size = strlen(wide_blanks[i]);
         if (size > text.size) continue;
         if (memcmp(text.data + (at_end ? text.size - size : 0), wide_blanks[i], size) == 0)
@@ -29,13 +29,13 @@ weir_bytes weir_trim_slowly(weir_bytes text) {
 /* Each take_ function consumes from the front of `text` only if it returns true. */
 static bool take(weir_bytes *text, const char *prefix) {
     if (!weir_starts_with(*text, prefix)) return false;
-    *text = weir_view_from(*text, strlen(prefix));
+    *text = weir_bytes_after(*text, strlen(prefix));
     return true;
 }
 
 static bool take_one_of(weir_bytes *text, const char *characters) {
     if (text->size == 0 || *text->data == 0 || !strchr(characters, *text->data)) return false;
-    *text = weir_view_from(*text, 1);
+    *text = weir_bytes_after(*text, 1);
     return true;
 }
 
@@ -60,7 +60,7 @@ static size_t copy_digits(weir_bytes *text, weir_plain_number *out) {
     size_t count = count_digits(*text);
     memcpy(out->text + out->size, text->data, count);
     out->size += count;
-    *text = weir_view_from(*text, count);
+    *text = weir_bytes_after(*text, count);
     return count;
 }
 
@@ -96,8 +96,8 @@ bool weir_spell_number(weir_bytes text, int decimal_mark, weir_plain_number *out
     out->size = 0;
     if (text.size + sizeof "-Infinity" > sizeof out->text) return false;
     if (take_negation(&text)) add(out, '-');
-    bool is_infinite = weir_view_is(text, "inf") || weir_view_is(text, "infinity");
-    if (is_infinite || (weir_view_is(text, "nan") && out->size == 0)) {
+    bool is_infinite = weir_is_word(text, "inf") || weir_is_word(text, "infinity");
+    if (is_infinite || (weir_is_word(text, "nan") && out->size == 0)) {
         for (const char *c = is_infinite ? "Infinity" : "NaN"; *c; c++) add(out, *c);
         return true;
     }
@@ -126,8 +126,8 @@ unsigned weir_spell_marks(weir_bytes text, weir_plain_number readings[2]) {
 
 bool weir_marks_disagree(unsigned fits, const weir_plain_number readings[2]) {
     return fits == (WEIR_DECIMAL_POINT | WEIR_DECIMAL_COMMA) &&
-           !weir_view_equal(weir_view(readings[0].text, readings[0].size),
-                            weir_view(readings[1].text, readings[1].size));
+           !weir_bytes_equal(weir_bytes_of(readings[0].text, readings[0].size),
+                             weir_bytes_of(readings[1].text, readings[1].size));
 }
 
 /* ---- Dates and times ---- */
@@ -136,7 +136,7 @@ static bool take_digits(weir_bytes *text, size_t count, int *out) {
     if (count_digits(*text) < count) return false;
     *out = 0;
     for (size_t i = 0; i < count; i++) *out = *out * 10 + (text->data[i] - '0');
-    *text = weir_view_from(*text, count);
+    *text = weir_bytes_after(*text, count);
     return true;
 }
 
@@ -153,12 +153,12 @@ static void skip_spaces(weir_bytes *text) {
 static weir_bytes word_at(weir_bytes text) {
     size_t size = 0;
     while (size < text.size && text.data[size] < 0x80 && isalpha(text.data[size])) size++;
-    return weir_view(text.data, size);
+    return weir_bytes_of(text.data, size);
 }
 
 static bool take_word(weir_bytes *text, const char *word) {
-    if (!weir_view_is(word_at(*text), word)) return false;
-    *text = weir_view_from(*text, strlen(word));
+    if (!weir_is_word(word_at(*text), word)) return false;
+    *text = weir_bytes_after(*text, strlen(word));
     return true;
 }
 
@@ -167,7 +167,7 @@ static int take_name(weir_bytes *text, const char *const *names) {
     weir_bytes word = word_at(*text);
     for (int i = 0; word.size >= 3 && names[i]; i++) {
         if (strncasecmp(names[i], (const char *)word.data, word.size) != 0) continue;
-        *text = weir_view_from(*text, word.size);
+        *text = weir_bytes_after(*text, word.size);
         take(text, ".");
         return i + 1;
     }
@@ -186,7 +186,7 @@ static int take_fraction_ms(weir_bytes *text) {
     size_t count = count_digits(rest);
     int ms = 0;
     for (size_t i = 0; i < 3; i++) ms = ms * 10 + (i < count ? rest.data[i] - '0' : 0);
-    *text = weir_view_from(rest, count);
+    *text = weir_bytes_after(rest, count);
     return ms;
 }
 
@@ -225,7 +225,7 @@ static bool read_clock(weir_bytes *text, bool after_t, int64_t *time_ms) {
 static bool take_enclosed(weir_bytes *text, const char *open, char close) {
     const uint8_t *end =
         weir_starts_with(*text, open) ? memchr(text->data, close, text->size) : NULL;
-    if (end) *text = weir_view_from(*text, (size_t)(end - text->data) + 1);
+    if (end) *text = weir_bytes_after(*text, (size_t)(end - text->data) + 1);
     return end != NULL;
 }
 
@@ -235,7 +235,7 @@ static void skip_zone_name(weir_bytes *text) {
     skip_spaces(text);
     weir_bytes word = word_at(*text);
     if (word.size >= 3 && word.size <= 5 && isupper(word.data[word.size - 1])) {
-        *text = weir_view_from(*text, word.size);
+        *text = weir_bytes_after(*text, word.size);
     } else if (!take_word(text, "utc") && !take_enclosed(text, "(", ')')) {
         while (take_enclosed(text, "[", ']')) continue;
     }
@@ -292,7 +292,7 @@ static bool read_after_month(weir_bytes *text, int month, weir_moment *out) {
     take_number(text, &day);
     skip_ordinal(text);
     skip_punctuation(text);
-    if (weir_starts_with(weir_view_from(*text, count_digits(*text)), ":") &&
+    if (weir_starts_with(weir_bytes_after(*text, count_digits(*text)), ":") &&
         count_digits(*text) <= 2) {
         if (!read_time_of_day(text, false, out)) return false;
         skip_spaces(text);
@@ -335,7 +335,7 @@ bool weir_spell_moment(weir_bytes text, int order, weir_moment *out) {
     if (text.size == 0 || out->has_time) return text.size == 0;
     bool after_t = take_one_of(&text, "Tt");
     /* Before any other clock than Db2's, a hyphen starts the date's offset. */
-    if (!after_t) take_one_of(&text, is_dotted_clock(weir_view_from(text, 1)) ? ",:_-" : ",:_");
+    if (!after_t) take_one_of(&text, is_dotted_clock(weir_bytes_after(text, 1)) ? ",:_-" : ",:_");
     skip_spaces(&text);
     if (take_word(&text, "at")) skip_spaces(&text);
     return read_time_of_day(&text, after_t, out) && text.size == 0;
@@ -374,9 +374,9 @@ bool weir_spell_boolean(weir_bytes text, int64_t *out) {
                                            {"0.0", "1.0"},    {"falsch", "wahr"},
                                            {"faux", "vrai"},  {"falso", "verdadero"},
                                            {"onwaar", "waar"}};
-    for (size_t i = 0; i < WEIR_COUNT_OF(words); i++) {
-        *out = weir_view_is(text, words[i][1]);
-        if (*out || weir_view_is(text, words[i][0])) return true;
+    for (size_t i = 0; i < WEIR_COUNT(words); i++) {
+        *out = weir_is_word(text, words[i][1]);
+        if (*out || weir_is_word(text, words[i][0])) return true;
     }
     return false;
 }
@@ -384,6 +384,6 @@ bool weir_spell_boolean(weir_bytes text, int64_t *out) {
 bool weir_spells_null(weir_bytes text) {
     if (text.size == 0) return true;
     if (text.size > 4 || weir_is_digit(*text.data)) return false;
-    return weir_view_is(text, "NA") || weir_view_is(text, "N/A") || weir_view_is(text, "NULL") ||
-           weir_view_is(text, "#N/A") || weir_view_equal(text, weir_view_of("\\N"));
+    return weir_is_word(text, "NA") || weir_is_word(text, "N/A") || weir_is_word(text, "NULL") ||
+           weir_is_word(text, "#N/A") || weir_bytes_equal(text, weir_bytes_text("\\N"));
 }

@@ -1,7 +1,7 @@
 /* SQL types. They never change once made, so threads share them. A schema is a STRUCT type. */
 #ifndef WEIR_FORMAT_TYPE_H
 #define WEIR_FORMAT_TYPE_H
-#include "format/pool.h"
+#include "format/scratch.h"
 
 #include <weir/type.h>
 

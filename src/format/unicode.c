@@ -1,5 +1,9 @@
 #include "format/convert.h"
 
+#include <utf8proc.h>
+
+/* utf8proc_iterate gives the same answers, but this runs for each character of input that is not
+ * ASCII, and a call that also decodes the character takes about a fifth longer. */
 size_t weir_utf8_length(const uint8_t *at, const uint8_t *end) {
     uint8_t first = at[0];
     if (first < 0x80) return 1;
@@ -12,26 +16,33 @@ size_t weir_utf8_length(const uint8_t *at, const uint8_t *end) {
     return overlong || no_character ? 0 : length;
 }
 
-bool weir_utf8_valid(weir_bytes text) {
-    for (size_t at = 0; at < text.size;) {
-        uint64_t word = UINT64_MAX;
-        if (text.size - at >= sizeof word) memcpy(&word, text.data + at, sizeof word);
-        size_t step = word & 0x8080808080808080
-                          ? weir_utf8_length(text.data + at, text.data + text.size)
-                          : sizeof word;
-        if (!step) return false;
-        at += step;
+size_t weir_utf8_prefix(weir_bytes text) {
+    const uint64_t high_bits = 0x8080808080808080U;
+    size_t at = 0;
+    while (at < text.size) {
+        /* Most text is ASCII, which passes 32 or 8 bytes at a time. */
+        uint64_t words[4];
+        for (; text.size - at >= sizeof words; at += sizeof words) {
+            memcpy(words, text.data + at, sizeof words);
+            if ((words[0] | words[1] | words[2] | words[3]) & high_bits) break;
+        }
+        for (; text.size - at >= sizeof *words; at += sizeof *words) {
+            memcpy(words, text.data + at, sizeof *words);
+            if (*words & high_bits) break;
+        }
+        for (size_t end = text.size - at < sizeof words ? text.size : at + sizeof words;
+             at < end;) {
+            size_t length =
+                text.data[at] < 0x80 ? 1 : weir_utf8_length(text.data + at, text.data + text.size);
+            if (!length) return at;
+            at += length;
+        }
     }
-    return true;
+    return at;
 }
 
 size_t weir_utf8_put(uint8_t *out, uint32_t code_point) {
-    static const uint8_t marks[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    size_t length = 1U + (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
-    for (size_t i = length - 1; i > 0; i--, code_point >>= 6)
-        out[i] = (uint8_t)(0x80 | (code_point & 0x3f));
-    out[0] = (uint8_t)(marks[length] | code_point);
-    return length;
+    return (size_t)utf8proc_encode_char((utf8proc_int32_t)code_point, out);
 }
 
 bool weir_utf8_repair(weir_scratch *scratch, weir_bytes text, weir_bytes *out) {

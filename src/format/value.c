@@ -8,25 +8,6 @@ enum { EXCERPT_SIZE = 60 };
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-weir_bytes weir_view_trim(weir_bytes text) {
-    while (text.size && text.data[0] <= ' ') text = weir_view_from(text, 1);
-    while (text.size && text.data[text.size - 1] <= ' ') text.size--;
-    return text;
-}
-
-int weir_hex_digit(int byte) {
-    int upper = weir_ascii_upper(byte);
-    if (weir_is_digit(byte)) return byte - '0';
-    return upper >= 'A' && upper <= 'F' ? upper - 'A' + 10 : -1;
-}
-
-bool weir_view_is(weir_bytes text, const char *word) {
-    for (size_t i = 0; i < text.size; i++)
-        if (!word[i] || weir_ascii_upper(text.data[i]) != weir_ascii_upper((uint8_t)word[i]))
-            return false;
-    return !word[text.size];
-}
-
 int weir_excerpt_size(weir_bytes text) {
     size_t size = 0;
     while (size < text.size) {
@@ -69,6 +50,6 @@ int weir_value_compare(const weir_type *type, const weir_value *a, const weir_va
 
 bool weir_value_equal(const weir_type *type, const weir_value *a, const weir_value *b) {
     if (weir_kind_is_variable(type->kind) && !a->is_null && !b->is_null)
-        return weir_view_equal(a->bytes, b->bytes);
+        return a->bytes.size == b->bytes.size && weir_bytes_compare(a->bytes, b->bytes) == 0;
     return weir_value_compare(type, a, b) == 0;
 }

@@ -1,9 +1,8 @@
 /* One SQL value. It does not know its type, and it borrows its bytes. */
 #ifndef WEIR_FORMAT_VALUE_H
 #define WEIR_FORMAT_VALUE_H
+#include "format/ascii.h"
 #include "format/type.h"
-
-#define WEIR_COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 /* A DECIMAL's digits without its point, which is at its type's scale. */
 __extension__ typedef __int128 weir_decimal __attribute__((aligned(8)));
@@ -34,35 +33,6 @@ static inline weir_value weir_decimal_value(weir_decimal decimal) {
 static inline weir_value weir_bytes_value(weir_bytes bytes) {
     return (weir_value){.bytes = bytes, .is_null = !bytes.data};
 }
-
-static inline weir_bytes weir_view(const void *data, size_t size) {
-    return (weir_bytes){(const uint8_t *)data, size};
-}
-static inline weir_bytes weir_view_of(const char *string) {
-    return weir_view(string, strlen(string));
-}
-static inline bool weir_view_equal(weir_bytes a, weir_bytes b) {
-    return a.size == b.size && (!a.size || !memcmp(a.data, b.data, a.size));
-}
-static inline weir_bytes weir_view_from(weir_bytes text, size_t start) {
-    return weir_view(text.data + start, text.size - start);
-}
-static inline bool weir_starts_with(weir_bytes text, const char *prefix) {
-    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
-}
-/* Without the spaces and control characters at its ends. */
-weir_bytes weir_view_trim(weir_bytes text);
-
-static inline bool weir_is_digit(int byte) {
-    return byte >= '0' && byte <= '9';
-}
-static inline int weir_ascii_upper(int byte) {
-    return byte >= 'a' && byte <= 'z' ? byte - 'a' + 'A' : byte;
-}
-/* 0 to 15, or -1. */
-int weir_hex_digit(int byte);
-/* Ignores the case of ASCII letters. */
-bool weir_view_is(weir_bytes text, const char *word);
 
 /* For "%.*s" in a message: at most the first 60 bytes. */
 #define WEIR_EXCERPT(view) weir_excerpt_size(view), (const char *)(view).data

@@ -54,7 +54,7 @@ static bool refuse_number(const reading *r) {
 }
 
 static bool parse_reading(const reading *r, const weir_plain_number *plain) {
-    return weir_parse_number(r->type, weir_view(plain->text, plain->size), r->out);
+    return weir_parse_number(r->type, weir_bytes_of(plain->text, plain->size), r->out);
 }
 
 static bool read_spelled_number(const reading *r) {

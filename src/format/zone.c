@@ -143,7 +143,7 @@ static bool read_region(region *zone) {
 
 static const region *known_region(weir_bytes name) {
     const region *zone = atomic_load(&newest_region);
-    while (zone && !weir_view_equal(name, weir_view_of(zone->name))) zone = zone->older;
+    while (zone && !weir_bytes_equal(name, weir_bytes_text(zone->name))) zone = zone->older;
     return zone;
 }
 
@@ -174,11 +174,11 @@ static const region *load_region(weir_scratch *scratch, weir_bytes name) {
 
 bool weir_zone_find(weir_scratch *scratch, weir_bytes name, weir_zone *out) {
     static const char *const prefixes[] = {"UTC", "GMT", "UT", ""};
-    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++) {
+    for (size_t i = 0; i < WEIR_COUNT(prefixes); i++) {
         size_t size = strlen(prefixes[i]);
         if (!name.size || name.size < size || memcmp(name.data, prefixes[i], size) != 0) continue;
         *out = (weir_zone){.prefix = prefixes[i]};
-        if (name.size == size || weir_parse_offset(weir_view_from(name, size), &out->offset_s))
+        if (name.size == size || weir_parse_offset(weir_bytes_after(name, size), &out->offset_s))
             return true;
     }
     if (!is_region_name(name)) return refuse_name(scratch, name);

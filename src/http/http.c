@@ -66,7 +66,7 @@ static void probe(const weir_http *http, bool needs_running, weir_reply *reply) 
     }
     if (needs_running ? report->phase != WEIR_APP_RUNNING : report->phase == WEIR_APP_FAILED)
         reply->code = MHD_HTTP_SERVICE_UNAVAILABLE;
-    weir_put_format(reply->body, "{\"phase\":\"%s\"}\n", weir_app_phase_name(report->phase));
+    weir_buf_add_format(&reply->body, "{\"phase\":\"%s\"}\n", weir_app_phase_name(report->phase));
     weir_report_free(report);
 }
 
@@ -81,11 +81,11 @@ static void show_figures(const weir_http *http, const char *path, weir_reply *re
         weir_reply_fail(reply, status, error);
     } else if (is(path, "/metrics")) {
         reply->type = "text/plain; version=0.0.4; charset=utf-8";
-        weir_put_metrics(reply->body, &figures);
+        weir_put_metrics(&reply->body, &figures);
     } else if (is(path, "/ledger")) {
-        weir_put_ledger(reply->body, ledger);
+        weir_put_ledger(&reply->body, ledger);
     } else {
-        weir_put_status(reply->body, &figures, http->recent, serves_records(http));
+        weir_put_status(&reply->body, &figures, http->recent, serves_records(http));
     }
     weir_ledger_free(ledger);
     weir_report_free(report);
@@ -107,14 +107,14 @@ static void query_in_turn(weir_http *http, const char *name, struct MHD_Connecti
 
 static void route(weir_http *http, const char *path, struct MHD_Connection *connection,
                   weir_reply *reply) {
-    for (size_t i = 0; i < WEIR_COUNT_OF(assets); i++) {
+    for (size_t i = 0; i < WEIR_COUNT(assets); i++) {
         if (!is(path, assets[i].path)) continue;
         reply->type = assets[i].type;
-        weir_buf_borrow(reply->body, assets[i].content);
+        weir_buf_borrow(&reply->body, assets[i].content);
         return;
     }
     bool lists_tables = is(path, "/state") || is(path, STATE_PATH);
-    bool is_state = lists_tables || weir_starts_with(weir_view_of(path), STATE_PATH);
+    bool is_state = lists_tables || weir_starts_with(weir_bytes_text(path), STATE_PATH);
     if (is(path, "/metrics") || is(path, "/ledger") || is(path, "/status.json"))
         show_figures(http, path, reply);
     else if (is_state && !serves_records(http))
@@ -170,8 +170,7 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
         *seen = http;
         return MHD_YES;
     }
-    weir_reply reply;
-    if (!weir_reply_begin(&reply)) return MHD_NO;
+    weir_reply reply = weir_reply_begin();
     bool is_probe = is(path, "/live") || is(path, "/ready");
     if (!is_probe && !admit(http, connection, &reply)) return weir_reply_send(&reply, connection);
     if (!reads)
@@ -191,13 +190,13 @@ weir_status weir_http_new(const weir_http_settings *settings, weir_app_options *
                           weir_http **http, weir_error **error) {
     *http = NULL;
     weir_http *made = calloc(1, sizeof *made);
-    if (!made) return weir_files_no_memory(error);
+    if (!made) return weir_fail_memory(error);
     made->options = options;
     made->listener.fd = -1;
     sem_init(&made->query_turns, 0, QUERIES_AT_ONCE);
     made->recent = weir_recent_new();
     weir_status status = made->recent ? weir_token_load(&made->token, settings->token_file, error)
-                                      : weir_files_no_memory(error);
+                                      : weir_fail_memory(error);
     if (status == WEIR_OK)
         status =
             weir_listener_open(&made->listener, settings->address, settings->advertised, error);
@@ -229,7 +228,7 @@ weir_status weir_http_start(weir_http *http, const weir_http_subject *subject, w
     http->subject = *subject;
     if (weir_tables_list(&http->tables, &http->subject, http->options) != WEIR_OK ||
         !weir_recent_start(http->recent, subject->app))
-        return weir_files_no_memory(error);
+        return weir_fail_memory(error);
     struct MHD_OptionItem settings[] = {
         {MHD_OPTION_LISTEN_SOCKET, http->listener.fd, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, CONNECTION_LIMIT, NULL},
@@ -241,8 +240,8 @@ weir_status weir_http_start(weir_http *http, const weir_http_subject *subject, w
         MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL, NULL,
         on_request, http, MHD_OPTION_ARRAY, settings, MHD_OPTION_END);
     if (!http->daemon)
-        return weir_files_fail(error, WEIR_IO, "cannot serve HTTP on %s: %s.",
-                               http->listener.address, strerror(errno));
+        return weir_fail(error, WEIR_IO, "cannot serve HTTP on %s: %s.", http->listener.address,
+                         strerror(errno));
     http->listener.fd = -1; /* the daemon closes it */
     announce(http);
     return WEIR_OK;

@@ -31,7 +31,7 @@ static bool split(const char *text, endpoint *out) {
     size_t digits = strspn(rest + 1, DIGITS);
     int64_t port = 0;
     if (*rest != ':' || rest[1 + digits] || digits >= PORT_SIZE ||
-        !weir_parse_integer(weir_view(rest + 1, digits), &port))
+        !weir_parse_integer(weir_bytes_of(rest + 1, digits), &port))
         return false;
     memcpy(out->port, rest + 1, digits);
     return port <= LAST_PORT;
@@ -77,27 +77,27 @@ weir_status weir_listener_open(weir_listener *listener, const char *address, con
     (void)snprintf(whole, sizeof whole, "%s%s", strchr(address, ':') ? "" : ":", address);
     endpoint at;
     if (!split(whole, &at) || !at.port[0])
-        return weir_files_fail(error, WEIR_INVALID,
-                               "--http takes a port, or an address such as 0.0.0.0:8080 or "
-                               "[::1]:8080, not '%s'.",
-                               address);
+        return weir_fail(error, WEIR_INVALID,
+                         "--http takes a port, or an address such as 0.0.0.0:8080 or "
+                         "[::1]:8080, not '%s'.",
+                         address);
     if (advertised && !weir_is_host_and_port(advertised))
-        return weir_files_fail(error, WEIR_INVALID, "--http-advertise takes HOST:PORT, not '%s'.",
-                               advertised);
+        return weir_fail(error, WEIR_INVALID, "--http-advertise takes HOST:PORT, not '%s'.",
+                         advertised);
 
     struct addrinfo *found = NULL;
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     int fault = getaddrinfo(at.host[0] ? at.host : "127.0.0.1", at.port, &hints, &found);
     if (fault)
-        return weir_files_fail(error, WEIR_INVALID, "--http: cannot find the host '%s': %s.",
-                               at.host, gai_strerror(fault));
+        return weir_fail(error, WEIR_INVALID, "--http: cannot find the host '%s': %s.", at.host,
+                         gai_strerror(fault));
     bool is_taken = take_port(listener, found, &at);
     fault = errno;
     freeaddrinfo(found);
     if (!is_taken)
-        return weir_files_fail(error, WEIR_UNAVAILABLE,
-                               "cannot listen on %s: %s. Give --http another address.", address,
-                               strerror(fault));
+        return weir_fail(error, WEIR_UNAVAILABLE,
+                         "cannot listen on %s: %s. Give --http another address.", address,
+                         strerror(fault));
 
     listener->is_loopback = strncmp(at.host, "127.", 4) == 0 || strcmp(at.host, "::1") == 0;
     join(listener->address, &at);

@@ -52,26 +52,26 @@ static bool ends_with(const char *text, const char *end) {
 }
 
 static void declare(weir_buf *out, const char *name, const char *help) {
-    weir_put_format(out, "# HELP weir_%s %s\n# TYPE weir_%s %s\n", name, help, name,
-                    ends_with(name, "_total") ? "counter" : "gauge");
+    weir_buf_add_format(out, "# HELP weir_%s %s\n# TYPE weir_%s %s\n", name, help, name,
+                        ends_with(name, "_total") ? "counter" : "gauge");
 }
 
 /* `labels` is names and values in turn, then NULL. */
 static void put_sample(weir_buf *out, const char *name, const char *const *labels, int64_t value) {
     if (value < 0) return;
-    weir_put_format(out, "weir_%s", name);
+    weir_buf_add_format(out, "weir_%s", name);
     for (size_t i = 0; labels && labels[i]; i += 2) {
-        weir_put_format(out, "%c%s=\"", i ? ',' : '{', labels[i]);
+        weir_buf_add_format(out, "%c%s=\"", i ? ',' : '{', labels[i]);
         for (const char *at = labels[i + 1]; *at; at++) {
-            if (*at == '"' || *at == '\\' || *at == '\n') weir_put_text(out, "\\");
+            if (*at == '"' || *at == '\\' || *at == '\n') weir_buf_add_text(out, "\\");
             weir_buf_append(out, *at == '\n' ? "n" : at, 1);
         }
-        weir_put_text(out, labels[i + 2] ? "\"" : "\"}");
+        weir_buf_add_text(out, labels[i + 2] ? "\"" : "\"}");
     }
     if (strstr(name, "_seconds") && !ends_with(name, "_count"))
-        weir_put_format(out, " %" PRId64 ".%03d\n", value / 1000, (int)(value % 1000));
+        weir_buf_add_format(out, " %" PRId64 ".%03d\n", value / 1000, (int)(value % 1000));
     else
-        weir_put_format(out, " %" PRId64 "\n", value);
+        weir_buf_add_format(out, " %" PRId64 "\n", value);
 }
 
 #define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -90,7 +90,7 @@ static weir_words numeral(int32_t number) {
 
 static void put_steps(weir_buf *out, const weir_ledger *ledger) {
     const weir_tally *t = NULL;
-    for (size_t m = 0; m < WEIR_COUNT_OF(step_metrics); m++) {
+    for (size_t m = 0; m < WEIR_COUNT(step_metrics); m++) {
         declare(out, step_metrics[m].name, step_metrics[m].help);
         for (size_t i = 0; (t = weir_ledger_step(ledger, i)) != NULL; i++)
             put_field(out, &step_metrics[m], LABELS("step", t->step->name), t);
@@ -114,7 +114,7 @@ static void put_steps(weir_buf *out, const weir_ledger *ledger) {
 }
 
 static void put_inputs(weir_buf *out, const weir_report *report) {
-    for (size_t m = 0; m < WEIR_COUNT_OF(input_metrics); m++) {
+    for (size_t m = 0; m < WEIR_COUNT(input_metrics); m++) {
         declare(out, input_metrics[m].name, input_metrics[m].help);
         for (size_t i = 0; i < report->input_count; i++) {
             const weir_input_report *input = report->inputs[i];
@@ -128,7 +128,7 @@ static void put_inputs(weir_buf *out, const weir_report *report) {
 }
 
 static void put_stores(weir_buf *out, const weir_report *report) {
-    for (size_t m = 0; m < WEIR_COUNT_OF(store_metrics); m++) {
+    for (size_t m = 0; m < WEIR_COUNT(store_metrics); m++) {
         declare(out, store_metrics[m].name, store_metrics[m].help);
         for (size_t i = 0; i < report->store_count; i++) {
             const weir_store_report *store = report->stores[i];
@@ -153,11 +153,11 @@ static void put_process(weir_buf *out, const weir_report *report) {
     put_gauge(out, "partitions_owned", "Those that this process owns.", report->partitions_owned);
     put_gauge(out, "partitions_running", "Those that it is processing.",
               report->partitions_running);
-    weir_put_text(out, "# HELP weir_commit_duration_seconds How long commits take.\n"
-                       "# TYPE weir_commit_duration_seconds summary\n");
+    weir_buf_add_text(out, "# HELP weir_commit_duration_seconds How long commits take.\n"
+                           "# TYPE weir_commit_duration_seconds summary\n");
     put_sample(out, "commit_duration_seconds_sum", NULL, report->commit_total_ms);
     put_sample(out, "commit_duration_seconds_count", NULL, report->commits);
-    for (size_t m = 0; m < WEIR_COUNT_OF(process_metrics); m++) {
+    for (size_t m = 0; m < WEIR_COUNT(process_metrics); m++) {
         declare(out, process_metrics[m].name, process_metrics[m].help);
         put_field(out, &process_metrics[m], NULL, report);
     }

@@ -1,6 +1,6 @@
 #include "http/recent.h"
 
-#include "files/clock.h"
+#include "base/clocks.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -72,9 +72,9 @@ weir_status weir_recent_note_reject(void *recent, const weir_event *event) {
     const weir_record *record = event->record;
     const weir_record *shown = event->rendered ? event->rendered : record;
     reject *noted = &r->history.rejects[r->history.reject_count++ % REJECT_COUNT];
-    cut(&noted->step, weir_view_of(event->step->name));
-    cut(&noted->topic, record->topic ? weir_view_of(record->topic) : (weir_bytes){0});
-    cut(&noted->detail, weir_view_of(event->detail));
+    cut(&noted->step, weir_bytes_text(event->step->name));
+    cut(&noted->topic, record->topic ? weir_bytes_text(record->topic) : WEIR_NULL);
+    cut(&noted->detail, weir_bytes_text(event->detail));
     cut(&noted->key, shown->key);
     cut(&noted->value, shown->value);
     noted->wall_ms = weir_wall_clock_ms();
@@ -128,16 +128,16 @@ static void put_excerpt(weir_buf *out, const char *name, const excerpt *text) {
     uint8_t shown[EXCERPT_SIZE + sizeof ellipsis];
     memcpy(shown, text->start, EXCERPT_SIZE);
     memcpy(shown + EXCERPT_SIZE, ellipsis, sizeof ellipsis);
-    weir_put_format(out, ",\"%s\":", name);
+    weir_buf_add_format(out, ",\"%s\":", name);
     if (text->is_null)
-        weir_put_text(out, "null");
+        weir_buf_add_text(out, "null");
     else
-        weir_put_json_text(
-            out, weir_view(shown, text->size > EXCERPT_SIZE ? sizeof shown - 1 : text->size));
+        weir_buf_add_json_string(
+            out, weir_bytes_of(shown, text->size > EXCERPT_SIZE ? sizeof shown - 1 : text->size));
 }
 
 static void put_reject(weir_buf *out, const reject *noted) {
-    weir_put_format(
+    weir_buf_add_format(
         out, "{\"reason\":\"%s\",\"wall_ms\":%" PRId64 ",\"partition\":%d,\"offset\":%" PRId64,
         weir_reason_name(noted->reason), noted->wall_ms, noted->partition, noted->offset);
     put_excerpt(out, "step", &noted->step);
@@ -145,24 +145,24 @@ static void put_reject(weir_buf *out, const reject *noted) {
     put_excerpt(out, "detail", &noted->detail);
     put_excerpt(out, "key", &noted->key);
     put_excerpt(out, "value", &noted->value);
-    weir_put_text(out, "}");
+    weir_buf_add_text(out, "}");
 }
 
 void weir_recent_put(weir_recent *recent, bool shows_rejects, weir_buf *out) {
     pthread_mutex_lock(&recent->lock);
     const history past = recent->history;
     pthread_mutex_unlock(&recent->lock);
-    weir_put_text(out, "\"rejects\":[");
+    weir_buf_add_text(out, "\"rejects\":[");
     for (size_t age = 0; shows_rejects && age < past.reject_count && age < REJECT_COUNT; age++) {
-        if (age) weir_put_text(out, ",");
+        if (age) weir_buf_add_text(out, ",");
         put_reject(out, &past.rejects[(past.reject_count - 1 - age) % REJECT_COUNT]);
     }
-    weir_put_text(out, "],\"lag_history\":[");
+    weir_buf_add_text(out, "],\"lag_history\":[");
     size_t first = past.sample_count > SAMPLE_COUNT ? past.sample_count - SAMPLE_COUNT : 0;
     for (size_t i = first; i < past.sample_count; i++) {
         const sample *taken = &past.samples[i % SAMPLE_COUNT];
-        weir_put_format(out, "%s[%" PRId64 ",%" PRId64 "]", i > first ? "," : "", taken->wall_ms,
-                        taken->lag);
+        weir_buf_add_format(out, "%s[%" PRId64 ",%" PRId64 "]", i > first ? "," : "",
+                            taken->wall_ms, taken->lag);
     }
-    weir_put_text(out, "]");
+    weir_buf_add_text(out, "]");
 }

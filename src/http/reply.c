@@ -22,16 +22,8 @@ static const struct {
     {MHD_HTTP_METHOD_NOT_ALLOWED, "Allow", "GET, HEAD"},
     {MHD_HTTP_SERVICE_UNAVAILABLE, "Retry-After", "1"}};
 
-static void release(weir_reply *reply) {
-    weir_buf_free(reply->body);
-    weir_buf_free(reply->location);
-}
-
-bool weir_reply_begin(weir_reply *reply) {
-    *reply = (weir_reply){MHD_HTTP_OK, JSON_TYPE, weir_buf_new(), weir_buf_new()};
-    if (reply->body && reply->location) return true;
-    release(reply);
-    return false;
+weir_reply weir_reply_begin(void) {
+    return (weir_reply){.code = MHD_HTTP_OK, .type = JSON_TYPE};
 }
 
 bool weir_reply_refuse(weir_reply *reply, unsigned code, const char *format, ...) {
@@ -42,10 +34,10 @@ bool weir_reply_refuse(weir_reply *reply, unsigned code, const char *format, ...
     va_end(arguments);
     reply->code = code;
     reply->type = JSON_TYPE;
-    weir_buf_clear(reply->body);
-    weir_put_text(reply->body, "{\"error\":");
-    weir_put_json_text(reply->body, weir_view_of(message));
-    weir_put_text(reply->body, "}\n");
+    weir_buf_clear(&reply->body);
+    weir_buf_add_text(&reply->body, "{\"error\":");
+    weir_buf_add_json_string(&reply->body, weir_bytes_text(message));
+    weir_buf_add_text(&reply->body, "}\n");
     return false;
 }
 
@@ -68,25 +60,26 @@ bool weir_reply_fail(weir_reply *reply, weir_status status, weir_error *error) {
 }
 
 static bool add_headers(struct MHD_Response *response, weir_reply *reply) {
-    for (size_t i = 0; i < WEIR_COUNT_OF(headers); i++)
+    for (size_t i = 0; i < WEIR_COUNT(headers); i++)
         if ((!headers[i].code || headers[i].code == reply->code) &&
             !MHD_add_response_header(response, headers[i].name, headers[i].value))
             return false;
     if (reply->code == MHD_HTTP_TEMPORARY_REDIRECT &&
-        !MHD_add_response_header(response, "Location", weir_buf_c_text(reply->location)))
+        !MHD_add_response_header(response, "Location", weir_buf_c_text(&reply->location)))
         return false;
     return MHD_add_response_header(response, "Content-Type", reply->type) == MHD_YES;
 }
 
 enum MHD_Result weir_reply_send(weir_reply *reply, struct MHD_Connection *connection) {
-    if (weir_buf_status(reply->body) != WEIR_OK)
-        weir_reply_fail(reply, weir_buf_status(reply->body), NULL);
+    if (weir_buf_status(&reply->body) != WEIR_OK)
+        weir_reply_fail(reply, weir_buf_status(&reply->body), NULL);
     struct MHD_Response *response = MHD_create_response_from_buffer(
-        weir_buf_size(reply->body), (void *)weir_buf_data(reply->body), MHD_RESPMEM_MUST_COPY);
+        weir_buf_size(&reply->body), (void *)weir_buf_data(&reply->body), MHD_RESPMEM_MUST_COPY);
     enum MHD_Result result = response && add_headers(response, reply)
                                  ? MHD_queue_response(connection, reply->code, response)
                                  : MHD_NO;
     if (response) MHD_destroy_response(response);
-    release(reply);
+    weir_buf_release(&reply->body);
+    weir_buf_release(&reply->location);
     return result;
 }

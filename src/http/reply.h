@@ -8,12 +8,12 @@
 typedef struct weir_reply {
     unsigned code;
     const char *type;
-    weir_buf *body;
-    weir_buf *location; /* of a redirect */
+    weir_buf body;
+    weir_buf location; /* of a redirect */
 } weir_reply;
 
-/* Starts an empty 200 of JSON. False when out of memory. */
-bool weir_reply_begin(weir_reply *reply);
+/* An empty 200 of JSON. */
+weir_reply weir_reply_begin(void);
 /* Replaces the body with {"error": message}. Returns false. */
 bool weir_reply_refuse(weir_reply *reply, unsigned code, const char *format, ...) WEIR_PRINTF(3);
 /* The same for a failed call. It frees `error`, which may be NULL. */

@@ -21,17 +21,17 @@ typedef struct request {
     weir_query_options options;
     weir_sql_viewer *viewer;
     weir_scratch scratch;
-    weir_buf *key, *value;
+    weir_buf key, value;
     weir_page *page;
 } request;
 
 void weir_state_list(const weir_tables *tables, weir_reply *reply) {
-    weir_put_text(reply->body, "{\"tables\":[");
+    weir_buf_add_text(&reply->body, "{\"tables\":[");
     for (size_t i = 0; i < tables->count; i++) {
-        if (i) weir_put_text(reply->body, ",");
-        weir_put_json_text(reply->body, weir_view_of(tables->items[i].name));
+        if (i) weir_buf_add_text(&reply->body, ",");
+        weir_buf_add_json_string(&reply->body, weir_bytes_text(tables->items[i].name));
     }
-    weir_put_text(reply->body, "]}\n");
+    weir_buf_add_text(&reply->body, "]}\n");
 }
 
 /* ---- Parameters. Each function that returns false has filled in the reply. ---- */
@@ -42,12 +42,13 @@ static enum MHD_Result take_parameter(void *user, enum MHD_ValueKind kind, const
     request *r = user;
     if (!name_size && !value) return MHD_YES;
     for (size_t i = 0; i < PARAMETER_COUNT; i++) {
-        if (!weir_view_equal(weir_view(name, name_size), weir_view_of(parameters[i]))) continue;
+        if (!weir_bytes_equal(weir_bytes_of(name, name_size), weir_bytes_text(parameters[i])))
+            continue;
         if (r->given[i].data) {
             weir_reply_refuse(r->reply, MHD_HTTP_BAD_REQUEST, "%s is given twice", name);
             return MHD_NO;
         }
-        r->given[i] = value ? weir_view(value, value_size) : weir_view_of("");
+        r->given[i] = value ? weir_bytes_of(value, value_size) : WEIR_EMPTY;
         return MHD_YES;
     }
     weir_reply_refuse(r->reply, MHD_HTTP_BAD_REQUEST,
@@ -64,14 +65,14 @@ static bool refuse_value(const request *r, size_t which, const char *wanted) {
 
 static bool read_key(request *r, size_t which, weir_bytes *out) {
     if (!r->given[which].data) return true;
-    weir_buf_clear(r->key);
-    weir_status status = weir_sql_viewer_key(r->viewer, &r->given[which], r->key);
+    weir_buf_clear(&r->key);
+    weir_status status = weir_sql_viewer_key(r->viewer, &r->given[which], &r->key);
     if (status == WEIR_FAILED)
         return weir_reply_refuse(r->reply, MHD_HTTP_BAD_REQUEST, "%s: %s", parameters[which],
-                                 weir_buf_message(r->key));
+                                 weir_buf_message(&r->key));
     if (status != WEIR_OK) return weir_reply_fail(r->reply, status, NULL);
-    size_t size = weir_buf_size(r->key);
-    *out = weir_view(weir_pool_text(&r->scratch.pool, weir_buf_data(r->key), size), size);
+    size_t size = weir_buf_size(&r->key);
+    *out = weir_bytes_of(weir_pool_text(&r->scratch.pool, weir_buf_data(&r->key), size), size);
     return out->data || weir_reply_fail(r->reply, WEIR_NO_MEMORY, NULL);
 }
 
@@ -95,7 +96,7 @@ static bool read_after(request *r) {
         if (high < 0 || low < 0) return refuse_value(r, AFTER, "the `next` of the page before");
         token[i / 2] = (uint8_t)(high << 4 | low);
     }
-    r->options.after = weir_view(token, text.size / 2);
+    r->options.after = weir_bytes_of(token, text.size / 2);
     return true;
 }
 
@@ -106,8 +107,8 @@ static bool read_options(request *r) {
         (!weir_parse_integer(r->given[LIMIT], &o->limit) || o->limit < 1 || o->limit > MAX_ROWS))
         return refuse_value(r, LIMIT, "a number from 1 to 10000");
     weir_bytes reverse = r->given[REVERSE];
-    o->reverse = reverse.data && !weir_view_is(reverse, "false");
-    if (o->reverse && reverse.size && !weir_view_is(reverse, "true"))
+    o->reverse = reverse.data && !weir_is_word(reverse, "false");
+    if (o->reverse && reverse.size && !weir_is_word(reverse, "true"))
         return refuse_value(r, REVERSE, "true or false");
     return read_key(r, KEY, &o->key) && read_key(r, FROM_KEY, &o->from_key) &&
            read_key(r, TO_KEY, &o->to_key) && read_time(r, FROM_TIME, &o->from_ms) &&
@@ -119,36 +120,35 @@ static bool read_options(request *r) {
 static void put_escaped(weir_buf *out, weir_bytes text) {
     for (size_t i = 0; i < text.size; i++) {
         uint8_t byte = text.data[i];
-        weir_put_format(out, byte < 0x80 && isalnum(byte) ? "%c" : "%%%02X", byte);
+        weir_buf_add_format(out, byte < 0x80 && isalnum(byte) ? "%c" : "%%%02X", byte);
     }
 }
 
-static void redirect(const request *r, int32_t partition) {
+static void redirect(request *r, int32_t partition) {
     weir_error *error = NULL;
-    weir_buf_clear(r->value);
-    weir_status status = weir_app_owner(r->tables->subject->app, partition, r->value, &error);
-    const char *owner = weir_buf_c_text(r->value);
+    weir_buf_clear(&r->value);
+    weir_status status = weir_app_owner(r->tables->subject->app, partition, &r->value, &error);
+    const char *owner = weir_buf_c_text(&r->value);
     if (status == WEIR_NOT_FOUND || (status == WEIR_OK && !weir_is_host_and_port(owner)))
-        status =
-            weir_files_fail(&error, WEIR_UNAVAILABLE,
-                            "the process that owns partition %d runs without --http", partition);
+        status = weir_fail(&error, WEIR_UNAVAILABLE,
+                           "the process that owns partition %d runs without --http", partition);
     if (status == WEIR_OK && strcmp(owner, r->tables->options->address) == 0)
-        status = weir_files_fail(&error, WEIR_UNAVAILABLE, "partition %d is moving; try again",
-                                 partition);
+        status =
+            weir_fail(&error, WEIR_UNAVAILABLE, "partition %d is moving; try again", partition);
     if (status != WEIR_OK) {
         weir_reply_fail(r->reply, status, error);
         return;
     }
-    weir_buf *location = r->reply->location;
-    weir_put_format(location, "http://%s/state/", owner);
-    put_escaped(location, weir_view_of(r->table->name));
+    weir_buf *location = &r->reply->location;
+    weir_buf_add_format(location, "http://%s/state/", owner);
+    put_escaped(location, weir_bytes_text(r->table->name));
     for (size_t i = 0; i < PARAMETER_COUNT; i++) {
         if (!r->given[i].data) continue;
-        weir_put_format(location, "%c%s=", i == KEY ? '?' : '&', parameters[i]);
+        weir_buf_add_format(location, "%c%s=", i == KEY ? '?' : '&', parameters[i]);
         put_escaped(location, r->given[i]);
     }
     r->reply->code = MHD_HTTP_TEMPORARY_REDIRECT;
-    weir_put_format(r->reply->body, "{\"partition\":%d,\"owner\":\"%s\"}\n", partition, owner);
+    weir_buf_add_format(&r->reply->body, "{\"partition\":%d,\"owner\":\"%s\"}\n", partition, owner);
 }
 
 /* ---- Pages ---- */
@@ -157,43 +157,45 @@ static bool put_rows(request *r, weir_buf *out) {
     const char *separator = "\n";
     const weir_record *row = NULL;
     for (size_t i = 0; (row = weir_page_row(r->page, i)) != NULL; i++) {
-        weir_buf_clear(r->key);
-        weir_buf_clear(r->value);
-        weir_status status = weir_sql_viewer_row(r->viewer, row, r->key, r->value);
+        weir_buf_clear(&r->key);
+        weir_buf_clear(&r->value);
+        weir_status status = weir_sql_viewer_row(r->viewer, row, &r->key, &r->value);
         if (status == WEIR_SKIP) continue;
         if (status != WEIR_OK)
             return weir_reply_refuse(r->reply, MHD_HTTP_INTERNAL_SERVER_ERROR,
                                      "a row cannot be shown: %s. %s", weir_status_name(status),
-                                     weir_buf_message(r->value));
-        const weir_buf *parts[] = {r->key, r->value};
-        for (size_t p = 0; p < WEIR_COUNT_OF(parts); p++) {
-            weir_put_format(out, p ? "%s\"value\":" : "%s{\"key\":", p ? "," : separator);
+                                     weir_buf_message(&r->value));
+        const weir_buf *parts[] = {&r->key, &r->value};
+        for (size_t p = 0; p < WEIR_COUNT(parts); p++) {
+            weir_buf_add_format(out, p ? "%s\"value\":" : "%s{\"key\":", p ? "," : separator);
             weir_bytes json =
-                weir_buf_data(parts[p]) ? weir_buf_view(parts[p]) : weir_view_of("null");
+                weir_buf_data(parts[p]) ? weir_buf_bytes(parts[p]) : weir_bytes_text("null");
             weir_buf_append(out, json.data, json.size);
         }
         if (row->flags & WEIR_RECORD_WINDOWED)
-            weir_put_format(out, ",\"window_start\":%" PRId64 ",\"window_end\":%" PRId64,
-                            row->window_start_ms, row->window_end_ms);
-        weir_put_format(out, ",\"timestamp\":%" PRId64 ",\"partition\":%d}", row->timestamp_ms,
-                        row->partition);
+            weir_buf_add_format(out, ",\"window_start\":%" PRId64 ",\"window_end\":%" PRId64,
+                                row->window_start_ms, row->window_end_ms);
+        weir_buf_add_format(out, ",\"timestamp\":%" PRId64 ",\"partition\":%d}", row->timestamp_ms,
+                            row->partition);
         separator = ",\n";
     }
     return true;
 }
 
 static void put_page(request *r, bool is_complete) {
-    weir_buf *out = r->reply->body;
-    weir_put_text(out, "{\"rows\":[");
+    weir_buf *out = &r->reply->body;
+    weir_buf_add_text(out, "{\"rows\":[");
     if (!put_rows(r, out)) return;
     const weir_bytes *token = weir_page_token(r->page);
-    weir_put_text(out, token ? "\n],\"next\":\"" : "\n],\"next\":null");
-    for (size_t i = 0; token && i < token->size; i++) weir_put_format(out, "%02x", token->data[i]);
-    weir_put_text(out, token ? "\",\"partitions\":[" : ",\"partitions\":[");
+    weir_buf_add_text(out, token ? "\n],\"next\":\"" : "\n],\"next\":null");
+    for (size_t i = 0; token && i < token->size; i++)
+        weir_buf_add_format(out, "%02x", token->data[i]);
+    weir_buf_add_text(out, token ? "\",\"partitions\":[" : ",\"partitions\":[");
     size_t count = 0;
     const int32_t *partitions = weir_page_partitions(r->page, &count);
-    for (size_t i = 0; i < count; i++) weir_put_format(out, "%s%d", i ? "," : "", partitions[i]);
-    weir_put_format(out, "],\"complete\":%s}\n", is_complete ? "true" : "false");
+    for (size_t i = 0; i < count; i++)
+        weir_buf_add_format(out, "%s%d", i ? "," : "", partitions[i]);
+    weir_buf_add_format(out, "],\"complete\":%s}\n", is_complete ? "true" : "false");
 }
 
 static bool has_answered(const weir_page *page, int32_t partition) {
@@ -206,7 +208,7 @@ static bool has_answered(const weir_page *page, int32_t partition) {
 
 static weir_status answer(request *r, weir_error **error) {
     const weir_bytes *key = &r->options.key;
-    WEIR_PASS(
+    WEIR_TRY(
         weir_app_query(r->tables->subject->app, r->table->store, &r->options, &r->page, error));
     if (has_answered(r->page, -1) || (key->data && weir_page_row_count(r->page))) {
         put_page(r, true);
@@ -214,7 +216,7 @@ static weir_status answer(request *r, weir_error **error) {
     }
     int32_t partition = -1;
     int32_t width = 0;
-    WEIR_PASS(
+    WEIR_TRY(
         weir_app_locate(r->tables->subject->app, r->table->store, key, &partition, &width, error));
     bool has_all = true;
     for (int32_t p = 0; p < width; p++) has_all &= has_answered(r->page, p);
@@ -240,16 +242,12 @@ void weir_state_query(weir_tables *tables, const char *name, struct MHD_Connecti
     MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, take_parameter, &r);
     if (reply->code != MHD_HTTP_OK) return;
     weir_error *error = NULL;
-    r.key = weir_buf_new();
-    r.value = weir_buf_new();
-    weir_status status =
-        r.key && r.value ? weir_sql_viewer_new(tables->subject->sql, r.table->name, &r.viewer, NULL)
-                         : WEIR_NO_MEMORY;
+    weir_status status = weir_sql_viewer_new(tables->subject->sql, r.table->name, &r.viewer, NULL);
     if (status == WEIR_OK && read_options(&r)) status = answer(&r, &error);
     if (status != WEIR_OK) weir_reply_fail(reply, status, error);
     weir_page_free(r.page);
     weir_sql_viewer_free(r.viewer);
-    weir_buf_free(r.key);
-    weir_buf_free(r.value);
+    weir_buf_release(&r.key);
+    weir_buf_release(&r.value);
     weir_pool_release(&r.scratch.pool);
 }

@@ -33,10 +33,10 @@ weir_status weir_tables_list(weir_tables *tables, const weir_http_subject *subje
     *tables = (weir_tables){.subject = subject, .options = options};
     const weir_sql_relation *result = NULL;
     for (size_t i = 0; (result = weir_sql_result(subject->sql, i)) != NULL; i++)
-        WEIR_PASS(offer(tables, result->name));
+        WEIR_TRY(offer(tables, result->name));
     const weir_step_info *step = NULL;
     for (size_t i = 0; (step = weir_builder_step(subject->builder, i)) != NULL; i++)
-        if (step->state) WEIR_PASS(offer(tables, step->state));
+        if (step->state) WEIR_TRY(offer(tables, step->state));
     return WEIR_OK;
 }
 

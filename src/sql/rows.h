@@ -18,8 +18,8 @@ static inline weir_bytes weir_take_original_header(weir_bytes *headers) {
     weir_bytes name;
     weir_bytes value;
     if (!weir_headers_next(&rest, &name, &value) ||
-        !weir_view_equal(name, weir_view_of(WEIR_ORIGINAL_HEADER)))
-        return weir_view(NULL, 0);
+        !weir_bytes_equal(name, weir_bytes_text(WEIR_ORIGINAL_HEADER)))
+        return WEIR_NULL;
     *headers = rest;
     return value;
 }

@@ -142,7 +142,7 @@ void weir_diag_warn(weir_diag *diag, weir_span at, const char *format, ...) {
 void weir_nearest_offer(weir_nearest *nearest, const char *name) {
     size_t wanted_size = strlen(nearest->wanted);
     size_t size = strlen(name);
-    size_t distance = weir_edit_distance(weir_view_of(nearest->wanted), weir_view_of(name));
+    size_t distance = weir_edit_distance(weir_bytes_text(nearest->wanted), weir_bytes_text(name));
     if (distance == SIZE_MAX) return;
     bool is_part = size >= 3 && wanted_size >= 3 &&
                    (strcasestr(name, nearest->wanted) || strcasestr(nearest->wanted, name));

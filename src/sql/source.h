@@ -1,8 +1,7 @@
 /* SQL text, places in it, and the messages that point at them. */
 #ifndef WEIR_SQL_SOURCE_H
 #define WEIR_SQL_SOURCE_H
-#include <stdbool.h>
-#include <weir/base.h>
+#include "base/bytes.h"
 
 typedef struct weir_script {
     const char *name; /* for messages, such as a file's path */
@@ -24,8 +23,6 @@ typedef struct weir_diag {
     char **warnings;
     size_t warning_count;
 } weir_diag;
-
-#define WEIR_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 void weir_diag_release(weir_diag *diag);
 

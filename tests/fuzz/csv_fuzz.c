@@ -2,6 +2,7 @@
  * but for the apostrophe that guards a formula. */
 #include "files/fields.h"
 #include "files/temp.h"
+#include "format/convert.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -16,14 +17,14 @@ static void check_round_trip(weir_bytes text, weir_scratch *scratch) {
     weir_text line = weir_text_on(scratch);
     weir_csv_put(&line, text, ',', true);
     weir_text_add_byte(&line, '\n');
-    require(weir_csv_split(&csv, weir_view(line.data, line.size - 1), true) == WEIR_CSV_ROW);
+    require(weir_csv_split(&csv, weir_bytes_of(line.data, line.size - 1), true) == WEIR_CSV_ROW);
     require(csv.count == 1 && csv.end == line.data + line.size - 1);
     weir_bytes back = weir_csv_text(&csv.cells[0], false, scratch);
     if (back.size > text.size) {
         require(*back.data == '\'');
-        back = weir_view_from(back, 1);
+        back = weir_bytes_after(back, 1);
     }
-    require(weir_view_equal(back, text));
+    require(weir_bytes_equal(back, text));
 }
 
 static void read_rows(weir_file *file, const weir_type *type) {
@@ -57,12 +58,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         weir_type_of(WEIR_TYPE_BOOLEAN), weir_type_of(WEIR_TYPE_TIMESTAMP),
         weir_type_of(WEIR_TYPE_DATE),    weir_type_of(WEIR_TYPE_TIME),
         weir_type_of(WEIR_TYPE_BYTES),   weir_type_array(pool, weir_type_of(WEIR_TYPE_INT))};
-    weir_field columns[WEIR_COUNT_OF(types)];
+    weir_field columns[WEIR_COUNT(types)];
     weir_text text = weir_text_on(&scratch);
-    for (size_t i = 0; i < WEIR_COUNT_OF(types); i++) {
+    for (size_t i = 0; i < WEIR_COUNT(types); i++) {
         columns[i] = (weir_field){.name = weir_kind_name(types[i]->kind), .type = types[i]};
         weir_text_add_string(&text, columns[i].name);
-        weir_text_add_byte(&text, i + 1 < WEIR_COUNT_OF(types) ? ",;\t|"[data[0] % 4] : '\n');
+        weir_text_add_byte(&text, i + 1 < WEIR_COUNT(types) ? ",;\t|"[data[0] % 4] : '\n');
     }
     weir_text_add(&text, data + 1, size - 1);
     weir_file file = {.path = "fuzz.csv", .spooled = memfd_create("fuzz", 0)};
@@ -70,8 +71,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     file.notation.dialect.conventions = (weir_conventions){
         .epoch = (weir_epoch)((data[0] >> 3) % 6), .date_order = data[0] >> 7 << 2};
     require(weir_write_all(file.spooled, weir_text_bytes(&text)));
-    read_rows(&file, weir_type_struct(pool, columns, WEIR_COUNT_OF(columns)));
-    check_round_trip(weir_view(data, size), &scratch);
+    read_rows(&file, weir_type_struct(pool, columns, WEIR_COUNT(columns)));
+    check_round_trip(weir_bytes_of(data, size), &scratch);
     weir_file_close(&file);
     weir_pool_release(pool);
     return 0;

@@ -13,7 +13,7 @@ static inline bool check_decoding(const char *format, weir_encoding encoding, we
     weir_buf *rows[] = {weir_buf_new(), weir_buf_new()};
     bool decodes = weir_codec_decode(codec, input, rows[0]) == WEIR_OK;
     if (decodes != (weir_codec_decode(codec, input, rows[1]) == WEIR_OK)) abort();
-    if (!weir_view_equal(content_of(rows[0]), content_of(rows[1]))) abort();
+    if (!weir_bytes_equal(content_of(rows[0]), content_of(rows[1]))) abort();
     /* A word for null gives a row, but a bare column that is null is written as no row at all. */
     bool is_bare_null =
         encoding.bare && weir_row_get(encoding.columns, content_of(rows[0]), 0).is_null;

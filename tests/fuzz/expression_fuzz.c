@@ -3,7 +3,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static calculator calc;
-    calculate(&calc, weir_view(data, size), true);
+    calculate(&calc, weir_bytes_of(data, size), true);
     calculator_release(&calc);
     return 0;
 }

@@ -4,7 +4,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     weir_scratch scratch = {0};
-    weir_bytes input = weir_view(data, size);
+    weir_bytes input = weir_bytes_of(data, size);
     const weir_type *columns = sample_columns(&scratch.pool, true);
     bool decodes = check_decoding("JSON", (weir_encoding){.columns = columns}, input);
     decodes |=

@@ -14,7 +14,7 @@ static const char *const folds[] = {
 
 static void read_row(calculator *calc, weir_bytes row) {
     const weir_expr *expr =
-        weir_expr_compile(&calc->compiler, calculator_parse(calc, weir_view_of(reads)));
+        weir_expr_compile(&calc->compiler, calculator_parse(calc, weir_bytes_text(reads)));
     calc->eval.inputs[0].row = row;
     weir_value whole = weir_bytes_value(row);
     weir_text text = weir_text_on(&calc->eval.scratch);
@@ -24,7 +24,7 @@ static void read_row(calculator *calc, weir_bytes row) {
 }
 
 static void read_state(calculator *calc, const char *fold, weir_bytes part) {
-    const weir_ast *call = calculator_parse(calc, weir_view_of(fold));
+    const weir_ast *call = calculator_parse(calc, weir_bytes_text(fold));
     const weir_aggregates *aggregates = weir_aggregates_compile(&calc->compiler, &call, 1, false);
     weir_buf *states[] = {weir_buf_new(), weir_buf_new()};
     for (size_t i = 0; i < 2; i++) {
@@ -44,9 +44,9 @@ static void read_state(calculator *calc, const char *fold, weir_bytes part) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static calculator calc;
     if (size && data[0] / 2 < sizeof folds / sizeof *folds && data[0] % 2 == 0)
-        read_state(&calc, folds[data[0] / 2], weir_view(data + 1, size - 1));
+        read_state(&calc, folds[data[0] / 2], weir_bytes_of(data + 1, size - 1));
     else
-        read_row(&calc, weir_view(data, size));
+        read_row(&calc, weir_bytes_of(data, size));
     calculator_release(&calc);
     return 0;
 }

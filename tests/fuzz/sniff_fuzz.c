@@ -10,9 +10,9 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const char *const names[] = {"fuzz", "fuzz.csv", "fuzz.tsv", "fuzz.json"};
     if (size == 0) return 0;
-    weir_file file = {.path = names[data[0] % WEIR_COUNT_OF(names)],
+    weir_file file = {.path = names[data[0] % WEIR_COUNT(names)],
                       .spooled = memfd_create("fuzz", 0)};
-    if (!weir_write_all(file.spooled, weir_view(data + 1, size - 1))) abort();
+    if (!weir_write_all(file.spooled, weir_bytes_of(data + 1, size - 1))) abort();
     weir_profile profile;
     weir_error *error = NULL;
     weir_status status = weir_profile_file(&file, &profile, &error);

@@ -16,7 +16,7 @@ static void require(bool holds, const weir_error *error) {
 
 static weir_value sample(const weir_type *type, int64_t number) {
     if (number == 2 || weir_kind_is_nested(type->kind)) return weir_null_value();
-    if (weir_kind_is_variable(type->kind)) return weir_bytes_value(weir_view_of("1"));
+    if (weir_kind_is_variable(type->kind)) return weir_bytes_value(weir_bytes_text("1"));
     if (type->kind == WEIR_TYPE_DECIMAL) return weir_decimal_value(1);
     return type->kind == WEIR_TYPE_DOUBLE ? weir_real_value(1) : weir_integer_value(1);
 }

@@ -24,7 +24,7 @@ def test_the_project_keeps_to_its_rooms():
     [
         ("src/base/a.c", '"state/kv.h"', "state/ is above base/"),
         ("src/runtime/a.h", "<kafka/client.h>", "kafka/ is above runtime/"),
-        ("src/sql/eval/a.c", '"base/bytes.h"', "only the public API"),
+        ("src/sql/eval/a.c", '"state/kv.h"', "only the public API"),
         ("src/format/a.cpp", '"sql/lexer.h"', "sql/ is above format/"),
         ("src/api/a.c", "<weir/sql.h>", "sql/ is above api/"),
         ("src/api/a.c", "<librdkafka/rdkafka.h>", "only kafka/"),
@@ -38,6 +38,10 @@ def test_a_wrong_include_is_named(tmp_path, file, header, reason):
     done = check(tmp_path, {"src/base/ok.c": "", file: f"\n#  include {header}\n"})
     assert done.returncode == 1
     assert done.stderr.startswith(f"{file}:2:") and reason in done.stderr
+
+
+def test_every_room_may_use_base(tmp_path):
+    assert check(tmp_path, {"src/sql/eval/a.c": '#include "base/bytes.h"'}).returncode == 0
 
 
 def test_a_new_room_must_be_given_its_place(tmp_path):

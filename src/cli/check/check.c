@@ -29,11 +29,11 @@ static weir_status check_id(const check *self, weir_error **error) {
 }
 
 static weir_status prepare(check *self, const char *script, weir_error **error) {
-    WEIR_PASS(weir_script_load(script, &self->defines, false, &self->sql, error));
-    WEIR_PASS(weir_script_build(self->sql, NULL, &self->builder, error));
-    WEIR_PASS(weir_brokers_resolve(&self->brokers, &self->pool, &self->options, error));
+    WEIR_TRY(weir_script_load(script, &self->defines, false, &self->sql, error));
+    WEIR_TRY(weir_script_build(self->sql, NULL, &self->builder, error));
+    WEIR_TRY(weir_brokers_resolve(&self->brokers, &self->pool, &self->options, error));
     self->samples = WEIR_POOL_NEW(&self->pool, weir_survey, weir_builder_step_count(self->builder));
-    if (!self->samples) return weir_files_no_memory(error);
+    if (!self->samples) return weir_fail_memory(error);
     const weir_sql_relation *source;
     for (size_t i = 0; (source = weir_sql_source(self->sql, i)) != NULL; i++) {
         const weir_step_info *step;
@@ -41,7 +41,7 @@ static weir_status prepare(check *self, const char *script, weir_error **error) 
             if (strcmp(step->name, source->step) == 0)
                 self->samples[self->sample_count++] = (weir_survey){.source = source, .step = step};
     }
-    if (self->brokers.app) WEIR_PASS(check_id(self, error));
+    if (self->brokers.app) WEIR_TRY(check_id(self, error));
     return weir_cluster_new(&self->options, &self->cluster, error);
 }
 
@@ -64,11 +64,11 @@ static weir_status examine_state(check *self, weir_findings *findings, weir_erro
 static weir_status examine(check *self, int *faults, weir_error **error) {
     weir_findings findings = {self->builder, self->samples, self->sample_count, 0};
     for (size_t i = 0; i < self->sample_count; i++) {
-        WEIR_PASS(weir_survey_take(&self->samples[i], self->cluster, error));
+        WEIR_TRY(weir_survey_take(&self->samples[i], self->cluster, error));
         weir_judge_source(&findings, &self->samples[i]);
     }
     weir_judge_joins(&findings);
-    if (self->brokers.app) WEIR_PASS(examine_state(self, &findings, error));
+    if (self->brokers.app) WEIR_TRY(examine_state(self, &findings, error));
     *faults = findings.faults;
     if (*faults)
         printf("%d fault%s found.\n", *faults, *faults == 1 ? "" : "s");

@@ -1,7 +1,7 @@
 #include "cli/check/findings.h"
 
+#include "base/clocks.h"
 #include "cli/steps.h"
-#include "files/clock.h"
 #include "sql/rows.h"
 
 #include <inttypes.h>

@@ -81,7 +81,7 @@ static weir_status read_ends(sampler *self, weir_cluster *cluster, int32_t parti
         self->next = end;
         weir_status status =
             weir_cluster_read(cluster, topic->name, partition, from, end, inspect, self, error);
-        if (status != WEIR_SKIP) WEIR_PASS(status);
+        if (status != WEIR_SKIP) WEIR_TRY(status);
         from = self->next > end - per_end ? self->next : end - per_end;
     }
     return WEIR_OK;
@@ -96,7 +96,7 @@ weir_status weir_survey_take(weir_survey *sample, weir_cluster *cluster, weir_er
     weir_error_free(cause);
     if (status != WEIR_OK) return status == WEIR_NOT_FOUND ? WEIR_OK : status;
     sampler self = {.sample = sample, .converter = weir_sql_converter_new(sample->source)};
-    if (!self.converter) return weir_files_no_memory(error);
+    if (!self.converter) return weir_fail_memory(error);
     for (int32_t i = 0; status == WEIR_OK && i < sample->topic->partition_count; i++)
         status = read_ends(&self, cluster, i, error);
     weir_sql_converter_free(self.converter);

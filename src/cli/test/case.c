@@ -15,7 +15,7 @@ bool weir_test_fail(weir_test_case *test, const char *format, ...) {
     va_start(arguments, format);
     (void)vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    weir_put_format(test->report, "%s\n", line);
+    weir_buf_add_format(test->report, "%s\n", line);
     return false;
 }
 
@@ -56,8 +56,8 @@ static bool check_fields(weir_test_case *test, const weir_json *object, const ch
     for (const weir_json *member = object->first; member; member = member->next) {
         weir_guess guess = {.wanted = member->name};
         const rule *r = rules;
-        for (; r->name && !weir_view_equal(member->name, weir_view_of(r->name)); r++)
-            weir_guess_offer(&guess, weir_view_of(r->name));
+        for (; r->name && !weir_bytes_equal(member->name, weir_bytes_text(r->name)); r++)
+            weir_guess_offer(&guess, weir_bytes_text(r->name));
         if (!r->name)
             return weir_test_fail(test, "%s has no field '%s'.%s", what,
                                   weir_excerpt(member->name).text, weir_guess_hint(&guess).text);
@@ -140,19 +140,19 @@ static weir_status read_script(weir_test_case *test, weir_buf *text, const char 
          statement = statement->next) {
         weir_bytes sql = statement->text;
         weir_buf_append(text, sql.data, sql.size);
-        weir_put_text(text, sql.size && sql.data[sql.size - 1] == ';' ? "\n" : "\n;");
+        weir_buf_add_text(text, sql.size && sql.data[sql.size - 1] == ';' ? "\n" : "\n;");
     }
     if (!file) return weir_buf_status(text);
     const char *slash = weir_starts_with(file->text, "/") ? NULL : strrchr(test->path, '/');
-    *name = joined(test, weir_view(test->path, slash ? (size_t)(slash + 1 - test->path) : 0), "",
-                   file->text);
+    *name = joined(test, weir_bytes_of(test->path, slash ? (size_t)(slash + 1 - test->path) : 0),
+                   "", file->text);
     return *name ? weir_read_text_file(*name, text, error) : WEIR_NO_MEMORY;
 }
 
 static const weir_json *find_by(const weir_json *item, const char *name, const char *value) {
     for (; item; item = item->next) {
         const weir_json *found = weir_json_get(item, name);
-        if (found && weir_view_equal(found->text, weir_view_of(value))) break;
+        if (found && weir_bytes_equal(found->text, weir_bytes_text(value))) break;
     }
     return item;
 }
@@ -187,14 +187,14 @@ static const weir_sql_relation *on_topic(const weir_sql *sql, weir_relation_list
                                          weir_bytes topic) {
     const weir_sql_relation *relation = NULL;
     for (size_t i = 0; (relation = list(sql, i)); i++)
-        if (weir_view_equal(topic, weir_view_of(relation->topic))) break;
+        if (weir_bytes_equal(topic, weir_bytes_text(relation->topic))) break;
     return relation;
 }
 
 static weir_status take_outputs(void *user, const weir_record *const *records, size_t count) {
     weir_test_case *test = user;
     for (size_t i = 0; i < count; i++) {
-        weir_bytes topic = weir_view_of(records[i]->topic);
+        weir_bytes topic = weir_bytes_text(records[i]->topic);
         if (!weir_test_collect(test, on_topic(test->sql, weir_sql_result, topic), records[i]))
             return WEIR_FAILED;
     }
@@ -204,10 +204,11 @@ static weir_status take_outputs(void *user, const weir_record *const *records, s
 static weir_status note_reject(void *user, const weir_event *event) {
     weir_test_case *test = user;
     if (weir_buf_size(test->rejects) < 2000)
-        weir_put_format(test->rejects, "%s rejected record %lld of %s: %s%s%s\n", event->step->name,
-                        (long long)event->record->offset,
-                        event->record->topic ? event->record->topic : "its input",
-                        weir_reason_name(event->reason), *event->detail ? ": " : "", event->detail);
+        weir_buf_add_format(test->rejects, "%s rejected record %lld of %s: %s%s%s\n",
+                            event->step->name, (long long)event->record->offset,
+                            event->record->topic ? event->record->topic : "its input",
+                            weir_reason_name(event->reason), *event->detail ? ": " : "",
+                            event->detail);
     return WEIR_OK;
 }
 
@@ -225,7 +226,7 @@ static bool push_inserted(weir_test_case *test, weir_driver *driver) {
                                .value = row->value,
                                .timestamp_ms = row->timestamp_ms < 0 ? 0 : row->timestamp_ms,
                                .offset = -1};
-        bool is_read = on_topic(test->sql, weir_sql_source, weir_view_of(message.topic));
+        bool is_read = on_topic(test->sql, weir_sql_source, weir_bytes_text(message.topic));
         if (is_read ? !push(test, driver, &message) : !weir_test_collect(test, row->into, &message))
             return false;
     }
@@ -238,7 +239,7 @@ static bool push_inputs(weir_test_case *test, weir_driver *driver, weir_buf *hea
         const weir_sql_relation *source = on_topic(test->sql, weir_sql_source, topic);
         weir_guess guess = {.wanted = topic};
         for (size_t i = 0; !source && weir_sql_source(test->sql, i); i++)
-            weir_guess_offer(&guess, weir_view_of(weir_sql_source(test->sql, i)->topic));
+            weir_guess_offer(&guess, weir_bytes_text(weir_sql_source(test->sql, i)->topic));
         if (!source)
             return weir_test_fail(test, "no query reads the topic '%s'.%s",
                                   weir_excerpt(topic).text, weir_guess_hint(&guess).text);
@@ -319,9 +320,9 @@ static bool plan_and_run(weir_test_case *test, weir_buf *buffer) {
 bool weir_test_run(weir_test_case *test) {
     if (!check_case(test)) return false;
     test->last_output = &test->outputs;
-    weir_buf *buffer = weir_buf_new();
-    bool passed = buffer ? plan_and_run(test, buffer) : fail_with(test, NULL);
-    weir_buf_free(buffer);
+    weir_buf buffer = {0};
+    bool passed = plan_and_run(test, &buffer);
+    weir_buf_release(&buffer);
     weir_sql_free(test->sql);
     return passed;
 }

@@ -23,7 +23,7 @@ static bool read_numeral(weir_bytes text, numeral *out) {
         if ((c | 0x20) == 'e') {
             int64_t exponent = 0;
             out->is_whole = false;
-            return weir_parse_integer(weir_view_from(text, i + 1), &exponent) &&
+            return weir_parse_integer(weir_bytes_after(text, i + 1), &exponent) &&
                    !__builtin_sub_overflow(out->scale, exponent, &out->scale) &&
                    out->scale > INT32_MIN;
         }
@@ -71,7 +71,7 @@ static bool is_upper_case_of(weir_bytes upper, weir_bytes name) {
 static const weir_json *member_named(const weir_json *object, weir_bytes name) {
     const weir_json *found = NULL;
     for (const weir_json *member = object->first; member; member = member->next) {
-        if (weir_view_equal(member->name, name)) return member;
+        if (weir_bytes_equal(member->name, name)) return member;
         if (is_upper_case_of(member->name, name)) found = member;
     }
     return found;
@@ -87,7 +87,7 @@ static bool matches(const weir_json *expected, const weir_json *actual) {
         (expected->kind == WEIR_JSON_NUMBER || expected->kind == WEIR_JSON_STRING))
         return same_numbers(expected->text, actual->text, expected->kind == WEIR_JSON_STRING);
     if (expected->kind != actual->kind || expected->count != actual->count) return false;
-    if (expected->kind < WEIR_JSON_ARRAY) return weir_view_equal(expected->text, actual->text);
+    if (expected->kind < WEIR_JSON_ARRAY) return weir_bytes_equal(expected->text, actual->text);
     const weir_json *item = actual->first;
     for (const weir_json *wanted = expected->first; wanted;
          wanted = wanted->next, item = item->next)
@@ -99,7 +99,7 @@ static bool matches(const weir_json *expected, const weir_json *actual) {
 
 static bool side_matches(const weir_json *expected, const weir_json *actual, bool is_text) {
     if (!is_text || is_null(expected) || is_null(actual)) return matches(expected, actual);
-    return weir_view_equal(expected->text, actual->text);
+    return weir_bytes_equal(expected->text, actual->text);
 }
 
 /* ---- Records ---- */
@@ -116,7 +116,7 @@ static bool is_integer(const weir_json *json, int64_t number) {
 static bool window_matches(const weir_json *expected, const weir_test_record *actual) {
     if (!expected || !actual->window) return !expected == !actual->window;
     const weir_json *type = weir_json_get(expected, "type");
-    return type && weir_view_is(type->text, window_type(actual)) &&
+    return type && weir_is_word(type->text, window_type(actual)) &&
            is_integer(weir_json_get(expected, "start"), actual->window_start_ms) &&
            is_integer(weir_json_get(expected, "end"), actual->window_end_ms);
 }
@@ -141,26 +141,28 @@ static const char *difference(const weir_json *expected, const weir_test_record 
 static void put_json(weir_test_case *test, const char *before, const weir_json *json) {
     weir_text text = weir_text_on(test->scratch);
     weir_json_print(&text, json);
-    weir_put_text(test->report, before);
+    weir_buf_add_text(test->report, before);
     weir_buf_append(test->report, weir_text_bytes(&text).data, text.size);
 }
 
 /* As a case would spell it, so that it can be pasted into one. */
 static void put_actual(weir_test_case *test, const weir_test_record *record) {
-    weir_put_format(test->report, "  actual:   {\"topic\":\"%s\"", record->topic);
+    weir_buf_add_format(test->report, "  actual:   {\"topic\":\"%s\"", record->topic);
     put_json(test, ",\"key\":", record->key);
     put_json(test, ",\"value\":", record->value);
-    weir_put_format(test->report, ",\"timestamp\":%lld", (long long)record->timestamp_ms);
+    weir_buf_add_format(test->report, ",\"timestamp\":%lld", (long long)record->timestamp_ms);
     if (record->window)
-        weir_put_format(test->report, ",\"window\":{\"start\":%lld,\"end\":%lld,\"type\":\"%s\"}",
-                        (long long)record->window_start_ms, (long long)record->window_end_ms,
-                        window_type(record));
+        weir_buf_add_format(test->report,
+                            ",\"window\":{\"start\":%lld,\"end\":%lld,\"type\":\"%s\"}",
+                            (long long)record->window_start_ms, (long long)record->window_end_ms,
+                            window_type(record));
     if (record->headers->count) put_json(test, ",\"headers\":", record->headers);
-    weir_put_text(test->report, "}\n");
+    weir_buf_add_text(test->report, "}\n");
 }
 
 static const weir_json *next_expected(const weir_json *record, const char *topic) {
-    while (record && !weir_view_equal(weir_json_get(record, "topic")->text, weir_view_of(topic)))
+    while (record &&
+           !weir_bytes_equal(weir_json_get(record, "topic")->text, weir_bytes_text(topic)))
         record = record->next;
     return record;
 }
@@ -182,7 +184,7 @@ static bool compare_topic(weir_test_case *test, const weir_json *list, const cha
         if (fault && ++differences <= SHOWN_DIFFERENCES) {
             weir_test_fail(test, "record %zu of %s %s", number, topic, fault);
             if (expected) put_json(test, "  expected: ", expected);
-            if (expected) weir_put_text(test->report, "\n");
+            if (expected) weir_buf_add_text(test->report, "\n");
             if (actual) put_actual(test, actual);
         }
         expected_count += expected != NULL;
@@ -211,8 +213,8 @@ static const char *written_topic(const weir_sql *sql, size_t index) {
 static size_t find_topic(const weir_sql *sql, weir_bytes name, weir_guess *guess) {
     const char *topic = NULL;
     for (size_t i = 0; (topic = written_topic(sql, i)); i++) {
-        if (weir_view_equal(name, weir_view_of(topic))) return i;
-        if (guess) weir_guess_offer(guess, weir_view_of(topic));
+        if (weir_bytes_equal(name, weir_bytes_text(topic))) return i;
+        if (guess) weir_guess_offer(guess, weir_bytes_text(topic));
     }
     return SIZE_MAX;
 }
@@ -227,7 +229,7 @@ bool weir_test_compare(weir_test_case *test, const weir_json *expected) {
     bool passed = true;
     const char *topic = NULL;
     for (size_t i = 0; (topic = written_topic(test->sql, i)); i++)
-        if (find_topic(test->sql, weir_view_of(topic), NULL) == i)
+        if (find_topic(test->sql, weir_bytes_text(topic), NULL) == i)
             passed &= compare_topic(test, expected, topic);
     return passed;
 }

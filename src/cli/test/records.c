@@ -64,8 +64,8 @@ static bool encode_window(weir_test_case *test, const weir_json *window, weir_te
     if (!type || !weir_test_integer(weir_json_get(window, "start"), &start) ||
         !weir_test_integer(weir_json_get(window, "end"), &end))
         return weir_test_fail(test, "a window needs a start, an end and a type");
-    bool is_session = weir_view_is(type->text, "session");
-    if (!is_session && !weir_view_is(type->text, "time"))
+    bool is_session = weir_is_word(type->text, "session");
+    if (!is_session && !weir_is_word(type->text, "time"))
         return weir_test_fail(test, "a window's type is 'time' or 'session', not %s",
                               weir_excerpt(type->source).text);
     if (is_session) add_big_endian(key, end, 8);
@@ -113,7 +113,7 @@ bool weir_test_encode(weir_test_case *test, const weir_sql_relation *relation,
         return weir_test_fail(test, "the case does not fit in memory");
     if (is_given(key)) message->key = weir_text_bytes(&key_bytes);
     if (is_given(value)) message->value = weir_text_bytes(&value_bytes);
-    if (weir_buf_size(headers)) message->headers = weir_buf_view(headers);
+    if (weir_buf_size(headers)) message->headers = weir_buf_bytes(headers);
     return true;
 }
 

@@ -29,8 +29,8 @@ static const char *const marks[] = {"legacy_join", "lost_windows"};
 typedef struct session {
     test_args args;
     weir_scratch scratch;
-    weir_buf *text, *report, *rejects;
-    tally all, marked[WEIR_COUNT_OF(marks)];
+    weir_buf text, report, rejects;
+    tally all, marked[WEIR_COUNT(marks)];
 } session;
 
 /* Indents every line. A case's text cannot command the terminal. */
@@ -44,7 +44,7 @@ static void print_lines(weir_bytes text, const char *indent) {
 
 static void count(session *s, const weir_json *json, bool passed) {
     ++*(passed ? &s->all.passed : &s->all.failed);
-    for (size_t i = 0; i < WEIR_COUNT_OF(marks); i++) {
+    for (size_t i = 0; i < WEIR_COUNT(marks); i++) {
         const weir_json *mark = weir_json_get(json, marks[i]);
         if (mark && mark->kind == WEIR_JSON_TRUE)
             ++*(passed ? &s->marked[i].passed : &s->marked[i].failed);
@@ -53,17 +53,17 @@ static void count(session *s, const weir_json *json, bool passed) {
 
 static void run_line(session *s, const char *path, size_t number, weir_bytes line) {
     weir_scratch_reset(&s->scratch);
-    weir_buf_clear(s->report);
-    weir_buf_clear(s->rejects);
+    weir_buf_clear(&s->report);
+    weir_buf_clear(&s->rejects);
     size_t failed_at = 0;
     weir_test_case test = {.json = weir_json_parse(&s->scratch, line, &failed_at),
                            .path = path,
                            .defines = &s->args.defines,
                            .scratch = &s->scratch,
-                           .report = s->report,
-                           .rejects = s->rejects};
+                           .report = &s->report,
+                           .rejects = &s->rejects};
     const weir_json *id = weir_json_get(test.json, "id");
-    weir_bytes name = id ? id->text : weir_view_of("a case with no id");
+    weir_bytes name = id ? id->text : weir_bytes_text("a case with no id");
     const char *only = s->args.only;
     if (test.json && only && !memmem(name.data, name.size, only, strlen(only))) return;
 
@@ -76,18 +76,18 @@ static void run_line(session *s, const char *path, size_t number, weir_bytes lin
     (void)fputs(passed ? "pass " : "FAIL ", stdout);
     print_lines(name, "");
     printf(" (%s:%zu)\n", path, number);
-    print_lines(weir_buf_view(s->report), "    ");
-    if (!passed) print_lines(weir_buf_view(s->rejects), "    ");
+    print_lines(weir_buf_bytes(&s->report), "    ");
+    if (!passed) print_lines(weir_buf_bytes(&s->rejects), "    ");
 }
 
 static weir_status run_file(session *s, const char *path, weir_error **error) {
-    weir_buf_clear(s->text);
-    WEIR_PASS(weir_read_text_file(path, s->text, error));
-    weir_bytes rest = weir_buf_view(s->text);
+    weir_buf_clear(&s->text);
+    WEIR_TRY(weir_read_text_file(path, &s->text, error));
+    weir_bytes rest = weir_buf_bytes(&s->text);
     for (size_t number = 1; rest.size; number++) {
         const uint8_t *end = memchr(rest.data, '\n', rest.size);
-        weir_bytes line = end ? weir_between(rest.data, end) : rest;
-        rest = weir_view_from(rest, line.size + (end != NULL));
+        weir_bytes line = end ? weir_bytes_between(rest.data, end) : rest;
+        rest = weir_bytes_after(rest, line.size + (end != NULL));
         if (line.size && line.data[line.size - 1] == '\r') line.size--;
         if (weir_trim(line).size) run_line(s, path, number, line);
     }
@@ -96,17 +96,13 @@ static weir_status run_file(session *s, const char *path, weir_error **error) {
 
 static int run_files(session *s, const weir_args *paths) {
     weir_error *error = NULL;
-    if (!s->text || !s->report || !s->rejects) {
-        weir_files_no_memory(&error);
-        return weir_give_up(error, WEIR_EXIT_FAILED);
-    }
     for (size_t i = 0; i < paths->count; i++)
         if (run_file(s, paths->items[i], &error) != WEIR_OK)
             return weir_give_up(error, WEIR_EXIT_USAGE);
     if (!s->all.passed && !s->all.failed)
         return weir_usage_error("test", s->args.only ? "no case's id contains the text of --only."
                                                      : "there is no case to run.");
-    for (size_t i = 0; i < WEIR_COUNT_OF(marks); i++)
+    for (size_t i = 0; i < WEIR_COUNT(marks); i++)
         if (s->marked[i].passed || s->marked[i].failed)
             printf("%s: %zu of %zu pass\n", marks[i], s->marked[i].passed,
                    s->marked[i].passed + s->marked[i].failed);
@@ -132,15 +128,11 @@ int weir_command_test(int argc, char **argv) {
         .many_operands = true,
         .groups = groups};
     int exit_status = WEIR_EXIT_DONE;
-    if (weir_flags_parse(&usage, argc, argv, &exit_status)) {
-        s.text = weir_buf_new();
-        s.report = weir_buf_new();
-        s.rejects = weir_buf_new();
+    if (weir_flags_parse(&usage, argc, argv, &exit_status))
         exit_status = run_files(&s, &usage.operands);
-    }
-    weir_buf_free(s.text);
-    weir_buf_free(s.report);
-    weir_buf_free(s.rejects);
+    weir_buf_release(&s.text);
+    weir_buf_release(&s.report);
+    weir_buf_release(&s.rejects);
     weir_pool_release(&s.scratch.pool);
     weir_flags_free(&usage);
     return exit_status;

@@ -1,5 +1,7 @@
 #include "cli/why/keys.h"
 
+#include "format/convert.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -31,7 +33,7 @@ static bool print_binary_integer(weir_bytes key, weir_words *out) {
 
 /* The key without what only its type or format adds: quotes, leading zeros, a zero fraction. */
 static weir_bytes bare(weir_bytes key, weir_words *room) {
-    if (print_binary_integer(key, room)) return weir_view_of(room->text);
+    if (print_binary_integer(key, room)) return weir_bytes_text(room->text);
     key = weir_trim(key);
     if (key.size >= 2 && key.data[0] == '"' && key.data[key.size - 1] == '"')
         key = (weir_bytes){key.data + 1, key.size - 2};
@@ -41,7 +43,7 @@ static weir_bytes bare(weir_bytes key, weir_words *room) {
     while (end < key.size && key.data[end] == '0') end++;
     if (digits == 0 || end < key.size) return key;
     key.size = digits;
-    while (key.size > 1 && key.data[0] == '0') key = weir_view_from(key, 1);
+    while (key.size > 1 && key.data[0] == '0') key = weir_bytes_after(key, 1);
     return key;
 }
 

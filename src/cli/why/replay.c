@@ -41,16 +41,16 @@ static weir_status add_cursors(weir_replay *replay, const weir_sql_relation *sou
                                const weir_topic_info *info, int64_t from_ms, weir_error **error) {
     cursor *cursors =
         realloc(replay->cursors, (replay->count + (size_t)info->partition_count) * sizeof *cursors);
-    if (!cursors) return weir_files_no_memory(error);
+    if (!cursors) return weir_fail_memory(error);
     replay->cursors = cursors;
     for (int32_t partition = 0; partition < info->partition_count; partition++) {
         cursor *c = &cursors[replay->count++];
         *c = (cursor){source, weir_sql_converter_new(source), partition,
                       info->low_offsets[partition], .end = info->high_offsets[partition]};
-        if (!c->converter) return weir_files_no_memory(error);
+        if (!c->converter) return weir_fail_memory(error);
         if (from_ms >= 0 && !source->is_table)
-            WEIR_PASS(weir_cluster_offset_at(replay->cluster, source->topic, partition, from_ms,
-                                             &c->start, error));
+            WEIR_TRY(weir_cluster_offset_at(replay->cluster, source->topic, partition, from_ms,
+                                            &c->start, error));
     }
     return WEIR_OK;
 }
@@ -58,16 +58,16 @@ static weir_status add_cursors(weir_replay *replay, const weir_sql_relation *sou
 weir_status weir_replay_new(const weir_sql *sql, weir_cluster *cluster, int64_t from_ms,
                             weir_replay **replay, weir_error **error) {
     *replay = calloc(1, sizeof **replay);
-    if (!*replay) return weir_files_no_memory(error);
+    if (!*replay) return weir_fail_memory(error);
     (*replay)->cluster = cluster;
     const weir_sql_relation *source;
     for (size_t i = 0; (source = weir_sql_source(sql, i)) != NULL; i++) {
         if (weir_replay_partitions(*replay, source->topic)) continue;
         weir_topic_info *info = NULL;
-        WEIR_PASS(weir_cluster_topic(cluster, source->topic, &info, error));
+        WEIR_TRY(weir_cluster_topic(cluster, source->topic, &info, error));
         weir_status status = add_cursors(*replay, source, info, from_ms, error);
         weir_topic_info_free(info);
-        WEIR_PASS(status);
+        WEIR_TRY(status);
     }
     return WEIR_OK;
 }
@@ -113,7 +113,7 @@ static weir_status refill(weir_replay *replay, cursor *c, weir_error **error) {
     c->records = weir_pool_alloc(
         &c->chunk, (size_t)(c->end - from < CHUNK_RECORDS ? c->end - from : CHUNK_RECORDS) *
                        sizeof *c->records);
-    if (!c->records) return weir_files_no_memory(error);
+    if (!c->records) return weir_fail_memory(error);
     c->count = c->taken = 0;
     c->chunk_bytes = ALL_CHUNKS_BYTES / replay->count;
     c->next = c->end; /* unless the chunk fills first */
@@ -134,10 +134,10 @@ weir_status weir_replay_run(weir_replay *replay, weir_driver *driver, weir_error
     for (;;) {
         cursor *first = NULL;
         for (cursor *c = replay->cursors; c < end; c++) {
-            WEIR_PASS(refill(replay, c, error));
+            WEIR_TRY(refill(replay, c, error));
             if (c->taken < c->count && (!first || goes_before(c, first))) first = c;
         }
         if (!first) return WEIR_OK;
-        WEIR_PASS(weir_driver_push(driver, &first->records[first->taken++].record, 1, error));
+        WEIR_TRY(weir_driver_push(driver, &first->records[first->taken++].record, 1, error));
     }
 }

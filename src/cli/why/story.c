@@ -1,6 +1,7 @@
 #include "cli/why/story.h"
 
 #include "cli/steps.h"
+#include "format/convert.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,7 +43,7 @@ static weir_sighting sighting_of(const weir_story *story, const weir_event *even
                           .is_miss = event->missed_key.data != NULL,
                           .key = weir_key_words(record->key)};
     copy_text(seen.value, sizeof seen.value, event->rendered->value);
-    copy_text(seen.detail, sizeof seen.detail, weir_view_of(event->detail));
+    copy_text(seen.detail, sizeof seen.detail, weir_bytes_text(event->detail));
     return seen;
 }
 

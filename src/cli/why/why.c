@@ -1,11 +1,11 @@
 /* `weir why`: traced reruns that write nothing. */
+#include "base/clocks.h"
 #include "cli/brokers.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/log.h"
 #include "cli/why/replay.h"
 #include "cli/why/story.h"
-#include "files/clock.h"
 #include "files/temp.h"
 
 typedef struct inquiry {
@@ -61,7 +61,7 @@ static weir_status rerun(inquiry *self, weir_event_fn listener, int64_t wall_ms,
                          weir_error **error) {
     weir_driver *driver = NULL;
     self->listener = listener;
-    WEIR_PASS(weir_driver_new(
+    WEIR_TRY(weir_driver_new(
         self->builder,
         WEIR_OPTIONS(driver, .user = self, .on_trace = trace, .on_output = discard,
                      .partitions_of = partitions_of, .spill_dir = weir_temp_folder(),
@@ -76,14 +76,14 @@ static weir_status rerun(inquiry *self, weir_event_fn listener, int64_t wall_ms,
 static weir_status investigate(inquiry *self, weir_error **error) {
     int64_t wall_ms = weir_wall_clock_ms();
     weir_status status = WEIR_START_OVER;
-    self->story = (weir_story){.builder = self->builder, .wanted = weir_view_of(self->key)};
+    self->story = (weir_story){.builder = self->builder, .wanted = weir_bytes_text(self->key)};
     while (status == WEIR_START_OVER) {
-        if (!weir_story_start(&self->story)) return weir_files_no_memory(error);
+        if (!weir_story_start(&self->story)) return weir_fail_memory(error);
         status = rerun(self, weir_story_follow, wall_ms, error);
     }
-    WEIR_PASS(status);
+    WEIR_TRY(status);
     weir_story_start_search(&self->story);
-    if (self->story.miss_count) WEIR_PASS(rerun(self, weir_story_search, wall_ms, error));
+    if (self->story.miss_count) WEIR_TRY(rerun(self, weir_story_search, wall_ms, error));
     weir_story_print(&self->story);
     return WEIR_OK;
 }
@@ -97,22 +97,22 @@ static int32_t is_not_read_back(void *user, const weir_sql_relation *result) {
 }
 
 static weir_status prepare_kafka(inquiry *self, weir_app_options *options, weir_error **error) {
-    WEIR_PASS(weir_script_build(
+    WEIR_TRY(weir_script_build(
         self->sql, WEIR_OPTIONS(sql_build, .user = self->sql, .wants_sink = is_not_read_back),
         &self->builder, error));
-    WEIR_PASS(weir_brokers_resolve(&self->brokers, &self->pool, options, error));
-    if (self->from) WEIR_PASS(weir_read_start(self->from, options, error));
+    WEIR_TRY(weir_brokers_resolve(&self->brokers, &self->pool, options, error));
+    if (self->from) WEIR_TRY(weir_read_start(self->from, options, error));
     if (options->from != WEIR_FROM_EARLIEST && options->from != WEIR_FROM_TIME)
-        return weir_files_fail(error, WEIR_INVALID, "here --from takes a time, or earliest.");
+        return weir_fail(error, WEIR_INVALID, "here --from takes a time, or earliest.");
     return weir_cluster_new(options, &self->cluster, error);
 }
 
 static weir_status prepare_files(inquiry *self, const char *script, weir_error **error) {
     weir_feed_options *options = &self->feed_options;
-    WEIR_PASS(weir_script_build(self->sql, NULL, &self->builder, error));
-    WEIR_PASS(weir_inputs_resolve(&self->inputs, self->sql, script, &self->pool, options, error));
+    WEIR_TRY(weir_script_build(self->sql, NULL, &self->builder, error));
+    WEIR_TRY(weir_inputs_resolve(&self->inputs, self->sql, script, &self->pool, options, error));
     if (weir_feed_is_live(options))
-        return weir_files_fail(
+        return weir_fail(
             error, WEIR_INVALID,
             "the input is read twice, so it cannot be standard input. Save it to a file.");
     options->memory_bytes = (size_t)self->memory_bytes / 8;

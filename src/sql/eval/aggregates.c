@@ -110,15 +110,15 @@ static inline bool take_part(weir_scratch *scratch, size_t least_size, weir_byte
                              weir_bytes *part) {
     size_t size = rest->size >= SIZE_SIZE ? weir_load_u32(rest->data) : 0;
     if (SIZE_SIZE + size > rest->size || size < least_size) return weir_part_damaged(scratch);
-    *part = weir_view(rest->data + SIZE_SIZE, size);
-    *rest = weir_view_from(*rest, SIZE_SIZE + size);
+    *part = weir_bytes_of(rest->data + SIZE_SIZE, size);
+    *rest = weir_bytes_after(*rest, SIZE_SIZE + size);
     return true;
 }
 
 /* Replaces a state of the first version with its present form, in `scratch`. */
 static bool upgrade(const weir_aggregates *aggregates, weir_scratch *scratch, weir_bytes *state) {
     if (!state->size || state->data[0] != FIRST_VERSION) return weir_part_damaged(scratch);
-    weir_bytes rest = weir_view_from(*state, 1);
+    weir_bytes rest = weir_bytes_after(*state, 1);
     weir_text upgraded = weir_text_on(scratch);
     weir_text_add_byte(&upgraded, STATE_VERSION);
     for (size_t i = 0; i < aggregates->count; i++) {
@@ -151,7 +151,7 @@ typedef struct others {
 static bool gather_part(weir_part *part, const others *from) {
     uint8_t *own = weir_scratch_alloc(&part->eval->scratch, part->size);
     if (!own) return false;
-    from->parts[from->count] = weir_view(memcpy(own, part->data, part->size), part->size);
+    from->parts[from->count] = weir_bytes_of(memcpy(own, part->data, part->size), part->size);
     return weir_fold_of(part->call)->gather(part, from->parts, from->count + 1);
 }
 
@@ -186,7 +186,7 @@ static weir_status edit_state(const weir_aggregates *aggregates, weir_eval *eval
     size_t size = weir_buf_size(state);
     weir_part part = {.eval = eval, .data = weir_buf_resize(state, size), .state = state};
     if (!part.data) return weir_buf_status(state);
-    weir_bytes rest = weir_view(part.data, size);
+    weir_bytes rest = weir_bytes_of(part.data, size);
     if (!is_current(rest)) {
         if (!upgrade(aggregates, scratch, &rest)) return report(&part);
         if (!(part.data = weir_buf_resize(state, rest.size))) return weir_buf_status(state);
@@ -195,7 +195,7 @@ static weir_status edit_state(const weir_aggregates *aggregates, weir_eval *eval
     if (kind == SET_ASIDE) part.data[0] |= HAS_PIECES;
     if (kind == GATHER) part.data[0] = STATE_VERSION;
     part.has_pieces = part.data[0] & HAS_PIECES;
-    rest = weir_view_from(rest, 1);
+    rest = weir_bytes_after(rest, 1);
     for (size_t i = 0; i < aggregates->count; i++) {
         weir_bytes own = {0};
         part.call = aggregates->calls[i];
@@ -223,9 +223,9 @@ weir_status weir_aggregates_merge(const weir_aggregates *aggregates, weir_eval *
                                   weir_bytes other, weir_buf *state) {
     if (!is_current(other) && !upgrade(aggregates, &eval->scratch, &other))
         return weir_scratch_report(&eval->scratch, state);
-    weir_bytes rest = weir_view_from(other, 1);
+    weir_bytes rest = weir_bytes_after(other, 1);
     weir_status status =
-        edit_state(aggregates, eval, MERGE, &(others){&rest, &(weir_bytes){0}, 1}, state);
+        edit_state(aggregates, eval, MERGE, &(others){&rest, &WEIR_NULL, 1}, state);
     if (status == WEIR_OK)
         *weir_buf_resize(state, weir_buf_size(state)) |= other.data[0] & HAS_PIECES;
     return status;
@@ -241,10 +241,10 @@ static bool split(const weir_aggregates *aggregates, weir_scratch *scratch, weir
                   others *out) {
     for (out->count = 0; pieces.size; out->count++) {
         if (!is_current(pieces)) return weir_part_damaged(scratch);
-        pieces = weir_view_from(pieces, 1);
+        pieces = weir_bytes_after(pieces, 1);
         if (out->rests) out->rests[out->count] = pieces;
         for (size_t i = 0; i < aggregates->count; i++)
-            if (!take_part(scratch, 0, &pieces, &(weir_bytes){0})) return false;
+            if (!take_part(scratch, 0, &pieces, &WEIR_NULL)) return false;
     }
     return true;
 }
@@ -267,7 +267,7 @@ const weir_value *weir_aggregates_results(const weir_aggregates *aggregates, wei
     weir_value *results = weir_values_new(scratch, aggregates->count);
     bool is_whole = state.size && state.data[0] == STATE_VERSION;
     if (!results || (!is_whole && !upgrade(aggregates, scratch, &state))) return NULL;
-    state = weir_view_from(state, 1);
+    state = weir_bytes_after(state, 1);
     for (size_t i = 0; i < aggregates->count; i++) {
         const weir_expr *call = aggregates->calls[i];
         const weir_fold *fold = weir_fold_of(call);

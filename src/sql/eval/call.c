@@ -174,7 +174,7 @@ static bool refuse_name(weir_compiler *compiler, const weir_ast *ast) {
     weir_catalog catalog = {.own = compiler->functions};
     for (const weir_function *row; (row = weir_catalog_next(&catalog, NULL));)
         weir_nearest_offer(&nearest, row->name);
-    for (size_t i = 0; i < sizeof foreign / sizeof *foreign; i++)
+    for (size_t i = 0; i < WEIR_COUNT(foreign); i++)
         if (strcmp(ast->text, foreign[i][0]) == 0) nearest.best = foreign[i][1];
     weir_diag_error(compiler->diag, ast->span, "there is no function named %s", ast->text);
     weir_diag_suggest(compiler->diag, &nearest);

@@ -89,9 +89,9 @@ bool weir_parse_partial_timestamp(weir_scratch *scratch, weir_bytes text, int64_
     memcpy(whole, text.data, size);
     int32_t offset_s = 0;
     bool ends_a_part = size >= 4 && (!weir_is_digit(defaults[size]) || defaults[size - 1] == 'T');
-    if (!ends_a_part || !weir_parse_timestamp(weir_view_of(whole), time_ms) ||
+    if (!ends_a_part || !weir_parse_timestamp(weir_bytes_text(whole), time_ms) ||
         (size < text.size &&
-         (size <= 10 || !weir_parse_offset(weir_view_from(text, size), &offset_s))))
+         (size <= 10 || !weir_parse_offset(weir_bytes_after(text, size), &offset_s))))
         return weir_value_refuse(scratch, weir_type_of(WEIR_TYPE_TIMESTAMP), text);
     *time_ms -= offset_s * 1000LL;
     return true;
@@ -140,7 +140,7 @@ static bool parse_number(weir_scratch *scratch, const weir_type *to, weir_bytes 
 }
 
 static bool cast_string(weir_scratch *scratch, const weir_type *to, weir_value *value) {
-    weir_bytes text = weir_view_trim(value->bytes);
+    weir_bytes text = weir_ascii_trim(value->bytes);
     bool valid = true;
     switch (to->kind) {
     case WEIR_TYPE_BOOLEAN:
@@ -195,7 +195,8 @@ static bool cast_number(weir_scratch *scratch, const weir_type *from, const weir
                                       : to_integer(from, to->kind, value, &cast.integer))
         return weir_give(value, cast);
     char text[WEIR_PRINT_SIZE];
-    return does_not_fit(scratch, weir_view(text, weir_print_fixed(text, from, value, true)), to);
+    return does_not_fit(scratch, weir_bytes_of(text, weir_print_fixed(text, from, value, true)),
+                        to);
 }
 
 static bool cast_time(weir_scratch *scratch, int32_t to, weir_value *value) {

@@ -84,7 +84,7 @@ static const weir_type *widen_for_text(weir_compiler *compiler, const weir_type 
                                        weir_bytes text) {
     weir_type number = {.kind = WEIR_TYPE_DECIMAL};
     int64_t integer = 0;
-    text = weir_view_trim(text);
+    text = weir_ascii_trim(text);
     if (weir_parse_integer(text, &integer))
         number.kind = weir_integer_fits(WEIR_TYPE_INT, integer) ? WEIR_TYPE_INT : WEIR_TYPE_BIGINT;
     else if (!weir_measure_decimal(text, &number.precision, &number.scale))
@@ -122,7 +122,7 @@ const weir_type *weir_widen_for(weir_compiler *compiler, const weir_type *type,
 }
 
 static bool read_literal(weir_scratch *scratch, const weir_type *type, weir_value *value) {
-    weir_bytes text = weir_view_trim(value->bytes);
+    weir_bytes text = weir_ascii_trim(value->bytes);
     if (type->kind == WEIR_TYPE_BYTES) return weir_base64_decode(scratch, text, &value->bytes);
     return weir_cast(scratch, weir_type_of(WEIR_TYPE_STRING), type, value);
 }
@@ -204,8 +204,8 @@ static bool fits_exactly(const weir_expr *expr, const weir_type *type) {
     if (!expr->is_constant || !weir_kind_is_number(expr->type->kind)) return false;
     return expr->constant.is_null ||
            weir_parse_decimal(
-               weir_view(text, weir_print_fixed(text, expr->type, &expr->constant, false)), type,
-               WEIR_ROUND_EXACT, &number);
+               weir_bytes_of(text, weir_print_fixed(text, expr->type, &expr->constant, false)),
+               type, WEIR_ROUND_EXACT, &number);
 }
 
 static bool has_fields_of(const weir_type *type, const weir_type *other) {

@@ -27,7 +27,7 @@ static bool is_clock_column(const weir_expr *expr) {
         !expr->ast->text)
         return false;
     size_t size = strlen(expr->ast->text);
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+    for (size_t i = 0; i < WEIR_COUNT(names); i++) {
         if (size < strlen(names[i])) continue;
         const char *end = expr->ast->text + size - strlen(names[i]);
         if (strcmp(end, names[i]) == 0 &&

@@ -97,7 +97,7 @@ static bool run_slot(const weir_expr *expr, weir_eval *eval, weir_value *out) {
 static const weir_expr *compile_literal(weir_compiler *compiler, weir_expr *node) {
     const weir_ast *ast = node->ast;
     weir_value value = weir_integer_value(ast->integer);
-    weir_bytes text = weir_view(ast->text ? ast->text : "", ast->text_size);
+    weir_bytes text = weir_bytes_of(ast->text ? ast->text : "", ast->text_size);
     int32_t kind = WEIR_TYPE_BIGINT;
     switch (ast->kind) {
     case WEIR_AST_NULL:
@@ -125,7 +125,7 @@ static const weir_expr *compile_literal(weir_compiler *compiler, weir_expr *node
 }
 
 static const weir_expr *compile_decimal(weir_compiler *compiler, weir_expr *node) {
-    weir_bytes text = weir_view_of(node->ast->text);
+    weir_bytes text = weir_bytes_text(node->ast->text);
     weir_type type = {.kind = WEIR_TYPE_DECIMAL};
     weir_decimal number = 0;
     if (!weir_measure_decimal(text, &type.precision, &type.scale) ||

@@ -25,7 +25,7 @@ void weir_eval_shrink(weir_eval *eval) {
 weir_memo *weir_eval_memo(weir_eval *eval, const weir_expr *owner, weir_bytes key) {
     weir_memo *memo = eval->memos;
     while (memo && memo->owner != owner) memo = memo->next;
-    if (memo && memo->made && weir_view_equal(memo->key, key)) return memo;
+    if (memo && memo->made && weir_bytes_equal(memo->key, key)) return memo;
     if (!memo && (memo = malloc(sizeof *memo))) {
         *memo = (weir_memo){
             .next = eval->memos, .owner = owner, .pool.account = eval->scratch.pool.account};
@@ -34,7 +34,7 @@ weir_memo *weir_eval_memo(weir_eval *eval, const weir_expr *owner, weir_bytes ke
     if (memo) {
         weir_pool_reset(&memo->pool);
         memo->made = NULL;
-        memo->key = weir_view(weir_pool_text(&memo->pool, key.data, key.size), key.size);
+        memo->key = weir_bytes_of(weir_pool_text(&memo->pool, key.data, key.size), key.size);
         if (memo->key.data) return memo;
     }
     weir_scratch_stop(&eval->scratch, WEIR_NO_MEMORY);

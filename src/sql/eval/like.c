@@ -17,7 +17,7 @@ static bool match_piece(weir_bytes text, size_t *at, weir_bytes pattern, size_t 
                         weir_bytes escape) {
     bool escaped = starts_with(pattern, *piece, escape) && *piece + escape.size < pattern.size;
     if (escaped) *piece += escape.size;
-    weir_bytes wanted = weir_view(pattern.data + *piece, character_size(pattern, *piece));
+    weir_bytes wanted = weir_bytes_of(pattern.data + *piece, character_size(pattern, *piece));
     if (*at == text.size || ((escaped || wanted.data[0] != '_') && !starts_with(text, *at, wanted)))
         return false;
     *at += character_size(text, *at);

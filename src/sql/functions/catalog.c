@@ -16,7 +16,7 @@ static const struct {
                 {NULL, weir_collecting_functions},
                 {"Table functions", weir_table_functions}};
 
-enum { FAMILY_COUNT = sizeof families / sizeof *families };
+enum { FAMILY_COUNT = WEIR_COUNT(families) };
 
 static const weir_function *next_row(weir_catalog *catalog) {
     for (; catalog->family < FAMILY_COUNT; catalog->family++, catalog->row = 0)
@@ -28,17 +28,17 @@ static const weir_function *next_row(weir_catalog *catalog) {
 static bool is_own(const weir_sql_functions *functions, weir_bytes name) {
     const weir_function *row;
     for (size_t i = 0; (row = weir_sql_functions_row(functions, i)); i++)
-        if (weir_view_is(name, row->name)) return true;
+        if (weir_is_word(name, row->name)) return true;
     return false;
 }
 
 const weir_function *weir_catalog_next(weir_catalog *catalog, const char *name) {
-    weir_bytes wanted = weir_view_of(name ? name : "");
+    weir_bytes wanted = weir_bytes_text(name ? name : "");
     /* A program's function hides the built-in ones, so that a release may add any name. */
     if (!catalog->family && !catalog->row && is_own(catalog->own, wanted))
         catalog->family = FAMILY_COUNT;
     const weir_function *row = next_row(catalog);
-    while (row && name && !weir_view_is(wanted, row->name)) row = next_row(catalog);
+    while (row && name && !weir_is_word(wanted, row->name)) row = next_row(catalog);
     return row;
 }
 

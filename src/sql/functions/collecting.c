@@ -38,7 +38,7 @@ static inline bool next_entry(const weir_type *type, weir_bytes list, entry *ite
         return false;
     memcpy(&item->tag, head + 4, sizeof item->tag);
     if (is_null || is_variable)
-        item->value = weir_bytes_value(weir_view(is_null ? NULL : head + HEAD_SIZE, size));
+        item->value = weir_bytes_value(weir_bytes_of(is_null ? NULL : head + HEAD_SIZE, size));
     else
         item->value = weir_slot_load(type->kind, head + HEAD_SIZE);
     item->size = HEAD_SIZE + size;
@@ -46,13 +46,13 @@ static inline bool next_entry(const weir_type *type, weir_bytes list, entry *ite
 }
 
 static bool next_own(const weir_part *part, entry *item) {
-    return next_entry(kept_type(part->call), weir_view(part->data, part->size), item);
+    return next_entry(kept_type(part->call), weir_bytes_of(part->data, part->size), item);
 }
 
 /* Writes an entry in place of `removed` bytes at `at`. */
 static bool put(weir_part *part, size_t at, size_t removed, const entry *item) {
-    weir_bytes bytes = item->value.is_null ? weir_view_of("")
-                                           : weir_value_bytes(kept_type(part->call), &item->value);
+    weir_bytes bytes =
+        item->value.is_null ? WEIR_EMPTY : weir_value_bytes(kept_type(part->call), &item->value);
     uint8_t *head = weir_part_splice(part, at, removed, HEAD_SIZE + bytes.size);
     if (!head) return false;
     memcpy(head, &(uint32_t){item->value.is_null ? UINT32_MAX : (uint32_t)bytes.size}, 4);
@@ -65,7 +65,7 @@ static bool put(weir_part *part, size_t at, size_t removed, const entry *item) {
 static entry find_last(const weir_part *part, const weir_value *value, int64_t least) {
     const weir_type *type = kept_type(part->call);
     entry found = {0};
-    for (entry item = {0}; next_entry(type, weir_view(part->data, part->size), &item);)
+    for (entry item = {0}; next_entry(type, weir_bytes_of(part->data, part->size), &item);)
         if (item.tag >= least && weir_value_equal(type, &item.value, value)) found = item;
     return found;
 }
@@ -310,7 +310,7 @@ static bool merge(weir_part *part, weir_bytes other) {
     }
     uint8_t *own = weir_scratch_alloc(&part->eval->scratch, part->size);
     if (!own) return false;
-    weir_bytes lists[] = {weir_view(memcpy(own, part->data, part->size), part->size), other};
+    weir_bytes lists[] = {weir_bytes_of(memcpy(own, part->data, part->size), part->size), other};
     return combine(part, lists, 2, false);
 }
 

@@ -9,7 +9,7 @@ enum { SERIES_LIMIT = 1000000 };
 static weir_items items_of(const weir_call *call, size_t argument) {
     const weir_value *array = &call->args[argument];
     return weir_array_items(weir_call_type(call, argument),
-                            array->is_null ? weir_view(NULL, 0) : array->bytes);
+                            array->is_null ? WEIR_NULL : array->bytes);
 }
 
 static bool add_items(weir_scratch *scratch, weir_values *list, const weir_items *items) {
@@ -83,7 +83,7 @@ static bool without(const weir_call *call, weir_value *out) {
 
 static bool join(const weir_call *call, weir_value *out) {
     weir_items items = items_of(call, 0);
-    weir_value delimiter = call->count > 1 ? call->args[1] : weir_bytes_value(weir_view_of(","));
+    weir_value delimiter = call->count > 1 ? call->args[1] : weir_bytes_value(weir_bytes_text(","));
     weir_text text = weir_text_on(call->scratch);
     for (size_t i = 0; i < items.count && !text.failed; i++) {
         weir_value item = weir_items_get(&items, i);
@@ -108,9 +108,9 @@ static bool extreme(const weir_call *call, weir_value *out) {
 }
 
 static bool sort(const weir_call *call, weir_value *out) {
-    weir_bytes direction = call->count > 1 ? call->args[1].bytes : weir_view_of("ASC");
-    bool descending = weir_view_is(direction, "DESC") || weir_view_is(direction, "DESCENDING");
-    if (!descending && !weir_view_is(direction, "ASC") && !weir_view_is(direction, "ASCENDING"))
+    weir_bytes direction = call->count > 1 ? call->args[1].bytes : weir_bytes_text("ASC");
+    bool descending = weir_is_word(direction, "DESC") || weir_is_word(direction, "DESCENDING");
+    if (!descending && !weir_is_word(direction, "ASC") && !weir_is_word(direction, "ASCENDING"))
         return weir_scratch_fail(call->scratch, "the direction is ASC or DESC, not \"%.*s\"",
                                  WEIR_EXCERPT(direction));
     weir_items items = items_of(call, 0);

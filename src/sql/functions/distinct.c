@@ -1,11 +1,11 @@
 /* COUNT_DISTINCT keeps its values in one of the sets beside the aggregate, whose number is the
  * call's `index`. A member is the value's 64-bit hash and then its bytes. The part holds only the
  * count; after that, in a group that release 0.1 began, comes what that release knew of it. */
+#include "base/hash.h"
 #include "sql/functions/upgrade.h"
 
 #include <math.h>
 #include <weir/aggregate.h>
-#include <xxhash.h>
 
 enum { COUNT_SIZE = sizeof(int64_t) };
 
@@ -27,12 +27,12 @@ static bool add(weir_part *part, const weir_value *args) {
     if (value.is_null) return true;
     if (type->kind == WEIR_TYPE_DOUBLE && isnan(value.real)) value.integer = WEIR_NAN_BITS;
     weir_bytes bytes = weir_value_bytes(type, &value);
-    uint64_t hash = XXH3_64bits(bytes.data, bytes.size);
+    uint64_t hash = weir_hash(bytes, 0);
     if (part->size > COUNT_SIZE && weir_old_distinct_takes(part, hash)) return recount(part);
     uint8_t *member = weir_scratch_alloc(&part->eval->scratch, sizeof hash + bytes.size);
     if (!member) return false;
     memcpy(member, &hash, sizeof hash);
-    weir_copy(member + sizeof hash, bytes.data, bytes.size);
+    weir_copy_bytes(member + sizeof hash, bytes.data, bytes.size);
     weir_aggregate_set_add(part->state, part->call->index,
                            &(weir_bytes){member, sizeof hash + bytes.size});
     return recount(part);

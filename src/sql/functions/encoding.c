@@ -9,7 +9,7 @@ static bool character_of_number(const weir_call *call, weir_value *out) {
     if (!bytes) return false;
     size_t size =
         weir_utf8_put(bytes, number >= 0xd800 && number < 0xe000 ? '?' : (uint32_t)number);
-    return weir_give(out, weir_bytes_value(weir_view(bytes, size)));
+    return weir_give(out, weir_bytes_value(weir_bytes_of(bytes, size)));
 }
 
 static bool character_of_escape(const weir_call *call, weir_value *out) {
@@ -25,7 +25,7 @@ static bool character_of_escape(const weir_call *call, weir_value *out) {
         if (!size)
             return weir_scratch_fail(call->scratch, "\"%.*s\" is no escape", WEIR_EXCERPT(rest));
         weir_text_add(&text, bytes, escaped ? weir_utf8_put(bytes, character) : 1);
-        rest = weir_view_from(rest, size);
+        rest = weir_bytes_after(rest, size);
     }
     return weir_give_text(out, &text);
 }
@@ -38,10 +38,10 @@ static bool refuse_encoding(weir_scratch *scratch, weir_bytes name) {
 static bool read_hex(weir_text *out, weir_bytes text) {
     weir_bytes digits = text;
     bool prefixed = text.size >= 2 && text.data[0] == '0' && text.data[1] == 'x';
-    if (prefixed) digits = weir_view_from(text, 2);
-    if (text.size >= 3 && weir_view_is(weir_view(text.data, 2), "X'") &&
+    if (prefixed) digits = weir_bytes_after(text, 2);
+    if (text.size >= 3 && weir_is_word(weir_bytes_of(text.data, 2), "X'") &&
         text.data[text.size - 1] == '\'')
-        digits = weir_view(text.data + 2, text.size - 3);
+        digits = weir_bytes_of(text.data + 2, text.size - 3);
     int byte = 0;
     bool valid = prefixed || digits.size % 2 == 0;
     for (size_t i = 0; i < digits.size && valid; i++) {
@@ -58,11 +58,11 @@ static bool to_bytes(const weir_call *call, weir_value *out) {
     weir_bytes encoding = call->args[1].bytes;
     weir_text bytes = weir_text_on(call->scratch);
     *out = call->args[0];
-    if (weir_view_is(encoding, "utf8")) return true;
-    if (weir_view_is(encoding, "base64"))
+    if (weir_is_word(encoding, "utf8")) return true;
+    if (weir_is_word(encoding, "base64"))
         return weir_base64_decode(call->scratch, text, &out->bytes);
-    if (weir_view_is(encoding, "hex")) return read_hex(&bytes, text) && weir_give_text(out, &bytes);
-    if (!weir_view_is(encoding, "ascii")) return refuse_encoding(call->scratch, encoding);
+    if (weir_is_word(encoding, "hex")) return read_hex(&bytes, text) && weir_give_text(out, &bytes);
+    if (!weir_is_word(encoding, "ascii")) return refuse_encoding(call->scratch, encoding);
     for (size_t i = 0; i < text.size; i++)
         if ((text.data[i] & 0xc0) != 0x80)
             weir_text_add_byte(&bytes, text.data[i] < 0x80 ? text.data[i] : '?');
@@ -75,13 +75,13 @@ static bool from_bytes(const weir_call *call, weir_value *out) {
     weir_bytes encoding = call->args[1].bytes;
     weir_text text = weir_text_on(call->scratch);
     *out = call->args[0];
-    if (weir_view_is(encoding, "utf8")) return weir_utf8_repair(call->scratch, bytes, &out->bytes);
-    if (weir_view_is(encoding, "base64")) {
+    if (weir_is_word(encoding, "utf8")) return weir_utf8_repair(call->scratch, bytes, &out->bytes);
+    if (weir_is_word(encoding, "base64")) {
         weir_base64_encode(&text, bytes);
-    } else if (weir_view_is(encoding, "hex")) {
+    } else if (weir_is_word(encoding, "hex")) {
         for (size_t i = 0; i < bytes.size; i++)
             weir_text_add(&text, (char[]){hex[bytes.data[i] >> 4], hex[bytes.data[i] & 15]}, 2);
-    } else if (weir_view_is(encoding, "ascii")) {
+    } else if (weir_is_word(encoding, "ascii")) {
         for (size_t i = 0; i < bytes.size; i++)
             if (bytes.data[i] < 0x80)
                 weir_text_add_byte(&text, bytes.data[i]);
@@ -98,8 +98,8 @@ static bool take_path_step(weir_bytes *path, weir_bytes *name) {
     size_t end = 1;
     if (path->data[0] == '.') {
         while (end < path->size && path->data[end] != '.' && path->data[end] != '[') end++;
-        *name = weir_view(path->data + 1, end - 1);
-        *path = weir_view_from(*path, end);
+        *name = weir_bytes_of(path->data + 1, end - 1);
+        *path = weir_bytes_after(*path, end);
         return name->size > 0;
     }
     if (path->data[0] != '[' || path->size < 3) return false;
@@ -107,8 +107,8 @@ static bool take_path_step(weir_bytes *path, weir_bytes *name) {
     const uint8_t *start = path->data + 1 + quoted;
     const uint8_t *stop = memchr(start, quoted ? path->data[1] : ']', path->size - 1 - 2 * quoted);
     if (!stop || stop[quoted] != ']') return false;
-    *name = weir_view(start, (size_t)(stop - start));
-    *path = weir_view_from(*path, name->size + 2 + 2 * quoted);
+    *name = weir_bytes_of(start, (size_t)(stop - start));
+    *path = weir_bytes_after(*path, name->size + 2 + 2 * quoted);
     return true;
 }
 
@@ -118,7 +118,7 @@ static const weir_json *child_named(const weir_json *parent, weir_bytes name) {
     if (parent->kind == WEIR_JSON_ARRAY && !weir_parse_integer(name, &index)) return NULL;
     int64_t at = 0;
     for (const weir_json *child = parent->first; child; child = child->next, at++)
-        if (parent->kind == WEIR_JSON_ARRAY ? at == index : weir_view_equal(child->name, name))
+        if (parent->kind == WEIR_JSON_ARRAY ? at == index : weir_bytes_equal(child->name, name))
             found = child;
     return found;
 }
@@ -127,7 +127,7 @@ static const weir_json *child_named(const weir_json *parent, weir_bytes name) {
 static bool follow_path(weir_scratch *scratch, weir_bytes path, const weir_json **json) {
     bool valid = path.size && path.data[0] == '$';
     weir_bytes name;
-    for (weir_bytes rest = weir_view_from(path, valid); valid && rest.size;)
+    for (weir_bytes rest = weir_bytes_after(path, valid); valid && rest.size;)
         if ((valid = take_path_step(&rest, &name)) && *json) *json = child_named(*json, name);
     return valid || weir_scratch_fail(scratch, "\"%.*s\" is not a path such as $.items[0].name",
                                       WEIR_EXCERPT(path));
@@ -143,7 +143,7 @@ static bool bind_path(weir_compiler *compiler, weir_expr *node, const weir_expr 
 }
 
 static bool extract_json(const weir_call *call, weir_value *out) {
-    if (!weir_view_trim(call->args[0].bytes).size) return true;
+    if (!weir_ascii_trim(call->args[0].bytes).size) return true;
     const weir_json *json = weir_json_parse_first(call->scratch, call->args[0].bytes);
     if (!json || !follow_path(call->scratch, call->args[1].bytes, &json)) return false;
     if (!json) return true;

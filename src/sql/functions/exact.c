@@ -161,7 +161,7 @@ bool weir_exact_load(weir_exact *out, weir_bytes *rest) {
         out->low + out->count > WEIR_EXACT_REACH)
         return false;
     memcpy(out->limbs, rest->data + 2, size - 2);
-    *rest = weir_view_from(*rest, size);
+    *rest = weir_bytes_after(*rest, size);
     trim(out);
     return true;
 }

@@ -12,7 +12,7 @@ static bool load(weir_scratch *scratch, weir_bytes part, weir_moments *out) {
     }
     if (part.size < sizeof out->counts) return weir_part_damaged(scratch);
     memcpy(out->counts, part.data, sizeof out->counts);
-    part = weir_view_from(part, sizeof out->counts);
+    part = weir_bytes_after(part, sizeof out->counts);
     return (weir_exact_load(&out->sum, &part) && weir_exact_load(&out->squares, &part) &&
             !part.size) ||
            weir_part_damaged(scratch);
@@ -131,7 +131,7 @@ static bool change(weir_part *part, const weir_value *value, int sign) {
     enum { SAFE_LIMBS = 15 }; /* no result of totals below 2^960 can overflow */
     weir_scratch *scratch = &part->eval->scratch;
     weir_moments moments;
-    if (!load(scratch, weir_view(part->data, part->size), &moments)) return false;
+    if (!load(scratch, weir_bytes_of(part->data, part->size), &moments)) return false;
     if (!value->is_null) take_in(part->call, &moments, value, sign);
     if (!store(part, &moments)) return false;
     bool is_safe = moments.sum.low + moments.sum.count <= SAFE_LIMBS &&
@@ -150,7 +150,7 @@ static bool subtract(weir_part *part, const weir_value *args) {
 static bool merge(weir_part *part, weir_bytes other) {
     weir_moments own;
     weir_moments added;
-    if (!load(&part->eval->scratch, weir_view(part->data, part->size), &own) ||
+    if (!load(&part->eval->scratch, weir_bytes_of(part->data, part->size), &own) ||
         !load(&part->eval->scratch, other, &added))
         return false;
     for (size_t i = 0; i < WEIR_COUNTERS; i++) count_by(&own.counts[i], added.counts[i]);

@@ -92,7 +92,7 @@ static bool round_real(const weir_call *call, weir_value *out) {
     size_t size = weir_print_decimal(text, digits, 0);
     text[size++] = 'E';
     size += weir_print_integer(text + size, -places);
-    return (weir_parse_double(weir_view(text, size), &out->real) && isfinite(out->real)) ||
+    return (weir_parse_double(weir_bytes_of(text, size), &out->real) && isfinite(out->real)) ||
            weir_overflow(call->scratch, WEIR_TYPE_DOUBLE);
 }
 

@@ -48,7 +48,8 @@ static bool substring(const weir_call *call, weir_value *out) {
     int64_t from = MAX(0, position < 0 ? size + position : MIN(position - 1, size));
     int64_t to = call->count > 2 ? MAX(from, MIN(from + call->args[2].integer, size)) : size;
     if ((size_t)size == text.size)
-        return weir_give(out, weir_bytes_value(weir_view(text.data + from, (size_t)(to - from))));
+        return weir_give(out,
+                         weir_bytes_value(weir_bytes_of(text.data + from, (size_t)(to - from))));
     weir_text part = weir_text_on(call->scratch);
     add_units(&part, text, (size_t)from, (size_t)to, true);
     return weir_give_text(out, &part);
@@ -68,7 +69,7 @@ static int64_t nth_place(weir_bytes text, weir_bytes part, int64_t low, int64_t 
     int64_t place = 1;
     int64_t count = 0;
     for (size_t counted = 0, at = find(text, 0, part); at != SIZE_MAX;) {
-        place += (int64_t)units_of(weir_view(text.data + counted, at - counted), true);
+        place += (int64_t)units_of(weir_bytes_of(text.data + counted, at - counted), true);
         counted = at;
         if (place > high) break;
         if (place >= low && ++count == wanted) return place;
@@ -116,7 +117,7 @@ static bool pad(const weir_call *call, weir_value *out) {
 }
 
 static bool trim(const weir_call *call, weir_value *out) {
-    return weir_give(out, weir_bytes_value(weir_view_trim(call->args[0].bytes)));
+    return weir_give(out, weir_bytes_value(weir_ascii_trim(call->args[0].bytes)));
 }
 
 enum { LOWER, UPPER, INITIALS };
@@ -193,8 +194,8 @@ static weir_bytes take_piece(weir_bytes *rest, weir_bytes delimiter, bool string
     size_t at = delimiter.size ? find(piece, 0, delimiter) : SIZE_MAX;
     if (!delimiter.size && piece.size && step_at(piece, 0, string) < piece.size)
         at = step_at(piece, 0, string);
-    *rest = at == SIZE_MAX ? weir_view(NULL, 0) : weir_view_from(piece, at + delimiter.size);
-    return weir_view(piece.data, MIN(at, piece.size));
+    *rest = at == SIZE_MAX ? WEIR_NULL : weir_bytes_after(piece, at + delimiter.size);
+    return weir_bytes_of(piece.data, MIN(at, piece.size));
 }
 
 static bool replace(const weir_call *call, weir_value *out) {
@@ -223,7 +224,7 @@ static bool split(const weir_call *call, weir_value *out) {
 static bool split_to_map(const weir_call *call, weir_value *out) {
     weir_bytes between = call->args[1].bytes;
     weir_bytes within = call->args[2].bytes;
-    if (!between.size || !within.size || weir_view_equal(between, within)) return true;
+    if (!between.size || !within.size || weir_bytes_equal(between, within)) return true;
     weir_values keys = {0};
     weir_values values = {0};
     for (weir_bytes rest = call->args[0].bytes; rest.data;) {

@@ -1,7 +1,6 @@
+#include "base/clocks.h"
 #include "format/pattern.h"
 #include "sql/functions/function.h"
-
-#include <time.h>
 
 static bool give_time(const weir_call *call, weir_decimal number, weir_value *out) {
     *out = weir_integer_value((int64_t)number);
@@ -15,9 +14,7 @@ static bool relabel(const weir_call *call, weir_value *out) {
 
 /* The variant is the milliseconds in one of the result's units. */
 static bool now(const weir_call *call, weir_value *out) {
-    struct timespec time = {0};
-    clock_gettime(CLOCK_REALTIME, &time);
-    return give_time(call, (time.tv_sec * 1000 + time.tv_nsec / 1000000) / call->variant, out);
+    return give_time(call, weir_wall_clock_ms() / call->variant, out);
 }
 
 static bool shift(const weir_call *call, weir_value *out) {

@@ -82,7 +82,7 @@ enum {
 };
 
 static weir_bytes kept_by(const weir_part *part) {
-    return weir_view(part->data + COUNT_SIZE, part->size - COUNT_SIZE);
+    return weir_bytes_of(part->data + COUNT_SIZE, part->size - COUNT_SIZE);
 }
 
 static uint64_t hash_at(weir_bytes hashes, size_t index) {
@@ -164,7 +164,7 @@ static bool unite_hashes(weir_part *part, weir_bytes a, weir_bytes b, weir_text 
         bool from_a = j == b_count || (i < a_count && hash_at(a, i) <= hash_at(b, j));
         uint64_t hash = from_a ? hash_at(a, i++) : hash_at(b, j++);
         j += from_a && j < b_count && hash_at(b, j) == hash;
-        weir_bytes start = weir_view(&hash, HASH_SIZE);
+        weir_bytes start = weir_bytes_of(&hash, HASH_SIZE);
         if (!weir_aggregate_set_has(part->state, part->call->index, &start))
             weir_text_add(out, &hash, HASH_SIZE);
     }
@@ -185,7 +185,7 @@ static bool unite_with_sketch(weir_bytes sketch, weir_bytes other, weir_text *ou
 
 bool weir_old_distinct_merge(weir_part *part, weir_bytes other) {
     weir_bytes own = kept_by(part);
-    weir_bytes added = weir_view_from(other, COUNT_SIZE);
+    weir_bytes added = weir_bytes_after(other, COUNT_SIZE);
     weir_text united = weir_text_on(&part->eval->scratch);
     bool is_made = own.size == SKETCH_SIZE     ? unite_with_sketch(own, added, &united)
                    : added.size == SKETCH_SIZE ? unite_with_sketch(added, own, &united)

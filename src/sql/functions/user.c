@@ -55,7 +55,7 @@ static void free_buf(void *buf) {
 }
 
 static weir_buf *buf_for(const weir_call *call) {
-    weir_memo *memo = weir_eval_memo(call->eval, call->expr, weir_view_of(""));
+    weir_memo *memo = weir_eval_memo(call->eval, call->expr, WEIR_EMPTY);
     if (!memo) return NULL;
     if (!memo->made) {
         weir_buf *buf = weir_buf_new();
@@ -76,7 +76,7 @@ static bool take_result(const weir_call *call, const weir_scalar *result, const 
                weir_scratch_reject(call->scratch, "the result is out of range");
     }
     weir_bytes bytes =
-        result->bytes.data ? result->bytes : weir_view(weir_buf_data(buf), weir_buf_size(buf));
+        result->bytes.data ? result->bytes : weir_bytes_of(weir_buf_data(buf), weir_buf_size(buf));
     if (!bytes.data) return true;
     if (kind == WEIR_TYPE_STRING && !weir_utf8_valid(bytes))
         return weir_scratch_fail(call->scratch, "the result is not valid UTF-8");

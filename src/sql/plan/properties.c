@@ -100,7 +100,7 @@ static bool truth_of(const reader *r, weir_property_id id) {
 static int32_t count_of(const reader *r, weir_property_id id) {
     const weir_ast *value = r->with.given[id];
     int64_t count = 0;
-    if (value && (!value->text || !weir_parse_integer(weir_view_of(value->text), &count) ||
+    if (value && (!value->text || !weir_parse_integer(weir_bytes_text(value->text), &count) ||
                   count < 1 || count > INT32_MAX))
         weir_refuse(r->cx, value->span, NULL, "%s must be a whole number from 1", names[id]);
     return (int32_t)count;
@@ -116,7 +116,7 @@ static int64_t duration_of(const reader *r, weir_property_id id) {
     size_t digits = strspn(text, "0123456789");
     const char *unit = text + digits + strspn(text + digits, " ");
     int64_t count = 0;
-    if (!weir_parse_integer(weir_view(text, digits), &count) || !*unit)
+    if (!weir_parse_integer(weir_bytes_of(text, digits), &count) || !*unit)
         weir_refuse(r->cx, value->span, NULL, "%s must be a duration such as '30 SECONDS'%s",
                     names[id], id == WEIR_WITH_MAX_FUTURE ? ", or 'unlimited'" : "");
     int64_t ms = weir_syntax_duration_ms(r->cx, count, unit, value->span);
@@ -131,13 +131,12 @@ const weir_format *weir_plan_format(weir_planner *p, const char *name, weir_span
     const char *help = "the formats are JSON, DELIMITED, KAFKA and NONE";
     const weir_format *format = weir_format_find(name);
     if (format) return format;
-    for (size_t i = 0; i < sizeof absent / sizeof *absent; i++)
+    for (size_t i = 0; i < WEIR_COUNT(absent); i++)
         if (strcasecmp(name, absent[i]) == 0)
             weir_refuse(p->cx, at, help, "Weir does not read or write %s", absent[i]);
     if (strcasecmp(name, "CSV") == 0) help = "CSV on a topic is called DELIMITED";
     weir_nearest nearest = {.wanted = name};
-    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
-        weir_nearest_offer(&nearest, known[i]);
+    for (size_t i = 0; i < WEIR_COUNT(known); i++) weir_nearest_offer(&nearest, known[i]);
     weir_refuse_name(p->cx, at, &nearest, help, "unknown format %s", name);
 }
 
@@ -235,8 +234,7 @@ static weir_epoch unit_of(const reader *r) {
     const char *text = text_of(r, WEIR_WITH_TIMESTAMP_UNIT);
     for (weir_epoch unit = WEIR_EPOCH_SECONDS; text && unit <= WEIR_EPOCH_NANOS; unit++)
         if (strcasecmp(text, long_names[unit]) == 0) return unit;
-    for (size_t i = 0; i < WEIR_COUNT_OF(words); i++)
-        words[i] = weir_epoch_name((weir_epoch)(i + 1));
+    for (size_t i = 0; i < WEIR_COUNT(words); i++) words[i] = weir_epoch_name((weir_epoch)(i + 1));
     return (weir_epoch)(choice_of(r, WEIR_WITH_TIMESTAMP_UNIT, words) + 1);
 }
 

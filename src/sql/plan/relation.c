@@ -218,7 +218,7 @@ static void settle_time(weir_planner *p, const weir_relation_draft *draft, weir_
     r->used[column] = true;
     if (!format) return;
     weir_scratch *scratch = &p->cx->scratch;
-    r->time.pattern = weir_pattern_compile(p->cx->pool, weir_view_of(format->text), scratch);
+    r->time.pattern = weir_pattern_compile(p->cx->pool, weir_bytes_text(format->text), scratch);
     if (r->time.pattern) return;
     if (scratch->status == WEIR_NO_MEMORY) weir_stop(p->cx);
     weir_refuse(p->cx, format->span, NULL, "bad TIMESTAMP_FORMAT: %s", scratch->message);

@@ -57,7 +57,7 @@ static void note_number(const char *name, const char *stem, bool *taken) {
     int64_t number = 0;
     if (strncmp(name, stem, size) != 0 || name[size] != '_') return;
     const char *digits = name + size + 1;
-    if (*digits > '0' && weir_parse_integer(weir_view_of(digits), &number) &&
+    if (*digits > '0' && weir_parse_integer(weir_bytes_text(digits), &number) &&
         number <= MOST_NAMES + 1)
         taken[number] = true;
 }
@@ -276,7 +276,7 @@ static void take_define(weir_planner *p, const char *pair) {
         weir_refuse(cx, (weir_span){0}, NULL, "a variable is given as NAME=VALUE");
     const char *name = weir_words(cx, "%.*s", (int)size, pair);
     const char *value = pair + size + 1;
-    if (!weir_utf8_valid(weir_view_of(value)))
+    if (!weir_utf8_valid(weir_bytes_text(value)))
         weir_refuse(cx, (weir_span){0}, NULL, "the value of variable %s is not UTF-8 text", name);
     weir_lexer_define(&p->lexer, (weir_variable){name, value, true}, (weir_span){0});
 }

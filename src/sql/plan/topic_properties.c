@@ -5,7 +5,7 @@
 #include <strings.h>
 
 static bool is_between(const weir_ast *value, int64_t least, int64_t most, int64_t *number) {
-    return value->text && weir_parse_integer(weir_view_of(value->text), number) &&
+    return value->text && weir_parse_integer(weir_bytes_text(value->text), number) &&
            *number >= least && *number <= most;
 }
 
@@ -31,7 +31,7 @@ static const char *policy_setting(weir_context *cx, const weir_ast *value) {
     char *unspaced = WEIR_NEW(cx, char, strlen(text) + 1);
     for (char *at = unspaced; *text; text++)
         if (*text != ' ') *at++ = *text;
-    for (size_t i = 0; i < sizeof policies / sizeof *policies; i++)
+    for (size_t i = 0; i < WEIR_COUNT(policies); i++)
         if (strcasecmp(unspaced, policies[i]) == 0)
             return weir_words(cx, "cleanup.policy=%s", policies[i]);
     weir_refuse(cx, value->span, NULL,

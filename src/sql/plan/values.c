@@ -48,8 +48,8 @@ static void refuse_columns(weir_planner *p, const weir_ast *ast) {
 }
 
 static weir_bytes keep(weir_planner *p, const uint8_t *data, size_t size) {
-    if (!data) return (weir_bytes){0};
-    return weir_view(weir_must(p->cx, weir_pool_text(p->cx->pool, data, size)), size);
+    if (!data) return WEIR_NULL;
+    return weir_bytes_of(weir_must(p->cx, weir_pool_text(p->cx->pool, data, size)), size);
 }
 
 /* What a statement works with outside the pool. The planner's pool releases it. */
@@ -97,7 +97,7 @@ static void encode(weir_planner *p, const weir_statement *s, weir_values_kit *ki
         weir_refuse(p->cx, s->values.span, NULL, "the row is too large");
     uint8_t *row = WEIR_NEW(p->cx, uint8_t, size);
     weir_row_store(type, values, row);
-    made->row = weir_view(row, size);
+    made->row = weir_bytes_of(row, size);
 
     weir_record message = {.struct_size = sizeof message};
     weir_status status = weir_wire_message_of_row(kit->converter, made->row, &message);

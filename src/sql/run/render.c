@@ -8,7 +8,7 @@ static void print_columns(weir_text *text, const weir_type *row, const weir_valu
     for (size_t i = 0; i < row->field_count; i++) {
         if (filled && !filled[i]) continue;
         if (text->size > 1) weir_text_add_byte(text, ',');
-        weir_json_print_string(text, weir_view_of(row->fields[i].name));
+        weir_json_print_string(text, weir_bytes_text(row->fields[i].name));
         weir_text_add_byte(text, ':');
         weir_json_print_value(text, row->fields[i].type, &values[i], true);
     }

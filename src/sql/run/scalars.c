@@ -12,7 +12,7 @@ static bool is_text(int32_t kind) {
 static bool read_scalar(weir_scratch *scratch, const weir_type *type, const weir_scalar *scalar,
                         weir_value *out) {
     int32_t kind = type->kind;
-    weir_bytes bytes = scalar->bytes.data ? scalar->bytes : weir_view_of("");
+    weir_bytes bytes = scalar->bytes.data ? scalar->bytes : WEIR_EMPTY;
     if (scalar->is_null || kind == WEIR_TYPE_NULL)
         *out = weir_null_value();
     else if (is_text(kind) || kind == WEIR_TYPE_STRING)

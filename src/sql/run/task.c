@@ -4,12 +4,6 @@
 
 #include <stdlib.h>
 
-#define TRY(call)                                                                                  \
-    do {                                                                                           \
-        weir_status status_ = (call);                                                              \
-        if (status_ != WEIR_OK) return status_;                                                    \
-    } while (0)
-
 /* ---- A task's life ---- */
 
 static bool open_parts(weir_plan_task *task) {
@@ -104,9 +98,9 @@ static weir_status load(weir_plan_task *task, const weir_record *record, weir_bu
     weir_eval_begin(eval);
     eval->inputs[WEIR_INPUT_LEFT].type = task->in->row;
     if (step->reads_pseudo) load_pseudo(task, record);
-    if (step->reads_key) TRY(load_key(task, record->key, note));
+    if (step->reads_key) WEIR_TRY(load_key(task, record->key, note));
     if (!task->in->aggregates) {
-        TRY(load_row(task, WEIR_INPUT_LEFT, record->value, note));
+        WEIR_TRY(load_row(task, WEIR_INPUT_LEFT, record->value, note));
     } else if (record->value.data) {
         const weir_value *results =
             weir_aggregates_results(task->in->aggregates, eval, record->value);
@@ -114,7 +108,7 @@ static weir_status load(weir_plan_task *task, const weir_record *record, weir_bu
         eval->inputs[WEIR_INPUT_COMPUTED].values = results;
     }
     if (step->condition && !(record->value.data && weir_expr_holds(step->condition, eval))) {
-        TRY(weir_eval_end(eval, note));
+        WEIR_TRY(weir_eval_end(eval, note));
         return WEIR_SKIP;
     }
     if (!record->value.data && step->rejects_null_values)
@@ -126,7 +120,7 @@ static weir_status write_value(weir_plan_task *task, bool is_null, weir_buf *out
     if (is_null)
         weir_buf_set_null(out);
     else
-        TRY(weir_expr_project(task->step->value_type, task->step->values, &task->eval, out));
+        WEIR_TRY(weir_expr_project(task->step->value_type, task->step->values, &task->eval, out));
     return weir_eval_end(&task->eval, out);
 }
 
@@ -137,7 +131,7 @@ static weir_status write_key(weir_plan_task *task, const weir_record *record, we
     size_t count = weir_key_size(&key->encoding);
     bool from_value = key->from_value && record->value.data;
     if (!key->from_value && !record->key.data) return weir_buf_set_null(out);
-    if (!from_value) TRY(load_key(task, record->key, note));
+    if (!from_value) WEIR_TRY(load_key(task, record->key, note));
     const weir_expr *const *exprs = from_value ? key->from_value : key->from_key;
     for (size_t i = 0; i < count; i++) {
         task->key_parts[i] = exprs[i] ? weir_expr_value(exprs[i], &task->eval) : weir_null_value();
@@ -158,20 +152,20 @@ static weir_status run_keep(void *state, const weir_record *record, int64_t *out
 }
 
 static weir_status run_value(void *state, const weir_record *record, weir_buf *out) {
-    TRY(load(state, record, out));
+    WEIR_TRY(load(state, record, out));
     return write_value(state, !record->value.data, out);
 }
 
 static weir_status run_key(void *state, const weir_record *record, weir_buf *out) {
     weir_plan_task *task = state;
-    TRY(load(task, record, out));
-    TRY(write_key(task, record, out, out));
+    WEIR_TRY(load(task, record, out));
+    WEIR_TRY(write_key(task, record, out, out));
     return weir_eval_end(&task->eval, out);
 }
 
 static weir_status run_map(void *state, const weir_record *record, weir_draft *out) {
-    TRY(load(state, record, out->value));
-    TRY(write_key(state, record, out->key, out->value));
+    WEIR_TRY(load(state, record, out->value));
+    WEIR_TRY(write_key(state, record, out->key, out->value));
     return write_value(state, !record->value.data, out->value);
 }
 
@@ -185,10 +179,10 @@ static weir_status emit_rows(weir_plan_task *task, const weir_record *record, si
         for (size_t i = 0; i < step->array_count; i++)
             task->items[i] = row < task->arrays[i].count ? weir_items_get(&task->arrays[i], row)
                                                          : weir_null_value();
-        if (step->key) TRY(write_key(task, record, out->key, out->value));
-        TRY(weir_expr_project(step->value_type, step->values, &task->eval, out->value));
-        TRY(weir_eval_end(&task->eval, out->value));
-        TRY(weir_draft_emit(out));
+        if (step->key) WEIR_TRY(write_key(task, record, out->key, out->value));
+        WEIR_TRY(weir_expr_project(step->value_type, step->values, &task->eval, out->value));
+        WEIR_TRY(weir_eval_end(&task->eval, out->value));
+        WEIR_TRY(weir_draft_emit(out));
     }
     return weir_eval_end(&task->eval, out->value);
 }
@@ -223,8 +217,8 @@ static weir_status run_join(void *state, const weir_match *match, weir_buf *out)
     weir_plan_task *task = state;
     weir_eval_begin(&task->eval);
     task->eval.inputs[WEIR_INPUT_LEFT].type = task->in->row;
-    TRY(load_row(task, WEIR_INPUT_LEFT, match->left, out));
-    TRY(load_row(task, WEIR_INPUT_RIGHT, match->right, out));
+    WEIR_TRY(load_row(task, WEIR_INPUT_LEFT, match->left, out));
+    WEIR_TRY(load_row(task, WEIR_INPUT_RIGHT, match->right, out));
     return write_value(task, false, out);
 }
 
@@ -245,9 +239,9 @@ static weir_status run_retime(void *state, const weir_record *record, weir_draft
     weir_sql_converter *converter = ((weir_plan_task *)state)->converter;
     if (record->value.data) {
         weir_status status = weir_wire_time(converter, record->value, &out->timestamp_ms);
-        TRY(weir_wire_report(converter, status, out->value));
+        WEIR_TRY(weir_wire_report(converter, status, out->value));
     }
-    TRY(weir_buf_borrow(out->value, &record->value));
+    WEIR_TRY(weir_buf_borrow(out->value, &record->value));
     return weir_draft_emit(out);
 }
 
@@ -255,19 +249,20 @@ static weir_status run_recode(void *state, const weir_record *record, weir_draft
     weir_plan_task *task = state;
     weir_record message = *record;
     weir_take_original_header(&message.headers); /* a topic would not have it */
-    TRY(weir_wire_report(task->writer, weir_wire_to_message(task->writer, &message), out->value));
+    WEIR_TRY(
+        weir_wire_report(task->writer, weir_wire_to_message(task->writer, &message), out->value));
     return run_decode(task, &message, out);
 }
 
 weir_status weir_run_recode_value(void *state, const weir_record *record, weir_draft *out) {
-    TRY(weir_run_recode(state, record, out));
+    WEIR_TRY(weir_run_recode(state, record, out));
     return weir_draft_emit(out);
 }
 
 static weir_status run_recode_key(void *state, const weir_record *record, weir_buf *out) {
     weir_plan_task *task = state;
     weir_record message = {.struct_size = sizeof message, .key = record->key};
-    TRY(weir_wire_report(task->writer, weir_wire_to_message(task->writer, &message), out));
+    WEIR_TRY(weir_wire_report(task->writer, weir_wire_to_message(task->writer, &message), out));
     return weir_wire_report(task->converter,
                             weir_wire_decode_key(task->converter, message.key, out), out);
 }
@@ -284,8 +279,8 @@ static weir_status fold(weir_plan_task *task, const weir_record *record, weir_bu
     weir_eval_begin(&task->eval);
     task->eval.inputs[WEIR_INPUT_LEFT].type = task->step->value_type;
     task->eval.offset = record->offset;
-    TRY(load_row(task, WEIR_INPUT_LEFT, record->value, aggregate));
-    TRY(apply(task->step->shape.aggregates, &task->eval, aggregate));
+    WEIR_TRY(load_row(task, WEIR_INPUT_LEFT, record->value, aggregate));
+    WEIR_TRY(apply(task->step->shape.aggregates, &task->eval, aggregate));
     return weir_eval_end(&task->eval, aggregate);
 }
 
@@ -300,7 +295,8 @@ static weir_status run_subtract(void *state, const weir_record *record, weir_buf
 static weir_status run_merge(void *state, const weir_record *record, weir_buf *aggregate) {
     weir_plan_task *task = state;
     weir_eval_begin(&task->eval);
-    TRY(weir_aggregates_merge(task->step->shape.aggregates, &task->eval, record->value, aggregate));
+    WEIR_TRY(
+        weir_aggregates_merge(task->step->shape.aggregates, &task->eval, record->value, aggregate));
     return weir_eval_end(&task->eval, aggregate);
 }
 

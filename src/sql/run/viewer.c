@@ -136,7 +136,7 @@ static weir_status apply(weir_plan_task *task, weir_record *row, weir_buf *out) 
         return status == WEIR_OK && !is_kept ? WEIR_SKIP : status;
     }
     weir_status status = weir_run_value(task, row, out);
-    row->value = weir_wire_content(out);
+    row->value = weir_buf_bytes(out);
     return status == WEIR_OK && !row->value.data ? WEIR_SKIP : status;
 }
 

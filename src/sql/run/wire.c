@@ -13,7 +13,7 @@ const weir_type *weir_sql_with_deleted(weir_pool *pool, const weir_sql_relation 
     *at = -1;
     if (!source->is_table) return columns;
     for (size_t i = 0; i < count; i++) {
-        if (!weir_view_is(weir_view_of(columns->fields[i].name), WEIR_DELETED_FIELD)) continue;
+        if (!weir_is_word(weir_bytes_text(columns->fields[i].name), WEIR_DELETED_FIELD)) continue;
         *at = (int)i;
         return columns;
     }
@@ -188,7 +188,7 @@ static weir_value last_header(weir_bytes headers, const char *wanted) {
     weir_bytes name;
     weir_bytes value;
     while (weir_headers_next(&headers, &name, &value))
-        if (weir_view_equal(name, weir_view_of(wanted))) found = weir_bytes_value(value);
+        if (weir_bytes_equal(name, weir_bytes_text(wanted))) found = weir_bytes_value(value);
     return found;
 }
 
@@ -286,8 +286,8 @@ static weir_draft start_draft(weir_sql_converter *c, const weir_record *record) 
 
 static weir_status take_draft(const weir_draft *draft, weir_status status, weir_record *record) {
     if (status != WEIR_OK) return status;
-    record->key = weir_wire_content(draft->key);
-    record->value = weir_wire_content(draft->value);
+    record->key = weir_buf_bytes(draft->key);
+    record->value = weir_buf_bytes(draft->value);
     record->timestamp_ms = draft->timestamp_ms;
     return WEIR_OK;
 }

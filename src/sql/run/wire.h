@@ -2,6 +2,7 @@
  * cause of its last failure, and a callback hands that on with weir_wire_report. */
 #ifndef WEIR_SQL_RUN_WIRE_H
 #define WEIR_SQL_RUN_WIRE_H
+#include "base/buf.h"
 #include "sql/plan.h"
 #include "sql/rows.h"
 
@@ -54,9 +55,5 @@ static inline weir_status weir_wire_write_key(weir_codec *codec, const weir_valu
                                               size_t count, weir_buf *out) {
     if (!parts || !count || (count == 1 && parts[0].is_null)) return weir_buf_set_null(out);
     return weir_codec_write(codec, parts, out);
-}
-
-static inline weir_bytes weir_wire_content(const weir_buf *buf) {
-    return weir_view(weir_buf_data(buf), weir_buf_size(buf));
 }
 #endif

@@ -57,7 +57,7 @@ static const char *help_with(const weir_parser *p, const char *what) {
                   {"USING (", "write ON a.column = b.column"},
                   {"CREATE", "is a ';' missing before this?"},
                   {"INSERT INTO", "is a ';' missing before this?"}};
-    for (size_t i = 0; i < sizeof habits / sizeof *habits; i++)
+    for (size_t i = 0; i < WEIR_COUNT(habits); i++)
         if (weir_syntax_sees(p, habits[i].words)) return habits[i].help;
     if (is_reserved(p->token) && strstr(what, "name"))
         return weir_words(p->cx, "%s is a reserved word; as a name, write `%s`", p->token->text,
@@ -76,7 +76,7 @@ _Noreturn void weir_syntax_expected(weir_parser *p, const char *what) {
             if (strlen(*word) > 3) weir_nearest_offer(&nearest, *word);
     if (nearest.distance > 1) nearest.best = NULL;
     weir_refuse_name(p->cx, at, &nearest, help, "expected %s, but found '%.*s'", what,
-                     WEIR_EXCERPT(weir_view(at.script->text + at.start, at.end - at.start)));
+                     WEIR_EXCERPT(weir_bytes_of(at.script->text + at.start, at.end - at.start)));
 }
 
 weir_span weir_syntax_since(const weir_parser *p, const weir_token *first) {
@@ -104,7 +104,7 @@ const char *weir_syntax_string(weir_parser *p, const char *what) {
 int64_t weir_syntax_integer(weir_parser *p, const char *what) {
     int64_t number = 0;
     if (p->token->kind != WEIR_TOKEN_INTEGER ||
-        !weir_parse_integer(weir_view_of(p->token->text), &number))
+        !weir_parse_integer(weir_bytes_text(p->token->text), &number))
         weir_syntax_expected(p, what);
     p->token++;
     return number;
@@ -121,7 +121,7 @@ static const struct {
 
 int64_t weir_syntax_unit_ms(const char *word) {
     size_t size = strlen(word);
-    for (size_t i = 0; i < sizeof units / sizeof *units; i++)
+    for (size_t i = 0; i < WEIR_COUNT(units); i++)
         if (size + 1 >= strlen(units[i].plural) && strncasecmp(word, units[i].plural, size) == 0)
             return units[i].ms;
     return 0;
@@ -132,7 +132,7 @@ int64_t weir_syntax_duration_ms(weir_context *cx, int64_t count, const char *uni
     int64_t unit_ms = weir_syntax_unit_ms(unit);
     if (!unit_ms) {
         weir_nearest nearest = {.wanted = unit};
-        for (size_t i = 0; i < sizeof units / sizeof *units; i++)
+        for (size_t i = 0; i < WEIR_COUNT(units); i++)
             weir_nearest_offer(&nearest, units[i].plural);
         weir_refuse_name(cx, at, &nearest,
                          "the units are MILLISECONDS, SECONDS, MINUTES, HOURS and DAYS",

@@ -45,7 +45,7 @@ static weir_ast *parse_number(weir_parser *p, bool negative, const weir_token *f
     weir_ast *ast = finish(p, start(p, WEIR_AST_DECIMAL), first);
     ast->text = negative ? weir_words(p->cx, "-%s", token->text) : token->text;
     ast->text_size = strlen(ast->text);
-    weir_bytes text = weir_view_of(ast->text);
+    weir_bytes text = weir_bytes_text(ast->text);
     if (token->kind == WEIR_TOKEN_INTEGER) {
         ast->kind = WEIR_AST_INTEGER;
         if (!weir_parse_integer(text, &ast->integer))

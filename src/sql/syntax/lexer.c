@@ -183,7 +183,7 @@ static weir_token_kind read_word(weir_lexer *lexer, weir_text *out) {
 static size_t symbol_size(const weir_lexer *lexer) {
     static const char *const pairs[] = {"<=", ">=", "<>", "!=", "||", "->", ":=", "=>", "::", "=="};
     const char *text = here(lexer);
-    for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++)
+    for (size_t i = 0; i < WEIR_COUNT(pairs); i++)
         if (strncmp(text, pairs[i], 2) == 0) return 2;
     if (strchr("()[],.+-*/%<>=", *text)) return 1;
     const uint8_t *bytes = (const uint8_t *)text;

@@ -4,7 +4,7 @@
 static bool sees_clause(const weir_parser *p) {
     static const char *const clauses[] = {"EMIT",  "PARTITION BY", "GRACE PERIOD", "ORDER BY",
                                           "UNION", "CROSS JOIN",   "USING (",      "OVER ("};
-    for (size_t i = 0; i < sizeof clauses / sizeof *clauses; i++)
+    for (size_t i = 0; i < WEIR_COUNT(clauses); i++)
         if (weir_syntax_sees(p, clauses[i])) return true;
     return weir_syntax_sees(p, "WAIT") && p->token[1].kind == WEIR_TOKEN_INTEGER;
 }
@@ -104,7 +104,7 @@ static void parse_from(weir_parser *p, weir_query *query) {
 
 static weir_window_kind accept_window_kind(weir_parser *p) {
     static const char *const names[] = {"TUMBLING", "HOPPING", "SESSION", "SLIDING"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+    for (size_t i = 0; i < WEIR_COUNT(names); i++)
         if (weir_syntax_accept(p, names[i]))
             return (weir_window_kind)(WEIR_SQL_WINDOW_TUMBLING + i);
     return WEIR_SQL_WINDOW_NONE;
@@ -183,7 +183,7 @@ static void parse_emit(weir_parser *p, weir_query *query) {
 static void refuse_misplaced_clause(weir_parser *p) {
     static const char *const clauses[] = {"JOIN",         "WINDOW", "WHERE", "GROUP BY",
                                           "PARTITION BY", "HAVING", "EMIT"};
-    for (size_t i = 0; i < sizeof clauses / sizeof *clauses; i++)
+    for (size_t i = 0; i < WEIR_COUNT(clauses); i++)
         if (weir_syntax_sees(p, clauses[i]))
             weir_refuse(p->cx, p->token->span,
                         "the order is FROM, JOIN, WINDOW, WHERE, GROUP BY, PARTITION BY, HAVING, "

@@ -147,7 +147,7 @@ static _Noreturn void refuse_statement(weir_parser *p) {
                                               "ALTER", "ASSERT",    "RUN SCRIPT"};
     static const char *const known[] = {"CREATE", "SELECT",   "INSERT", "DROP",
                                         "DEFINE", "UNDEFINE", "SET",    "UNSET"};
-    for (size_t i = 0; i < sizeof for_servers / sizeof *for_servers; i++)
+    for (size_t i = 0; i < WEIR_COUNT(for_servers); i++)
         if (weir_syntax_sees(p, for_servers[i]))
             weir_refuse(
                 p->cx, p->token->span, "a script defines one pipeline; `weir explain` describes it",
@@ -157,12 +157,11 @@ static _Noreturn void refuse_statement(weir_parser *p) {
                     "give each named query a CREATE ... AS SELECT; before properties, drop the ';'",
                     "a statement cannot start with WITH");
     weir_nearest nearest = {.wanted = p->token->text};
-    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
-        weir_nearest_offer(&nearest, known[i]);
+    for (size_t i = 0; i < WEIR_COUNT(known); i++) weir_nearest_offer(&nearest, known[i]);
     weir_refuse_name(p->cx, p->token->span, &nearest,
                      "one starts with CREATE, SELECT, INSERT, DROP, DEFINE or SET",
                      "expected a statement, but found '%.*s'",
-                     WEIR_EXCERPT(weir_view_of(p->token->text)));
+                     WEIR_EXCERPT(weir_bytes_text(p->token->text)));
 }
 
 weir_statement weir_syntax_statement(weir_parser *p, const weir_token *tokens) {

@@ -9,7 +9,7 @@ static const struct {
                    {"VARCHAR", WEIR_TYPE_STRING},     {"BYTES", WEIR_TYPE_BYTES},
                    {"DATE", WEIR_TYPE_DATE},          {"TIME", WEIR_TYPE_TIME},
                    {"TIMESTAMP", WEIR_TYPE_TIMESTAMP}};
-enum { PLAIN_TYPE_COUNT = sizeof plain_types / sizeof *plain_types, MAX_PRECISION = 1000 };
+enum { PLAIN_TYPE_COUNT = WEIR_COUNT(plain_types), MAX_PRECISION = 1000 };
 
 const weir_type *weir_syntax_named_type(const weir_parser *p, const char *name) {
     for (size_t i = 0; i < PLAIN_TYPE_COUNT; i++)
@@ -27,11 +27,10 @@ static _Noreturn void refuse_type(weir_parser *p, weir_name name) {
     static const char *const compound[] = {"DECIMAL", "ARRAY", "MAP", "STRUCT"};
     weir_nearest nearest = {.wanted = name.text};
     for (size_t i = 0; i < PLAIN_TYPE_COUNT; i++) weir_nearest_offer(&nearest, plain_types[i].name);
-    for (size_t i = 0; i < sizeof compound / sizeof *compound; i++)
-        weir_nearest_offer(&nearest, compound[i]);
+    for (size_t i = 0; i < WEIR_COUNT(compound); i++) weir_nearest_offer(&nearest, compound[i]);
     for (size_t i = 0; i < p->type_count; i++)
         if (p->types[i].type) weir_nearest_offer(&nearest, p->types[i].name);
-    for (size_t i = 0; i < sizeof foreign / sizeof *foreign; i++)
+    for (size_t i = 0; i < WEIR_COUNT(foreign); i++)
         if (weir_same(name.text, foreign[i][0]))
             nearest = (weir_nearest){name.text, foreign[i][1], 1};
     weir_refuse_name(p->cx, name.span, &nearest,

@@ -63,8 +63,8 @@ static void check(const example *e, size_t step, const weir_type *columns) {
         assert_int_equal(status, WEIR_OK);
         if (started && !row.text.data) break;
         if (started)
-            weir_put_format(seen, "%" PRId64 "%c%.*s ", row.line, row.fault ? '!' : '=',
-                            (int)row.text.size, row.text.data);
+            weir_buf_add_format(seen, "%" PRId64 "%c%.*s ", row.line, row.fault ? '!' : '=',
+                                (int)row.text.size, row.text.data);
         started = true;
     }
     assert_string_equal(weir_buf_c_text(seen), e->rows);
@@ -79,7 +79,7 @@ static void cuts_the_same_rows_however_bytes_arrive(void **state) {
     const weir_type *text = weir_type_of(WEIR_TYPE_STRING);
     const weir_type *columns = weir_type_struct(
         &pool, (weir_field[]){{.name = "A", .type = text}, {.name = "B", .type = text}}, 2);
-    for (size_t i = 0; i < WEIR_COUNT_OF(examples); i++) {
+    for (size_t i = 0; i < WEIR_COUNT(examples); i++) {
         for (size_t step = 1; step <= examples[i].size; step++) check(&examples[i], step, columns);
     }
     weir_pool_release(&pool);

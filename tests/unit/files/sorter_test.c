@@ -58,7 +58,7 @@ static void check_sort(size_t budget, int pattern) {
 
 static void sorts_stably_within_any_budget(void **state) {
     (void)state;
-    for (size_t i = 0; i < WEIR_COUNT_OF(budgets); i++) {
+    for (size_t i = 0; i < WEIR_COUNT(budgets); i++) {
         for (int pattern = 0; pattern < 4; pattern++) check_sort(budgets[i], pattern);
     }
 }
@@ -93,16 +93,16 @@ static weir_status strike_off(void *user, weir_bytes key, weir_bytes value, weir
 static void keeps_each_keys_last_value_within_any_budget(void **state) {
     (void)state;
     static uint32_t model[KEYS];
-    for (size_t i = 0; i < WEIR_COUNT_OF(budgets); i++) {
+    for (size_t i = 0; i < WEIR_COUNT(budgets); i++) {
         weir_latest *latest = weir_latest_new(budgets[i] + 4096);
         for (uint32_t update = 1; update <= 2 * ITEMS; update++) {
             uint32_t name = (uint32_t)(mixed(update) >> 32) % KEYS;
             uint32_t content[16] = {update};
             model[name] = update % 5 ? update : 0;
             weir_bytes value =
-                model[name] ? weir_view(content, sizeof update + update % 50) : (weir_bytes){0};
-            assert_int_equal(weir_latest_put(latest, weir_view(&name, sizeof name), value, NULL),
-                             WEIR_OK);
+                model[name] ? weir_bytes_of(content, sizeof update + update % 50) : (weir_bytes){0};
+            assert_int_equal(
+                weir_latest_put(latest, weir_bytes_of(&name, sizeof name), value, NULL), WEIR_OK);
         }
         assert_int_equal(weir_latest_drain(latest, strike_off, model, NULL), WEIR_OK);
         for (size_t name = 0; name < KEYS; name++) assert_int_equal(model[name], 0);

@@ -43,16 +43,16 @@ static const char *read_bytes(weir_bytes input) {
 }
 
 static const char *read_text(const char *input) {
-    return read_bytes(weir_view_of(input));
+    return read_bytes(weir_bytes_text(input));
 }
 
 static const char *rewritten(const char *input) {
     static char shown[1024];
     weir_value *values = NULL;
     weir_buf *out = weir_buf_new();
-    assert_true(weir_codec_read(codec, weir_view_of(input), &values));
+    assert_true(weir_codec_read(codec, weir_bytes_text(input), &values));
     assert_int_equal(weir_codec_write(codec, values, out), WEIR_OK);
-    weir_bytes text = weir_buf_data(out) ? content_of(out) : weir_view_of("(null)");
+    weir_bytes text = weir_buf_data(out) ? content_of(out) : weir_bytes_text("(null)");
     (void)snprintf(shown, sizeof shown, "%.*s", (int)text.size, text.data);
     weir_buf_free(out);
     return shown;
@@ -121,7 +121,7 @@ TEST(json_names_may_come_in_any_order_and_number) {
 static bool read_yes(void *user, size_t column, weir_bytes text, bool quoted, weir_scratch *scratch,
                      weir_value *out) {
     (void)user;
-    *out = weir_integer_value(weir_view_is(text, "yes"));
+    *out = weir_integer_value(weir_is_word(text, "yes"));
     return (column == 1 && quoted) || weir_scratch_fail(scratch, "not for me");
 }
 
@@ -165,10 +165,10 @@ TEST(kafka_is_big_endian) {
           {"abc", "!takes 4 bytes, not 3"});
     CHECK(rewritten, {"\x01\x02\x03\x04", "\x01\x02\x03\x04"});
     use("KAFKA", (weir_encoding){.columns = ROW_OF(&pool, COLUMN("K", PLAIN(DOUBLE)))});
-    assert_string_equal(read_bytes(weir_view("\x3f\xf8\0\0\0\0\0\0", 8)), "K=1.5");
+    assert_string_equal(read_bytes(weir_bytes_of("\x3f\xf8\0\0\0\0\0\0", 8)), "K=1.5");
     use("KAFKA", (weir_encoding){.columns = ROW_OF(&pool, COLUMN("K", PLAIN(STRING)))});
     CHECK(read_text, {"", "K=\"\""}, {"\xc3", "!UTF-8"});
-    assert_string_equal(read_bytes(weir_view(NULL, 0)), "null");
+    assert_string_equal(read_bytes(weir_bytes_of(NULL, 0)), "null");
     use("KAFKA", (weir_encoding){.columns = ROW_OF(&pool, COLUMN("K", PLAIN(BYTES)))});
     CHECK(read_text, {"\x01\x02\xff", "K=\"AQL/\""});
     CHECK(rewritten, {"\x01\x02\xff", "\x01\x02\xff"});

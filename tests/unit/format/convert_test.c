@@ -18,7 +18,7 @@ static const char *finished(weir_text *text) {
 static const char *reprinted(const char *input) {
     weir_value value;
     weir_text text = weir_text_on(&scratch);
-    if (!weir_value_parse(&scratch, type, weir_view_of(input), &value)) return "!";
+    if (!weir_value_parse(&scratch, type, weir_bytes_text(input), &value)) return "!";
     weir_value_print(&text, type, &value);
     return finished(&text);
 }
@@ -76,7 +76,7 @@ TEST(the_calendar_and_zones_agree_with_the_c_library) {
     uint64_t seed = 5;
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         weir_zone zone;
-        assert_true(weir_zone_find(&scratch, weir_view_of(names[i]), &zone));
+        assert_true(weir_zone_find(&scratch, weir_bytes_text(names[i]), &zone));
         setenv("TZ", names[i], 1);
         tzset();
         for (int k = 0; k < 2000; k++) {
@@ -99,7 +99,7 @@ TEST(a_zone_name_stays_inside_the_database) {
         "",       "../zoneinfo/UTC", "/UTC",        "Europe//Paris", "Europe/../UTC",
         "Europe", "posix/UTC",       "Mars/Olympus"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        assert_false(weir_zone_find(&scratch, weir_view_of(names[i]), &(weir_zone){0}));
+        assert_false(weir_zone_find(&scratch, weir_bytes_text(names[i]), &(weir_zone){0}));
 }
 
 TEST(bytes_are_base64) {
@@ -109,17 +109,18 @@ TEST(bytes_are_base64) {
 }
 
 TEST(a_json_tree_keeps_spelling_and_order) {
-    weir_bytes input = weir_view_of(" {\"z\": [1.50, -0E+2], \"a\": \"\\u0041\", \"z\": {}} ");
+    weir_bytes input = weir_bytes_text(" {\"z\": [1.50, -0E+2], \"a\": \"\\u0041\", \"z\": {}} ");
     const weir_json *json = weir_json_parse(&scratch, input, NULL);
     weir_text text = weir_text_on(&scratch);
     weir_json_print(&text, json);
     assert_string_equal(finished(&text), "{\"z\":[1.50,-0E+2],\"a\":\"A\",\"z\":{}}");
     assert_int_equal(weir_json_get(json, "z")->kind, WEIR_JSON_OBJECT);
     size_t at = 0;
-    assert_null(weir_json_parse(&scratch, weir_view_of("[\"a\xff\"]"), &at));
+    assert_null(weir_json_parse(&scratch, weir_bytes_text("[\"a\xff\"]"), &at));
     assert_int_equal(at, 3);
     assert_int_equal(
-        weir_json_parse_binary(&scratch, weir_view_of("[\"a\xff\"]"), NULL)->first->text.size, 2);
+        weir_json_parse_binary(&scratch, weir_bytes_text("[\"a\xff\"]"), NULL)->first->text.size,
+        2);
 }
 
 int main(void) {

@@ -14,8 +14,8 @@ TEST(the_stored_layout_is_pinned) {
     const weir_type *list = weir_type_array(pool, PLAIN(STRING));
     const weir_type *type = ROW_OF(pool, COLUMN("I", PLAIN(INT)), COLUMN("S", PLAIN(STRING)),
                                    COLUMN("B", PLAIN(BOOLEAN)), COLUMN("A", list));
-    weir_value items[] = {weir_null_value(), weir_bytes_value(weir_view_of("z"))};
-    weir_value fields[] = {weir_integer_value(-2), weir_bytes_value(weir_view_of("hi")),
+    weir_value items[] = {weir_null_value(), weir_bytes_value(weir_bytes_text("z"))};
+    weir_value fields[] = {weir_integer_value(-2), weir_bytes_value(weir_bytes_text("hi")),
                            weir_null_value(), weir_null_value()};
     weir_value row;
     assert_true(weir_array_make(&scratch, list, items, 2, &fields[3]));
@@ -38,7 +38,7 @@ TEST(equal_values_have_equal_bytes) {
     assert_true(weir_map_make(
         &scratch, type, (weir_value[]){two, one, two},
         (weir_value[]){weir_real_value(5), weir_real_value(-NAN), weir_null_value()}, 3, &b));
-    assert_true(weir_view_equal(a.bytes, b.bytes));
+    assert_true(weir_bytes_equal(a.bytes, b.bytes));
     assert_true(isnan(weir_map_find(type, a.bytes, &one).real));
 }
 
@@ -51,13 +51,14 @@ TEST(damaged_rows_are_read_within_their_bytes) {
         size_t size = 1 + sample_bits(&seed) % row.bytes.size;
         uint8_t *copy = memcpy(malloc(size), row.bytes.data, size);
         for (int k = 0; k < 4; k++) copy[sample_bits(&seed) % size] = (uint8_t)sample_bits(&seed);
-        row.bytes = weir_view(copy, size);
+        row.bytes = weir_bytes_of(copy, size);
         weir_text text = weir_text_on(&scratch);
         weir_json_print_value(&text, type, &row, true);
         assert_non_null(weir_json_parse(&scratch, weir_text_bytes(&text), NULL));
         free(copy);
     }
-    assert_false(weir_row_fits(ROW_OF(pool, COLUMN("B", PLAIN(BOOLEAN))), weir_view("\2\0\1", 3)));
+    assert_false(
+        weir_row_fits(ROW_OF(pool, COLUMN("B", PLAIN(BOOLEAN))), weir_bytes_of("\2\0\1", 3)));
 }
 
 TEST(a_type_that_doubles_at_each_level_is_too_deep) {

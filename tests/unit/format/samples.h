@@ -70,7 +70,7 @@ static inline weir_value sample_value(weir_scratch *scratch, const weir_type *ty
 }
 
 static inline weir_bytes content_of(const weir_buf *buf) {
-    return weir_view(weir_buf_data(buf), weir_buf_size(buf));
+    return weir_bytes_of(weir_buf_data(buf), weir_buf_size(buf));
 }
 
 /* True if the packed row is the same after it is encoded and decoded. */
@@ -79,7 +79,7 @@ static inline bool survives(weir_codec *codec, weir_bytes row) {
     weir_buf *back = weir_buf_new();
     bool same = weir_codec_encode(codec, row, wire) == WEIR_OK &&
                 weir_codec_decode(codec, content_of(wire), back) == WEIR_OK &&
-                weir_view_equal(row, content_of(back));
+                weir_bytes_equal(row, content_of(back));
     weir_buf_free(wire);
     weir_buf_free(back);
     return same;

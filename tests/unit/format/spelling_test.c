@@ -36,11 +36,12 @@ static void reads_numbers_by_their_decimal_mark(void **state) {
                                            {"-", "", ""},
                                            {"$5", "", ""},
                                            {"5%", "", ""}};
-    for (size_t i = 0; i < WEIR_COUNT_OF(cases); i++) {
+    for (size_t i = 0; i < WEIR_COUNT(cases); i++) {
         for (int mark = WEIR_DECIMAL_POINT; mark <= WEIR_DECIMAL_COMMA; mark++) {
             weir_plain_number plain;
-            if (!weir_spell_number(weir_view_of(cases[i][0]), mark, &plain)) plain.size = 0;
-            if (!weir_view_equal(weir_view(plain.text, plain.size), weir_view_of(cases[i][mark])))
+            if (!weir_spell_number(weir_bytes_text(cases[i][0]), mark, &plain)) plain.size = 0;
+            if (!weir_bytes_equal(weir_bytes_of(plain.text, plain.size),
+                                  weir_bytes_text(cases[i][mark])))
                 fail_msg("%s with mark %d is '%.*s'", cases[i][0], mark, (int)plain.size,
                          plain.text);
         }
@@ -78,10 +79,10 @@ static void reads_dates_and_times(void **state) {
                  {"2026-03-04 10", 0, ""},
                  {"March 2026", 0, ""},
                  {"Marzo 4 2026", 0, ""}};
-    for (size_t i = 0; i < WEIR_COUNT_OF(cases); i++) {
+    for (size_t i = 0; i < WEIR_COUNT(cases); i++) {
         weir_moment moment;
         char utc[WEIR_PRINT_SIZE] = "";
-        if (weir_spell_moment(weir_view_of(cases[i].text), cases[i].order, &moment))
+        if (weir_spell_moment(weir_bytes_text(cases[i].text), cases[i].order, &moment))
             utc[weir_print_timestamp(utc, weir_moment_ms(&moment))] = '\0';
         if (strcmp(utc, cases[i].utc) != 0) fail_msg("%s is '%s'", cases[i].text, utc);
     }

@@ -11,7 +11,7 @@ static bool compile(weir_bytes call, bool subtracts) {
     char sql[200];
     (void)snprintf(sql, sizeof sql, "ARRAY[COLLECT_LIST(b), %.*s, COUNT(*)]", (int)call.size,
                    call.data);
-    const weir_ast *list = calculator_parse(&calc, weir_view_of(sql));
+    const weir_ast *list = calculator_parse(&calc, weir_bytes_text(sql));
     aggregates =
         weir_aggregates_compile(&calc.compiler, (const weir_ast *const *)list->args, 3, subtracts);
     return aggregates != NULL;
@@ -44,7 +44,7 @@ static const char *result_of(weir_buf *state) {
  * the other of two sessions, which are merged at the end. */
 static const char *folded(const char *script) {
     const char *at = strchr(script, ':');
-    if (!compile(weir_view(script, (size_t)(at++ - script)), strchr(script, '~')))
+    if (!compile(weir_bytes_of(script, (size_t)(at++ - script)), strchr(script, '~')))
         return calculator_failure(&calc, "refused", calc.cx.diag.error);
     weir_buf *sessions[] = {new_state(), new_state()};
     char step[32];
@@ -112,7 +112,7 @@ TEST(collections_keep_their_order) {
 }
 
 TEST(damaged_state_is_a_failure) {
-    assert_true(compile(weir_view_of("MAX(s)"), false));
+    assert_true(compile(weir_bytes_text("MAX(s)"), false));
     weir_buf *whole = count_range(0, 2);
     for (size_t size = 0; size < weir_buf_size(whole); size++) {
         weir_buf *cut = weir_buf_new();

@@ -41,7 +41,7 @@ static inline void calculator_release(calculator *calc) {
 static inline void calculator_load(calculator *calc, const char *json) {
     static const weir_value rowtime = {.integer = 1514764800000};
     weir_buf_clear(calc->row);
-    weir_codec_decode(calc->codec, weir_view_of(json), calc->row);
+    weir_codec_decode(calc->codec, weir_bytes_text(json), calc->row);
     weir_eval_begin(&calc->eval);
     calc->eval.inputs[0] = (weir_input){.type = calc->columns, .row = content_of(calc->row)};
     calc->eval.inputs[1] = (weir_input){.values = &rowtime};

@@ -7,7 +7,7 @@
 static calculator calc;
 
 static const char *value(const char *sql) {
-    return calculate(&calc, weir_view_of(sql), false);
+    return calculate(&calc, weir_bytes_text(sql), false);
 }
 
 TEST(numbers) {
@@ -44,10 +44,10 @@ TEST(texts_and_bytes) {
 }
 
 TEST(a_value_may_take_64_mib) {
-    weir_bytes wide = weir_view_of("ARRAY[s, s, s, s, s, s, s, s, s]");
+    weir_bytes wide = weir_bytes_text("ARRAY[s, s, s, s, s, s, s, s, s]");
     const weir_expr *expr = weir_expr_compile(&calc.compiler, calculator_parse(&calc, wide));
     size_t size = 8 << 20;
-    weir_value text = weir_bytes_value(weir_view(weir_pool_array(&calc.pool, size, 1), size));
+    weir_value text = weir_bytes_value(weir_bytes_of(weir_pool_array(&calc.pool, size, 1), size));
     weir_value *row = WEIR_POOL_NEW(&calc.pool, weir_value, calc.columns->field_count);
     row[weir_type_find(calc.columns, "S")] = text;
     calc.eval.inputs[0] = (weir_input){.values = row};

@@ -4,16 +4,16 @@
 static calculator calc;
 
 static const char *value(const char *sql) {
-    return calculate(&calc, weir_view_of(sql), false);
+    return calculate(&calc, weir_bytes_text(sql), false);
 }
 
 static const char *typed(const char *sql) {
-    return calculate(&calc, weir_view_of(sql), true);
+    return calculate(&calc, weir_bytes_text(sql), true);
 }
 
 /* The input is "CAST(value AS type)", which is taken as that value inserted into that type. */
 static const char *inserted(const char *sql) {
-    const weir_ast *cast = calculator_parse(&calc, weir_view_of(sql));
+    const weir_ast *cast = calculator_parse(&calc, weir_bytes_text(sql));
     const weir_expr *expr = weir_expr_compile_as(&calc.compiler, cast->args[0], cast->type);
     if (!expr) return calculator_failure(&calc, "refused", calc.cx.diag.error);
     return calculator_show(&calc, weir_expr_type(expr), weir_expr_value(expr, &calc.eval), false);

@@ -4,11 +4,11 @@
 static calculator calc;
 
 static const char *value(const char *sql) {
-    return calculate(&calc, weir_view_of(sql), false);
+    return calculate(&calc, weir_bytes_text(sql), false);
 }
 
 static const char *typed(const char *sql) {
-    return calculate(&calc, weir_view_of(sql), true);
+    return calculate(&calc, weir_bytes_text(sql), true);
 }
 
 static weir_status repeat(void *calls, const weir_scalar *arguments, weir_scalar *result,
@@ -191,7 +191,7 @@ TEST(date_patterns_parse) {
 }
 
 TEST(a_pattern_may_change_from_row_to_row) {
-    const weir_ast *ast = calculator_parse(&calc, weir_view_of("REGEXP_EXTRACT(s, 'abc')"));
+    const weir_ast *ast = calculator_parse(&calc, weir_bytes_text("REGEXP_EXTRACT(s, 'abc')"));
     const weir_expr *expr = weir_expr_compile(&calc.compiler, ast);
     const example rows[] = {
         {"{\"s\":\"a.\"}", "'ab'"}, {"{\"s\":\"c\"}", "'c'"}, {"{\"s\":\"a.\"}", "'ab'"}};

@@ -5,7 +5,7 @@
 static calculator calc;
 
 static const char *value(const char *sql) {
-    return calculate(&calc, weir_view_of(sql), false);
+    return calculate(&calc, weir_bytes_text(sql), false);
 }
 
 /* The input is "text|pattern". */

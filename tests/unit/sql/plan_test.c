@@ -62,8 +62,8 @@ static size_t hops_in(const char *text) {
 static void push(weir_driver *driver, const char *topic, const char *key, const char *value) {
     weir_record record = {.struct_size = sizeof record,
                           .topic = topic,
-                          .key = weir_view_of(key),
-                          .value = weir_view_of(value),
+                          .key = weir_bytes_text(key),
+                          .value = weir_bytes_text(value),
                           .partition = -1,
                           .offset = -1};
     assert_int_equal(weir_driver_push(driver, &record, 1, NULL), WEIR_OK);
@@ -268,7 +268,7 @@ static void rows_go_in_and_come_out_without_an_encoding(void **state) {
     assert_int_equal(weir_driver_new(builder, NULL, &driver, NULL), WEIR_OK);
     weir_sql_converter *in = weir_sql_converter_new(weir_sql_source(sql, 0));
     weir_sql_converter *out = weir_sql_converter_new(weir_sql_result(sql, 0));
-    weir_value row[] = {weir_integer_value(1), weir_bytes_value(weir_view_of("x")),
+    weir_value row[] = {weir_integer_value(1), weir_bytes_value(weir_bytes_text("x")),
                         weir_integer_value(50)};
     weir_record record = {.struct_size = sizeof record, .offset = -1};
     for (int deleted = 0; deleted <= 1; deleted++) {
@@ -280,7 +280,7 @@ static void rows_go_in_and_come_out_without_an_encoding(void **state) {
         assert_int_equal(result->timestamp_ms, 50);
         assert_int_equal(weir_sql_to_values(out, result, &values), WEIR_OK);
         assert_true(deleted ? values[0].is_null : values[0].integer == 51);
-        assert_true(weir_view_is(values[1].bytes, "x"));
+        assert_true(weir_is_word(values[1].bytes, "x"));
     }
     const char *detail = NULL;
     row[2] = weir_null_value();

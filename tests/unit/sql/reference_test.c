@@ -21,8 +21,8 @@ TEST(the_function_reference_is_current) {
     if (updates) assert_int_equal(fwrite(text.data, 1, text.size, file), text.size);
     rewind(file);
     uint8_t *found = weir_scratch_alloc(&scratch, text.size + 1);
-    bool same = weir_view_equal(weir_view(found, fread(found, 1, text.size + 1, file)),
-                                weir_text_bytes(&text));
+    bool same = weir_bytes_equal(weir_bytes_of(found, fread(found, 1, text.size + 1, file)),
+                                 weir_text_bytes(&text));
     assert_int_equal(fclose(file), 0);
     weir_pool_release(&scratch.pool);
     if (!same) fail_msg("%s is out of date; run this test with WEIR_UPDATE=1", path);

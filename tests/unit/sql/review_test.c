@@ -14,7 +14,7 @@ static void collect(void *user, int32_t level, const char *event, const char *me
 /* Each call has a converter of its own, as each task has. */
 static void decode(const weir_sql *sql, const char *value) {
     weir_sql_converter *converter = weir_sql_converter_new(weir_sql_source(sql, 0));
-    weir_record record = {.struct_size = sizeof record, .value = weir_view_of(value)};
+    weir_record record = {.struct_size = sizeof record, .value = weir_bytes_text(value)};
     assert_int_equal(weir_sql_from_message(converter, &record), WEIR_OK);
     weir_sql_converter_free(converter);
 }

@@ -120,7 +120,7 @@ static const struct {
 
 /* False if \ and this letter is no class. */
 static bool add_shorthand(const weir_regex_reader *reader, set *members, int32_t letter) {
-    for (size_t i = 0; i < sizeof shorthands / sizeof *shorthands; i++) {
+    for (size_t i = 0; i < WEIR_COUNT(shorthands); i++) {
         if (shorthands[i].letter != letter) continue;
         if (shorthands[i].unicode && (reader->flags & WEIR_UNICODE_CLASSES))
             add_named(members, shorthands[i].unicode, letter < 'a');
@@ -184,7 +184,7 @@ static const char *property_named(unsigned flags, const char *name, char room[2 
         (void)snprintf(room, (size_t)2 * NAME_SIZE, "\\p{%s}", is_cased ? "L&" : name);
         return room;
     }
-    for (size_t i = 0; i < sizeof properties / sizeof *properties && !is_script; i++) {
+    for (size_t i = 0; i < WEIR_COUNT(properties) && !is_script; i++) {
         if (strcmp(name, properties[i].name) != 0) continue;
         if (is_general || (!has_is && !properties[i].ascii)) return NULL;
         bool is_unicode = has_is || (flags & WEIR_UNICODE_CLASSES);

@@ -45,7 +45,7 @@ static int take_step(pcre2_callout_block *step, void *thing) {
     compiled->position = now;
     if (cost > compiled->steps_left) return PCRE2_ERROR_MATCHLIMIT;
     compiled->steps_left -= cost;
-    weir_bytes text = weir_view(step->subject, step->subject_length);
+    weir_bytes text = weir_bytes_of(step->subject, step->subject_length);
     switch (step->callout_number) {
     case WEIR_REGEX_BOUNDARY: return !weir_regex_is_boundary(text, now);
     case WEIR_REGEX_NO_BOUNDARY: return weir_regex_is_boundary(text, now);
@@ -142,8 +142,8 @@ static bool start_search(const weir_call *call, search *walk) {
 /* Null if the group took no part in the match. */
 static weir_bytes group_of(const search *walk, size_t group) {
     const size_t *bounds = pcre2_get_ovector_pointer(walk->regex->match) + 2 * group;
-    if (bounds[0] == PCRE2_UNSET || bounds[0] > bounds[1]) return weir_view(NULL, 0);
-    return weir_view(walk->text.data + bounds[0], bounds[1] - bounds[0]);
+    if (bounds[0] == PCRE2_UNSET || bounds[0] > bounds[1]) return WEIR_NULL;
+    return weir_bytes_of(walk->text.data + bounds[0], bounds[1] - bounds[0]);
 }
 
 static bool next_match(search *walk) {
@@ -189,11 +189,11 @@ static int take_group(const search *walk, weir_bytes *rest) {
         rest->size && rest->data[0] == '{' ? memchr(rest->data, '}', rest->size) : NULL;
     if (end && (size_t)(end - rest->data) < sizeof name) {
         memcpy(name, rest->data + 1, (size_t)(end - rest->data) - 1);
-        *rest = weir_view_from(*rest, (size_t)(end - rest->data) + 1);
+        *rest = weir_bytes_after(*rest, (size_t)(end - rest->data) + 1);
         return pcre2_substring_number_from_name(walk->regex->code, (PCRE2_SPTR)name);
     }
     int group = -1;
-    for (; rest->size && weir_is_digit(rest->data[0]); *rest = weir_view_from(*rest, 1)) {
+    for (; rest->size && weir_is_digit(rest->data[0]); *rest = weir_bytes_after(*rest, 1)) {
         int longer = (group < 0 ? 0 : group * 10) + rest->data[0] - '0';
         if ((uint32_t)longer > walk->regex->group_count) break;
         group = longer;
@@ -206,7 +206,7 @@ static bool add_replacement(weir_text *out, const search *walk, weir_bytes rest)
     walk->regex->steps_left -= rest.size / STEPS_PER_BYTE;
     while (rest.size) {
         uint8_t byte = rest.data[0];
-        rest = weir_view_from(rest, 1);
+        rest = weir_bytes_after(rest, 1);
         if (byte == '$') {
             int group = take_group(walk, &rest);
             if (group < 0)
@@ -219,7 +219,7 @@ static bool add_replacement(weir_text *out, const search *walk, weir_bytes rest)
             weir_text_add_byte(out, byte);
         } else if (rest.size) {
             weir_text_add_byte(out, rest.data[0]);
-            rest = weir_view_from(rest, 1);
+            rest = weir_bytes_after(rest, 1);
         } else {
             return weir_scratch_fail(walk->scratch, "the replacement ends in a backslash");
         }
@@ -230,8 +230,8 @@ static bool add_replacement(weir_text *out, const search *walk, weir_bytes rest)
 /* Takes the last match and what comes before it off `*rest`, and gives the latter. */
 static weir_bytes take_until_match(const search *walk, weir_bytes *rest) {
     weir_bytes match = group_of(walk, 0);
-    weir_bytes before = weir_view(rest->data, (size_t)(match.data - rest->data));
-    *rest = weir_view_from(*rest, before.size + match.size);
+    weir_bytes before = weir_bytes_of(rest->data, (size_t)(match.data - rest->data));
+    *rest = weir_bytes_after(*rest, before.size + match.size);
     return before;
 }
 
@@ -250,7 +250,7 @@ static bool replace(const weir_call *call, weir_value *out) {
 }
 
 static bool matches_empty_text(const search *walk) {
-    search empty = {walk->regex, walk->scratch, weir_view_of(""), 0, false};
+    search empty = {walk->regex, walk->scratch, WEIR_EMPTY, 0, false};
     walk->regex->last_end = 0;
     return next_match(&empty);
 }

@@ -1,53 +1,10 @@
-/* Pools hand out memory that is released all at once. A zeroed pool is empty and ready. */
-#ifndef WEIR_FORMAT_POOL_H
-#define WEIR_FORMAT_POOL_H
-#include <sanitizer/asan_interface.h>
-#include <stdbool.h>
-#include <string.h>
-#include <weir/base.h>
-
-/* What some pools have between them taken from a memory budget. */
-typedef struct weir_account {
-    weir_budget *budget;
-    size_t held;
-    size_t refused; /* what they would have held, when the budget last refused; else 0 */
-} weir_account;
-
-typedef struct weir_pool {
-    uint8_t *at;
-    size_t left;
-    struct weir_pool_block *blocks;
-    struct weir_pool_cleanup *cleanups;
-    size_t held;           /* bytes in all blocks */
-    weir_account *account; /* optional; it is set while the pool is empty, and stays */
-} weir_pool;
-
-void *weir_pool_grow(weir_pool *pool, size_t size);
-
-/* Uninitialised and aligned for any type; NULL only when out of memory. */
-static inline void *weir_pool_alloc(weir_pool *pool, size_t size) {
-    if (size >= pool->left) return weir_pool_grow(pool, size);
-    size_t step = (size + 15) & ~(size_t)15; /* `left` is a multiple of 16, so this fits too */
-    void *memory = pool->at;
-    pool->at += step;
-    pool->left -= step;
-    ASAN_UNPOISON_MEMORY_REGION(memory, size);
-    return memory;
-}
-
-/* `count` zeroed items. */
-void *weir_pool_array(weir_pool *pool, size_t count, size_t size);
-#define WEIR_POOL_NEW(pool, type, count) ((type *)weir_pool_array(pool, count, sizeof(type)))
-/* A copy with a zero byte after it. */
-char *weir_pool_text(weir_pool *pool, const void *data, size_t size);
-/* Calls `release(thing)` when the pool is reset or released; at once, if this returns false. */
-bool weir_pool_defer(weir_pool *pool, void (*release)(void *), void *thing);
-
-/* Takes back all it handed out, but keeps the memory: once warm, it allocates no more. */
-void weir_pool_reset(weir_pool *pool);
-void weir_pool_release(weir_pool *pool);
-
-/* ---- Scratch: the memory for one record's work, and why that work failed ---- */
+/* A scratch is the working memory for one record, together with the reason why the work on that
+ * record failed. Decoders, expressions and encoders allocate from it and never free; its owner
+ * resets it before the next record. A weir_text builds a string in a scratch. Unlike a weir_buf it
+ * needs no release, so a function can return its bytes as a value. */
+#ifndef WEIR_FORMAT_SCRATCH_H
+#define WEIR_FORMAT_SCRATCH_H
+#include "base/pool.h"
 
 enum {
     WEIR_VALUE_SIZE_LIMIT = 64 << 20,   /* bytes in one value or row */
@@ -84,23 +41,6 @@ static inline void *weir_scratch_alloc(weir_scratch *scratch, size_t size) {
 static inline void weir_scratch_reset(weir_scratch *scratch) {
     weir_pool_reset(&scratch->pool);
     scratch->status = WEIR_OK;
-}
-
-/* As memcpy, without its call for the short texts that most columns hold. */
-static inline void weir_copy(uint8_t *to, const uint8_t *from, size_t size) {
-    if (size > 16) {
-        memcpy(to, from, size);
-    } else if (size >= 8) {
-        memcpy(to, from, 8);
-        memcpy(to + size - 8, from + size - 8, 8);
-    } else if (size >= 4) {
-        memcpy(to, from, 4);
-        memcpy(to + size - 4, from + size - 4, 4);
-    } else if (size) {
-        to[0] = from[0];
-        to[size / 2] = from[size / 2];
-        to[size - 1] = from[size - 1];
-    }
 }
 
 /* Bytes that grow in a scratch. A failure sticks. */
