@@ -45,7 +45,7 @@ static weir_status begin(weir_driver *driver, weir_error **error) {
 }
 
 static weir_status end(weir_driver *driver, weir_status status, weir_error **error) {
-    if (status == WEIR_OK) status = weir_driver_hand_over(driver);
+    if (status == WEIR_OK) status = weir_driver_deliver_outputs(driver);
     driver->in_call = false;
     if (status == WEIR_OK) return WEIR_OK;
     weir_error_set(&driver->error, status, NULL, NULL);
@@ -53,19 +53,19 @@ static weir_status end(weir_driver *driver, weir_status status, weir_error **err
 }
 
 /* A caller's mistake costs only its own record, so it does not break the driver. */
-static weir_status find_channel(weir_driver *driver, const weir_record *record,
-                                const weir_channel **channel, weir_error **error) {
+static weir_status find_topic(weir_driver *driver, const weir_record *record,
+                              const weir_driver_topic **driver_topic, weir_error **error) {
     if (!record || record->struct_size < WEIR_FIRST_RECORD_SIZE)
         return weir_fail(error, WEIR_INVALID, "set each record's struct_size to the struct's size");
     if (!record->topic) return weir_fail(error, WEIR_INVALID, "a record needs a topic");
     if ((!record->key.data && record->key.size) || (!record->value.data && record->value.size) ||
         (!record->headers.data && record->headers.size))
         return weir_fail(error, WEIR_INVALID, "a record has null bytes with a size");
-    if (!*channel || strcmp((*channel)->origin, record->topic) != 0)
-        *channel = weir_driver_channel(driver, record->topic);
-    if (!*channel || !(*channel)->reader_count)
+    if (!*driver_topic || strcmp((*driver_topic)->origin, record->topic) != 0)
+        *driver_topic = weir_driver_find_topic(driver, record->topic);
+    if (!*driver_topic || !(*driver_topic)->reader_count)
         return weir_fail(error, WEIR_NOT_FOUND, "no source reads topic '%s'", record->topic);
-    int32_t count = (*channel)->topic->partition_count;
+    int32_t count = (*driver_topic)->topic->partition_count;
     if (count == 1 || record->partition < count) return WEIR_OK;
     return weir_fail(error, WEIR_INVALID, "topic '%s' has no partition %d", record->topic,
                      record->partition);
@@ -81,11 +81,12 @@ weir_status weir_driver_push(weir_driver *driver, const weir_record *records, si
     WEIR_TRY(begin(driver, error));
     weir_status status = WEIR_OK;
     weir_status mistake = WEIR_OK;
-    const weir_channel *channel = NULL;
+    const weir_driver_topic *driver_topic = NULL;
     for (size_t i = 0; i < count && status == WEIR_OK && mistake == WEIR_OK; i++) {
         const weir_record *record = record_at(records, i);
-        mistake = find_channel(driver, record, &channel, error);
-        if (mistake == WEIR_OK) status = weir_driver_enter(driver, channel, record, -1, NULL);
+        mistake = find_topic(driver, record, &driver_topic, error);
+        if (mistake == WEIR_OK)
+            status = weir_driver_process(driver, driver_topic, record, -1, NULL);
     }
     WEIR_TRY(end(driver, status, error));
     return mistake;
@@ -106,25 +107,25 @@ weir_status weir_driver_push_one(weir_driver *driver, const char *topic, const w
 
 weir_status weir_driver_reject(weir_driver *driver, const weir_record *record, int32_t reason,
                                const char *detail, weir_error **error) {
-    const weir_channel *channel = NULL;
+    const weir_driver_topic *driver_topic = NULL;
     WEIR_TRY(check_usable(driver, error));
     if (!weir_reason_name(reason))
         return weir_fail(error, WEIR_INVALID, "the reason is not a WEIR_REASON_ value");
-    WEIR_TRY(find_channel(driver, record, &channel, error));
+    WEIR_TRY(find_topic(driver, record, &driver_topic, error));
     WEIR_TRY(begin(driver, error));
-    return end(driver, weir_driver_enter(driver, channel, record, reason, detail), error);
+    return end(driver, weir_driver_process(driver, driver_topic, record, reason, detail), error);
 }
 
 size_t weir_driver_pull(weir_driver *driver, const weir_record **records, size_t capacity) {
     if (!driver || !records || driver->in_call) return 0;
-    return weir_results_take(&driver->results, records, capacity);
+    return weir_output_queue_take(&driver->outputs, records, capacity);
 }
 
 weir_status weir_driver_advance(weir_driver *driver, int64_t elapsed_ms, weir_error **error) {
     if (elapsed_ms < 0) return weir_fail(error, WEIR_INVALID, "the wall clock cannot go back");
     WEIR_TRY(begin(driver, error));
     driver->wall_ms = weir_min(weir_time_add(driver->wall_ms, elapsed_ms), INT64_MAX / 2);
-    weir_status status = weir_driver_sweep(driver, false);
+    weir_status status = weir_driver_advance_steps(driver, false);
     if (status == WEIR_OK && driver->wants_commit) status = weir_driver_flush(driver);
     return end(driver, status, error);
 }
@@ -143,7 +144,7 @@ weir_status weir_driver_finish(weir_driver *driver, weir_error **error) {
     WEIR_TRY(begin(driver, error));
     driver->finished = true;
     weir_status status = weir_driver_flush(driver);
-    return end(driver, status == WEIR_OK ? weir_driver_sweep(driver, true) : status, error);
+    return end(driver, status == WEIR_OK ? weir_driver_advance_steps(driver, true) : status, error);
 }
 
 static weir_status count(weir_driver *driver, weir_counts **counts, weir_error **error) {

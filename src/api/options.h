@@ -12,5 +12,5 @@ weir_status weir_options_read(const void *given, void *out, size_t size, const c
  * one's `struct_size`, so a flag must announce any later field that Weir is to read. */
 enum { WEIR_FIRST_RECORD_SIZE = 128 };
 _Static_assert(sizeof(weir_record) == WEIR_FIRST_RECORD_SIZE,
-               "weir_driver_enter copies a caller's record whole");
+               "weir_driver_process copies a caller's record whole");
 #endif

@@ -1,4 +1,5 @@
-/* Setting a driver up, and checking its ledger. */
+/* Sets a driver up, by laying out its topics and making the tasks of every partition, and checks
+ * that its ledger balances. */
 #include "driver/driver.h"
 
 #include "base/error.h"
@@ -20,60 +21,55 @@ static weir_status width_of(const weir_driver *driver, const char *topic, int32_
                      MAX_PARTITIONS, topic, *width);
 }
 
-static weir_channel *add_channel(weir_driver *driver, const weir_topic *topic) {
+static weir_driver_topic *add_topic(weir_driver *driver, const weir_topic *topic) {
     weir_arena *arena = &driver->arena;
-    weir_channel *channel = weir_arena_alloc(arena, 1, sizeof *channel);
+    weir_driver_topic *driver_topic = weir_arena_alloc(arena, 1, sizeof *driver_topic);
     int64_t *offsets = weir_arena_alloc(arena, (size_t)topic->partition_count, sizeof(int64_t));
-    weir_channel **channels =
-        weir_arena_grow(arena, driver->channels, driver->channel_count, sizeof(weir_channel *));
-    if (!channel || !offsets || !channels) return NULL;
-    *channel = (weir_channel){.topic = topic, .next_offsets = offsets};
-    driver->channels = channels;
-    return channels[driver->channel_count++] = channel;
-}
-
-weir_channel *weir_driver_channel(const weir_driver *driver, const char *name) {
-    for (size_t i = 0; i < driver->channel_count; i++)
-        if (strcmp(driver->channels[i]->topic->name, name) == 0) return driver->channels[i];
-    return NULL;
+    weir_driver_topic **topics =
+        weir_arena_grow(arena, driver->topics, driver->topic_count, sizeof(weir_driver_topic *));
+    if (!driver_topic || !offsets || !topics) return NULL;
+    *driver_topic = (weir_driver_topic){.topic = topic, .next_offsets = offsets};
+    driver->topics = topics;
+    return topics[driver->topic_count++] = driver_topic;
 }
 
 /* In a driver, every computed topic exists. */
 static weir_status find_topic(void *self, const char *name, const weir_topic **found,
                               weir_error **error) {
     weir_driver *driver = self;
-    const weir_channel *channel = weir_driver_channel(driver, name);
-    if (channel && channel->topic->role > WEIR_ROLE_SINK) return WEIR_NOT_FOUND;
-    if (!channel) {
+    const weir_driver_topic *driver_topic = weir_driver_find_topic(driver, name);
+    if (driver_topic && driver_topic->topic->role > WEIR_ROLE_SINK) return WEIR_NOT_FOUND;
+    if (!driver_topic) {
         weir_topic *topic = weir_arena_alloc(&driver->arena, 1, sizeof *topic);
         const char *kept = weir_arena_format(&driver->arena, "%s", name);
         if (!topic || !kept) return weir_fail_memory(error);
         *topic = (weir_topic){.name = kept,
-                              .index = driver->channel_count,
+                              .index = driver->topic_count,
                               .role = WEIR_ROLE_SINK,
                               .max_message_bytes = MAX_MESSAGE_BYTES};
         WEIR_TRY(width_of(driver, name, driver->options.partition_count, &topic->partition_count,
                           error));
-        channel = add_channel(driver, topic);
-        if (!channel) return weir_fail_memory(error);
+        driver_topic = add_topic(driver, topic);
+        if (!driver_topic) return weir_fail_memory(error);
     }
-    *found = channel->topic;
+    *found = driver_topic->topic;
     return WEIR_OK;
 }
 
 static weir_status add_readers(weir_driver *driver, const weir_node *source) {
     for (size_t i = 0; i < source->topic_count; i++) {
-        weir_channel *channel = weir_driver_channel(driver, source->topics[i]);
-        const weir_node **readers = weir_arena_grow(&driver->arena, (void *)channel->readers,
-                                                    channel->reader_count, sizeof(weir_node *));
+        weir_driver_topic *driver_topic = weir_driver_find_topic(driver, source->topics[i]);
+        const weir_node **readers =
+            weir_arena_grow(&driver->arena, (void *)driver_topic->readers,
+                            driver_topic->reader_count, sizeof(weir_node *));
         if (!readers) return WEIR_NO_MEMORY;
         /* A table reads a record before a stream does, as on equal times in a merge. */
-        size_t at = channel->reader_count++;
+        size_t at = driver_topic->reader_count++;
         for (; at && source->feeds_table && !readers[at - 1]->feeds_table; at--)
             readers[at] = readers[at - 1];
         readers[at] = source;
-        channel->readers = readers;
-        channel->origin = source->topics[i];
+        driver_topic->readers = readers;
+        driver_topic->origin = source->topics[i];
     }
     return WEIR_OK;
 }
@@ -90,18 +86,12 @@ static weir_status lay_out(weir_driver *driver, weir_graph *graph, weir_error **
     }
     WEIR_TRY(weir_layout_fit(layout, error));
     for (size_t i = 0; i < layout->topic_count; i++)
-        if (!add_channel(driver, &layout->topics[i])) return weir_fail_memory(error);
+        if (!add_topic(driver, &layout->topics[i])) return weir_fail_memory(error);
     for (size_t i = 0; i < graph->node_count; i++)
         if (graph->nodes[i]->op == &weir_source_operator &&
             add_readers(driver, graph->nodes[i]) != WEIR_OK)
             return weir_fail_memory(error);
     return WEIR_OK;
-}
-
-weir_status weir_driver_start_slots(weir_driver *driver) {
-    for (int32_t i = 0; i < driver->layout->slot_count; i++)
-        WEIR_TRY(weir_slot_start(driver->slots[i], NULL, driver->wall_ms, &driver->error));
-    return weir_driver_sweep(driver, false);
 }
 
 static weir_status make_slots(weir_driver *driver, weir_error **error) {
@@ -172,8 +162,8 @@ void weir_driver_close(weir_driver *driver) {
         weir_slot_free(driver->slots[i]);
     weir_slot_free(driver->globals);
     if (driver->pool) weir_kv_pool_free(driver->pool);
-    weir_results_release(&driver->results);
-    weir_results_release(&driver->loops);
+    weir_output_queue_release(&driver->outputs);
+    weir_output_queue_release(&driver->loopback);
     weir_layout_free(driver->layout);
     weir_arena_release(&driver->arena);
     weir_error_free(driver->error);

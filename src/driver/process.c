@@ -1,5 +1,7 @@
-/* Moving records through a driver. Hops use the same blocks and lanes as on Kafka, but are sealed
- * after every record, and emptied before the next is read. */
+/* Moves records through a driver. A hop sends the same blocks as on Kafka, but here a block is sent
+ * after every record, and all hops are emptied before the next input record is read. So each
+ * record's effects are complete before the next one's begin, unless a test asks for hops to be
+ * delayed. */
 #include "driver/driver.h"
 
 #include "base/error.h"
@@ -14,6 +16,12 @@ enum { OUTPUT_BATCH = 256 };
         for (int32_t slot_ = 0; slot_ < (driver)->layout->slot_count; slot_++)                     \
             for (weir_step * (step) = (driver)->slots[slot_]->steps[node_];                        \
                  (step) && !(step)->node->is_global; (step) = NULL)
+
+weir_driver_topic *weir_driver_find_topic(const weir_driver *driver, const char *name) {
+    for (size_t i = 0; i < driver->topic_count; i++)
+        if (strcmp(driver->topics[i]->topic->name, name) == 0) return driver->topics[i];
+    return NULL;
+}
 
 static weir_task *task_of(const weir_step *step) {
     return weir_slot_task(step->context->host, step->node);
@@ -69,10 +77,10 @@ static void move_sources(weir_driver *driver, int64_t position_ms, bool may_free
     }
 }
 
-weir_status weir_driver_hand_over(weir_driver *driver) {
+weir_status weir_driver_deliver_outputs(weir_driver *driver) {
     const weir_record *batch[OUTPUT_BATCH];
-    while (driver->options.on_output && weir_results_count(&driver->results)) {
-        size_t count = weir_results_take(&driver->results, batch, OUTPUT_BATCH);
+    while (driver->options.on_output && weir_output_queue_count(&driver->outputs)) {
+        size_t count = weir_output_queue_take(&driver->outputs, batch, OUTPUT_BATCH);
         weir_status status = driver->options.on_output(driver->options.user, batch, count);
         if (status != WEIR_OK)
             return weir_fail(&driver->error, status < 0 ? status : WEIR_FAILED,
@@ -85,18 +93,20 @@ weir_status weir_driver_send(void *self, const weir_message *messages, size_t co
                              weir_error **error) {
     weir_driver *driver = self;
     for (const weir_message *message = messages; message < messages + count; message++) {
-        weir_channel *channel = driver->channels[message->topic->index];
-        int64_t offset = channel->next_offsets[message->partition]++;
+        weir_driver_topic *driver_topic = driver->topics[message->topic->index];
+        int64_t offset = driver_topic->next_offsets[message->partition]++;
         if (message->topic->role == WEIR_ROLE_HOP) {
             weir_message block = *message;
             block.offset = offset;
             WEIR_TRY(deliver(driver, block, error));
             continue;
         }
-        if (channel->reader_count) WEIR_TRY(weir_results_add(&driver->loops, message, offset));
-        WEIR_TRY(weir_results_add(&driver->results, message, offset));
-        if (weir_results_count(&driver->results) < OUTPUT_BATCH) continue;
-        if (weir_driver_hand_over(driver) != WEIR_OK) return weir_error_copy(error, driver->error);
+        if (driver_topic->reader_count)
+            WEIR_TRY(weir_output_queue_add(&driver->loopback, message, offset));
+        WEIR_TRY(weir_output_queue_add(&driver->outputs, message, offset));
+        if (weir_output_queue_count(&driver->outputs) < OUTPUT_BATCH) continue;
+        if (weir_driver_deliver_outputs(driver) != WEIR_OK)
+            return weir_error_copy(error, driver->error);
     }
     return WEIR_OK;
 }
@@ -105,7 +115,8 @@ static weir_status relieve(weir_driver *driver) {
     return weir_kv_pool_is_pressed(driver->pool) ? weir_kv_pool_maintain(driver->pool) : WEIR_OK;
 }
 
-/* Follows up one call into a task. */
+/* After each call into a task: sends what its hops have gathered, with their frontiers, and makes
+ * room in memory if it is short. */
 static weir_status follow_up(weir_driver *driver, weir_task *task, weir_status status) {
     if (status == WEIR_OK && task->hop_count) status = weir_task_seal(task);
     for (size_t i = 0; status == WEIR_OK && i < task->hop_count; i++)
@@ -121,7 +132,8 @@ static weir_status finish_work(weir_driver *driver, weir_task *task, weir_status
     return WEIR_OK;
 }
 
-/* The order of Kafka Streams' test driver: the smallest timestamp among the heads. */
+/* Chooses the queue whose next record has the smallest timestamp, as Kafka Streams' test driver
+ * does. */
 static size_t earliest(const weir_driver *driver) {
     size_t best = 0;
     for (size_t i = 0; i < driver->busy_count; i++) {
@@ -196,9 +208,10 @@ static weir_status release_reordered(weir_driver *driver) {
     return WEIR_OK;
 }
 
-static weir_status admit(weir_driver *driver, const weir_channel *channel, const weir_node *source,
-                         const weir_record *raw, int32_t reason, const char *detail) {
-    int32_t count = channel->topic->partition_count;
+static weir_status admit(weir_driver *driver, const weir_driver_topic *driver_topic,
+                         const weir_node *source, const weir_record *raw, int32_t reason,
+                         const char *detail) {
+    int32_t count = driver_topic->topic->partition_count;
     weir_slot *slot =
         source->is_global ? driver->globals : driver->slots[count > 1 ? raw->partition : 0];
 
@@ -230,25 +243,25 @@ static weir_status admit(weir_driver *driver, const weir_channel *channel, const
 }
 
 /* Feeds sources the outputs that were written to their topics. */
-static weir_status close_loops(weir_driver *driver) {
+static weir_status process_loopback(weir_driver *driver) {
     weir_status status = WEIR_OK;
-    while (status == WEIR_OK && weir_results_count(&driver->loops)) {
-        weir_results round = driver->loops; /* reading these may write more */
-        driver->loops = (weir_results){0};
+    while (status == WEIR_OK && weir_output_queue_count(&driver->loopback)) {
+        weir_output_queue round = driver->loopback; /* reading these may write more */
+        driver->loopback = (weir_output_queue){0};
         const weir_record *output;
-        while (status == WEIR_OK && weir_results_take(&round, &output, 1)) {
-            const weir_channel *channel = weir_driver_channel(driver, output->topic);
+        while (status == WEIR_OK && weir_output_queue_take(&round, &output, 1)) {
+            const weir_driver_topic *driver_topic = weir_driver_find_topic(driver, output->topic);
             weir_record raw = *output;
-            raw.topic = channel->origin;
+            raw.topic = driver_topic->origin;
             raw.flags = 0;
             raw.window_start_ms = raw.window_end_ms = 0;
-            for (size_t i = 0; status == WEIR_OK && i < channel->reader_count; i++)
-                status = admit(driver, channel, channel->readers[i], &raw, -1, NULL);
+            for (size_t i = 0; status == WEIR_OK && i < driver_topic->reader_count; i++)
+                status = admit(driver, driver_topic, driver_topic->readers[i], &raw, -1, NULL);
         }
-        if (driver->loops.records.capacity == 0) {
-            driver->loops = round; /* keeps its memory */
+        if (driver->loopback.records.capacity == 0) {
+            driver->loopback = round; /* keeps its memory */
         } else {
-            weir_results_release(&round);
+            weir_output_queue_release(&round);
         }
     }
     return status;
@@ -258,14 +271,14 @@ static weir_status settle(weir_driver *driver, weir_task *task, weir_status stat
     WEIR_TRY(finish_work(driver, task, status));
     WEIR_TRY(drain(driver));
     WEIR_TRY(release_reordered(driver));
-    return close_loops(driver);
+    return process_loopback(driver);
 }
 
-static int32_t choose_partition(const weir_channel *channel, const weir_record *record) {
-    int32_t count = channel->topic->partition_count;
+static int32_t choose_partition(const weir_driver_topic *driver_topic, const weir_record *record) {
+    int32_t count = driver_topic->topic->partition_count;
     if (record->partition >= 0) return record->partition;
     if (count == 1) return 0;
-    const weir_node *source = channel->readers[0];
+    const weir_node *source = driver_topic->readers[0];
     weir_record keyed = *record;
     if (source->windowing.kind != WEIR_WINDOW_NONE && !(record->flags & WEIR_RECORD_DECODED))
         weir_record_take_window(&keyed, source->windowing.kind, 0);
@@ -273,31 +286,31 @@ static int32_t choose_partition(const weir_channel *channel, const weir_record *
     if (chosen >= 0 && chosen < count) return chosen;
     /* Nothing says where it goes, so the partitions take turns. */
     int64_t total = 0;
-    for (int32_t i = 0; i < count; i++) total += channel->next_offsets[i];
+    for (int32_t i = 0; i < count; i++) total += driver_topic->next_offsets[i];
     return (int32_t)(total % count);
 }
 
-weir_status weir_driver_enter(weir_driver *driver, const weir_channel *channel,
-                              const weir_record *record, int32_t reason, const char *detail) {
-    int32_t count = channel->topic->partition_count;
+weir_status weir_driver_process(weir_driver *driver, const weir_driver_topic *driver_topic,
+                                const weir_record *record, int32_t reason, const char *detail) {
+    int32_t count = driver_topic->topic->partition_count;
     weir_record raw = *record;
     raw.struct_size = sizeof raw;
     raw.old_value = WEIR_NULL;
     raw.input = 0;
-    raw.topic = channel->origin;
-    raw.partition = choose_partition(channel, record);
-    int64_t *next_offset = &channel->next_offsets[count > 1 ? raw.partition : 0];
+    raw.topic = driver_topic->origin;
+    raw.partition = choose_partition(driver_topic, record);
+    int64_t *next_offset = &driver_topic->next_offsets[count > 1 ? raw.partition : 0];
     if (raw.offset < 0) raw.offset = *next_offset;
     *next_offset = weir_time_add(raw.offset, 1);
     driver->delays = true;
-    for (size_t i = 0; i < channel->reader_count; i++)
-        WEIR_TRY(admit(driver, channel, channel->readers[i], &raw, reason, detail));
-    if (weir_results_count(&driver->loops)) WEIR_TRY(close_loops(driver));
+    for (size_t i = 0; i < driver_topic->reader_count; i++)
+        WEIR_TRY(admit(driver, driver_topic, driver_topic->readers[i], &raw, reason, detail));
+    if (weir_output_queue_count(&driver->loopback)) WEIR_TRY(process_loopback(driver));
     return driver->wants_commit ? weir_driver_flush(driver) : WEIR_OK;
 }
 
 /* Steps go parents first, across hops too, so that none closes before it has all its input. */
-weir_status weir_driver_sweep(weir_driver *driver, bool to_the_end) {
+weir_status weir_driver_advance_steps(weir_driver *driver, bool to_the_end) {
     driver->delays = false;
     WEIR_TRY(drain(driver));
     EACH_STEP (step, driver) {
@@ -332,7 +345,7 @@ weir_status weir_driver_flush(weir_driver *driver) {
     driver->delays = false;
     WEIR_TRY(drain(driver));
     WEIR_TRY(release_reordered(driver));
-    WEIR_TRY(close_loops(driver));
+    WEIR_TRY(process_loopback(driver));
     EACH_STEP (step, driver) {
         if (step->node->op->flush)
             WEIR_TRY(settle(driver, task_of(step), weir_task_flush_step(task_of(step), step)));
@@ -340,6 +353,12 @@ weir_status weir_driver_flush(weir_driver *driver) {
     EACH_STEP (step, driver) step->context->wants_commit = false;
     driver->wants_commit = false;
     return WEIR_OK;
+}
+
+weir_status weir_driver_start_slots(weir_driver *driver) {
+    for (int32_t i = 0; i < driver->layout->slot_count; i++)
+        WEIR_TRY(weir_slot_start(driver->slots[i], NULL, driver->wall_ms, &driver->error));
+    return weir_driver_advance_steps(driver, false);
 }
 
 /* A stopped slot keeps its states, but one without a changelog would not outlive a restart. */

@@ -1,4 +1,6 @@
-/* Requests of librdkafka's admin API. */
+/* The requests that go through librdkafka's admin API: creating topics and reading their settings,
+ * deleting old records, listing a group's members, and deleting an application's group and topics.
+ */
 #include "base/error.h"
 #include "kafka/cluster.h"
 #include <stdlib.h>
@@ -15,7 +17,7 @@ typedef struct request {
 } request;
 
 static request begin(weir_kafka *kafka, int timeout_ms) {
-    rd_kafka_t *rk = kafka->probe.rk;
+    rd_kafka_t *rk = kafka->admin.rk;
     request r = {kafka, rd_kafka_AdminOptions_new(rk, RD_KAFKA_ADMIN_OP_ANY),
                  rd_kafka_queue_new(rk), NULL, timeout_ms == NEVER_MS};
     rd_kafka_AdminOptions_set_request_timeout(r.options, timeout_ms, NULL, 0);
@@ -24,8 +26,9 @@ static request begin(weir_kafka *kafka, int timeout_ms) {
     return r;
 }
 
-/* If a request times out before its group's coordinator is found, librdkafka frees it twice once
- * that is. So such a request is never left to time out: unanswered, it goes with its handle. */
+/* If a request times out while librdkafka is still looking for the group's coordinator, librdkafka
+ * later frees it twice. So such a request gets no timeout. If no answer comes, `end` closes the
+ * handle instead, and the request goes with it. */
 static request begin_with_coordinator(weir_kafka *kafka) {
     return begin(kafka, NEVER_MS);
 }
@@ -34,19 +37,19 @@ static weir_status await(request *r, const char *what) {
     r->reply = rd_kafka_queue_poll(r->queue, QUESTION_MS + (r->is_untimed ? 0 : CHANGE_MS));
     rd_kafka_resp_err_t code =
         r->reply ? rd_kafka_event_error(r->reply) : RD_KAFKA_RESP_ERR__TIMED_OUT;
-    return code ? weir_kafka_later(r->kafka, what, code) : WEIR_OK;
+    return code ? weir_cluster_unavailable(r->kafka, what, code) : WEIR_OK;
 }
 
 static weir_status end(request *r, weir_status status) {
     if (r->reply) rd_kafka_event_destroy(r->reply);
     rd_kafka_queue_destroy(r->queue);
     rd_kafka_AdminOptions_destroy(r->options);
-    if (r->is_untimed && !r->reply) weir_handle_close(&r->kafka->probe);
+    if (r->is_untimed && !r->reply) weir_rdkafka_close(&r->kafka->admin);
     return status;
 }
 
 /* Whether the same request may succeed in a moment. */
-static bool is_passing(rd_kafka_resp_err_t code) {
+static bool is_transient(rd_kafka_resp_err_t code) {
     switch (code) {
     case RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT:
     case RD_KAFKA_RESP_ERR_NOT_CONTROLLER:
@@ -67,7 +70,7 @@ static weir_status judge(weir_kafka *kafka, rd_kafka_resp_err_t code, const char
                          const char *resource, const char *name, const char *detail,
                          weir_error **error) {
     if (!code) return WEIR_OK;
-    if (is_passing(code)) return weir_kafka_later(kafka, name, code);
+    if (is_transient(code)) return weir_cluster_unavailable(kafka, name, code);
     if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
         code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
         code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED)
@@ -93,8 +96,8 @@ static weir_status judge_topics(weir_kafka *kafka, const rd_kafka_topic_result_t
     return WEIR_OK;
 }
 
-static weir_topic_description *find_facts(weir_topic_description *topics, size_t count,
-                                          const char *name) {
+static weir_topic_description *find_description(weir_topic_description *topics, size_t count,
+                                                const char *name) {
     for (size_t i = 0; i < count; i++)
         if (strcmp(topics[i].name, name) == 0) return &topics[i];
     return NULL;
@@ -102,21 +105,21 @@ static weir_topic_description *find_facts(weir_topic_description *topics, size_t
 
 /* ---- Topics ---- */
 
-static bool copy_settings(const rd_kafka_ConfigResource_t *resource, weir_topic_description *facts,
-                          weir_arena *arena) {
+static bool copy_settings(const rd_kafka_ConfigResource_t *resource,
+                          weir_topic_description *description, weir_arena *arena) {
     size_t count = 0;
     const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(resource, &count);
     weir_setting *settings = weir_arena_alloc(arena, count + 1, sizeof *settings);
     if (!settings) return false;
-    facts->settings = settings;
-    facts->setting_count = 0;
+    description->settings = settings;
+    description->setting_count = 0;
     for (size_t i = 0; i < count; i++) {
         const char *value = rd_kafka_ConfigEntry_value(entries[i]);
         if (!value) continue;
         weir_setting copy = {weir_arena_format(arena, "%s", rd_kafka_ConfigEntry_name(entries[i])),
                              weir_arena_format(arena, "%s", value)};
         if (!copy.name || !copy.value) return false;
-        settings[facts->setting_count++] = copy;
+        settings[description->setting_count++] = copy;
     }
     return true;
 }
@@ -130,16 +133,16 @@ static weir_status take_settings(request *r, weir_topic_description *topics, siz
     for (size_t i = 0; i < found; i++) {
         const char *name = rd_kafka_ConfigResource_name(results[i]);
         rd_kafka_resp_err_t code = rd_kafka_ConfigResource_error(results[i]);
-        weir_topic_description *facts = find_facts(topics, count, name);
-        if (code && is_passing(code)) return weir_kafka_later(r->kafka, name, code);
-        if (!code && facts && !copy_settings(results[i], facts, arena))
+        weir_topic_description *description = find_description(topics, count, name);
+        if (code && is_transient(code)) return weir_cluster_unavailable(r->kafka, name, code);
+        if (!code && description && !copy_settings(results[i], description, arena))
             return weir_fail_memory(error);
     }
     return WEIR_OK;
 }
 
-weir_status weir_admin_settings(weir_kafka *kafka, weir_topic_description *topics, size_t count,
-                                weir_arena *arena, weir_error **error) {
+weir_status weir_admin_describe_configs(weir_kafka *kafka, weir_topic_description *topics,
+                                        size_t count, weir_arena *arena, weir_error **error) {
     rd_kafka_ConfigResource_t **resources = weir_arena_alloc(arena, count + 1, sizeof(void *));
     if (!resources) return weir_fail_memory(error);
     size_t existing = 0;
@@ -149,7 +152,7 @@ weir_status weir_admin_settings(weir_kafka *kafka, weir_topic_description *topic
                 rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topics[i].name);
     if (existing == 0) return WEIR_OK;
     request r = begin(kafka, QUESTION_MS);
-    rd_kafka_DescribeConfigs(kafka->probe.rk, resources, existing, r.options, r.queue);
+    rd_kafka_DescribeConfigs(kafka->admin.rk, resources, existing, r.options, r.queue);
     rd_kafka_ConfigResource_destroy_array(resources, existing);
     return end(&r, take_settings(&r, topics, count, arena, error));
 }
@@ -157,7 +160,7 @@ weir_status weir_admin_settings(weir_kafka *kafka, weir_topic_description *topic
 static weir_status send_creation(weir_kafka *kafka, rd_kafka_NewTopic_t **topics, size_t count,
                                  weir_error **error) {
     request r = begin(kafka, CHANGE_MS);
-    rd_kafka_CreateTopics(kafka->probe.rk, topics, count, r.options, r.queue);
+    rd_kafka_CreateTopics(kafka->admin.rk, topics, count, r.options, r.queue);
     weir_status status = await(&r, "new topics");
     if (status != WEIR_OK) return end(&r, status);
     const rd_kafka_topic_result_t **results =
@@ -166,20 +169,20 @@ static weir_status send_creation(weir_kafka *kafka, rd_kafka_NewTopic_t **topics
                                 RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS, error));
 }
 
-weir_status weir_admin_create(weir_kafka *kafka, const weir_topic_description *topics, size_t count,
-                              weir_error **error) {
+weir_status weir_admin_create_topics(weir_kafka *kafka, const weir_topic_description *topics,
+                                     size_t count, weir_error **error) {
     rd_kafka_NewTopic_t **made = calloc(count + 1, sizeof(void *));
     if (!made) return weir_fail_memory(error);
     char why[WEIR_KAFKA_TEXT_SIZE] = "";
     size_t ready = 0;
     for (; ready < count; ready++) {
-        const weir_topic_description *facts = &topics[ready];
-        made[ready] = rd_kafka_NewTopic_new(facts->name, facts->partition_count,
-                                            facts->replica_count, why, sizeof why);
+        const weir_topic_description *description = &topics[ready];
+        made[ready] = rd_kafka_NewTopic_new(description->name, description->partition_count,
+                                            description->replica_count, why, sizeof why);
         if (!made[ready]) break;
-        for (size_t i = 0; i < facts->setting_count; i++)
-            rd_kafka_NewTopic_set_config(made[ready], facts->settings[i].name,
-                                         facts->settings[i].value);
+        for (size_t i = 0; i < description->setting_count; i++)
+            rd_kafka_NewTopic_set_config(made[ready], description->settings[i].name,
+                                         description->settings[i].value);
     }
     weir_status status = ready == count
                              ? send_creation(kafka, made, count, error)
@@ -198,11 +201,11 @@ static bool is_unsupported(rd_kafka_resp_err_t code) {
 /* Sets `*code` to the first error among the partitions, and `*topic` to where it was. */
 static weir_status delete_records(weir_kafka *kafka, const weir_partition_offset *offsets,
                                   size_t count, rd_kafka_resp_err_t *code, const char **topic) {
-    rd_kafka_topic_partition_list_t *list = weir_kafka_list(offsets, count);
+    rd_kafka_topic_partition_list_t *list = weir_rdkafka_list(offsets, count);
     rd_kafka_DeleteRecords_t *deletion = rd_kafka_DeleteRecords_new(list);
     rd_kafka_topic_partition_list_destroy(list);
     request r = begin(kafka, QUESTION_MS);
-    rd_kafka_DeleteRecords(kafka->probe.rk, &deletion, 1, r.options, r.queue);
+    rd_kafka_DeleteRecords(kafka->admin.rk, &deletion, 1, r.options, r.queue);
     rd_kafka_DeleteRecords_destroy(deletion);
     weir_status status = await(&r, "old records to be deleted");
     *code = r.reply ? rd_kafka_event_error(r.reply) : RD_KAFKA_RESP_ERR__TIMED_OUT;
@@ -219,8 +222,8 @@ static weir_status delete_records(weir_kafka *kafka, const weir_partition_offset
     return end(&r, WEIR_OK);
 }
 
-weir_status weir_admin_trim(weir_kafka *kafka, const weir_partition_offset *offsets, size_t count,
-                            weir_error **error) {
+weir_status weir_admin_delete_records(weir_kafka *kafka, const weir_partition_offset *offsets,
+                                      size_t count, weir_error **error) {
     rd_kafka_resp_err_t code;
     const char *topic;
     WEIR_TRY(delete_records(kafka, offsets, count, &code, &topic));
@@ -236,9 +239,9 @@ weir_status weir_admin_trim(weir_kafka *kafka, const weir_partition_offset *offs
 
 static bool copy_member(const rd_kafka_MemberDescription_t *from, weir_arena *arena,
                         weir_group_member *member) {
-    const char *shared = rd_kafka_MemberDescription_client_id(from);
+    const char *id = rd_kafka_MemberDescription_client_id(from);
     size_t prefix = strlen(WEIR_ADDRESS_PREFIX);
-    bool has_address = shared && strncmp(shared, WEIR_ADDRESS_PREFIX, prefix) == 0;
+    bool has_address = id && strncmp(id, WEIR_ADDRESS_PREFIX, prefix) == 0;
     const rd_kafka_topic_partition_list_t *partitions =
         rd_kafka_MemberAssignment_partitions(rd_kafka_MemberDescription_assignment(from));
     member->partition_count = partitions ? (size_t)partitions->cnt : 0;
@@ -246,7 +249,7 @@ static bool copy_member(const rd_kafka_MemberDescription_t *from, weir_arena *ar
     for (size_t i = 0; numbers && i < member->partition_count; i++)
         numbers[i] = partitions->elems[i].partition;
     member->partitions = numbers;
-    member->address = weir_arena_format(arena, "%s", has_address ? shared + prefix : "");
+    member->address = weir_arena_format(arena, "%s", has_address ? id + prefix : "");
     return numbers && member->address;
 }
 
@@ -275,20 +278,20 @@ static weir_status take_members(request *r, const char *group, weir_arena *arena
     return WEIR_OK;
 }
 
-weir_status weir_admin_members(weir_kafka *kafka, const char *group, weir_arena *arena,
-                               const weir_group_member **members, size_t *count,
-                               weir_error **error) {
+weir_status weir_admin_describe_group(weir_kafka *kafka, const char *group, weir_arena *arena,
+                                      const weir_group_member **members, size_t *count,
+                                      weir_error **error) {
     request r = begin_with_coordinator(kafka);
-    rd_kafka_DescribeConsumerGroups(kafka->probe.rk, &group, 1, r.options, r.queue);
+    rd_kafka_DescribeConsumerGroups(kafka->admin.rk, &group, 1, r.options, r.queue);
     return end(&r, take_members(&r, group, arena, members, count, error));
 }
 
-/* ---- Erasing an application ---- */
+/* ---- Deleting an application ---- */
 
 static weir_status delete_group(weir_kafka *kafka, const char *group, weir_error **error) {
     rd_kafka_DeleteGroup_t *deletion = rd_kafka_DeleteGroup_new(group);
     request r = begin_with_coordinator(kafka);
-    rd_kafka_DeleteGroups(kafka->probe.rk, &deletion, 1, r.options, r.queue);
+    rd_kafka_DeleteGroups(kafka->admin.rk, &deletion, 1, r.options, r.queue);
     rd_kafka_DeleteGroup_destroy(deletion);
     weir_status status = await(&r, group);
     if (status != WEIR_OK) return end(&r, status);
@@ -304,7 +307,7 @@ static weir_status delete_group(weir_kafka *kafka, const char *group, weir_error
 static weir_status delete_topic(weir_kafka *kafka, const char *name, weir_error **error) {
     rd_kafka_DeleteTopic_t *deletion = rd_kafka_DeleteTopic_new(name);
     request r = begin(kafka, CHANGE_MS);
-    rd_kafka_DeleteTopics(kafka->probe.rk, &deletion, 1, r.options, r.queue);
+    rd_kafka_DeleteTopics(kafka->admin.rk, &deletion, 1, r.options, r.queue);
     rd_kafka_DeleteTopic_destroy(deletion);
     weir_status status = await(&r, name);
     if (status != WEIR_OK) return end(&r, status);
@@ -315,17 +318,17 @@ static weir_status delete_topic(weir_kafka *kafka, const char *name, weir_error 
                                 RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART, error));
 }
 
-/* Deleting a group's offsets needs the same ACL as deleting the group, and it has none in `topic`.
- */
+/* Tests for the ACL to delete the group, without deleting anything: deleting its offsets in `topic`
+ * needs the same ACL, and it has none there. */
 static weir_status check_group_acl(weir_kafka *kafka, const char *group, const char *topic,
                                    weir_error **error) {
     rd_kafka_topic_partition_list_t *list =
-        weir_kafka_list(&(weir_partition_offset){topic, 0, 0}, 1);
+        weir_rdkafka_list(&(weir_partition_offset){topic, 0, 0}, 1);
     rd_kafka_DeleteConsumerGroupOffsets_t *deletion =
         rd_kafka_DeleteConsumerGroupOffsets_new(group, list);
     rd_kafka_topic_partition_list_destroy(list);
     request r = begin_with_coordinator(kafka);
-    rd_kafka_DeleteConsumerGroupOffsets(kafka->probe.rk, &deletion, 1, r.options, r.queue);
+    rd_kafka_DeleteConsumerGroupOffsets(kafka->admin.rk, &deletion, 1, r.options, r.queue);
     rd_kafka_DeleteConsumerGroupOffsets_destroy(deletion);
     weir_status status = await(&r, group);
     if (status == WEIR_OK || !r.reply) return end(&r, status);
@@ -345,17 +348,20 @@ static weir_status find_most_protected(weir_kafka *kafka, const char *const *top
         WEIR_TRY(delete_records(kafka, &(weir_partition_offset){topics[*index], 0, 0}, 1, &code,
                                 &topic));
         if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) return WEIR_OK;
-        if (is_passing(code) && !is_unsupported(code)) return weir_kafka_later(kafka, topic, code);
+        if (is_transient(code) && !is_unsupported(code))
+            return weir_cluster_unavailable(kafka, topic, code);
     }
     *index = 0;
     return WEIR_OK;
 }
 
-/* If anything is going to be refused, the first deletion is. A topic without an ACL of its own can
- * only go by an ACL on the cluster, and that covers the others too. The rest go one at a time and
- * in order, so that after a crash the last one is still there. */
-weir_status weir_admin_erase(weir_kafka *kafka, const char *group, const char *const *topics,
-                             size_t count, weir_error **error) {
+/* The order makes sure that if an ACL refuses any deletion, it refuses the first. A topic without
+ * an ACL of its own is deleted first: only an ACL on the cluster can allow that, and that one
+ * covers the other topics too. The rest go one at a time and in order, so that after a crash the
+ * last one is still there. */
+weir_status weir_admin_delete_group_and_topics(weir_kafka *kafka, const char *group,
+                                               const char *const *topics, size_t count,
+                                               weir_error **error) {
     size_t first = 0;
     if (count > 0) {
         WEIR_TRY(check_group_acl(kafka, group, topics[count - 1], error));

@@ -1,11 +1,14 @@
-/* A client's producer and its transactions.
+/* A worker's producer and its transactions. Much of this file turns librdkafka's errors into a
+ * weir_outcome, which tells the worker whether to retry, abort, start a new producer or stop.
  *
  * librdkafka has one batch in flight for each partition, and its thread spins while messages that
- * are due wait behind that batch. So messages linger for longer than a transaction lasts, full
- * batches leave by themselves, and a flush comes only once no partition has more than one left. */
+ * are due wait behind that batch. To avoid that, linger.ms is longer than a transaction lasts, so
+ * only full batches leave by themselves, and a flush first waits until no partition has a full one
+ * left. */
 #include "base/error.h"
 #include "base/times.h"
-#include "kafka/link.h"
+#include "kafka/client.h"
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -29,7 +32,7 @@ static bool is_unsupported(rd_kafka_resp_err_t code) {
 }
 
 /* Whether another attempt would fail in the same way, whatever records it had. */
-static bool is_lasting(rd_kafka_resp_err_t code) {
+static bool is_permanent(rd_kafka_resp_err_t code) {
     switch (code) {
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
@@ -43,6 +46,7 @@ static bool is_lasting(rd_kafka_resp_err_t code) {
     }
 }
 
+/* Whether a sink chose this topic at run time, so that it is not one of the layout's. */
 static bool is_computed(const weir_client_setup *setup, const char *topic) {
     for (size_t i = 0; topic && i < setup->topic_count; i++)
         if (strcmp(setup->topics[i].name, topic) == 0) return false;
@@ -101,13 +105,14 @@ static const char *remedy(rd_kafka_resp_err_t code) {
                : "";
 }
 
-/* For a lasting failure, which stops the worker unless it is that of a computed topic. `topic` is
- * NULL if it is not known which. */
+/* Handles a permanent failure. It stops the worker, unless it concerns a topic whose name a sink
+ * computed from a record, in which case only that record is refused. `topic` is NULL if it is not
+ * known which. */
 static weir_outcome stop(weir_kafka_client *client, rd_kafka_resp_err_t code, const char *topic,
                          weir_error **error) {
     char denied[WEIR_ID_SIZE];
     if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED &&
-        weir_handle_denied_topic(&client->producer, denied, sizeof denied))
+        weir_rdkafka_denied_topic(&client->producer, denied, sizeof denied))
         topic = denied;
     if (topic && note_refusal(client, code, topic, -1, 0)) return report_refusal(client);
     if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED && topic)
@@ -142,17 +147,18 @@ static weir_outcome stop(weir_kafka_client *client, rd_kafka_resp_err_t code, co
     return WEIR_OUTCOME_STOP;
 }
 
-/* DONE unless the producer is dead. */
+/* Gives DONE unless the producer is dead. */
 static weir_outcome check_health(weir_kafka_client *client, weir_error **error) {
-    if (weir_handle_check(&client->producer, error) != WEIR_OK) return WEIR_OUTCOME_STOP;
+    if (weir_rdkafka_check(&client->producer, error) != WEIR_OK) return WEIR_OUTCOME_STOP;
     char why[WEIR_KAFKA_TEXT_SIZE];
     rd_kafka_resp_err_t code = rd_kafka_fatal_error(client->producer.rk, why, sizeof why);
     if (!code) return WEIR_OUTCOME_DONE;
-    weir_client_explain(client, why);
-    return is_lasting(code) ? stop(client, code, NULL, error) : WEIR_OUTCOME_FATAL;
+    weir_client_note_failure(client, why);
+    return is_permanent(code) ? stop(client, code, NULL, error) : WEIR_OUTCOME_FATAL;
 }
 
-/* Takes `failure`. The order of the tests matters, since an error may have several flags. */
+/* Turns `failure` into an outcome, and frees it. The order of the tests matters, since an error may
+ * have several flags. */
 static weir_outcome judge(weir_kafka_client *client, rd_kafka_error_t *failure,
                           weir_error **error) {
     if (!failure) return WEIR_OUTCOME_DONE;
@@ -164,11 +170,11 @@ static weir_outcome judge(weir_kafka_client *client, rd_kafka_error_t *failure,
         outcome = WEIR_OUTCOME_ABORT;
     else if (rd_kafka_error_is_retriable(failure))
         outcome = WEIR_OUTCOME_RETRY;
-    weir_client_explain(client, rd_kafka_error_string(failure));
+    weir_client_note_failure(client, rd_kafka_error_string(failure));
     rd_kafka_error_destroy(failure);
 
     rd_kafka_poll(client->producer.rk, 0);
-    if (is_lasting(code)) return stop(client, code, NULL, error);
+    if (is_permanent(code)) return stop(client, code, NULL, error);
     weir_outcome health = check_health(client, error);
     if (health != WEIR_OUTCOME_DONE) return health;
     if (outcome != WEIR_OUTCOME_STOP) return outcome;
@@ -180,33 +186,33 @@ static weir_outcome judge(weir_kafka_client *client, rd_kafka_error_t *failure,
 /* ---- The handle ---- */
 
 static void note_failure(weir_kafka_client *client, rd_kafka_resp_err_t code, const char *topic) {
-    if (client->undelivered && (is_lasting(client->undelivered) || !is_lasting(code))) return;
+    if (client->undelivered && (is_permanent(client->undelivered) || !is_permanent(code))) return;
     client->undelivered = code;
     (void)snprintf(client->undelivered_topic, sizeof client->undelivered_topic, "%s", topic);
 }
 
-static bool is_overfull(const weir_kafka_client *client, const weir_backlog *backlog) {
-    return backlog->count >= client->batch.count || backlog->bytes >= client->batch.bytes;
+static bool is_overfull(const weir_kafka_client *client, const weir_unacked *unacked) {
+    return unacked->count >= client->batch.count || unacked->bytes >= client->batch.bytes;
 }
 
-static void count_queued(weir_kafka_client *client, weir_backlog *backlog, size_t bytes) {
-    client->overfull_count -= is_overfull(client, backlog);
-    backlog->count++;
-    backlog->bytes += bytes;
-    client->overfull_count += is_overfull(client, backlog);
+static void count_queued(weir_kafka_client *client, weir_unacked *unacked, size_t bytes) {
+    client->overfull_count -= is_overfull(client, unacked);
+    unacked->count++;
+    unacked->bytes += bytes;
+    client->overfull_count += is_overfull(client, unacked);
 }
 
-static void count_settled(weir_kafka_client *client, weir_backlog *backlog, size_t bytes) {
-    client->overfull_count -= is_overfull(client, backlog);
-    backlog->count--;
-    backlog->bytes -= bytes;
-    client->overfull_count += is_overfull(client, backlog);
+static void count_settled(weir_kafka_client *client, weir_unacked *unacked, size_t bytes) {
+    client->overfull_count -= is_overfull(client, unacked);
+    unacked->count--;
+    unacked->bytes -= bytes;
+    client->overfull_count += is_overfull(client, unacked);
 }
 
 static void take_delivery(rd_kafka_t *rk, const rd_kafka_message_t *message, void *opaque) {
-    weir_kafka_client *client = weir_handle_owner(opaque);
-    weir_backlog *backlog = message->_private;
-    if (backlog) count_settled(client, backlog, message->key_len + message->len);
+    weir_kafka_client *client = weir_rdkafka_owner(opaque);
+    weir_unacked *unacked = message->_private;
+    if (unacked) count_settled(client, unacked, message->key_len + message->len);
     if (WEIR_RARE(message->err)) {
         const char *topic = rd_kafka_topic_name(message->rkt);
         size_t bytes = message->key_len + message->len;
@@ -214,8 +220,8 @@ static void take_delivery(rd_kafka_t *rk, const rd_kafka_message_t *message, voi
             rd_kafka_yield(rk);
         else
             note_failure(client, message->err, topic);
-    } else if (backlog) {
-        backlog->delivered = weir_max(backlog->delivered, message->offset + 1);
+    } else if (unacked) {
+        unacked->delivered = weir_max(unacked->delivered, message->offset + 1);
     }
 }
 
@@ -271,28 +277,29 @@ weir_status weir_producer_open(weir_kafka_client *client, weir_error **error) {
         (size_t)weir_kafka_number(client->shared, "batch.size", DEFAULT_MESSAGE_BYTES))
         weir_tune(&tuning, true, "batch.size", "%zu", setup->max_batch_bytes);
     client->producer.owner = client;
-    client->is_spent = false;
-    WEIR_TRY(weir_handle_open(&client->producer, client->shared, WEIR_JOB_PRODUCER, &tuning,
-                              prepare_producer, error));
-    client->batch = (weir_backlog){.count = setting_of(client, "batch.num.messages"),
+    client->needs_new_producer = false;
+    WEIR_TRY(weir_rdkafka_open(&client->producer, client->shared, WEIR_HANDLE_PRODUCER, &tuning,
+                               prepare_producer, error));
+    client->batch = (weir_unacked){.count = setting_of(client, "batch.num.messages"),
                                    .bytes = setting_of(client, "batch.size")};
     client->overfull_count = 0;
     for (size_t i = 0; i < setup->topic_count; i++) {
-        memset(client->targets[i].backlogs, 0,
-               (size_t)setup->topics[i].partition_count * sizeof(weir_backlog));
-        client->targets[i].topic =
+        memset(client->producer_topics[i].unacked, 0,
+               (size_t)setup->topics[i].partition_count * sizeof(weir_unacked));
+        client->producer_topics[i].topic =
             rd_kafka_topic_new(client->producer.rk, setup->topics[i].name, NULL);
-        if (!client->targets[i].topic) return weir_fail_memory(error);
+        if (!client->producer_topics[i].topic) return weir_fail_memory(error);
     }
     return WEIR_OK;
 }
 
 void weir_producer_close(weir_kafka_client *client) {
-    for (size_t i = 0; client->targets && i < client->setup->topic_count; i++) {
-        if (client->targets[i].topic) rd_kafka_topic_destroy(client->targets[i].topic);
-        client->targets[i].topic = NULL;
+    for (size_t i = 0; client->producer_topics && i < client->setup->topic_count; i++) {
+        if (client->producer_topics[i].topic)
+            rd_kafka_topic_destroy(client->producer_topics[i].topic);
+        client->producer_topics[i].topic = NULL;
     }
-    weir_handle_close(&client->producer);
+    weir_rdkafka_close(&client->producer);
 }
 
 /* A topic that is new to a handle otherwise costs up to a second when it is first used. */
@@ -303,7 +310,7 @@ static void learn_topics(rd_kafka_t *rk) {
 
 weir_outcome weir_producer_init(weir_client *base, weir_error **error) {
     weir_kafka_client *client = (weir_kafka_client *)base;
-    if (client->is_spent) {
+    if (client->needs_new_producer) {
         weir_producer_close(client);
         if (weir_producer_open(client, error) != WEIR_OK) return WEIR_OUTCOME_STOP;
     }
@@ -314,13 +321,13 @@ weir_outcome weir_producer_init(weir_client *base, weir_error **error) {
     weir_outcome outcome = WEIR_OUTCOME_DONE;
     if (client->setup->transactional)
         outcome = judge(client, rd_kafka_init_transactions(client->producer.rk, WAIT_MS), error);
-    client->is_spent = outcome != WEIR_OUTCOME_RETRY;
-    if (outcome == WEIR_OUTCOME_DONE) learn_topics(client->fetchers.readers[0].handle.rk);
+    client->needs_new_producer = outcome != WEIR_OUTCOME_RETRY;
+    if (outcome == WEIR_OUTCOME_DONE) learn_topics(client->consumer.handles[0].handle.rk);
     if (outcome == WEIR_OUTCOME_RETRY)
-        weir_client_explain(client,
-                            "it has not started the producer's transactions. A cluster of fewer "
-                            "than three brokers needs transaction.state.log.replication.factor "
-                            "and transaction.state.log.min.isr lowered");
+        weir_client_note_failure(
+            client, "it has not started the producer's transactions. A cluster of fewer "
+                    "than three brokers needs transaction.state.log.replication.factor "
+                    "and transaction.state.log.min.isr lowered");
     return outcome;
 }
 
@@ -351,21 +358,22 @@ static rd_kafka_headers_t *unpack_headers(weir_bytes packed) {
 
 static rd_kafka_resp_err_t produce_one(weir_kafka_client *client, const weir_message *message) {
     const weir_topic *topic = message->topic;
-    const weir_target *known = topic->index == SIZE_MAX ? NULL : &client->targets[topic->index];
+    const weir_producer_topic *known =
+        topic->index == SIZE_MAX ? NULL : &client->producer_topics[topic->index];
     rd_kafka_topic_t *target =
         known ? known->topic : rd_kafka_topic_new(client->producer.rk, topic->name, NULL);
     if (!target) return rd_kafka_last_error();
-    weir_backlog *backlog = known ? &known->backlogs[message->partition] : NULL;
+    weir_unacked *unacked = known ? &known->unacked[message->partition] : NULL;
     rd_kafka_headers_t *headers = message->headers.size ? unpack_headers(message->headers) : NULL;
     rd_kafka_resp_err_t code = rd_kafka_producev(
         client->producer.rk, RD_KAFKA_V_RKT(target), RD_KAFKA_V_PARTITION(message->partition),
         RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
         RD_KAFKA_V_KEY(message->key.data, message->key.size),
         RD_KAFKA_V_VALUE((void *)message->value.data, message->value.size),
-        RD_KAFKA_V_TIMESTAMP(timestamp_of(client->shared, message)), RD_KAFKA_V_OPAQUE(backlog),
+        RD_KAFKA_V_TIMESTAMP(timestamp_of(client->shared, message)), RD_KAFKA_V_OPAQUE(unacked),
         RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
     if (code && headers) rd_kafka_headers_destroy(headers);
-    if (!code && backlog) count_queued(client, backlog, message->key.size + message->value.size);
+    if (!code && unacked) count_queued(client, unacked, message->key.size + message->value.size);
     if (!known) rd_kafka_topic_destroy(target);
     return code;
 }
@@ -378,8 +386,8 @@ static void send_some(weir_kafka_client *client) {
         rd_kafka_flush(client->producer.rk, WAIT_MS);
 }
 
-/* False if some messages are not settled in time. librdkafka would keep those behind a refused
- * batch until they time out. */
+/* Waits until every message is delivered or has failed, and returns false if that takes too long.
+ * Those behind a refused batch are purged, since librdkafka would keep them until they time out. */
 static bool settle(weir_kafka_client *client) {
     rd_kafka_t *rk = client->producer.rk;
     if (client->refusal.count == 0 && !rd_kafka_flush(rk, WAIT_MS)) return true;
@@ -391,7 +399,8 @@ static bool settle(weir_kafka_client *client) {
     return false;
 }
 
-/* Beginning inside a transaction changes nothing, but reports why that one has failed. */
+/* Finds out why the open transaction has failed, by trying to begin another. That changes nothing,
+ * but librdkafka answers with the cause. */
 static weir_outcome ask_why(weir_kafka_client *client, weir_error **error) {
     rd_kafka_error_t *failure = rd_kafka_begin_transaction(client->producer.rk);
     if (failure && rd_kafka_error_txn_requires_abort(failure)) return judge(client, failure, error);
@@ -402,7 +411,7 @@ static weir_outcome ask_why(weir_kafka_client *client, weir_error **error) {
 /* DONE if every message so far has been or may yet be delivered. */
 static weir_outcome check_deliveries(weir_kafka_client *client, weir_error **error) {
     if (client->refusal.count) return report_refusal(client);
-    if (is_lasting(client->undelivered))
+    if (is_permanent(client->undelivered))
         return stop(client, client->undelivered, client->undelivered_topic, error);
     weir_outcome health = check_health(client, error);
     if (health != WEIR_OUTCOME_DONE || !client->undelivered) return health;
@@ -450,13 +459,14 @@ weir_outcome weir_producer_flush(weir_client *base, weir_error **error) {
     while (client->overfull_count && client->refusal.count == 0 && weir_steady_ms() < until_ms)
         send_some(client);
     if (settle(client)) return check_deliveries(client, error);
-    weir_client_explain(client, "it has not acknowledged the records that were sent");
+    weir_client_note_failure(client, "it has not acknowledged the records that were sent");
     weir_outcome health = check_health(client, error);
     return health == WEIR_OUTCOME_DONE ? WEIR_OUTCOME_RETRY : health;
 }
 
 int64_t weir_producer_delivered(weir_client *base, const weir_topic *topic, int32_t partition) {
-    int64_t end = ((weir_kafka_client *)base)->targets[topic->index].backlogs[partition].delivered;
+    int64_t end =
+        ((weir_kafka_client *)base)->producer_topics[topic->index].unacked[partition].delivered;
     return end > 0 ? end : WEIR_NO_OFFSET;
 }
 
@@ -469,7 +479,7 @@ weir_outcome weir_producer_begin(weir_client *base, weir_error **error) {
     client->refusal.count = 0;
     for (size_t i = 0; i < setup->topic_count; i++)
         for (int32_t partition = 0; partition < setup->topics[i].partition_count; partition++)
-            client->targets[i].backlogs[partition].delivered = 0;
+            client->producer_topics[i].unacked[partition].delivered = 0;
     if (!setup->transactional) return check_health(client, error);
     return judge(client, rd_kafka_begin_transaction(client->producer.rk), error);
 }
@@ -481,12 +491,13 @@ static rd_kafka_resp_err_t first_error(rd_kafka_event_t *reply) {
     return code;
 }
 
-/* The blocking form of this call has no timeout. It is not repeated, since it goes out under
- * whatever id the member has by then. */
+/* Commits offsets without a transaction. It waits on a queue, because the blocking call has no
+ * timeout. It never asks for a retry, which would go out under whatever id the member has by then,
+ * and so escape fencing. */
 static weir_outcome commit_as_member(weir_kafka_client *client,
                                      const weir_partition_offset *offsets, size_t count,
                                      weir_error **error) {
-    rd_kafka_topic_partition_list_t *list = weir_kafka_list(offsets, count);
+    rd_kafka_topic_partition_list_t *list = weir_rdkafka_list(offsets, count);
     rd_kafka_queue_t *queue = rd_kafka_queue_new(client->member.rk);
     rd_kafka_resp_err_t code = rd_kafka_commit_queue(client->member.rk, list, queue, NULL, NULL);
     rd_kafka_event_t *reply = code ? NULL : rd_kafka_queue_poll(queue, OFFSETS_WAIT_MS);
@@ -495,25 +506,25 @@ static weir_outcome commit_as_member(weir_kafka_client *client,
     rd_kafka_queue_destroy(queue);
     rd_kafka_topic_partition_list_destroy(list);
     if (!code) return WEIR_OUTCOME_DONE;
-    weir_client_explain(client, rd_kafka_err2str(code));
-    return is_lasting(code) ? stop(client, code, NULL, error) : WEIR_OUTCOME_ABORT;
+    weir_client_note_failure(client, rd_kafka_err2str(code));
+    return is_permanent(code) ? stop(client, code, NULL, error) : WEIR_OUTCOME_ABORT;
 }
 
-typedef struct offer {
+typedef struct offsets_call {
     rd_kafka_t *rk;
     rd_kafka_topic_partition_list_t *list;
     rd_kafka_consumer_group_metadata_t *group;
     rd_kafka_error_t *failure;
-} offer;
+} offsets_call;
 
-static void *make_offer(void *user) {
-    offer *o = user;
+static void *send_offsets(void *user) {
+    offsets_call *o = user;
     o->failure = rd_kafka_send_offsets_to_transaction(o->rk, o->list, o->group, OFFSETS_WAIT_MS);
     return NULL;
 }
 
-static void free_offer(void *user) {
-    offer *o = user;
+static void free_offsets_call(void *user) {
+    offsets_call *o = user;
     rd_kafka_topic_partition_list_destroy(o->list);
     if (o->group) rd_kafka_consumer_group_metadata_destroy(o->group);
     if (o->failure) rd_kafka_error_destroy(o->failure);
@@ -525,22 +536,25 @@ static void free_offer(void *user) {
 static weir_outcome add_to_transaction(weir_kafka_client *client,
                                        const weir_partition_offset *offsets, size_t count,
                                        weir_error **error) {
-    offer *o = malloc(sizeof *o);
+    offsets_call *o = malloc(sizeof *o);
     if (!o) {
         weir_fail_memory(error);
         return WEIR_OUTCOME_STOP;
     }
-    *o = (offer){client->producer.rk, weir_kafka_list(offsets, count), client->group, NULL};
-    if (!weir_handle_run(&client->producer, &(weir_errand){make_offer, free_offer, o},
-                         OFFSETS_LIMIT_S)) {
+    assert(client->group); /* without the group's metadata the broker could not fence the commit */
+    *o =
+        (offsets_call){client->producer.rk, weir_rdkafka_list(offsets, count), client->group, NULL};
+    if (!weir_rdkafka_run(&client->producer,
+                          &(weir_blocking_call){send_offsets, free_offsets_call, o},
+                          OFFSETS_LIMIT_S)) {
         client->group = NULL;
-        weir_client_explain(client, "librdkafka did not return from sending offsets");
+        weir_client_note_failure(client, "librdkafka did not return from sending offsets");
         return WEIR_OUTCOME_FATAL;
     }
     rd_kafka_error_t *failure = o->failure;
     o->failure = NULL;
     o->group = NULL;
-    free_offer(o);
+    free_offsets_call(o);
     return judge(client, failure, error);
 }
 
@@ -563,7 +577,7 @@ weir_outcome weir_producer_commit(weir_client *base, weir_error **error) {
 weir_outcome weir_producer_abort(weir_client *base, weir_error **error) {
     weir_kafka_client *client = (weir_kafka_client *)base;
     weir_outcome outcome = WEIR_OUTCOME_DONE;
-    if (client->setup->transactional && client->is_spent)
+    if (client->setup->transactional && client->needs_new_producer)
         outcome = judge(client, rd_kafka_abort_transaction(client->producer.rk, WAIT_MS), error);
     if (outcome != WEIR_OUTCOME_DONE || client->refusal.count == 0) return outcome;
     return weir_producer_init(base, error);

@@ -1,25 +1,25 @@
-/* librdkafka's settings: Weir's defaults, then the user's, then those that the guarantees need. */
+#include "kafka/settings.h"
+
 #include "base/error.h"
-#include "kafka/handle.h"
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
 enum {
-    READERS = WEIR_JOB_BROWSER | WEIR_JOB_DATA,
-    STABLE_READERS = READERS | WEIR_JOB_OFFSETS | WEIR_JOB_MEMBER,
-    CONSUMERS = STABLE_READERS | WEIR_JOB_PROBE,
-    ALL = CONSUMERS | WEIR_JOB_PRODUCER,
+    READERS = WEIR_HANDLE_RANGE_READER | WEIR_HANDLE_CONSUMER,
+    STABLE_READERS = READERS | WEIR_HANDLE_GROUP_OFFSETS | WEIR_HANDLE_MEMBER,
+    CONSUMERS = STABLE_READERS | WEIR_HANDLE_ADMIN,
+    ALL = CONSUMERS | WEIR_HANDLE_PRODUCER,
     WITH_TOKENS = 64, /* every handle, if the program supplies tokens */
-    MOST_IN_FLIGHT = 5,
-    NAME_SIZE = 128
+    MOST_IN_FLIGHT = 5
 };
 
 typedef struct preset {
-    unsigned jobs;
+    unsigned kinds; /* of the handles that get it; 0 only keeps the user from changing it */
     const char *name;
-    const char *value; /* NULL: Weir works it out */
-    const char *reason;
+    const char *value;  /* NULL: Weir works it out */
+    const char *reason; /* why the user may not change it */
 } preset;
 
 /* A release of librdkafka that lacks one of these does without. */
@@ -39,10 +39,10 @@ static const preset defaults[] = {
     {READERS, "fetch.error.backoff.ms", "100", NULL},
     {WITH_TOKENS, "security.protocol", "sasl_ssl", NULL},
     {WITH_TOKENS, "sasl.mechanism", "OAUTHBEARER", NULL},
-    {WEIR_JOB_MEMBER, "session.timeout.ms", "10000", NULL},
-    {WEIR_JOB_MEMBER, "heartbeat.interval.ms", "1000", NULL},
-    {WEIR_JOB_PRODUCER, "batch.num.messages", "2000", NULL},
-    {WEIR_JOB_PRODUCER, "queue.buffering.max.messages", "500000", NULL}};
+    {WEIR_HANDLE_MEMBER, "session.timeout.ms", "10000", NULL},
+    {WEIR_HANDLE_MEMBER, "heartbeat.interval.ms", "1000", NULL},
+    {WEIR_HANDLE_PRODUCER, "batch.num.messages", "2000", NULL},
+    {WEIR_HANDLE_PRODUCER, "queue.buffering.max.messages", "500000", NULL}};
 
 static const preset requirements[] = {
     {CONSUMERS, "enable.auto.commit", "false", "offsets must commit together with the results"},
@@ -53,10 +53,10 @@ static const preset requirements[] = {
     {STABLE_READERS, "isolation.level", "read_committed", "aborted records would be counted"},
     {READERS, "enable.partition.eof", "true", "inputs could not be merged by time"},
     {ALL, "allow.auto.create.topics", "false", "a topic could appear with the wrong width"},
-    {WEIR_JOB_MEMBER, "partition.assignment.strategy", "cooperative-sticky",
+    {WEIR_HANDLE_MEMBER, "partition.assignment.strategy", "cooperative-sticky",
      "partitions must stay with their state"},
-    {WEIR_JOB_PRODUCER, "enable.idempotence", "true", "retries could reorder or repeat records"},
-    {WEIR_JOB_PRODUCER, "acks", "all", "committed records could be lost"},
+    {WEIR_HANDLE_PRODUCER, "enable.idempotence", "true", "retries could reorder or repeat records"},
+    {WEIR_HANDLE_PRODUCER, "acks", "all", "committed records could be lost"},
     {0, "request.required.acks", "all", "committed records could be lost"},
     {0, "delivery.report.only.error", "false", "checkpoints need every delivery's offset"},
     {0, "partitioner", "murmur2_random", "each sink has its own partitioner"},
@@ -96,31 +96,6 @@ const char *weir_kafka_servers(const weir_kafka_shared *shared) {
     return servers ? servers : weir_kafka_setting(shared, "metadata.broker.list");
 }
 
-static const char *split(const char *setting, char name[NAME_SIZE]) {
-    size_t length = strcspn(setting, "=");
-    (void)snprintf(name, NAME_SIZE, "%.*s", (int)length, setting);
-    return setting[length] ? setting + length + 1 : NULL;
-}
-
-static bool is_secret(const char *name) {
-    static const char *const signs[] = {"password", "passphrase", "secret",
-                                        "key.pem",  "jaas",       "oauthbearer.config"};
-    for (size_t i = 0; i < WEIR_COUNT(signs); i++)
-        if (strstr(name, signs[i])) return true;
-    return false;
-}
-
-void weir_kafka_redact(const weir_kafka_shared *shared, char *text) {
-    for (const char *const *given = shared->options->settings; given && *given; given++) {
-        char name[NAME_SIZE];
-        const char *value = split(*given, name);
-        if (!value || !*value || !is_secret(name)) continue;
-        size_t length = strlen(value);
-        for (char *at = strstr(text, value); at; at = strstr(at + length, value))
-            memset(at, '*', length);
-    }
-}
-
 static weir_status check_requirements(const char *name, const char *value, weir_error **error) {
     const char *bare = strncmp(name, "topic.", 6) == 0 ? name + 6 : name;
     if (strstr(bare, "acks") && strcmp(value, "-1") == 0) value = "all";
@@ -139,7 +114,8 @@ static weir_status set(const weir_kafka_shared *shared, rd_kafka_conf_t *conf, c
     char why[WEIR_KAFKA_TEXT_SIZE];
     if (rd_kafka_conf_set(conf, name, value, why, sizeof why) == RD_KAFKA_CONF_OK) return WEIR_OK;
     /* The text may hold a part of the value, which redacting would miss. */
-    const char *detail = is_secret(name) ? "it does not know it, or cannot use its value" : why;
+    const char *detail =
+        weir_kafka_is_secret(name) ? "it does not know it, or cannot use its value" : why;
     return weir_kafka_fail(shared, error, WEIR_INVALID,
                            "librdkafka %s refuses the setting '%s': %s", rd_kafka_version_str(),
                            name, detail);
@@ -149,8 +125,8 @@ static weir_status set_given(const weir_kafka_shared *shared, rd_kafka_conf_t *c
                              weir_error **error) {
     const char *const *given = shared->options->settings;
     for (size_t i = 0; given && given[i]; i++) {
-        char name[NAME_SIZE];
-        const char *value = split(given[i], name);
+        char name[WEIR_SETTING_NAME_SIZE];
+        const char *value = weir_kafka_split_setting(given[i], name);
         /* It is not quoted, since it may be a password that lost its key. */
         if (!value)
             return weir_fail(error, WEIR_INVALID, "Kafka setting number %zu is not key=value",
@@ -206,6 +182,7 @@ int64_t weir_conf_number(const rd_kafka_conf_t *conf, const char *name) {
 }
 
 void weir_tune(weir_tuning *tuning, bool is_required, const char *name, const char *format, ...) {
+    assert(tuning->count < WEIR_COUNT(tuning->items));
     size_t at = tuning->count++;
     va_list arguments;
     va_start(arguments, format);
@@ -225,7 +202,7 @@ static weir_status set_tuning(const weir_kafka_shared *shared, rd_kafka_conf_t *
 
 /* Weir's defaults yield where a setting of the user's would make librdkafka refuse them. A limit on
  * requests in flight is an upper one, so it is kept to what an idempotent producer allows. */
-static void reconcile(const weir_kafka_shared *shared, weir_job job, rd_kafka_conf_t *conf,
+static void reconcile(const weir_kafka_shared *shared, weir_handle_kind kind, rd_kafka_conf_t *conf,
                       weir_tuning *tuning) {
     static const char *const in_flight[] = {"max.in.flight",
                                             "max.in.flight.requests.per.connection"};
@@ -235,23 +212,23 @@ static void reconcile(const weir_kafka_shared *shared, weir_job job, rd_kafka_co
         weir_tune(tuning, false, "reconnect.backoff.max.ms", "%lld", (long long)backoff_ms);
     if (poll_ms < weir_conf_number(conf, "session.timeout.ms"))
         weir_tune(tuning, false, "session.timeout.ms", "%lld", (long long)poll_ms);
-    for (size_t i = 0; job == WEIR_JOB_PRODUCER && i < WEIR_COUNT(in_flight); i++)
+    for (size_t i = 0; kind == WEIR_HANDLE_PRODUCER && i < WEIR_COUNT(in_flight); i++)
         if (weir_kafka_number(shared, in_flight[i], 0) > MOST_IN_FLIGHT)
             weir_tune(tuning, true, in_flight[i], "%d", MOST_IN_FLIGHT);
 }
 
-weir_status weir_kafka_configure(const weir_kafka_shared *shared, weir_job job,
+weir_status weir_kafka_configure(const weir_kafka_shared *shared, weir_handle_kind kind,
                                  const weir_tuning *tuning, rd_kafka_conf_t *conf,
                                  weir_error **error) {
-    unsigned jobs = shared->options->on_token ? job | WITH_TOKENS : job;
+    unsigned kinds = shared->options->on_token ? kind | WITH_TOKENS : kind;
     for (size_t i = 0; i < WEIR_COUNT(defaults); i++)
-        if (defaults[i].jobs & jobs) set(shared, conf, defaults[i].name, defaults[i].value, NULL);
+        if (defaults[i].kinds & kinds) set(shared, conf, defaults[i].name, defaults[i].value, NULL);
     weir_tuning fitted = tuning ? *tuning : (weir_tuning){0};
-    reconcile(shared, job, conf, &fitted);
+    reconcile(shared, kind, conf, &fitted);
     WEIR_TRY(set_tuning(shared, conf, &fitted, false, error));
     WEIR_TRY(set_given(shared, conf, error));
     for (size_t i = 0; i < WEIR_COUNT(requirements); i++)
-        if (requirements[i].jobs & jobs)
+        if (requirements[i].kinds & kinds)
             WEIR_TRY(set(shared, conf, requirements[i].name, requirements[i].value, error));
     WEIR_TRY(set(shared, conf, "bootstrap.servers", weir_kafka_servers(shared), error));
     return set_tuning(shared, conf, &fitted, true, error);

@@ -33,26 +33,28 @@ WEAK int64_t rd_kafka_Uuid_least_significant_bits(const rd_kafka_Uuid_t *uuid);
 static weir_status take_ids(weir_kafka *kafka, rd_kafka_event_t *reply,
                             weir_topic_description *topics, size_t count) {
     rd_kafka_resp_err_t code = reply ? rd_kafka_event_error(reply) : RD_KAFKA_RESP_ERR__TIMED_OUT;
-    if (code) return weir_kafka_later(kafka, "its topics' ids", code);
+    if (code) return weir_cluster_unavailable(kafka, "its topics' ids", code);
     size_t found = 0;
     const rd_kafka_TopicDescription_t **results =
         rd_kafka_DescribeTopics_result_topics(reply, &found);
     for (size_t i = 0; i < found; i++) {
         const char *name = rd_kafka_TopicDescription_name(results[i]);
         const rd_kafka_error_t *failure = rd_kafka_TopicDescription_error(results[i]);
-        if (failure) return weir_kafka_later(kafka, name, rd_kafka_error_code(failure));
+        if (failure) return weir_cluster_unavailable(kafka, name, rd_kafka_error_code(failure));
         const rd_kafka_Uuid_t *id = rd_kafka_TopicDescription_topic_id(results[i]);
         unsigned long long high = (unsigned long long)rd_kafka_Uuid_most_significant_bits(id);
         unsigned long long low = (unsigned long long)rd_kafka_Uuid_least_significant_bits(id);
-        for (weir_topic_description *facts = topics; (high || low) && facts < topics + count;
-             facts++)
-            if (strcmp(facts->name, name) == 0)
-                (void)snprintf(facts->id, sizeof facts->id, "%016llx%016llx", high, low);
+        for (weir_topic_description *description = topics;
+             (high || low) && description < topics + count; description++)
+            if (strcmp(description->name, name) == 0)
+                (void)snprintf(description->id, sizeof description->id, "%016llx%016llx", high,
+                               low);
     }
     return WEIR_OK;
 }
 
-weir_status weir_kafka_find_ids(weir_kafka *kafka, weir_topic_description *topics, size_t count) {
+weir_status weir_cluster_find_topic_ids(weir_kafka *kafka, weir_topic_description *topics,
+                                        size_t count) {
     if (!rd_kafka_DescribeTopics) return WEIR_OK;
     const char **names = calloc(count + 1, sizeof(char *));
     if (!names) return WEIR_NO_MEMORY;
@@ -64,7 +66,7 @@ weir_status weir_kafka_find_ids(weir_kafka *kafka, weir_topic_description *topic
     free(names);
     if (!collection) return WEIR_OK;
 
-    rd_kafka_t *rk = kafka->probe.rk;
+    rd_kafka_t *rk = kafka->admin.rk;
     rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(rk, RD_KAFKA_ADMIN_OP_ANY);
     rd_kafka_AdminOptions_set_request_timeout(options, QUESTION_MS, NULL, 0);
     rd_kafka_queue_t *queue = rd_kafka_queue_new(rk);

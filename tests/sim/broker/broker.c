@@ -1,4 +1,5 @@
-/* The simulated broker as a whole: its memory, its dice and its clock. */
+/* Makes and frees the simulated broker, moves its clock, and gives its other files memory and
+ * random numbers. */
 #include "base/hash.h"
 #include "sim/broker/internal.h"
 
@@ -75,7 +76,7 @@ weir_sim *weir_sim_new(const weir_sim_options *options) {
 void weir_sim_free(weir_sim *sim) {
     if (!sim) return;
     for (size_t i = 0; i < sim->topics.count; i++) weir_sim_free_topic(sim->topics.items[i]);
-    for (size_t i = 0; i < sim->producers.count; i++) free(sim->producers.items[i]->stakes.items);
+    for (size_t i = 0; i < sim->producers.count; i++) free(sim->producers.items[i]->parts.items);
     for (size_t i = 0; i < sim->kept.count; i++) free(sim->kept.items[i]);
     free(sim->topics.items);
     free(sim->producers.items);
@@ -125,7 +126,7 @@ const char *weir_sim_backlog(const weir_sim *sim) {
     return NULL;
 }
 
-/* One of the client's clients, or NULL if it has none. */
+/* One of the host's clients, or NULL if it has none. */
 static weir_sim_client *any_client(weir_sim_host *host) {
     weir_sim_client *chosen = NULL;
     int64_t seen = 0;
@@ -144,7 +145,8 @@ void weir_sim_expel(weir_sim_host *host) {
 
 void weir_sim_outdate(weir_sim_host *host) {
     weir_sim_client *client = any_client(host);
-    if (client && client->member.phase == WEIR_SIM_STEADY) weir_sim_lose_slots(&client->member);
+    if (client && client->member.phase == WEIR_SIM_STEADY)
+        weir_sim_lose_partitions(&client->member);
 }
 
 void weir_sim_stall(weir_sim_host *host) {

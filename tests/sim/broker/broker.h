@@ -1,14 +1,17 @@
-/* A simulated Kafka, and its client library, behind the transport interface. It starts no thread
- * and reads no clock, so a seed replays a run. It has one consumer group of static members on the
- * cooperative protocol, and at most 64 slots.
+/* A simulated Kafka cluster, together with its client library, behind the interface of
+ * runtime/transport.h. It starts no thread and reads no clock, so a seed replays a run. It has one
+ * consumer group, of static members on the cooperative protocol, whose topic has at most 64
+ * partitions.
  *
- * It is as lax as the real thing wherever the runtime has to make up for that:
- *   S1. Any current member may commit any partition, and a commit is checked only through its
- *       offsets, when they are sent.
- *   S2. A member that is expelled during a rebalance rejoins under a new id, still claiming its
- *       slots, and hears of no loss.
- *   S3. A transaction's markers reach its partitions, and the group, one by one.
- *   S4. A member that restarts within its session causes no rebalance, even if it owed one. */
+ * Where real Kafka guarantees less than one might hope, and the engine has to make up for it, the
+ * simulation guarantees just as little:
+ *   S1. Any current member may commit offsets for any partition. The broker checks who is
+ * committing only when offsets are sent, so a transaction without offsets is not checked at all.
+ *   S2. A member that is expelled during a rebalance rejoins under a new id, still claims its
+ *       partitions, and is never told that it lost them.
+ *   S3. A transaction's markers reach its partitions, and the group's offsets, one by one.
+ *   S4. A member that restarts within its session causes no rebalance, even if it had given up
+ *       partitions and was about to ask for one. */
 #ifndef WEIR_SIM_BROKER_H
 #define WEIR_SIM_BROKER_H
 #include "runtime/transport.h"
@@ -28,7 +31,8 @@ enum {
 };
 
 typedef struct weir_sim_options {
-    /* As realloc, but it never returns NULL. It keeps the broker out of allocation tests. */
+    /* As realloc, but it never returns NULL. With it, tests of failed allocations leave the broker
+     * alone. */
     void *(*reallocate)(void *block, size_t size);
     void (*trace)(int64_t now_ms, const char *who, const char *what); /* may be NULL */
     uint64_t seed;
@@ -91,7 +95,7 @@ void weir_sim_scan(weir_sim *sim, const char *topic, weir_sim_visit_fn visit, vo
 const char *weir_sim_backlog(const weir_sim *sim);
 /* When a message was last appended. */
 int64_t weir_sim_written_ms(const weir_sim *sim);
-/* Whether every slot is with a live member, and no rebalance is under way. */
+/* Whether every partition is with a live member, and no rebalance is under way. */
 bool weir_sim_is_balanced(const weir_sim *sim);
 
 /* Runs the log cleaner over some of each compacted partition. A tombstone goes once it has been
@@ -105,9 +109,9 @@ typedef struct weir_sim_figures {
 } weir_sim_figures;
 const weir_sim_figures *weir_sim_measure(const weir_sim *sim);
 
-/* ---- Clients ---- */
+/* ---- Hosts and their clients ---- */
 
-/* Calls on a client that the caller may want to time a fault by. */
+/* Calls that a host notes in `calls`, so that a test can strike with a fault right after one. */
 enum {
     WEIR_SIM_PRODUCED = 1,
     WEIR_SIM_FLUSHED = 2,
@@ -121,7 +125,8 @@ enum {
     WEIR_SIM_CALL_KINDS = 9
 };
 
-/* One process's view of the broker. The caller sets its conditions at any time. */
+/* One process's connection to the broker, and the faults that it suffers. A test may change those
+ * at any time. */
 typedef struct weir_sim_host {
     weir_transport transport;
     weir_sim *sim;
@@ -133,12 +138,13 @@ typedef struct weir_sim_host {
     unsigned calls; /* gathers WEIR_SIM_ bits until the caller clears them */
 } weir_sim_host;
 
-/* Borrows `name`. A client needs no freeing, once its clients are closed. */
+/* Borrows `name`. A host needs no freeing, once its clients are closed. */
 void weir_sim_connect(weir_sim *sim, const char *name, weir_sim_host *host);
 
-/* The coordinator forgets one of the client's members at once, as an operator can make it. */
+/* The coordinator forgets one of the host's members at once, as an operator can make it. */
 void weir_sim_expel(weir_sim_host *host);
-/* One of its members is told that its generation is over, so it loses its slots but not its id. */
+/* One of its members is told that its generation is over, so it loses its partitions but not its
+ * id. */
 void weir_sim_outdate(weir_sim_host *host);
 /* One of its clients never gets an answer again: for its producer, or soon for its fetchers. */
 void weir_sim_stall(weir_sim_host *host);

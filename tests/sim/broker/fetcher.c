@@ -1,5 +1,5 @@
-/* A simulated client as a reader. Replies come late, so what a fetcher says of its end may be
- * stale. */
+/* The consumer side of a simulated client. The broker's replies arrive late, so what a fetcher
+ * reports of the end of its partition may be out of date, as on a real cluster. */
 #include "base/error.h"
 #include "sim/broker/internal.h"
 
@@ -8,9 +8,9 @@
 struct weir_fetcher {
     const weir_topic *topic;
     weir_sim_log *log;
-    int64_t position;
+    int64_t next_offset;
     int64_t reported_end;
-    int64_t shown; /* how far its messages, or the last `has_moved`, said that it had come */
+    int64_t shown; /* how far its messages, or the last `has_advanced`, said that it had come */
     /* The latest reply: how far its messages reach, and the partition's ends at the time. */
     int64_t fetched, stable, high;
     int64_t due_ms;
@@ -30,7 +30,7 @@ static weir_status open_fetcher(weir_client *base, const weir_topic *topic, int3
     *fetcher = weir_sim_zalloc(client->sim, sizeof **fetcher);
     **fetcher = (weir_fetcher){.topic = topic,
                                .log = log,
-                               .position = offset,
+                               .next_offset = offset,
                                .shown = offset,
                                .reported_end = WEIR_NO_OFFSET,
                                .fetched = offset,
@@ -40,7 +40,7 @@ static weir_status open_fetcher(weir_client *base, const weir_topic *topic, int3
     return WEIR_OK;
 }
 
-/* Loans really end, so that the sanitizer sees any later use. */
+/* Frees the last batch, so that the sanitizer catches the engine if it uses one for too long. */
 static void end_loan(weir_sim_client *client) {
     free(client->batch_memory);
     client->batch_memory = NULL;
@@ -69,14 +69,15 @@ static void take_reply(weir_sim_client *client, weir_fetcher *fetcher) {
     fetcher->stable = fetcher->log->stable;
     fetcher->high = fetcher->log->end;
     fetcher->out_of_range =
-        fetcher->position < fetcher->log->start || fetcher->position > fetcher->log->end;
+        fetcher->next_offset < fetcher->log->start || fetcher->next_offset > fetcher->log->end;
 }
 
 static void lend(weir_sim_client *client, weir_fetcher *fetcher) {
     weir_sim *sim = client->sim;
     const weir_sim_log *log = fetcher->log;
     size_t most = 1 + (size_t)weir_sim_up_to(sim, (int64_t)sim->options.max_batch - 1), bytes = 0;
-    size_t at = weir_sim_seek(log, fetcher->position), end = weir_sim_seek(log, fetcher->fetched);
+    size_t at = weir_sim_seek(log, fetcher->next_offset),
+           end = weir_sim_seek(log, fetcher->fetched);
     for (; at < end && client->batch.count < most; at++) {
         if (log->entries.items[at].dead) continue;
         weir_message *message = WEIR_SIM_ADD(sim, client->batch);
@@ -84,7 +85,7 @@ static void lend(weir_sim_client *client, weir_fetcher *fetcher) {
         message->topic = fetcher->topic;
         bytes += weir_sim_message_bytes(message);
     }
-    fetcher->position = at < end ? log->entries.items[at].message.offset : fetcher->fetched;
+    fetcher->next_offset = at < end ? log->entries.items[at].message.offset : fetcher->fetched;
     uint8_t *memory = client->batch_memory = sim->options.reallocate(NULL, bytes + 1);
     for (size_t i = 0; i < client->batch.count; i++)
         memory = weir_sim_move(&client->batch.items[i], memory);
@@ -97,19 +98,19 @@ static weir_status fetch(weir_client *base, weir_fetcher *fetcher, weir_batch *b
     end_loan(client);
     *batch = (weir_batch){.end_offset = WEIR_NO_OFFSET};
     if (client->is_deaf) return WEIR_OK;
-    if (fetcher->position >= fetcher->fetched && !fetcher->out_of_range)
+    if (fetcher->next_offset >= fetcher->fetched && !fetcher->out_of_range)
         take_reply(client, fetcher);
-    if (fetcher->position < fetcher->fetched && fetcher->position < fetcher->log->start)
+    if (fetcher->next_offset < fetcher->fetched && fetcher->next_offset < fetcher->log->start)
         fetcher->out_of_range = true;
     batch->out_of_range = fetcher->out_of_range;
     if (fetcher->out_of_range) return WEIR_OK;
-    if (fetcher->position < fetcher->fetched) lend(client, fetcher);
+    if (fetcher->next_offset < fetcher->fetched) lend(client, fetcher);
     batch->messages = client->batch.items;
     batch->count = client->batch.count;
     if (batch->count) fetcher->shown = batch->messages[batch->count - 1].offset + 1;
     client->is_deaf = client->turns_deaf && batch->count > 0;
     /* The end takes a fetch of its own, so it often comes after the last messages. */
-    if (fetcher->position == fetcher->stable && fetcher->reported_end != fetcher->stable &&
+    if (fetcher->next_offset == fetcher->stable && fetcher->reported_end != fetcher->stable &&
         (!batch->count || weir_sim_chance(client->sim, 500)))
         batch->end_offset = fetcher->reported_end = fetcher->stable;
     return WEIR_OK;
@@ -120,10 +121,10 @@ static int64_t high_watermark(weir_client *base, weir_fetcher *fetcher) {
     return fetcher->high;
 }
 
-static bool has_moved(weir_client *base, weir_fetcher *fetcher) {
+static bool has_advanced(weir_client *base, weir_fetcher *fetcher) {
     (void)base;
-    bool moved = fetcher->position > fetcher->shown;
-    fetcher->shown = fetcher->position;
+    bool moved = fetcher->next_offset > fetcher->shown;
+    fetcher->shown = fetcher->next_offset;
     return moved;
 }
 
@@ -131,6 +132,6 @@ void weir_sim_fetcher_ops(weir_client_ops *ops) {
     ops->open_fetcher = open_fetcher;
     ops->close_fetcher = close_fetcher;
     ops->fetch = fetch;
-    ops->has_advanced = has_moved;
+    ops->has_advanced = has_advanced;
     ops->high_watermark = high_watermark;
 }

@@ -1,4 +1,6 @@
-/* The simulated group coordinator, and the cooperative sticky assignor. */
+/* The simulated group coordinator. It expels members that miss their heartbeats, and ends a
+ * rebalance once all have rejoined, assigning partitions as the cooperative sticky assignor does.
+ */
 #include "sim/broker/internal.h"
 
 #include <assert.h>
@@ -30,28 +32,28 @@ void weir_sim_dismiss(weir_sim *sim, weir_sim_member *member) {
     sim->group.rebalancing = true;
 }
 
-size_t weir_sim_list_slots(weir_sim_slots slots, int32_t *numbers) {
+size_t weir_sim_list_partitions(weir_sim_partitions partitions, int32_t *numbers) {
     size_t count = 0;
-    for (; slots; slots &= slots - 1) numbers[count++] = __builtin_ctzll(slots);
+    for (; partitions; partitions &= partitions - 1) numbers[count++] = __builtin_ctzll(partitions);
     return count;
 }
 
-static int count_of(weir_sim_slots slots) {
-    return __builtin_popcountll(slots);
+static int count_of(weir_sim_partitions partitions) {
+    return __builtin_popcountll(partitions);
 }
 
-/* Of several that claim a slot, the one that got it last. NULL if none does. */
-static weir_sim_member *owner_of(weir_sim_group *group, weir_sim_slots slot) {
+/* Of several that claim a partition, the one that got it last. NULL if none does. */
+static weir_sim_member *owner_of(weir_sim_group *group, weir_sim_partitions partition) {
     weir_sim_member *owner = NULL;
     for (size_t i = 0; i < group->member_count; i++) {
         weir_sim_member *member = &group->members[i];
-        if (!(member->claimed & slot)) continue;
+        if (!(member->claimed & partition)) continue;
         if (!owner || member->claimed_generation > owner->claimed_generation) owner = member;
     }
     return owner;
 }
 
-/* The member with the fewest slots, or with the most. */
+/* The member with the fewest partitions, or with the most. */
 static weir_sim_member *extreme(weir_sim_group *group, int sign) {
     weir_sim_member *found = group->members;
     for (size_t i = 1; i < group->member_count; i++)
@@ -61,24 +63,24 @@ static weir_sim_member *extreme(weir_sim_group *group, int sign) {
 }
 
 static void assign(weir_sim_group *group) {
-    weir_sim_slots unowned = 0, moving = 0;
+    weir_sim_partitions unowned = 0, moving = 0;
     for (size_t i = 0; i < group->member_count; i++) group->members[i].assigned = 0;
-    for (int32_t number = 0; number < group->slot_count; number++) {
-        weir_sim_slots slot = (weir_sim_slots)1 << number;
-        weir_sim_member *owner = owner_of(group, slot);
-        *(owner ? &owner->assigned : &unowned) |= slot;
+    for (int32_t number = 0; number < group->partition_count; number++) {
+        weir_sim_partitions partition = (weir_sim_partitions)1 << number;
+        weir_sim_member *owner = owner_of(group, partition);
+        *(owner ? &owner->assigned : &unowned) |= partition;
     }
-    for (weir_sim_slots left = unowned; left; left &= left - 1)
+    for (weir_sim_partitions left = unowned; left; left &= left - 1)
         extreme(group, -1)->assigned |= left & -left;
     for (;;) {
         weir_sim_member *rich = extreme(group, 1), *poor = extreme(group, -1);
         if (count_of(rich->assigned) <= count_of(poor->assigned) + 1) break;
-        weir_sim_slots slot = rich->assigned & -rich->assigned;
-        rich->assigned ^= slot;
-        poor->assigned |= slot;
-        moving |= slot & ~unowned;
+        weir_sim_partitions partition = rich->assigned & -rich->assigned;
+        rich->assigned ^= partition;
+        poor->assigned |= partition;
+        moving |= partition & ~unowned;
     }
-    /* A slot moves in two rounds: its owner gives it up, and then asks for the second. */
+    /* A partition moves in two rounds: its owner gives it up, and then asks for the second. */
     for (size_t i = 0; i < group->member_count; i++) group->members[i].assigned &= ~moving;
 }
 
@@ -121,5 +123,5 @@ bool weir_sim_is_balanced(const weir_sim *sim) {
             return false;
         owned += count_of(member->owned);
     }
-    return !sim->group.rebalancing && owned && owned == sim->group.slot_count;
+    return !sim->group.rebalancing && owned && owned == sim->group.partition_count;
 }

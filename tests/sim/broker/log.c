@@ -1,4 +1,5 @@
-/* The simulated broker's topics: appending, markers, trimming and compaction. */
+/* The simulated broker's topics. Each partition is a log in memory, which can be appended to, given
+ * transaction markers, trimmed and compacted. */
 #include "base/hash.h"
 #include "sim/broker/internal.h"
 
@@ -108,14 +109,14 @@ size_t weir_sim_seek(const weir_sim_log *log, int64_t offset) {
 
 static void find_stable(weir_sim_log *log) {
     size_t i = weir_sim_seek(log, log->stable);
-    while (i < log->entries.count && !log->entries.items[i].opener) i++;
+    while (i < log->entries.count && !log->entries.items[i].open_transaction) i++;
     log->stable = i < log->entries.count ? log->entries.items[i].message.offset : log->end;
 }
 
 void weir_sim_append(weir_sim *sim, weir_sim_log *log, weir_sim_entry entry) {
     if (!entry.message.key.data && log->topic->compacted)
         weir_sim_violate(sim, "a message for the compacted %s has no key", log->topic->name);
-    if (log->stable == log->end && !entry.opener) log->stable++;
+    if (log->stable == log->end && !entry.open_transaction) log->stable++;
     entry.message.offset = log->end++;
     entry.written_ms = sim->written_ms = sim->now_ms;
     *WEIR_SIM_ADD(sim, log->entries) = entry;
@@ -123,12 +124,12 @@ void weir_sim_append(weir_sim *sim, weir_sim_log *log, weir_sim_entry entry) {
     sim->digest = weir_hash(content, sim->digest + (uint64_t)sim->now_ms);
 }
 
-void weir_sim_mark(weir_sim_log *log, const weir_sim_producer *producer, int64_t from,
+void weir_sim_mark(weir_sim_log *log, const weir_sim_transactional_id *producer, int64_t from,
                    bool commit) {
     for (size_t i = weir_sim_seek(log, from); i < log->entries.count; i++) {
         weir_sim_entry *entry = &log->entries.items[i];
-        if (entry->opener != producer) continue;
-        entry->opener = NULL;
+        if (entry->open_transaction != producer) continue;
+        entry->open_transaction = NULL;
         entry->dead = !commit;
     }
     log->end++;

@@ -1,5 +1,6 @@
-/* A simulated client as a group member. Like librdkafka's, it has a thread of its own, which joins
- * and sends heartbeats whatever the worker is doing, and waits only for answers to its events. */
+/* The group member of a simulated client. Like librdkafka's, it behaves as if it had a thread of
+ * its own: it joins and sends heartbeats whatever the worker is doing, and waits for the worker
+ * only while a rebalance event is unfinished. */
 #include "base/error.h"
 #include "sim/broker/internal.h"
 
@@ -8,14 +9,15 @@
 
 enum { HEARTBEAT_MS = 1000 };
 
-static void call_back(weir_sim_membership *self, weir_rebalance_kind kind, weir_sim_slots slots) {
+static void call_back(weir_sim_membership *self, weir_rebalance_kind kind,
+                      weir_sim_partitions partitions) {
     self->phase = WEIR_SIM_CALLING_BACK;
     self->event = kind;
-    self->event_slots = slots;
+    self->event_partitions = partitions;
     self->event_seen = false;
 }
 
-void weir_sim_lose_slots(weir_sim_membership *self) {
+void weir_sim_lose_partitions(weir_sim_membership *self) {
     self->must_rejoin = true;
     self->phase = WEIR_SIM_TO_JOIN;
     self->lost = self->owned != 0;
@@ -27,7 +29,7 @@ static void forget_id(weir_sim_membership *self) {
     self->id = 0;
     self->must_rejoin = true;
     if (self->phase == WEIR_SIM_STEADY || self->phase == WEIR_SIM_SYNCING)
-        weir_sim_lose_slots(self);
+        weir_sim_lose_partitions(self);
     else if (self->phase != WEIR_SIM_CALLING_BACK)
         self->phase = WEIR_SIM_TO_JOIN; /* S2 */
 }
@@ -48,8 +50,8 @@ static void send_join(weir_sim_client *client, weir_sim_member *known) {
     self->phase = WEIR_SIM_JOINING;
 }
 
-static void take_assignment(weir_sim_membership *self, weir_sim_slots assigned) {
-    weir_sim_slots revoked = self->owned & ~assigned;
+static void take_assignment(weir_sim_membership *self, weir_sim_partitions assigned) {
+    weir_sim_partitions revoked = self->owned & ~assigned;
     self->to_add = assigned & ~self->owned;
     self->owned_generation = self->generation;
     self->owes_assign = self->must_rejoin = revoked != 0;
@@ -60,7 +62,7 @@ static void take_assignment(weir_sim_membership *self, weir_sim_slots assigned) 
 }
 
 /* Takes the next step that the phase calls for, given that the coordinator knows the member. */
-static void converse(weir_sim_client *client, weir_sim_member *known) {
+static void talk_to_coordinator(weir_sim_client *client, weir_sim_member *known) {
     const weir_sim_group *group = &client->sim->group;
     weir_sim_membership *self = &client->member;
     bool outdated = group->rebalancing || self->generation != group->generation;
@@ -111,7 +113,7 @@ void weir_sim_run_member(weir_sim_client *client) {
     } else if (!client->host->cut) {
         self->heard_ms = sim->now_ms;
         if (known)
-            converse(client, known);
+            talk_to_coordinator(client, known);
         else if (self->phase == WEIR_SIM_TO_JOIN && !self->id)
             send_join(client, NULL);
         else
@@ -120,21 +122,21 @@ void weir_sim_run_member(weir_sim_client *client) {
     self->due_ms = weir_sim_reply_ms(sim) + (self->phase == WEIR_SIM_STEADY ? HEARTBEAT_MS : 1);
 }
 
-static weir_status join(weir_client *base, weir_error **error) {
+static weir_status subscribe(weir_client *base, weir_error **error) {
     weir_sim_client *client = weir_sim_client_of(base);
     weir_sim *sim = client->sim;
     const weir_sim_topic *anchor = weir_sim_find_topic(sim, client->setup->anchor);
-    if (!anchor || anchor->partition_count > WEIR_SIM_MAX_SLOTS)
+    if (!anchor || anchor->partition_count > WEIR_SIM_MAX_PARTITIONS)
         return weir_fail(error, WEIR_BROKER, "the anchor %s is missing or too wide",
                          client->setup->anchor);
     if (!sim->group.name) sim->group.name = weir_sim_keep_text(sim, client->setup->group);
-    sim->group.slot_count = anchor->partition_count;
+    sim->group.partition_count = anchor->partition_count;
     client->member.subscribed = true;
     if (client->member.phase == WEIR_SIM_OUTSIDE) client->member.phase = WEIR_SIM_TO_JOIN;
     return WEIR_OK;
 }
 
-static void leave(weir_client *base) {
+static void unsubscribe(weir_client *base) {
     weir_sim_client *client = weir_sim_client_of(base);
     client->member.subscribed = false;
     client->member.due_ms = 0;
@@ -146,18 +148,18 @@ static weir_status poll_events(weir_client *base, weir_rebalance *event, weir_er
     static const char *const words[] = {"", "assigned", "revoked", "lost"};
     weir_sim_client *client = weir_sim_client_of(base);
     weir_sim_membership *self = &client->member;
-    *event = (weir_rebalance){.kind = self->event, .partitions = self->slots};
+    *event = (weir_rebalance){.kind = self->event, .partitions = self->partitions};
     if (!self->event) return WEIR_OK;
     if (self->event_seen) weir_sim_violate(client->sim, "a poll before the last event's answer");
     self->event_seen = true;
-    event->partition_count = weir_sim_list_slots(self->event_slots, self->slots);
+    event->partition_count = weir_sim_list_partitions(self->event_partitions, self->partitions);
     weir_sim_note(client->sim, client->setup->worker_id,
                   "hears of %s slots %#" PRIx64 " as %" PRIu64, words[self->event],
-                  self->event_slots, self->id);
+                  self->event_partitions, self->id);
     return WEIR_OK;
 }
 
-static void answer(weir_client *base) {
+static void finish_rebalance(weir_client *base) {
     weir_sim_client *client = weir_sim_client_of(base);
     weir_sim_membership *self = &client->member;
     if (!self->event || !self->event_seen) {
@@ -166,7 +168,8 @@ static void answer(weir_client *base) {
     }
     bool adds = self->event == WEIR_REBALANCE_ASSIGN;
     client->host->calls |= adds ? WEIR_SIM_ASSIGNED : WEIR_SIM_REVOKED;
-    self->owned = adds ? self->owned | self->event_slots : self->owned & ~self->event_slots;
+    self->owned =
+        adds ? self->owned | self->event_partitions : self->owned & ~self->event_partitions;
     self->event = WEIR_REBALANCE_NONE;
     self->lost = false;
     self->phase = self->must_rejoin ? WEIR_SIM_TO_JOIN : WEIR_SIM_STEADY;
@@ -177,7 +180,7 @@ static void answer(weir_client *base) {
     self->owes_assign = false;
 }
 
-static void identify(weir_client *base, weir_membership *membership) {
+static void get_membership(weir_client *base, weir_membership *membership) {
     const weir_sim_membership *self = &weir_sim_client_of(base)->member;
     membership->lost = self->lost;
     membership->member_id[0] = '\0';
@@ -185,7 +188,7 @@ static void identify(weir_client *base, weir_membership *membership) {
         snprintf(membership->member_id, sizeof membership->member_id, "%" PRIu64, self->id);
 }
 
-static weir_status take_group(weir_client *base, weir_error **error) {
+static weir_status snapshot_group_metadata(weir_client *base, weir_error **error) {
     (void)error;
     weir_sim_client *client = weir_sim_client_of(base);
     client->host->calls |= WEIR_SIM_TOOK_GROUP;
@@ -200,10 +203,10 @@ static weir_status take_group(weir_client *base, weir_error **error) {
 }
 
 void weir_sim_member_ops(weir_client_ops *ops) {
-    ops->subscribe = join;
-    ops->unsubscribe = leave;
+    ops->subscribe = subscribe;
+    ops->unsubscribe = unsubscribe;
     ops->poll = poll_events;
-    ops->finish_rebalance = answer;
-    ops->get_membership = identify;
-    ops->snapshot_group_metadata = take_group;
+    ops->finish_rebalance = finish_rebalance;
+    ops->get_membership = get_membership;
+    ops->snapshot_group_metadata = snapshot_group_metadata;
 }

@@ -1,5 +1,6 @@
-/* A simulated client as a producer. Messages reach the broker some time after they are produced,
- * and a call that times out or kills the producer may have taken effect all the same. */
+/* The producer of a simulated client. Messages reach the broker some time after they are produced,
+ * and a call that times out or kills the producer may have taken effect all the same. A call that
+ * breaks the contract of runtime/transport.h is recorded as a violation, which fails the test. */
 #include "base/error.h"
 #include "sim/broker/internal.h"
 
@@ -87,23 +88,23 @@ static weir_outcome request(weir_sim_client *client, weir_sim_call call, weir_er
     return WEIR_OUTCOME_DONE;
 }
 
-static weir_sim_stake *find_delivery(weir_sim_sender *self, const weir_sim_log *log) {
+static weir_sim_log_offset *find_delivery(weir_sim_sender *self, const weir_sim_log *log) {
     for (size_t i = 0; i < self->delivered.count; i++)
         if (self->delivered.items[i].log == log) return &self->delivered.items[i];
     return NULL;
 }
 
-static void append_parcels(weir_sim_client *client, size_t count) {
+static void append_queued(weir_sim_client *client, size_t count) {
     weir_sim_sender *self = &client->sender;
     for (size_t i = 0; i < count; i++) {
-        weir_sim_parcel *parcel = &self->queue.items[i];
+        weir_sim_queued *queued = &self->queue.items[i];
         if (client->setup->transactional)
-            weir_sim_stake_entry(client->sim, self->producer, parcel->log, parcel->entry);
+            weir_sim_add_to_transaction(client->sim, self->producer, queued->log, queued->entry);
         else
-            weir_sim_append(client->sim, parcel->log, parcel->entry);
-        weir_sim_stake *delivery = find_delivery(self, parcel->log);
+            weir_sim_append(client->sim, queued->log, queued->entry);
+        weir_sim_log_offset *delivery = find_delivery(self, queued->log);
         if (!delivery) delivery = WEIR_SIM_ADD(client->sim, self->delivered);
-        *delivery = (weir_sim_stake){.log = parcel->log, .offset = parcel->log->end};
+        *delivery = (weir_sim_log_offset){.log = queued->log, .offset = queued->log->end};
     }
     self->queue.count -= count;
     memmove(self->queue.items, self->queue.items + count,
@@ -111,11 +112,11 @@ static void append_parcels(weir_sim_client *client, size_t count) {
 }
 
 /* The broker's answer to a batch with this message, or NULL if the message is sound. */
-static const char *judge(const weir_sim *sim, const weir_sim_parcel *parcel,
+static const char *judge(const weir_sim *sim, const weir_sim_queued *queued,
                          weir_refusal_cause *cause) {
-    const weir_sim_topic *topic = parcel->log->topic;
+    const weir_sim_topic *topic = queued->log->topic;
     const weir_sim_limits *limits = &topic->limits;
-    const weir_message *message = &parcel->entry.message;
+    const weir_message *message = &queued->entry.message;
     int64_t age_ms = sim->now_ms - message->timestamp_ms;
     *cause = WEIR_REFUSED_RECORD;
     if ((topic->compacted || limits->needs_keys) && !message->key.data) return "invalid record";
@@ -125,20 +126,20 @@ static const char *judge(const weir_sim *sim, const weir_sim_parcel *parcel,
     return limits->after_ms && -age_ms > limits->after_ms ? "invalid timestamp" : NULL;
 }
 
-/* Looks at the batch that the first `most` parcels start with. Its answer is NULL if it is taken.
+/* Looks at the batch that the first `most` queue start with. Its answer is NULL if it is taken.
  */
 static weir_refusal judge_batch(const weir_sim_client *client, size_t most) {
-    const weir_sim_parcel *parcels = client->sender.queue.items;
+    const weir_sim_queued *queue = client->sender.queue.items;
     weir_refusal batch = {0};
-    for (; batch.count < most && parcels[batch.count].log == parcels->log; batch.count++) {
-        size_t bytes = weir_sim_message_bytes(&parcels[batch.count].entry.message);
+    for (; batch.count < most && queue[batch.count].log == queue->log; batch.count++) {
+        size_t bytes = weir_sim_message_bytes(&queue[batch.count].entry.message);
         if (batch.count && batch.bytes + bytes > client->sender.batch_bytes) break;
         batch.bytes += bytes;
-        if (!batch.answer) batch.answer = judge(client->sim, &parcels[batch.count], &batch.cause);
+        if (!batch.answer) batch.answer = judge(client->sim, &queue[batch.count], &batch.cause);
     }
     if (batch.answer && batch.count > 1 && weir_sim_chance(client->sim, 500))
         batch.cause = WEIR_REFUSED_RECORD;
-    size_t limit = parcels->log->topic->limits.batch_bytes;
+    size_t limit = queue->log->topic->limits.batch_bytes;
     if (limit && batch.bytes > limit) {
         batch.answer = "too large";
         batch.cause = WEIR_REFUSED_SIZE;
@@ -157,22 +158,22 @@ static void deliver(weir_sim_client *client, size_t count) {
             fail(client, WEIR_OUTCOME_ABORT, batch.answer);
             return;
         }
-        append_parcels(client, batch.count);
+        append_queued(client, batch.count);
         count -= batch.count;
     }
 }
 
 /* Kafka keeps order only within a partition. */
 static void deliver_one_partition(weir_sim_client *client) {
-    weir_sim_parcel *parcels = client->sender.queue.items;
+    weir_sim_queued *queue = client->sender.queue.items;
     size_t count = client->sender.queue.count;
-    const weir_sim_log *log = parcels[weir_sim_up_to(client->sim, (int64_t)count - 1)].log;
+    const weir_sim_log *log = queue[weir_sim_up_to(client->sim, (int64_t)count - 1)].log;
     size_t moved = 0;
     for (size_t i = 0; i < count; i++) {
-        weir_sim_parcel parcel = parcels[i];
-        if (parcel.log != log) continue;
-        memmove(&parcels[moved + 1], &parcels[moved], (i - moved) * sizeof parcel);
-        parcels[moved++] = parcel;
+        weir_sim_queued queued = queue[i];
+        if (queued.log != log) continue;
+        memmove(&queue[moved + 1], &queue[moved], (i - moved) * sizeof queued);
+        queue[moved++] = queued;
     }
     deliver(client, moved);
 }
@@ -198,7 +199,8 @@ static weir_outcome init(weir_client *base, weir_error **error) {
     self->unfinished = WEIR_SIM_NO_CALL;
     weir_outcome outcome = request(client, WEIR_SIM_INIT, error);
     if (outcome != WEIR_OUTCOME_DONE) return outcome;
-    weir_sim_producer *producer = weir_sim_producer_of(client->sim, client->setup->worker_id);
+    weir_sim_transactional_id *producer =
+        weir_sim_transactional_id_of(client->sim, client->setup->worker_id);
     producer->epoch++;
     weir_sim_decide(client->sim, producer, false);
     if (weir_sim_is_ending(producer)) return time_out(client, WEIR_SIM_INIT);
@@ -234,8 +236,8 @@ static weir_outcome produce(weir_client *base, const weir_message *messages, siz
             return misuse(client, error, "a message that is too large");
         if (message->timestamp_ms < 0 || message->timestamp_ms > sim->now_ms + MAX_FUTURE_MS)
             return misuse(client, error, "a timestamp that the broker would refuse for ever");
-        weir_sim_parcel parcel = {log, weir_sim_entry_of(sim, message)};
-        *WEIR_SIM_ADD(sim, self->queue) = parcel;
+        weir_sim_queued queued = {log, weir_sim_entry_of(sim, message)};
+        *WEIR_SIM_ADD(sim, self->queue) = queued;
     }
     if (weir_sim_chance(sim, client->host->aborts / 4))
         return fail(client, WEIR_OUTCOME_ABORT, "an injected failure");
@@ -265,7 +267,7 @@ static void tell_refusal(weir_client *base, weir_refusal *refusal) {
 
 static int64_t delivered(weir_client *base, const weir_topic *topic, int32_t partition) {
     weir_sim_client *client = weir_sim_client_of(base);
-    const weir_sim_stake *delivery =
+    const weir_sim_log_offset *delivery =
         find_delivery(&client->sender, weir_sim_find_log(client->sim, topic->name, partition));
     return delivery ? delivery->offset : WEIR_NO_OFFSET;
 }
@@ -315,7 +317,7 @@ static weir_outcome send_offsets(weir_client *base, const weir_partition_offset 
             weir_sim_note(sim, client->setup->worker_id, "offset %s/%d: %" PRId64 " of %" PRId64,
                           at->topic, at->partition, at->offset, log->end);
         if (client->setup->transactional)
-            weir_sim_stake_offset(sim, client->sender.producer, log, at->offset);
+            weir_sim_add_offset_to_transaction(sim, client->sender.producer, log, at->offset);
         else
             log->group_offset = at->offset;
     }

@@ -1,4 +1,5 @@
-/* A simulated process's transport: the calls that may block, and its clients. */
+/* A simulated process's transport. It answers requests about topics and offsets at once, unless a
+ * fault leaves them unanswered, and it makes clients. */
 #include "base/error.h"
 #include "sim/broker/internal.h"
 
@@ -22,8 +23,8 @@ static weir_status find(const weir_sim *sim, const weir_partition_offset *at, we
     return WEIR_NOT_FOUND;
 }
 
-static weir_status describe(weir_transport *base, weir_topic_description *topics, size_t count,
-                            weir_error **error) {
+static weir_status describe_topics(weir_transport *base, weir_topic_description *topics,
+                                   size_t count, weir_error **error) {
     (void)error;
     if (goes_unanswered(host_of(base))) return WEIR_UNAVAILABLE;
     for (weir_topic_description *facts = topics; facts < topics + count; facts++) {
@@ -35,8 +36,8 @@ static weir_status describe(weir_transport *base, weir_topic_description *topics
     return WEIR_OK;
 }
 
-static weir_status settings(weir_transport *base, weir_topic_description *topics, size_t count,
-                            weir_arena *arena, weir_error **error) {
+static weir_status describe_configs(weir_transport *base, weir_topic_description *topics,
+                                    size_t count, weir_arena *arena, weir_error **error) {
     (void)arena, (void)error;
     if (goes_unanswered(host_of(base))) return WEIR_UNAVAILABLE;
     for (weir_topic_description *facts = topics; facts < topics + count; facts++) {
@@ -48,8 +49,8 @@ static weir_status settings(weir_transport *base, weir_topic_description *topics
     return WEIR_OK;
 }
 
-static weir_status create(weir_transport *base, const weir_topic_description *topics, size_t count,
-                          weir_error **error) {
+static weir_status create_topics(weir_transport *base, const weir_topic_description *topics,
+                                 size_t count, weir_error **error) {
     (void)error;
     weir_sim *sim = host_of(base)->sim;
     for (const weir_topic_description *facts = topics; facts < topics + count; facts++) {
@@ -70,8 +71,8 @@ static int64_t offset_at(const weir_sim_log *log, int64_t time_ms) {
     return log->end;
 }
 
-static weir_status locate(weir_transport *base, int64_t time_ms, weir_partition_offset *offsets,
-                          size_t count, weir_error **error) {
+static weir_status list_offsets(weir_transport *base, int64_t time_ms,
+                                weir_partition_offset *offsets, size_t count, weir_error **error) {
     if (goes_unanswered(host_of(base))) return WEIR_UNAVAILABLE;
     for (weir_partition_offset *at = offsets; at < offsets + count; at++) {
         weir_sim_log *log;
@@ -81,8 +82,9 @@ static weir_status locate(weir_transport *base, int64_t time_ms, weir_partition_
     return WEIR_OK;
 }
 
-static weir_status committed(weir_transport *base, const char *group,
-                             weir_partition_offset *offsets, size_t count, weir_error **error) {
+static weir_status committed_offsets(weir_transport *base, const char *group,
+                                     weir_partition_offset *offsets, size_t count,
+                                     weir_error **error) {
     weir_sim *sim = host_of(base)->sim;
     if (goes_unanswered(host_of(base))) return WEIR_UNAVAILABLE;
     bool ours = sim->group.name && strcmp(group, sim->group.name) == 0;
@@ -95,8 +97,8 @@ static weir_status committed(weir_transport *base, const char *group,
     return WEIR_OK;
 }
 
-static weir_status trim(weir_transport *base, const weir_partition_offset *offsets, size_t count,
-                        weir_error **error) {
+static weir_status delete_records(weir_transport *base, const weir_partition_offset *offsets,
+                                  size_t count, weir_error **error) {
     weir_sim_host *host = host_of(base);
     for (const weir_partition_offset *at = offsets; at < offsets + count; at++) {
         weir_sim_log *log;
@@ -114,8 +116,8 @@ static weir_status trim(weir_transport *base, const weir_partition_offset *offse
     return WEIR_OK;
 }
 
-static weir_status read_log(weir_transport *base, weir_partition_offset *from, int64_t until,
-                            weir_messages_fn visit, void *user, weir_error **error) {
+static weir_status read_range(weir_transport *base, weir_partition_offset *from, int64_t until,
+                              weir_messages_fn visit, void *user, weir_error **error) {
     weir_sim_host *host = host_of(base);
     weir_sim_log *log;
     if (goes_unanswered(host)) return WEIR_UNAVAILABLE;
@@ -136,8 +138,8 @@ static weir_status read_log(weir_transport *base, weir_partition_offset *from, i
     return WEIR_OK;
 }
 
-static weir_status append(weir_transport *base, const weir_message *messages, size_t count,
-                          weir_error **error) {
+static weir_status produce_and_wait(weir_transport *base, const weir_message *messages,
+                                    size_t count, weir_error **error) {
     weir_sim *sim = host_of(base)->sim;
     for (const weir_message *message = messages; message < messages + count; message++) {
         weir_sim_log *log;
@@ -149,20 +151,21 @@ static weir_status append(weir_transport *base, const weir_message *messages, si
     return goes_unanswered(host_of(base)) ? WEIR_UNAVAILABLE : WEIR_OK;
 }
 
-static weir_status members(weir_transport *base, const char *name, weir_arena *arena,
-                           const weir_group_member **listed, size_t *count, weir_error **error) {
+static weir_status describe_group(weir_transport *base, const char *name, weir_arena *arena,
+                                  const weir_group_member **listed, size_t *count,
+                                  weir_error **error) {
     (void)name;
     const weir_sim_group *group = &host_of(base)->sim->group;
     if (goes_unanswered(host_of(base))) return WEIR_UNAVAILABLE;
     weir_group_member *list = weir_arena_alloc(arena, group->member_count + 1, sizeof *list);
-    int32_t *numbers = weir_arena_alloc(arena, WEIR_SIM_MAX_SLOTS, sizeof *numbers);
+    int32_t *numbers = weir_arena_alloc(arena, WEIR_SIM_MAX_PARTITIONS, sizeof *numbers);
     if (!list || !numbers) return weir_fail_memory(error);
     for (size_t i = 0; i < group->member_count; i++) {
-        weir_sim_slots slots = group->rebalancing ? 0 : group->members[i].assigned;
-        size_t slot_count = weir_sim_list_slots(slots, numbers);
+        weir_sim_partitions partitions = group->rebalancing ? 0 : group->members[i].assigned;
+        size_t partition_count = weir_sim_list_partitions(partitions, numbers);
         list[i] = (weir_group_member){
-            .address = "", .partitions = numbers, .partition_count = slot_count};
-        numbers += slot_count;
+            .address = "", .partitions = numbers, .partition_count = partition_count};
+        numbers += partition_count;
     }
     *listed = list;
     *count = group->member_count;
@@ -181,8 +184,8 @@ static void close_client(weir_client *base) {
     free(client);
 }
 
-static weir_status make_client(weir_transport *base, const weir_client_setup *setup,
-                               weir_client **made, weir_error **error) {
+static weir_status new_client(weir_transport *base, const weir_client_setup *setup,
+                              weir_client **made, weir_error **error) {
     (void)error;
     weir_sim *sim = host_of(base)->sim;
     weir_sim_client *client = weir_sim_zalloc(sim, sizeof *client);
@@ -197,22 +200,22 @@ static weir_status make_client(weir_transport *base, const weir_client_setup *se
     return WEIR_OK;
 }
 
-static void trouble(weir_transport *base, char *text, size_t size) {
+static void explain_silence(weir_transport *base, char *text, size_t size) {
     (void)snprintf(text, size, "%s",
                    host_of(base)->cut ? "It is cut off." : "A transaction is still open.");
 }
 
 void weir_sim_connect(weir_sim *sim, const char *name, weir_sim_host *host) {
-    static const weir_transport_ops ops = {.describe_topics = describe,
-                                           .describe_configs = settings,
-                                           .create_topics = create,
-                                           .list_offsets = locate,
-                                           .committed_offsets = committed,
-                                           .delete_records = trim,
-                                           .read_range = read_log,
-                                           .produce_and_wait = append,
-                                           .new_client = make_client,
-                                           .describe_group = members,
-                                           .explain_silence = trouble};
+    static const weir_transport_ops ops = {.describe_topics = describe_topics,
+                                           .describe_configs = describe_configs,
+                                           .create_topics = create_topics,
+                                           .list_offsets = list_offsets,
+                                           .committed_offsets = committed_offsets,
+                                           .delete_records = delete_records,
+                                           .read_range = read_range,
+                                           .produce_and_wait = produce_and_wait,
+                                           .new_client = new_client,
+                                           .describe_group = describe_group,
+                                           .explain_silence = explain_silence};
     *host = (weir_sim_host){.transport.ops = &ops, .sim = sim, .name = name};
 }

@@ -20,8 +20,8 @@ static int64_t *known_offset(weir_sim_client *client, const char *topic, int32_t
     for (size_t i = 0; i < client->known_offsets.count; i++)
         if (client->known_offsets.items[i].log == log)
             return &client->known_offsets.items[i].offset;
-    weir_sim_stake *added = WEIR_SIM_ADD(client->sim, client->known_offsets);
-    *added = (weir_sim_stake){.log = log, .offset = WEIR_NO_OFFSET};
+    weir_sim_log_offset *added = WEIR_SIM_ADD(client->sim, client->known_offsets);
+    *added = (weir_sim_log_offset){.log = log, .offset = WEIR_NO_OFFSET};
     return &added->offset;
 }
 

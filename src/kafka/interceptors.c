@@ -1,7 +1,9 @@
-/* What librdkafka shows only to interceptors and in its statistics: the size and the version of
- * each reply, and how far it has fetched. */
+/* Learns what librdkafka shows only to interceptors and in its statistics: how much a handle has
+ * fetched, how far it has come in a partition, and how old the broker is. The interceptor for
+ * replies runs on the thread that talks to the broker, so by waiting there it also holds back
+ * further fetches. */
 #include "base/signals.h"
-#include "kafka/relay.h"
+#include "kafka/callback_state.h"
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -13,18 +15,17 @@ enum {
     MOST_PAUSE_S = 1
 };
 
-/* It runs on the thread that talks to the broker, so while it waits nothing more is fetched. */
-static void count_fetch(weir_relay *relay, size_t size) {
+static void count_fetch(weir_callback_state *callbacks, size_t size) {
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
     until.tv_sec += MOST_PAUSE_S;
-    pthread_mutex_lock(&relay->lock);
-    while (relay->fetched_bytes >= relay->allowed_bytes &&
-           pthread_cond_timedwait(&relay->may_fetch, &relay->lock, &until) == 0) {
+    pthread_mutex_lock(&callbacks->lock);
+    while (callbacks->fetched_bytes >= callbacks->allowed_bytes &&
+           pthread_cond_timedwait(&callbacks->may_fetch, &callbacks->lock, &until) == 0) {
     }
-    relay->fetched_bytes += size;
-    if (size > relay->largest_fetch) relay->largest_fetch = size;
-    pthread_mutex_unlock(&relay->lock);
+    callbacks->fetched_bytes += size;
+    if (size > callbacks->largest_fetch) callbacks->largest_fetch = size;
+    pthread_mutex_unlock(&callbacks->lock);
 }
 
 static rd_kafka_resp_err_t take_reply(rd_kafka_t *rk, int socket, const char *broker,
@@ -32,10 +33,11 @@ static rd_kafka_resp_err_t take_reply(rd_kafka_t *rk, int socket, const char *br
                                       int32_t correlation, size_t size, int64_t round_trip,
                                       rd_kafka_resp_err_t code, void *user) {
     (void)rk, (void)socket, (void)broker, (void)broker_id, (void)correlation, (void)round_trip;
-    weir_relay *relay = user;
+    weir_callback_state *callbacks = user;
     if (code) return RD_KAFKA_RESP_ERR_NO_ERROR;
-    if (key == FETCH_KEY && size > EMPTY_REPLY_BYTES) count_fetch(relay, size);
-    if (key == OFFSET_FETCH_KEY && version < STABLE_OFFSETS_VERSION) relay->is_broker_old = true;
+    if (key == FETCH_KEY && size > EMPTY_REPLY_BYTES) count_fetch(callbacks, size);
+    if (key == OFFSET_FETCH_KEY && version < STABLE_OFFSETS_VERSION)
+        callbacks->is_broker_old = true;
     return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
@@ -52,7 +54,7 @@ static rd_kafka_resp_err_t take_thread(rd_kafka_t *rk, rd_kafka_thread_type_t ty
 static rd_kafka_resp_err_t take_new(rd_kafka_t *rk, const rd_kafka_conf_t *conf, void *user,
                                     char *why, size_t size) {
     (void)conf, (void)why, (void)size;
-    ((weir_relay *)user)->has_begun = true;
+    ((weir_callback_state *)user)->has_begun = true;
     rd_kafka_interceptor_add_on_thread_start(rk, "weir", take_thread, NULL);
     return rd_kafka_interceptor_add_on_response_received(rk, "weir", take_reply, user);
 }
@@ -60,34 +62,34 @@ static rd_kafka_resp_err_t take_new(rd_kafka_t *rk, const rd_kafka_conf_t *conf,
 /* Returning 1 keeps the text. */
 static int take_statistics(rd_kafka_t *rk, char *text, size_t size, void *opaque) {
     (void)size;
-    weir_handle *handle = ((weir_relay *)opaque)->handle;
+    weir_rdkafka_handle *handle = ((weir_callback_state *)opaque)->handle;
     if (handle->statistics) rd_kafka_mem_free(rk, handle->statistics);
     handle->statistics = text;
     return 1;
 }
 
-void weir_relay_intercept(weir_relay *relay, rd_kafka_conf_t *conf) {
-    relay->may_fetch = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    relay->allowed_bytes = SIZE_MAX;
-    rd_kafka_conf_interceptor_add_on_new(conf, "weir", take_new, relay);
+void weir_add_interceptors(weir_callback_state *callbacks, rd_kafka_conf_t *conf) {
+    callbacks->may_fetch = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    callbacks->allowed_bytes = SIZE_MAX;
+    rd_kafka_conf_interceptor_add_on_new(conf, "weir", take_new, callbacks);
     rd_kafka_conf_set_stats_cb(conf, take_statistics);
 }
 
-void weir_handle_allow_fetches(weir_handle *handle, size_t bytes) {
-    weir_relay *relay = handle->relay;
-    pthread_mutex_lock(&relay->lock);
-    relay->allowed_bytes = bytes;
-    relay->fetched_bytes = 0;
-    pthread_cond_broadcast(&relay->may_fetch);
-    pthread_mutex_unlock(&relay->lock);
+void weir_rdkafka_allow_fetches(weir_rdkafka_handle *handle, size_t bytes) {
+    weir_callback_state *callbacks = handle->callbacks;
+    pthread_mutex_lock(&callbacks->lock);
+    callbacks->allowed_bytes = bytes;
+    callbacks->fetched_bytes = 0;
+    pthread_cond_broadcast(&callbacks->may_fetch);
+    pthread_mutex_unlock(&callbacks->lock);
 }
 
-size_t weir_handle_fetched_bytes(const weir_handle *handle) {
-    return handle->relay->fetched_bytes;
+size_t weir_rdkafka_fetched_bytes(const weir_rdkafka_handle *handle) {
+    return handle->callbacks->fetched_bytes;
 }
 
-size_t weir_handle_largest_fetch(const weir_handle *handle) {
-    return handle->relay->largest_fetch;
+size_t weir_rdkafka_largest_fetch(const weir_rdkafka_handle *handle) {
+    return handle->callbacks->largest_fetch;
 }
 
 /* Where `text` goes on after the next `"name":value`; NULL if it has none. */
@@ -99,7 +101,8 @@ static const char *skip_past(const char *text, const char *name, const char *val
 }
 
 /* Topics are the last list in the statistics that names them, and each has all its partitions. */
-int64_t weir_handle_fetch_offset(const weir_handle *handle, const char *topic, int32_t partition) {
+int64_t weir_rdkafka_fetch_offset(const weir_rdkafka_handle *handle, const char *topic,
+                                  int32_t partition) {
     char value[WEIR_ID_SIZE / 2 + 4];
     const char *at = skip_past(handle->statistics, "topics", "");
     (void)snprintf(value, sizeof value, "\"%s\",", topic);

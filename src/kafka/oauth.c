@@ -1,9 +1,8 @@
-/* OAUTHBEARER tokens from the program. librdkafka asks for one for each handle, so the latest is
- * kept for all of them. */
-#include "base/buf.h"
+#include "kafka/oauth.h"
+
 #include "base/error.h"
 #include "base/times.h"
-#include "kafka/handle.h"
+#include "kafka/settings.h"
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -34,7 +33,7 @@ static weir_status renew(weir_kafka_shared *shared, int64_t now_ms, weir_error *
         weir_buf_release(&fresh);
         return WEIR_BROKER;
     }
-    weir_token *token = &shared->token;
+    weir_oauth_token *token = &shared->token;
     weir_buf_release(&token->text);
     token->text = fresh;
     token->expires_ms = expires_ms;
@@ -69,9 +68,9 @@ static weir_status hand_over(const weir_kafka_shared *shared, rd_kafka_t *rk, we
     return weir_fail(error, WEIR_BROKER, "cannot use the token to log in to Kafka: %s", why);
 }
 
-void weir_token_supply(weir_handle *handle, rd_kafka_t *rk) {
-    weir_kafka_shared *shared = handle->shared;
-    weir_token *token = &shared->token;
+bool weir_oauth_supply_token(weir_kafka_shared *shared, rd_kafka_t *rk,
+                             char why[WEIR_KAFKA_TEXT_SIZE]) {
+    weir_oauth_token *token = &shared->token;
     weir_error *error = NULL;
     pthread_mutex_lock(&token->lock);
     int64_t now_ms = weir_clock_ms(CLOCK_REALTIME);
@@ -80,13 +79,13 @@ void weir_token_supply(weir_handle *handle, rd_kafka_t *rk) {
     bool is_supplied = now_ms < token->expires_ms && hand_over(shared, rk, &error) == WEIR_OK;
     pthread_mutex_unlock(&token->lock);
     if (!is_supplied) rd_kafka_oauthbearer_set_token_failure(rk, "there is no token");
-    if (!is_supplied && !shared->has_connected) {
-        handle->refusal = WEIR_KAFKA_NO_TOKEN;
-        (void)snprintf(handle->complaint, sizeof handle->complaint, "%s",
-                       weir_error_message(error));
+    bool is_fatal = !is_supplied && !shared->has_connected;
+    if (is_fatal) {
+        (void)snprintf(why, WEIR_KAFKA_TEXT_SIZE, "%s", weir_error_message(error));
     } else if (error) {
         weir_kafka_log(shared, WEIR_LOG_WARNING, "no token", "%s; Weir will ask again",
                        weir_error_message(error));
     }
     weir_error_free(error);
+    return !is_fatal;
 }
