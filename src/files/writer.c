@@ -63,7 +63,7 @@ static bool make_shape(weir_writer *w, bool is_removal, shape *out) {
     out->type = weir_type_struct(&w->pool, fields, used);
     if (!out->type || is_csv) return out->type != NULL;
     out->codec = weir_codec_new(&(weir_encoding){
-        .format = weir_format_find("JSON"), .columns = out->type, .for_files = true});
+        .format = weir_format_find("JSON"), .columns = out->type, .times = WEIR_TIMES_ISO});
     return out->codec != NULL;
 }
 

@@ -3,8 +3,10 @@
 #include "format/json.h"
 #include "format/json_read.h"
 
-size_t weir_print_fixed(char *out, const weir_type *type, const weir_value *value, bool iso_times) {
-    switch (weir_kind_is_time(type->kind) && !iso_times ? WEIR_TYPE_BIGINT : type->kind) {
+size_t weir_print_fixed(char *out, const weir_type *type, const weir_value *value,
+                        weir_time_style times) {
+    switch (weir_kind_is_time(type->kind) && times == WEIR_TIMES_NUMERIC ? WEIR_TYPE_BIGINT
+                                                                         : type->kind) {
     case WEIR_TYPE_BOOLEAN:
         memcpy(out, value->integer ? "true" : "false", 5);
         return value->integer ? 4 : 5;
@@ -27,10 +29,10 @@ void weir_value_print(weir_text *out, const weir_type *type, const weir_value *v
     } else if (type->kind == WEIR_TYPE_BYTES) {
         weir_base64_encode(out, value->bytes);
     } else if (weir_kind_is_nested(type->kind)) {
-        weir_json_print_value(out, type, value, true);
+        weir_json_print_value(out, type, value, WEIR_TIMES_ISO);
     } else {
         char *at = (char *)weir_text_reserve(out, WEIR_PRINT_SIZE);
-        if (at) out->size += weir_print_fixed(at, type, value, true);
+        if (at) out->size += weir_print_fixed(at, type, value, WEIR_TIMES_ISO);
     }
 }
 

@@ -27,7 +27,7 @@ typedef struct weir_encoding {
     const bool *wanted;       /* per column: else it is checked, but reads as null. NULL: all */
     bool bare;                /* JSON: the only column stands alone, outside an object */
     char delimiter;           /* DELIMITED; default a comma */
-    bool for_files;           /* JSON: times are written in ISO 8601, and a MAP may have any keys */
+    weir_time_style times;    /* JSON: how times are written */
 
     /* Only for reading what others have written; else NULL. The unit of a time is then checked, and
      * in JSON, Kafka Connect's envelopes are opened and an object must have a declared field. */
@@ -37,10 +37,11 @@ typedef struct weir_encoding {
     void *user;
 } weir_encoding;
 
-/* False, with the reason in `scratch`, if the format cannot carry these columns. */
+/* Whether a topic in this format may have these columns. If not, `scratch` has the reason. */
 bool weir_encoding_check(const weir_encoding *encoding, weir_scratch *scratch);
 
-/* NULL when out of memory. The encoding has passed the check. */
+/* NULL when out of memory. A JSON codec takes any columns; for another format, the encoding must
+ * have passed weir_encoding_check. */
 weir_codec *weir_codec_new(const weir_encoding *encoding);
 void weir_codec_free(weir_codec *codec);
 

@@ -75,8 +75,9 @@ static inline bool weir_integer_fits(int32_t kind, int64_t number) {
     return (kind == WEIR_TYPE_INT || kind == WEIR_TYPE_DATE) && number == (int32_t)number;
 }
 
-/* A fixed-size value that is not null. Times are in ISO 8601, or else epoch numbers. */
-size_t weir_print_fixed(char *out, const weir_type *type, const weir_value *value, bool iso_times);
+/* Prints a value of a fixed-size type. It must not be null. */
+size_t weir_print_fixed(char *out, const weir_type *type, const weir_value *value,
+                        weir_time_style times);
 /* Fails `scratch` because `text` is no value of `type`. */
 bool weir_value_refuse(weir_scratch *scratch, const weir_type *type, weir_bytes text);
 /* A value that is not null as a file shows it in a cell: times in ISO 8601 (a TIMESTAMP ends in Z),

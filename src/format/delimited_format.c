@@ -116,7 +116,8 @@ static bool write_line(weir_codec *codec, const weir_value *values, weir_text *o
             weir_base64_encode(&encoded, cell);
             cell = weir_text_bytes(&encoded);
         } else if (type->kind != WEIR_TYPE_STRING) {
-            cell = weir_bytes_of(printed, weir_print_fixed(printed, type, &values[i], false));
+            cell = weir_bytes_of(printed,
+                                 weir_print_fixed(printed, type, &values[i], WEIR_TIMES_NUMERIC));
         }
         write_cell(out, cell, i == 0, delimiter);
     }

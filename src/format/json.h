@@ -38,7 +38,8 @@ const weir_json *weir_json_get(const weir_json *object, const char *name);
 void weir_json_print(weir_text *out, const weir_json *json);
 /* Adds a quoted string. A byte that is not UTF-8 becomes U+FFFD. */
 void weir_json_print_string(weir_text *out, weir_bytes string);
-/* Adds a SQL value, as on a topic or as in a file. */
+/* Adds a SQL value. JSON names are strings, so a MAP's keys of another type are written as
+ * weir_value_print writes them. */
 void weir_json_print_value(weir_text *out, const weir_type *type, const weir_value *value,
-                           bool for_files);
+                           weir_time_style times);
 #endif

@@ -17,7 +17,7 @@ static bool has_other_keys(const weir_type *type) {
 
 static bool check(const weir_encoding *encoding, weir_scratch *scratch) {
     const weir_type *columns = encoding->columns;
-    for (size_t i = 0; i < columns->field_count && !encoding->for_files; i++)
+    for (size_t i = 0; i < columns->field_count; i++)
         if (has_other_keys(columns->fields[i].type))
             return weir_scratch_fail(
                 scratch, "JSON only supports MAP types with STRING keys, and %s is %s",
@@ -64,7 +64,7 @@ static inline bool copy_plain(uint8_t *to, weir_bytes text) {
 }
 
 static inline void write_member(weir_text *out, weir_bytes label, const weir_type *type,
-                                const weir_value *value, bool for_files) {
+                                const weir_value *value, weir_time_style times) {
     int32_t kind = value->is_null ? WEIR_TYPE_NULL : type->kind;
     size_t room = kind == WEIR_TYPE_STRING ? value->bytes.size + 2 : WEIR_PRINT_SIZE;
     uint8_t *at = weir_text_reserve(out, label.size + room);
@@ -79,7 +79,7 @@ static inline void write_member(weir_text *out, weir_bytes label, const weir_typ
         out->size = size + room;
     } else {
         out->size = size;
-        weir_json_print_value(out, type, value, for_files);
+        weir_json_print_value(out, type, value, times);
     }
 }
 
@@ -87,13 +87,13 @@ static bool write_json(weir_codec *codec, const weir_value *values, weir_text *o
     const json_codec *json = codec->own;
     const weir_type *columns = codec->encoding.columns;
     if (codec->encoding.bare) {
-        weir_json_print_value(out, columns->fields[0].type, values, codec->encoding.for_files);
+        weir_json_print_value(out, columns->fields[0].type, values, codec->encoding.times);
         return !values[0].is_null;
     }
     weir_text_add_byte(out, '{');
     for (size_t i = 0; i < columns->field_count; i++)
         write_member(out, json->labels[i], columns->fields[i].type, &values[i],
-                     codec->encoding.for_files);
+                     codec->encoding.times);
     weir_text_add_byte(out, '}');
     return true;
 }

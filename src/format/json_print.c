@@ -57,18 +57,20 @@ void weir_json_print(weir_text *out, const weir_json *json) {
     }
 }
 
-static void print_array(weir_text *out, const weir_type *type, weir_bytes array, bool for_files) {
+static void print_array(weir_text *out, const weir_type *type, weir_bytes array,
+                        weir_time_style times) {
     weir_items items = weir_array_items(type, array);
     weir_text_add_byte(out, '[');
     for (size_t i = 0; i < items.count && !out->failed; i++) {
         weir_value item = weir_items_get(&items, i);
         if (i) weir_text_add_byte(out, ',');
-        weir_json_print_value(out, type->item, &item, for_files);
+        weir_json_print_value(out, type->item, &item, times);
     }
     weir_text_add_byte(out, ']');
 }
 
-static void print_map(weir_text *out, const weir_type *type, weir_bytes map, bool for_files) {
+static void print_map(weir_text *out, const weir_type *type, weir_bytes map,
+                      weir_time_style times) {
     weir_items keys;
     weir_items values;
     weir_map_items(type, map, &keys, &values);
@@ -86,37 +88,39 @@ static void print_map(weir_text *out, const weir_type *type, weir_bytes map, boo
             key.bytes = weir_text_bytes(&name);
         }
         print_name(out, key.bytes);
-        weir_json_print_value(out, type->item, &value, for_files);
+        weir_json_print_value(out, type->item, &value, times);
     }
     weir_text_add_byte(out, '}');
 }
 
-static void print_struct(weir_text *out, const weir_type *type, weir_bytes row, bool for_files) {
+static void print_struct(weir_text *out, const weir_type *type, weir_bytes row,
+                         weir_time_style times) {
     weir_text_add_byte(out, '{');
     for (size_t i = 0; i < type->field_count && !out->failed; i++) {
         const weir_field *field = &type->fields[i];
         weir_value value = weir_row_get(type, row, i);
         if (i) weir_text_add_byte(out, ',');
         print_name(out, weir_bytes_of(field->name, field->name_size));
-        weir_json_print_value(out, field->type, &value, for_files);
+        weir_json_print_value(out, field->type, &value, times);
     }
     weir_text_add_byte(out, '}');
 }
 
 static void print_fixed(weir_text *out, const weir_type *type, const weir_value *value,
-                        bool for_files) {
+                        weir_time_style times) {
     char *at = (char *)weir_text_reserve(out, WEIR_PRINT_SIZE + 2);
     if (!at) return;
-    bool quoted = type->kind == WEIR_TYPE_DOUBLE ? !isfinite(value->real)
-                                                 : for_files && weir_kind_is_time(type->kind);
+    bool quoted = type->kind == WEIR_TYPE_DOUBLE
+                      ? !isfinite(value->real)
+                      : times == WEIR_TIMES_ISO && weir_kind_is_time(type->kind);
     *at = '"';
-    size_t size = quoted + weir_print_fixed(at + quoted, type, value, for_files);
+    size_t size = quoted + weir_print_fixed(at + quoted, type, value, times);
     at[size] = '"';
     out->size += size + quoted;
 }
 
 void weir_json_print_value(weir_text *out, const weir_type *type, const weir_value *value,
-                           bool for_files) {
+                           weir_time_style times) {
     switch (value->is_null ? WEIR_TYPE_NULL : type->kind) {
     case WEIR_TYPE_NULL: weir_text_add(out, "null", 4); break;
     case WEIR_TYPE_STRING: weir_json_print_string(out, value->bytes); break;
@@ -125,9 +129,9 @@ void weir_json_print_value(weir_text *out, const weir_type *type, const weir_val
         weir_base64_encode(out, value->bytes);
         weir_text_add_byte(out, '"');
         break;
-    case WEIR_TYPE_ARRAY: print_array(out, type, value->bytes, for_files); break;
-    case WEIR_TYPE_MAP: print_map(out, type, value->bytes, for_files); break;
-    case WEIR_TYPE_STRUCT: print_struct(out, type, value->bytes, for_files); break;
-    default: print_fixed(out, type, value, for_files);
+    case WEIR_TYPE_ARRAY: print_array(out, type, value->bytes, times); break;
+    case WEIR_TYPE_MAP: print_map(out, type, value->bytes, times); break;
+    case WEIR_TYPE_STRUCT: print_struct(out, type, value->bytes, times); break;
+    default: print_fixed(out, type, value, times);
     }
 }

@@ -17,6 +17,12 @@ typedef struct weir_value {
     bool is_null;
 } weir_value;
 
+/* How a DATE, a TIME or a TIMESTAMP is written as text. Readers accept both styles. */
+typedef enum weir_time_style {
+    WEIR_TIMES_NUMERIC, /* days or milliseconds, as topics have them */
+    WEIR_TIMES_ISO      /* ISO 8601, for people to read */
+} weir_time_style;
+
 static inline weir_value weir_null_value(void) {
     return (weir_value){.bytes = {NULL, 0}, .is_null = true};
 }

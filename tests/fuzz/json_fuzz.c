@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const weir_type *columns = sample_columns(&scratch.pool, true);
     bool decodes = check_decoding("JSON", (weir_encoding){.columns = columns}, input);
     decodes |=
-        check_decoding("JSON", (weir_encoding){.columns = columns, .for_files = true}, input);
+        check_decoding("JSON", (weir_encoding){.columns = columns, .times = WEIR_TIMES_ISO}, input);
     /* What others write may have an envelope, whose schema the codec keeps for the next read. */
     weir_encoding foreign = {.format = weir_format_find("JSON"),
                              .columns = columns,

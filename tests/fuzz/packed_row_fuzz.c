@@ -18,7 +18,7 @@ static void read_row(calculator *calc, weir_bytes row) {
     calc->eval.inputs[0].row = row;
     weir_value whole = weir_bytes_value(row);
     weir_text text = weir_text_on(&calc->eval.scratch);
-    weir_json_print_value(&text, calc->columns, &whole, true);
+    weir_json_print_value(&text, calc->columns, &whole, WEIR_TIMES_ISO);
     if (!weir_json_parse(&calc->eval.scratch, weir_text_bytes(&text), NULL)) abort();
     calculator_show(calc, weir_expr_type(expr), weir_expr_value(expr, &calc->eval), false);
 }

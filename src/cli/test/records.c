@@ -137,7 +137,7 @@ static const weir_json *decode(weir_test_case *test, side s, weir_bytes bytes) {
         weir_text_add(&text, bytes.data, bytes.size);
     } else if (bytes.size && bytes.size == number_size(s)) {
         weir_value number = weir_integer_value(load_big_endian(bytes.data, bytes.size));
-        weir_json_print_value(&text, weir_type_of(s.kind), &number, false);
+        weir_json_print_value(&text, weir_type_of(s.kind), &number, WEIR_TIMES_NUMERIC);
     } else {
         weir_json_print_string(&text, bytes);
     }
@@ -154,7 +154,7 @@ static const weir_json *decode_headers(weir_test_case *test, weir_bytes headers)
         weir_json_print_string(&text, name);
         weir_text_add_string(&text, ",\"value\":");
         weir_value bytes = weir_bytes_value(value);
-        weir_json_print_value(&text, weir_type_of(WEIR_TYPE_BYTES), &bytes, false);
+        weir_json_print_value(&text, weir_type_of(WEIR_TYPE_BYTES), &bytes, WEIR_TIMES_NUMERIC);
         weir_text_add_byte(&text, '}');
     }
     weir_text_add_byte(&text, ']');

@@ -195,8 +195,8 @@ static bool cast_number(weir_scratch *scratch, const weir_type *from, const weir
                                       : to_integer(from, to->kind, value, &cast.integer))
         return weir_give(value, cast);
     char text[WEIR_PRINT_SIZE];
-    return does_not_fit(scratch, weir_bytes_of(text, weir_print_fixed(text, from, value, true)),
-                        to);
+    return does_not_fit(
+        scratch, weir_bytes_of(text, weir_print_fixed(text, from, value, WEIR_TIMES_ISO)), to);
 }
 
 static bool cast_time(weir_scratch *scratch, int32_t to, weir_value *value) {

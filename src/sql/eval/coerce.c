@@ -204,7 +204,8 @@ static bool fits_exactly(const weir_expr *expr, const weir_type *type) {
     if (!expr->is_constant || !weir_kind_is_number(expr->type->kind)) return false;
     return expr->constant.is_null ||
            weir_parse_decimal(
-               weir_bytes_of(text, weir_print_fixed(text, expr->type, &expr->constant, false)),
+               weir_bytes_of(
+                   text, weir_print_fixed(text, expr->type, &expr->constant, WEIR_TIMES_NUMERIC)),
                type, WEIR_ROUND_EXACT, &number);
 }
 

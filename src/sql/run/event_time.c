@@ -25,7 +25,8 @@ static bool convert(weir_sql_converter *c, const weir_value *value, int64_t *tim
     default:
         return weir_epoch_parse(
             &c->scratch, epoch,
-            weir_bytes_of(digits, weir_print_fixed(digits, time->type, value, false)), time_ms);
+            weir_bytes_of(digits, weir_print_fixed(digits, time->type, value, WEIR_TIMES_NUMERIC)),
+            time_ms);
     }
 }
 

@@ -10,7 +10,7 @@ static void print_columns(weir_text *text, const weir_type *row, const weir_valu
         if (text->size > 1) weir_text_add_byte(text, ',');
         weir_json_print_string(text, weir_bytes_text(row->fields[i].name));
         weir_text_add_byte(text, ':');
-        weir_json_print_value(text, row->fields[i].type, &values[i], true);
+        weir_json_print_value(text, row->fields[i].type, &values[i], WEIR_TIMES_ISO);
     }
     weir_text_add_byte(text, '}');
 }
@@ -29,7 +29,7 @@ static weir_status render_key(weir_plan_task *task, weir_bytes key, weir_buf *ou
     else if (!parts)
         return weir_buf_set_null(out);
     else if (columns->field_count == 1)
-        weir_json_print_value(&text, columns->fields[0].type, parts, true);
+        weir_json_print_value(&text, columns->fields[0].type, parts, WEIR_TIMES_ISO);
     else
         print_columns(&text, columns, parts, NULL);
     return put(&text, out);

@@ -51,7 +51,7 @@ static bool open_parts(weir_sql_viewer *viewer) {
     const weir_encoding *key = &step->shape.key;
     viewer->key_writer = weir_codec_new(key);
     viewer->key_reader = weir_codec_new(&(weir_encoding){
-        .format = weir_format_find("JSON"), .columns = key->columns, .for_files = true});
+        .format = weir_format_find("JSON"), .columns = key->columns, .times = WEIR_TIMES_ISO});
     viewer->rows[0] = weir_buf_new();
     viewer->rows[1] = weir_buf_new();
     for (size_t i = 0; i < viewer->task_count; i++, step = working(step->parents[0]))

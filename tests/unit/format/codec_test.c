@@ -35,7 +35,7 @@ static const char *read_bytes(weir_bytes input) {
         weir_text_add_string(&text, text.size ? " " : "");
         weir_text_add_string(&text, columns->fields[i].name);
         weir_text_add_byte(&text, '=');
-        weir_json_print_value(&text, columns->fields[i].type, &values[i], false);
+        weir_json_print_value(&text, columns->fields[i].type, &values[i], WEIR_TIMES_NUMERIC);
     }
     (void)snprintf(shown, sizeof shown, "%.*s", (int)text.size, weir_text_bytes(&text).data);
     weir_pool_release(&scratch.pool);
@@ -128,11 +128,11 @@ static bool read_yes(void *user, size_t column, weir_bytes text, bool quoted, we
 TEST(json_of_files_matches_any_case_and_loses_no_digit) {
     const weir_type *row = ROW_OF(&pool, COLUMN("Année", PLAIN(INT)), COLUMN("OK", PLAIN(BOOLEAN)),
                                   COLUMN("AT", PLAIN(TIMESTAMP)));
-    use("JSON", (weir_encoding){.columns = row, .for_files = true});
+    use("JSON", (weir_encoding){.columns = row, .times = WEIR_TIMES_ISO});
     CHECK(read_text, {"{\"ANNÉE\":2.0,\"okay\":1}", "Année=2"}, {"{\"année\":2.5}", "!INTEGER"});
     CHECK(rewritten, {"{\"at\":\"2013-01-01T01:00-05:00\"}",
                       "{\"Année\":null,\"OK\":null,\"AT\":\"2013-01-01T06:00:00.000Z\"}"});
-    use("JSON", (weir_encoding){.columns = row, .for_files = true, .parse = read_yes});
+    use("JSON", (weir_encoding){.columns = row, .times = WEIR_TIMES_ISO, .parse = read_yes});
     CHECK(read_text, {"{\"ok\":\"YES\"}", "OK=true"}, {"{\"at\":5}", "!column AT: not for me @6"});
 }
 
@@ -197,7 +197,8 @@ TEST(every_format_reads_what_it_writes) {
     uint64_t seed = 1;
     for (int flavour = 0; flavour < 3; flavour++) {
         use(flavour ? "JSON" : "DELIMITED",
-            (weir_encoding){.columns = sample_columns(&pool, flavour), .for_files = flavour == 2});
+            (weir_encoding){.columns = sample_columns(&pool, flavour),
+                            .times = flavour == 2 ? WEIR_TIMES_ISO : WEIR_TIMES_NUMERIC});
         for (int i = 0; i < 1000; i++) {
             weir_scratch_reset(&scratch);
             weir_value row = sample_value(&scratch, columns, &seed);

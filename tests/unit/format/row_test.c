@@ -53,7 +53,7 @@ TEST(damaged_rows_are_read_within_their_bytes) {
         for (int k = 0; k < 4; k++) copy[sample_bits(&seed) % size] = (uint8_t)sample_bits(&seed);
         row.bytes = weir_bytes_of(copy, size);
         weir_text text = weir_text_on(&scratch);
-        weir_json_print_value(&text, type, &row, true);
+        weir_json_print_value(&text, type, &row, WEIR_TIMES_ISO);
         assert_non_null(weir_json_parse(&scratch, weir_text_bytes(&text), NULL));
         free(copy);
     }

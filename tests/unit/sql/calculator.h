@@ -94,7 +94,7 @@ static inline const char *calculator_show(calculator *calc, const weir_type *typ
     weir_text text = weir_text_on(&calc->eval.scratch);
     if (typed) weir_type_print(&text, type);
     if (typed) weir_text_add_byte(&text, ' ');
-    weir_json_print_value(&text, type, &value, true);
+    weir_json_print_value(&text, type, &value, WEIR_TIMES_ISO);
     for (size_t i = 0; i < text.size; i++) /* spares the tests their backslashes */
         if (text.data[i] == '"') text.data[i] = '\'';
     (void)snprintf(calc->shown, sizeof calc->shown, "%.*s", (int)text.size,
