@@ -2,7 +2,6 @@
 
 #include "cli/commands.h"
 #include "cli/log.h"
-#include "files/records.h"
 
 #include <stdlib.h>
 
@@ -57,28 +56,6 @@ static const weir_flag common_flags[] = {
     {"--max-rejects", "N|N%", WEIR_FLAG_TEXT, offsetof(weir_run, reject_limit_text),
      "fail if more records than this are rejected"},
     {0}};
-
-weir_status weir_run_protect(const weir_run *run, const char *path, weir_error **error) {
-    const weir_args *settings = &run->brokers.setting_files;
-    const char *others[] = {run->script, run->http.token_file};
-    for (size_t i = 0; i < settings->count + WEIR_COUNT(others); i++) {
-        const char *read = i < settings->count ? settings->items[i] : others[i - settings->count];
-        if (read && weir_same_file(path, read, true))
-            return weir_fail(error, WEIR_INVALID,
-                             "writing %s would overwrite the input %s. Choose another name.", path,
-                             read);
-    }
-    return WEIR_OK;
-}
-
-weir_status weir_write_ledger(weir_output *output, const weir_ledger *ledger, weir_error **error) {
-    weir_buf text = {0};
-    weir_status status = weir_put_ledger(&text, ledger) == WEIR_OK
-                             ? weir_output_write(output, weir_buf_bytes(&text), error)
-                             : weir_fail_memory(error);
-    weir_buf_release(&text);
-    return status;
-}
 
 static bool read_reject_limit(weir_run *run) {
     const char *text = run->reject_limit_text;

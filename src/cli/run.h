@@ -48,7 +48,4 @@ typedef struct weir_run {
 int weir_run_on_files(weir_run *run);
 int weir_run_on_kafka(weir_run *run);
 
-/* WEIR_INVALID if writing `path` would replace the script, or a file of settings. */
-weir_status weir_run_protect(const weir_run *run, const char *path, weir_error **error);
-weir_status weir_write_ledger(weir_output *output, const weir_ledger *ledger, weir_error **error);
 #endif

@@ -5,6 +5,8 @@
 #include "cli/run.h"
 #include "cli/signals.h"
 #include "cli/summary.h"
+#include "cli/targets.h"
+#include "files/records.h"
 
 #include <inttypes.h>
 #include <stdio.h>

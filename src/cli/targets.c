@@ -65,6 +65,19 @@ static weir_status add_results(weir_targets *targets, const weir_run *run, weir_
     return WEIR_OK;
 }
 
+weir_status weir_run_protect(const weir_run *run, const char *path, weir_error **error) {
+    const weir_args *settings = &run->brokers.setting_files;
+    const char *others[] = {run->script, run->http.token_file};
+    for (size_t i = 0; i < settings->count + WEIR_COUNT(others); i++) {
+        const char *read = i < settings->count ? settings->items[i] : others[i - settings->count];
+        if (read && weir_same_file(path, read, true))
+            return weir_fail(error, WEIR_INVALID,
+                             "writing %s would overwrite the input %s. Choose another name.", path,
+                             read);
+    }
+    return WEIR_OK;
+}
+
 static weir_status check_clashes(const weir_targets *targets, const weir_target *target,
                                  const weir_feed_options *feed, weir_error **error) {
     bool prints = strcmp(target->path, "-") == 0;

@@ -26,4 +26,7 @@ weir_status weir_targets_open(weir_targets *targets, weir_run *run, const weir_f
 void weir_targets_close(weir_targets *targets);
 /* Makes all of them appear: files first, so that a closed pipe costs none of those. */
 weir_status weir_targets_publish(weir_targets *targets, weir_error **error);
+
+/* WEIR_INVALID if writing `path` would replace the script, or a file of settings. */
+weir_status weir_run_protect(const weir_run *run, const char *path, weir_error **error);
 #endif

@@ -49,6 +49,15 @@ weir_status weir_put_ledger(weir_buf *out, const weir_ledger *ledger) {
     return weir_buf_add_text(out, "]}\n");
 }
 
+weir_status weir_write_ledger(weir_output *output, const weir_ledger *ledger, weir_error **error) {
+    weir_buf text = {0};
+    weir_status status = weir_put_ledger(&text, ledger) == WEIR_OK
+                             ? weir_output_write(output, weir_buf_bytes(&text), error)
+                             : weir_fail_memory(error);
+    weir_buf_release(&text);
+    return status;
+}
+
 static void put_string(weir_text *out, const char *name, weir_bytes text) {
     weir_text_add_string(out, name);
     if (text.data) {

@@ -3,6 +3,7 @@
 #include "files/fields.h"
 #include "files/latest.h"
 #include "format/convert.h"
+#include "format/json.h"
 #include "sql/rows.h"
 
 #include <stdlib.h>

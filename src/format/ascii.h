@@ -20,4 +20,10 @@ static inline int weir_ascii_upper(int byte) {
 int weir_hex_digit(int byte);
 /* Ignores the case of ASCII letters. */
 bool weir_is_word(weir_bytes text, const char *word);
+
+/* Takes a leading + or - off a number. */
+static inline weir_bytes weir_without_sign(weir_bytes text, bool *negative) {
+    *negative = text.size && text.data[0] == '-';
+    return *negative || (text.size && text.data[0] == '+') ? weir_bytes_after(text, 1) : text;
+}
 #endif

@@ -30,13 +30,6 @@ bool weir_format_can_wrap(const weir_format *format) {
     return format->can_wrap;
 }
 
-bool weir_format_refuse(const weir_encoding *encoding, const weir_field *column,
-                        weir_scratch *scratch) {
-    return weir_scratch_fail(scratch, "the '%s' format does not support type '%s', which %s has",
-                             encoding->format->name, weir_kind_name(column->type->kind),
-                             column->name);
-}
-
 bool weir_encoding_check(const weir_encoding *encoding, weir_scratch *scratch) {
     return encoding->format->check(encoding, scratch);
 }
@@ -115,11 +108,6 @@ weir_status weir_codec_encode(weir_codec *codec, weir_bytes row, weir_buf *out) 
         return weir_buf_fail(out, "a stored row is damaged, or is from another release");
     weir_row_unpack(codec->encoding.columns, row, codec->unpacked);
     return weir_codec_write(codec, codec->unpacked, out);
-}
-
-bool weir_codec_blame(weir_codec *codec, size_t column) {
-    return weir_scratch_prefix(&codec->reading,
-                               "column %s: ", codec->encoding.columns->fields[column].name);
 }
 
 const weir_scratch *weir_codec_scratch(const weir_codec *codec) {

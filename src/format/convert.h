@@ -80,10 +80,8 @@ size_t weir_print_fixed(char *out, const weir_type *type, const weir_value *valu
                         weir_time_style times);
 /* Fails `scratch` because `text` is no value of `type`. */
 bool weir_value_refuse(weir_scratch *scratch, const weir_type *type, weir_bytes text);
-/* A value that is not null as a file shows it in a cell: times in ISO 8601 (a TIMESTAMP ends in Z),
- * BYTES in base64, nested values as JSON. */
-void weir_value_print(weir_text *out, const weir_type *type, const weir_value *value);
-/* Reads what that prints, and epoch numbers for times. On failure the message quotes the text. */
-bool weir_value_parse(weir_scratch *scratch, const weir_type *type, weir_bytes text,
-                      weir_value *out);
+/* Reads a value of a type that is not nested: a STRING as it stands, BYTES from base64, and a time
+ * in either style. On failure the message quotes the text. */
+bool weir_flat_value_parse(weir_scratch *scratch, const weir_type *type, weir_bytes text,
+                           weir_value *out);
 #endif

@@ -2,8 +2,7 @@
 
 enum { EXPONENT_LIMIT = 1000000 };
 
-/* `exponent` is at most WEIR_DECIMAL_DIGITS. */
-static weir_magnitude power_of_ten(int64_t exponent) {
+weir_magnitude weir_power_of_ten(int64_t exponent) {
     static const uint64_t powers[] = {1,
                                       10,
                                       100,
@@ -28,14 +27,14 @@ static weir_magnitude power_of_ten(int64_t exponent) {
 }
 
 static bool with_sign(weir_magnitude size, bool negative, weir_decimal *out) {
-    if (size >= power_of_ten(WEIR_DECIMAL_DIGITS)) return false;
+    if (size >= weir_power_of_ten(WEIR_DECIMAL_DIGITS)) return false;
     *out = negative ? -(weir_decimal)size : (weir_decimal)size;
     return true;
 }
 
 bool weir_decimal_fits(weir_decimal number, int32_t precision) {
     return weir_decimal_magnitude(number) <
-           power_of_ten(precision < WEIR_DECIMAL_DIGITS ? precision : WEIR_DECIMAL_DIGITS);
+           weir_power_of_ten(precision < WEIR_DECIMAL_DIGITS ? precision : WEIR_DECIMAL_DIGITS);
 }
 
 /* What was cut off a number, against half of its last kept digit. */
@@ -67,10 +66,10 @@ bool weir_decimal_shift(weir_decimal number, int64_t shift, weir_rounding roundi
     if (!size || !shift) return with_sign(size, number < 0, out);
     if (shift > 0)
         return shift <= WEIR_DECIMAL_DIGITS &&
-               !__builtin_mul_overflow(size, power_of_ten(shift), &size) &&
+               !__builtin_mul_overflow(size, weir_power_of_ten(shift), &size) &&
                with_sign(size, number < 0, out);
     if (-shift > WEIR_DECIMAL_DIGITS) return round_off(0, number < 0, UNDER_HALF, rounding, out);
-    weir_magnitude divisor = power_of_ten(-shift);
+    weir_magnitude divisor = weir_power_of_ten(-shift);
     return round_off(size / divisor, number < 0, leftover_of(size % divisor, divisor), rounding,
                      out);
 }
@@ -111,7 +110,7 @@ static bool multiply(weir_decimal a, weir_decimal b, int32_t drop, weir_rounding
     weir_magnitude size = 0;
     weir_magnitude rest = 0;
     int32_t first = drop < WEIR_DECIMAL_DIGITS ? drop : WEIR_DECIMAL_DIGITS;
-    weir_magnitude divisor = power_of_ten(first);
+    weir_magnitude divisor = weir_power_of_ten(first);
     bool negative = (a < 0) != (b < 0);
     if (!multiply_divide(weir_decimal_magnitude(a), weir_decimal_magnitude(b), divisor, &size,
                          &rest))
@@ -137,7 +136,7 @@ bool weir_decimal_divide(weir_decimal a, weir_decimal b, int32_t shift, weir_dec
     weir_magnitude rest = weir_decimal_magnitude(a) % divisor;
     for (; shift > 0; shift -= WEIR_DECIMAL_DIGITS) {
         weir_magnitude power =
-            power_of_ten(shift < WEIR_DECIMAL_DIGITS ? shift : WEIR_DECIMAL_DIGITS);
+            weir_power_of_ten(shift < WEIR_DECIMAL_DIGITS ? shift : WEIR_DECIMAL_DIGITS);
         weir_magnitude digits = 0;
         if (!multiply_divide(rest, power, divisor, &digits, &rest) ||
             __builtin_mul_overflow(size, power, &size) ||
@@ -151,23 +150,6 @@ int weir_decimal_compare(weir_decimal a, int32_t a_scale, weir_decimal b, int32_
     if (a_scale > b_scale) return -weir_decimal_compare(b, b_scale, a, a_scale);
     if (!weir_decimal_shift(a, b_scale - a_scale, WEIR_ROUND_EXACT, &a)) return a < 0 ? -1 : 1;
     return (a > b) - (a < b);
-}
-
-double weir_decimal_to_double(weir_decimal number, int32_t scale) {
-    /* Both operands are exact here, so the division rounds once. */
-    if (weir_decimal_magnitude(number) < (uint64_t)1 << 53 && scale <= 19)
-        return (double)(int64_t)number / (double)(uint64_t)power_of_ten(scale);
-    char text[WEIR_PRINT_SIZE];
-    double real = 0;
-    weir_parse_double(weir_bytes_of(text, weir_print_decimal(text, number, scale)), &real);
-    return real;
-}
-
-bool weir_decimal_from_double(double number, const weir_type *type, weir_rounding rounding,
-                              weir_decimal *out) {
-    char text[WEIR_PRINT_SIZE];
-    return weir_parse_decimal(weir_bytes_of(text, weir_print_double(text, number)), type, rounding,
-                              out);
 }
 
 size_t weir_print_decimal(char *out, weir_decimal number, int32_t scale) {
@@ -243,7 +225,7 @@ bool weir_parse_decimal(weir_bytes text, const weir_type *type, weir_rounding ro
         if (index == kept) first_cut = digit;
         if (index++ > kept && digit) more_cut = true;
     }
-    if (size && index < kept) size *= power_of_ten(kept - index);
+    if (size && index < kept) size *= weir_power_of_ten(kept - index);
     leftover rest = leftover_of((unsigned)(first_cut * 2 + more_cut), 20);
     return round_off(size, number.negative, rest, rounding, out) &&
            weir_decimal_fits(*out, type->precision);

@@ -19,6 +19,8 @@ static inline weir_magnitude weir_decimal_magnitude(weir_decimal number) {
     return number < 0 ? -(weir_magnitude)number : (weir_magnitude)number;
 }
 
+/* `exponent` is at most WEIR_DECIMAL_DIGITS. */
+weir_magnitude weir_power_of_ten(int64_t exponent);
 /* True if it has at most `precision` digits. */
 bool weir_decimal_fits(weir_decimal number, int32_t precision);
 /* number * 10^shift */

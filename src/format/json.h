@@ -42,4 +42,11 @@ void weir_json_print_string(weir_text *out, weir_bytes string);
  * weir_value_print writes them. */
 void weir_json_print_value(weir_text *out, const weir_type *type, const weir_value *value,
                            weir_time_style times);
+
+/* Adds a value that is not null as plain text, as a CSV cell holds it: times in ISO 8601 (a
+ * TIMESTAMP ends in Z), BYTES in base64, and nested values as JSON. */
+void weir_value_print(weir_text *out, const weir_type *type, const weir_value *value);
+/* Reads what that prints, and epoch numbers for times. On failure the message quotes the text. */
+bool weir_value_parse(weir_scratch *scratch, const weir_type *type, weir_bytes text,
+                      weir_value *out);
 #endif

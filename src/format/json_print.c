@@ -119,6 +119,19 @@ static void print_fixed(weir_text *out, const weir_type *type, const weir_value 
     out->size += size + quoted;
 }
 
+void weir_value_print(weir_text *out, const weir_type *type, const weir_value *value) {
+    if (type->kind == WEIR_TYPE_STRING) {
+        weir_text_add(out, value->bytes.data, value->bytes.size);
+    } else if (type->kind == WEIR_TYPE_BYTES) {
+        weir_base64_encode(out, value->bytes);
+    } else if (weir_kind_is_nested(type->kind)) {
+        weir_json_print_value(out, type, value, WEIR_TIMES_ISO);
+    } else {
+        char *at = (char *)weir_text_reserve(out, WEIR_PRINT_SIZE);
+        if (at) out->size += weir_print_fixed(at, type, value, WEIR_TIMES_ISO);
+    }
+}
+
 void weir_json_print_value(weir_text *out, const weir_type *type, const weir_value *value,
                            weir_time_style times) {
     switch (value->is_null ? WEIR_TYPE_NULL : type->kind) {

@@ -172,3 +172,9 @@ bool weir_json_read_text(weir_scratch *scratch, const weir_conventions *conventi
     return weir_json_read(&scan, &(weir_json_context){.conventions = conventions}, type, 0, out) &&
            weir_scan_finish(&scan);
 }
+
+bool weir_value_parse(weir_scratch *scratch, const weir_type *type, weir_bytes text,
+                      weir_value *out) {
+    return weir_kind_is_nested(type->kind) ? weir_json_read_text(scratch, NULL, type, text, out)
+                                           : weir_flat_value_parse(scratch, type, text, out);
+}

@@ -22,7 +22,7 @@ static bool read_column(weir_codec *codec, weir_bytes input, bool *is_null) {
     const weir_type *type = codec->encoding.columns->fields[0].type;
     *is_null = false;
     if (type->kind == WEIR_TYPE_STRING)
-        return weir_value_parse(&codec->reading, type, input, codec->values) ||
+        return weir_flat_value_parse(&codec->reading, type, input, codec->values) ||
                weir_codec_blame(codec, 0);
     if (type->kind == WEIR_TYPE_BYTES) {
         codec->values[0] = weir_bytes_value(input);

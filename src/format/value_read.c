@@ -152,7 +152,7 @@ bool weir_value_read(weir_scratch *scratch, const weir_type *type, weir_bytes te
     int32_t kind = type->kind;
     reading r = {scratch, type, text, conventions ? conventions : &unknown, out};
     if (weir_kind_is_variable(kind))
-        return loose || kind == WEIR_TYPE_STRING ? weir_value_parse(scratch, type, text, out)
+        return loose || kind == WEIR_TYPE_STRING ? weir_flat_value_parse(scratch, type, text, out)
                                                  : refuse(&r, "");
     if (loose) r.text = weir_trim(text);
     *out = weir_null_value();

@@ -3,21 +3,10 @@
 #include "cli/test/test.h"
 #include "files/guess.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <weir/driver.h>
 
 enum { DEFAULT_PARTITIONS = 4 };
-
-bool weir_test_fail(weir_test_case *test, const char *format, ...) {
-    char line[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    weir_buf_add_format(test->report, "%s\n", line);
-    return false;
-}
 
 static bool fail_with(weir_test_case *test, weir_error *error) {
     weir_test_fail(test, "%s", error ? weir_error_message(error) : "out of memory");

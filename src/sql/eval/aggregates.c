@@ -1,7 +1,7 @@
 #include "sql/functions/upgrade.h"
 
 /* The first byte of a state is its version, plus HAS_PIECES while some of it is set aside. */
-enum { FIRST_VERSION = 1, STATE_VERSION = 2, HAS_PIECES = 0x80, SIZE_SIZE = 4 };
+enum { FIRST_VERSION = 1, STATE_VERSION = 2, HAS_PIECES = 0x80 };
 
 struct weir_aggregates {
     const weir_expr **calls;
@@ -45,7 +45,7 @@ const weir_aggregates *weir_aggregates_compile(weir_compiler *compiler,
         weir_expr *call = weir_node_of(compiler, calls[i]);
         if (!call || !weir_call_resolve(compiler, call, WEIR_FUNCTION_AGGREGATE)) return NULL;
         all->calls[i] = call;
-        all->initial_size += SIZE_SIZE + weir_fold_of(call)->least_size;
+        all->initial_size += WEIR_PART_HEADER_SIZE + weir_fold_of(call)->least_size;
         if (weir_fold_of(call)->has_set) call->index = all->set_count++;
         all->grows |= weir_fold_of(call)->gather != NULL;
         reversible &= weir_fold_of(call)->subtract != NULL;
@@ -65,10 +65,6 @@ bool weir_aggregates_grow(const weir_aggregates *aggregates) {
     return aggregates->grows;
 }
 
-static void set_size(uint8_t *part, size_t size) {
-    memcpy(part - SIZE_SIZE, &(uint32_t){(uint32_t)size}, SIZE_SIZE);
-}
-
 weir_status weir_aggregates_initial(const weir_aggregates *aggregates, weir_buf *state) {
     uint8_t *at = weir_buf_resize(state, aggregates->initial_size);
     if (!at) return weir_buf_status(state);
@@ -76,42 +72,19 @@ weir_status weir_aggregates_initial(const weir_aggregates *aggregates, weir_buf 
     *at++ = STATE_VERSION;
     for (size_t i = 0; i < aggregates->count; i++) {
         size_t size = weir_fold_of(aggregates->calls[i])->least_size;
-        set_size(at + SIZE_SIZE, size);
-        at += SIZE_SIZE + size;
+        weir_part_set_size(at + WEIR_PART_HEADER_SIZE, size);
+        at += WEIR_PART_HEADER_SIZE + size;
     }
     return WEIR_OK;
 }
 
-bool weir_part_damaged(weir_scratch *scratch) {
-    return weir_scratch_fail(scratch, "a stored aggregate is damaged, or is from another release");
-}
-
-uint8_t *weir_part_splice(weir_part *part, size_t at, size_t removed, size_t added) {
-    if (added == removed) return part->data + at;
-    size_t total = weir_buf_size(part->state);
-    size_t start = (size_t)(part->data - weir_buf_data(part->state));
-    bool too_large = total - removed + added > WEIR_VALUE_SIZE_LIMIT;
-    uint8_t *state =
-        too_large ? NULL
-                  : weir_buf_resize(part->state, added > removed ? total - removed + added : total);
-    if (!state) {
-        weir_scratch_stop(&part->eval->scratch, too_large ? WEIR_TOO_LARGE : WEIR_NO_MEMORY);
-        return NULL;
-    }
-    part->data = state + start;
-    memmove(part->data + at + added, part->data + at + removed, total - start - at - removed);
-    if (added < removed) weir_buf_resize(part->state, total - removed + added);
-    part->size = part->size - removed + added;
-    set_size(part->data, part->size);
-    return part->data + at;
-}
-
 static inline bool take_part(weir_scratch *scratch, size_t least_size, weir_bytes *rest,
                              weir_bytes *part) {
-    size_t size = rest->size >= SIZE_SIZE ? weir_load_u32(rest->data) : 0;
-    if (SIZE_SIZE + size > rest->size || size < least_size) return weir_part_damaged(scratch);
-    *part = weir_bytes_of(rest->data + SIZE_SIZE, size);
-    *rest = weir_bytes_after(*rest, SIZE_SIZE + size);
+    size_t size = rest->size >= WEIR_PART_HEADER_SIZE ? weir_load_u32(rest->data) : 0;
+    if (WEIR_PART_HEADER_SIZE + size > rest->size || size < least_size)
+        return weir_part_damaged(scratch);
+    *part = weir_bytes_of(rest->data + WEIR_PART_HEADER_SIZE, size);
+    *rest = weir_bytes_after(*rest, WEIR_PART_HEADER_SIZE + size);
     return true;
 }
 
@@ -123,12 +96,12 @@ static bool upgrade(const weir_aggregates *aggregates, weir_scratch *scratch, we
     weir_text_add_byte(&upgraded, STATE_VERSION);
     for (size_t i = 0; i < aggregates->count; i++) {
         weir_bytes part = {0};
-        weir_text_add(&upgraded, &(uint32_t){0}, SIZE_SIZE);
+        weir_text_add(&upgraded, &(uint32_t){0}, WEIR_PART_HEADER_SIZE);
         size_t start = upgraded.size;
         if (!take_part(scratch, 0, &rest, &part) ||
             !weir_part_upgrade(aggregates->calls[i], part, &upgraded))
             return false;
-        set_size(upgraded.data + start, upgraded.size - start);
+        weir_part_set_size(upgraded.data + start, upgraded.size - start);
     }
     *state = weir_text_bytes(&upgraded);
     return !upgraded.failed;

@@ -201,19 +201,6 @@ bool weir_call_resolve(weir_compiler *compiler, weir_expr *node, weir_function_k
     return refuse_arguments(compiler, node, "does not accept parameters");
 }
 
-bool weir_call_check_constant(weir_compiler *compiler, const weir_expr *argument,
-                              bool (*accepts)(weir_scratch *scratch, weir_bytes text)) {
-    if (!argument->is_constant || argument->constant.is_null) return true;
-    weir_scratch scratch = {0};
-    bool is_accepted = accepts(&scratch, argument->constant.bytes);
-    if (!is_accepted && scratch.status == WEIR_NO_MEMORY)
-        weir_diag_no_memory(compiler->diag);
-    else if (!is_accepted)
-        weir_diag_error(compiler->diag, argument->ast->span, "%s", scratch.message);
-    weir_pool_release(&scratch.pool);
-    return is_accepted;
-}
-
 static bool run_call(const weir_expr *expr, weir_eval *eval, weir_value *out) {
     const weir_function *row = expr->data;
     weir_value room[WEIR_ARGUMENT_ROOM];
@@ -231,10 +218,4 @@ const weir_expr *weir_compile_call(weir_compiler *compiler, weir_expr *node) {
     node->run = run_call;
     if (((const weir_function *)node->data)->varies) return node;
     return weir_node_finish(compiler, node, node->type, run_call);
-}
-
-/* A table function's one argument holds its rows. */
-const weir_expr *weir_table_function_compile(weir_compiler *compiler, const weir_ast *call) {
-    weir_expr *node = weir_node_of(compiler, call);
-    return node && weir_call_resolve(compiler, node, WEIR_FUNCTION_TABLE) ? node->args[0] : NULL;
 }

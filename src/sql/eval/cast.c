@@ -1,3 +1,4 @@
+#include "format/json.h"
 #include "format/zone.h"
 #include "sql/eval/coerce.h"
 

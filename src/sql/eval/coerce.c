@@ -215,10 +215,10 @@ static bool has_fields_of(const weir_type *type, const weir_type *other) {
     return true;
 }
 
-static const weir_expr *assign(weir_compiler *compiler, const weir_expr *expr,
-                               const weir_type *type) {
+const weir_expr *weir_coerce_for_insert(weir_compiler *compiler, const weir_expr *expr,
+                                        const weir_type *type) {
     if (is_constructor_of(expr, type) && has_fields_of(type, expr->type))
-        return rebuild(compiler, expr, type, assign);
+        return rebuild(compiler, expr, type, weir_coerce_for_insert);
     const weir_type *wider = weir_widen_for(compiler, type, expr, false);
     if ((wider && weir_type_equal(wider, type)) ||
         (type->kind == WEIR_TYPE_DECIMAL && fits_exactly(expr, type)) ||
@@ -226,10 +226,4 @@ static const weir_expr *assign(weir_compiler *compiler, const weir_expr *expr,
         return weir_coerce(compiler, expr, type);
     return weir_diag_error(compiler->diag, expr->ast->span, "expected type %s, but this is %s",
                            WEIR_TYPE_TEXT(type), WEIR_TYPE_TEXT(expr->type));
-}
-
-const weir_expr *weir_expr_compile_as(weir_compiler *compiler, const weir_ast *ast,
-                                      const weir_type *type) {
-    const weir_expr *expr = weir_expr_compile(compiler, ast);
-    return expr ? assign(compiler, expr, type) : NULL;
 }

@@ -32,4 +32,7 @@ const weir_expr *weir_coerce(weir_compiler *compiler, const weir_expr *expr, con
 /* Brings every `step`th expression to one type, loosely, and returns it. `what` is for messages. */
 const weir_type *weir_coerce_list(weir_compiler *compiler, const weir_expr **list, size_t count,
                                   size_t step, const char *what);
+/* Converts a value of INSERT ... VALUES to its column's type, or refuses it. */
+const weir_expr *weir_coerce_for_insert(weir_compiler *compiler, const weir_expr *expr,
+                                        const weir_type *type);
 #endif

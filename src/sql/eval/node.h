@@ -62,6 +62,12 @@ const weir_expr *weir_node_finish(weir_compiler *compiler, weir_expr *node, cons
                                   weir_run_fn run);
 const weir_expr *weir_node_constant(weir_compiler *compiler, const weir_ast *ast,
                                     const weir_type *type, weir_value value);
+/* Makes a node, whose type is set, a constant with a copy of `value`. */
+const weir_expr *weir_node_set_constant(weir_compiler *compiler, weir_expr *node, weir_value value);
+/* Refuses a constant argument that `accepts` fails for, since the call would fail for every record.
+ */
+bool weir_node_check_constant(weir_compiler *compiler, const weir_expr *argument,
+                              bool (*accepts)(weir_scratch *scratch, weir_bytes text));
 /* Reports a NULL type as out of memory, and refuses one that is too deep. */
 const weir_type *weir_node_type(weir_compiler *compiler, const weir_ast *ast,
                                 const weir_type *type);

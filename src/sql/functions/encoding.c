@@ -139,7 +139,7 @@ static bool is_path(weir_scratch *scratch, weir_bytes path) {
 
 static bool bind_path(weir_compiler *compiler, weir_expr *node, const weir_expr *const *given) {
     (void)given;
-    return weir_call_check_constant(compiler, node->args[1], is_path);
+    return weir_node_check_constant(compiler, node->args[1], is_path);
 }
 
 static bool extract_json(const weir_call *call, weir_value *out) {

@@ -42,6 +42,12 @@ static inline int weir_variant_of(const weir_expr *call) {
 bool weir_count_result(const weir_expr *call, weir_scratch *scratch, weir_bytes part,
                        weir_value *out);
 
+enum { WEIR_PART_HEADER_SIZE = 4 };
+/* Writes the size that precedes the part at `part`. */
+static inline void weir_part_set_size(uint8_t *part, size_t size) {
+    memcpy(part - WEIR_PART_HEADER_SIZE, &(uint32_t){(uint32_t)size}, WEIR_PART_HEADER_SIZE);
+}
+
 /* Replaces `removed` bytes at `at` with `added` for the caller to fill, which it returns. */
 uint8_t *weir_part_splice(weir_part *part, size_t at, size_t removed, size_t added);
 /* Fails `scratch` because a part is not what its function wrote. */

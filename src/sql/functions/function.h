@@ -86,8 +86,4 @@ static inline void weir_keep_extreme(const weir_type *type, int sign, const weir
         *best = *value;
 }
 
-/* Refuses a constant argument that `accepts` fails for, since the call would fail for every record.
- */
-bool weir_call_check_constant(weir_compiler *compiler, const weir_expr *argument,
-                              bool (*accepts)(weir_scratch *scratch, weir_bytes text));
 #endif

@@ -98,7 +98,7 @@ static bool is_zone(weir_scratch *scratch, weir_bytes name) {
 static bool bind_names(weir_compiler *compiler, weir_expr *node, const weir_expr *const *given) {
     bool has_pattern = ((const weir_function *)node->data)->call != convert_zone;
     for (size_t i = 1; i < node->count; i++)
-        if (!weir_call_check_constant(compiler, given[i],
+        if (!weir_node_check_constant(compiler, given[i],
                                       i == 1 && has_pattern ? is_pattern : is_zone))
             return false;
     return true;

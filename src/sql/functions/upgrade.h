@@ -10,7 +10,9 @@ extern const weir_fold weir_distinct_fold;
 bool weir_part_upgrade(const weir_expr *call, weir_bytes old, weir_text *out);
 
 /* Release 0.1 did not keep the values of a COUNT_DISTINCT, so they cannot move to its set. What it
- * kept stays in the part, after the count. These three are for a part that has some. */
+ * kept stays in the part, after the count. The first function below writes such a part, and the
+ * others are for a part that has old values. */
+bool weir_old_distinct_upgrade(weir_bytes old, weir_text *out);
 
 /* How many values it stands for. */
 int64_t weir_old_distinct_count(const weir_part *part);

@@ -44,10 +44,19 @@ typedef struct weir_planner {
 
 /* Plans `sql->script`, or jumps to `context.failed`. */
 void weir_plan_script(weir_planner *p);
-/* Refuses a name that is no stream or table. */
-weir_relation *weir_plan_relation_named(weir_planner *p, weir_name name);
 /* Connects readers to writers, and lists sources and results. */
 void weir_plan_link(weir_planner *p);
+
+/* ---- names.c ---- */
+
+static inline bool weir_relation_is_current(const weir_relation *r) {
+    return !r->is_dropped && !r->successor;
+}
+
+/* NULL if no stream or table has this name. */
+weir_relation *weir_plan_find_relation(const weir_planner *p, const char *name);
+/* Refuses a name that is no stream or table. */
+weir_relation *weir_plan_relation_named(weir_planner *p, weir_name name);
 
 /* ---- properties.c: the WITH clause ---- */
 

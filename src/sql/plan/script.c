@@ -8,28 +8,6 @@ static const char *kind_of(const weir_relation *r) {
     return r->info.is_table ? "table" : "stream";
 }
 
-static bool is_current(const weir_relation *r) {
-    return !r->is_dropped && !r->successor;
-}
-
-static weir_relation *find(const weir_planner *p, const char *name) {
-    for (size_t i = 0; i < p->relation_count; i++)
-        if (is_current(p->relations[i]) && weir_same(p->relations[i]->info.name, name))
-            return p->relations[i];
-    return NULL;
-}
-
-weir_relation *weir_plan_relation_named(weir_planner *p, weir_name name) {
-    weir_relation *found = find(p, name.text);
-    if (found) return found;
-    weir_nearest nearest = {.wanted = name.text};
-    for (size_t i = 0; i < p->relation_count; i++)
-        if (is_current(p->relations[i])) weir_nearest_offer(&nearest, p->relations[i]->info.name);
-    weir_refuse_name(p->cx, name.span, &nearest,
-                     "declare it first, with CREATE STREAM or CREATE TABLE",
-                     "unknown stream or table %s", name.text);
-}
-
 /* Names become parts of the names of topics and of stored state. */
 static void check_name(weir_planner *p, const char *name, weir_span at) {
     enum { LONGEST = 100 };
@@ -46,7 +24,7 @@ static void enter(weir_planner *p, weir_relation *r) {
 static bool names_steps(const weir_planner *p, const char *name) {
     for (size_t i = 0; i < p->writer_count; i++)
         if (!p->writers[i]->is_dropped && weir_same(p->writers[i]->name, name)) return true;
-    return find(p, name) != NULL;
+    return weir_plan_find_relation(p, name) != NULL;
 }
 
 enum { MOST_NAMES = 2 * WEIR_SQL_MAX_DEFINITIONS };
@@ -69,7 +47,8 @@ static const char *unused_name(weir_planner *p, const char *stem) {
     for (size_t i = 0; i < p->writer_count; i++)
         if (!p->writers[i]->is_dropped) note_number(p->writers[i]->name, stem, taken);
     for (size_t i = 0; i < p->relation_count; i++)
-        if (is_current(p->relations[i])) note_number(p->relations[i]->info.name, stem, taken);
+        if (weir_relation_is_current(p->relations[i]))
+            note_number(p->relations[i]->info.name, stem, taken);
     int number = 2;
     while (taken[number]) number++;
     return weir_words(p->cx, "%s_%d", stem, number);
@@ -124,7 +103,7 @@ static void replace(weir_planner *p, weir_relation *old, weir_relation *fresh) {
 static void create(weir_planner *p, const weir_statement *s) {
     weir_with with = weir_plan_properties(p, s);
     check_name(p, s->name.text, s->name.span);
-    weir_relation *old = find(p, s->name.text);
+    weir_relation *old = weir_plan_find_relation(p, s->name.text);
     if (old && !s->or_replace) {
         if (s->conditional) return;
         weir_refuse(p->cx, s->name.span, "choose another name, or write CREATE OR REPLACE",
@@ -144,7 +123,7 @@ static bool uses(const weir_writer *writer, const weir_relation *r) {
 }
 
 static void drop(weir_planner *p, const weir_statement *s) {
-    if (s->conditional && !find(p, s->name.text)) return;
+    if (s->conditional && !weir_plan_find_relation(p, s->name.text)) return;
     weir_relation *r = weir_plan_relation_named(p, s->name);
     if (r->info.is_table != s->is_table)
         weir_refuse(p->cx, s->name.span, s->is_table ? "write DROP STREAM" : "write DROP TABLE",

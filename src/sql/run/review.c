@@ -63,6 +63,8 @@ static void warn(void *user, const char *name, const char *hint) {
 
 void weir_sql_review(const weir_sql *sql, weir_log_fn log, void *user) {
     review self = {.log = log, .user = user};
-    for (size_t i = 0; log && (self.source = weir_sql_source(sql, i)) != NULL; i++)
+    for (size_t i = 0; log && sql && i < sql->source_count; i++) {
+        self.source = &sql->sources[i]->info;
         find_missing(self.source, true, warn, &self);
+    }
 }

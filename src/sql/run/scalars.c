@@ -1,5 +1,6 @@
 /* A converter's rows in their public form: one weir_scalar per column. */
 #include "format/convert.h"
+#include "format/json.h"
 #include "sql/run/wire.h"
 #include "sql/scalar.h"
 

@@ -104,7 +104,7 @@ static bool is_regex(weir_scratch *scratch, weir_bytes pattern) {
 /* A row's variant says which of the first two arguments is the pattern; the other is the text. */
 static bool bind_regex(weir_compiler *compiler, weir_expr *node, const weir_expr *const *given) {
     (void)given;
-    return weir_call_check_constant(
+    return weir_node_check_constant(
         compiler, node->args[((const weir_function *)node->data)->variant], is_regex);
 }
 

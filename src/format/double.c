@@ -3,24 +3,6 @@
 
 #include <math.h>
 
-size_t weir_print_integer(char *out, int64_t number) {
-    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
-                                "25262728293031323334353637383940414243444546474849"
-                                "50515253545556575859606162636465666768697071727374"
-                                "75767778798081828384858687888990919293949596979899";
-    uint64_t left = number < 0 ? -(uint64_t)number : (uint64_t)number;
-    size_t size = 1 + (number < 0);
-    for (uint64_t bound = 10; left >= bound; bound *= 10) size++; /* left is below 10^19 */
-    char *at = out + size;
-    *out = '-';
-    for (; left >= 100; left /= 100) memcpy(at -= 2, pairs + left % 100 * 2, 2);
-    if (left >= 10)
-        memcpy(at - 2, pairs + left * 2, 2);
-    else
-        at[-1] = (char)('0' + left);
-    return size;
-}
-
 /* A positive number as d.ddd times 10^exponent. */
 typedef struct scientific {
     char digits[WEIR_PRINT_SIZE];
@@ -78,24 +60,6 @@ size_t weir_print_double(char *out, double number) {
     return (size_t)(at - out) + weir_print_integer(at, parts.exponent);
 }
 
-static weir_bytes without_sign(weir_bytes text, bool *negative) {
-    *negative = text.size && text.data[0] == '-';
-    return *negative || (text.size && text.data[0] == '+') ? weir_bytes_after(text, 1) : text;
-}
-
-bool weir_parse_integer(weir_bytes text, int64_t *out) {
-    bool negative = false;
-    text = without_sign(text, &negative);
-    uint64_t size = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        if (!weir_is_digit(text.data[i]) || size > INT64_MAX / 10) return false;
-        size = size * 10 + (uint64_t)(text.data[i] - '0');
-    }
-    if (!text.size || size > (uint64_t)INT64_MAX + negative) return false;
-    *out = (int64_t)(negative ? -size : size);
-    return true;
-}
-
 /* Whether a number beyond the range of doubles is too large, rather than too small. */
 static bool is_huge(weir_bytes text) {
     int32_t precision = 0;
@@ -106,7 +70,7 @@ static bool is_huge(weir_bytes text) {
 
 bool weir_parse_double(weir_bytes text, double *out) {
     bool negative = false;
-    text = without_sign(text, &negative);
+    text = weir_without_sign(text, &negative);
     double number = 0;
     if (text.size && (weir_is_digit(text.data[0]) || text.data[0] == '.')) {
         int outcome = weir_charconv_parse((const char *)text.data, text.size, &number);
@@ -121,4 +85,21 @@ bool weir_parse_double(weir_bytes text, double *out) {
     }
     *out = negative ? -number : number;
     return true;
+}
+
+double weir_decimal_to_double(weir_decimal number, int32_t scale) {
+    /* Both operands are exact here, so the division rounds once. */
+    if (weir_decimal_magnitude(number) < (uint64_t)1 << 53 && scale <= 19)
+        return (double)(int64_t)number / (double)(uint64_t)weir_power_of_ten(scale);
+    char text[WEIR_PRINT_SIZE];
+    double real = 0;
+    weir_parse_double(weir_bytes_of(text, weir_print_decimal(text, number, scale)), &real);
+    return real;
+}
+
+bool weir_decimal_from_double(double number, const weir_type *type, weir_rounding rounding,
+                              weir_decimal *out) {
+    char text[WEIR_PRINT_SIZE];
+    return weir_parse_decimal(weir_bytes_of(text, weir_print_double(text, number)), type, rounding,
+                              out);
 }

@@ -1,7 +1,7 @@
 /* One value as plain text. */
 #include "format/convert.h"
-#include "format/json.h"
-#include "format/json_read.h"
+
+#include <assert.h>
 
 size_t weir_print_fixed(char *out, const weir_type *type, const weir_value *value,
                         weir_time_style times) {
@@ -20,19 +20,6 @@ size_t weir_print_fixed(char *out, const weir_type *type, const weir_value *valu
         return size + 1;
     }
     default: return weir_print_integer(out, value->integer);
-    }
-}
-
-void weir_value_print(weir_text *out, const weir_type *type, const weir_value *value) {
-    if (type->kind == WEIR_TYPE_STRING) {
-        weir_text_add(out, value->bytes.data, value->bytes.size);
-    } else if (type->kind == WEIR_TYPE_BYTES) {
-        weir_base64_encode(out, value->bytes);
-    } else if (weir_kind_is_nested(type->kind)) {
-        weir_json_print_value(out, type, value, WEIR_TIMES_ISO);
-    } else {
-        char *at = (char *)weir_text_reserve(out, WEIR_PRINT_SIZE);
-        if (at) out->size += weir_print_fixed(at, type, value, WEIR_TIMES_ISO);
     }
 }
 
@@ -56,14 +43,14 @@ bool weir_value_refuse(weir_scratch *scratch, const weir_type *type, weir_bytes 
                              WEIR_TYPE_TEXT(type));
 }
 
-bool weir_value_parse(weir_scratch *scratch, const weir_type *type, weir_bytes text,
-                      weir_value *out) {
+bool weir_flat_value_parse(weir_scratch *scratch, const weir_type *type, weir_bytes text,
+                           weir_value *out) {
+    assert(!weir_kind_is_nested(type->kind));
     *out = weir_integer_value(0);
     if (type->kind == WEIR_TYPE_STRING) {
         out->bytes = text.data ? text : WEIR_EMPTY;
         return weir_utf8_valid(text) || weir_scratch_fail(scratch, "the text is not valid UTF-8");
     }
     if (type->kind == WEIR_TYPE_BYTES) return weir_base64_decode(scratch, text, &out->bytes);
-    if (weir_kind_is_nested(type->kind)) return weir_json_read_text(scratch, NULL, type, text, out);
     return parse_fixed(type, text, out) || weir_value_refuse(scratch, type, text);
 }
