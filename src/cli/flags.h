@@ -2,7 +2,7 @@
  * A value follows as `--name value`, `--name=value` or `-Xvalue`; `--` ends the flags. */
 #ifndef WEIR_CLI_FLAGS_H
 #define WEIR_CLI_FLAGS_H
-#include "files/text.h"
+#include "files/wording.h"
 
 /* Borrowed arguments, in the order given. Unless there are none, NULL follows the last. */
 typedef struct weir_args {

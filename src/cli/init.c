@@ -51,17 +51,18 @@ static bool may_be_bare(const char *name) {
     return !weir_is_digit(*name) && plans("", name);
 }
 
-static bool is_unique(const weir_shape *shape, const weir_shape *parent, bool in_any_case) {
-    for (const weir_shape *other = parent->first; other; other = other->next) {
-        if (other != shape && (in_any_case ? strcasecmp : strcmp)(other->name, shape->name) == 0)
+static bool is_unique(const weir_value_profile *seen, const weir_value_profile *parent,
+                      bool in_any_case) {
+    for (const weir_value_profile *other = parent->first; other; other = other->next) {
+        if (other != seen && (in_any_case ? strcasecmp : strcmp)(other->name, seen->name) == 0)
             return false;
     }
     return true;
 }
 
-static bool can_declare(const weir_shape *shape, const weir_shape *parent) {
-    const char *name = shape->name;
-    if (!*name || strlen(name) >= NAME_SIZE || !is_unique(shape, parent, false)) return false;
+static bool can_declare(const weir_value_profile *seen, const weir_value_profile *parent) {
+    const char *name = seen->name;
+    if (!*name || strlen(name) >= NAME_SIZE || !is_unique(seen, parent, false)) return false;
     for (const char *c = name; *c; c++) {
         if ((unsigned char)*c < ' ' || *c == 0x7f || (*c == '$' && c[1] == '{')) return false;
     }
@@ -77,11 +78,12 @@ static void put_quoted(weir_buf *out, const char *text, char quote) {
     weir_buf_append(out, &quote, 1);
 }
 
-static void put_name(weir_buf *out, const weir_shape *shape, const weir_shape *parent) {
-    if (may_be_bare(shape->name) && is_unique(shape, parent, true)) {
-        weir_buf_add_text(out, shape->name);
+static void put_name(weir_buf *out, const weir_value_profile *seen,
+                     const weir_value_profile *parent) {
+    if (may_be_bare(seen->name) && is_unique(seen, parent, true)) {
+        weir_buf_add_text(out, seen->name);
     } else {
-        put_quoted(out, shape->name, '`');
+        put_quoted(out, seen->name, '`');
     }
 }
 
@@ -112,8 +114,8 @@ static void put_relation_name(weir_buf *out, const char *topic) {
 
 /* ---- Statements ---- */
 
-static void put_type(weir_buf *out, const weir_shape *owner) {
-    int32_t kind = owner ? weir_shape_kind(owner) : WEIR_TYPE_STRING;
+static void put_type(weir_buf *out, const weir_value_profile *owner) {
+    int32_t kind = owner ? weir_value_profile_kind(owner) : WEIR_TYPE_STRING;
     weir_buf_add_text(out, weir_kind_name(kind));
     if (owner && kind == WEIR_TYPE_DECIMAL)
         weir_buf_add_format(out, "(%d, %d)", WEIR_DECIMAL_DIGITS, owner->scale);
@@ -121,13 +123,13 @@ static void put_type(weir_buf *out, const weir_shape *owner) {
     weir_buf_add_text(out, "<");
     if (kind == WEIR_TYPE_ARRAY) put_type(out, owner->first);
     const char *separator = "";
-    for (const weir_shape *shape = owner->first; shape && kind == WEIR_TYPE_STRUCT;
-         shape = shape->next) {
-        if (!can_declare(shape, owner)) continue;
+    for (const weir_value_profile *seen = owner->first; seen && kind == WEIR_TYPE_STRUCT;
+         seen = seen->next) {
+        if (!can_declare(seen, owner)) continue;
         weir_buf_add_text(out, separator);
-        put_name(out, shape, owner);
+        put_name(out, seen, owner);
         weir_buf_add_text(out, " ");
-        put_type(out, shape);
+        put_type(out, seen);
         separator = ", ";
     }
     weir_buf_add_text(out, ">");
@@ -140,15 +142,15 @@ static bool sounds_like_time(const char *name) {
             (strcasecmp(name + size - 3, "_ts") == 0 || strcasecmp(name + size - 3, "_at") == 0));
 }
 
-static weir_epoch unit_of(const weir_shape *time) {
-    return weir_shape_kind(time) == WEIR_TYPE_BIGINT ? weir_epoch_suggested(time->least)
-                                                     : WEIR_EPOCH_MILLIS;
+static weir_epoch unit_of(const weir_value_profile *time) {
+    return weir_value_profile_kind(time) == WEIR_TYPE_BIGINT ? weir_epoch_suggested(time->least)
+                                                             : WEIR_EPOCH_MILLIS;
 }
 
 /* A column of times that every row has, and that no row would be rejected for. */
-static const weir_shape *find_time(const weir_profile *profile) {
-    for (const weir_shape *column = profile->row.first; column; column = column->next) {
-        int32_t kind = weir_shape_kind(column);
+static const weir_value_profile *find_time(const weir_profile *profile) {
+    for (const weir_value_profile *column = profile->row.first; column; column = column->next) {
+        int32_t kind = weir_value_profile_kind(column);
         bool is_epoch = kind == WEIR_TYPE_BIGINT && sounds_like_time(column->name) &&
                         column->least >= 100000000 &&
                         unit_of(column) == weir_epoch_suggested(column->most);
@@ -164,9 +166,9 @@ static const weir_shape *find_time(const weir_profile *profile) {
 }
 
 /* A dump's key has no name of its own, and must not take that of a field. */
-static void put_key_name(weir_buf *out, const weir_shape *row) {
+static void put_key_name(weir_buf *out, const weir_value_profile *row) {
     char name[NAME_SIZE] = "rowkey";
-    const weir_shape key = {.name = name};
+    const weir_value_profile key = {.name = name};
     for (size_t size = strlen(name); size + 1 < sizeof name && !is_unique(&key, row, true); size++)
         name[size] = '_';
     weir_buf_add_text(out, name);
@@ -182,7 +184,7 @@ static void put_columns(weir_buf *out, const weir_profile *profile, bool is_tabl
         separator = ",\n    ";
         key = "";
     }
-    for (const weir_shape *column = profile->row.first; column; column = column->next) {
+    for (const weir_value_profile *column = profile->row.first; column; column = column->next) {
         if (strcmp(column->name, WEIR_DELETED_FIELD) == 0 && is_table) continue;
         if (!can_declare(column, &profile->row)) {
             if (*column->name)
@@ -202,8 +204,8 @@ static void put_columns(weir_buf *out, const weir_profile *profile, bool is_tabl
 }
 
 static bool has_key(const weir_profile *profile) {
-    const weir_shape *first = profile->row.first;
-    int32_t kind = weir_shape_kind(first);
+    const weir_value_profile *first = profile->row.first;
+    int32_t kind = weir_value_profile_kind(first);
     return !profile->is_dump && profile->first_is_key && first->next &&
            can_declare(first, &profile->row) &&
            (kind == WEIR_TYPE_STRING || kind == WEIR_TYPE_BIGINT);
@@ -222,9 +224,9 @@ static bool refers_to(const char *name, const studied *file) {
 
 static bool is_looked_up(const studied *file, const studied *files, size_t count) {
     for (const studied *other = files; other < files + count && has_key(&file->profile); other++) {
-        const weir_shape *first = other->profile.row.first;
-        for (const weir_shape *column = has_key(&other->profile) ? first->next : first; column;
-             column = column->next) {
+        const weir_value_profile *first = other->profile.row.first;
+        for (const weir_value_profile *column = has_key(&other->profile) ? first->next : first;
+             column; column = column->next) {
             if (other != file && refers_to(column->name, file)) return true;
         }
     }
@@ -234,7 +236,7 @@ static bool is_looked_up(const studied *file, const studied *files, size_t count
 static void put_statement(weir_buf *out, const studied *file, bool is_table) {
     const weir_profile *profile = &file->profile;
     const char *topic = file->topic;
-    const weir_shape *time = profile->is_dump || is_table ? NULL : find_time(profile);
+    const weir_value_profile *time = profile->is_dump || is_table ? NULL : find_time(profile);
     const char *slash = strrchr(file->name, '/');
     weir_buf_add_format(out, "-- %s: %s%" PRId64 " row%s",
                         weir_excerpt(weir_bytes_text(slash ? slash + 1 : file->name)).text,
@@ -264,14 +266,15 @@ static void put_statement(weir_buf *out, const studied *file, bool is_table) {
 
 /* A type that holds every value may still not be the one that the user expects. */
 static void warn_of_doubts(const studied *file) {
-    for (const weir_shape *column = file->profile.row.first; column; column = column->next) {
+    for (const weir_value_profile *column = file->profile.row.first; column;
+         column = column->next) {
         weir_words name = weir_excerpt(weir_bytes_text(column->name));
         if (column->odd_line && 2 * column->typed > column->examined)
             weir_say(WEIR_LOG_WARNING, "doubtful type",
                      "%s:%" PRId64 ": %s is a STRING only because of text such as '%s'. With "
                      "another type, rows that have such text are rejected.",
                      file->name, column->odd_line, name.text, column->odd_text.text);
-        if (weir_shape_kind(column) == WEIR_TYPE_BIGINT &&
+        if (weir_value_profile_kind(column) == WEIR_TYPE_BIGINT &&
             (strcasestr(column->name, "date") || strcasestr(column->name, "day")) &&
             weir_looks_like_serial_date(column->least) && weir_looks_like_serial_date(column->most))
             weir_say(WEIR_LOG_WARNING, "doubtful type",
@@ -290,14 +293,14 @@ static weir_status study(studied *out, const char *path, const weir_dialect *dia
     if (status == WEIR_OK) status = weir_profile_file(&file, &out->profile, error);
     weir_file_close(&file);
     WEIR_TRY(status);
-    const weir_shape *row = &out->profile.row;
+    const weir_value_profile *row = &out->profile.row;
     const char *fault = out->profile.first_fault;
     if (*fault && out->profile.bad_rows == out->profile.rows)
         return weir_fail(error, WEIR_CORRUPT, "every row of %s is bad. The first:\n%s", out->name,
                          fault);
     if (*fault) weir_say(WEIR_LOG_WARNING, "bad row", "%s", fault);
     warn_of_doubts(out);
-    for (const weir_shape *column = row->first; column; column = column->next) {
+    for (const weir_value_profile *column = row->first; column; column = column->next) {
         if (can_declare(column, row)) return WEIR_OK;
     }
     if (row->first)

@@ -155,7 +155,7 @@ static size_t look_beside(const char *script, const weir_sql_relation *source,
     return count;
 }
 
-static weir_status find_default(const char *script, weir_pool *pool, weir_feed_input *input,
+static weir_status find_default(const char *script, weir_pool *pool, weir_file_input *input,
                                 weir_error **error) {
     const weir_sql_relation *source = input->source;
     char path[PATH_MAX];
@@ -196,17 +196,17 @@ static bool is_for(const weir_sql *sql, weir_bytes name, const weir_sql_relation
 }
 
 weir_status weir_inputs_resolve(const weir_input_args *args, const weir_sql *sql,
-                                const char *script, weir_pool *pool, weir_feed_options *feed,
+                                const char *script, weir_pool *pool, weir_merger_options *files,
                                 weir_error **error) {
     WEIR_TRY(check_names(args, sql, error));
     size_t sources = 0;
     while (weir_sql_source(sql, sources)) sources++;
-    weir_feed_input *inputs =
-        WEIR_POOL_NEW(pool, weir_feed_input, sources * (args->files.count + 1));
+    weir_file_input *inputs =
+        WEIR_POOL_NEW(pool, weir_file_input, sources * (args->files.count + 1));
     if (!inputs) return weir_fail_memory(error);
     size_t count = 0;
     for (size_t s = 0; s < sources; s++) {
-        weir_feed_input input = {.source = weir_sql_source(sql, s)};
+        weir_file_input input = {.source = weir_sql_source(sql, s)};
         WEIR_TRY(weir_dialect_resolve(&args->dialect, sql, input.source, &input.dialect, error));
         size_t first = count;
         for (int by_topic = 0; by_topic < 2 && count == first; by_topic++) {
@@ -221,7 +221,7 @@ weir_status weir_inputs_resolve(const weir_input_args *args, const weir_sql *sql
         if (input.path) inputs[count++] = input;
     }
     for (size_t i = 0; i < count; i++) WEIR_TRY(weir_file_check(inputs[i].path, error));
-    *feed = (weir_feed_options){
+    *files = (weir_merger_options){
         .sql = sql, .inputs = inputs, .input_count = count, .keep_order = args->order == 1};
     return WEIR_OK;
 }

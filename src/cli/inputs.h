@@ -2,7 +2,7 @@
 #ifndef WEIR_CLI_INPUTS_H
 #define WEIR_CLI_INPUTS_H
 #include "cli/script.h"
-#include "files/feed.h"
+#include "files/merger.h"
 
 /* Each item is VALUE for every file, or TOPIC=VALUE for one source's. */
 typedef struct weir_dialect_args {
@@ -27,6 +27,6 @@ weir_status weir_dialect_resolve(const weir_dialect_args *args, const weir_sql *
 /* Finds every source's files, beside `script` if need be, and checks that they can be read. It
  * fills in all of `feed` but memory and callbacks, from `pool`. Any failure is bad usage. */
 weir_status weir_inputs_resolve(const weir_input_args *args, const weir_sql *sql,
-                                const char *script, weir_pool *pool, weir_feed_options *feed,
+                                const char *script, weir_pool *pool, weir_merger_options *files,
                                 weir_error **error);
 #endif

@@ -1,7 +1,7 @@
 /* Everything the command says on standard error, as text or as JSON Lines. Any thread may call. */
 #ifndef WEIR_CLI_LOG_H
 #define WEIR_CLI_LOG_H
-#include "files/text.h"
+#include "files/wording.h"
 
 enum { WEIR_LOG_AS_TEXT, WEIR_LOG_AS_JSON };
 

@@ -1,7 +1,7 @@
 /* The line that shows a run's progress on a terminal. Elsewhere it shows nothing. */
 #ifndef WEIR_CLI_PROGRESS_H
 #define WEIR_CLI_PROGRESS_H
-#include "files/text.h"
+#include "files/wording.h"
 
 typedef struct weir_progress {
     bool is_shown;

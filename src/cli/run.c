@@ -17,25 +17,25 @@ static const weir_flag output_flags[] = {
      "write each rejected record, with its reason and place"},
     {0}};
 
-#define WORKER(kind, name) WEIR_FLAG_##kind, offsetof(weir_worker_args, name)
-static const weir_flag worker_flags[] = {
-    {"--state-dir", "DIR", WORKER(TEXT, state_dir),
+#define APP(kind, name) WEIR_FLAG_##kind, offsetof(weir_app_args, name)
+static const weir_flag app_flags[] = {
+    {"--state-dir", "DIR", APP(TEXT, state_dir),
      "where state is kept (default: ~/.local/state/weir)"},
-    {"--threads", "N", WORKER(COUNT, threads), "workers in this process (default: 1)"},
-    {"--from", "earliest|latest|TIME|group:ID", WORKER(TEXT, from),
+    {"--threads", "N", APP(COUNT, threads), "workers in this process (default: 1)"},
+    {"--from", "earliest|latest|TIME|group:ID", APP(TEXT, from),
      "where a stream with no committed offset starts (default: earliest)"},
-    {"--exit-at-end", NULL, WORKER(SWITCH, exit_at_end),
+    {"--exit-at-end", NULL, APP(SWITCH, exit_at_end),
      "stop once all that was there at the start is committed"},
-    {"--commit-interval", "100ms", WORKER(DURATION, commit_interval_ms),
+    {"--commit-interval", "100ms", APP(DURATION, commit_interval_ms),
      "the longest time between commits"},
-    {"--coalesce", NULL, WORKER(SWITCH, coalesce), "write only each key's last update per commit"},
-    {"--at-least-once", NULL, WORKER(SWITCH, at_least_once),
+    {"--coalesce", NULL, APP(SWITCH, coalesce), "write only each key's last update per commit"},
+    {"--at-least-once", NULL, APP(SWITCH, at_least_once),
      "use no transactions, if the pipeline has no state; results may repeat"},
-    {"--accept-gaps", NULL, WORKER(SWITCH, accept_gaps),
+    {"--accept-gaps", NULL, APP(SWITCH, accept_gaps),
      "go on past input that was deleted unread, and count it"},
-    {"--replication-factor", "N", WORKER(COUNT, replication_factor),
+    {"--replication-factor", "N", APP(COUNT, replication_factor),
      "of the topics that Weir creates (default: the broker's)"},
-    {"--topic-config", "KEY=VALUE", WORKER(PAIRS, topic_settings),
+    {"--topic-config", "KEY=VALUE", APP(PAIRS, topic_settings),
      "a setting for the topics that Weir creates"},
     {0}};
 
@@ -113,7 +113,7 @@ int weir_command_run(int argc, char **argv) {
                                 {"If a file is ambiguous (write TOPIC=VALUE for one source only)",
                                  weir_dialect_flags, &run.inputs.dialect, NULL},
                                 {"Reaching Kafka", weir_broker_flags, &run.brokers, NULL},
-                                {"Running on Kafka", worker_flags, &run.worker, NULL},
+                                {"Running on Kafka", app_flags, &run.app, NULL},
                                 {"Watching a run on Kafka", http_flags, &run.http, NULL},
                                 {"Either way", common_flags, &run, NULL},
                                 {"SQL", weir_script_flags, &run.defines, NULL},

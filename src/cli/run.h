@@ -12,7 +12,7 @@ typedef struct weir_output_args {
     bool changes;
 } weir_output_args;
 
-typedef struct weir_worker_args {
+typedef struct weir_app_args {
     const char *state_dir;
     const char *from;
     weir_args topic_settings;
@@ -23,7 +23,7 @@ typedef struct weir_worker_args {
     bool coalesce;
     bool at_least_once;
     bool accept_gaps;
-} weir_worker_args;
+} weir_app_args;
 
 typedef struct weir_run {
     const char *script;
@@ -33,7 +33,7 @@ typedef struct weir_run {
     weir_input_args inputs;
     weir_output_args outputs;
     weir_broker_args brokers;
-    weir_worker_args worker;
+    weir_app_args app;
     weir_http_settings http;
     weir_args defines;
     const char *ledger;

@@ -1,11 +1,11 @@
 #include "base/clocks.h"
 #include "cli/commands.h"
+#include "cli/destinations.h"
 #include "cli/log.h"
 #include "cli/progress.h"
 #include "cli/signals.h"
 #include "cli/summary.h"
-#include "cli/targets.h"
-#include "files/records.h"
+#include "files/ledger_json.h"
 #include "files/temp.h"
 
 #include <inttypes.h>
@@ -16,11 +16,11 @@ enum { LEAST_READ_FOR_A_SHARE = 1000 };
 
 typedef struct job {
     weir_run *run;
-    weir_feed_options input;
-    weir_targets targets;
+    weir_merger_options input;
+    weir_destinations destinations;
     bool is_live;
     weir_builder *builder;
-    weir_feed *feed;
+    weir_merger *merger;
     weir_driver *driver;
     weir_ledger *ledger;
     weir_progress progress;
@@ -37,7 +37,8 @@ typedef struct job {
 static weir_status take_outputs(void *user, const weir_record *const *records, size_t count) {
     job *j = user;
     if (weir_signal_caught()) j->stopped = INTERRUPTED;
-    for (const weir_target *t = j->targets.items; t < j->targets.items + j->targets.count; t++) {
+    for (const weir_destination *t = j->destinations.items;
+         t < j->destinations.items + j->destinations.count; t++) {
         const char *compared = NULL;
         bool is_its = false;
         for (size_t i = 0; t->writer && i < count && j->stopped == WEIR_OK; i++) {
@@ -64,8 +65,8 @@ static weir_status take_reject(void *user, const weir_event *event) {
     weir_text line = weir_text_on(&j->scratch);
     weir_put_reject(&line, event, declared_topic(j->run->sql, event->record->topic));
     j->stopped = line.failed ? weir_fail_memory(&j->cause)
-                             : weir_output_write(j->targets.rejects->output, weir_text_bytes(&line),
-                                                 &j->cause);
+                             : weir_output_write(j->destinations.rejects->output,
+                                                 weir_text_bytes(&line), &j->cause);
     return j->stopped == WEIR_OK ? WEIR_OK : WEIR_IO;
 }
 
@@ -97,19 +98,19 @@ static weir_status check_rejects(job *j, bool has_ended, weir_error **error) {
 
 /* Only a live run checks its rejects on the way: another's may come of a disorder that it has yet
  * to notice, and it publishes nothing before its end anyway. */
-static weir_status watch(void *user, const weir_feed_progress *progress, weir_error **error) {
+static weir_status watch(void *user, const weir_merger_progress *progress, weir_error **error) {
     job *j = user;
     if (weir_signal_caught()) return INTERRUPTED;
     if (weir_progress_is_due(&j->progress))
         weir_progress_draw(&j->progress, progress->records, progress->done, "");
     if (!j->is_live || !j->driver) return WEIR_OK;
     WEIR_TRY(check_rejects(j, false, error));
-    for (size_t i = 0; i < j->targets.count; i++)
-        WEIR_TRY(weir_output_flush(j->targets.items[i].output, error));
+    for (size_t i = 0; i < j->destinations.count; i++)
+        WEIR_TRY(weir_output_flush(j->destinations.items[i].output, error));
     /* Once a LIMIT is printed, nobody wants more: the run ends as if piped into head(1). */
-    const weir_target *first = j->targets.items;
+    const weir_destination *first = j->destinations.items;
     bool only_prints =
-        j->targets.count == 1 && first->writer && !weir_output_is_file(first->output);
+        j->destinations.count == 1 && first->writer && !weir_output_is_file(first->output);
     return only_prints && weir_writer_is_full(first->writer) ? WEIR_PIPE_CLOSED : WEIR_OK;
 }
 
@@ -118,8 +119,8 @@ static weir_status watch(void *user, const weir_feed_progress *progress, weir_er
 static void share_memory(job *j) {
     int64_t all = j->run->memory_bytes;
     int64_t tables = 0;
-    for (size_t i = 0; i < j->targets.count && !j->run->outputs.changes; i++)
-        tables += j->targets.items[i].result && j->targets.items[i].result->is_table;
+    for (size_t i = 0; i < j->destinations.count && !j->run->outputs.changes; i++)
+        tables += j->destinations.items[i].result && j->destinations.items[i].result->is_table;
     int64_t sorting = j->input.keep_order ? 0 : all / 8;
     int64_t final_rows = tables ? all / 4 : 0;
     j->input.memory_bytes = (size_t)sorting;
@@ -127,43 +128,44 @@ static void share_memory(job *j) {
     j->state_bytes = all - sorting - final_rows;
 }
 
-static weir_status start_writer(job *j, weir_target *target, weir_error **error) {
-    weir_writer_free(target->writer);
-    target->writer = NULL;
-    if (!j->is_live) WEIR_TRY(weir_output_rewind(target->output, error));
-    if (!target->result) return WEIR_OK;
-    weir_writer_options options = {target->result,
-                                   target->output,
-                                   weir_delimiter_for(target->path),
+static weir_status start_writer(job *j, weir_destination *destination, weir_error **error) {
+    weir_writer_free(destination->writer);
+    destination->writer = NULL;
+    if (!j->is_live) WEIR_TRY(weir_output_rewind(destination->output, error));
+    if (!destination->result) return WEIR_OK;
+    weir_writer_options options = {destination->result,
+                                   destination->output,
+                                   weir_delimiter_for(destination->path),
                                    j->run->outputs.changes,
                                    j->run->inputs.dialect.raw_csv,
                                    j->table_bytes};
-    return weir_writer_new(&options, &target->writer, error);
+    return weir_writer_new(&options, &destination->writer, error);
 }
 
 static weir_status attempt(job *j, weir_error **error) {
     weir_driver_free(j->driver);
     j->driver = NULL;
-    for (size_t i = 0; i < j->targets.count; i++)
-        WEIR_TRY(start_writer(j, &j->targets.items[i], error));
+    for (size_t i = 0; i < j->destinations.count; i++)
+        WEIR_TRY(start_writer(j, &j->destinations.items[i], error));
     WEIR_TRY(weir_driver_new(j->builder,
                              WEIR_OPTIONS(driver, .user = j, .on_output = take_outputs,
-                                          .on_reject = j->targets.rejects ? take_reject : NULL,
+                                          .on_reject = j->destinations.rejects ? take_reject : NULL,
                                           .spill_dir = weir_temp_folder(),
                                           .memory_bytes = j->state_bytes,
                                           .wall_clock_ms = weir_wall_clock_ms()),
                              &j->driver, error));
     j->progress = weir_progress_start(j->is_live);
-    return weir_feed_run(j->feed, j->driver, error);
+    return weir_merger_run(j->merger, j->driver, error);
 }
 
-static const char *place_of(const weir_target *target) {
-    return strcmp(target->path, "-") == 0 ? "standard output" : target->path;
+static const char *place_of(const weir_destination *destination) {
+    return strcmp(destination->path, "-") == 0 ? "standard output" : destination->path;
 }
 
 static void summarise(const job *j) {
     weir_summarise_flow(j->ledger, false);
-    for (const weir_target *t = j->targets.items; t < j->targets.items + j->targets.count; t++) {
+    for (const weir_destination *t = j->destinations.items;
+         t < j->destinations.items + j->destinations.count; t++) {
         if (!t->writer) continue;
         int64_t rows = weir_writer_rows(t->writer);
         weir_say(WEIR_LOG_INFO, "wrote", "%s: wrote %" PRId64 " row%s%s to %s", t->result->name,
@@ -172,9 +174,9 @@ static void summarise(const job *j) {
     }
     weir_summarise_faults(j->ledger);
     if (weir_totals_of(j->ledger).rejected == 0) return;
-    if (j->targets.rejects) {
+    if (j->destinations.rejects) {
         weir_say(WEIR_LOG_INFO, "rejects", "The rejected records went to %s.",
-                 place_of(j->targets.rejects));
+                 place_of(j->destinations.rejects));
     } else {
         weir_say(WEIR_LOG_INFO, "rejects", "To see the rejected records, add --rejects FILE.");
     }
@@ -189,12 +191,14 @@ static weir_status execute(job *j, weir_error **error) {
     WEIR_TRY(take_ledger(j, error));
     weir_driver_free(j->driver);
     j->driver = NULL;
-    for (const weir_target *t = j->targets.items; t < j->targets.items + j->targets.count; t++) {
+    for (const weir_destination *t = j->destinations.items;
+         t < j->destinations.items + j->destinations.count; t++) {
         if (t->writer) WEIR_TRY(weir_writer_finish(t->writer, error));
     }
-    if (j->targets.ledger) WEIR_TRY(weir_write_ledger(j->targets.ledger->output, j->ledger, error));
+    if (j->destinations.ledger)
+        WEIR_TRY(weir_write_ledger(j->destinations.ledger->output, j->ledger, error));
     if (weir_signal_caught()) return INTERRUPTED;
-    WEIR_TRY(weir_targets_publish(&j->targets, error));
+    WEIR_TRY(weir_destinations_publish(&j->destinations, error));
     summarise(j);
     return WEIR_OK;
 }
@@ -203,15 +207,15 @@ static weir_status prepare(job *j, weir_error **error) {
     weir_run *run = j->run;
     WEIR_TRY(
         weir_inputs_resolve(&run->inputs, run->sql, run->script, &run->pool, &j->input, error));
-    j->is_live = weir_feed_is_live(&j->input);
+    j->is_live = weir_merger_is_live(&j->input);
     run->outputs.changes = run->outputs.changes || j->is_live;
     WEIR_TRY(weir_script_build(
         run->sql, WEIR_OPTIONS(sql_build, .last_rows = !run->outputs.changes), &j->builder, error));
-    WEIR_TRY(weir_targets_open(&j->targets, run, &j->input, error));
-    for (size_t i = 0; i < j->targets.count; i++)
-        weir_output_stop_when(j->targets.items[i].output, weir_signal_caught);
+    WEIR_TRY(weir_destinations_open(&j->destinations, run, &j->input, error));
+    for (size_t i = 0; i < j->destinations.count; i++)
+        weir_output_stop_when(j->destinations.items[i].output, weir_signal_caught);
     share_memory(j);
-    j->input.keeps_originals = j->targets.rejects != NULL;
+    j->input.keeps_originals = j->destinations.rejects != NULL;
     j->input.user = j;
     j->input.log = weir_log_event;
     j->input.on_progress = watch;
@@ -224,7 +228,7 @@ int weir_run_on_files(weir_run *run) {
     weir_signals_catch();
     weir_status status = prepare(&j, &error);
     int failure = status == WEIR_OK ? WEIR_EXIT_FAILED : WEIR_EXIT_USAGE;
-    if (status == WEIR_OK) status = weir_feed_new(&j.input, &j.feed, &error);
+    if (status == WEIR_OK) status = weir_merger_new(&j.input, &j.merger, &error);
     if (status == WEIR_INVALID) failure = WEIR_EXIT_USAGE;
     if (status == WEIR_OK) status = execute(&j, &error);
     if (j.stopped != WEIR_OK) {
@@ -234,9 +238,9 @@ int weir_run_on_files(weir_run *run) {
     }
     weir_driver_free(j.driver);
     weir_ledger_free(j.ledger);
-    weir_feed_free(j.feed);
+    weir_merger_free(j.merger);
     weir_builder_free(j.builder);
-    weir_targets_close(&j.targets);
+    weir_destinations_close(&j.destinations);
     weir_pool_release(&j.scratch.pool);
     if (status != WEIR_OK) weir_signals_resend();
     if (status != WEIR_OK && status != WEIR_PIPE_CLOSED) return weir_give_up(error, failure);

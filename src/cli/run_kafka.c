@@ -1,12 +1,12 @@
 #include "base/clocks.h"
 #include "cli/commands.h"
+#include "cli/destinations.h"
 #include "cli/log.h"
 #include "cli/progress.h"
 #include "cli/run.h"
 #include "cli/signals.h"
 #include "cli/summary.h"
-#include "cli/targets.h"
-#include "files/records.h"
+#include "files/ledger_json.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -22,32 +22,32 @@ typedef struct service {
 } service;
 
 static weir_status read_options(weir_run *run, weir_app_options *options, weir_error **error) {
-    const weir_worker_args *worker = &run->worker;
+    const weir_app_args *app = &run->app;
     WEIR_TRY(weir_brokers_resolve(&run->brokers, &run->pool, options, error));
-    if (worker->from) WEIR_TRY(weir_read_start(worker->from, options, error));
-    if (worker->threads > THREAD_LIMIT)
+    if (app->from) WEIR_TRY(weir_read_start(app->from, options, error));
+    if (app->threads > THREAD_LIMIT)
         return weir_fail(error, WEIR_INVALID, "--threads takes at most %d.", THREAD_LIMIT);
-    if (worker->replication_factor > REPLICA_LIMIT)
+    if (app->replication_factor > REPLICA_LIMIT)
         return weir_fail(error, WEIR_INVALID, "--replication-factor takes at most %d.",
                          REPLICA_LIMIT);
-    options->topic_settings = worker->topic_settings.items;
-    options->state_dir = worker->state_dir;
+    options->topic_settings = app->topic_settings.items;
+    options->state_dir = app->state_dir;
     options->memory_bytes = run->memory_bytes;
-    options->commit_interval_ms = worker->commit_interval_ms;
+    options->commit_interval_ms = app->commit_interval_ms;
     options->max_rejects = run->max_rejects;
     options->reject_limit = run->reject_limit;
-    options->threads = (int32_t)worker->threads;
-    options->replication_factor = (int32_t)worker->replication_factor;
-    options->exit_at_end = worker->exit_at_end;
-    options->at_least_once = worker->at_least_once;
-    options->accept_gaps = worker->accept_gaps;
+    options->threads = (int32_t)app->threads;
+    options->replication_factor = (int32_t)app->replication_factor;
+    options->exit_at_end = app->exit_at_end;
+    options->at_least_once = app->at_least_once;
+    options->accept_gaps = app->accept_gaps;
     return WEIR_OK;
 }
 
 static weir_status prepare(service *s, weir_app_options *options, weir_error **error) {
     weir_run *run = s->run;
     WEIR_TRY(read_options(run, options, error));
-    WEIR_TRY(weir_script_build(run->sql, WEIR_OPTIONS(sql_build, .coalesce = run->worker.coalesce),
+    WEIR_TRY(weir_script_build(run->sql, WEIR_OPTIONS(sql_build, .coalesce = run->app.coalesce),
                                &s->builder, error));
     if (run->http.address) WEIR_TRY(weir_http_new(&run->http, options, &s->http, error));
     if (!run->ledger) return WEIR_OK;
@@ -64,7 +64,7 @@ static void draw(const service *s, const weir_progress *progress, int64_t *read_
         int64_t read = weir_totals_of(ledger).read;
         if (report->commits == 0 || read < *read_before) *read_before = read;
         read -= *read_before;
-        bool has_end = s->run->worker.exit_at_end && report->lag >= 0 && read > 0;
+        bool has_end = s->run->app.exit_at_end && report->lag >= 0 && read > 0;
         char note[160];
         (void)snprintf(note, sizeof note, "%s, lag %s", weir_app_phase_name(report->phase),
                        report->lag < 0 ? "unknown" : weir_grouped(report->lag).text);

@@ -1,7 +1,7 @@
 /* Small things that the commands which describe a pipeline share. */
 #ifndef WEIR_CLI_STEPS_H
 #define WEIR_CLI_STEPS_H
-#include "files/text.h"
+#include "files/wording.h"
 
 #include <weir/builder.h>
 

@@ -1,7 +1,7 @@
 /* What a run says when it ends, and the totals that it is judged by. */
 #ifndef WEIR_CLI_SUMMARY_H
 #define WEIR_CLI_SUMMARY_H
-#include "files/text.h"
+#include "files/wording.h"
 
 #include <weir/ledger.h>
 

@@ -1,6 +1,6 @@
 #include "cli/token.h"
 
-#include "files/text.h"
+#include "files/wording.h"
 #include "format/convert.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
  * around cells. Splitting changes nothing, so a row can be split again when more text has come. */
 #ifndef WEIR_FILES_CSV_H
 #define WEIR_FILES_CSV_H
-#include "files/text.h"
+#include "files/wording.h"
 
 enum { WEIR_CELL_LIMIT = 16384 }; /* in one row */
 

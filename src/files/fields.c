@@ -21,7 +21,7 @@ weir_status weir_fields_open(weir_fields *fields, weir_file *file,
     notation->type = options->type;
     if (!notation->columns) notation->columns = calloc(count + 1, sizeof *notation->columns);
     if (!notation->columns) return weir_fail_memory(error);
-    for (size_t i = 0; i < count && !notation->surveying; i++)
+    for (size_t i = 0; i < count && !notation->prescanning; i++)
         notation->columns[i].is_unused = !options->wanted[i];
     return WEIR_OK;
 }
@@ -124,8 +124,8 @@ void weir_fields_warn_of_missing(void *user, const char *name, const char *hint)
 
 void weir_fields_review(weir_fields *fields) {
     if (fields->codec)
-        weir_sightings_report(weir_codec_sightings(fields->codec), fields->options.declared, false,
-                              weir_fields_warn_of_missing, fields);
+        weir_seen_fields_report(weir_codec_seen_fields(fields->codec), fields->options.declared,
+                                false, weir_fields_warn_of_missing, fields);
 }
 
 /* ---- One row ---- */
@@ -215,8 +215,8 @@ static weir_status read_all(weir_fields *fields, weir_error **error) {
     WEIR_TRY(weir_fields_start(fields, error));
     for (int64_t count = 0;; count++) {
         weir_value *values = NULL;
-        if (count % ROWS_PER_PAUSE == 0 && fields->options.patience)
-            WEIR_TRY(fields->options.patience(fields->options.user, error));
+        if (count % ROWS_PER_PAUSE == 0 && fields->options.on_busy)
+            WEIR_TRY(fields->options.on_busy(fields->options.user, error));
         WEIR_TRY(weir_rows_next(&fields->rows, &fields->row, error));
         if (!fields->row.text.data) return WEIR_OK;
         if (!fields->row.fault) read_values(fields, &values);
@@ -224,25 +224,25 @@ static weir_status read_all(weir_fields *fields, weir_error **error) {
 }
 
 /* Reads the whole file apart, only for the evidence in its values. */
-static weir_status survey(weir_fields *fields, weir_error **error) {
+static weir_status prescan(weir_fields *fields, weir_error **error) {
     weir_notation *notation = &fields->file->notation;
     weir_fields whole;
-    weir_notation_start_survey(notation);
+    weir_notation_start_prescan(notation);
     weir_status status = weir_fields_open(&whole, fields->file, &fields->options, error);
     if (status == WEIR_OK) status = read_all(&whole, error);
     weir_fields_close(&whole);
-    bool may_have_erred = weir_notation_end_survey(notation);
+    bool may_have_erred = weir_notation_end_prescan(notation);
     return status == WEIR_OK && may_have_erred ? WEIR_START_OVER : status;
 }
 
 static weir_status settle(weir_fields *fields, const char *cause, weir_error **error) {
     weir_notation *notation = &fields->file->notation;
-    if (notation->surveyed || notation->is_live)
+    if (notation->prescanned || notation->is_live)
         return weir_fail(error, WEIR_FAILED, "%s: %s.",
                          weir_rows_place(&fields->rows, &fields->row, fields->fault_at).text,
                          cause);
     notation->doubt = false;
-    return survey(fields, error);
+    return prescan(fields, error);
 }
 
 weir_status weir_fields_next(weir_fields *fields, weir_value **values, weir_error **error) {

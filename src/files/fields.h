@@ -13,7 +13,7 @@ typedef struct weir_fields_options {
     const bool *wanted;        /* per column of `type`; the others are checked, but may be null */
     const weir_type *keys;     /* the declared columns that are keys */
     weir_log_fn log;
-    weir_patience_fn patience;
+    weir_busy_fn on_busy;
     void *user;
 } weir_fields_options;
 

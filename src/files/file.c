@@ -56,12 +56,12 @@ weir_status weir_file_check(const char *path, weir_error **error) {
     return weir_fail(error, WEIR_NOT_FOUND, "cannot read %s: it is no file or pipe.", path);
 }
 
-static weir_status copy_pipe(weir_file *file, int from, weir_patience_fn patience, void *user,
+static weir_status copy_pipe(weir_file *file, int from, weir_busy_fn on_busy, void *user,
                              weir_error **error) {
     WEIR_TRY(weir_temp_open(&file->spooled, error));
     for (;;) {
         uint8_t chunk[64 << 10];
-        if (patience) WEIR_TRY(patience(user, error));
+        if (on_busy) WEIR_TRY(on_busy(user, error));
         if (poll(&(struct pollfd){from, POLLIN, 0}, 1, WAIT_MS) <= 0) continue;
         ssize_t got = read(from, chunk, sizeof chunk);
         if (got == 0) return WEIR_OK;
@@ -74,7 +74,7 @@ static weir_status copy_pipe(weir_file *file, int from, weir_patience_fn patienc
 }
 
 weir_status weir_file_open(weir_file *file, const char *path, const weir_dialect *dialect,
-                           const weir_file *same, weir_patience_fn patience, void *user,
+                           const weir_file *same, weir_busy_fn on_busy, void *user,
                            weir_error **error) {
     *file = (weir_file){.path = path,
                         .spooled = -1,
@@ -93,7 +93,7 @@ weir_status weir_file_open(weir_file *file, const char *path, const weir_dialect
     if (fstat(descriptor, &info) == 0 && S_ISREG(info.st_mode)) {
         file->size = info.st_size;
     } else {
-        status = copy_pipe(file, descriptor, patience, user, error);
+        status = copy_pipe(file, descriptor, on_busy, user, error);
     }
     close(descriptor);
     return status;

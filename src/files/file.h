@@ -13,16 +13,16 @@ typedef struct weir_file {
 } weir_file;
 
 /* Called while a pipe is being copied. A status other than WEIR_OK ends that. */
-typedef weir_status (*weir_patience_fn)(void *user, weir_error **error);
+typedef weir_status (*weir_busy_fn)(void *user, weir_error **error);
 
 bool weir_is_standard_input(const char *path);
 /* WEIR_NOT_FOUND, with a message, unless `path` is something that can be read. */
 weir_status weir_file_check(const char *path, weir_error **error);
 
 /* A pipe other than standard input is copied to a temporary file; or, if `same` is the same pipe,
- * shares its copy. `patience` and `same` may be NULL. */
+ * shares its copy. `on_busy` and `same` may be NULL. */
 weir_status weir_file_open(weir_file *file, const char *path, const weir_dialect *dialect,
-                           const weir_file *same, weir_patience_fn patience, void *user,
+                           const weir_file *same, weir_busy_fn on_busy, void *user,
                            weir_error **error);
 void weir_file_close(weir_file *file);
 /* What messages call it. */

@@ -1,7 +1,7 @@
 /* Finds the likeliest intended name: offer every candidate, then read `best`. */
 #ifndef WEIR_FILES_GUESS_H
 #define WEIR_FILES_GUESS_H
-#include "files/text.h"
+#include "files/wording.h"
 
 typedef struct weir_guess {
     weir_bytes wanted;

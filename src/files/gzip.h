@@ -10,8 +10,8 @@ weir_gzip *weir_gzip_new(const weir_input_options *options);
 void weir_gzip_free(weir_gzip *gzip);
 
 /* Reads up to `*size` bytes, and sets `*size` to 0 only at the end. A live descriptor that stays
- * silent for `patience_ms` gives WEIR_UNAVAILABLE. */
-weir_status weir_gzip_read(weir_gzip *gzip, uint8_t *to, size_t *size, int patience_ms,
+ * silent for `timeout_ms` gives WEIR_UNAVAILABLE. */
+weir_status weir_gzip_read(weir_gzip *gzip, uint8_t *to, size_t *size, int timeout_ms,
                            weir_error **error);
 int64_t weir_gzip_fetched(const weir_gzip *gzip);
 #endif

@@ -23,7 +23,7 @@ struct weir_decoder {
     bool converts;
     iconv_t converter;
     int64_t line; /* that the converted text has reached, from 0 */
-    uint8_t *window;
+    uint8_t *buffer;
     size_t capacity;
     size_t held; /* bytes at the start of `raw` that are not yet a whole character */
     uint8_t raw[CHUNK_ROOM];
@@ -38,9 +38,9 @@ weir_status weir_input_open(weir_input *input, const weir_input_options *options
     d->encoding = options->encoding;
     d->capacity = (size_t)2 * CHUNK_ROOM;
     d->gzip = weir_gzip_new(options);
-    d->window = malloc(d->capacity);
-    if (!d->gzip || !d->window) return weir_fail_memory(error);
-    input->at = input->end = d->window;
+    d->buffer = malloc(d->capacity);
+    if (!d->gzip || !d->buffer) return weir_fail_memory(error);
+    input->at = input->end = d->buffer;
     *input->end = '\n';
     return WEIR_OK;
 }
@@ -50,7 +50,7 @@ void weir_input_close(weir_input *input) {
     if (!d) return;
     if (d->converts) iconv_close(d->converter);
     weir_gzip_free(d->gzip);
-    free(d->window);
+    free(d->buffer);
     free(d);
     *input = (weir_input){0};
 }
@@ -59,16 +59,16 @@ void weir_input_close(weir_input *input) {
 static weir_status make_room(weir_input *input, size_t size, weir_error **error) {
     decoder *d = input->decoder;
     size_t kept = (size_t)(input->end - input->at);
-    if (input->at != d->window) memmove(d->window, input->at, kept);
+    if (input->at != d->buffer) memmove(d->buffer, input->at, kept);
     size_t capacity = kept + size < d->capacity ? d->capacity : kept + kept / 2 + size + 1;
-    uint8_t *window = capacity == d->capacity ? d->window : realloc(d->window, capacity);
-    if (window) {
-        d->window = window;
+    uint8_t *buffer = capacity == d->capacity ? d->buffer : realloc(d->buffer, capacity);
+    if (buffer) {
+        d->buffer = buffer;
         d->capacity = capacity;
     }
-    input->at = d->window;
-    input->end = d->window + kept;
-    return window ? WEIR_OK : weir_fail_memory(error);
+    input->at = d->buffer;
+    input->end = d->buffer + kept;
+    return buffer ? WEIR_OK : weir_fail_memory(error);
 }
 
 static weir_status start_converting(weir_input *input, weir_error **error) {
@@ -139,7 +139,7 @@ static weir_status first_bytes(weir_input *input, weir_bytes chunk, weir_error *
                      input->name);
 }
 
-/* `chunk` lies at the end of the window. */
+/* `chunk` lies at the end of the buffer. */
 static weir_status take_chunk(weir_input *input, weir_bytes chunk, weir_error **error) {
     decoder *d = input->decoder;
     if (!d->has_started && chunk.size < LONGEST_CHARACTER && !input->ended) {
@@ -155,12 +155,12 @@ static weir_status take_chunk(weir_input *input, weir_bytes chunk, weir_error **
     return WEIR_OK;
 }
 
-static weir_status read_chunk(weir_input *input, int patience_ms, weir_error **error) {
+static weir_status read_chunk(weir_input *input, int timeout_ms, weir_error **error) {
     decoder *d = input->decoder;
     WEIR_TRY(make_room(input, CHUNK_ROOM, error));
     memcpy(input->end, d->raw, d->held);
     size_t size = CHUNK_SIZE;
-    WEIR_TRY(weir_gzip_read(d->gzip, input->end + d->held, &size, patience_ms, error));
+    WEIR_TRY(weir_gzip_read(d->gzip, input->end + d->held, &size, timeout_ms, error));
     input->fetched = weir_gzip_fetched(d->gzip);
     input->ended = size == 0;
     return take_chunk(input, weir_bytes_of(input->end, d->held + size), error);
@@ -168,13 +168,13 @@ static weir_status read_chunk(weir_input *input, int patience_ms, weir_error **e
 
 weir_status weir_input_more(weir_input *input, weir_error **error) {
     /* Callers scan a long row anew after each call, so it must grow by a share of its length. */
-    enum { LONG_ROW_PATIENCE_MS = 20 };
+    enum { LONG_ROW_TIMEOUT_MS = 20 };
     size_t before = weir_input_text(input).size;
     size_t wanted = before + (before > CHUNK_SIZE ? before / 2 : 1);
     if (wanted > WEIR_ROW_LIMIT && before <= WEIR_ROW_LIMIT) wanted = WEIR_ROW_LIMIT + 1;
     weir_status status = WEIR_OK;
     while (status == WEIR_OK && !input->ended && weir_input_text(input).size < wanted)
-        status = read_chunk(input, before > CHUNK_SIZE ? LONG_ROW_PATIENCE_MS : 0, error);
+        status = read_chunk(input, before > CHUNK_SIZE ? LONG_ROW_TIMEOUT_MS : 0, error);
     *input->end = '\n';
     return status == WEIR_UNAVAILABLE && weir_input_text(input).size > before ? WEIR_OK : status;
 }

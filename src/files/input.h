@@ -1,10 +1,10 @@
-/* An input is a window of UTF-8 text over a file or a pipe, which may be gzipped. A byte-order
+/* An input is a buffer of UTF-8 text over a file or a pipe, which may be gzipped. A byte-order
  * mark or the user may name another encoding, which iconv then converts. Nothing is guessed.
  *   I1. `*end` is a line feed, so a scan for a line's end needs no bounds check.
  *   I2. Only weir_input_more moves the text. */
 #ifndef WEIR_FILES_INPUT_H
 #define WEIR_FILES_INPUT_H
-#include "files/text.h"
+#include "files/wording.h"
 
 enum { WEIR_ROW_LIMIT = 16 << 20 }; /* bytes in one row of a file */
 

@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
-weir_turn weir_turn_of(const weir_sql_relation *source, bool is_timed) {
-    if (source->load_first) return WEIR_TURN_FIRST;
-    if (is_timed) return WEIR_TURN_BY_TIME;
-    return source->is_table ? WEIR_TURN_FIRST : WEIR_TURN_LAST;
+weir_merge_phase weir_merge_phase_of(const weir_sql_relation *source, bool is_timed) {
+    if (source->load_first) return WEIR_MERGE_FIRST;
+    if (is_timed) return WEIR_MERGE_BY_TIME;
+    return source->is_table ? WEIR_MERGE_FIRST : WEIR_MERGE_LAST;
 }
 
 static bool is_read(const weir_sql *sql, const weir_sql_relation *relation) {
@@ -46,16 +46,16 @@ static weir_status add(weir_inserts *inserts, const weir_sql_insert *insert, int
     bool is_timed = into->time == WEIR_TIME_RECORD &&
                     (into->timestamp_column >= 0 || insert->timestamp_ms >= 0);
     weir_inserted_row *row = &inserts->rows[inserts->count++];
-    *row = (weir_inserted_row){record, weir_turn_of(into, is_timed || !inserts->beside_files),
-                               inserts->beside_files ? record.timestamp_ms : 0,
-                               inserts->beside_files && into->is_table};
+    *row = (weir_inserted_row){
+        record, weir_merge_phase_of(into, is_timed || !inserts->beside_files),
+        inserts->beside_files ? record.timestamp_ms : 0, inserts->beside_files && into->is_table};
     return WEIR_OK;
 }
 
 static int compare(const void *left, const void *right) {
     const weir_inserted_row *a = left;
     const weir_inserted_row *b = right;
-    if (a->turn != b->turn) return a->turn < b->turn ? -1 : 1;
+    if (a->phase != b->phase) return a->phase < b->phase ? -1 : 1;
     if (a->order_ms != b->order_ms) return a->order_ms < b->order_ms ? -1 : 1;
     if (a->wins_ties != b->wins_ties) return a->wins_ties ? -1 : 1;
     return (a->record.offset > b->record.offset) - (a->record.offset < b->record.offset);

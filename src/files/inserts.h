@@ -1,19 +1,23 @@
 /* The rows of INSERT ... VALUES, as one more input of a run on files. */
 #ifndef WEIR_FILES_INSERTS_H
 #define WEIR_FILES_INSERTS_H
-#include "files/text.h"
+#include "files/wording.h"
 
 #include <weir/driver.h>
 #include <weir/sql.h>
 
 /* When a source's records go, among all the input. */
-typedef enum weir_turn { WEIR_TURN_FIRST, WEIR_TURN_BY_TIME, WEIR_TURN_LAST } weir_turn;
+typedef enum weir_merge_phase {
+    WEIR_MERGE_FIRST,
+    WEIR_MERGE_BY_TIME,
+    WEIR_MERGE_LAST
+} weir_merge_phase;
 
-weir_turn weir_turn_of(const weir_sql_relation *source, bool is_timed);
+weir_merge_phase weir_merge_phase_of(const weir_sql_relation *source, bool is_timed);
 
 typedef struct weir_inserted_row {
     weir_record record;
-    weir_turn turn;
+    weir_merge_phase phase;
     int64_t order_ms;
     bool wins_ties;
 } weir_inserted_row;

@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-enum { FIRST_SLOTS = 1024, DRAINED_AT_ONCE = 256 };
+enum { FIRST_BUCKETS = 1024, DRAINED_AT_ONCE = 256 };
 
 /* How a key and its value lie in memory and in the sorter: this, the key, the value. */
 typedef struct sizes {
@@ -22,19 +22,19 @@ typedef struct entry {
     uint32_t hash;
 } entry;
 
-typedef struct slot {
+typedef struct bucket {
     uint32_t hash;
     uint32_t number; /* of its entry, from 1 */
-} slot;
+} bucket;
 
 struct weir_latest {
     size_t budget;
     size_t item_bytes;
     weir_pool items;
-    entry *entries; /* half as many as slots */
+    entry *entries; /* half as many as buckets */
     size_t count;
-    slot *slots;
-    size_t slot_count;
+    bucket *buckets;
+    size_t bucket_count;
     weir_sorter *spilled;
 };
 
@@ -47,7 +47,7 @@ weir_latest *weir_latest_new(size_t budget_bytes) {
 static void release_table(weir_latest *latest) {
     weir_pool_release(&latest->items);
     free(latest->entries);
-    free(latest->slots);
+    free(latest->buckets);
     *latest = (weir_latest){.budget = latest->budget, .spilled = latest->spilled};
 }
 
@@ -68,37 +68,37 @@ static size_t open_item(const uint8_t *item, weir_bytes *key, weir_bytes *value)
 }
 
 static bool grow(weir_latest *latest) {
-    size_t count = latest->slot_count ? 2 * latest->slot_count : FIRST_SLOTS;
+    size_t count = latest->bucket_count ? 2 * latest->bucket_count : FIRST_BUCKETS;
     entry *entries = realloc(latest->entries, count / 2 * sizeof *entries);
     if (entries) latest->entries = entries;
-    slot *slots = entries ? calloc(count, sizeof *slots) : NULL;
-    if (!slots) return false;
+    bucket *buckets = entries ? calloc(count, sizeof *buckets) : NULL;
+    if (!buckets) return false;
     for (size_t i = 0; i < latest->count; i++) {
         size_t at = entries[i].hash & (count - 1);
-        while (slots[at].number) at = (at + 1) & (count - 1);
-        slots[at] = (slot){entries[i].hash, (uint32_t)i + 1};
+        while (buckets[at].number) at = (at + 1) & (count - 1);
+        buckets[at] = (bucket){entries[i].hash, (uint32_t)i + 1};
     }
-    free(latest->slots);
-    latest->slots = slots;
-    latest->slot_count = count;
+    free(latest->buckets);
+    latest->buckets = buckets;
+    latest->bucket_count = count;
     return true;
 }
 
 static entry *find_or_add(weir_latest *latest, weir_bytes key) {
-    if (2 * latest->count == latest->slot_count && !grow(latest)) return NULL;
+    if (2 * latest->count == latest->bucket_count && !grow(latest)) return NULL;
     uint32_t hash = (uint32_t)weir_hash(key, 0);
-    size_t mask = latest->slot_count - 1;
+    size_t mask = latest->bucket_count - 1;
     size_t at = hash & mask;
-    for (; latest->slots[at].number; at = (at + 1) & mask) {
-        if (latest->slots[at].hash != hash) continue;
-        entry *found = &latest->entries[latest->slots[at].number - 1];
+    for (; latest->buckets[at].number; at = (at + 1) & mask) {
+        if (latest->buckets[at].hash != hash) continue;
+        entry *found = &latest->entries[latest->buckets[at].number - 1];
         weir_bytes its_key;
         weir_bytes its_value;
         open_item(found->item, &its_key, &its_value);
         if (weir_bytes_equal(key, its_key)) return found;
     }
     latest->entries[latest->count++] = (entry){.hash = hash};
-    latest->slots[at] = (slot){hash, (uint32_t)latest->count};
+    latest->buckets[at] = (bucket){hash, (uint32_t)latest->count};
     return &latest->entries[latest->count - 1];
 }
 
@@ -122,7 +122,7 @@ static weir_status store(weir_latest *latest, weir_bytes key, weir_bytes value,
 }
 
 static void clear(weir_latest *latest) {
-    if (latest->slots) memset(latest->slots, 0, latest->slot_count * sizeof *latest->slots);
+    if (latest->buckets) memset(latest->buckets, 0, latest->bucket_count * sizeof *latest->buckets);
     weir_pool_reset(&latest->items);
     latest->count = latest->item_bytes = 0;
 }
@@ -144,8 +144,8 @@ static weir_status spill(weir_latest *latest, weir_error **error) {
 
 weir_status weir_latest_put(weir_latest *latest, weir_bytes key, weir_bytes value,
                             weir_error **error) {
-    /* A table that has just doubled has four slots and two entries for each key. */
-    size_t held = latest->item_bytes + latest->count * (4 * sizeof(slot) + 2 * sizeof(entry));
+    /* A table that has just doubled has four buckets and two entries for each key. */
+    size_t held = latest->item_bytes + latest->count * (4 * sizeof(bucket) + 2 * sizeof(entry));
     if (held > latest->budget / 4 * 3) WEIR_TRY(spill(latest, error));
     return store(latest, key, value, error);
 }

@@ -2,7 +2,7 @@
  * Rows come out in the order in which their keys first appeared, unless they outgrew the budget. */
 #ifndef WEIR_FILES_LATEST_H
 #define WEIR_FILES_LATEST_H
-#include "files/text.h"
+#include "files/wording.h"
 
 typedef struct weir_latest weir_latest;
 typedef weir_status (*weir_latest_fn)(void *user, weir_bytes key, weir_bytes value,

@@ -15,17 +15,17 @@ typedef struct weir_dialect {
 } weir_dialect;
 
 /* The values that have only one reading, and so show a convention. */
-typedef struct weir_witnesses {
+typedef struct weir_examples {
     int64_t count;
     int64_t line; /* of the first */
     char text[32];
-} weir_witnesses;
+} weir_examples;
 
 /* Each pair is in the order of its conventions' bits. */
 typedef struct weir_evidence {
-    weir_witnesses marks[2];
-    weir_witnesses marks_if_whole[2]; /* by 1,234 in a column of integers, which 1.234 is not */
-    weir_witnesses orders[2];
+    weir_examples marks[2];
+    weir_examples marks_if_whole[2]; /* by 1,234 in a column of integers, which 1.234 is not */
+    weir_examples orders[2];
     int64_t ambiguous_numbers; /* of a column */
 } weir_evidence;
 
@@ -40,12 +40,12 @@ typedef struct weir_notation {
     weir_column_notes *columns;
     weir_evidence file;
     int64_t line;       /* of the row being read; the caller sets it */
-    bool is_live;       /* there will be no survey */
-    bool surveying;     /* it only gathers evidence */
-    bool surveyed;      /* the evidence covers the whole file */
-    bool may_presume;   /* before a survey, it may take 1.234 for what it usually is */
+    bool is_live;       /* there will be no prescan */
+    bool prescanning;   /* it only gathers evidence */
+    bool prescanned;    /* the evidence covers the whole file */
+    bool may_presume;   /* before a prescan, it may take 1.234 for what it usually is */
     bool favours_point; /* false for semicolons, which come with decimal commas */
-    unsigned presumed;  /* the marks by which ambiguous numbers were read, short of a survey */
+    unsigned presumed;  /* the marks by which ambiguous numbers were read, short of a prescan */
     bool uses_order;    /* a column in use has dates of three numbers */
     bool doubt;         /* a parse failed for want of evidence; the caller clears it */
 } weir_notation;
@@ -60,8 +60,8 @@ static inline bool weir_looks_like_serial_date(int64_t number) {
  * that is not `loose` is a JSON number. */
 bool weir_notation_parse(void *user, size_t column, weir_bytes text, bool loose,
                          weir_scratch *scratch, weir_value *out);
-/* A survey reads the whole file between these. The second returns whether numbers that were read
+/* A prescan reads the whole file between these. The second returns whether numbers that were read
  * before it may be wrong. */
-void weir_notation_start_survey(weir_notation *notation);
-bool weir_notation_end_survey(weir_notation *notation);
+void weir_notation_start_prescan(weir_notation *notation);
+bool weir_notation_end_prescan(weir_notation *notation);
 #endif

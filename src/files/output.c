@@ -12,18 +12,18 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { BUFFER_SIZE = 128 << 10, NAME_ATTEMPTS = 100, STOPPING_PATIENCE_MS = 100 };
+enum { BUFFER_SIZE = 128 << 10, NAME_ATTEMPTS = 100, STOPPING_TIMEOUT_MS = 100 };
 
 struct weir_output {
     const char *path;
     int stream; /* a pipe, a device or standard output; -1 for a file */
-    int staged; /* the private copy, or -1 */
+    int temp;   /* the private copy, or -1 */
     int (*is_stopping)(void);
-    bool flowing;
+    bool streaming;
     bool gzipped;
     z_stream deflater;
-    char target[PATH_MAX];      /* of a file, with links resolved */
-    char staged_name[PATH_MAX]; /* empty while the copy has no name */
+    char target[PATH_MAX];    /* of a file, with links resolved */
+    char temp_name[PATH_MAX]; /* empty while the copy has no name */
     size_t used;
     uint8_t buffer[BUFFER_SIZE];
 };
@@ -69,23 +69,23 @@ static int folder_length(const weir_output *output) {
     return (int)(strrchr(output->target, '/') - output->target) + 1;
 }
 
-static void path_of_staged(const weir_output *output, char path[64]) {
-    (void)snprintf(path, 64, "/proc/self/fd/%d", output->staged);
+static void path_of_temp(const weir_output *output, char path[64]) {
+    (void)snprintf(path, 64, "/proc/self/fd/%d", output->temp);
 }
 
 /* Gives the private copy a hidden name beside its target, and creates it if need be. */
-static bool name_staged(weir_output *output) {
+static bool name_temp(weir_output *output) {
     char nameless[64];
-    path_of_staged(output, nameless);
-    char *name = output->staged_name;
+    path_of_temp(output, nameless);
+    char *name = output->temp_name;
     for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
         (void)snprintf(name, PATH_MAX, "%.*s.weir-%d-%d", folder_length(output), output->target,
                        (int)getpid(), attempt);
-        if (output->staged >= 0) {
+        if (output->temp >= 0) {
             if (linkat(AT_FDCWD, nameless, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0) return true;
         } else {
-            output->staged = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-            if (output->staged >= 0) return true;
+            output->temp = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+            if (output->temp >= 0) return true;
         }
         if (errno != EEXIST) break;
     }
@@ -94,13 +94,13 @@ static bool name_staged(weir_output *output) {
 }
 
 /* Where the system allows it, the copy has no name, so not even SIGKILL leaves it behind. */
-static bool stage_file(weir_output *output) {
+static bool open_temp_file(weir_output *output) {
     if (!resolve(output->path, output->target)) return false;
     char path[PATH_MAX];
     (void)snprintf(path, sizeof path, "%.*s", folder_length(output), output->target);
     if (access("/proc/self/fd", X_OK) == 0)
-        output->staged = open(path, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-    return output->staged >= 0 || name_staged(output);
+        output->temp = open(path, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    return output->temp >= 0 || name_temp(output);
 }
 
 static bool open_target(weir_output *output) {
@@ -111,25 +111,25 @@ static bool open_target(weir_output *output) {
         output->stream = fcntl(is_error_stream ? STDERR_FILENO : STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
         return output->stream >= 0;
     }
-    if (stat(output->path, &info) != 0) return stage_file(output);
+    if (stat(output->path, &info) != 0) return open_temp_file(output);
     if (!S_ISREG(info.st_mode)) {
         output->stream = open(output->path, O_WRONLY | O_CLOEXEC);
         return output->stream >= 0;
     }
-    if (access(output->path, W_OK) != 0 || !stage_file(output)) return false;
-    (void)fchmod(output->staged, info.st_mode & 0777); /* some file systems have no modes */
+    if (access(output->path, W_OK) != 0 || !open_temp_file(output)) return false;
+    (void)fchmod(output->temp, info.st_mode & 0777); /* some file systems have no modes */
     return true;
 }
 
-weir_status weir_output_open(const char *path, bool flowing, weir_output **output,
+weir_status weir_output_open(const char *path, bool streaming, weir_output **output,
                              weir_error **error) {
     weir_output *made = calloc(1, sizeof *made);
     *output = NULL;
     if (!made) return weir_fail_memory(error);
     made->path = path;
-    made->stream = made->staged = -1;
+    made->stream = made->temp = -1;
     weir_status status = open_target(made) ? WEIR_OK : fail(made, error);
-    made->flowing = flowing && made->stream >= 0;
+    made->streaming = streaming && made->stream >= 0;
     size_t size = strlen(path);
     if (status == WEIR_OK && size > 3 && weir_is_word(weir_bytes_of(path + size - 3, 3), ".gz")) {
         made->gzipped = deflateInit2(&made->deflater, Z_BEST_SPEED, Z_DEFLATED, 16 + MAX_WBITS, 8,
@@ -147,8 +147,8 @@ weir_status weir_output_open(const char *path, bool flowing, weir_output **outpu
 void weir_output_free(weir_output *output) {
     if (!output) return;
     if (output->gzipped) deflateEnd(&output->deflater);
-    if (*output->staged_name) (void)unlink(output->staged_name);
-    if (output->staged >= 0) close(output->staged);
+    if (*output->temp_name) (void)unlink(output->temp_name);
+    if (output->temp >= 0) close(output->temp);
     if (output->stream >= 0) close(output->stream);
     free(output);
 }
@@ -167,7 +167,7 @@ static bool write_stream(const weir_output *output, weir_bytes bytes) {
     struct pollfd stream = {output->stream, POLLOUT, 0};
     for (bool has_begun = false; bytes.size > 0; has_begun = true) {
         bool is_stopping = output->is_stopping && output->is_stopping();
-        if (is_stopping && (!has_begun || poll(&stream, 1, STOPPING_PATIENCE_MS) <= 0)) {
+        if (is_stopping && (!has_begun || poll(&stream, 1, STOPPING_TIMEOUT_MS) <= 0)) {
             errno = EINTR;
             return false;
         }
@@ -180,9 +180,9 @@ static bool write_stream(const weir_output *output, weir_bytes bytes) {
 }
 
 static weir_status emit(weir_output *output, weir_bytes bytes, weir_error **error) {
-    if (output->flowing) return write_stream(output, bytes) ? WEIR_OK : fail(output, error);
-    if (output->staged < 0) WEIR_TRY(weir_temp_open(&output->staged, error));
-    if (weir_write_all(output->staged, bytes)) return WEIR_OK;
+    if (output->streaming) return write_stream(output, bytes) ? WEIR_OK : fail(output, error);
+    if (output->temp < 0) WEIR_TRY(weir_temp_open(&output->temp, error));
+    if (weir_write_all(output->temp, bytes)) return WEIR_OK;
     return weir_output_is_file(output) ? fail(output, error) : weir_temp_fail(error);
 }
 
@@ -205,7 +205,7 @@ static weir_status empty_buffer(weir_output *output, int how, weir_error **error
 }
 
 weir_status weir_output_write(weir_output *output, weir_bytes bytes, weir_error **error) {
-    /* Callers write whole rows, and a flowing output that is cut short should end with one. */
+    /* Callers write whole rows, and a streaming output that is cut short should end with one. */
     if (bytes.size > BUFFER_SIZE - output->used) WEIR_TRY(empty_buffer(output, Z_NO_FLUSH, error));
     for (; bytes.size > BUFFER_SIZE; bytes = weir_bytes_after(bytes, BUFFER_SIZE)) {
         memcpy(output->buffer, bytes.data, output->used = BUFFER_SIZE);
@@ -217,38 +217,37 @@ weir_status weir_output_write(weir_output *output, weir_bytes bytes, weir_error 
 }
 
 weir_status weir_output_flush(weir_output *output, weir_error **error) {
-    if (!output->flowing || output->used == 0) return WEIR_OK;
+    if (!output->streaming || output->used == 0) return WEIR_OK;
     return empty_buffer(output, Z_SYNC_FLUSH, error);
 }
 
 weir_status weir_output_rewind(weir_output *output, weir_error **error) {
     output->used = 0;
     if (output->gzipped) deflateReset(&output->deflater);
-    if (output->staged < 0) return WEIR_OK;
-    bool done = ftruncate(output->staged, 0) == 0 && lseek(output->staged, 0, SEEK_SET) == 0;
+    if (output->temp < 0) return WEIR_OK;
+    bool done = ftruncate(output->temp, 0) == 0 && lseek(output->temp, 0, SEEK_SET) == 0;
     return done ? WEIR_OK : fail(output, error);
 }
 
 weir_status weir_output_seal(weir_output *output, weir_error **error) {
     /* A small result for a pipe needs no temporary file. */
-    if (output->staged < 0 && !output->gzipped) return WEIR_OK;
+    if (output->temp < 0 && !output->gzipped) return WEIR_OK;
     WEIR_TRY(empty_buffer(output, Z_FINISH, error));
     if (!weir_output_is_file(output)) return WEIR_OK;
-    if (fdatasync(output->staged) != 0 && errno != EINVAL) return fail(output, error);
-    return *output->staged_name || name_staged(output) ? WEIR_OK : fail(output, error);
+    if (fdatasync(output->temp) != 0 && errno != EINVAL) return fail(output, error);
+    return *output->temp_name || name_temp(output) ? WEIR_OK : fail(output, error);
 }
 
 weir_status weir_output_publish(weir_output *output, weir_error **error) {
     if (weir_output_is_file(output)) {
-        if (rename(output->staged_name, output->target) != 0) return fail(output, error);
-        *output->staged_name = '\0';
+        if (rename(output->temp_name, output->target) != 0) return fail(output, error);
+        *output->temp_name = '\0';
         return WEIR_OK;
     }
     for (off_t at = 0;;) {
         if (!write_stream(output, weir_bytes_of(output->buffer, output->used)))
             return fail(output, error);
-        ssize_t got =
-            output->staged < 0 ? 0 : pread(output->staged, output->buffer, BUFFER_SIZE, at);
+        ssize_t got = output->temp < 0 ? 0 : pread(output->temp, output->buffer, BUFFER_SIZE, at);
         if (got <= 0) return got == 0 ? WEIR_OK : weir_temp_fail(error);
         output->used = (size_t)got;
         at += got;

@@ -3,7 +3,7 @@
  * unless it is to flow. A name that ends in .gz is gzipped. */
 #ifndef WEIR_FILES_OUTPUT_H
 #define WEIR_FILES_OUTPUT_H
-#include "files/text.h"
+#include "files/wording.h"
 
 /* From writing: whoever read the pipe has gone. It comes with no message. */
 #define WEIR_PIPE_CLOSED (-100)
@@ -11,7 +11,7 @@
 typedef struct weir_output weir_output;
 
 /* Borrows `path`; "-" is standard output. */
-weir_status weir_output_open(const char *path, bool flowing, weir_output **output,
+weir_status weir_output_open(const char *path, bool streaming, weir_output **output,
                              weir_error **error);
 /* Discards it, unless it was published. */
 void weir_output_free(weir_output *output);
@@ -23,9 +23,9 @@ bool weir_output_is_file(const weir_output *output);
 void weir_output_stop_when(weir_output *output, int (*is_stopping)(void));
 
 weir_status weir_output_write(weir_output *output, weir_bytes bytes, weir_error **error);
-/* Passes on what a flowing output has buffered. */
+/* Passes on what a streaming output has buffered. */
 weir_status weir_output_flush(weir_output *output, weir_error **error);
-/* Forgets all that was written. It must not be flowing. */
+/* Forgets all that was written. It must not be streaming. */
 weir_status weir_output_rewind(weir_output *output, weir_error **error);
 
 /* Does all that a full disk can fail, so that several outputs appear together or not at all. */

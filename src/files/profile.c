@@ -24,25 +24,25 @@ typedef struct profiler {
     weir_buf headers;
     int64_t line;
     bool out_of_memory;
-    weir_shape *members[MEMBER_PLACES]; /* a hash table, by parent and name */
+    weir_value_profile *members[MEMBER_PLACES]; /* a hash table, by parent and name */
 } profiler;
 
 _Static_assert(MEMBER_PLACES > 2 * WEIR_PROFILE_FIELDS, "the table stays half empty");
 
-int32_t weir_shape_kind(const weir_shape *shape) {
-    for (int32_t kind = WEIR_TYPE_BOOLEAN; kind <= WEIR_TYPE_STRUCT && shape->count > 0; kind++) {
-        if (kind == WEIR_TYPE_BIGINT && shape->marks_needed & ~shape->marks_shown) continue;
-        if (kind == WEIR_TYPE_DECIMAL && (shape->kinds & KIND(DOUBLE) ||
-                                          shape->whole_digits + shape->scale > WEIR_DECIMAL_DIGITS))
+int32_t weir_value_profile_kind(const weir_value_profile *seen) {
+    for (int32_t kind = WEIR_TYPE_BOOLEAN; kind <= WEIR_TYPE_STRUCT && seen->count > 0; kind++) {
+        if (kind == WEIR_TYPE_BIGINT && seen->marks_needed & ~seen->marks_shown) continue;
+        if (kind == WEIR_TYPE_DECIMAL &&
+            (seen->kinds & KIND(DOUBLE) || seen->whole_digits + seen->scale > WEIR_DECIMAL_DIGITS))
             continue;
-        if (shape->kinds >> kind & 1 && (kind != WEIR_TYPE_STRUCT || shape->first)) return kind;
+        if (seen->kinds >> kind & 1 && (kind != WEIR_TYPE_STRUCT || seen->first)) return kind;
     }
     return WEIR_TYPE_STRING;
 }
 
-static void note_value(weir_shape *shape, int64_t value) {
-    if (value < shape->least) shape->least = value;
-    if (value > shape->most) shape->most = value;
+static void note_value(weir_value_profile *seen, int64_t value) {
+    if (value < seen->least) seen->least = value;
+    if (value > seen->most) seen->most = value;
 }
 
 /* Whether the nearest double gives the number's digits back. It always does up to 15 of them. */
@@ -61,7 +61,7 @@ static bool survives_as_double(weir_bytes text, double number) {
            memcmp(printed + 2, digits + 1, (size_t)count - 1) == 0;
 }
 
-static unsigned fraction_kinds(weir_shape *shape, const weir_plain_number *plain) {
+static unsigned fraction_kinds(weir_value_profile *seen, const weir_plain_number *plain) {
     weir_bytes text = weir_bytes_of(plain->text, plain->size);
     double number = 0;
     int32_t precision = 0;
@@ -69,13 +69,13 @@ static unsigned fraction_kinds(weir_shape *shape, const weir_plain_number *plain
     if (!weir_parse_double(text, &number)) return 0;
     unsigned kinds = survives_as_double(text, number) ? KIND(DOUBLE) : 0;
     if (!weir_measure_decimal(text, &precision, &scale)) return kinds;
-    if (precision - scale > shape->whole_digits) shape->whole_digits = precision - scale;
-    if (scale > shape->scale) shape->scale = scale;
+    if (precision - scale > seen->whole_digits) seen->whole_digits = precision - scale;
+    if (scale > seen->scale) seen->scale = scale;
     return kinds | KIND(DECIMAL);
 }
 
 /* 007 and +4930123 are codes, and so is an integer that is too long for a BIGINT. */
-static unsigned number_kinds(weir_shape *shape, weir_bytes text) {
+static unsigned number_kinds(weir_value_profile *seen, weir_bytes text) {
     weir_plain_number readings[2];
     int64_t whole = 0;
     if (*text.data == '+' || (text.size > 1 && *text.data == '0' && weir_is_digit(text.data[1])))
@@ -83,16 +83,16 @@ static unsigned number_kinds(weir_shape *shape, weir_bytes text) {
     unsigned fits = memchr(text.data, ' ', text.size) ? 0 : weir_spell_marks(text, readings);
     if (!fits) return 0;
     const weir_plain_number *plain = &readings[fits == WEIR_DECIMAL_COMMA];
-    unsigned kinds = fraction_kinds(shape, plain);
+    unsigned kinds = fraction_kinds(seen, plain);
     if (weir_marks_disagree(fits, readings)) {
         unsigned mark = memchr(text.data, '.', text.size) ? WEIR_DECIMAL_COMMA : WEIR_DECIMAL_POINT;
-        kinds &= fraction_kinds(shape, &readings[1]);
-        shape->marks_needed |= mark;
+        kinds &= fraction_kinds(seen, &readings[1]);
+        seen->marks_needed |= mark;
         plain = &readings[mark - 1];
     }
     if (weir_parse_integer(weir_bytes_of(plain->text, plain->size), &whole)) {
-        if (fits != (WEIR_DECIMAL_POINT | WEIR_DECIMAL_COMMA)) shape->marks_shown |= fits;
-        note_value(shape, whole);
+        if (fits != (WEIR_DECIMAL_POINT | WEIR_DECIMAL_COMMA)) seen->marks_shown |= fits;
+        note_value(seen, whole);
         return kinds | KIND(BIGINT);
     }
     for (size_t i = 1; i < plain->size; i++) {
@@ -101,7 +101,7 @@ static unsigned number_kinds(weir_shape *shape, weir_bytes text) {
     return 0;
 }
 
-static unsigned time_kinds(weir_shape *shape, weir_bytes text) {
+static unsigned time_kinds(weir_value_profile *seen, weir_bytes text) {
     weir_moment moment;
     int64_t time_ms = 0;
     if (weir_parse_integer(text, &time_ms)) return 0;
@@ -113,7 +113,7 @@ static unsigned time_kinds(weir_shape *shape, weir_bytes text) {
         return 0;
     /* 1.2.10 is more likely a version. */
     if (moment.short_year && !moment.has_time && !memchr(text.data, '/', text.size)) return 0;
-    note_value(shape, weir_moment_ms(&moment));
+    note_value(seen, weir_moment_ms(&moment));
     return moment.has_time ? KIND(TIMESTAMP) : KIND(DATE) | KIND(TIMESTAMP);
 }
 
@@ -133,29 +133,31 @@ static bool is_nearly_number(weir_bytes text) {
 }
 
 /* `allowed` are the kinds that such text may stand for. */
-static void note_text(const profiler *p, weir_shape *shape, weir_bytes text, unsigned allowed) {
+static void note_text(const profiler *p, weir_value_profile *seen, weir_bytes text,
+                      unsigned allowed) {
     int64_t truth = 0;
     unsigned kinds = 0;
-    shape->count++;
-    if (!shape->kinds && shape->examined >= LEAST_EXAMINED) return;
+    seen->count++;
+    if (!seen->kinds && seen->examined >= LEAST_EXAMINED) return;
     if (text.size == 0) allowed = 0;
     if (allowed & KIND(BOOLEAN) && text.size > 1 && !weir_is_digit(*text.data) &&
         weir_spell_boolean(text, &truth))
         kinds = KIND(BOOLEAN);
-    if (allowed & FRACTIONS && !kinds) kinds = number_kinds(shape, text);
-    if (allowed & TIMES && !kinds) kinds = time_kinds(shape, text);
-    shape->examined++;
-    shape->typed += kinds || is_nearly_number(text);
-    shape->kinds &= kinds;
-    if (kinds || shape->odd_line) return;
-    shape->odd_line = p->line;
-    shape->odd_text = weir_excerpt(text);
+    if (allowed & FRACTIONS && !kinds) kinds = number_kinds(seen, text);
+    if (allowed & TIMES && !kinds) kinds = time_kinds(seen, text);
+    seen->examined++;
+    seen->typed += kinds || is_nearly_number(text);
+    seen->kinds &= kinds;
+    if (kinds || seen->odd_line) return;
+    seen->odd_line = p->line;
+    seen->odd_text = weir_excerpt(text);
 }
 
 /* Finds a member, or adds it at the end. NULL past the limit. */
-static weir_shape *member(profiler *p, weir_shape *parent, weir_bytes name, bool always_adds) {
+static weir_value_profile *member(profiler *p, weir_value_profile *parent, weir_bytes name,
+                                  bool always_adds) {
     uint32_t at = weir_name_hash(name) + (uint32_t)((uintptr_t)parent / sizeof *parent * 31);
-    for (weir_shape *known; (known = p->members[at % MEMBER_PLACES]) != NULL; at++) {
+    for (weir_value_profile *known; (known = p->members[at % MEMBER_PLACES]) != NULL; at++) {
         if (!always_adds && known->parent == parent &&
             weir_bytes_equal(weir_bytes_text(known->name), name))
             return known;
@@ -164,11 +166,11 @@ static weir_shape *member(profiler *p, weir_shape *parent, weir_bytes name, bool
         p->profile->is_partial = true;
         return NULL;
     }
-    weir_shape *added = WEIR_POOL_NEW(&p->profile->pool, weir_shape, 1);
+    weir_value_profile *added = WEIR_POOL_NEW(&p->profile->pool, weir_value_profile, 1);
     const char *copy = weir_pool_text(&p->profile->pool, name.data, name.size);
     p->out_of_memory = p->out_of_memory || !added || !copy;
     if (p->out_of_memory) return NULL;
-    *added = (weir_shape){
+    *added = (weir_value_profile){
         .name = copy, .kinds = ~0U, .least = INT64_MAX, .most = INT64_MIN, .parent = parent};
     p->profile->field_count++;
     *(parent->last ? &parent->last->next : &parent->first) = added;
@@ -176,7 +178,7 @@ static weir_shape *member(profiler *p, weir_shape *parent, weir_bytes name, bool
 }
 
 /* True if Kafka Connect's schema, or Debezium's form of a decimal, tells what the value is. */
-static bool note_logical(profiler *p, weir_shape *shape, const weir_json *json,
+static bool note_logical(profiler *p, weir_value_profile *seen, const weir_json *json,
                          const weir_json *schema) {
     weir_logical_type logical = weir_connect_logical_type(schema);
     weir_bytes text;
@@ -187,30 +189,30 @@ static bool note_logical(profiler *p, weir_shape *shape, const weir_json *json,
     int64_t number = 0;
     if (weir_kind_is_time(logical.kind) && weir_parse_integer(json->text, &number) &&
         weir_connect_time(logical, number, logical.kind, &number))
-        note_value(shape, number);
-    if (logical.scale > shape->scale) shape->scale = logical.scale;
-    shape->kinds &= 1U << logical.kind;
-    shape->count++;
+        note_value(seen, number);
+    if (logical.scale > seen->scale) seen->scale = logical.scale;
+    seen->kinds &= 1U << logical.kind;
+    seen->count++;
     return true;
 }
 
-static void note_json(profiler *p, weir_shape *shape, const weir_json *json,
+static void note_json(profiler *p, weir_value_profile *seen, const weir_json *json,
                       const weir_json *schema, int depth) {
-    if (!shape || json->kind == WEIR_JSON_NULL || (depth && note_logical(p, shape, json, schema)))
+    if (!seen || json->kind == WEIR_JSON_NULL || (depth && note_logical(p, seen, json, schema)))
         return;
     if (json->kind < WEIR_JSON_ARRAY) {
         /* Only in a row file's own columns can other values settle the order of a date. */
         bool is_string = json->kind == WEIR_JSON_STRING;
         bool has_evidence = depth == 1 && !p->rows.is_dump && !schema;
-        note_text(p, shape, json->text, is_string ? (has_evidence ? TIMES : 0) : ~TIMES);
+        note_text(p, seen, json->text, is_string ? (has_evidence ? TIMES : 0) : ~TIMES);
         return;
     }
     bool is_array = json->kind == WEIR_JSON_ARRAY;
-    shape->kinds &= depth == DEPTH_LIMIT ? 0 : is_array ? KIND(ARRAY) : KIND(STRUCT);
-    shape->count++;
-    for (const weir_json *item = json->first; item && shape->kinds; item = item->next) {
+    seen->kinds &= depth == DEPTH_LIMIT ? 0 : is_array ? KIND(ARRAY) : KIND(STRUCT);
+    seen->count++;
+    for (const weir_json *item = json->first; item && seen->kinds; item = item->next) {
         weir_bytes name = is_array ? WEIR_EMPTY : item->name;
-        note_json(p, member(p, shape, name, false), item, weir_connect_member_schema(schema, name),
+        note_json(p, member(p, seen, name, false), item, weir_connect_member_schema(schema, name),
                   depth + 1);
     }
 }
@@ -249,11 +251,11 @@ static weir_bytes note_csv_row(profiler *p) {
         return first;
     }
     const weir_cell *cell = csv->cells;
-    for (weir_shape *shape = p->profile->row.first; shape; shape = shape->next, cell++) {
+    for (weir_value_profile *seen = p->profile->row.first; seen; seen = seen->next, cell++) {
         weir_bytes text = weir_trim(weir_bytes_of(cell->data, cell->size));
         if (weir_spells_null(text)) continue;
         if (cell == csv->cells) first = text;
-        note_text(p, shape, text, ~0U);
+        note_text(p, seen, text, ~0U);
     }
     return first;
 }

@@ -6,7 +6,7 @@
 enum { WEIR_PROFILE_ROWS = 1000000, WEIR_PROFILE_FIELDS = 2000 };
 
 /* What the values of a column, a member or an array's items had in common. */
-typedef struct weir_shape {
+typedef struct weir_value_profile {
     const char *name;
     unsigned kinds;      /* a bit for each WEIR_TYPE_ that could hold every one of them */
     int64_t count;       /* of those that were not null */
@@ -20,14 +20,14 @@ typedef struct weir_shape {
     int64_t examined, typed;
     int64_t odd_line;
     weir_words odd_text;
-    struct weir_shape *first; /* a STRUCT's members, or an ARRAY's items */
-    struct weir_shape *next;
-    struct weir_shape *parent, *last;
-} weir_shape;
+    struct weir_value_profile *first; /* a STRUCT's members, or an ARRAY's items */
+    struct weir_value_profile *next;
+    struct weir_value_profile *parent, *last;
+} weir_value_profile;
 
 typedef struct weir_profile {
     weir_pool pool;
-    weir_shape row;
+    weir_value_profile row;
     bool is_dump;
     size_t field_count;
     int64_t rows;
@@ -41,5 +41,5 @@ typedef struct weir_profile {
 /* The caller releases the pool, even after a failure. */
 weir_status weir_profile_file(const weir_file *file, weir_profile *profile, weir_error **error);
 /* The narrowest WEIR_TYPE_ that holds its values. */
-int32_t weir_shape_kind(const weir_shape *shape);
+int32_t weir_value_profile_kind(const weir_value_profile *seen);
 #endif

@@ -305,7 +305,7 @@ static weir_status find_layout(weir_rows *rows, weir_error **error) {
     while (layout.kind == WEIR_FILE_ANY) {
         WEIR_TRY(weir_input_more(input, error));
         if (weir_starts_with(weir_input_text(input), "\xef\xbb\xbf")) input->at += 3;
-        weir_sample sample = rows->hints;
+        weir_file_sample sample = rows->hints;
         sample.text = weir_input_text(input);
         sample.ended = input->ended;
         sample.full = input->ended || sample.text.size >= SAMPLE_SIZE;

@@ -17,7 +17,7 @@ typedef struct weir_raw_row {
 
 typedef struct weir_rows {
     weir_input input;
-    weir_sample hints; /* the caller may set `columns`, `kind` and `delimiter` */
+    weir_file_sample hints; /* the caller may set `columns`, `kind` and `delimiter` */
     weir_file_kind kind;
     bool is_dump; /* known from the first JSON object on */
     bool saw_object;

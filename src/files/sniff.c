@@ -38,15 +38,15 @@ static weir_bytes next_line(weir_bytes text) {
 
 /* ---- JSON ---- */
 
-static bool declares(const weir_sample *sample, weir_bytes name) {
+static bool declares(const weir_file_sample *sample, weir_bytes name) {
     return sample->columns && weir_type_match(sample->columns, name, &(size_t){0});
 }
 
-static bool has_undeclared(const weir_sample *sample, const weir_json *row, const char *name) {
+static bool has_undeclared(const weir_file_sample *sample, const weir_json *row, const char *name) {
     return weir_json_get(row, name) && !declares(sample, weir_bytes_text(name));
 }
 
-static bool has_all_columns(const weir_sample *sample, const weir_json *row) {
+static bool has_all_columns(const weir_file_sample *sample, const weir_json *row) {
     size_t count = 0;
     for (const weir_json *member = row->first; member; member = member->next)
         count += declares(sample, member->name);
@@ -62,7 +62,7 @@ static bool is_from_rpk(const weir_json *row) {
            (weir_json_get(row, "key") || weir_json_get(row, "value"));
 }
 
-bool weir_sniff_dump(const weir_sample *sample, const weir_json *row) {
+bool weir_sniff_dump(const weir_file_sample *sample, const weir_json *row) {
     static const char *const place[] = {"topic", "partition", "offset"};
     bool declares_place = false;
     for (size_t i = 0; i < WEIR_COUNT(place); i++) {
@@ -75,7 +75,7 @@ bool weir_sniff_dump(const weir_sample *sample, const weir_json *row) {
     return (is_from_rpk(row) || has_undeclared(sample, row, "tstype")) && !wants_the_line;
 }
 
-static weir_file_kind kind_of_objects(const weir_sample *sample, weir_bytes text,
+static weir_file_kind kind_of_objects(const weir_file_sample *sample, weir_bytes text,
                                       weir_scratch *scratch) {
     if (weir_json_parse_binary(scratch, first_line(text), NULL)) return WEIR_FILE_LINES;
     weir_bytes second = skip_blanks(next_line(text));
@@ -84,7 +84,7 @@ static weir_file_kind kind_of_objects(const weir_sample *sample, weir_bytes text
 }
 
 /* ANY if the text does not start as JSON rows do, or it is too early to tell. */
-static weir_file_kind kind_of_json(const weir_sample *sample, weir_bytes text,
+static weir_file_kind kind_of_json(const weir_file_sample *sample, weir_bytes text,
                                    weir_scratch *scratch) {
     if (text.size == 0) return WEIR_FILE_ANY;
     weir_bytes inside = skip_blanks(weir_bytes_after(text, 1));
@@ -119,7 +119,7 @@ static bool is_named_json(const char *name) {
 }
 
 /* Without labels, its lines are a key and a value with a tab between them. */
-static bool is_from_console(const weir_sample *sample, weir_scratch *scratch) {
+static bool is_from_console(const weir_file_sample *sample, weir_scratch *scratch) {
     weir_bytes text = skip_comments(sample->text);
     weir_bytes line = first_line(text);
     if (sample->kind != WEIR_FILE_ANY && sample->kind != WEIR_FILE_DUMP) return false;
@@ -140,32 +140,33 @@ typedef struct candidate {
     size_t agreeing; /* rows of that width */
 } candidate;
 
-typedef struct row_shape {
+typedef struct row_summary {
     size_t start;
     size_t count;
     size_t filled;
     size_t matches;
     bool starts_empty;
-} row_shape;
+} row_summary;
 
-static row_shape shape_of(const weir_sample *sample, const weir_csv *csv, size_t start) {
-    row_shape shape = {start, csv->count, 0, 0, csv->count > 0 && csv->cells[0].size == 0};
+static row_summary summarise_row(const weir_file_sample *sample, const weir_csv *csv,
+                                 size_t start) {
+    row_summary summary = {start, csv->count, 0, 0, csv->count > 0 && csv->cells[0].size == 0};
     for (size_t i = 0; i < csv->count; i++) {
         weir_bytes name = weir_trim(weir_bytes_of(csv->cells[i].data, csv->cells[i].size));
-        shape.filled += name.size > 0;
-        shape.matches += name.size > 0 && declares(sample, name);
+        summary.filled += name.size > 0;
+        summary.matches += name.size > 0 && declares(sample, name);
     }
-    return shape;
+    return summary;
 }
 
-static size_t measure_rows(const weir_sample *sample, weir_bytes text, weir_csv *csv,
-                           row_shape *rows) {
+static size_t measure_rows(const weir_file_sample *sample, weir_bytes text, weir_csv *csv,
+                           row_summary *rows) {
     size_t count = 0;
     for (int tried = 0; text.size > 0 && tried < 4 * ROWS_TRIED && count < ROWS_TRIED; tried++) {
         weir_csv_result result = weir_csv_split(csv, text, sample->ended);
         if (result == WEIR_CSV_MORE && !sample->full) break;
         if (result == WEIR_CSV_ROW) {
-            rows[count] = shape_of(sample, csv, (size_t)(text.data - sample->text.data));
+            rows[count] = summarise_row(sample, csv, (size_t)(text.data - sample->text.data));
             count += rows[count].filled > 0;
             text = weir_bytes_between(csv->end, text.data + text.size);
         }
@@ -176,8 +177,8 @@ static size_t measure_rows(const weir_sample *sample, weir_bytes text, weir_csv 
 
 /* The header is the first row that names the most declared columns. If none names any, it is the
  * first row of the usual width that is mostly filled, which a title is not. */
-static candidate try_delimiter(const weir_sample *sample, weir_bytes text, weir_csv *csv) {
-    row_shape rows[ROWS_TRIED];
+static candidate try_delimiter(const weir_file_sample *sample, weir_bytes text, weir_csv *csv) {
+    row_summary rows[ROWS_TRIED];
     size_t count = measure_rows(sample, text, csv, rows);
     size_t skip = (size_t)(text.data - sample->text.data);
     candidate best = {{WEIR_FILE_CSV, csv->delimiter, skip}, 0, 0, 0};
@@ -224,7 +225,7 @@ static uint8_t declared_delimiter(weir_bytes *text) {
     return line.data[4];
 }
 
-static candidate find_header(const weir_sample *sample, weir_csv *csv) {
+static candidate find_header(const weir_file_sample *sample, weir_csv *csv) {
     weir_bytes text = sample->text;
     uint8_t given = declared_delimiter(&text);
     if (sample->delimiter) given = sample->delimiter;
@@ -240,7 +241,7 @@ static candidate find_header(const weir_sample *sample, weir_csv *csv) {
     return best;
 }
 
-weir_file_layout weir_sniff(const weir_sample *sample, weir_csv *csv, weir_scratch *scratch) {
+weir_file_layout weir_sniff(const weir_file_sample *sample, weir_csv *csv, weir_scratch *scratch) {
     weir_file_layout lines = {.kind = WEIR_FILE_LINES};
     bool said_json = sample->kind == WEIR_FILE_LINES || sample->kind == WEIR_FILE_DUMP;
     if (is_from_console(sample, scratch)) return (weir_file_layout){.kind = WEIR_FILE_CONSOLE};

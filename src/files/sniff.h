@@ -25,7 +25,7 @@ typedef enum weir_file_kind {
     WEIR_FILE_OBJECTS, /* JSON objects one after another, each over several lines */
 } weir_file_kind;
 
-typedef struct weir_sample {
+typedef struct weir_file_sample {
     const char *name;
     weir_bytes text;          /* a line feed lies just past it */
     bool ended;               /* the text is the whole file */
@@ -33,7 +33,7 @@ typedef struct weir_sample {
     const weir_type *columns; /* what the file should hold, as a STRUCT; or NULL */
     weir_file_kind kind;      /* if the user said so; LINES stands for any JSON rows */
     uint8_t delimiter;        /* likewise, or 0 */
-} weir_sample;
+} weir_file_sample;
 
 typedef struct weir_file_layout {
     weir_file_kind kind; /* ANY: it takes more text to tell */
@@ -42,11 +42,11 @@ typedef struct weir_file_layout {
 } weir_file_layout;
 
 /* `csv` and `scratch` are working memory. */
-weir_file_layout weir_sniff(const weir_sample *sample, weir_csv *csv, weir_scratch *scratch);
+weir_file_layout weir_sniff(const weir_file_sample *sample, weir_csv *csv, weir_scratch *scratch);
 
 /* Whether a file's first JSON object is a Kafka record, as kcat or rpk prints one, and not a row
  * whose columns have the same names. */
-bool weir_sniff_dump(const weir_sample *sample, const weir_json *row);
+bool weir_sniff_dump(const weir_file_sample *sample, const weir_json *row);
 
 /* Whether a file's name ends in `extension`, such as ".csv", in any case and before any ".gz". */
 bool weir_has_extension(const char *name, const char *extension);

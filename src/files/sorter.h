@@ -2,7 +2,7 @@
  * temporary file and are merged. Add every item, then take them. */
 #ifndef WEIR_FILES_SORTER_H
 #define WEIR_FILES_SORTER_H
-#include "files/text.h"
+#include "files/wording.h"
 
 typedef struct weir_sorter weir_sorter;
 

@@ -1,7 +1,7 @@
 /* Temporary files that have no name, so that nothing is left however the process ends. */
 #ifndef WEIR_FILES_TEMP_H
 #define WEIR_FILES_TEMP_H
-#include "files/text.h"
+#include "files/wording.h"
 
 /* $TMPDIR, or /tmp. */
 const char *weir_temp_folder(void);

@@ -9,11 +9,11 @@
 #include <stdlib.h>
 
 /* Which of a row's values a line shows: all of them, or for a delete only its key. */
-typedef struct shape {
+typedef struct row_layout {
     const weir_type *type;
     size_t *picks; /* among the result's columns, the window's start and end, and __deleted */
     weir_codec *codec;
-} shape;
+} row_layout;
 
 struct weir_writer {
     weir_writer_options options;
@@ -22,7 +22,7 @@ struct weir_writer {
     weir_latest *latest;
 
     weir_value *picked;
-    shape update, removal;
+    row_layout update, removal;
     weir_scratch scratch;
     weir_buf line;
     int64_t rows;
@@ -33,7 +33,7 @@ uint8_t weir_delimiter_for(const char *path) {
     return weir_has_extension(path, ".tsv") ? '\t' : 0;
 }
 
-static bool make_shape(weir_writer *w, bool is_removal, shape *out) {
+static bool make_layout(weir_writer *w, bool is_removal, row_layout *out) {
     const weir_sql_relation *result = w->options.result;
     size_t count = result->column_count;
     weir_field *fields = WEIR_POOL_NEW(&w->pool, weir_field, count + 3);
@@ -98,7 +98,7 @@ weir_status weir_writer_new(const weir_writer_options *options, weir_writer **wr
     w->picked = WEIR_POOL_NEW(&w->pool, weir_value, result->column_count + 3);
     if (keeps_rows) w->latest = weir_latest_new(options->memory_bytes);
     bool made = w->converter && w->picked && (w->latest || !keeps_rows) &&
-                make_shape(w, false, &w->update) && make_shape(w, true, &w->removal);
+                make_layout(w, false, &w->update) && make_layout(w, true, &w->removal);
     weir_status status = made ? WEIR_OK : weir_fail_memory(error);
     if (made && options->delimiter) status = write_header(w, error);
     if (status == WEIR_OK) {
@@ -187,7 +187,7 @@ static weir_status write_row(weir_writer *w, const weir_record *record, weir_err
 
     bool is_removal = result->is_table && !record->value.data;
     const int64_t extras[] = {record->window_start_ms, record->window_end_ms, is_removal};
-    const shape *shown = is_removal ? &w->removal : &w->update;
+    const row_layout *shown = is_removal ? &w->removal : &w->update;
     bool is_as_selected = !is_removal && shown->type->field_count == result->column_count;
     for (size_t i = 0; !is_as_selected && i < shown->type->field_count; i++) {
         size_t pick = shown->picks[i];

@@ -118,6 +118,6 @@ size_t weir_codec_failed_at(const weir_codec *codec) {
     return codec->failed_at;
 }
 
-weir_sightings *weir_codec_sightings(const weir_codec *codec) {
-    return codec->sightings;
+weir_seen_fields *weir_codec_seen_fields(const weir_codec *codec) {
+    return codec->seen_fields;
 }

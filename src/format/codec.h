@@ -3,7 +3,7 @@
 #ifndef WEIR_FORMAT_CODEC_H
 #define WEIR_FORMAT_CODEC_H
 #include "format/row.h"
-#include "format/sightings.h"
+#include "format/seen_fields.h"
 #include "format/value_read.h"
 
 typedef struct weir_format weir_format;
@@ -61,5 +61,5 @@ const weir_scratch *weir_codec_scratch(const weir_codec *codec);
 /* JSON: where in its input the last read failed, in bytes from 0. */
 size_t weir_codec_failed_at(const weir_codec *codec);
 /* JSON, with `conventions`: the fields that its input has had. Else NULL. */
-weir_sightings *weir_codec_sightings(const weir_codec *codec);
+weir_seen_fields *weir_codec_seen_fields(const weir_codec *codec);
 #endif

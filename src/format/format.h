@@ -11,7 +11,7 @@ struct weir_codec {
     weir_value *values;   /* of the last read */
     weir_value *unpacked; /* of the row being encoded */
     size_t failed_at;
-    weir_sightings *sightings;
+    weir_seen_fields *seen_fields;
     weir_conventions unused; /* for the columns that are not wanted */
     void *own;               /* the format's */
 };

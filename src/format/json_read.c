@@ -64,12 +64,12 @@ static bool read_map(const reading *r) {
 static bool read_struct(const reading *r) {
     weir_scan *scan = r->scan;
     const weir_type *type = r->type;
-    weir_sightings *sightings = r->context->sightings;
+    weir_seen_fields *seen_fields = r->context->seen_fields;
     weir_value *fields = weir_values_new(scan->scratch, type->field_count);
     uint8_t *qualities = weir_scratch_alloc(scan->scratch, type->field_count);
     bool more = false;
     if (!fields || !qualities || !weir_scan_open(scan, '}', &more)) return false;
-    bool is_first = more && weir_sightings_mark(sightings, r->part, WEIR_ENTERED);
+    bool is_first = more && weir_seen_fields_mark(seen_fields, r->part, WEIR_FIELD_ENTERED);
     for (size_t i = 0; i < type->field_count; i++) fields[i] = weir_null_value();
     memset(qualities, WEIR_MATCH_BY_CASE, type->field_count);
     while (more) {
@@ -80,11 +80,11 @@ static bool read_struct(const reading *r) {
         if (quality && quality >= qualities[i]) {
             const weir_field *field = &type->fields[i];
             qualities[i] = (uint8_t)quality;
-            weir_sightings_mark(sightings, r->part + field->part, WEIR_SIGHTED);
+            weir_seen_fields_mark(seen_fields, r->part + field->part, WEIR_FIELD_SEEN);
             if (!weir_json_read(scan, r->context, field->type, r->part + field->part, &fields[i]))
                 return weir_scratch_prefix(scan->scratch, "field %s: ", field->name);
         } else {
-            if (is_first && !quality) weir_sightings_add_stray(sightings, name);
+            if (is_first && !quality) weir_seen_fields_add_undeclared(seen_fields, name);
             if (!weir_scan_skip(scan)) return false;
         }
         scan->lost_character = false;

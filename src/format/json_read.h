@@ -2,14 +2,14 @@
 #ifndef WEIR_FORMAT_JSON_READ_H
 #define WEIR_FORMAT_JSON_READ_H
 #include "format/connect.h"
-#include "format/sightings.h"
+#include "format/seen_fields.h"
 #include "format/value_read.h"
 
 /* Any of these may be NULL. The last two go by the numbers of the parts of a type. */
 typedef struct weir_json_context {
     const weir_conventions *conventions;
     const weir_logical_type *logical_types; /* from an attached schema */
-    weir_sightings *sightings;
+    weir_seen_fields *seen_fields;
 } weir_json_context;
 
 /* The next value. `part` is the number of `type` in the type that the context is for. */

@@ -58,8 +58,8 @@ weir_json_rows *weir_json_rows_new(weir_codec *codec) {
     rows->envelopes.type = encoding->bare ? columns->fields[0].type : columns;
     rows->envelopes.part = encoding->bare;
     rows->is_key = WEIR_POOL_NEW(&codec->pool, bool, count);
-    codec->sightings = weir_sightings_new(&codec->pool, columns);
-    if (!rows->is_key || !codec->sightings ||
+    codec->seen_fields = weir_seen_fields_new(&codec->pool, columns);
+    if (!rows->is_key || !codec->seen_fields ||
         !weir_pool_defer(&codec->pool, release_pool, &rows->envelopes.pool))
         return NULL;
     rows->first_value = count;
@@ -131,9 +131,10 @@ static known_name *take_other_name(weir_json_rows *rows, weir_scan *scan, known_
     spare->quality = weir_type_match(columns, text, &spare->column);
     if (spare->quality) {
         spare->plain_kind = plain_kind_of(&codec->encoding, spare->column);
-        weir_sightings_mark(codec->sightings, columns->fields[spare->column].part, WEIR_SIGHTED);
+        weir_seen_fields_mark(codec->seen_fields, columns->fields[spare->column].part,
+                              WEIR_FIELD_SEEN);
     } else {
-        weir_sightings_add_stray(codec->sightings, text);
+        weir_seen_fields_add_undeclared(codec->seen_fields, text);
     }
     if (!place || rows->name_count == rows->name_capacity) return spare;
     known_name *kept = *place = &rows->names[rows->name_count++];
@@ -165,7 +166,7 @@ static bool read_column(weir_json_rows *rows, weir_scan *scan, size_t column) {
                   !weir_kind_is_variable(field->type->kind) &&
                   (first == '"' || first == '-' || weir_is_digit(first));
     weir_json_context context = {weir_codec_conventions(codec, column), rows->logical_types,
-                                 codec->sightings};
+                                 codec->seen_fields};
     return (hooked ? read_by_hook(codec, scan, column)
                    : weir_json_read(scan, &context, field->type, field->part,
                                     &codec->values[column])) ||
@@ -261,7 +262,7 @@ static bool check_fields(const weir_encoding *encoding, const weir_type *type, w
     for (const weir_json *member = object->first; member; member = member->next) {
         if (is_key_name(encoding, member->name)) continue;
         if (weir_type_match(type, member->name, &(size_t){0})) return true;
-        for (size_t i = 0; i < type->field_count && tried < WEIR_STRAY_NAME_LIMIT; i++) {
+        for (size_t i = 0; i < type->field_count && tried < WEIR_UNDECLARED_NAME_LIMIT; i++) {
             weir_bytes name = weir_bytes_text(type->fields[i].name);
             size_t distance = weir_edit_distance(member->name, name);
             if ((nearest && distance >= least) || is_key_name(encoding, name)) continue;
@@ -305,7 +306,7 @@ static bool read_top(weir_json_rows *rows, weir_scan *scan, bool *is_null) {
     if (*is_null) return weir_scan_skip(scan);
     const uint8_t *start = scan->at;
     if (encoding->bare) {
-        weir_sightings_mark(rows->codec->sightings, 1, WEIR_SIGHTED);
+        weir_seen_fields_mark(rows->codec->seen_fields, 1, WEIR_FIELD_SEEN);
         if (!read_column(rows, scan, 0)) return false;
     } else if (first != '{') {
         return weir_scan_expected(scan, "an object");
@@ -314,7 +315,7 @@ static bool read_top(weir_json_rows *rows, weir_scan *scan, bool *is_null) {
         return false;
     }
     if (!encoding->conventions) return true;
-    weir_sightings_mark(rows->codec->sightings, 0, WEIR_ENTERED);
+    weir_seen_fields_mark(rows->codec->seen_fields, 0, WEIR_FIELD_ENTERED);
     if (has_declared_field(rows)) return true;
     scan->at = start;
     return check_fields(encoding, rows->envelopes.type, scan) && weir_scan_skip(scan);

@@ -1,4 +1,4 @@
-#include "format/pattern_steps.h"
+#include "format/pattern_items.h"
 
 enum { PATTERN_SIZE_LIMIT = 1000, OPTIONAL_DEPTH_LIMIT = 16, LONGEST_NUMBER = 18 };
 
@@ -66,22 +66,22 @@ static size_t repeat_limit(char letter) {
     return strchr("yuYAnN", letter) ? LONGEST_NUMBER : 0;
 }
 
-static weir_pattern_step field_step(char letter, uint8_t count) {
+static weir_pattern_item field_item(char letter, uint8_t count) {
     if (letter == 'L') letter = 'M';
     if (letter == 'q') letter = 'Q';
     if (letter == 'c') letter = 'e';
     if (letter == 'e' && count > 2) letter = 'E';
-    weir_pattern_step step = {.letter = letter, .count = count};
-    if (strchr("GEaVzOXxZ", letter) || (strchr("MQ", letter) && count > 2)) return step;
+    weir_pattern_item item = {.letter = letter, .count = count};
+    if (strchr("GEaVzOXxZ", letter) || (strchr("MQ", letter) && count > 2)) return item;
     bool fixed =
         letter == 'S' || (letter == 'D' ? count == 3 : count == 2 && !strchr("AnN", letter));
-    step.least = count;
-    step.most = fixed ? count : LONGEST_NUMBER;
-    return step;
+    item.least = count;
+    item.most = fixed ? count : LONGEST_NUMBER;
+    return item;
 }
 
 static void add_literal(weir_pattern *pattern, uint8_t byte) {
-    pattern->steps[pattern->count++] = (weir_pattern_step){.literal = byte};
+    pattern->items[pattern->count++] = (weir_pattern_item){.literal = byte};
 }
 
 /* Each of these takes what starts at `*at`. */
@@ -106,12 +106,12 @@ static bool take_field(weir_pattern *pattern, const char **at, weir_scratch *scr
     if (count > repeat_limit(letter))
         return weir_scratch_fail(scratch, "the letter %c is written %zu times, and the most is %zu",
                                  letter, count, repeat_limit(letter));
-    pattern->steps[pattern->count++] = field_step(letter, (uint8_t)count);
+    pattern->items[pattern->count++] = field_item(letter, (uint8_t)count);
     *at += count;
     return true;
 }
 
-static bool take_steps(weir_pattern *pattern, weir_scratch *scratch) {
+static bool take_items(weir_pattern *pattern, weir_scratch *scratch) {
     int depth = 0;
     for (const char *at = pattern->text; *at;) {
         int upper = weir_ascii_upper(*at);
@@ -123,7 +123,7 @@ static bool take_steps(weir_pattern *pattern, weir_scratch *scratch) {
             depth += *at == '[' ? 1 : -1;
             if (depth < 0 || depth > OPTIONAL_DEPTH_LIMIT)
                 return weir_scratch_fail(scratch, "its brackets do not pair, or nest too deep");
-            pattern->steps[pattern->count++] = (weir_pattern_step){.letter = *at++};
+            pattern->items[pattern->count++] = (weir_pattern_item){.letter = *at++};
         } else if (strchr("{}#", *at)) {
             return weir_scratch_fail(scratch, "%c is reserved; put it in quotes", *at);
         } else {
@@ -140,24 +140,24 @@ const weir_pattern *weir_pattern_compile(weir_pool *pool, weir_bytes text, weir_
     }
     weir_pattern *pattern = WEIR_POOL_NEW(pool, weir_pattern, 1);
     if (!pattern || !(pattern->text = weir_pool_text(pool, text.data, text.size)) ||
-        !(pattern->steps = WEIR_POOL_NEW(pool, weir_pattern_step, text.size))) {
+        !(pattern->items = WEIR_POOL_NEW(pool, weir_pattern_item, text.size))) {
         weir_scratch_stop(scratch, WEIR_NO_MEMORY);
         return NULL;
     }
-    if (!take_steps(pattern, scratch)) {
+    if (!take_items(pattern, scratch)) {
         weir_scratch_prefix(scratch, "invalid date pattern \"%.*s\": ", WEIR_EXCERPT(text));
         return NULL;
     }
     for (size_t i = pattern->count; i > 1; i--) {
-        const weir_pattern_step *after = &pattern->steps[i - 1];
-        if (after->least) pattern->steps[i - 2].reserved = after->least + after->reserved;
+        const weir_pattern_item *after = &pattern->items[i - 1];
+        if (after->least) pattern->items[i - 2].reserved = after->least + after->reserved;
     }
     return pattern;
 }
 
 static bool has_any(const weir_pattern *pattern, const char *letters) {
     for (size_t i = 0; i < pattern->count; i++)
-        if (pattern->steps[i].letter && strchr(letters, pattern->steps[i].letter)) return true;
+        if (pattern->items[i].letter && strchr(letters, pattern->items[i].letter)) return true;
     return false;
 }
 

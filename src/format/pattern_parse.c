@@ -1,5 +1,5 @@
 #include "format/convert.h"
-#include "format/pattern_steps.h"
+#include "format/pattern_items.h"
 
 enum {
     YEAR,
@@ -82,26 +82,26 @@ static bool store(reading *read, char letter, int64_t value) {
     }
 }
 
-static bool take_number(parser *parse, const weir_pattern_step *step) {
+static bool take_number(parser *parse, const weir_pattern_item *item) {
     reading *read = &parse->read;
-    bool is_year = strchr("yuY", step->letter) != NULL;
+    bool is_year = strchr("yuY", item->letter) != NULL;
     bool negative = is_year && take_text(read, weir_bytes_text("-"));
     bool has_sign = negative || (is_year && take_text(read, weir_bytes_text("+")));
-    bool any_width = parse->loose && !step->reserved && step->letter != 'S';
-    size_t least = any_width ? 1 : step->least;
-    size_t most = any_width ? 18 : step->most;
-    if (is_year && step->count >= 4 && !has_sign) most = step->count;
+    bool any_width = parse->loose && !item->reserved && item->letter != 'S';
+    size_t least = any_width ? 1 : item->least;
+    size_t most = any_width ? 18 : item->most;
+    if (is_year && item->count >= 4 && !has_sign) most = item->count;
     size_t run = 0;
     while (run < read->rest.size && weir_is_digit(read->rest.data[run])) run++;
-    size_t size = run > least + step->reserved ? run - step->reserved : least;
+    size_t size = run > least + item->reserved ? run - item->reserved : least;
     if (size > most) size = most;
     int64_t value = 0;
     if (run < size || !weir_parse_integer(weir_bytes_of(read->rest.data, size), &value))
         return false;
     read->rest = weir_bytes_after(read->rest, size);
-    if (is_year && step->count == 2 && size == 2) value += 2000;
-    for (size_t i = size; step->letter == 'S' && i < 9; i++) value *= 10;
-    return store(read, step->letter, negative ? -value : value);
+    if (is_year && item->count == 2 && size == 2) value += 2000;
+    for (size_t i = size; item->letter == 'S' && i < 9; i++) value *= 10;
+    return store(read, item->letter, negative ? -value : value);
 }
 
 static bool take_word(reading *read, char letter, int count) {
@@ -165,30 +165,30 @@ static bool take_zone_name(parser *parse, bool by_words) {
     return take_text(read, name) && weir_zone_find(parse->scratch, name, &read->zone);
 }
 
-static bool take_step(parser *parse, const weir_pattern_step *step) {
+static bool take_item(parser *parse, const weir_pattern_item *item) {
     reading *read = &parse->read;
-    char letter = step->letter;
-    if (!letter) return take_text(read, weir_bytes_of(&step->literal, 1));
-    if (step->least) return take_number(parse, step);
+    char letter = item->letter;
+    if (!letter) return take_text(read, weir_bytes_of(&item->literal, 1));
+    if (item->least) return take_number(parse, item);
     if (!strchr("VzOXxZ", letter))
         return parse->loose ? take_word(read, letter, 4) || take_word(read, letter, 3)
-                            : take_word(read, letter, step->count);
+                            : take_word(read, letter, item->count);
     read->has_zone = true;
     if (letter == 'V' || letter == 'z') return take_zone_name(parse, letter == 'z');
-    if (letter == 'O' || (letter == 'Z' && step->count == 4)) return take_prefixed_offset(read);
+    if (letter == 'O' || (letter == 'Z' && item->count == 4)) return take_prefixed_offset(read);
     return take_offset(read);
 }
 
-/* Takes the steps from `*at` to the end of their section, and leaves `*at` after it. */
+/* Takes the items from `*at` to the end of their section, and leaves `*at` after it. */
 static bool take_section(parser *parse, size_t *at, bool matches) {
     while (*at < parse->pattern->count) {
-        const weir_pattern_step *step = &parse->pattern->steps[(*at)++];
-        if (step->letter == ']') break;
-        if (step->letter == '[') {
+        const weir_pattern_item *item = &parse->pattern->items[(*at)++];
+        if (item->letter == ']') break;
+        if (item->letter == '[') {
             reading before = parse->read;
             if (!take_section(parse, at, matches)) parse->read = before;
         } else if (matches) {
-            matches = take_step(parse, step);
+            matches = take_item(parse, item);
         }
     }
     return matches;

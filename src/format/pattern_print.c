@@ -1,5 +1,5 @@
 #include "format/convert.h"
-#include "format/pattern_steps.h"
+#include "format/pattern_items.h"
 
 #include <stdlib.h>
 
@@ -39,10 +39,10 @@ static int64_t date_field(const moment *now, char letter) {
     }
 }
 
-static int64_t field_of(const moment *now, const weir_pattern_step *step) {
+static int64_t field_of(const moment *now, const weir_pattern_item *item) {
     int64_t hour = now->of_day_ms / 3600000;
     int64_t nanos = now->of_day_ms % 1000 * 1000000;
-    switch (step->letter) {
+    switch (item->letter) {
     case 'a': return hour / 12;
     case 'H': return hour;
     case 'k': return hour ? hour : 24;
@@ -54,9 +54,9 @@ static int64_t field_of(const moment *now, const weir_pattern_step *step) {
     case 'N': return now->of_day_ms * 1000000;
     case 'n': return nanos;
     case 'S':
-        for (int i = step->count; i < 9; i++) nanos /= 10;
+        for (int i = item->count; i < 9; i++) nanos /= 10;
         return nanos;
-    default: return date_field(now, step->letter);
+    default: return date_field(now, item->letter);
     }
 }
 
@@ -88,43 +88,43 @@ static void print_prefixed(weir_text *out, const char *prefix, int32_t offset_s,
     if (offset_s) print_offset(out, offset_s, 5, hour_width);
 }
 
-static void print_zone_name(weir_text *out, const moment *now, const weir_pattern_step *step) {
+static void print_zone_name(weir_text *out, const moment *now, const weir_pattern_item *item) {
     const char *name = weir_zone_abbreviation(now->zone, now->time_ms);
-    if (name && step->letter == 'V') name = weir_region_name(now->zone->region);
+    if (name && item->letter == 'V') name = weir_region_name(now->zone->region);
     const char *prefix = now->zone ? now->zone->prefix : "UTC";
     if (!name && !now->offset_s && *prefix) name = prefix;
     if (!name || *name == '+' || *name == '-') {
         print_prefixed(out, name ? "GMT" : prefix, now->offset_s, 2);
         return;
     }
-    for (const weir_zone_name *known = weir_zone_names; step->count == 4 && known->words; known++)
+    for (const weir_zone_name *known = weir_zone_names; item->count == 4 && known->words; known++)
         if (strcmp(name, known->abbreviation) == 0) name = known->words;
     weir_text_add_string(out, name);
 }
 
-static void print_zone(weir_text *out, const moment *now, const weir_pattern_step *step) {
-    char letter = step->letter;
+static void print_zone(weir_text *out, const moment *now, const weir_pattern_item *item) {
+    char letter = item->letter;
     if (letter == 'V' || letter == 'z')
-        print_zone_name(out, now, step);
-    else if (letter == 'O' || (letter == 'Z' && step->count == 4))
-        print_prefixed(out, "GMT", now->offset_s, step->count == 1 ? 1 : 2);
-    else if (!now->offset_s && (letter == 'X' || (letter == 'Z' && step->count == 5)))
+        print_zone_name(out, now, item);
+    else if (letter == 'O' || (letter == 'Z' && item->count == 4))
+        print_prefixed(out, "GMT", now->offset_s, item->count == 1 ? 1 : 2);
+    else if (!now->offset_s && (letter == 'X' || (letter == 'Z' && item->count == 5)))
         weir_text_add_byte(out, 'Z');
     else
-        print_offset(out, now->offset_s, letter == 'Z' && step->count < 4 ? 2 : step->count, 2);
+        print_offset(out, now->offset_s, letter == 'Z' && item->count < 4 ? 2 : item->count, 2);
 }
 
-static void print_field(weir_text *out, const moment *now, const weir_pattern_step *step) {
-    int64_t value = field_of(now, step);
-    if (!step->least) {
-        weir_bytes word = weir_pattern_word(step->letter, step->count, value);
+static void print_field(weir_text *out, const moment *now, const weir_pattern_item *item) {
+    int64_t value = field_of(now, item);
+    if (!item->least) {
+        weir_bytes word = weir_pattern_word(item->letter, item->count, value);
         weir_text_add(out, word.data, word.size);
         return;
     }
-    bool is_year = strchr("yuY", step->letter) != NULL;
-    if (is_year && step->count == 2) value = llabs(value) % 100;
-    if (is_year && step->count == 4 && value > 9999) weir_text_add_byte(out, '+');
-    print_padded(out, value, step->least);
+    bool is_year = strchr("yuY", item->letter) != NULL;
+    if (is_year && item->count == 2) value = llabs(value) % 100;
+    if (is_year && item->count == 4 && value > 9999) weir_text_add_byte(out, '+');
+    print_padded(out, value, item->least);
 }
 
 void weir_pattern_print(const weir_pattern *pattern, int64_t time_ms, const weir_zone *zone,
@@ -134,13 +134,13 @@ void weir_pattern_print(const weir_pattern *pattern, int64_t time_ms, const weir
     now.days = weir_floor_divide(time_ms, WEIR_DAY_MS) + weir_floor_divide(shifted_ms, WEIR_DAY_MS);
     now.of_day_ms = weir_floor_remainder(shifted_ms, WEIR_DAY_MS);
     now.date = weir_civil_from_days(now.days);
-    for (const weir_pattern_step *step = pattern->steps; step < pattern->steps + pattern->count;
-         step++) {
-        if (!step->letter)
-            weir_text_add_byte(out, step->literal);
-        else if (strchr("VzOXxZ", step->letter))
-            print_zone(out, &now, step);
-        else if (step->letter != '[' && step->letter != ']')
-            print_field(out, &now, step);
+    for (const weir_pattern_item *item = pattern->items; item < pattern->items + pattern->count;
+         item++) {
+        if (!item->letter)
+            weir_text_add_byte(out, item->literal);
+        else if (strchr("VzOXxZ", item->letter))
+            print_zone(out, &now, item);
+        else if (item->letter != '[' && item->letter != ']')
+            print_field(out, &now, item);
     }
 }

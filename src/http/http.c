@@ -1,7 +1,7 @@
 /* The server's life, who may ask, and which path gets which answer. */
 #include "http/http.h"
 
-#include "files/records.h"
+#include "files/ledger_json.h"
 #include "http/figures.h"
 #include "http/listener.h"
 #include "http/state.h"

@@ -1,7 +1,7 @@
 /* The listening socket, and the names that it goes by. */
 #ifndef WEIR_HTTP_LISTENER_H
 #define WEIR_HTTP_LISTENER_H
-#include "files/text.h"
+#include "files/wording.h"
 
 enum { WEIR_ADDRESS_SIZE = 256 };
 

@@ -1,7 +1,7 @@
 /* What the status page shows of the recent past: the last rejects, and lag over time. */
 #ifndef WEIR_HTTP_RECENT_H
 #define WEIR_HTTP_RECENT_H
-#include "files/text.h"
+#include "files/wording.h"
 
 #include <weir/app.h>
 

@@ -1,7 +1,7 @@
 /* An answer to a request, while it is being made. */
 #ifndef WEIR_HTTP_REPLY_H
 #define WEIR_HTTP_REPLY_H
-#include "files/text.h"
+#include "files/wording.h"
 
 #include <microhttpd.h>
 

@@ -1,6 +1,6 @@
 /* All that the status page shows, as JSON. A figure that is not known is -1. */
 #include "base/clocks.h"
-#include "files/records.h"
+#include "files/ledger_json.h"
 #include "http/figures.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* The tables that can be queried. */
 #ifndef WEIR_HTTP_TABLES_H
 #define WEIR_HTTP_TABLES_H
-#include "files/text.h"
+#include "files/wording.h"
 #include "http/http.h"
 
 typedef struct weir_served_table {

@@ -1,7 +1,7 @@
 /* The secret that clients must show. */
 #ifndef WEIR_HTTP_TOKEN_H
 #define WEIR_HTTP_TOKEN_H
-#include "files/text.h"
+#include "files/wording.h"
 
 enum { WEIR_TOKEN_LIMIT = 4096 };
 

@@ -3,7 +3,7 @@
  * recursion. It lives as long as the SQL that it came from is loaded. */
 #ifndef WEIR_SQL_AST_H
 #define WEIR_SQL_AST_H
-#include "sql/source.h"
+#include "sql/diagnostics.h"
 
 enum { WEIR_SQL_MAX_DEPTH = 200 };
 
@@ -19,7 +19,7 @@ typedef enum weir_ast_kind {
     WEIR_AST_COLUMN,  /* `qualifier` (or NULL) and `text` */
     /* Made by the planner, never parsed: column `integer` of the evaluator's input row `input`,
      * of type `type`. `text` is its name in messages. */
-    WEIR_AST_SLOT,
+    WEIR_AST_REF,
     WEIR_AST_UNIT, /* a time unit as an argument, such as SECONDS: `integer` milliseconds */
     WEIR_AST_NEGATE,
     WEIR_AST_PLUS, /* unary */
@@ -149,7 +149,7 @@ typedef struct weir_ast_list {
     weir_span span;
 } weir_ast_list;
 
-typedef struct weir_query {
+typedef struct weir_query_syntax {
     weir_span span;
     weir_span select_span;
     weir_select_item *items;
@@ -164,7 +164,7 @@ typedef struct weir_query {
     bool emit_final;
     weir_span emit_span;
     weir_ast *limit;
-} weir_query;
+} weir_query_syntax;
 
 typedef enum weir_statement_kind {
     WEIR_STATEMENT_CREATE,    /* `columns` and `properties` */
@@ -191,7 +191,7 @@ typedef struct weir_statement {
     size_t column_count;
     weir_property *properties;
     size_t property_count;
-    weir_query *query;
+    weir_query_syntax *query;
     weir_ast_list values;
     const struct weir_type *type;
     const char *value;

@@ -3,7 +3,7 @@
 #ifndef WEIR_SQL_CONTEXT_H
 #define WEIR_SQL_CONTEXT_H
 #include "format/value.h"
-#include "sql/source.h"
+#include "sql/diagnostics.h"
 
 #include <setjmp.h>
 
@@ -17,29 +17,29 @@ enum {
     WEIR_SQL_MAX_DEFINITIONS = 1000
 };
 
-typedef struct weir_context {
+typedef struct weir_sql_context {
     weir_pool *pool;
     weir_diag diag;
     weir_scratch scratch;
     jmp_buf failed;
-} weir_context;
+} weir_sql_context;
 
 /* Jumps with the error in `diag`; if there is none, memory has run out. */
-_Noreturn void weir_stop(weir_context *cx);
+_Noreturn void weir_stop(weir_sql_context *cx);
 /* `help` may be NULL. */
-_Noreturn void weir_refuse(weir_context *cx, weir_span at, const char *help, const char *format,
+_Noreturn void weir_refuse(weir_sql_context *cx, weir_span at, const char *help, const char *format,
                            ...) WEIR_PRINTF(4);
 /* The same for a name that is not known. `help` is for when no name was near. */
-_Noreturn void weir_refuse_name(weir_context *cx, weir_span at, const weir_nearest *nearest,
+_Noreturn void weir_refuse_name(weir_sql_context *cx, weir_span at, const weir_nearest *nearest,
                                 const char *help, const char *format, ...) WEIR_PRINTF(5);
 
 /* Stops if `made` is NULL. */
-const void *weir_must(weir_context *cx, const void *made);
-void *weir_zeroed(weir_context *cx, size_t count, size_t size);
+const void *weir_must(weir_sql_context *cx, const void *made);
+void *weir_zeroed(weir_sql_context *cx, size_t count, size_t size);
 #define WEIR_NEW(cx, type, count) ((type *)weir_zeroed(cx, count, sizeof(type)))
 
 /* `items` with room for one more. Only for arrays that have always grown this way. */
-void *weir_grown(weir_context *cx, void *items, size_t count, size_t size);
+void *weir_grown(weir_sql_context *cx, void *items, size_t count, size_t size);
 /* Adds `item`, which must not itself add to the same array. */
 #define WEIR_APPEND(cx, type, items, count, item)                                                  \
     do {                                                                                           \
@@ -48,14 +48,15 @@ void *weir_grown(weir_context *cx, void *items, size_t count, size_t size);
         (count)++;                                                                                 \
     } while (0)
 
-const char *weir_words(weir_context *cx, const char *format, ...) WEIR_PRINTF(2);
+const char *weir_sql_format(weir_sql_context *cx, const char *format, ...) WEIR_PRINTF(2);
 /* Moves text from `cx->scratch` to the pool. */
-const char *weir_keep_text(weir_context *cx, const weir_text *text);
+const char *weir_keep_text(weir_sql_context *cx, const weir_text *text);
 /* Adds `item` to a list for a message, which may start as NULL and is cut short once long. */
-const char *weir_list_add(weir_context *cx, const char *list, const char *joint, const char *item);
+const char *weir_list_add(weir_sql_context *cx, const char *list, const char *joint,
+                          const char *item);
 
 /* Refuses a type that is too deep or too wide, and returns any other. */
-const weir_type *weir_checked_type(weir_context *cx, const weir_type *type, weir_span at);
+const weir_type *weir_checked_type(weir_sql_context *cx, const weir_type *type, weir_span at);
 
 static inline bool weir_same(const char *a, const char *b) {
     return strcmp(a, b) == 0;

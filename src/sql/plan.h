@@ -91,7 +91,7 @@ typedef struct weir_plan_step {
     weir_aggregate_options aggregate;
 
     /* Rendering runs on any thread, and borrows this task between calls. */
-    struct weir_plan_task *_Atomic spare;
+    struct weir_runner *_Atomic spare;
 } weir_plan_step;
 
 /* A column that is filled from the record's headers. */
@@ -109,7 +109,7 @@ typedef struct weir_time_column {
     const weir_pattern *pattern; /* of a STRING */
 } weir_time_column;
 
-typedef struct weir_source_sightings weir_source_sightings;
+typedef struct weir_source_seen_fields weir_source_seen_fields;
 
 /* A stream or a table. */
 struct weir_relation {
@@ -125,11 +125,11 @@ struct weir_relation {
     weir_header_column *headers;
     size_t header_count;
     weir_time_column time;
-    weir_epoch time_unit;             /* TIMESTAMP_UNIT */
-    weir_source_sightings *sightings; /* of a declared source; tasks add to it under its lock */
-    weir_source_options source;       /* what its WITH clause asks of a source */
-    int32_t partition_count;          /* or 0 */
-    weir_shape shape;                 /* in process */
+    weir_epoch time_unit;                 /* TIMESTAMP_UNIT */
+    weir_source_seen_fields *seen_fields; /* of a declared source; tasks add to it under its lock */
+    weir_source_options source;           /* what its WITH clause asks of a source */
+    int32_t partition_count;              /* or 0 */
+    weir_shape shape;                     /* in process */
     /* For its topic, if Weir creates that; as in weir_sink_options. */
     const char *const *topic_settings;
     int32_t replica_count;
@@ -175,7 +175,7 @@ static inline size_t weir_key_size(const weir_encoding *key) {
 }
 
 /* NULL when out of memory. */
-weir_source_sightings *weir_source_sightings_new(weir_pool *pool, const weir_relation *source);
+weir_source_seen_fields *weir_source_seen_fields_new(weir_pool *pool, const weir_relation *source);
 
 /* True if equal keys have equal bytes in both. */
 bool weir_keys_alike(const weir_encoding *a, const weir_encoding *b);

@@ -1,7 +1,7 @@
 /* A converter's work on packed rows and values, for the rooms that share those. */
 #ifndef WEIR_SQL_ROWS_H
 #define WEIR_SQL_ROWS_H
-#include "format/sightings.h"
+#include "format/seen_fields.h"
 #include "format/value_read.h"
 
 #include <weir/sql.h>

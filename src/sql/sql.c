@@ -3,12 +3,12 @@
 #include "sql/options.h"
 #include "sql/plan/planner.h"
 #include "sql/rows.h"
-#include "sql/run/task.h"
+#include "sql/run/runner.h"
 
 #include <stdlib.h>
 
 static void take_script(weir_planner *p, const char *text, size_t size) {
-    const char *name = weir_words(p->cx, "%s", p->options.name ? p->options.name : "sql");
+    const char *name = weir_sql_format(p->cx, "%s", p->options.name ? p->options.name : "sql");
     if (size > WEIR_SQL_MAX_SCRIPT_SIZE)
         weir_refuse(p->cx, (weir_span){0}, NULL, "%s: error: a script may be at most %d MiB", name,
                     WEIR_SQL_MAX_SCRIPT_SIZE >> 20);
@@ -59,7 +59,7 @@ weir_status weir_sql_new(const char *text, size_t size, const weir_sql_options *
 
 void weir_sql_free(weir_sql *sql) {
     if (!sql || atomic_fetch_sub(&sql->references, 1) > 1) return;
-    for (size_t i = 0; i < sql->step_count; i++) weir_run_close(NULL, sql->steps[i]->spare);
+    for (size_t i = 0; i < sql->step_count; i++) weir_runner_close(NULL, sql->steps[i]->spare);
     weir_pool_release(&sql->pool);
     weir_sql_functions_free(sql->functions);
     free(sql);

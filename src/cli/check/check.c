@@ -15,7 +15,7 @@ typedef struct check {
     weir_sql *sql;
     weir_builder *builder;
     weir_cluster *cluster;
-    weir_survey *samples;
+    weir_source_sample *samples;
     size_t sample_count;
 } check;
 
@@ -32,14 +32,16 @@ static weir_status prepare(check *self, const char *script, weir_error **error) 
     WEIR_TRY(weir_script_load(script, &self->defines, false, &self->sql, error));
     WEIR_TRY(weir_script_build(self->sql, NULL, &self->builder, error));
     WEIR_TRY(weir_brokers_resolve(&self->brokers, &self->pool, &self->options, error));
-    self->samples = WEIR_POOL_NEW(&self->pool, weir_survey, weir_builder_step_count(self->builder));
+    self->samples =
+        WEIR_POOL_NEW(&self->pool, weir_source_sample, weir_builder_step_count(self->builder));
     if (!self->samples) return weir_fail_memory(error);
     const weir_sql_relation *source;
     for (size_t i = 0; (source = weir_sql_source(self->sql, i)) != NULL; i++) {
         const weir_step_info *step;
         for (size_t j = 0; (step = weir_builder_step(self->builder, j)) != NULL; j++)
             if (strcmp(step->name, source->step) == 0)
-                self->samples[self->sample_count++] = (weir_survey){.source = source, .step = step};
+                self->samples[self->sample_count++] =
+                    (weir_source_sample){.source = source, .step = step};
     }
     if (self->brokers.app) WEIR_TRY(check_id(self, error));
     return weir_cluster_new(&self->options, &self->cluster, error);
@@ -64,7 +66,7 @@ static weir_status examine_state(check *self, weir_findings *findings, weir_erro
 static weir_status examine(check *self, int *faults, weir_error **error) {
     weir_findings findings = {self->builder, self->samples, self->sample_count, 0};
     for (size_t i = 0; i < self->sample_count; i++) {
-        WEIR_TRY(weir_survey_take(&self->samples[i], self->cluster, error));
+        WEIR_TRY(weir_source_sample_take(&self->samples[i], self->cluster, error));
         weir_judge_source(&findings, &self->samples[i]);
     }
     weir_judge_joins(&findings);

@@ -24,8 +24,8 @@ static void fault(weir_findings *findings, const char *fix, const char *format, 
     if (fix) weir_print_line("    Fix: %s", fix);
 }
 
-static void fault_in_records(weir_findings *findings, const weir_survey *sample,
-                             const weir_faults *faults, const char *what, const char *fix) {
+static void fault_in_records(weir_findings *findings, const weir_source_sample *sample,
+                             const weir_sample_faults *faults, const char *what, const char *fix) {
     if (faults->count)
         fault(findings, fix,
               "%" PRId64 " of %" PRId64
@@ -35,7 +35,7 @@ static void fault_in_records(weir_findings *findings, const weir_survey *sample,
 }
 
 /* The declared partitioner if it fits every sampled key, else another that does, else -1. */
-static int32_t real_partitioner(const weir_survey *sample) {
+static int32_t real_partitioner(const weir_source_sample *sample) {
     int32_t declared = sample->step->partitioner;
     if (declared >= 0 && declared < WEIR_PARTITIONER_ANY && sample->fits[declared] == sample->keyed)
         return declared;
@@ -57,7 +57,7 @@ static int64_t history_of(const weir_builder *builder, const weir_step_info *sou
     return -1;
 }
 
-static void judge_cleanup(weir_findings *findings, const weir_survey *sample) {
+static void judge_cleanup(weir_findings *findings, const weir_source_sample *sample) {
     const weir_topic_info *topic = sample->topic;
     const char *policy = weir_topic_info_setting(topic, "cleanup.policy");
     if (!policy) {
@@ -93,7 +93,7 @@ static void fault_in_field(void *findings, const char *name, const char *hint) {
           "no sampled record has the field %s, so it is always null.%s", name, hint);
 }
 
-void weir_judge_source(weir_findings *findings, const weir_survey *sample) {
+void weir_judge_source(weir_findings *findings, const weir_source_sample *sample) {
     const weir_sql_relation *source = sample->source;
     weir_print_line("%s, on topic '%s'", source->name, source->topic);
     if (!sample->topic) {
@@ -138,7 +138,8 @@ void weir_judge_source(weir_findings *findings, const weir_survey *sample) {
     if (source->is_table) judge_cleanup(findings, sample);
 }
 
-static void judge_widths(weir_findings *findings, const weir_survey *a, const weir_survey *b) {
+static void judge_widths(weir_findings *findings, const weir_source_sample *a,
+                         const weir_source_sample *b) {
     if (!a->topic || !b->topic || a->step->group < 0 || a->step->group != b->step->group ||
         a->topic->partition_count == b->topic->partition_count)
         return;
@@ -151,7 +152,7 @@ static void judge_widths(weir_findings *findings, const weir_survey *a, const we
 }
 
 static void judge_times(weir_findings *findings, const weir_step_info *join,
-                        const weir_survey *left, const weir_survey *right) {
+                        const weir_source_sample *left, const weir_source_sample *right) {
     if (left->earliest_ms < 0 || right->earliest_ms < 0 || left->source->is_table ||
         right->source->load_first)
         return;
@@ -172,7 +173,7 @@ static void judge_times(weir_findings *findings, const weir_step_info *join,
 }
 
 /* The source that gives a step's records their times. */
-static const weir_survey *leftmost_source(const weir_findings *findings, size_t index) {
+static const weir_source_sample *leftmost_source(const weir_findings *findings, size_t index) {
     const weir_step_info *step = weir_builder_step(findings->builder, index);
     while (step->parent_count) step = weir_builder_step(findings->builder, step->parents[0]);
     for (size_t i = 0; i < findings->sample_count; i++)
@@ -188,8 +189,8 @@ void weir_judge_joins(weir_findings *findings) {
     for (size_t i = 0; (step = weir_builder_step(findings->builder, i)) != NULL; i++) {
         /* A waiting join is the cure for rows that come later. */
         if (step->parent_count != 2 || !step->join_sides || step->wait_ms) continue;
-        const weir_survey *left = leftmost_source(findings, step->parents[0]);
-        const weir_survey *right = leftmost_source(findings, step->parents[1]);
+        const weir_source_sample *left = leftmost_source(findings, step->parents[0]);
+        const weir_source_sample *right = leftmost_source(findings, step->parents[1]);
         if (left && right) judge_times(findings, step, left, right);
     }
 }

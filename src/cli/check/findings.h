@@ -1,17 +1,17 @@
 /* What `weir check` makes of its samples. Each finding is printed with its fix. */
 #ifndef WEIR_CLI_CHECK_FINDINGS_H
 #define WEIR_CLI_CHECK_FINDINGS_H
-#include "cli/check/survey.h"
-#include "files/text.h"
+#include "cli/check/source_sample.h"
+#include "files/wording.h"
 
 typedef struct weir_findings {
     const weir_builder *builder;
-    const weir_survey *samples;
+    const weir_source_sample *samples;
     size_t sample_count;
     int faults;
 } weir_findings;
 
-void weir_judge_source(weir_findings *findings, const weir_survey *sample);
+void weir_judge_source(weir_findings *findings, const weir_source_sample *sample);
 /* Partition counts and times, between the sources that are joined. */
 void weir_judge_joins(weir_findings *findings);
 /* Lists what the application keeps, adds and cannot use. */

@@ -19,9 +19,9 @@ static const weir_flag test_flags[] = {
      "show passing cases too, each refused script with its error"},
     {0}};
 
-typedef struct tally {
+typedef struct score {
     size_t passed, failed;
-} tally;
+} score;
 
 /* A case that sets one of these fields is also counted apart. */
 static const char *const marks[] = {"legacy_join", "lost_windows"};
@@ -30,7 +30,7 @@ typedef struct session {
     test_args args;
     weir_scratch scratch;
     weir_buf text, report, rejects;
-    tally all, marked[WEIR_COUNT(marks)];
+    score all, marked[WEIR_COUNT(marks)];
 } session;
 
 /* Indents every line. A case's text cannot command the terminal. */

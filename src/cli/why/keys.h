@@ -1,7 +1,7 @@
 /* Comparing keys as a person would, to find the one that was meant. */
 #ifndef WEIR_CLI_WHY_KEYS_H
 #define WEIR_CLI_WHY_KEYS_H
-#include "files/text.h"
+#include "files/wording.h"
 
 bool weir_same_key(weir_bytes a, weir_bytes b);
 

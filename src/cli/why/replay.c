@@ -1,6 +1,6 @@
 #include "cli/why/replay.h"
 
-#include "files/text.h"
+#include "files/wording.h"
 #include "sql/rows.h"
 
 #include <stdlib.h>

@@ -9,8 +9,8 @@
 bool weir_story_start(weir_story *story) {
     weir_pool_reset(&story->pool);
     *story = (weir_story){.builder = story->builder, .wanted = story->wanted, .pool = story->pool};
-    story->events = WEIR_POOL_NEW(&story->pool, weir_sighting, WEIR_MOST_EVENTS);
-    story->misses = WEIR_POOL_NEW(&story->pool, weir_miss, WEIR_MOST_MISSES);
+    story->events = WEIR_POOL_NEW(&story->pool, weir_story_event, WEIR_MOST_EVENTS);
+    story->misses = WEIR_POOL_NEW(&story->pool, weir_story_miss, WEIR_MOST_MISSES);
     return story->events && story->misses;
 }
 
@@ -24,24 +24,24 @@ static void copy_text(char *out, size_t size, weir_bytes text) {
                    is_cut ? "..." : "");
 }
 
-static weir_sighting sighting_of(const weir_story *story, const weir_event *event) {
+static weir_story_event copy_event(const weir_story *story, const weir_event *event) {
     const weir_record *record = event->record;
-    weir_sighting seen = {.step = event->step,
-                          .number = story->seen,
-                          .topic = record->topic,
-                          .offset = record->offset,
-                          .timestamp_ms = record->timestamp_ms,
-                          .window_start_ms = record->window_start_ms,
-                          .window_end_ms = record->window_end_ms,
-                          .origin_partition = record->partition,
-                          .task_partition = (int32_t)event->partition,
-                          .fate = event->fate,
-                          .reason = event->reason,
-                          .input = record->input,
-                          .is_windowed = record->flags & WEIR_RECORD_WINDOWED,
-                          .is_delete = !record->value.data,
-                          .is_miss = event->missed_key.data != NULL,
-                          .key = weir_key_words(record->key)};
+    weir_story_event seen = {.step = event->step,
+                             .number = story->seen,
+                             .topic = record->topic,
+                             .offset = record->offset,
+                             .timestamp_ms = record->timestamp_ms,
+                             .window_start_ms = record->window_start_ms,
+                             .window_end_ms = record->window_end_ms,
+                             .origin_partition = record->partition,
+                             .task_partition = (int32_t)event->partition,
+                             .fate = event->fate,
+                             .reason = event->reason,
+                             .input = record->input,
+                             .is_windowed = record->flags & WEIR_RECORD_WINDOWED,
+                             .is_delete = !record->value.data,
+                             .is_miss = event->missed_key.data != NULL,
+                             .key = weir_key_words(record->key)};
     copy_text(seen.value, sizeof seen.value, event->rendered->value);
     copy_text(seen.detail, sizeof seen.detail, weir_bytes_text(event->detail));
     return seen;
@@ -70,7 +70,7 @@ static bool is_followed(const weir_story *story, const weir_record *record) {
     bool same_origin = false;
     bool known_key = !(record->flags & WEIR_RECORD_WINDOWED);
     weir_words key = known_key ? (weir_words){""} : weir_key_words(record->key);
-    for (const weir_sighting *told = story->events; told < story->events + story->event_count;
+    for (const weir_story_event *told = story->events; told < story->events + story->event_count;
          told++) {
         same_origin |= record->topic && told->topic == record->topic &&
                        told->offset == record->offset &&
@@ -81,10 +81,10 @@ static bool is_followed(const weir_story *story, const weir_record *record) {
 }
 
 static weir_status note_miss(weir_story *story, const weir_event *event) {
-    weir_miss *miss = &story->misses[story->miss_count];
+    weir_story_miss *miss = &story->misses[story->miss_count];
     size_t other = event->step->parent_count == 2 ? 1 - event->record->input : 0;
-    *miss = (weir_miss){
-        .at = sighting_of(story, event),
+    *miss = (weir_story_miss){
+        .at = copy_event(story, event),
         .key = {(uint8_t *)weir_pool_text(&story->pool, event->missed_key.data,
                                           event->missed_key.size),
                 event->missed_key.size},
@@ -102,11 +102,11 @@ weir_status weir_story_follow(void *user, const weir_event *event) {
     if (!is_wanted(story, event) && !is_followed(story, event->record)) {
         if (story->similar.step || story->event_count) return WEIR_OK;
         story->difference = weir_near_miss(event->record->key, story->wanted);
-        if (story->difference) story->similar = sighting_of(story, event);
+        if (story->difference) story->similar = copy_event(story, event);
         return WEIR_OK;
     }
     if (story->event_count < WEIR_MOST_EVENTS)
-        story->events[story->event_count++] = sighting_of(story, event);
+        story->events[story->event_count++] = copy_event(story, event);
     else
         story->untold++;
     return event->missed_key.data && story->miss_count < WEIR_MOST_MISSES ? note_miss(story, event)
@@ -117,8 +117,8 @@ void weir_story_start_search(weir_story *story) {
     story->seen = 0;
 }
 
-static void weigh_partner(const weir_story *story, weir_miss *miss, const weir_event *event) {
-    weir_sighting seen = sighting_of(story, event);
+static void weigh_partner(const weir_story *story, weir_story_miss *miss, const weir_event *event) {
+    weir_story_event seen = copy_event(story, event);
 
     if (seen.number < miss->at.number) miss->before = seen;
     if (seen.is_delete) return;
@@ -129,11 +129,12 @@ static void weigh_partner(const weir_story *story, weir_miss *miss, const weir_e
         miss->nearest = seen;
 }
 
-static bool is_upstream(const weir_story *story, const weir_miss *miss, const weir_event *event) {
+static bool is_upstream(const weir_story *story, const weir_story_miss *miss,
+                        const weir_event *event) {
     return miss->upstream[weir_step_index(story->builder, event->step)];
 }
 
-static void search_for(const weir_story *story, weir_miss *miss, const weir_event *event) {
+static void search_for(const weir_story *story, weir_story_miss *miss, const weir_event *event) {
     const weir_record *record = event->record;
     const weir_step_info *join = miss->at.step;
     const weir_step_info *other =
@@ -141,16 +142,16 @@ static void search_for(const weir_story *story, weir_miss *miss, const weir_even
     bool is_partner = other->is_global ? event->step == other
                                        : event->step == join && record->input != miss->at.input;
     if (may_have_key(event, miss->key) && is_upstream(story, miss, event))
-        miss->unreadable = sighting_of(story, event);
+        miss->unreadable = copy_event(story, event);
     if (!weir_same_key(record->key, miss->key)) {
         if (!is_partner || miss->similar.step || !record->value.data) return;
         miss->difference = weir_near_miss(record->key, miss->key);
-        if (miss->difference) miss->similar = sighting_of(story, event);
+        if (miss->difference) miss->similar = copy_event(story, event);
     } else if (is_partner) {
         weigh_partner(story, miss, event);
     } else if (record->value.data && is_upstream(story, miss, event) &&
                (event->fate == WEIR_FATE_REJECTED || event->fate == WEIR_FATE_ABSORBED)) {
-        miss->dropped = sighting_of(story, event);
+        miss->dropped = copy_event(story, event);
     }
 }
 

@@ -9,7 +9,7 @@
 enum { WEIR_MOST_EVENTS = 400, WEIR_MOST_MISSES = 20 };
 
 /* A copy of what matters in an event. */
-typedef struct weir_sighting {
+typedef struct weir_story_event {
     const weir_step_info *step; /* NULL for none */
     int64_t number;             /* its place among all events; both runs agree on it */
     const char *topic;
@@ -23,35 +23,35 @@ typedef struct weir_sighting {
     weir_words key;
     char value[200];
     char detail[200];
-} weir_sighting;
+} weir_story_event;
 
 /* A join's record that found no partner, and the records of the other side that come closest. */
-typedef struct weir_miss {
-    weir_sighting at;
+typedef struct weir_story_miss {
+    weir_story_event at;
     weir_bytes key;
-    bool *upstream;        /* by step: it lies on the other side */
-    weir_sighting before;  /* the key's last update before the miss, */
-    weir_sighting after;   /* its first row after it, */
-    weir_sighting nearest; /* the one closest in time, */
+    bool *upstream;           /* by step: it lies on the other side */
+    weir_story_event before;  /* the key's last update before the miss, */
+    weir_story_event after;   /* its first row after it, */
+    weir_story_event nearest; /* the one closest in time, */
 
-    weir_sighting dropped;    /* one that did not get as far as the join, */
-    weir_sighting unreadable; /* one that its source rejected, whose text has the key, */
-    weir_sighting similar;    /* and one whose key is almost the same. */
+    weir_story_event dropped;    /* one that did not get as far as the join, */
+    weir_story_event unreadable; /* one that its source rejected, whose text has the key, */
+    weir_story_event similar;    /* and one whose key is almost the same. */
     const char *difference;
     bool has_history; /* the other side is a versioned table */
-} weir_miss;
+} weir_story_miss;
 
 typedef struct weir_story {
     const weir_builder *builder;
     weir_bytes wanted;
     weir_pool pool;
     int64_t seen;
-    weir_sighting *events;
+    weir_story_event *events;
     size_t event_count;
     int64_t untold; /* events past the most that are kept */
-    weir_miss *misses;
+    weir_story_miss *misses;
     size_t miss_count;
-    weir_sighting similar; /* a key almost like the wanted one */
+    weir_story_event similar; /* a key almost like the wanted one */
     const char *difference;
 } weir_story;
 

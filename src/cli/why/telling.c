@@ -10,7 +10,7 @@ typedef struct place {
     char text[400];
 } place;
 
-static place place_of(const weir_sighting *seen) {
+static place place_of(const weir_story_event *seen) {
     place at = {"a timer or an expiry"};
     if (seen->topic)
         (void)snprintf(at.text, sizeof at.text, "%s, partition %d, offset %" PRId64, seen->topic,
@@ -18,7 +18,7 @@ static place place_of(const weir_sighting *seen) {
     return at;
 }
 
-static const char *fate_words(const weir_sighting *seen) {
+static const char *fate_words(const weir_story_event *seen) {
     if (seen->fate == WEIR_FATE_WAITING) return "waiting";
     if (seen->fate == WEIR_FATE_ABSORBED)
         return seen->is_miss ? "no partner, so no result" : "absorbed";
@@ -26,12 +26,12 @@ static const char *fate_words(const weir_sighting *seen) {
     return seen->step->kind == WEIR_STEP_SINK ? "written" : "passed";
 }
 
-static bool same_record(const weir_sighting *a, const weir_sighting *b) {
+static bool same_record(const weir_story_event *a, const weir_story_event *b) {
     return a->topic == b->topic && a->origin_partition == b->origin_partition &&
            a->offset == b->offset;
 }
 
-static void print_event(const weir_sighting *seen, const weir_sighting *previous) {
+static void print_event(const weir_story_event *seen, const weir_story_event *previous) {
     bool is_new = !previous || !same_record(seen, previous);
     if (is_new) {
         if (previous) putchar('\n');
@@ -56,12 +56,12 @@ static void print_event(const weir_sighting *seen, const weir_sighting *previous
     putchar('\n');
 }
 
-static weir_words apart(const weir_sighting *a, const weir_sighting *b) {
+static weir_words apart(const weir_story_event *a, const weir_story_event *b) {
     return weir_duration_words(llabs(a->timestamp_ms - b->timestamp_ms));
 }
 
-static void explain_delete(const weir_miss *miss) {
-    const weir_sighting *removal = &miss->before;
+static void explain_delete(const weir_story_miss *miss) {
+    const weir_story_event *removal = &miss->before;
     place cause = removal->topic ? place_of(removal) : (place){"its TTL"};
     if (removal->timestamp_ms <= miss->at.timestamp_ms)
         weir_print_line("  The row was deleted %s earlier, by %s.", apart(removal, &miss->at).text,
@@ -72,8 +72,8 @@ static void explain_delete(const weir_miss *miss) {
                         apart(removal, &miss->at).text, cause.text);
 }
 
-static void explain_window(const weir_miss *miss) {
-    const weir_sighting *partner = &miss->nearest;
+static void explain_window(const weir_story_miss *miss) {
+    const weir_story_event *partner = &miss->nearest;
     weir_print_line(
         "  The nearest record with that key is %s %s (%s). %s", apart(partner, &miss->at).text,
         partner->timestamp_ms < miss->at.timestamp_ms ? "earlier" : "later", place_of(partner).text,
@@ -82,7 +82,8 @@ static void explain_window(const weir_miss *miss) {
             : "If that should match, widen WITHIN; if it is inside, lengthen the GRACE PERIOD.");
 }
 
-static void explain_later_row(const weir_miss *miss, const weir_sighting *row, bool left_is_table) {
+static void explain_later_row(const weir_story_miss *miss, const weir_story_event *row,
+                              bool left_is_table) {
     const char *cure =
         left_is_table ? "The join sent its result then."
         : (miss->before.step && !miss->before.is_delete) ||
@@ -98,8 +99,8 @@ static void explain_later_row(const weir_miss *miss, const weir_sighting *row, b
             place_of(row).text, cure);
 }
 
-static void explain(const weir_miss *miss) {
-    const weir_sighting *at = &miss->at;
+static void explain(const weir_story_miss *miss) {
+    const weir_story_event *at = &miss->at;
     int32_t sides = at->step->join_sides;
     weir_print_line("%s found no partner under the key %s for the record from %s.", at->step->name,
                     weir_key_words(miss->key).text, place_of(at).text);

@@ -19,8 +19,8 @@ typedef struct inquiry {
     weir_pool pool;
     weir_sql *sql;
     weir_builder *builder;
-    weir_feed_options feed_options;
-    weir_feed *feed;
+    weir_merger_options merger_options;
+    weir_merger *merger;
     weir_cluster *cluster;
     weir_replay *replay;
     weir_story story;
@@ -68,7 +68,7 @@ static weir_status rerun(inquiry *self, weir_event_fn listener, int64_t wall_ms,
                      .memory_bytes = self->memory_bytes / 8 * 7, .wall_clock_ms = wall_ms),
         &driver, error));
     weir_status status = self->replay ? weir_replay_run(self->replay, driver, error)
-                                      : weir_feed_run(self->feed, driver, error);
+                                      : weir_merger_run(self->merger, driver, error);
     weir_driver_free(driver);
     return status;
 }
@@ -108,10 +108,10 @@ static weir_status prepare_kafka(inquiry *self, weir_app_options *options, weir_
 }
 
 static weir_status prepare_files(inquiry *self, const char *script, weir_error **error) {
-    weir_feed_options *options = &self->feed_options;
+    weir_merger_options *options = &self->merger_options;
     WEIR_TRY(weir_script_build(self->sql, NULL, &self->builder, error));
     WEIR_TRY(weir_inputs_resolve(&self->inputs, self->sql, script, &self->pool, options, error));
-    if (weir_feed_is_live(options))
+    if (weir_merger_is_live(options))
         return weir_fail(
             error, WEIR_INVALID,
             "the input is read twice, so it cannot be standard input. Save it to a file.");
@@ -130,7 +130,7 @@ static int why(inquiry *self, const char *script, bool on_kafka) {
             on_kafka ? prepare_kafka(self, &options, &error) : prepare_files(self, script, &error);
     int failure = status == WEIR_OK ? WEIR_EXIT_FAILED : WEIR_EXIT_USAGE;
     if (status == WEIR_OK && !on_kafka)
-        status = weir_feed_new(&self->feed_options, &self->feed, &error);
+        status = weir_merger_new(&self->merger_options, &self->merger, &error);
     if (status == WEIR_INVALID) failure = WEIR_EXIT_USAGE;
     if (status == WEIR_OK && on_kafka)
         status = weir_replay_new(self->sql, self->cluster,
@@ -139,7 +139,7 @@ static int why(inquiry *self, const char *script, bool on_kafka) {
     if (status == WEIR_OK) status = investigate(self, &error);
     weir_replay_free(self->replay);
     weir_cluster_free(self->cluster);
-    weir_feed_free(self->feed);
+    weir_merger_free(self->merger);
     weir_builder_free(self->builder);
     weir_sql_free(self->sql);
     weir_pool_release(&self->story.pool);

@@ -116,8 +116,8 @@ static bool refuse_arguments(weir_compiler *compiler, const weir_expr *node, con
     weir_diag_error(compiler->diag, node->ast->span, "function %s %s (%.*s)", node->ast->text, why,
                     (int)types.size, (const char *)weir_text_bytes(&types).data);
     weir_pool_release(&scratch.pool);
-    weir_catalog catalog = {.own = compiler->functions};
-    for (const weir_function *row; (row = weir_catalog_next(&catalog, node->ast->text));)
+    weir_function_cursor cursor = {.own = compiler->functions};
+    for (const weir_function *row; (row = weir_function_next(&cursor, node->ast->text));)
         weir_diag_help(compiler->diag, "it takes %s(%s)", row->name, row->parameters);
     return false;
 }
@@ -171,8 +171,8 @@ static bool refuse_name(weir_compiler *compiler, const weir_ast *ast) {
                                              {"TIMESTAMPTOSTRING", "FORMAT_TIMESTAMP"},
                                              {"STRINGTOTIMESTAMP", "PARSE_TIMESTAMP"}};
     weir_nearest nearest = {.wanted = ast->text};
-    weir_catalog catalog = {.own = compiler->functions};
-    for (const weir_function *row; (row = weir_catalog_next(&catalog, NULL));)
+    weir_function_cursor cursor = {.own = compiler->functions};
+    for (const weir_function *row; (row = weir_function_next(&cursor, NULL));)
         weir_nearest_offer(&nearest, row->name);
     for (size_t i = 0; i < WEIR_COUNT(foreign); i++)
         if (strcmp(ast->text, foreign[i][0]) == 0) nearest.best = foreign[i][1];
@@ -192,8 +192,8 @@ bool weir_call_resolve(weir_compiler *compiler, weir_expr *node, weir_function_k
         return false;
     }
     for (int widens = 0; widens < 2; widens++) {
-        weir_catalog catalog = {.own = compiler->functions};
-        for (const weir_function *row; (row = weir_catalog_next(&catalog, name));) {
+        weir_function_cursor cursor = {.own = compiler->functions};
+        for (const weir_function *row; (row = weir_function_next(&cursor, name));) {
             fit attempt = {.compiler = compiler, .widens = widens};
             if (fits_row(&attempt, row, node)) return apply_row(&attempt, row, node);
         }

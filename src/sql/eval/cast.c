@@ -289,7 +289,7 @@ const weir_expr *weir_node_cast(weir_compiler *compiler, const weir_expr *expr,
     if (!node) return NULL;
     bool unchanged = weir_type_equal(expr->type, type) ||
                      (expr->type->kind == WEIR_TYPE_INT && type->kind == WEIR_TYPE_BIGINT);
-    if (unchanged && weir_node_is(expr, WEIR_AST_SLOT)) { /* a column read needs no second step */
+    if (unchanged && weir_node_is(expr, WEIR_AST_REF)) { /* a column read needs no second step */
         *node = *expr;
         node->type = type;
         return node;

@@ -23,7 +23,7 @@ unsigned weir_operands_order(const weir_expr *left, const weir_value *a, const w
 /* These BIGINT columns may be compared with a time in quotes. */
 static bool is_clock_column(const weir_expr *expr) {
     static const char *const names[] = {"ROWTIME", "WINDOWSTART", "WINDOWEND"};
-    if (!weir_node_is(expr, WEIR_AST_SLOT) || expr->type->kind != WEIR_TYPE_BIGINT ||
+    if (!weir_node_is(expr, WEIR_AST_REF) || expr->type->kind != WEIR_TYPE_BIGINT ||
         !expr->ast->text)
         return false;
     size_t size = strlen(expr->ast->text);

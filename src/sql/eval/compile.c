@@ -1,8 +1,8 @@
 #include "sql/eval/coerce.h"
 #include "sql/functions/function.h"
 
-static bool run_slot(const weir_expr *expr, weir_eval *eval, weir_value *out) {
-    const weir_input *input = &eval->inputs[expr->input];
+static bool run_ref(const weir_expr *expr, weir_eval *eval, weir_value *out) {
+    const weir_eval_input *input = &eval->inputs[expr->input];
     if (input->values) return weir_give(out, input->values[expr->index]);
     if (!input->row.data) return weir_give(out, weir_null_value());
     weir_row_read(input->type, input->row, expr->index, out);
@@ -74,8 +74,8 @@ const weir_expr *weir_expr_compile(weir_compiler *compiler, const weir_ast *ast)
     case WEIR_AST_STRING:
     case WEIR_AST_UNIT: return compile_literal(compiler, node);
     case WEIR_AST_DECIMAL: return compile_decimal(compiler, node);
-    case WEIR_AST_SLOT:
-        node->run = run_slot;
+    case WEIR_AST_REF:
+        node->run = run_ref;
         node->type = ast->type;
         node->input = ast->input;
         node->index = (size_t)ast->integer;

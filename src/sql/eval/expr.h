@@ -17,7 +17,7 @@ typedef struct weir_compiler {
     size_t folded_size, matched_fields;  /* work so far, which has limits; they start at 0 */
 } weir_compiler;
 
-/* The tree has SLOTs in place of columns, aggregates and table functions. */
+/* The tree has REFs in place of columns, aggregates and table functions. */
 const weir_expr *weir_expr_compile(weir_compiler *compiler, const weir_ast *ast);
 /* The same, converted to `type` as a value of INSERT ... VALUES is. */
 const weir_expr *weir_expr_compile_as(weir_compiler *compiler, const weir_ast *ast,
@@ -43,17 +43,17 @@ const weir_expr *weir_table_function_compile(weir_compiler *compiler, const weir
 
 enum { WEIR_EVAL_INPUTS = 8 };
 
-/* What a SLOT reads: `values[column]` if there are any, else that field of the packed `row`. */
-typedef struct weir_input {
+/* What a REF reads: `values[column]` if there are any, else that field of the packed `row`. */
+typedef struct weir_eval_input {
     const weir_type *type;
     weir_bytes row;
     const weir_value *values;
-} weir_input;
+} weir_eval_input;
 
 /* One task's evaluator; a zeroed one is ready. For each record: weir_eval_begin, set `inputs`,
  * evaluate, weir_eval_end. Values last until the next weir_eval_begin, or as long as the inputs. */
 typedef struct weir_eval {
-    weir_input inputs[WEIR_EVAL_INPUTS];
+    weir_eval_input inputs[WEIR_EVAL_INPUTS];
     int64_t offset; /* of the record: it orders values when sessions merge, in LATEST_BY_OFFSET */
     weir_scratch scratch;
     /* The worst failure of an expression so far, as a scratch's status, and its message. Bad data

@@ -48,14 +48,14 @@ extern const weir_function weir_general_functions[], weir_number_functions[],
     weir_collecting_functions[], weir_distinct_functions[], weir_table_functions[];
 
 /* Goes through the built-in functions and then a program's own. Start it as {.own = functions}. */
-typedef struct weir_catalog {
+typedef struct weir_function_cursor {
     const weir_sql_functions *own;
     size_t family, row;
-} weir_catalog;
+} weir_function_cursor;
 /* The next row of this name, in any case, or of any name if it is NULL. NULL after the last. */
-const weir_function *weir_catalog_next(weir_catalog *catalog, const char *name);
+const weir_function *weir_function_next(weir_function_cursor *cursor, const char *name);
 /* Adds docs/functions.md. */
-void weir_catalog_print(weir_text *out);
+void weir_function_reference_print(weir_text *out);
 
 /* Row `index` of a program's own functions, or NULL. */
 const weir_function *weir_sql_functions_row(const weir_sql_functions *functions, size_t index);

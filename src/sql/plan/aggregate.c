@@ -6,7 +6,7 @@ static void check_argument(weir_query_plan *q, const weir_ast *call, const weir_
     if (weir_query_call_kind(q, ast) == WEIR_FUNCTION_AGGREGATE)
         weir_refuse(q->cx, ast->span, NULL, "aggregate functions cannot be nested, as %s is in %s",
                     ast->text, call->text);
-    if (ast->kind == WEIR_AST_SLOT && (size_t)ast->integer - q->window_terms < 2)
+    if (ast->kind == WEIR_AST_REF && (size_t)ast->integer - q->window_terms < 2)
         weir_refuse(q->cx, ast->span, NULL,
                     "the window bound %s cannot be passed to an aggregate function", ast->text);
     for (size_t i = 0; i < ast->arg_count; i++) check_argument(q, call, ast->args[i]);
@@ -36,8 +36,8 @@ static void collect_calls(weir_query_plan *q, weir_ast *ast) {
 static const char *help_for_loose(weir_query_plan *q, const weir_ast *column) {
     if (q->new_keys[0]->kind == WEIR_AST_INTEGER)
         return "a number in GROUP BY is a constant, not a position; repeat the expression";
-    return weir_words(q->cx, "add it to GROUP BY, or write, for example, %s(%s)",
-                      q->is_table ? "COLLECT_LIST" : "LATEST_BY_OFFSET", column->text);
+    return weir_sql_format(q->cx, "add it to GROUP BY, or write, for example, %s(%s)",
+                           q->is_table ? "COLLECT_LIST" : "LATEST_BY_OFFSET", column->text);
 }
 
 /* The same expression, reading a group's key parts and aggregates, whose terms start at `first`. */
@@ -45,11 +45,11 @@ static weir_ast *over_groups(weir_query_plan *q, const weir_ast *ast, size_t fir
                              const char *clause) {
     size_t key = find(q->new_keys, q->new_key_count, ast);
     if (key < q->new_key_count && !weir_ast_is_literal(ast))
-        return weir_query_slot(q, first + key, ast->span);
+        return weir_query_ref(q, first + key, ast->span);
     if (weir_query_call_kind(q, ast) == WEIR_FUNCTION_AGGREGATE)
-        return weir_query_slot(q, first + q->new_key_count + find(q->calls, q->call_count, ast),
-                               ast->span);
-    if (ast->kind == WEIR_AST_SLOT && (size_t)ast->integer - q->window_terms >= 2)
+        return weir_query_ref(q, first + q->new_key_count + find(q->calls, q->call_count, ast),
+                              ast->span);
+    if (ast->kind == WEIR_AST_REF && (size_t)ast->integer - q->window_terms >= 2)
         weir_refuse(
             q->cx, ast->span, help_for_loose(q, ast),
             "%s uses %s, which is neither part of GROUP BY nor inside an aggregate function",
@@ -107,7 +107,7 @@ void weir_query_check_groups(weir_query_plan *q) {
     if (q->having) q->having = over_groups(q, q->having, first, "HAVING");
     for (size_t i = 0; i < q->key_count; i++) {
         weir_key_part *key = &q->keys[i];
-        key->value = weir_query_slot(q, first + i, q->new_keys[i]->span);
+        key->value = weir_query_ref(q, first + i, q->new_keys[i]->span);
         key->names = weir_ast_is_literal(q->new_keys[i]) ? &q->new_keys[i] : &key->value;
     }
 }
@@ -151,7 +151,7 @@ static void fold(weir_query_plan *q, weir_plan_step *step, const weir_flow *grou
     step->layout = weir_plan_layout(q->planner, &step->shape);
     for (size_t i = 0; i < q->new_key_count; i++)
         step->layout =
-            weir_words(q->cx, "%s; by %s", step->layout, weir_ast_text(q->cx, q->new_keys[i]));
+            weir_sql_format(q->cx, "%s; by %s", step->layout, weir_ast_text(q->cx, q->new_keys[i]));
 }
 
 weir_flow weir_query_aggregate(weir_query_plan *q, weir_flow in, const weir_encoding *key) {
@@ -161,7 +161,7 @@ weir_flow weir_query_aggregate(weir_query_plan *q, weir_flow in, const weir_enco
                       .keys = q->new_keys,
                       .key = *key,
                       .groups = true,
-                      .stage = weir_query_final_stage(q)};
+                      .phase = weir_query_final_phase(q)};
     weir_plan_step *step = NULL;
     if (q->is_table) {
         in = weir_query_filter(q, in, weir_query_step_name(q, "where"), q->where);

@@ -4,14 +4,14 @@
 #include <assert.h>
 
 const char *weir_query_step_name(weir_query_plan *q, const char *suffix) {
-    return weir_words(q->cx, "%s.%s", q->writer->name, suffix);
+    return weir_sql_format(q->cx, "%s.%s", q->writer->name, suffix);
 }
 
-void weir_query_use(weir_query_plan *q, const weir_ast *ast, size_t stage) {
+void weir_query_use(weir_query_plan *q, const weir_ast *ast, size_t phase) {
     if (!ast) return;
-    if (ast->kind == WEIR_AST_SLOT && q->terms[ast->integer].last_use < stage)
-        q->terms[ast->integer].last_use = stage;
-    for (size_t i = 0; i < ast->arg_count; i++) weir_query_use(q, ast->args[i], stage);
+    if (ast->kind == WEIR_AST_REF && q->terms[ast->integer].last_use < phase)
+        q->terms[ast->integer].last_use = phase;
+    for (size_t i = 0; i < ast->arg_count; i++) weir_query_use(q, ast->args[i], phase);
 }
 
 bool weir_query_has_key(const weir_query_plan *q, const weir_flow *flow, weir_ast *const *keys,
@@ -30,8 +30,8 @@ bool weir_query_has_key(const weir_query_plan *q, const weir_flow *flow, weir_as
 
 /* ---- Lowering ---- */
 
-static weir_ast *place(weir_query_plan *q, const weir_ast *slot, size_t input, size_t column) {
-    weir_ast *placed = weir_ast_shell(q->cx, slot);
+static weir_ast *place(weir_query_plan *q, const weir_ast *ref, size_t input, size_t column) {
+    weir_ast *placed = weir_ast_shell(q->cx, ref);
     placed->input = input;
     placed->integer = (int64_t)column;
     return placed;
@@ -45,25 +45,25 @@ static size_t column_of(const weir_flow *flow, size_t term) {
 }
 
 static weir_ast *lower_slot(weir_query_plan *q, weir_plan_step *step, const weir_flow *flows,
-                            const weir_ast *slot) {
-    const weir_term *term = weir_query_term(q, slot);
+                            const weir_ast *ref) {
+    const weir_term *term = weir_query_term(q, ref);
     if (term->kind == WEIR_TERM_COLUMN) q->sources[term->source].relation->used[term->index] = true;
     for (size_t input = 0; input < (step->action == WEIR_DO_JOIN ? 2 : 1); input++) {
-        size_t column = column_of(&flows[input], (size_t)slot->integer);
-        if (column != SIZE_MAX) return place(q, slot, input, column);
+        size_t column = column_of(&flows[input], (size_t)ref->integer);
+        if (column != SIZE_MAX) return place(q, ref, input, column);
     }
     if (term->kind == WEIR_TERM_JOIN_KEY) return weir_query_lower(q, step, flows, term->definition);
-    if (term->kind == WEIR_TERM_COMPUTED) return place(q, slot, WEIR_INPUT_COMPUTED, term->index);
+    if (term->kind == WEIR_TERM_COMPUTED) return place(q, ref, WEIR_INPUT_COMPUTED, term->index);
     bool is_pseudo = term->kind == WEIR_TERM_PSEUDO;
     assert(term->kind != WEIR_TERM_COLUMN &&
            step->action != WEIR_DO_JOIN); /* none was dropped early */
     *(is_pseudo ? &step->reads_pseudo : &step->reads_key) = true;
-    return place(q, slot, is_pseudo ? WEIR_INPUT_PSEUDO : WEIR_INPUT_KEY, term->index);
+    return place(q, ref, is_pseudo ? WEIR_INPUT_PSEUDO : WEIR_INPUT_KEY, term->index);
 }
 
 weir_ast *weir_query_lower(weir_query_plan *q, weir_plan_step *step, const weir_flow *flows,
                            const weir_ast *ast) {
-    if (ast->kind == WEIR_AST_SLOT) return lower_slot(q, step, flows, ast);
+    if (ast->kind == WEIR_AST_REF) return lower_slot(q, step, flows, ast);
     weir_ast *lowered = weir_ast_shell(q->cx, ast);
     for (size_t i = 0; i < ast->arg_count; i++)
         weir_ast_add(q->cx, lowered, weir_query_lower(q, step, flows, ast->args[i]));
@@ -78,9 +78,9 @@ static const weir_expr *compile_for(weir_query_plan *q, weir_plan_step *step,
 /* NULL if `ast` reads more than the flow's key. */
 static weir_ast *lower_to_key(weir_query_plan *q, const weir_flow *flow, const weir_ast *ast) {
     for (size_t i = 0; i < weir_key_size(&flow->step->shape.key); i++)
-        if (ast->kind == WEIR_AST_SLOT && weir_ast_equal(flow->keys[i], ast))
+        if (ast->kind == WEIR_AST_REF && weir_ast_equal(flow->keys[i], ast))
             return place(q, ast, WEIR_INPUT_KEY, i);
-    if (ast->kind == WEIR_AST_SLOT) return NULL;
+    if (ast->kind == WEIR_AST_REF) return NULL;
     weir_ast *lowered = weir_ast_shell(q->cx, ast);
     for (size_t i = 0; i < ast->arg_count; i++) {
         weir_ast *arg = lower_to_key(q, flow, ast->args[i]);
@@ -106,13 +106,13 @@ const weir_key_program *weir_query_key_program(weir_query_plan *q, weir_plan_ste
 
 /* ---- Steps ---- */
 
-static bool outlives(const weir_query_plan *q, size_t index, size_t stage, size_t first,
+static bool outlives(const weir_query_plan *q, size_t index, size_t phase, size_t first,
                      size_t last) {
     const weir_term *term = &q->terms[index];
     if (term->kind > WEIR_TERM_JOIN_KEY || index - q->window_terms < 2) return false;
     /* A source's own row, on its way to a join, cannot hold that join's key. */
     if (term->kind == WEIR_TERM_JOIN_KEY && first == last) return false;
-    return term->last_use > stage && term->source >= first && term->source <= last;
+    return term->last_use > phase && term->source >= first && term->source <= last;
 }
 
 weir_flow weir_query_values(weir_query_plan *q, weir_plan_step *step, const weir_flow *flows,
@@ -128,7 +128,7 @@ weir_flow weir_query_values(weir_query_plan *q, weir_plan_step *step, const weir
         return out;
     }
     for (size_t i = 0; i < q->term_count; i++)
-        if (outlives(q, i, work->stage, first, last))
+        if (outlives(q, i, work->phase, first, last))
             WEIR_APPEND(q->cx, size_t, out.terms, out.term_count, i);
     weir_field *fields = WEIR_NEW(q->cx, weir_field, out.term_count);
     step->values = WEIR_NEW(q->cx, const weir_expr *, out.term_count);
@@ -136,8 +136,8 @@ weir_flow weir_query_values(weir_query_plan *q, weir_plan_step *step, const weir
         const weir_term *term = &q->terms[out.terms[i]];
         fields[i] =
             (weir_field){.name = first == last ? term->name : term->label, .type = term->type};
-        weir_ast *slot = weir_query_slot(q, out.terms[i], q->syntax->span);
-        step->values[i] = compile_for(q, step, flows, slot);
+        weir_ast *ref = weir_query_ref(q, out.terms[i], q->syntax->span);
+        step->values[i] = compile_for(q, step, flows, ref);
     }
     step->shape.row = step->value_type =
         weir_must(q->cx, weir_type_struct(q->cx->pool, fields, out.term_count));
@@ -150,7 +150,7 @@ static void add_detail(weir_query_plan *q, weir_plan_step *step, const char *wor
     for (size_t i = 0; i < count; i++)
         list = weir_list_add(q->cx, list, ", ", weir_ast_text(q->cx, asts[i]));
     step->detail = weir_list_add(q->cx, step->detail, "; ",
-                                 weir_words(q->cx, "%s %s", word, list ? list : "NULL"));
+                                 weir_sql_format(q->cx, "%s %s", word, list ? list : "NULL"));
 }
 
 static weir_plan_step *start_step(weir_query_plan *q, weir_action action, const weir_flow *in,
@@ -186,7 +186,7 @@ weir_flow weir_query_apply(weir_query_plan *q, weir_flow in, weir_work work, siz
     /* Only a step that leaves the value alone can change a key and keep its window. */
     if (work.rekeys && !work.groups && in.step->shape.is_windowed) {
         weir_work rekey = work;
-        rekey.name = weir_words(q->cx, "%s.rekey", work.name);
+        rekey.name = weir_sql_format(q->cx, "%s.rekey", work.name);
         in.step = start_step(q, WEIR_DO_MAP, &in, &rekey);
         in.keys = work.keys;
         work.rekeys = false;
@@ -218,7 +218,7 @@ weir_flow weir_query_read(weir_query_plan *q, size_t index) {
     flow.step->shape = r->shape;
     for (size_t i = 0; i < flow.term_count; i++) flow.terms[i] = source->first_term + i;
     for (size_t i = 0; i < key_count; i++)
-        flow.keys[i] = weir_query_slot(q, source->first_term + r->key_columns[i], q->syntax->span);
+        flow.keys[i] = weir_query_ref(q, source->first_term + r->key_columns[i], q->syntax->span);
 
     bool reads_pseudo = false;
     for (size_t i = flow.term_count; i < source->term_count; i++)
@@ -226,8 +226,8 @@ weir_flow weir_query_read(weir_query_plan *q, size_t index) {
     if (!reads_pseudo || !r->info.is_table) return flow;
     /* A table's callbacks also run on old rows and for lookups, when the record that wrote the row
      * is long gone. So its time and place are stored with the row. */
-    weir_work stamp = {.name =
-                           weir_query_step_name(q, weir_words(q->cx, "stamp-%s", r->info.name))};
+    weir_work stamp = {
+        .name = weir_query_step_name(q, weir_sql_format(q->cx, "stamp-%s", r->info.name))};
     flow = weir_query_apply(q, flow, stamp, index, index);
     flow.step->stored = true;
     return flow;

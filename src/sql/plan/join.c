@@ -31,11 +31,11 @@ static weir_encoding choose_encoding(weir_query_plan *q, const side *left, const
                                   (*left->key)->span);
 }
 
-static bool reads_pseudo(const weir_query_plan *q, const side *s, size_t stage) {
+static bool reads_pseudo(const weir_query_plan *q, const side *s, size_t phase) {
     if (s->first != s->last) return false;
     const weir_query_source *source = &q->sources[s->first];
     for (size_t i = source->relation->info.column_count; i < source->term_count; i++)
-        if (q->terms[source->first_term + i].last_use > stage) return true;
+        if (q->terms[source->first_term + i].last_use > phase) return true;
     return false;
 }
 
@@ -48,14 +48,14 @@ static void prepare(weir_query_plan *q, side *s, const weir_encoding *key, size_
         if (stays) return;
         weir_plan_step *updates = weir_plan_recode_keys(q->planner, s->flow.step, s->name, key);
         s->flow.step =
-            weir_plan_as_table(q->planner, updates, weir_words(q->cx, "%s.table", s->name));
+            weir_plan_as_table(q->planner, updates, weir_sql_format(q->cx, "%s.table", s->name));
         s->flow.step->relation = s->first == s->last ? q->sources[s->first].relation : NULL;
         s->flow.step->stored = true;
         return;
     }
     weir_work work = {
-        .name = s->name, .rekeys = !stays, .keys = s->key, .key = *key, .stage = 2 * index - 1};
-    if (!stays || (is_buffered && s->first == s->last) || reads_pseudo(q, s, work.stage))
+        .name = s->name, .rekeys = !stays, .keys = s->key, .key = *key, .phase = 2 * index - 1};
+    if (!stays || (is_buffered && s->first == s->last) || reads_pseudo(q, s, work.phase))
         s->flow = weir_query_apply(q, s->flow, work, s->first, s->last);
 }
 
@@ -83,16 +83,21 @@ static weir_flow join_one(weir_query_plan *q, weir_flow so_far, size_t index, bo
     const weir_from_item *item = &q->syntax->from[index];
     const char *source = join->relation->info.name;
     const char *name =
-        weir_query_step_name(q, index == 1 ? "join" : weir_words(q->cx, "join-%s", source));
-    side left = {
-        so_far, 0, index - 1, &join->left, join->left_keyed, weir_words(q->cx, "%s.left", name)};
-    side right = {weir_query_read(q, index),          index, index, &join->right, join->right_keyed,
-                  weir_words(q->cx, "%s.right", name)};
+        weir_query_step_name(q, index == 1 ? "join" : weir_sql_format(q->cx, "join-%s", source));
+    side left = {so_far,           0,
+                 index - 1,        &join->left,
+                 join->left_keyed, weir_sql_format(q->cx, "%s.left", name)};
+    side right = {weir_query_read(q, index),
+                  index,
+                  index,
+                  &join->right,
+                  join->right_keyed,
+                  weir_sql_format(q->cx, "%s.right", name)};
     bool of_streams = !join->relation->info.is_table;
     weir_work work = {.keys = &join->left,
                       .key = choose_encoding(q, &left, &right),
                       .is_last = is_last,
-                      .stage = 2 * index};
+                      .phase = 2 * index};
     if (!join->is_foreign)
         prepare(q, &left, &work.key, index, of_streams || item->wait.ms || item->grace.ms);
     prepare(q, &right, &work.key, index, of_streams);
@@ -102,13 +107,13 @@ static weir_flow join_one(weir_query_plan *q, weir_flow so_far, size_t index, bo
     weir_plan_step *step = weir_plan_step_new(q->planner, WEIR_DO_JOIN, flows[0].step, name);
     step->parents[1] = flows[1].step;
     step->join = options_for(q, item, of_streams);
-    step->detail = weir_words(q->cx, "%s = %s", weir_ast_text(q->cx, join->left),
-                              weir_ast_text(q->cx, join->right));
+    step->detail = weir_sql_format(q->cx, "%s = %s", weir_ast_text(q->cx, join->left),
+                                   weir_ast_text(q->cx, join->right));
     if (join->is_foreign) step->key = weir_query_key_program(q, step, flows, &work);
     weir_flow joined = weir_query_values(q, step, flows, &work, 0, index);
     if (join->is_foreign) return joined;
     joined.keys = WEIR_NEW(q->cx, weir_ast *, 1);
-    joined.keys[0] = weir_query_slot(q, join->key_term, item->span);
+    joined.keys[0] = weir_query_ref(q, join->key_term, item->span);
     return joined;
 }
 

@@ -3,7 +3,7 @@
 
 typedef struct checker {
     weir_query_plan *q;
-    weir_context *cx;
+    weir_sql_context *cx;
     weir_ast **equal; /* expressions that the joins so far have made equal to the key */
     size_t equal_count;
     weir_ast *key; /* the value of the key so far, if it has a single part */
@@ -19,8 +19,8 @@ static bool is_among(weir_ast *const *list, size_t count, const weir_ast *ast) {
 static weir_ast *sole_key(weir_query_plan *q, size_t index) {
     const weir_query_source *source = &q->sources[index];
     if (weir_key_size(&source->relation->key) != 1) return NULL;
-    return weir_query_slot(q, source->first_term + source->relation->key_columns[0],
-                           q->syntax->span);
+    return weir_query_ref(q, source->first_term + source->relation->key_columns[0],
+                          q->syntax->span);
 }
 
 /* A bit for each source that `ast` reads. */
@@ -117,7 +117,7 @@ static void check_kinds(const checker *c, size_t index) {
     const weir_ast *key = sole_key(c->q, index);
     if (!join->right_keyed)
         weir_refuse(c->cx, join->right->span,
-                    key ? weir_words(c->cx, "its primary key is %s", key->text)
+                    key ? weir_sql_format(c->cx, "its primary key is %s", key->text)
                         : "a key of several columns cannot be joined on; make it one STRUCT",
                     "a join to table %s must be on its primary key", right->info.name);
     join->is_foreign = c->q->is_table && !join->left_keyed;
@@ -156,7 +156,7 @@ static const weir_type *unify(const checker *c, size_t index) {
     if (right_is_narrow && !join->relation->source.global) return left;
     const char *text = weir_ast_text(c->cx, join->left);
     weir_refuse(c->cx, c->q->syntax->from[index].on->span,
-                weir_words(c->cx, "write CAST(%s AS %s)", text, WEIR_TYPE_TEXT(right)),
+                weir_sql_format(c->cx, "write CAST(%s AS %s)", text, WEIR_TYPE_TEXT(right)),
                 "the types of a join's keys must match, but %s is %s and %s is %s", text,
                 WEIR_TYPE_TEXT(left), weir_ast_text(c->cx, join->right), WEIR_TYPE_TEXT(right));
 }
@@ -209,7 +209,7 @@ static void note_key(checker *c, size_t index, const weir_type *type) {
                      .type = type,
                      .definition = value};
     join->key_term = weir_query_add_term(c->q, key);
-    c->key = weir_query_slot(c->q, join->key_term, join->left->span);
+    c->key = weir_query_ref(c->q, join->key_term, join->left->span);
 }
 
 static void check_join(checker *c, size_t index) {
@@ -240,12 +240,12 @@ static void name_key(const checker *c) {
     q->key_count = 1;
     key->value = c->key;
     for (size_t i = 0; i < c->equal_count; i++)
-        if (c->equal[i]->kind == WEIR_AST_SLOT)
+        if (c->equal[i]->kind == WEIR_AST_REF)
             WEIR_APPEND(c->cx, weir_ast *, key->names, key->name_count, c->equal[i]);
     if (key->name_count) return;
     const char *name = "ROWKEY";
     for (size_t number = 1; weir_query_sources_with(q, name); number++)
-        name = weir_words(c->cx, "ROWKEY_%zu", number);
+        name = weir_sql_format(c->cx, "ROWKEY_%zu", number);
     weir_term *term = &q->terms[c->key->integer];
     c->key->text = term->name = term->label = q->synthetic_key = name;
     WEIR_APPEND(c->cx, weir_ast *, key->names, key->name_count, c->key);

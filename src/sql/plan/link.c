@@ -4,7 +4,7 @@
 #include "sql/plan/planner.h"
 
 static const char *step_name(weir_planner *p, const weir_relation *r, const char *suffix) {
-    return weir_words(p->cx, "%s.%s", r->info.name, suffix);
+    return weir_sql_format(p->cx, "%s.%s", r->info.name, suffix);
 }
 
 /* `first` may be NULL. */
@@ -20,7 +20,7 @@ static weir_plan_step *merge(weir_planner *p, weir_plan_step *first, weir_plan_s
 static weir_plan_step *with_key(weir_planner *p, weir_plan_step *step, const char *name,
                                 const weir_encoding *key) {
     if (weir_keys_alike(&step->shape.key, key)) return step;
-    return weir_plan_recode_keys(p, step, weir_words(p->cx, "%s.recode-key", name), key);
+    return weir_plan_recode_keys(p, step, weir_sql_format(p->cx, "%s.recode-key", name), key);
 }
 
 /* `step` as what `r` is: a table again, if it had to become a stream on the way. */
@@ -36,10 +36,10 @@ static weir_plan_step *as_kind_of(weir_planner *p, weir_plan_step *step, weir_re
 static void link_writers(weir_planner *p, weir_relation *r) {
     weir_plan_step *all = NULL;
     for (size_t i = 0; i < p->writer_count; i++) {
-        const weir_writer *writer = p->writers[i];
+        const weir_planned_query *writer = p->writers[i];
         if (writer->is_dropped || writer->target != r) continue;
         all = merge(p, all, with_key(p, writer->output, writer->name, &r->shape.key),
-                    weir_words(p->cx, "%s.merge", writer->name));
+                    weir_sql_format(p->cx, "%s.merge", writer->name));
     }
     if (!all) return;
     if (r->info.timestamp_column >= 0 && (!r->is_declared || p->sql->rows)) {
@@ -63,7 +63,7 @@ static weir_plan_step *bridge(weir_planner *p, weir_relation *r, weir_relation *
         weir_refuse(p->cx, r->span, "give it the same WINDOW_TYPE and WINDOW_SIZE",
                     "%s reads the topic of %s, but they are not windowed alike", r->info.name,
                     writer->info.name);
-    const char *name = weir_words(p->cx, "%s.via-%s", r->info.name, writer->info.name);
+    const char *name = weir_sql_format(p->cx, "%s.via-%s", r->info.name, writer->info.name);
     weir_plan_step *step =
         weir_plan_step_new(p, WEIR_DO_RECODE, weir_plan_as_stream(p, writer->written), name);
     step->relation = r;
@@ -88,7 +88,7 @@ static void link_source(weir_planner *p, weir_relation *r) {
         if (!p->sql->rows) continue;
         source->shape.is_table = false;
         flow = merge(p, flow, writer == r ? r->written : bridge(p, r, writer),
-                     weir_words(p->cx, "%s.with-%s", r->info.name, writer->info.name));
+                     weir_sql_format(p->cx, "%s.with-%s", r->info.name, writer->info.name));
     }
     r->flow = as_kind_of(p, flow, r, "table");
 }
@@ -96,7 +96,7 @@ static void link_source(weir_planner *p, weir_relation *r) {
 /* The columns that a stream or table had before it was replaced, taken from what it is now. */
 static void link_replaced(weir_planner *p, weir_relation *old, size_t number) {
     weir_relation *now = old->successor;
-    const char *name = weir_words(p->cx, "%s.before-%zu", old->info.name, number);
+    const char *name = weir_sql_format(p->cx, "%s.before-%zu", old->info.name, number);
     weir_plan_step *step = weir_plan_step_new(p, WEIR_DO_READ, NULL, NULL);
     step->relation = now;
     step->shape = now->shape;
@@ -110,16 +110,16 @@ static void link_replaced(weir_planner *p, weir_relation *old, size_t number) {
         size_t column = (size_t)weir_type_find(now->info.row_type, old->columns[i].name);
         now->used[column] |= old->used[i];
         if (!step->values) continue;
-        weir_ast *slot = weir_plan_slot(p, WEIR_INPUT_LEFT, now->info.row_type, column);
-        step->values[i] = weir_plan_compile(p, slot);
+        weir_ast *ref = weir_plan_ref(p, WEIR_INPUT_LEFT, now->info.row_type, column);
+        step->values[i] = weir_plan_compile(p, ref);
     }
     step = with_key(p, step, name, &old->shape.key);
-    old->flow = as_kind_of(p, step, old, weir_words(p->cx, "table-%zu", number));
+    old->flow = as_kind_of(p, step, old, weir_sql_format(p->cx, "table-%zu", number));
 }
 
 static void mark_what_is_read(weir_planner *p) {
     for (size_t i = 0; i < p->writer_count; i++) {
-        const weir_writer *writer = p->writers[i];
+        const weir_planned_query *writer = p->writers[i];
         for (size_t j = 0; j < writer->read_count && !writer->is_dropped; j++)
             for (weir_relation *r = writer->reads[j]; r; r = r->successor) r->is_read = true;
     }
@@ -161,7 +161,7 @@ static void separate_topics(weir_planner *p) {
             const weir_relation *other = p->relations[j];
             if (other != r && (other->sink || other->info.step) &&
                 weir_same(other->info.topic, r->info.topic))
-                r->info.driver_topic = weir_words(p->cx, "%s.%s", r->info.topic, r->info.name);
+                r->info.driver_topic = weir_sql_format(p->cx, "%s.%s", r->info.topic, r->info.name);
         }
     }
 }
@@ -181,7 +181,7 @@ static void describe_results(weir_planner *p) {
         weir_relation *result = WEIR_NEW(p->cx, weir_relation, 1);
         *result = *p->sql->results[i];
         if (p->sql->rows && result->info.step)
-            result->info.driver_topic = weir_words(p->cx, "%s.out", result->info.driver_topic);
+            result->info.driver_topic = weir_sql_format(p->cx, "%s.out", result->info.driver_topic);
         result->info.step = result->sink->name;
         result->sink->relation = p->sql->results[i] = result;
     }

@@ -6,7 +6,7 @@
 #include "sql/syntax/tree.h"
 
 /* A planned query, and the stream or table that it writes to. */
-typedef struct weir_writer {
+typedef struct weir_planned_query {
     const char *name; /* the start of its steps' names */
     weir_span span;
     weir_relation *target;
@@ -15,7 +15,7 @@ typedef struct weir_writer {
     weir_plan_step *output;
     bool defines; /* its target; else it is an INSERT */
     bool is_dropped;
-} weir_writer;
+} weir_planned_query;
 
 /* What SET changes. */
 typedef struct weir_settings {
@@ -25,8 +25,8 @@ typedef struct weir_settings {
 } weir_settings;
 
 typedef struct weir_planner {
-    weir_context context;
-    weir_context *cx;
+    weir_sql_context context;
+    weir_sql_context *cx;
     weir_sql *sql;
     weir_sql_options options;
     weir_compiler compiler;
@@ -35,9 +35,9 @@ typedef struct weir_planner {
     weir_settings settings;
     weir_relation **relations;
     size_t relation_count;
-    weir_writer **writers;
+    weir_planned_query **writers;
     size_t writer_count;
-    struct weir_values_kit *values_kit;
+    struct weir_insert_encoder *insert_encoder;
 } weir_planner;
 
 /* ---- script.c, link.c ---- */
@@ -159,7 +159,7 @@ void weir_plan_topic_properties(weir_planner *p, const weir_with *with, weir_rel
 
 /* Plans `s->query`. With no `writer->target`, it defines a new one, called `name`. */
 void weir_plan_query(weir_planner *p, const weir_statement *s, const weir_with *with,
-                     weir_writer *writer);
+                     weir_planned_query *writer);
 void weir_plan_insert_values(weir_planner *p, const weir_statement *s, weir_relation *into);
 
 /* ---- step.c ---- */
@@ -169,7 +169,7 @@ weir_plan_step *weir_plan_step_new(weir_planner *p, weir_action action, weir_pla
                                    const char *name);
 const weir_expr *weir_plan_compile(weir_planner *p, const weir_ast *ast);
 /* An expression that reads one column of a step's WEIR_INPUT_. */
-weir_ast *weir_plan_slot(weir_planner *p, size_t input, const weir_type *row, size_t column);
+weir_ast *weir_plan_ref(weir_planner *p, size_t input, const weir_type *row, size_t column);
 /* The same records with their keys in another encoding, which may have wider types. */
 weir_plan_step *weir_plan_recode_keys(weir_planner *p, weir_plan_step *parent, const char *name,
                                       const weir_encoding *encoding);

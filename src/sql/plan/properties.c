@@ -33,11 +33,11 @@ static const char *const names[WEIR_WITH_COUNT] = {
 
 typedef struct reader {
     weir_planner *planner;
-    weir_context *cx;
+    weir_sql_context *cx;
     weir_with with;
 } reader;
 
-static weir_property_id identify(weir_context *cx, weir_name name) {
+static weir_property_id identify(weir_sql_context *cx, weir_name name) {
     weir_nearest nearest = {.wanted = name.text};
     for (int id = 0; id < WEIR_WITH_COUNT; id++) {
         if (strcasecmp(name.text, names[id]) == 0) return (weir_property_id)id;
@@ -52,7 +52,7 @@ static weir_property_id identify(weir_context *cx, weir_name name) {
     weir_refuse_name(cx, name.span, &nearest, NULL, "unknown property %s", name.text);
 }
 
-static void check_place(weir_context *cx, const weir_statement *s, weir_property_id id,
+static void check_place(weir_sql_context *cx, const weir_statement *s, weir_property_id id,
                         weir_span at) {
     bool inserts =
         s->kind == WEIR_STATEMENT_INSERT_SELECT || s->kind == WEIR_STATEMENT_INSERT_VALUES;
@@ -84,7 +84,7 @@ static int choice_of(const reader *r, weir_property_id id, const char *const *wo
     for (int i = 0; words[i]; i++) {
         if (strcasecmp(text, words[i]) == 0) return i;
         list = weir_list_add(r->cx, list, words[i + 1] ? ", " : " or ",
-                             weir_words(r->cx, "'%s'", words[i]));
+                             weir_sql_format(r->cx, "'%s'", words[i]));
     }
     weir_refuse(r->cx, r->with.given[id]->span, NULL, "%s must be %s", names[id], list);
 }
@@ -221,7 +221,7 @@ static const char *take_name(const reader *r, const char **path) {
     *path = end ? end + 2 + strspn(end + 2, " ") : NULL;
     while (end && size && text[size - 1] == ' ') size--;
     if (is_quoted && size > 2 && text[size - 1] == text[0])
-        return weir_words(r->cx, "%.*s", (int)(size - 2), text + 1);
+        return weir_sql_format(r->cx, "%.*s", (int)(size - 2), text + 1);
     char *name = WEIR_NEW(r->cx, char, size + 1);
     for (size_t i = 0; i < size; i++) name[i] = (char)weir_ascii_upper(text[i]);
     return name;

@@ -12,7 +12,7 @@ static const weir_ast *find_call(const weir_query_plan *q, const weir_ast *ast,
 }
 
 static void check_clauses(weir_query_plan *q) {
-    const weir_query *syntax = q->syntax;
+    const weir_query_syntax *syntax = q->syntax;
     for (size_t i = 0; i < q->output_count && !q->is_grouped; i++) {
         const weir_ast *call = find_call(q, q->outputs[i].ast, WEIR_FUNCTION_AGGREGATE);
         if (call)
@@ -64,7 +64,7 @@ static void take_source_keys(weir_query_plan *q) {
     size_t count = weir_key_size(&r->key);
     weir_ast **values = WEIR_NEW(q->cx, weir_ast *, count);
     for (size_t i = 0; i < count; i++)
-        values[i] = weir_query_slot(q, r->key_columns[i], q->syntax->select_span);
+        values[i] = weir_query_ref(q, r->key_columns[i], q->syntax->select_span);
     set_keys(q, values, count);
 }
 
@@ -123,13 +123,13 @@ static weir_ast *lift_table_functions(weir_query_plan *q, weir_ast *ast) {
                       .name = weir_ast_text(q->cx, ast),
                       .type = weir_expr_type(rows)->item};
     WEIR_APPEND(q->cx, weir_ast *, q->calls, q->call_count, ast);
-    return weir_query_slot(q, weir_query_add_term(q, item), ast->span);
+    return weir_query_ref(q, weir_query_add_term(q, item), ast->span);
 }
 
 /* ---- The target ---- */
 
 static void type_outputs(weir_query_plan *q) {
-    for (weir_output *output = q->outputs; output < q->outputs + q->output_count; output++) {
+    for (weir_query_output *output = q->outputs; output < q->outputs + q->output_count; output++) {
         output->column.type = weir_query_type(q, output->ast);
         if (weir_type_contains(output->column.type, WEIR_TYPE_NULL))
             weir_refuse(q->cx, output->ast->span, "write, for example, CAST(NULL AS STRING)",
@@ -186,7 +186,7 @@ static weir_relation *define_target(weir_query_plan *q, const weir_with *with) {
     return target;
 }
 
-static bool widens_to(const weir_output *output, const weir_type *type) {
+static bool widens_to(const weir_query_output *output, const weir_type *type) {
     const weir_type *from = output->column.type;
     if (type->kind != WEIR_TYPE_DECIMAL || output->column.role == WEIR_COLUMN_KEY) return false;
     if (output->ast->kind == WEIR_AST_INTEGER)
@@ -199,29 +199,29 @@ static bool widens_to(const weir_output *output, const weir_type *type) {
 static const char *add_column_words(weir_query_plan *q, const char *list, const char *name,
                                     const weir_type *type, int32_t role) {
     return weir_list_add(q->cx, list, ", ",
-                         weir_words(q->cx, "%s %s%s", name, WEIR_TYPE_TEXT(type),
-                                    role == WEIR_COLUMN_KEY ? " KEY" : ""));
+                         weir_sql_format(q->cx, "%s %s%s", name, WEIR_TYPE_TEXT(type),
+                                         role == WEIR_COLUMN_KEY ? " KEY" : ""));
 }
 
 static _Noreturn void refuse_misfit(weir_query_plan *q, const weir_relation *into) {
     const char *given = NULL;
     const char *wanted = NULL;
-    for (const weir_output *it = q->outputs; it < q->outputs + q->output_count; it++)
+    for (const weir_query_output *it = q->outputs; it < q->outputs + q->output_count; it++)
         given = add_column_words(q, given, it->column.name, it->column.type, it->column.role);
     for (const weir_sql_column *it = into->columns; it < into->columns + into->info.column_count;
          it++)
         wanted = add_column_words(q, wanted, it->name, it->type, it->role);
-    weir_refuse(
-        q->cx, q->syntax->select_span,
-        weir_words(q->cx, "the query gives (%s), but %s has (%s)", given, into->info.name, wanted),
-        "the columns of this query are not those of %s", into->info.name);
+    weir_refuse(q->cx, q->syntax->select_span,
+                weir_sql_format(q->cx, "the query gives (%s), but %s has (%s)", given,
+                                into->info.name, wanted),
+                "the columns of this query are not those of %s", into->info.name);
 }
 
 /* Checks an INSERT's columns against its target's, and puts them in that order. */
 static void fit_target(weir_query_plan *q, const weir_relation *into) {
     if (q->output_count != into->info.column_count || q->key_count != weir_key_size(&into->key))
         refuse_misfit(q, into);
-    weir_output *ordered = WEIR_NEW(q->cx, weir_output, q->output_count);
+    weir_query_output *ordered = WEIR_NEW(q->cx, weir_query_output, q->output_count);
     for (size_t i = 0; i < q->key_count; i++)
         ordered[into->key_columns[i]] = q->outputs[q->keys[i].output];
     for (size_t i = 0, value = 0; i < q->output_count; i++)
@@ -246,11 +246,11 @@ static void fit_target(weir_query_plan *q, const weir_relation *into) {
 /* ---- Steps ---- */
 
 static weir_flow lay_out(weir_query_plan *q) {
-    size_t stage = weir_query_final_stage(q);
-    weir_query_use(q, q->where, stage);
-    for (size_t i = 0; i < q->new_key_count; i++) weir_query_use(q, q->new_keys[i], stage);
-    for (size_t i = 0; i < q->call_count; i++) weir_query_use(q, q->calls[i], stage + 1);
-    for (size_t i = 0; i < q->output_count; i++) weir_query_use(q, q->outputs[i].ast, stage + 1);
+    size_t phase = weir_query_final_phase(q);
+    weir_query_use(q, q->where, phase);
+    for (size_t i = 0; i < q->new_key_count; i++) weir_query_use(q, q->new_keys[i], phase);
+    for (size_t i = 0; i < q->call_count; i++) weir_query_use(q, q->calls[i], phase + 1);
+    for (size_t i = 0; i < q->output_count; i++) weir_query_use(q, q->outputs[i].ast, phase + 1);
 
     bool partitions = q->syntax->partition_by.count > 0;
     bool ends_in_join = q->source_count > 1 && !q->where && !partitions && !q->call_count;
@@ -273,7 +273,7 @@ static weir_flow lay_out(weir_query_plan *q) {
 }
 
 void weir_plan_query(weir_planner *p, const weir_statement *s, const weir_with *with,
-                     weir_writer *writer) {
+                     weir_planned_query *writer) {
     weir_query_plan plan = {.planner = p,
                             .cx = p->cx,
                             .statement = s,

@@ -1,5 +1,5 @@
 /* Planning one query. It is first resolved: every value that it can name becomes a *term*, and its
- * expressions read terms by number, as SLOTs. Then steps are laid out, each row holding only the
+ * expressions read terms by number, as REFs. Then steps are laid out, each row holding only the
  * terms that are still needed, and expressions are *lowered* to the rows that their step gets. */
 #ifndef WEIR_SQL_PLAN_QUERY_H
 #define WEIR_SQL_PLAN_QUERY_H
@@ -21,7 +21,7 @@ typedef struct weir_term {
     const char *label; /* in a join, ALIAS_NAME; else the name */
     const weir_type *type;
     weir_ast *definition;
-    size_t last_use; /* a stage: 2j - 1 re-keys for join j, 2j is that join, and the rest follows */
+    size_t last_use; /* a phase: 2j - 1 re-keys for join j, 2j is that join, and the rest follows */
 } weir_term;
 
 /* A stream or table in FROM. Its terms are its columns, then the pseudo-columns that it has. */
@@ -45,10 +45,10 @@ typedef struct weir_flow {
     weir_ast **keys; /* the value of each part of the key */
 } weir_flow;
 
-typedef struct weir_output {
+typedef struct weir_query_output {
     weir_ast *ast;
     weir_column_draft column;
-} weir_output;
+} weir_query_output;
 
 /* One part of the result's key. */
 typedef struct weir_key_part {
@@ -60,10 +60,10 @@ typedef struct weir_key_part {
 
 typedef struct weir_query_plan {
     weir_planner *planner;
-    weir_context *cx;
+    weir_sql_context *cx;
     const weir_statement *statement;
-    const weir_query *syntax;
-    weir_writer *writer;
+    const weir_query_syntax *syntax;
+    weir_planned_query *writer;
     bool is_select, is_table, is_grouped;
 
     weir_query_source *sources;
@@ -78,7 +78,7 @@ typedef struct weir_query_plan {
     size_t new_key_count;
     weir_key_part *keys;
     size_t key_count;
-    weir_output *outputs;
+    weir_query_output *outputs;
     size_t output_count;
     weir_ast **calls; /* of aggregates, or of table functions */
     size_t call_count;
@@ -99,7 +99,7 @@ typedef enum weir_clause {
 
 void weir_query_open_scope(weir_query_plan *q);
 size_t weir_query_add_term(weir_query_plan *q, weir_term term);
-weir_ast *weir_query_slot(weir_query_plan *q, size_t term, weir_span at);
+weir_ast *weir_query_ref(weir_query_plan *q, size_t term, weir_span at);
 /* The term that `ast` is, or NULL if it is more than that. */
 const weir_term *weir_query_term(const weir_query_plan *q, const weir_ast *ast);
 /* Refuses a name that is no source's. */
@@ -131,11 +131,11 @@ typedef struct weir_work {
     weir_encoding key;
     bool groups;
     bool explodes;
-    bool is_last; /* it makes the result's row; else a row of the terms needed after `stage` */
-    size_t stage;
+    bool is_last; /* it makes the result's row; else a row of the terms needed after `phase` */
+    size_t phase;
 } weir_work;
 
-void weir_query_use(weir_query_plan *q, const weir_ast *ast, size_t stage);
+void weir_query_use(weir_query_plan *q, const weir_ast *ast, size_t phase);
 weir_flow weir_query_read(weir_query_plan *q, size_t index);
 /* Lowers `ast` for `step`, whose inputs are `flows`: one, or two for a join. */
 weir_ast *weir_query_lower(weir_query_plan *q, weir_plan_step *step, const weir_flow *flows,
@@ -168,7 +168,7 @@ weir_flow weir_query_join(weir_query_plan *q, bool is_last);
 void weir_query_check_groups(weir_query_plan *q);
 weir_flow weir_query_aggregate(weir_query_plan *q, weir_flow in, const weir_encoding *key);
 
-static inline size_t weir_query_final_stage(const weir_query_plan *q) {
+static inline size_t weir_query_final_phase(const weir_query_plan *q) {
     return 2 * q->source_count;
 }
 #endif

@@ -71,10 +71,11 @@ static void check_encoding(weir_planner *p, const weir_relation_draft *draft, bo
         switch_to_json(encoding);
         if (fits(p, encoding)) return;
     }
-    const char *cause = weir_words(p->cx, "%s", p->cx->scratch.message);
+    const char *cause = weir_sql_format(p->cx, "%s", p->cx->scratch.message);
     switch_to_json(encoding);
     weir_refuse(p->cx, at,
-                fits(p, encoding) ? weir_words(p->cx, "write WITH (%s_FORMAT='JSON')", side) : NULL,
+                fits(p, encoding) ? weir_sql_format(p->cx, "write WITH (%s_FORMAT='JSON')", side)
+                                  : NULL,
                 "the %s of %s does not fit its format: %s", is_key ? "key" : "value",
                 draft->name.text, cause);
 }
@@ -182,7 +183,7 @@ static weir_time_column find_time(weir_planner *p, const weir_with *with, const 
                              name, WEIR_TYPE_TEXT(time.type));
         time.path[time.depth] = (size_t)field;
         time.type = time.type->fields[field].type;
-        time.name = weir_words(p->cx, "%s->%s", time.name, name);
+        time.name = weir_sql_format(p->cx, "%s->%s", time.name, name);
     }
     return time;
 }
@@ -230,7 +231,8 @@ static void settle_topic(weir_planner *p, const weir_relation_draft *draft, weir
     const weir_with *with = draft->with;
     const char *prefix =
         draft->leftmost && p->settings.topic_prefix ? p->settings.topic_prefix : "";
-    const char *topic = with->topic ? with->topic : weir_words(p->cx, "%s%s", prefix, r->info.name);
+    const char *topic =
+        with->topic ? with->topic : weir_sql_format(p->cx, "%s%s", prefix, r->info.name);
     size_t size = strlen(topic);
     if (!size || (!p->sql->rows && (size > 249 || strspn(topic, allowed) < size)))
         weir_refuse(p->cx, with->topic ? with->given[WEIR_WITH_KAFKA_TOPIC]->span : r->span, NULL,
@@ -362,7 +364,7 @@ weir_relation *weir_plan_declaration(weir_planner *p, const weir_statement *s,
     r->header_count = header_count;
     r->is_declared = r->is_shared = true;
     r->is_read_only = s->is_source;
-    r->sightings = weir_source_sightings_new(p->cx->pool, r);
-    weir_must(p->cx, r->sightings);
+    r->seen_fields = weir_source_seen_fields_new(p->cx->pool, r);
+    weir_must(p->cx, r->seen_fields);
     return r;
 }

@@ -10,19 +10,19 @@ size_t weir_query_add_term(weir_query_plan *q, weir_term term) {
     return q->term_count - 1;
 }
 
-weir_ast *weir_query_slot(weir_query_plan *q, size_t term, weir_span at) {
+weir_ast *weir_query_ref(weir_query_plan *q, size_t term, weir_span at) {
     const weir_term *it = &q->terms[term];
-    weir_ast *slot = weir_ast_new(q->cx, WEIR_AST_SLOT, at);
-    slot->integer = (int64_t)term;
-    slot->type = it->type;
-    slot->text = it->label == it->name
-                     ? it->name
-                     : weir_words(q->cx, "%s.%s", q->sources[it->source].alias, it->name);
-    return slot;
+    weir_ast *ref = weir_ast_new(q->cx, WEIR_AST_REF, at);
+    ref->integer = (int64_t)term;
+    ref->type = it->type;
+    ref->text = it->label == it->name
+                    ? it->name
+                    : weir_sql_format(q->cx, "%s.%s", q->sources[it->source].alias, it->name);
+    return ref;
 }
 
 const weir_term *weir_query_term(const weir_query_plan *q, const weir_ast *ast) {
-    return ast->kind == WEIR_AST_SLOT ? &q->terms[ast->integer] : NULL;
+    return ast->kind == WEIR_AST_REF ? &q->terms[ast->integer] : NULL;
 }
 
 static weir_term pseudo_term(int pseudo) {
@@ -48,7 +48,8 @@ static void add_source_terms(weir_query_plan *q, size_t index) {
             term = pseudo_term((int)(i - columns));
         }
         term.source = index;
-        if (q->source_count > 1) term.label = weir_words(q->cx, "%s_%s", source->alias, term.name);
+        if (q->source_count > 1)
+            term.label = weir_sql_format(q->cx, "%s_%s", source->alias, term.name);
         weir_query_add_term(q, term);
     }
     if (q->term_count > (size_t)4 * WEIR_SQL_MAX_COLUMNS)
@@ -102,10 +103,10 @@ size_t weir_query_source_named(weir_query_plan *q, const char *alias, weir_span 
         weir_nearest_offer(&nearest, q->sources[i].alias);
         known = weir_list_add(q->cx, known, ", ", q->sources[i].alias);
     }
-    const char *help = weir_words(q->cx, "this query reads %s", known);
+    const char *help = weir_sql_format(q->cx, "this query reads %s", known);
     if (weir_query_sources_with(q, alias)) {
         nearest.best = NULL;
-        help = weir_words(q->cx, "a field of a STRUCT is written %s->field", alias);
+        help = weir_sql_format(q->cx, "a field of a STRUCT is written %s->field", alias);
     }
     weir_refuse_name(q->cx, at, &nearest, help, "%s is not a stream, table or alias in FROM",
                      alias);
@@ -131,17 +132,18 @@ static const char *help_for_unknown(weir_query_plan *q, const weir_ast *ast, wei
     for (size_t i = 0; i < q->syntax->item_count; i++) {
         const char *alias = q->syntax->items[i].alias.text;
         if (alias && weir_same(alias, ast->text) && clause != WEIR_CLAUSE_SELECT)
-            return weir_words(q->cx,
-                              "%s cannot use a name that SELECT gives; repeat the expression",
-                              clause_names[clause]);
+            return weir_sql_format(q->cx,
+                                   "%s cannot use a name that SELECT gives; repeat the expression",
+                                   clause_names[clause]);
     }
     if (weir_pseudo_find(ast->text) >= WEIR_PSEUDO_WINDOWSTART)
         return q->syntax->window.kind
-                   ? weir_words(q->cx, "in a join, write %s.%s", q->sources[0].alias, ast->text)
+                   ? weir_sql_format(q->cx, "in a join, write %s.%s", q->sources[0].alias,
+                                     ast->text)
                    : "only a windowed source, or a query with a WINDOW clause, has it";
     for (size_t i = 0; i < q->source_count; i++)
         if (find_term(q, i, ast->text) != SIZE_MAX)
-            return weir_words(q->cx, "did you mean %s.%s?", q->sources[i].alias, ast->text);
+            return weir_sql_format(q->cx, "did you mean %s.%s?", q->sources[i].alias, ast->text);
     return NULL;
 }
 
@@ -158,7 +160,7 @@ static _Noreturn void refuse_unknown(weir_query_plan *q, const weir_ast *ast, we
     const char *help = help_for_unknown(q, ast, clause);
     if (help && nearest.distance) nearest.best = NULL;
     weir_refuse_name(q->cx, ast->span, &nearest,
-                     help ? help : weir_words(q->cx, "the columns are %s", known),
+                     help ? help : weir_sql_format(q->cx, "the columns are %s", known),
                      "unknown column %s%s%s in %s", ast->qualifier ? ast->qualifier : "",
                      ast->qualifier ? "." : "", ast->text, clause_names[clause]);
 }
@@ -186,9 +188,9 @@ static size_t resolve_column(weir_query_plan *q, const weir_ast *ast, weir_claus
         if (term == SIZE_MAX) continue;
         if (found != SIZE_MAX)
             weir_refuse(q->cx, ast->span,
-                        weir_words(q->cx, "write %s.%s or %s.%s",
-                                   q->sources[q->terms[found].source].alias, ast->text,
-                                   q->sources[i].alias, ast->text),
+                        weir_sql_format(q->cx, "write %s.%s or %s.%s",
+                                        q->sources[q->terms[found].source].alias, ast->text,
+                                        q->sources[i].alias, ast->text),
                         "column %s is ambiguous", ast->text);
         found = term;
     }
@@ -218,7 +220,7 @@ static void check_call(weir_query_plan *q, const weir_ast *call, weir_clause cla
 
 weir_ast *weir_query_resolve(weir_query_plan *q, const weir_ast *ast, weir_clause clause) {
     if (ast->kind == WEIR_AST_COLUMN)
-        return weir_query_slot(q, resolve_column(q, ast, clause), ast->span);
+        return weir_query_ref(q, resolve_column(q, ast, clause), ast->span);
     check_call(q, ast, clause);
     /* A wrong alias is reported first, since it explains why another operand is unclear. */
     for (size_t i = 0; i < ast->arg_count; i++)
@@ -231,6 +233,6 @@ weir_ast *weir_query_resolve(weir_query_plan *q, const weir_ast *ast, weir_claus
 }
 
 const weir_type *weir_query_type(weir_query_plan *q, const weir_ast *ast) {
-    if (ast->kind == WEIR_AST_SLOT) return ast->type;
+    if (ast->kind == WEIR_AST_REF) return ast->type;
     return weir_expr_type(weir_plan_compile(q->planner, ast));
 }

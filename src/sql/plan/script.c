@@ -51,17 +51,17 @@ static const char *unused_name(weir_planner *p, const char *stem) {
             note_number(p->relations[i]->info.name, stem, taken);
     int number = 2;
     while (taken[number]) number++;
-    return weir_words(p->cx, "%s_%d", stem, number);
+    return weir_sql_format(p->cx, "%s_%d", stem, number);
 }
 
 static weir_relation *add_writer(weir_planner *p, const weir_statement *s, const weir_with *with,
                                  const char *name, weir_relation *target) {
-    weir_writer *writer = WEIR_NEW(p->cx, weir_writer, 1);
-    *writer =
-        (weir_writer){.name = name, .span = s->name.span, .target = target, .defines = !target};
+    weir_planned_query *writer = WEIR_NEW(p->cx, weir_planned_query, 1);
+    *writer = (weir_planned_query){
+        .name = name, .span = s->name.span, .target = target, .defines = !target};
     if (!writer->span.script) writer->span = s->query->select_span;
     weir_plan_query(p, s, with, writer);
-    WEIR_APPEND(p->cx, weir_writer *, p->writers, p->writer_count, writer);
+    WEIR_APPEND(p->cx, weir_planned_query *, p->writers, p->writer_count, writer);
     return writer->target;
 }
 
@@ -71,7 +71,8 @@ static weir_relation *add_writer(weir_planner *p, const weir_statement *s, const
 static void replace(weir_planner *p, weir_relation *old, weir_relation *fresh) {
     const char *fault = NULL;
     if (old->info.is_table != fresh->info.is_table || old->is_read_only)
-        fault = weir_words(p->cx, "it is a %s%s", old->is_read_only ? "SOURCE " : "", kind_of(old));
+        fault = weir_sql_format(p->cx, "it is a %s%s", old->is_read_only ? "SOURCE " : "",
+                                kind_of(old));
     else if (fresh->is_read_only)
         fault = "it would become a read-only SOURCE";
     else if (!weir_same(old->info.topic, fresh->info.topic))
@@ -81,10 +82,11 @@ static void replace(weir_planner *p, weir_relation *old, weir_relation *fresh) {
     for (size_t i = 0; i < old->info.column_count && !fault; i++) {
         int column = weir_type_find(fresh->info.row_type, old->columns[i].name);
         if (column < 0 || !weir_type_equal(old->columns[i].type, fresh->columns[column].type))
-            fault = weir_words(p->cx, "column %s would go or change type", old->columns[i].name);
+            fault =
+                weir_sql_format(p->cx, "column %s would go or change type", old->columns[i].name);
     }
     for (size_t i = 0; i < p->writer_count && !fault; i++) {
-        weir_writer *writer = p->writers[i];
+        weir_planned_query *writer = p->writers[i];
         if (writer->target != old || writer->is_dropped) continue;
         if (writer->defines)
             writer->is_dropped = true;
@@ -115,7 +117,7 @@ static void create(weir_planner *p, const weir_statement *s) {
     enter(p, fresh);
 }
 
-static bool uses(const weir_writer *writer, const weir_relation *r) {
+static bool uses(const weir_planned_query *writer, const weir_relation *r) {
     for (size_t i = 0; i < writer->read_count; i++)
         for (const weir_relation *read = writer->reads[i]; read; read = read->successor)
             if (read == r) return true;
@@ -129,7 +131,7 @@ static void drop(weir_planner *p, const weir_statement *s) {
         weir_refuse(p->cx, s->name.span, s->is_table ? "write DROP STREAM" : "write DROP TABLE",
                     "%s is a %s", s->name.text, kind_of(r));
     for (size_t i = 0; i < p->writer_count; i++) {
-        weir_writer *writer = p->writers[i];
+        weir_planned_query *writer = p->writers[i];
         if (!writer->is_dropped && uses(writer, r))
             weir_refuse(p->cx, s->name.span, NULL, "cannot drop %s: the query for %s uses it",
                         s->name.text, writer->target->info.name);
@@ -188,12 +190,12 @@ static void insert(weir_planner *p, const weir_statement *s) {
     if (name) {
         weir_span at = with.given[WEIR_WITH_QUERY_ID]->span;
         check_name(p, name, at);
-        name = weir_words(p->cx, "%s.%s", s->name.text, name);
+        name = weir_sql_format(p->cx, "%s.%s", s->name.text, name);
         if (names_steps(p, name))
             weir_refuse(p->cx, at, "give each INSERT its own", "this QUERY_ID is taken");
     } else {
         name = unused_name(
-            p, weir_words(p->cx, "%s.from-%s", s->name.text, s->query->from[0].source.text));
+            p, weir_sql_format(p->cx, "%s.from-%s", s->name.text, s->query->from[0].source.text));
     }
     add_writer(p, s, &with, name, into);
 }
@@ -249,11 +251,11 @@ static void run(weir_planner *p, const weir_statement *s) {
 }
 
 static void take_define(weir_planner *p, const char *pair) {
-    weir_context *cx = p->cx;
+    weir_sql_context *cx = p->cx;
     size_t size = strcspn(pair, "=");
     if (!size || !pair[size])
         weir_refuse(cx, (weir_span){0}, NULL, "a variable is given as NAME=VALUE");
-    const char *name = weir_words(cx, "%.*s", (int)size, pair);
+    const char *name = weir_sql_format(cx, "%.*s", (int)size, pair);
     const char *value = pair + size + 1;
     if (!weir_utf8_valid(weir_bytes_text(value)))
         weir_refuse(cx, (weir_span){0}, NULL, "the value of variable %s is not UTF-8 text", name);
@@ -266,7 +268,7 @@ void weir_plan_script(weir_planner *p) {
     p->parser.cx = p->cx;
     weir_lexer_start(&p->lexer, p->cx, &p->sql->script);
     for (const char *const *pair = p->options.defines; pair && *pair; pair++) take_define(p, *pair);
-    for (const weir_token *tokens; (tokens = weir_lexer_statement(&p->lexer));) {
+    for (const weir_sql_token *tokens; (tokens = weir_lexer_statement(&p->lexer));) {
         weir_statement statement = weir_syntax_statement(&p->parser, tokens);
         run(p, &statement);
     }

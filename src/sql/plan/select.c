@@ -4,8 +4,8 @@
 static void add_output(weir_query_plan *q, weir_ast *ast, const char *name, weir_span at) {
     if (q->output_count == WEIR_SQL_MAX_COLUMNS)
         weir_refuse(q->cx, at, NULL, "a row may have at most %d columns", WEIR_SQL_MAX_COLUMNS);
-    WEIR_APPEND(q->cx, weir_output, q->outputs, q->output_count,
-                ((weir_output){ast, {.name = name, .span = at, .role = WEIR_COLUMN_VALUE}}));
+    WEIR_APPEND(q->cx, weir_query_output, q->outputs, q->output_count,
+                ((weir_query_output){ast, {.name = name, .span = at, .role = WEIR_COLUMN_VALUE}}));
 }
 
 static bool is_taken(const weir_query_plan *q, const char *name) {
@@ -18,17 +18,17 @@ static const char *name_of(weir_query_plan *q, const weir_ast *ast) {
     const weir_term *term = weir_query_term(q, ast);
     if (term && term->kind == WEIR_TERM_PSEUDO && q->source_count > 1 && q->syntax->window.kind &&
         term->index >= WEIR_PSEUDO_WINDOWSTART && !q->is_select)
-        return weir_words(q->cx, "%s_%s", q->sources[0].alias, term->name);
+        return weir_sql_format(q->cx, "%s_%s", q->sources[0].alias, term->name);
     if (term) return weir_query_sources_with(q, term->name) > 1 ? term->label : term->name;
     const char *name = NULL;
     if (ast->kind == WEIR_AST_FIELD) {
         name = ast->text;
         for (size_t number = 1; is_taken(q, name); number++)
-            name = weir_words(q->cx, "%s_%zu", ast->text, number);
+            name = weir_sql_format(q->cx, "%s_%zu", ast->text, number);
         WEIR_APPEND(q->cx, const char *, q->generated_names, q->generated_count, name);
         return name;
     }
-    do name = weir_words(q->cx, "KSQL_COL_%zu", q->next_column_number++);
+    do name = weir_sql_format(q->cx, "KSQL_COL_%zu", q->next_column_number++);
     while (is_taken(q, name));
     return name;
 }
@@ -63,14 +63,14 @@ static void expand_sources(weir_query_plan *q, const weir_ast *star) {
     if (star->qualifier)
         first = last = weir_query_source_named(q, star->qualifier, star->span);
     else if (q->synthetic_key)
-        add_output(q, weir_query_slot(q, q->sources[last].key_term, star->span), q->synthetic_key,
+        add_output(q, weir_query_ref(q, q->sources[last].key_term, star->span), q->synthetic_key,
                    star->span);
     for (const weir_query_source *source = q->sources + first; source <= q->sources + last;
          source++)
         for (int pass = 0; pass <= 4; pass++)
             for (size_t i = source->first_term; i < source->first_term + source->term_count; i++)
                 if (star_pass(q, star, i) == pass)
-                    add_output(q, weir_query_slot(q, i, star->span), q->terms[i].label, star->span);
+                    add_output(q, weir_query_ref(q, i, star->span), q->terms[i].label, star->span);
 }
 
 static void expand_struct(weir_query_plan *q, const weir_ast *star) {
@@ -101,7 +101,7 @@ static void add_partition_keys(weir_query_plan *q) {
         weir_ast *key = q->new_keys[i];
         if (find_output(q, key, 0) != SIZE_MAX) continue;
         add_output(q, key, name_of(q, key), key->span);
-        weir_output output = q->outputs[q->output_count - 1];
+        weir_query_output output = q->outputs[q->output_count - 1];
         memmove(q->outputs + added + 1, q->outputs + added,
                 (q->output_count - 1 - added) * sizeof output);
         q->outputs[added++] = output;
@@ -116,10 +116,10 @@ void weir_query_check_reserved(weir_query_plan *q) {
         const char *name = item->expr->text;
         if (item->expr->kind != WEIR_AST_COLUMN || weir_pseudo_find(name) < 0) continue;
         if (item->alias.text ? weir_same(item->alias.text, name) : q->source_count == 1)
-            weir_refuse(q->cx, item->expr->span,
-                        weir_words(q->cx, "give it another name, as in %s AS %s_COPY", name, name),
-                        "%s is a reserved column name, so the result cannot have such a column",
-                        name);
+            weir_refuse(
+                q->cx, item->expr->span,
+                weir_sql_format(q->cx, "give it another name, as in %s AS %s_COPY", name, name),
+                "%s is a reserved column name, so the result cannot have such a column", name);
     }
 }
 
@@ -167,14 +167,15 @@ static _Noreturn void refuse_missing_keys(weir_query_plan *q) {
         example = weir_list_add(q->cx, example, ", ", weir_ast_text(q->cx, key->names[0]));
     }
     const char *what = "key column";
-    const char *help = weir_words(q->cx, "write SELECT %s, ...", example);
+    const char *help = weir_sql_format(q->cx, "write SELECT %s, ...", example);
     if (q->new_key_count) {
         what = q->is_grouped ? "grouping expression" : "partitioning expression";
     } else if (q->source_count > 1 && !q->sources[q->source_count - 1].is_foreign) {
         what = "join key";
         if (q->synthetic_key)
-            help = weir_words(q->cx, "%s; no single column is this join's key, so it is called %s",
-                              help, q->synthetic_key);
+            help = weir_sql_format(q->cx,
+                                   "%s; no single column is this join's key, so it is called %s",
+                                   help, q->synthetic_key);
     }
     weir_refuse(q->cx, q->syntax->select_span, help,
                 "the SELECT list of %s must include the %s %s, which keys its records",
@@ -189,12 +190,12 @@ void weir_query_match_keys(weir_query_plan *q) {
             key->output = find_output(q, key->names[i], 0);
         complete &= key->output != SIZE_MAX;
         if (key->output == SIZE_MAX) continue;
-        weir_output *output = &q->outputs[key->output];
+        weir_query_output *output = &q->outputs[key->output];
         size_t again = find_output(q, output->ast, key->output + 1);
         if (again != SIZE_MAX && !q->is_select)
             weir_refuse(q->cx, q->outputs[again].column.span,
-                        weir_words(q->cx, "to copy it into the value, write AS_VALUE(%s)",
-                                   weir_ast_text(q->cx, output->ast)),
+                        weir_sql_format(q->cx, "to copy it into the value, write AS_VALUE(%s)",
+                                        weir_ast_text(q->cx, output->ast)),
                         "the SELECT list has a key column more than once: as %s and as %s",
                         output->column.name, q->outputs[again].column.name);
         output->column.role = WEIR_COLUMN_KEY;

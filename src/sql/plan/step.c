@@ -30,13 +30,13 @@ const weir_expr *weir_plan_compile(weir_planner *p, const weir_ast *ast) {
     return weir_must(p->cx, weir_expr_compile(&p->compiler, ast));
 }
 
-weir_ast *weir_plan_slot(weir_planner *p, size_t input, const weir_type *row, size_t column) {
-    weir_ast *slot = weir_ast_new(p->cx, WEIR_AST_SLOT, (weir_span){0});
-    slot->input = input;
-    slot->integer = (int64_t)column;
-    slot->type = row->fields[column].type;
-    slot->text = row->fields[column].name;
-    return slot;
+weir_ast *weir_plan_ref(weir_planner *p, size_t input, const weir_type *row, size_t column) {
+    weir_ast *ref = weir_ast_new(p->cx, WEIR_AST_REF, (weir_span){0});
+    ref->input = input;
+    ref->integer = (int64_t)column;
+    ref->type = row->fields[column].type;
+    ref->text = row->fields[column].name;
+    return ref;
 }
 
 weir_plan_step *weir_plan_as_stream(weir_planner *p, weir_plan_step *step) {
@@ -59,7 +59,7 @@ weir_plan_step *weir_plan_recode_keys(weir_planner *p, weir_plan_step *parent, c
     key->encoding = *encoding;
     key->from_key = WEIR_NEW(p->cx, const weir_expr *, count);
     for (size_t i = 0; i < count; i++) {
-        weir_ast *part = weir_plan_slot(p, WEIR_INPUT_KEY, parent->shape.key.columns, i);
+        weir_ast *part = weir_plan_ref(p, WEIR_INPUT_KEY, parent->shape.key.columns, i);
         const weir_type *type = encoding->columns->fields[i].type;
         if (!weir_type_equal(part->type, type)) part = weir_ast_cast(p->cx, part, type);
         key->from_key[i] = weir_plan_compile(p, part);
@@ -67,7 +67,8 @@ weir_plan_step *weir_plan_recode_keys(weir_planner *p, weir_plan_step *parent, c
     weir_plan_step *step = weir_plan_step_new(p, WEIR_DO_MAP, weir_plan_as_stream(p, parent), name);
     step->key = key;
     step->shape.key = *encoding;
-    step->detail = weir_words(p->cx, "the same key, as %s", weir_format_name(encoding->format));
+    step->detail =
+        weir_sql_format(p->cx, "the same key, as %s", weir_format_name(encoding->format));
     return step;
 }
 

@@ -9,7 +9,7 @@ static bool is_between(const weir_ast *value, int64_t least, int64_t most, int64
            *number >= least && *number <= most;
 }
 
-static int32_t replica_count(weir_context *cx, const weir_ast *value) {
+static int32_t replica_count(weir_sql_context *cx, const weir_ast *value) {
     int64_t count = 0;
     if (!is_between(value, 1, INT16_MAX, &count))
         weir_refuse(cx, value->span, NULL, "REPLICAS must be a whole number from 1 to %d",
@@ -17,15 +17,15 @@ static int32_t replica_count(weir_context *cx, const weir_ast *value) {
     return (int32_t)count;
 }
 
-static const char *retention_setting(weir_context *cx, const weir_ast *value) {
+static const char *retention_setting(weir_sql_context *cx, const weir_ast *value) {
     int64_t ms = 0;
     if (!is_between(value, -1, INT64_MAX, &ms))
         weir_refuse(cx, value->span, NULL,
                     "RETENTION_MS must be a whole number of milliseconds, or -1 for no limit");
-    return weir_words(cx, "retention.ms=%lld", (long long)ms);
+    return weir_sql_format(cx, "retention.ms=%lld", (long long)ms);
 }
 
-static const char *policy_setting(weir_context *cx, const weir_ast *value) {
+static const char *policy_setting(weir_sql_context *cx, const weir_ast *value) {
     static const char *const policies[] = {"delete", "compact", "compact,delete", "delete,compact"};
     const char *text = value->kind == WEIR_AST_STRING ? value->text : "";
     char *unspaced = WEIR_NEW(cx, char, strlen(text) + 1);
@@ -33,7 +33,7 @@ static const char *policy_setting(weir_context *cx, const weir_ast *value) {
         if (*text != ' ') *at++ = *text;
     for (size_t i = 0; i < WEIR_COUNT(policies); i++)
         if (strcasecmp(unspaced, policies[i]) == 0)
-            return weir_words(cx, "cleanup.policy=%s", policies[i]);
+            return weir_sql_format(cx, "cleanup.policy=%s", policies[i]);
     weir_refuse(cx, value->span, NULL,
                 "CLEANUP_POLICY must be 'delete', 'compact' or 'compact,delete'");
 }

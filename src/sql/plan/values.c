@@ -53,29 +53,29 @@ static weir_bytes keep(weir_planner *p, const uint8_t *data, size_t size) {
 }
 
 /* What a statement works with outside the pool. The planner's pool releases it. */
-typedef struct weir_values_kit {
+typedef struct weir_insert_encoder {
     weir_eval eval;
     weir_sql_converter *converter;
-} weir_values_kit;
+} weir_insert_encoder;
 
-static void release_kit(void *thing) {
-    weir_values_kit *kit = thing;
-    weir_eval_release(&kit->eval);
-    weir_sql_converter_free(kit->converter);
+static void release_encoder(void *thing) {
+    weir_insert_encoder *encoder = thing;
+    weir_eval_release(&encoder->eval);
+    weir_sql_converter_free(encoder->converter);
 }
 
-static weir_values_kit *kit_for(weir_planner *p, const weir_relation *into) {
-    if (!p->values_kit) {
-        weir_values_kit *kit = WEIR_NEW(p->cx, weir_values_kit, 1);
-        if (!weir_pool_defer(p->cx->pool, release_kit, kit)) weir_stop(p->cx);
-        p->values_kit = kit;
+static weir_insert_encoder *encoder_for(weir_planner *p, const weir_relation *into) {
+    if (!p->insert_encoder) {
+        weir_insert_encoder *encoder = WEIR_NEW(p->cx, weir_insert_encoder, 1);
+        if (!weir_pool_defer(p->cx->pool, release_encoder, encoder)) weir_stop(p->cx);
+        p->insert_encoder = encoder;
     }
-    weir_values_kit *kit = p->values_kit;
-    weir_sql_converter_free(kit->converter);
-    kit->converter = weir_sql_converter_new(&into->info);
-    weir_must(p->cx, kit->converter);
-    weir_eval_begin(&kit->eval);
-    return kit;
+    weir_insert_encoder *encoder = p->insert_encoder;
+    weir_sql_converter_free(encoder->converter);
+    encoder->converter = weir_sql_converter_new(&into->info);
+    weir_must(p->cx, encoder->converter);
+    weir_eval_begin(&encoder->eval);
+    return encoder;
 }
 
 static weir_value evaluate(weir_planner *p, weir_eval *eval, const weir_ast *ast,
@@ -88,7 +88,7 @@ static weir_value evaluate(weir_planner *p, weir_eval *eval, const weir_ast *ast
     return value;
 }
 
-static void encode(weir_planner *p, const weir_statement *s, weir_values_kit *kit,
+static void encode(weir_planner *p, const weir_statement *s, weir_insert_encoder *encoder,
                    const weir_value *values, weir_insert *made) {
     weir_sql_insert *insert = &made->info;
     const weir_type *type = insert->into->row_type;
@@ -100,10 +100,10 @@ static void encode(weir_planner *p, const weir_statement *s, weir_values_kit *ki
     made->row = weir_bytes_of(row, size);
 
     weir_record message = {.struct_size = sizeof message};
-    weir_status status = weir_wire_message_of_row(kit->converter, made->row, &message);
+    weir_status status = weir_wire_message_of_row(encoder->converter, made->row, &message);
     if (status == WEIR_NO_MEMORY) weir_stop(p->cx);
     const char *detail = NULL;
-    weir_sql_converter_fault(kit->converter, &detail);
+    weir_sql_converter_fault(encoder->converter, &detail);
     if (status != WEIR_OK) weir_refuse(p->cx, s->values.span, NULL, "%s", detail);
     if (insert->into->is_table && !message.key.data)
         weir_refuse(p->cx, s->values.span, NULL, "a row of table %s needs its PRIMARY KEY",
@@ -127,7 +127,7 @@ static const char *seed_name(weir_planner *p, const weir_statement *s, const wei
         const char *name =
             columns[i] == rowtime_column ? "ROWTIME" : into->columns[columns[i]].name;
         parts[count++] =
-            weir_words(p->cx, "%s=%s;", name, weir_ast_text(p->cx, s->values.items[i]));
+            weir_sql_format(p->cx, "%s=%s;", name, weir_ast_text(p->cx, s->values.items[i]));
     }
     qsort(parts, count, sizeof *parts, compare_words);
     weir_text text = weir_text_on(&p->cx->scratch);
@@ -140,8 +140,8 @@ void weir_plan_insert_values(weir_planner *p, const weir_statement *s, weir_rela
         weir_refuse(p->cx, s->name.span, NULL, "cannot insert values into %s, which is windowed",
                     s->name.text);
     size_t *columns = target_columns(p, s, into);
-    weir_values_kit *kit = kit_for(p, into);
-    weir_value *values = weir_values_new(&kit->eval.scratch, into->info.column_count);
+    weir_insert_encoder *encoder = encoder_for(p, into);
+    weir_value *values = weir_values_new(&encoder->eval.scratch, into->info.column_count);
     if (!values) weir_stop(p->cx);
     for (size_t i = 0; i < into->info.column_count; i++) values[i] = weir_null_value();
 
@@ -150,15 +150,15 @@ void weir_plan_insert_values(weir_planner *p, const weir_statement *s, weir_rela
     for (size_t i = 0; i < s->values.count; i++) {
         const weir_ast *ast = s->values.items[i];
         if (columns[i] != rowtime_column) {
-            values[columns[i]] = evaluate(p, &kit->eval, ast, into->columns[columns[i]].type);
+            values[columns[i]] = evaluate(p, &encoder->eval, ast, into->columns[columns[i]].type);
             continue;
         }
-        weir_value time = evaluate(p, &kit->eval, ast, weir_type_of(WEIR_TYPE_BIGINT));
+        weir_value time = evaluate(p, &encoder->eval, ast, weir_type_of(WEIR_TYPE_BIGINT));
         if (time.is_null || time.integer < 0)
             weir_refuse(p->cx, ast->span, NULL, "ROWTIME cannot be null or negative");
         insert.info.timestamp_ms = time.integer;
     }
-    encode(p, s, kit, values, &insert);
+    encode(p, s, encoder, values, &insert);
     if (!p->sql->rows) insert.name = seed_name(p, s, into, columns);
     WEIR_APPEND(p->cx, weir_insert, p->sql->inserts, p->sql->insert_count, insert);
     into->is_shared = true;

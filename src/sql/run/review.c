@@ -5,41 +5,41 @@
 #include <pthread.h>
 #include <stdio.h>
 
-struct weir_source_sightings {
+struct weir_source_seen_fields {
     pthread_mutex_t lock;
-    weir_sightings *key, *value;
+    weir_seen_fields *key, *value;
 };
 
-weir_source_sightings *weir_source_sightings_new(weir_pool *pool, const weir_relation *source) {
-    weir_source_sightings *shared = WEIR_POOL_NEW(pool, weir_source_sightings, 1);
+weir_source_seen_fields *weir_source_seen_fields_new(weir_pool *pool, const weir_relation *source) {
+    weir_source_seen_fields *shared = WEIR_POOL_NEW(pool, weir_source_seen_fields, 1);
     if (!shared) return NULL;
-    *shared = (weir_source_sightings){PTHREAD_MUTEX_INITIALIZER,
-                                      weir_sightings_new(pool, source->key.columns),
-                                      weir_sightings_new(pool, source->value.columns)};
+    *shared = (weir_source_seen_fields){PTHREAD_MUTEX_INITIALIZER,
+                                        weir_seen_fields_new(pool, source->key.columns),
+                                        weir_seen_fields_new(pool, source->value.columns)};
     return shared->key && shared->value ? shared : NULL;
 }
 
-void weir_share_sightings(weir_sql_converter *converter) {
+void weir_share_seen_fields(weir_sql_converter *converter) {
     const weir_relation *r = converter->relation;
-    const weir_sightings *key = weir_codec_sightings(converter->topic_key);
-    const weir_sightings *value = weir_codec_sightings(converter->value_reader);
+    const weir_seen_fields *key = weir_codec_seen_fields(converter->topic_key);
+    const weir_seen_fields *value = weir_codec_seen_fields(converter->value_reader);
     size_t changes = (key ? key->changes : 0) + (value ? value->changes : 0);
     if (changes == converter->shared_changes) return;
     converter->shared_changes = changes;
-    pthread_mutex_lock(&r->sightings->lock);
-    if (key) weir_sightings_merge(r->sightings->key, key, r->key.columns);
-    if (value) weir_sightings_merge(r->sightings->value, value, r->value.columns);
-    pthread_mutex_unlock(&r->sightings->lock);
+    pthread_mutex_lock(&r->seen_fields->lock);
+    if (key) weir_seen_fields_merge(r->seen_fields->key, key, r->key.columns);
+    if (value) weir_seen_fields_merge(r->seen_fields->value, value, r->value.columns);
+    pthread_mutex_unlock(&r->seen_fields->lock);
 }
 
 static void find_missing(const weir_sql_relation *source, bool once, weir_missing_fn report,
                          void *user) {
     const weir_relation *r = (const weir_relation *)source;
-    if (!r->sightings) return;
-    pthread_mutex_lock(&r->sightings->lock);
-    weir_sightings_report(r->sightings->key, r->key.columns, once, report, user);
-    weir_sightings_report(r->sightings->value, r->value.columns, once, report, user);
-    pthread_mutex_unlock(&r->sightings->lock);
+    if (!r->seen_fields) return;
+    pthread_mutex_lock(&r->seen_fields->lock);
+    weir_seen_fields_report(r->seen_fields->key, r->key.columns, once, report, user);
+    weir_seen_fields_report(r->seen_fields->value, r->value.columns, once, report, user);
+    pthread_mutex_unlock(&r->seen_fields->lock);
 }
 
 void weir_sql_missing_fields(const weir_sql_relation *source, weir_missing_fn report, void *user) {

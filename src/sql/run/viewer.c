@@ -2,7 +2,7 @@
 #include "format/convert.h"
 #include "format/json.h"
 #include "format/names.h"
-#include "sql/run/task.h"
+#include "sql/run/runner.h"
 #include "sql/run/wire.h"
 
 #include <stdlib.h>
@@ -12,8 +12,8 @@ struct weir_sql_viewer {
     weir_codec *key_reader, *key_writer;
     weir_scratch scratch;
     weir_buf *rows[2]; /* each step reads one and writes the other */
-    size_t task_count;
-    void *tasks[]; /* of the steps after the store, last first */
+    size_t runner_count;
+    void *runners[]; /* of the steps after the store, last first */
 };
 
 static bool is_row_by_row(const weir_plan_step *step) {
@@ -54,8 +54,8 @@ static bool open_parts(weir_sql_viewer *viewer) {
         .format = weir_format_find("JSON"), .columns = key->columns, .times = WEIR_TIMES_ISO});
     viewer->rows[0] = weir_buf_new();
     viewer->rows[1] = weir_buf_new();
-    for (size_t i = 0; i < viewer->task_count; i++, step = working(step->parents[0]))
-        if (weir_run_open(step, 0, &viewer->tasks[i], NULL) != WEIR_OK) return false;
+    for (size_t i = 0; i < viewer->runner_count; i++, step = working(step->parents[0]))
+        if (weir_runner_open(step, 0, &viewer->runners[i], NULL) != WEIR_OK) return false;
     return viewer->key_writer && viewer->key_reader && viewer->rows[0] && viewer->rows[1];
 }
 
@@ -78,7 +78,7 @@ weir_status weir_sql_viewer_new(const weir_sql *sql, const char *name, weir_sql_
     if (!made) return weir_error_set(error, WEIR_NO_MEMORY, NULL, NULL);
     made->store = store;
     made->shown = shown;
-    made->task_count = count;
+    made->runner_count = count;
     if (!open_parts(made)) {
         weir_sql_viewer_free(made);
         return weir_error_set(error, WEIR_NO_MEMORY, NULL, NULL);
@@ -89,7 +89,7 @@ weir_status weir_sql_viewer_new(const weir_sql *sql, const char *name, weir_sql_
 
 void weir_sql_viewer_free(weir_sql_viewer *viewer) {
     if (!viewer) return;
-    for (size_t i = 0; i < viewer->task_count; i++) weir_run_close(NULL, viewer->tasks[i]);
+    for (size_t i = 0; i < viewer->runner_count; i++) weir_runner_close(NULL, viewer->runners[i]);
     weir_codec_free(viewer->key_reader);
     weir_codec_free(viewer->key_writer);
     weir_buf_free(viewer->rows[0]);
@@ -128,14 +128,14 @@ weir_status weir_sql_viewer_key(weir_sql_viewer *viewer, const weir_bytes *text,
     return status;
 }
 
-static weir_status apply(weir_plan_task *task, weir_record *row, weir_buf *out) {
+static weir_status apply(weir_runner *runner, weir_record *row, weir_buf *out) {
     weir_buf_clear(out);
-    if (task->step->action == WEIR_DO_FILTER) {
+    if (runner->step->action == WEIR_DO_FILTER) {
         int64_t is_kept = 0;
-        weir_status status = weir_run_keep(task, row, &is_kept, out);
+        weir_status status = weir_runner_keep(runner, row, &is_kept, out);
         return status == WEIR_OK && !is_kept ? WEIR_SKIP : status;
     }
-    weir_status status = weir_run_value(task, row, out);
+    weir_status status = weir_runner_value(runner, row, out);
     row->value = weir_buf_bytes(out);
     return status == WEIR_OK && !row->value.data ? WEIR_SKIP : status;
 }
@@ -144,14 +144,14 @@ weir_status weir_sql_viewer_row(weir_sql_viewer *viewer, const weir_record *row,
                                 weir_buf *value) {
     if (!viewer || !row || !key || !value) return WEIR_INVALID;
     weir_record record = *row;
-    for (size_t i = viewer->task_count, written = 0; i-- > 0;) {
-        weir_plan_task *task = viewer->tasks[i];
+    for (size_t i = viewer->runner_count, written = 0; i-- > 0;) {
+        weir_runner *runner = viewer->runners[i];
         weir_buf *out = viewer->rows[written % 2];
-        weir_status status = apply(task, &record, out);
+        weir_status status = apply(runner, &record, out);
         if (status == WEIR_FAILED) return weir_buf_fail(value, weir_buf_message(out));
         if (status != WEIR_OK) return status;
-        written += task->step->action == WEIR_DO_MAP;
+        written += runner->step->action == WEIR_DO_MAP;
     }
     weir_draft draft = {.struct_size = sizeof draft, .key = key, .value = value};
-    return weir_run_render(viewer->shown, &record, &draft);
+    return weir_runner_render(viewer->shown, &record, &draft);
 }

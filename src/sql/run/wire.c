@@ -233,7 +233,7 @@ weir_status weir_wire_decode(weir_sql_converter *converter, const weir_record *m
     if (!weir_codec_read(c->value_reader, message->value, &values))
         return fail_reading(c, c->value_reader, "");
     bool is_tombstone = !values || weir_sql_is_deleted(c->read_columns, c->deleted_column, values);
-    if (!is_tombstone) weir_share_sightings(c);
+    if (!is_tombstone) weir_share_seen_fields(c);
     if ((r->info.timestamp_column < 0 || !values) && !weir_is_ordinary_time(out->timestamp_ms) &&
         !weir_event_time_of_message(c, &out->timestamp_ms))
         return fail(c, WEIR_REASON_BAD_TIMESTAMP);

@@ -44,7 +44,7 @@ bool weir_event_time_of_column(weir_sql_converter *converter, const weir_value *
                                bool is_tombstone, int64_t *time_ms);
 bool weir_event_time_of_message(weir_sql_converter *converter, int64_t *time_ms);
 /* review.c: tells the source of any new field that the converter has met. */
-void weir_share_sightings(weir_sql_converter *converter);
+void weir_share_seen_fields(weir_sql_converter *converter);
 
 /* Fails a callback's `out` if `status` is WEIR_FAILED, and returns the status for the callback. */
 weir_status weir_wire_report(const weir_sql_converter *converter, weir_status status,

@@ -10,7 +10,7 @@ static const char *const reserved[] = {
     "NOT",   "NULL",   "ON",      "OR",     "OUTER", "RIGHT",  "SELECT", "THEN",
     "TRUE",  "WHEN",   "WHERE",   "WINDOW", "WITH",  "WITHIN", NULL};
 
-static bool is_reserved(const weir_token *token) {
+static bool is_reserved(const weir_sql_token *token) {
     if (token->kind != WEIR_TOKEN_WORD) return false;
     for (const char *const *word = reserved; *word; word++)
         if (weir_same(*word, token->text)) return true;
@@ -18,7 +18,7 @@ static bool is_reserved(const weir_token *token) {
 }
 
 /* The token after `words`, or NULL if they do not come next. */
-static const weir_token *match(const weir_token *token, const char *words) {
+static const weir_sql_token *match(const weir_sql_token *token, const char *words) {
     for (; *words; token++) {
         size_t size = strcspn(words, " ");
         if (token->kind != WEIR_TOKEN_WORD && token->kind != WEIR_TOKEN_SYMBOL) return NULL;
@@ -33,15 +33,15 @@ bool weir_syntax_sees(const weir_parser *p, const char *words) {
 }
 
 bool weir_syntax_accept(weir_parser *p, const char *words) {
-    const weir_token *after = match(p->token, words);
+    const weir_sql_token *after = match(p->token, words);
     if (after) p->token = after;
     return after != NULL;
 }
 
 void weir_syntax_expect(weir_parser *p, const char *words) {
     if (weir_syntax_accept(p, words)) return;
-    weir_syntax_expected(p,
-                         *words >= 'A' && *words <= 'Z' ? words : weir_words(p->cx, "'%s'", words));
+    weir_syntax_expected(p, *words >= 'A' && *words <= 'Z' ? words
+                                                           : weir_sql_format(p->cx, "'%s'", words));
 }
 
 static const char *help_with(const weir_parser *p, const char *what) {
@@ -60,8 +60,8 @@ static const char *help_with(const weir_parser *p, const char *what) {
     for (size_t i = 0; i < WEIR_COUNT(habits); i++)
         if (weir_syntax_sees(p, habits[i].words)) return habits[i].help;
     if (is_reserved(p->token) && strstr(what, "name"))
-        return weir_words(p->cx, "%s is a reserved word; as a name, write `%s`", p->token->text,
-                          p->token->text);
+        return weir_sql_format(p->cx, "%s is a reserved word; as a name, write `%s`",
+                               p->token->text, p->token->text);
     return NULL;
 }
 
@@ -79,7 +79,7 @@ _Noreturn void weir_syntax_expected(weir_parser *p, const char *what) {
                      WEIR_EXCERPT(weir_bytes_of(at.script->text + at.start, at.end - at.start)));
 }
 
-weir_span weir_syntax_since(const weir_parser *p, const weir_token *first) {
+weir_span weir_syntax_since(const weir_parser *p, const weir_sql_token *first) {
     weir_span span = first->span;
     if (p->token > first) span.end = p->token[-1].span.end;
     return span;
@@ -92,7 +92,7 @@ bool weir_syntax_sees_name(const weir_parser *p) {
 
 weir_name weir_syntax_name(weir_parser *p, const char *what) {
     if (!weir_syntax_sees_name(p)) weir_syntax_expected(p, what);
-    const weir_token *token = p->token++;
+    const weir_sql_token *token = p->token++;
     return (weir_name){token->text, token->span};
 }
 
@@ -127,7 +127,8 @@ int64_t weir_syntax_unit_ms(const char *word) {
     return 0;
 }
 
-int64_t weir_syntax_duration_ms(weir_context *cx, int64_t count, const char *unit, weir_span at) {
+int64_t weir_syntax_duration_ms(weir_sql_context *cx, int64_t count, const char *unit,
+                                weir_span at) {
     const int64_t most_days = 100000000; /* so that sums of durations cannot overflow */
     int64_t unit_ms = weir_syntax_unit_ms(unit);
     if (!unit_ms) {
@@ -145,7 +146,7 @@ int64_t weir_syntax_duration_ms(weir_context *cx, int64_t count, const char *uni
 }
 
 weir_duration weir_syntax_duration(weir_parser *p) {
-    const weir_token *first = p->token;
+    const weir_sql_token *first = p->token;
     int64_t count = weir_syntax_integer(p, "a duration such as 30 SECONDS");
     const char *unit = weir_syntax_name(p, "a time unit such as SECONDS").text;
     weir_span span = weir_syntax_since(p, first);

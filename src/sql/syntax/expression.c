@@ -8,7 +8,7 @@ static weir_ast *start(weir_parser *p, weir_ast_kind kind) {
     return weir_ast_new(p->cx, kind, p->token->span);
 }
 
-static weir_ast *finish(weir_parser *p, weir_ast *ast, const weir_token *first) {
+static weir_ast *finish(weir_parser *p, weir_ast *ast, const weir_sql_token *first) {
     ast->span = weir_syntax_since(p, first);
     if (ast->depth > WEIR_SQL_MAX_DEPTH)
         weir_refuse(p->cx, ast->span, "for a long chain of OR, write IN (...)",
@@ -31,19 +31,19 @@ static void add_list(weir_parser *p, weir_ast *ast, const char *closer) {
     do add_expression(p, ast);
     while (weir_syntax_accept(p, ","));
     if (!weir_syntax_accept(p, closer))
-        weir_syntax_expected(p, weir_words(p->cx, "',' or '%s'", closer));
+        weir_syntax_expected(p, weir_sql_format(p->cx, "',' or '%s'", closer));
 }
 
 /* ---- Primaries ---- */
 
-static bool is_number(const weir_token *token) {
+static bool is_number(const weir_sql_token *token) {
     return token->kind >= WEIR_TOKEN_INTEGER && token->kind <= WEIR_TOKEN_DOUBLE;
 }
 
-static weir_ast *parse_number(weir_parser *p, bool negative, const weir_token *first) {
-    const weir_token *token = p->token++;
+static weir_ast *parse_number(weir_parser *p, bool negative, const weir_sql_token *first) {
+    const weir_sql_token *token = p->token++;
     weir_ast *ast = finish(p, start(p, WEIR_AST_DECIMAL), first);
-    ast->text = negative ? weir_words(p->cx, "-%s", token->text) : token->text;
+    ast->text = negative ? weir_sql_format(p->cx, "-%s", token->text) : token->text;
     ast->text_size = strlen(ast->text);
     weir_bytes text = weir_bytes_text(ast->text);
     if (token->kind == WEIR_TOKEN_INTEGER) {
@@ -184,7 +184,7 @@ static weir_ast *parse_primary(weir_parser *p) {
 }
 
 static weir_ast *parse_postfix(weir_parser *p) {
-    const weir_token *first = p->token;
+    const weir_sql_token *first = p->token;
     weir_ast *ast = parse_primary(p);
     for (;;) {
         finish(p, ast, first);
@@ -204,7 +204,7 @@ static weir_ast *parse_postfix(weir_parser *p) {
 /* ---- Operators, from the tightest binding to the loosest ---- */
 
 static weir_ast *parse_signed(weir_parser *p) {
-    const weir_token *first = p->token;
+    const weir_sql_token *first = p->token;
     bool negative = weir_syntax_accept(p, "-");
     if (!negative && !weir_syntax_accept(p, "+")) return parse_postfix(p);
     if (negative && is_number(p->token) && p->token->text[0] != '-')
@@ -225,7 +225,7 @@ static bool accept_operator(weir_parser *p, weir_ast_kind first, weir_ast_kind l
 
 static weir_ast *parse_chain(weir_parser *p, weir_ast_kind first_kind, weir_ast_kind last_kind,
                              weir_ast *(*parse_operand)(weir_parser *)) {
-    const weir_token *first = p->token;
+    const weir_sql_token *first = p->token;
     weir_ast *ast = parse_operand(p);
     weir_ast_kind kind;
     while (accept_operator(p, first_kind, last_kind, &kind)) {
@@ -245,7 +245,7 @@ static weir_ast *parse_sum(weir_parser *p) {
 }
 
 static weir_ast *parse_value(weir_parser *p) {
-    const weir_token *first = p->token;
+    const weir_sql_token *first = p->token;
     weir_ast *ast = parse_sum(p);
     while (weir_syntax_accept(p, "||")) {
         ast = around(p, WEIR_AST_CALL, ast);
@@ -288,7 +288,7 @@ static weir_ast *parse_test(weir_parser *p, weir_ast *value) {
 }
 
 static weir_ast *parse_predicate(weir_parser *p) {
-    const weir_token *first = p->token;
+    const weir_sql_token *first = p->token;
     weir_ast *value = parse_value(p);
     weir_ast_kind kind = WEIR_AST_NOT_EQUAL;
     if (weir_syntax_accept(p, "!=") ||
@@ -304,7 +304,7 @@ static weir_ast *parse_predicate(weir_parser *p) {
 }
 
 static weir_ast *parse_negation(weir_parser *p) {
-    const weir_token *first = p->token;
+    const weir_sql_token *first = p->token;
     weir_syntax_descend(p);
     weir_ast *ast = weir_syntax_accept(p, "NOT")
                         ? finish(p, around(p, WEIR_AST_NOT, parse_negation(p)), first)
@@ -322,7 +322,7 @@ weir_ast *weir_syntax_expression(weir_parser *p) {
 }
 
 weir_ast *weir_syntax_select_item(weir_parser *p) {
-    const weir_token *first = p->token;
+    const weir_sql_token *first = p->token;
     if (weir_syntax_accept(p, "*")) return finish(p, start(p, WEIR_AST_STAR), first);
     if (weir_syntax_sees_name(p)) {
         p->token++;

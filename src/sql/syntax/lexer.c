@@ -23,7 +23,7 @@ static const char *here(const weir_lexer *lexer) {
     return lexer->script->text + lexer->at;
 }
 
-void weir_lexer_start(weir_lexer *lexer, weir_context *cx, const weir_script *script) {
+void weir_lexer_start(weir_lexer *lexer, weir_sql_context *cx, const weir_script *script) {
     *lexer = (weir_lexer){.cx = cx, .script = script};
     const uint8_t *text = (const uint8_t *)script->text;
     for (size_t at = 0, size; at < script->size; at += size) {
@@ -66,7 +66,7 @@ static size_t reference_size(const char *text) {
 /* Adds the value of the reference at the cursor. In a string, one that is not defined may be
  * meant as it stands, as in a regular expression's replacement. */
 static void expand(weir_lexer *lexer, weir_text *out, bool in_string) {
-    weir_context *cx = lexer->cx;
+    weir_sql_context *cx = lexer->cx;
     size_t size = reference_size(here(lexer));
     weir_span at = span_between(lexer, lexer->at, lexer->at + size);
     const char *name = weir_must(cx, weir_pool_text(cx->pool, here(lexer) + 2, size - 3));
@@ -83,7 +83,7 @@ static void expand(weir_lexer *lexer, weir_text *out, bool in_string) {
             if (lexer->variables[i].value) weir_nearest_offer(&nearest, lexer->variables[i].name);
         weir_refuse_name(
             cx, at, &nearest,
-            weir_words(cx, "write DEFINE %s = '...'; or pass --define %s=...", name, name),
+            weir_sql_format(cx, "write DEFINE %s = '...'; or pass --define %s=...", name, name),
             "variable %s is not defined", name);
     }
     if (lexer->expanded_size > MAX_EXPANDED_SIZE)
@@ -112,7 +112,7 @@ static void skip_blanks(weir_lexer *lexer) {
 }
 
 /* The size of the number that `text` starts with, or 0. */
-static size_t number_size(const char *text, weir_token_kind *kind) {
+static size_t number_size(const char *text, weir_sql_token_kind *kind) {
     static const char digits[] = "0123456789";
     if (!is_digit(text[text[0] == '.'])) return 0;
     size_t size = strspn(text, digits);
@@ -125,16 +125,17 @@ static size_t number_size(const char *text, weir_token_kind *kind) {
     return exponent + strspn(text + exponent, digits);
 }
 
-static weir_token_kind read_quoted(weir_lexer *lexer, weir_text *out) {
+static weir_sql_token_kind read_quoted(weir_lexer *lexer, weir_text *out) {
     size_t start = lexer->at++;
     char quote = lexer->script->text[start];
     bool is_string = quote == '\'';
     for (;;) {
         const char *text = here(lexer);
         if (!*text)
-            weir_refuse(lexer->cx, span_between(lexer, start, start + 1),
-                        weir_words(lexer->cx, "end it with %c, and double any inside it", quote),
-                        "this %s never ends", is_string ? "string" : "quoted name");
+            weir_refuse(
+                lexer->cx, span_between(lexer, start, start + 1),
+                weir_sql_format(lexer->cx, "end it with %c, and double any inside it", quote),
+                "this %s never ends", is_string ? "string" : "quoted name");
         if (reference_size(text)) {
             expand(lexer, out, is_string);
             continue;
@@ -151,7 +152,7 @@ static weir_token_kind read_quoted(weir_lexer *lexer, weir_text *out) {
 }
 
 /* A variable stands for one name or one number, never for more SQL. */
-static weir_token_kind read_word(weir_lexer *lexer, weir_text *out) {
+static weir_sql_token_kind read_word(weir_lexer *lexer, weir_text *out) {
     size_t start = lexer->at;
     for (;;) {
         if (reference_size(here(lexer)))
@@ -166,7 +167,7 @@ static weir_token_kind read_word(weir_lexer *lexer, weir_text *out) {
     char *text = (char *)out->data;
     size_t size = --out->size;
     size_t sign = text[0] == '-';
-    weir_token_kind kind = WEIR_TOKEN_WORD;
+    weir_sql_token_kind kind = WEIR_TOKEN_WORD;
     if (size > sign && number_size(text + sign, &kind) == size - sign) return kind;
 
     bool is_word = size > 0;
@@ -193,14 +194,14 @@ static size_t symbol_size(const weir_lexer *lexer) {
                 "unexpected character '%.*s'", (int)size, text);
 }
 
-static weir_token_kind read_text(weir_lexer *lexer, weir_text *out) {
+static weir_sql_token_kind read_text(weir_lexer *lexer, weir_text *out) {
     const char *text = here(lexer);
     if (!*text || *text == ';') {
         lexer->at += *text == ';';
         return WEIR_TOKEN_END;
     }
     if (strchr("'\"`", *text)) return read_quoted(lexer, out);
-    weir_token_kind kind = WEIR_TOKEN_SYMBOL;
+    weir_sql_token_kind kind = WEIR_TOKEN_SYMBOL;
     size_t size = number_size(text, &kind);
     if (!size || is_word_part(text[size])) {
         if (is_word_part(*text) || reference_size(text)) return read_word(lexer, out);
@@ -212,25 +213,26 @@ static weir_token_kind read_text(weir_lexer *lexer, weir_text *out) {
     return kind;
 }
 
-static weir_token read_token(weir_lexer *lexer) {
+static weir_sql_token read_token(weir_lexer *lexer) {
     size_t previous_end = lexer->at;
     skip_blanks(lexer);
     size_t start = lexer->at;
     weir_scratch_reset(&lexer->cx->scratch);
     weir_text text = weir_text_on(&lexer->cx->scratch);
-    weir_token token = {.kind = read_text(lexer, &text)};
+    weir_sql_token token = {.kind = read_text(lexer, &text)};
     token.span = start == lexer->script->size ? span_between(lexer, previous_end, previous_end)
                                               : span_between(lexer, start, lexer->at);
     token.text = weir_keep_text(lexer->cx, &text);
     return token;
 }
 
-const weir_token *weir_lexer_statement(weir_lexer *lexer) {
+const weir_sql_token *weir_lexer_statement(weir_lexer *lexer) {
     for (skip_blanks(lexer); *here(lexer) == ';'; skip_blanks(lexer)) lexer->at++;
     if (!*here(lexer)) return NULL;
     for (size_t count = 0; count <= WEIR_SQL_MAX_TOKENS; count++) {
         if (count == lexer->capacity)
-            WEIR_APPEND(lexer->cx, weir_token, lexer->tokens, lexer->capacity, (weir_token){0});
+            WEIR_APPEND(lexer->cx, weir_sql_token, lexer->tokens, lexer->capacity,
+                        (weir_sql_token){0});
         lexer->tokens[count] = read_token(lexer);
         if (lexer->tokens[count].kind == WEIR_TOKEN_END) return lexer->tokens;
     }

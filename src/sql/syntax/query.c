@@ -15,8 +15,8 @@ static weir_name parse_alias(weir_parser *p) {
     return (weir_name){0};
 }
 
-static void parse_select_list(weir_parser *p, weir_query *query) {
-    const weir_token *first = p->token;
+static void parse_select_list(weir_parser *p, weir_query_syntax *query) {
+    const weir_sql_token *first = p->token;
     if (weir_syntax_sees(p, "DISTINCT"))
         weir_refuse(p->cx, first->span, "GROUP BY those columns, and select COUNT(*) too",
                     "there is no SELECT DISTINCT");
@@ -80,12 +80,12 @@ static void parse_join_timing(weir_parser *p, weir_from_item *item) {
         item->grace = weir_syntax_duration(p);
 }
 
-static void parse_from(weir_parser *p, weir_query *query) {
+static void parse_from(weir_parser *p, weir_query_syntax *query) {
     weir_from_item item = {.span = p->token->span};
     parse_source(p, &item);
     for (;;) {
         WEIR_APPEND(p->cx, weir_from_item, query->from, query->from_count, item);
-        const weir_token *first = p->token;
+        const weir_sql_token *first = p->token;
         item = (weir_from_item){0};
         if (weir_syntax_sees(p, ","))
             weir_refuse(p->cx, first->span, "write a JOIN b ON a.column = b.column",
@@ -110,9 +110,9 @@ static weir_window_kind accept_window_kind(weir_parser *p) {
     return WEIR_SQL_WINDOW_NONE;
 }
 
-static void parse_window(weir_parser *p, weir_window_syntax *window, const weir_token *first) {
+static void parse_window(weir_parser *p, weir_window_syntax *window, const weir_sql_token *first) {
     /* The dialect lets a window have a name, which nothing uses. */
-    const weir_token *name = p->token;
+    const weir_sql_token *name = p->token;
     if (name->kind == WEIR_TOKEN_WORD) {
         p->token++;
         window->kind = accept_window_kind(p);
@@ -146,7 +146,7 @@ static void parse_window(weir_parser *p, weir_window_syntax *window, const weir_
 static bool sees_bracketed_list(const weir_parser *p) {
     if (!weir_syntax_sees(p, "(")) return false;
     size_t depth = 0;
-    for (const weir_token *token = p->token; token->kind != WEIR_TOKEN_END; token++) {
+    for (const weir_sql_token *token = p->token; token->kind != WEIR_TOKEN_END; token++) {
         if (token->kind != WEIR_TOKEN_SYMBOL) continue;
         if (strchr("([", token->text[0])) depth++;
         if (strchr(")]", token->text[0]) && --depth == 0) break;
@@ -156,7 +156,7 @@ static bool sees_bracketed_list(const weir_parser *p) {
 }
 
 static void parse_key_list(weir_parser *p, const char *clause, weir_ast_list *list) {
-    const weir_token *first = p->token;
+    const weir_sql_token *first = p->token;
     if (!weir_syntax_accept(p, clause)) return;
     if (weir_syntax_accept(p, "( )"))
         weir_refuse(p->cx, weir_syntax_since(p, first), NULL, "%s needs at least one expression",
@@ -171,8 +171,8 @@ static void parse_key_list(weir_parser *p, const char *clause, weir_ast_list *li
                     WEIR_SQL_MAX_KEYS);
 }
 
-static void parse_emit(weir_parser *p, weir_query *query) {
-    const weir_token *first = p->token;
+static void parse_emit(weir_parser *p, weir_query_syntax *query) {
+    const weir_sql_token *first = p->token;
     if (!weir_syntax_accept(p, "EMIT")) return;
     query->emit_final = weir_syntax_accept(p, "FINAL");
     if (!query->emit_final && !weir_syntax_accept(p, "CHANGES"))
@@ -191,9 +191,9 @@ static void refuse_misplaced_clause(weir_parser *p) {
                         "%s cannot come here", clauses[i]);
 }
 
-weir_query *weir_syntax_query(weir_parser *p) {
-    const weir_token *first = p->token;
-    weir_query *query = WEIR_NEW(p->cx, weir_query, 1);
+weir_query_syntax *weir_syntax_query(weir_parser *p) {
+    const weir_sql_token *first = p->token;
+    weir_query_syntax *query = WEIR_NEW(p->cx, weir_query_syntax, 1);
     weir_syntax_expect(p, "SELECT");
     parse_select_list(p, query);
     parse_from(p, query);

@@ -6,7 +6,7 @@ static void parse_properties(weir_parser *p, weir_statement *s) {
     weir_syntax_expect(p, "(");
     if (weir_syntax_accept(p, ")")) return;
     do {
-        const weir_token *name = p->token;
+        const weir_sql_token *name = p->token;
         if (name->kind == WEIR_TOKEN_STRING)
             p->token++;
         else
@@ -102,7 +102,7 @@ static void parse_insert(weir_parser *p, weir_statement *s) {
     }
     s->kind = WEIR_STATEMENT_INSERT_VALUES;
     parse_columns(p, s, false);
-    const weir_token *first = p->token;
+    const weir_sql_token *first = p->token;
     if (!weir_syntax_accept(p, "VALUES"))
         weir_syntax_expected(p, s->column_count ? "VALUES" : "SELECT or VALUES");
     weir_syntax_expect(p, "(");
@@ -164,7 +164,7 @@ static _Noreturn void refuse_statement(weir_parser *p) {
                      WEIR_EXCERPT(weir_bytes_text(p->token->text)));
 }
 
-weir_statement weir_syntax_statement(weir_parser *p, const weir_token *tokens) {
+weir_statement weir_syntax_statement(weir_parser *p, const weir_sql_token *tokens) {
     weir_statement s = {.kind = WEIR_STATEMENT_SELECT};
     p->token = tokens;
     if (weir_syntax_sees(p, "SELECT"))

@@ -1,17 +1,17 @@
 #include "sql/syntax/tree.h"
 
-weir_ast *weir_ast_new(weir_context *cx, weir_ast_kind kind, weir_span span) {
+weir_ast *weir_ast_new(weir_sql_context *cx, weir_ast_kind kind, weir_span span) {
     weir_ast *ast = WEIR_NEW(cx, weir_ast, 1);
     *ast = (weir_ast){.kind = kind, .depth = 1, .span = span};
     return ast;
 }
 
-void weir_ast_add(weir_context *cx, weir_ast *ast, weir_ast *arg) {
+void weir_ast_add(weir_sql_context *cx, weir_ast *ast, weir_ast *arg) {
     WEIR_APPEND(cx, weir_ast *, ast->args, ast->arg_count, arg);
     if (arg->depth >= ast->depth) ast->depth = arg->depth + 1;
 }
 
-weir_ast *weir_ast_shell(weir_context *cx, const weir_ast *ast) {
+weir_ast *weir_ast_shell(weir_sql_context *cx, const weir_ast *ast) {
     weir_ast *copy = WEIR_NEW(cx, weir_ast, 1);
     *copy = *ast;
     copy->args = NULL;
@@ -20,7 +20,7 @@ weir_ast *weir_ast_shell(weir_context *cx, const weir_ast *ast) {
     return copy;
 }
 
-weir_ast *weir_ast_cast(weir_context *cx, weir_ast *arg, const weir_type *type) {
+weir_ast *weir_ast_cast(weir_sql_context *cx, weir_ast *arg, const weir_type *type) {
     weir_ast *cast = weir_ast_new(cx, WEIR_AST_CAST, arg->span);
     cast->type = type;
     weir_ast_add(cx, cast, arg);
@@ -54,7 +54,7 @@ static bool same_text(const char *a, const char *b) {
 bool weir_ast_equal(const weir_ast *a, const weir_ast *b) {
     if (a->kind != b->kind || a->integer != b->integer || a->arg_count != b->arg_count)
         return false;
-    if (a->kind == WEIR_AST_SLOT || a->kind == WEIR_AST_INTEGER || a->kind == WEIR_AST_UNIT)
+    if (a->kind == WEIR_AST_REF || a->kind == WEIR_AST_INTEGER || a->kind == WEIR_AST_UNIT)
         return true;
     if (!same_text(a->text, b->text)) return false;
     if (a->kind == WEIR_AST_CAST && !weir_type_equal(a->type, b->type)) return false;
@@ -164,7 +164,7 @@ void weir_ast_print(weir_text *out, const weir_ast *ast) {
     }
 }
 
-const char *weir_ast_text(weir_context *cx, const weir_ast *ast) {
+const char *weir_ast_text(weir_sql_context *cx, const weir_ast *ast) {
     weir_text text = weir_text_on(&cx->scratch);
     weir_ast_print(&text, ast);
     return weir_keep_text(cx, &text);

@@ -4,11 +4,11 @@
 #include "sql/ast.h"
 #include "sql/context.h"
 
-weir_ast *weir_ast_new(weir_context *cx, weir_ast_kind kind, weir_span span);
-void weir_ast_add(weir_context *cx, weir_ast *ast, weir_ast *arg);
+weir_ast *weir_ast_new(weir_sql_context *cx, weir_ast_kind kind, weir_span span);
+void weir_ast_add(weir_sql_context *cx, weir_ast *ast, weir_ast *arg);
 /* A copy of the node alone, for the caller to add arguments to. */
-weir_ast *weir_ast_shell(weir_context *cx, const weir_ast *ast);
-weir_ast *weir_ast_cast(weir_context *cx, weir_ast *arg, const weir_type *type);
+weir_ast *weir_ast_shell(weir_sql_context *cx, const weir_ast *ast);
+weir_ast *weir_ast_cast(weir_sql_context *cx, weir_ast *arg, const weir_type *type);
 
 /* Of a binary operator, such as "<="; else NULL. */
 const char *weir_ast_operator(weir_ast_kind kind);
@@ -20,5 +20,5 @@ static inline bool weir_ast_is_literal(const weir_ast *ast) {
 bool weir_ast_equal(const weir_ast *a, const weir_ast *b);
 /* As SQL, in one standard spelling. */
 void weir_ast_print(weir_text *out, const weir_ast *ast);
-const char *weir_ast_text(weir_context *cx, const weir_ast *ast);
+const char *weir_ast_text(weir_sql_context *cx, const weir_ast *ast);
 #endif

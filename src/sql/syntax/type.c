@@ -39,7 +39,7 @@ static _Noreturn void refuse_type(weir_parser *p, weir_name name) {
                      "unknown type %s", name.text);
 }
 
-static const weir_type *parse_decimal(weir_parser *p, const weir_token *first) {
+static const weir_type *parse_decimal(weir_parser *p, const weir_sql_token *first) {
     if (!weir_syntax_accept(p, "("))
         weir_syntax_expected(p, "a precision and a scale, as in DECIMAL(10, 2)");
     int64_t precision = weir_syntax_integer(p, "the precision");
@@ -85,7 +85,7 @@ static const weir_type *parse_collection(weir_parser *p, bool is_map) {
 }
 
 static const weir_type *parse_type(weir_parser *p) {
-    const weir_token *first = p->token;
+    const weir_sql_token *first = p->token;
     if (weir_syntax_accept(p, "ARRAY")) return parse_collection(p, false);
     if (weir_syntax_accept(p, "MAP")) return parse_collection(p, true);
     if (weir_syntax_accept(p, "STRUCT")) return parse_struct(p);
@@ -102,7 +102,7 @@ static const weir_type *parse_type(weir_parser *p) {
 }
 
 const weir_type *weir_syntax_type(weir_parser *p) {
-    const weir_token *first = p->token;
+    const weir_sql_token *first = p->token;
     weir_syntax_descend(p);
     const weir_type *type = parse_type(p);
     weir_syntax_ascend(p);

@@ -17,7 +17,7 @@
 
 typedef struct calculator {
     weir_pool pool;
-    weir_context cx;
+    weir_sql_context cx;
     weir_script script;
     weir_lexer lexer;
     weir_compiler compiler;
@@ -43,15 +43,15 @@ static inline void calculator_load(calculator *calc, const char *json) {
     weir_buf_clear(calc->row);
     weir_codec_decode(calc->codec, weir_bytes_text(json), calc->row);
     weir_eval_begin(&calc->eval);
-    calc->eval.inputs[0] = (weir_input){.type = calc->columns, .row = content_of(calc->row)};
-    calc->eval.inputs[1] = (weir_input){.values = &rowtime};
+    calc->eval.inputs[0] = (weir_eval_input){.type = calc->columns, .row = content_of(calc->row)};
+    calc->eval.inputs[1] = (weir_eval_input){.values = &rowtime};
 }
 
 static inline void resolve_columns(const weir_type *columns, weir_ast *ast) {
     for (size_t i = 0; i < ast->arg_count; i++) resolve_columns(columns, ast->args[i]);
     if (ast->kind != WEIR_AST_COLUMN) return;
     int column = weir_type_find(columns, ast->text);
-    ast->kind = WEIR_AST_SLOT;
+    ast->kind = WEIR_AST_REF;
     ast->input = column < 0;
     ast->integer = column < 0 ? 0 : column;
     ast->type = column < 0 ? PLAIN(BIGINT) : columns->fields[column].type;

@@ -50,7 +50,7 @@ TEST(a_value_may_take_64_mib) {
     weir_value text = weir_bytes_value(weir_bytes_of(weir_pool_array(&calc.pool, size, 1), size));
     weir_value *row = WEIR_POOL_NEW(&calc.pool, weir_value, calc.columns->field_count);
     row[weir_type_find(calc.columns, "S")] = text;
-    calc.eval.inputs[0] = (weir_input){.values = row};
+    calc.eval.inputs[0] = (weir_eval_input){.values = row};
     assert_true(weir_expr_value(expr, &calc.eval).is_null);
     assert_non_null(strstr(calc.eval.cause, "64 MiB"));
 }

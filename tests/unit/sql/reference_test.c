@@ -14,7 +14,7 @@ TEST(the_function_reference_is_current) {
                    __FILE__);
     weir_scratch scratch = {0};
     weir_text text = weir_text_on(&scratch);
-    weir_catalog_print(&text);
+    weir_function_reference_print(&text);
     bool updates = getenv("WEIR_UPDATE") != NULL;
     FILE *file = fopen(path, updates ? "w+" : "r");
     assert_non_null(file);

@@ -1,6 +1,6 @@
 /* Small helpers for text and messages, shared by the file readers and the command. */
-#ifndef WEIR_FILES_TEXT_H
-#define WEIR_FILES_TEXT_H
+#ifndef WEIR_FILES_WORDING_H
+#define WEIR_FILES_WORDING_H
 #include "base/buf.h"
 #include "base/error.h"
 #include "format/spelling.h"

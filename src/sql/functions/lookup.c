@@ -18,11 +18,11 @@ static const struct {
 
 enum { FAMILY_COUNT = WEIR_COUNT(families) };
 
-static const weir_function *next_row(weir_catalog *catalog) {
-    for (; catalog->family < FAMILY_COUNT; catalog->family++, catalog->row = 0)
-        if (families[catalog->family].rows[catalog->row].name)
-            return &families[catalog->family].rows[catalog->row++];
-    return weir_sql_functions_row(catalog->own, catalog->row++);
+static const weir_function *next_row(weir_function_cursor *cursor) {
+    for (; cursor->family < FAMILY_COUNT; cursor->family++, cursor->row = 0)
+        if (families[cursor->family].rows[cursor->row].name)
+            return &families[cursor->family].rows[cursor->row++];
+    return weir_sql_functions_row(cursor->own, cursor->row++);
 }
 
 static bool is_own(const weir_sql_functions *functions, weir_bytes name) {
@@ -32,18 +32,18 @@ static bool is_own(const weir_sql_functions *functions, weir_bytes name) {
     return false;
 }
 
-const weir_function *weir_catalog_next(weir_catalog *catalog, const char *name) {
+const weir_function *weir_function_next(weir_function_cursor *cursor, const char *name) {
     weir_bytes wanted = weir_bytes_text(name ? name : "");
     /* A program's function hides the built-in ones, so that a release may add any name. */
-    if (!catalog->family && !catalog->row && is_own(catalog->own, wanted))
-        catalog->family = FAMILY_COUNT;
-    const weir_function *row = next_row(catalog);
-    while (row && name && !weir_is_word(wanted, row->name)) row = next_row(catalog);
+    if (!cursor->family && !cursor->row && is_own(cursor->own, wanted))
+        cursor->family = FAMILY_COUNT;
+    const weir_function *row = next_row(cursor);
+    while (row && name && !weir_is_word(wanted, row->name)) row = next_row(cursor);
     return row;
 }
 
 weir_function_kind weir_function_kind_of(const weir_sql_functions *functions, const char *name) {
-    const weir_function *row = weir_catalog_next(&(weir_catalog){.own = functions}, name);
+    const weir_function *row = weir_function_next(&(weir_function_cursor){.own = functions}, name);
     if (!row) return WEIR_FUNCTION_UNKNOWN;
     if (row->fold) return WEIR_FUNCTION_AGGREGATE;
     return row->call ? WEIR_FUNCTION_SCALAR : WEIR_FUNCTION_TABLE;
@@ -65,7 +65,7 @@ static void print_family(weir_text *out, const weir_function *row) {
     }
 }
 
-void weir_catalog_print(weir_text *out) {
+void weir_function_reference_print(weir_text *out) {
     ADD(out,
         "# SQL functions\n\n"
         "<!-- Printed from src/sql/functions. To update it, run the test sql_reference_test "

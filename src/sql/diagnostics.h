@@ -1,6 +1,6 @@
 /* SQL text, places in it, and the messages that point at them. */
-#ifndef WEIR_SQL_SOURCE_H
-#define WEIR_SQL_SOURCE_H
+#ifndef WEIR_SQL_DIAGNOSTICS_H
+#define WEIR_SQL_DIAGNOSTICS_H
 #include "base/bytes.h"
 
 typedef struct weir_script {

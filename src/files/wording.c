@@ -1,4 +1,4 @@
-#include "files/text.h"
+#include "files/wording.h"
 
 #include "format/convert.h"
 #include "format/json.h"

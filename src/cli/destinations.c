@@ -1,10 +1,11 @@
-#include "cli/targets.h"
+#include "cli/destinations.h"
 
 #include "cli/log.h"
 
-static weir_target *add(weir_targets *targets, const char *path, const weir_sql_relation *result) {
-    targets->items[targets->count] = (weir_target){.path = path, .result = result};
-    return &targets->items[targets->count++];
+static weir_destination *add(weir_destinations *destinations, const char *path,
+                             const weir_sql_relation *result) {
+    destinations->items[destinations->count] = (weir_destination){.path = path, .result = result};
+    return &destinations->items[destinations->count++];
 }
 
 static const weir_sql_relation *final_result(const weir_sql *sql, size_t index) {
@@ -15,8 +16,8 @@ static const weir_sql_relation *final_result(const weir_sql *sql, size_t index) 
     return result;
 }
 
-static weir_status add_named(weir_targets *targets, const weir_sql *sql, const char *argument,
-                             weir_error **error) {
+static weir_status add_named(weir_destinations *destinations, const weir_sql *sql,
+                             const char *argument, weir_error **error) {
     weir_bytes name;
     const char *path = weir_split_topic(argument, &name);
     if (*path == '\0')
@@ -34,14 +35,15 @@ static weir_status add_named(weir_targets *targets, const weir_sql *sql, const c
         found = result;
     }
     if (!found) return weir_no_such_relation(sql, weir_sql_result, "--out", name, error);
-    add(targets, path, found);
+    add(destinations, path, found);
     return WEIR_OK;
 }
 
-static weir_status add_results(weir_targets *targets, const weir_run *run, weir_error **error) {
+static weir_status add_results(weir_destinations *destinations, const weir_run *run,
+                               weir_error **error) {
     const weir_args *named = &run->outputs.files;
     for (size_t i = 0; i < named->count; i++)
-        WEIR_TRY(add_named(targets, run->sql, named->items[i], error));
+        WEIR_TRY(add_named(destinations, run->sql, named->items[i], error));
     bool is_only = !final_result(run->sql, 1);
     if (!is_only && named->count == 0 && !run->ledger && !run->outputs.rejects)
         return weir_no_such_relation(run->sql, final_result, "--out", WEIR_NULL, error);
@@ -49,13 +51,14 @@ static weir_status add_results(weir_targets *targets, const weir_run *run, weir_
     for (size_t i = 0; (result = final_result(run->sql, i)) != NULL; i++) {
         bool is_named = false;
         bool may_print = is_only;
-        for (const weir_target *t = targets->items; t < targets->items + targets->count; t++) {
+        for (const weir_destination *t = destinations->items;
+             t < destinations->items + destinations->count; t++) {
             is_named = is_named || t->result == result;
             may_print = may_print && strcmp(t->path, "-") != 0;
         }
         if (is_named) continue;
         if (may_print) {
-            add(targets, "-", result);
+            add(destinations, "-", result);
         } else {
             weir_say(WEIR_LOG_WARNING, "not written",
                      "%s is not written. To keep it, add --out %s=FILE.", result->name,
@@ -78,55 +81,58 @@ weir_status weir_run_protect(const weir_run *run, const char *path, weir_error *
     return WEIR_OK;
 }
 
-static weir_status check_clashes(const weir_targets *targets, const weir_target *target,
-                                 const weir_feed_options *feed, weir_error **error) {
-    bool prints = strcmp(target->path, "-") == 0;
-    const char *name = prints ? "standard output" : target->path;
-    for (size_t i = 0; i < feed->input_count; i++) {
-        if (weir_same_file(target->path, feed->inputs[i].path, true))
+static weir_status check_clashes(const weir_destinations *destinations,
+                                 const weir_destination *destination,
+                                 const weir_merger_options *files, weir_error **error) {
+    bool prints = strcmp(destination->path, "-") == 0;
+    const char *name = prints ? "standard output" : destination->path;
+    for (size_t i = 0; i < files->input_count; i++) {
+        if (weir_same_file(destination->path, files->inputs[i].path, true))
             return weir_fail(error, WEIR_INVALID,
                              "writing %s would overwrite the input of %s. Choose another name.",
-                             name, feed->inputs[i].source->name);
+                             name, files->inputs[i].source->name);
     }
-    for (const weir_target *other = targets->items; other < target; other++) {
+    for (const weir_destination *other = destinations->items; other < destination; other++) {
         bool both_print = prints && strcmp(other->path, "-") == 0;
-        if (both_print ? target->result != NULL : weir_same_file(target->path, other->path, false))
+        if (both_print ? destination->result != NULL
+                       : weir_same_file(destination->path, other->path, false))
             return weir_fail(error, WEIR_INVALID,
                              "two outputs would go to %s. Give each its own file.", name);
     }
     return WEIR_OK;
 }
 
-weir_status weir_targets_open(weir_targets *targets, weir_run *run, const weir_feed_options *feed,
-                              weir_error **error) {
-    *targets = (weir_targets){
-        .items = WEIR_POOL_NEW(&run->pool, weir_target, run->outputs.files.count + 3)};
-    if (!targets->items) return weir_fail_memory(error);
-    WEIR_TRY(add_results(targets, run, error));
-    if (run->outputs.rejects) targets->rejects = add(targets, run->outputs.rejects, NULL);
-    if (run->ledger) targets->ledger = add(targets, run->ledger, NULL);
-    for (weir_target *t = targets->items; t < targets->items + targets->count; t++) {
+weir_status weir_destinations_open(weir_destinations *destinations, weir_run *run,
+                                   const weir_merger_options *files, weir_error **error) {
+    *destinations = (weir_destinations){
+        .items = WEIR_POOL_NEW(&run->pool, weir_destination, run->outputs.files.count + 3)};
+    if (!destinations->items) return weir_fail_memory(error);
+    WEIR_TRY(add_results(destinations, run, error));
+    if (run->outputs.rejects) destinations->rejects = add(destinations, run->outputs.rejects, NULL);
+    if (run->ledger) destinations->ledger = add(destinations, run->ledger, NULL);
+    for (weir_destination *t = destinations->items; t < destinations->items + destinations->count;
+         t++) {
         WEIR_TRY(weir_run_protect(run, t->path, error));
-        WEIR_TRY(check_clashes(targets, t, feed, error));
-        WEIR_TRY(weir_output_open(t->path, weir_feed_is_live(feed), &t->output, error));
+        WEIR_TRY(check_clashes(destinations, t, files, error));
+        WEIR_TRY(weir_output_open(t->path, weir_merger_is_live(files), &t->output, error));
     }
     return WEIR_OK;
 }
 
-void weir_targets_close(weir_targets *targets) {
-    for (size_t i = 0; i < targets->count; i++) {
-        weir_writer_free(targets->items[i].writer);
-        weir_output_free(targets->items[i].output);
+void weir_destinations_close(weir_destinations *destinations) {
+    for (size_t i = 0; i < destinations->count; i++) {
+        weir_writer_free(destinations->items[i].writer);
+        weir_output_free(destinations->items[i].output);
     }
-    *targets = (weir_targets){0};
+    *destinations = (weir_destinations){0};
 }
 
-weir_status weir_targets_publish(weir_targets *targets, weir_error **error) {
-    for (size_t i = 0; i < targets->count; i++)
-        WEIR_TRY(weir_output_seal(targets->items[i].output, error));
+weir_status weir_destinations_publish(weir_destinations *destinations, weir_error **error) {
+    for (size_t i = 0; i < destinations->count; i++)
+        WEIR_TRY(weir_output_seal(destinations->items[i].output, error));
     for (int files = 1; files >= 0; files--) {
-        for (size_t i = 0; i < targets->count; i++) {
-            weir_output *output = targets->items[i].output;
+        for (size_t i = 0; i < destinations->count; i++) {
+            weir_output *output = destinations->items[i].output;
             if (weir_output_is_file(output) == files) WEIR_TRY(weir_output_publish(output, error));
         }
     }

@@ -1,23 +1,23 @@
 /* A compiled date pattern, as its printer and its parser see it. */
-#ifndef WEIR_FORMAT_PATTERN_STEPS_H
-#define WEIR_FORMAT_PATTERN_STEPS_H
+#ifndef WEIR_FORMAT_PATTERN_ITEMS_H
+#define WEIR_FORMAT_PATTERN_ITEMS_H
 #include "format/pattern.h"
 
-typedef struct weir_pattern_step {
+typedef struct weir_pattern_item {
     char letter; /* a pattern letter, '[' or ']'; 0 for `literal` */
     uint8_t literal;
     uint8_t count;       /* how often the letter is repeated */
     uint8_t least, most; /* digits, if it is a number; else 0 */
     uint32_t reserved;   /* digits that the numbers right after it need */
-} weir_pattern_step;
+} weir_pattern_item;
 
 struct weir_pattern {
     const char *text;
-    weir_pattern_step *steps;
+    weir_pattern_item *items;
     size_t count;
 };
 
-/* The English word of a step for a value, such as "Jan" for 1; null if there is no such value. */
+/* The English word of a item for a value, such as "Jan" for 1; null if there is no such value. */
 weir_bytes weir_pattern_word(char letter, int count, int64_t value);
 
 /* The zone names that people write. Each stands for its region, in winter and in summer alike. */

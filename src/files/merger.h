@@ -2,28 +2,28 @@
  * ends the input.
  *
  * A sorted file pays nothing for the sort, because every file is first taken to be sorted. When one
- * is not, weir_feed_run gives WEIR_START_OVER: the caller discards the driver and all that it gave
- * out, and calls again with a new one. A live feed never does that. */
-#ifndef WEIR_FILES_FEED_H
-#define WEIR_FILES_FEED_H
-#include "files/source.h"
+ * is not, weir_merger_run gives WEIR_START_OVER: the caller discards the driver and all that it
+ * gave out, and calls again with a new one. A live feed never does that. */
+#ifndef WEIR_FILES_MERGER_H
+#define WEIR_FILES_MERGER_H
+#include "files/source_reader.h"
 
-typedef struct weir_feed_input {
+typedef struct weir_file_input {
     const weir_sql_relation *source;
     const char *path; /* "-" is standard input */
     weir_dialect dialect;
-} weir_feed_input;
+} weir_file_input;
 
-typedef struct weir_feed_progress {
+typedef struct weir_merger_progress {
     int64_t records; /* read so far */
     double done;     /* from 0 to 1; negative if the size of the input is unknown */
     bool is_waiting; /* for standard input; all that was read has been processed and committed */
-} weir_feed_progress;
+} weir_merger_progress;
 
 /* The feed borrows everything here. */
-typedef struct weir_feed_options {
+typedef struct weir_merger_options {
     const weir_sql *sql; /* planned for rows */
-    const weir_feed_input *inputs;
+    const weir_file_input *inputs;
     size_t input_count;
     bool keep_order;      /* sort nothing */
     bool keeps_originals; /* each record carries its row, for a reject to show */
@@ -32,17 +32,19 @@ typedef struct weir_feed_options {
     weir_log_fn log; /* gets each warning once, however often the run starts over */
     /* Called often, and at least every 100 ms while waiting. Any other status than WEIR_OK ends the
      * run with it. May be NULL. */
-    weir_status (*on_progress)(void *user, const weir_feed_progress *progress, weir_error **error);
-} weir_feed_options;
+    weir_status (*on_progress)(void *user, const weir_merger_progress *progress,
+                               weir_error **error);
+} weir_merger_options;
 
-typedef struct weir_feed weir_feed;
+typedef struct weir_merger weir_merger;
 
-weir_status weir_feed_new(const weir_feed_options *options, weir_feed **feed, weir_error **error);
-void weir_feed_free(weir_feed *feed);
+weir_status weir_merger_new(const weir_merger_options *options, weir_merger **merger,
+                            weir_error **error);
+void weir_merger_free(weir_merger *merger);
 
 /* Whether one of the inputs is standard input. */
-bool weir_feed_is_live(const weir_feed_options *options);
+bool weir_merger_is_live(const weir_merger_options *options);
 
 /* The plan's steps are in the driver, which has one partition. */
-weir_status weir_feed_run(weir_feed *feed, weir_driver *driver, weir_error **error);
+weir_status weir_merger_run(weir_merger *merger, weir_driver *driver, weir_error **error);
 #endif

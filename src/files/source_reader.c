@@ -1,4 +1,4 @@
-#include "files/source.h"
+#include "files/source_reader.h"
 
 #include "files/dump.h"
 #include "files/original.h"
@@ -51,7 +51,7 @@ static bool plan_columns(weir_source_reader *r) {
     for (size_t i = 0; i <= count; i++) wanted[i] = i == count || relation->columns[i]->is_used;
     r->options = (weir_fields_options){
         relation->row_type, type,          wanted, weir_sql_key_columns(relation), r->source.log,
-        r->source.patience, r->source.user};
+        r->source.on_busy,  r->source.user};
     return true;
 }
 
@@ -322,7 +322,7 @@ weir_status weir_source_reader_next(weir_source_reader *reader, weir_record *rec
         if (status == WEIR_OK) return attach_original(reader, record, error);
         if (status != WEIR_SKIP) return status;
         if ((reader->now.bad_rows + reader->now.foreign_rows) % BAD_ROWS_PER_PAUSE == 0)
-            WEIR_TRY(reader->source.patience(reader->source.user, error));
+            WEIR_TRY(reader->source.on_busy(reader->source.user, error));
     }
     record->topic = NULL;
     return WEIR_OK;

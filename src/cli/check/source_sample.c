@@ -1,6 +1,6 @@
-#include "cli/check/survey.h"
+#include "cli/check/source_sample.h"
 
-#include "files/text.h"
+#include "files/wording.h"
 #include "sql/rows.h"
 
 #include <stdio.h>
@@ -9,20 +9,20 @@
 enum { PER_TOPIC = 4000, LEAST_PER_END = 50 };
 
 typedef struct sampler {
-    weir_survey *sample;
+    weir_source_sample *sample;
     weir_sql_converter *converter;
     int64_t left;
     int64_t next;
 } sampler;
 
-static void note(weir_faults *faults, const weir_record *record, const char *detail) {
+static void note(weir_sample_faults *faults, const weir_record *record, const char *detail) {
     if (faults->count++) return;
     faults->partition = record->partition;
     faults->offset = record->offset;
     (void)snprintf(faults->detail, sizeof faults->detail, "%s", detail);
 }
 
-static void place(weir_survey *sample, const weir_record *record) {
+static void place(weir_source_sample *sample, const weir_record *record) {
     weir_bytes key = record->key;
     int32_t window = sample->source->window;
     size_t window_size = window == WEIR_WINDOW_NONE ? 0 : window == WEIR_WINDOW_SESSION ? 16 : 8;
@@ -36,7 +36,7 @@ static void place(weir_survey *sample, const weir_record *record) {
 }
 
 /* Only the JSON format opens Kafka Connect's envelope. Any other takes it for the key's text. */
-static bool is_wrapped(const weir_survey *sample, weir_bytes key) {
+static bool is_wrapped(const weir_source_sample *sample, weir_bytes key) {
     static const char start[] = "{\"schema\":";
     return key.size > strlen(start) && memcmp(key.data, start, strlen(start)) == 0 &&
            strcmp(sample->source->key_format, "KAFKA") == 0 && sample->step->is_keyed;
@@ -44,7 +44,7 @@ static bool is_wrapped(const weir_survey *sample, weir_bytes key) {
 
 static weir_status inspect(void *user, const weir_record *record) {
     sampler *self = user;
-    weir_survey *sample = self->sample;
+    weir_source_sample *sample = self->sample;
     weir_record decoded = *record;
     const char *detail = "";
     sample->read++;
@@ -87,7 +87,8 @@ static weir_status read_ends(sampler *self, weir_cluster *cluster, int32_t parti
     return WEIR_OK;
 }
 
-weir_status weir_survey_take(weir_survey *sample, weir_cluster *cluster, weir_error **error) {
+weir_status weir_source_sample_take(weir_source_sample *sample, weir_cluster *cluster,
+                                    weir_error **error) {
     weir_error *cause = NULL;
     sample->earliest_ms = sample->latest_ms = -1;
     weir_status status = weir_cluster_topic(cluster, sample->source->topic, &sample->topic, &cause);

@@ -1,4 +1,4 @@
-#include "files/records.h"
+#include "files/ledger_json.h"
 
 #include "files/original.h"
 #include "format/convert.h"

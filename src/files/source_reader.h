@@ -1,6 +1,6 @@
 /* Reads the files of one SQL source, one after another, as its decoded records. */
-#ifndef WEIR_FILES_SOURCE_H
-#define WEIR_FILES_SOURCE_H
+#ifndef WEIR_FILES_SOURCE_READER_H
+#define WEIR_FILES_SOURCE_READER_H
 #include "files/fields.h"
 
 #include <weir/driver.h>
@@ -12,7 +12,7 @@ typedef struct weir_source_files {
     size_t file_count;
     weir_driver *driver; /* takes the rows that cannot be read */
     weir_log_fn log;
-    weir_patience_fn patience;
+    weir_busy_fn on_busy;
     void *user;
     bool keeps_originals; /* as in files/original.h */
 } weir_source_files;

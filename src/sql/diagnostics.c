@@ -1,4 +1,4 @@
-#include "sql/source.h"
+#include "sql/diagnostics.h"
 
 #include "format/distance.h"
 #include "format/value.h"

@@ -1,8 +1,8 @@
 /* The ledger and rejects, as their files hold them. */
-#ifndef WEIR_FILES_RECORDS_H
-#define WEIR_FILES_RECORDS_H
+#ifndef WEIR_FILES_LEDGER_JSON_H
+#define WEIR_FILES_LEDGER_JSON_H
 #include "files/output.h"
-#include "files/text.h"
+#include "files/wording.h"
 
 #include <weir/ledger.h>
 

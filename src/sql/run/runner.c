@@ -1,0 +1,349 @@
+#include "sql/run/runner.h"
+
+#include "sql/run/wire.h"
+
+#include <stdlib.h>
+
+/* ---- A task's life ---- */
+
+static bool open_parts(weir_runner *runner) {
+    const weir_plan_step *step = runner->step;
+    if (!(runner->key_renderer = weir_codec_new(&step->shape.key))) return false;
+    if (step->relation && !(runner->converter = weir_sql_converter_new(&step->relation->info)))
+        return false;
+    if (step->writer && !(runner->writer = weir_sql_converter_new(&step->writer->info)))
+        return false;
+    if ((step->key || step->reads_key) && !(runner->key_reader = weir_codec_new(&runner->in->key)))
+        return false;
+    if (step->key) {
+        runner->key_writer = weir_codec_new(&step->key->encoding);
+        runner->key_parts = calloc(weir_key_size(&step->key->encoding) + 1, sizeof(weir_value));
+        if (!runner->key_writer || !runner->key_parts) return false;
+    }
+    if (!step->array_count) return true;
+    runner->arrays = calloc(step->array_count, sizeof(weir_items));
+    runner->items = calloc(step->array_count, sizeof(weir_value));
+    return runner->arrays && runner->items;
+}
+
+weir_status weir_runner_open(void *user, int32_t partition, void **state, weir_buf *note) {
+    (void)partition;
+    const weir_plan_step *step = user;
+    weir_runner *runner = calloc(1, sizeof *runner);
+    if (!runner) return WEIR_NO_MEMORY;
+    runner->step = step;
+    runner->in = step->parents[0] ? &step->parents[0]->shape : &step->shape;
+    if (step->parents[1]) runner->eval.inputs[WEIR_INPUT_RIGHT].type = step->parents[1]->shape.row;
+    runner->eval.inputs[WEIR_INPUT_PSEUDO].values = runner->pseudo;
+    runner->eval.inputs[WEIR_INPUT_KEY].type = runner->in->key.columns;
+    if (!open_parts(runner)) {
+        weir_runner_close(user, runner);
+        return WEIR_NO_MEMORY;
+    }
+    runner->account.budget = note ? weir_buf_budget(note) : NULL;
+    weir_runner_shrink(runner);
+    *state = runner;
+    return WEIR_OK;
+}
+
+void weir_runner_close(void *user, void *state) {
+    (void)user;
+    weir_runner *runner = state;
+    if (!runner) return;
+    weir_eval_release(&runner->eval);
+    weir_pool_release(&runner->row_pool);
+    weir_codec_free(runner->key_reader);
+    weir_codec_free(runner->key_writer);
+    weir_codec_free(runner->key_renderer);
+    weir_sql_converter_free(runner->converter);
+    weir_sql_converter_free(runner->writer);
+    free(runner->key_parts);
+    free(runner->arrays);
+    free(runner->items);
+    free(runner);
+}
+
+/* ---- A record as the inputs of expressions ---- */
+
+static weir_status load_row(weir_runner *runner, size_t input, weir_bytes row, weir_buf *note) {
+    runner->eval.inputs[input].row = row;
+    if (!row.data || weir_row_fits(runner->eval.inputs[input].type, row)) return WEIR_OK;
+    return weir_buf_fail(note, "a stored row is damaged, or is from another release");
+}
+
+static weir_status load_key(weir_runner *runner, weir_bytes key, weir_buf *note) {
+    weir_value *parts = NULL;
+    if (weir_key_size(&runner->in->key) && !weir_codec_read(runner->key_reader, key, &parts))
+        return weir_scratch_report(weir_codec_scratch(runner->key_reader), note);
+    runner->eval.inputs[WEIR_INPUT_KEY].values = parts;
+    return WEIR_OK;
+}
+
+static weir_value number_if(bool known, int64_t number) {
+    return known ? weir_integer_value(number) : weir_null_value();
+}
+
+static void load_pseudo(weir_runner *runner, const weir_record *record) {
+    bool windowed = record->flags & WEIR_RECORD_WINDOWED;
+    runner->pseudo[WEIR_PSEUDO_ROWTIME] = weir_integer_value(record->timestamp_ms);
+    runner->pseudo[WEIR_PSEUDO_ROWPARTITION] = number_if(record->partition >= 0, record->partition);
+    runner->pseudo[WEIR_PSEUDO_ROWOFFSET] = number_if(record->offset >= 0, record->offset);
+    runner->pseudo[WEIR_PSEUDO_WINDOWSTART] = number_if(windowed, record->window_start_ms);
+    runner->pseudo[WEIR_PSEUDO_WINDOWEND] = number_if(windowed, record->window_end_ms);
+}
+
+/* Gives WEIR_SKIP for a record that fails the step's condition, as a null value does. */
+static weir_status load(weir_runner *runner, const weir_record *record, weir_buf *note) {
+    const weir_plan_step *step = runner->step;
+    weir_eval *eval = &runner->eval;
+    weir_eval_begin(eval);
+    eval->inputs[WEIR_INPUT_LEFT].type = runner->in->row;
+    if (step->reads_pseudo) load_pseudo(runner, record);
+    if (step->reads_key) WEIR_TRY(load_key(runner, record->key, note));
+    if (!runner->in->aggregates) {
+        WEIR_TRY(load_row(runner, WEIR_INPUT_LEFT, record->value, note));
+    } else if (record->value.data) {
+        const weir_value *results =
+            weir_aggregates_results(runner->in->aggregates, eval, record->value);
+        if (!results) return weir_scratch_report(&eval->scratch, note);
+        eval->inputs[WEIR_INPUT_COMPUTED].values = results;
+    }
+    if (step->condition && !(record->value.data && weir_expr_holds(step->condition, eval))) {
+        WEIR_TRY(weir_eval_end(eval, note));
+        return WEIR_SKIP;
+    }
+    if (!record->value.data && step->rejects_null_values)
+        return weir_buf_reject(note, WEIR_REASON_NULL_VALUE, "a null value is in no group");
+    return WEIR_OK;
+}
+
+static weir_status write_value(weir_runner *runner, bool is_null, weir_buf *out) {
+    if (is_null)
+        weir_buf_set_null(out);
+    else
+        WEIR_TRY(
+            weir_expr_project(runner->step->value_type, runner->step->values, &runner->eval, out));
+    return weir_eval_end(&runner->eval, out);
+}
+
+/* A failure goes to `note`, which for a draft is not the key's buffer. */
+static weir_status write_key(weir_runner *runner, const weir_record *record, weir_buf *out,
+                             weir_buf *note) {
+    const weir_key_program *key = runner->step->key;
+    size_t count = weir_key_size(&key->encoding);
+    bool from_value = key->from_value && record->value.data;
+    if (!key->from_value && !record->key.data) return weir_buf_set_null(out);
+    if (!from_value) WEIR_TRY(load_key(runner, record->key, note));
+    const weir_expr *const *exprs = from_value ? key->from_value : key->from_key;
+    for (size_t i = 0; i < count; i++) {
+        runner->key_parts[i] =
+            exprs[i] ? weir_expr_value(exprs[i], &runner->eval) : weir_null_value();
+        if (runner->key_parts[i].is_null && key->needs_every_part) return weir_buf_set_null(out);
+    }
+    weir_status status = weir_wire_write_key(runner->key_writer, runner->key_parts, count, out);
+    return status == WEIR_FAILED ? weir_buf_fail(note, weir_buf_message(out)) : status;
+}
+
+/* ---- Stateless steps ---- */
+
+static weir_status run_keep(void *state, const weir_record *record, int64_t *out, weir_buf *note) {
+    weir_runner *runner = state;
+    weir_status status = load(runner, record, note);
+    *out = status == WEIR_OK;
+    if (status == WEIR_OK) return weir_eval_end(&runner->eval, note);
+    return status == WEIR_SKIP ? WEIR_OK : status;
+}
+
+static weir_status run_value(void *state, const weir_record *record, weir_buf *out) {
+    WEIR_TRY(load(state, record, out));
+    return write_value(state, !record->value.data, out);
+}
+
+static weir_status run_key(void *state, const weir_record *record, weir_buf *out) {
+    weir_runner *runner = state;
+    WEIR_TRY(load(runner, record, out));
+    WEIR_TRY(write_key(runner, record, out, out));
+    return weir_eval_end(&runner->eval, out);
+}
+
+static weir_status run_map(void *state, const weir_record *record, weir_draft *out) {
+    WEIR_TRY(load(state, record, out->value));
+    WEIR_TRY(write_key(state, record, out->key, out->value));
+    return write_value(state, !record->value.data, out->value);
+}
+
+/* Several table functions run side by side, and those that end first give nulls. */
+static weir_status emit_rows(weir_runner *runner, const weir_record *record, size_t rows,
+                             weir_draft *out) {
+    const weir_plan_step *step = runner->step;
+    runner->eval.inputs[WEIR_INPUT_COMPUTED].values = runner->items;
+    for (size_t row = weir_draft_resume(out); row < rows; row++) {
+        weir_pool_reset(&runner->eval.scratch.pool);
+        for (size_t i = 0; i < step->array_count; i++)
+            runner->items[i] = row < runner->arrays[i].count
+                                   ? weir_items_get(&runner->arrays[i], row)
+                                   : weir_null_value();
+        if (step->key) WEIR_TRY(write_key(runner, record, out->key, out->value));
+        WEIR_TRY(weir_expr_project(step->value_type, step->values, &runner->eval, out->value));
+        WEIR_TRY(weir_eval_end(&runner->eval, out->value));
+        WEIR_TRY(weir_draft_emit(out));
+    }
+    return weir_eval_end(&runner->eval, out->value);
+}
+
+static void swap_pools(weir_pool *a, weir_pool *b) {
+    weir_pool first = *a;
+    *a = *b;
+    *b = first;
+}
+
+static weir_status run_explode(void *state, const weir_record *record, weir_draft *out) {
+    weir_runner *runner = state;
+    const weir_plan_step *step = runner->step;
+    weir_status status = load(runner, record, out->value);
+    if (status != WEIR_OK || !record->value.data) return status == WEIR_SKIP ? WEIR_OK : status;
+    size_t rows = 0;
+    for (size_t i = 0; i < step->array_count; i++) {
+        weir_value array = weir_expr_value(step->arrays[i], &runner->eval);
+        runner->arrays[i] = array.is_null
+                                ? (weir_items){0}
+                                : weir_array_items(weir_expr_type(step->arrays[i]), array.bytes);
+        if (runner->arrays[i].count > rows) rows = runner->arrays[i].count;
+    }
+    /* The arrays stay in the record's pool, and each row gets one that it need not share. */
+    swap_pools(&runner->eval.scratch.pool, &runner->row_pool);
+    status = emit_rows(runner, record, rows, out);
+    swap_pools(&runner->eval.scratch.pool, &runner->row_pool);
+    return status;
+}
+
+static weir_status run_join(void *state, const weir_match *match, weir_buf *out) {
+    weir_runner *runner = state;
+    weir_eval_begin(&runner->eval);
+    runner->eval.inputs[WEIR_INPUT_LEFT].type = runner->in->row;
+    WEIR_TRY(load_row(runner, WEIR_INPUT_LEFT, match->left, out));
+    WEIR_TRY(load_row(runner, WEIR_INPUT_RIGHT, match->right, out));
+    return write_value(runner, false, out);
+}
+
+/* ---- Topics ---- */
+
+static weir_status run_decode(void *state, const weir_record *record, weir_draft *out) {
+    weir_sql_converter *converter = ((weir_runner *)state)->converter;
+    return weir_wire_report(converter, weir_wire_decode(converter, record, out), out->value);
+}
+
+static weir_status run_encode(void *state, const weir_record *record, weir_draft *out) {
+    weir_sql_converter *converter = ((weir_runner *)state)->converter;
+    weir_status status = weir_wire_encode(converter, record, out->key, out->value);
+    return weir_wire_report(converter, status, out->value);
+}
+
+static weir_status run_retime(void *state, const weir_record *record, weir_draft *out) {
+    weir_sql_converter *converter = ((weir_runner *)state)->converter;
+    if (record->value.data) {
+        weir_status status = weir_wire_time(converter, record->value, &out->timestamp_ms);
+        WEIR_TRY(weir_wire_report(converter, status, out->value));
+    }
+    WEIR_TRY(weir_buf_borrow(out->value, &record->value));
+    return weir_draft_emit(out);
+}
+
+static weir_status run_recode(void *state, const weir_record *record, weir_draft *out) {
+    weir_runner *runner = state;
+    weir_record message = *record;
+    weir_take_original_header(&message.headers); /* a topic would not have it */
+    WEIR_TRY(weir_wire_report(runner->writer, weir_wire_to_message(runner->writer, &message),
+                              out->value));
+    return run_decode(runner, &message, out);
+}
+
+weir_status weir_runner_recode_value(void *state, const weir_record *record, weir_draft *out) {
+    WEIR_TRY(weir_runner_recode(state, record, out));
+    return weir_draft_emit(out);
+}
+
+static weir_status run_recode_key(void *state, const weir_record *record, weir_buf *out) {
+    weir_runner *runner = state;
+    weir_record message = {.struct_size = sizeof message, .key = record->key};
+    WEIR_TRY(weir_wire_report(runner->writer, weir_wire_to_message(runner->writer, &message), out));
+    return weir_wire_report(runner->converter,
+                            weir_wire_decode_key(runner->converter, message.key, out), out);
+}
+
+/* ---- Aggregates ---- */
+
+weir_status weir_runner_initial(void *state, const weir_record *record, weir_buf *aggregate) {
+    (void)record;
+    return weir_aggregates_initial(((weir_runner *)state)->step->shape.aggregates, aggregate);
+}
+
+static weir_status fold(weir_runner *runner, const weir_record *record, weir_buf *aggregate,
+                        weir_status (*apply)(const weir_aggregates *, weir_eval *, weir_buf *)) {
+    weir_eval_begin(&runner->eval);
+    runner->eval.inputs[WEIR_INPUT_LEFT].type = runner->step->value_type;
+    runner->eval.offset = record->offset;
+    WEIR_TRY(load_row(runner, WEIR_INPUT_LEFT, record->value, aggregate));
+    WEIR_TRY(apply(runner->step->shape.aggregates, &runner->eval, aggregate));
+    return weir_eval_end(&runner->eval, aggregate);
+}
+
+static weir_status run_add(void *state, const weir_record *record, weir_buf *aggregate) {
+    return fold(state, record, aggregate, weir_aggregates_add);
+}
+
+static weir_status run_subtract(void *state, const weir_record *record, weir_buf *aggregate) {
+    return fold(state, record, aggregate, weir_aggregates_subtract);
+}
+
+static weir_status run_merge(void *state, const weir_record *record, weir_buf *aggregate) {
+    weir_runner *runner = state;
+    weir_eval_begin(&runner->eval);
+    WEIR_TRY(weir_aggregates_merge(runner->step->shape.aggregates, &runner->eval, record->value,
+                                   aggregate));
+    return weir_eval_end(&runner->eval, aggregate);
+}
+
+static weir_status run_set_aside(void *state, const weir_record *record, weir_buf *aggregate) {
+    (void)record;
+    weir_runner *runner = state;
+    weir_eval_begin(&runner->eval);
+    return weir_aggregates_set_aside(runner->step->shape.aggregates, &runner->eval, aggregate);
+}
+
+static weir_status run_gather(void *state, const weir_record *record, weir_buf *aggregate) {
+    weir_runner *runner = state;
+    weir_eval_begin(&runner->eval);
+    return weir_aggregates_gather(runner->step->shape.aggregates, &runner->eval, record->value,
+                                  aggregate);
+}
+
+/* ---- The callbacks themselves ---- */
+
+#define CALLBACK(name, result_pointer)                                                             \
+    weir_status weir_runner_##name(void *state, const weir_record *record, result_pointer out) {   \
+        return weir_runner_done(state, run_##name(state, record, out));                            \
+    }
+
+CALLBACK(value, weir_buf *)
+CALLBACK(key, weir_buf *)
+CALLBACK(map, weir_draft *)
+CALLBACK(explode, weir_draft *)
+CALLBACK(decode, weir_draft *)
+CALLBACK(encode, weir_draft *)
+CALLBACK(retime, weir_draft *)
+CALLBACK(recode, weir_draft *)
+CALLBACK(recode_key, weir_buf *)
+CALLBACK(add, weir_buf *)
+CALLBACK(subtract, weir_buf *)
+CALLBACK(merge, weir_buf *)
+CALLBACK(set_aside, weir_buf *)
+CALLBACK(gather, weir_buf *)
+
+weir_status weir_runner_keep(void *state, const weir_record *record, int64_t *out, weir_buf *note) {
+    return weir_runner_done(state, run_keep(state, record, out, note));
+}
+
+weir_status weir_runner_join(void *state, const weir_match *match, weir_buf *out) {
+    return weir_runner_done(state, run_join(state, match, out));
+}

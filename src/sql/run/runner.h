@@ -1,0 +1,62 @@
+/* The callbacks of planned steps. `user` is a weir_plan_step, and `state` the task made from it. */
+#ifndef WEIR_SQL_RUN_RUNNER_H
+#define WEIR_SQL_RUN_RUNNER_H
+#include "sql/plan.h"
+
+/* All that a step changes while it runs, so that the plan itself stays as it is. */
+typedef struct weir_runner {
+    const weir_plan_step *step;
+    const weir_shape *in;
+    weir_account account; /* of all its scratch memory */
+    size_t kept_bytes;    /* what that held when it was last shrunk */
+    weir_eval eval;
+    weir_codec *key_reader;   /* of the input's keys */
+    weir_codec *key_writer;   /* of those that the step computes */
+    weir_codec *key_renderer; /* of those that it sends */
+    weir_sql_converter *converter, *writer;
+    weir_value pseudo[WEIR_PSEUDO_COUNT];
+    weir_value *key_parts;
+    weir_items *arrays;
+    weir_pool row_pool; /* scratch for one row of a table function */
+    weir_value *items;
+} weir_runner;
+
+weir_status weir_runner_open(void *user, int32_t partition, void **state, weir_buf *note);
+void weir_runner_close(void *user, void *state);
+
+/* Frees the task's scratch memory, and puts what it takes from now on on the task's account. */
+void weir_runner_shrink(weir_runner *runner);
+
+/* Every callback ends with this, once it has written its result. There is a task for each step and
+ * partition, so none of them may keep room for the largest record that it has met. */
+static inline weir_status weir_runner_done(weir_runner *runner, weir_status status) {
+    enum { USUAL_SCRATCH_BYTES = 64 << 10 };
+    if (runner->account.held > runner->kept_bytes + USUAL_SCRATCH_BYTES) weir_runner_shrink(runner);
+    return status;
+}
+
+weir_status weir_runner_decode(void *state, const weir_record *record, weir_draft *out);
+weir_status weir_runner_encode(void *state, const weir_record *record, weir_draft *out);
+weir_status weir_runner_keep(void *state, const weir_record *record, int64_t *out, weir_buf *note);
+/* These four skip a record that fails the step's condition. */
+weir_status weir_runner_value(void *state, const weir_record *record, weir_buf *out);
+weir_status weir_runner_key(void *state, const weir_record *record, weir_buf *out);
+weir_status weir_runner_map(void *state, const weir_record *record, weir_draft *out);
+weir_status weir_runner_explode(void *state, const weir_record *record, weir_draft *out);
+weir_status weir_runner_join(void *state, const weir_match *match, weir_buf *out);
+weir_status weir_runner_retime(void *state, const weir_record *record, weir_draft *out);
+weir_status weir_runner_recode(void *state, const weir_record *record, weir_draft *out);
+/* The two halves of that, for windowed records. */
+weir_status weir_runner_recode_value(void *state, const weir_record *record, weir_draft *out);
+weir_status weir_runner_recode_key(void *state, const weir_record *record, weir_buf *out);
+
+weir_status weir_runner_initial(void *state, const weir_record *record, weir_buf *aggregate);
+weir_status weir_runner_add(void *state, const weir_record *record, weir_buf *out);
+weir_status weir_runner_subtract(void *state, const weir_record *record, weir_buf *out);
+weir_status weir_runner_merge(void *state, const weir_record *record, weir_buf *out);
+weir_status weir_runner_set_aside(void *state, const weir_record *record, weir_buf *out);
+weir_status weir_runner_gather(void *state, const weir_record *record, weir_buf *out);
+
+/* Shows what the step sent, with its key and value as JSON. */
+weir_status weir_runner_render(void *user, const weir_record *record, weir_draft *out);
+#endif
