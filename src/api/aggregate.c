@@ -2,6 +2,7 @@
 #include "api/inputs.h"
 
 #include "operators/aggregate.h"
+#include "topology/tables.h"
 
 #include <inttypes.h>
 
@@ -157,13 +158,13 @@ static weir_table *add_aggregate(call *c, weir_node *const *inputs, size_t count
         c->builder, &(weir_node_spec){operators[config->shape.kind], &c->owner, NULL, inputs, count,
                                       config, sizeof *config, keeps_shape});
     if (!node) return NULL;
-    node->is_table = node->is_keyed = true;
-    node->ignores_order = config->of_table;
+    node->output.is_table = node->traits.is_keyed = true;
+    node->traits.ignores_order = config->of_table;
     if (config->is_final) weir_node_hold_results(node, config->life_ms);
     if (config->shape.kind != WEIR_WINDOW_NONE) {
         /* A record has one window, so its input's becomes a part of its key. */
-        if (node->windowing.kind != WEIR_WINDOW_NONE) weir_node_forget_keys(node);
-        node->windowing =
+        if (node->output.windowing.kind != WEIR_WINDOW_NONE) weir_node_forget_keys(node);
+        node->output.windowing =
             (weir_windowing){config->shape.kind, config->shape.size_ms, config->grace_ms, true};
     }
     add_state(c, node);

@@ -1,7 +1,7 @@
 /* An application: an instance on Kafka, with a thread for each worker and one for the helper. */
 #include "api/call.h"
 #include "api/connection.h"
-#include "api/inquiry.h"
+#include "api/paged_query.h"
 #include "base/error.h"
 #include "base/signals.h"
 #include "base/times.h"
@@ -317,7 +317,7 @@ weir_status weir_app_owner(weir_app *app, int32_t partition, weir_buf *address,
 }
 
 static weir_status ask_slot(void *inquiry, weir_slot *slot, weir_error **error) {
-    return weir_inquiry_ask(inquiry, slot, error);
+    return weir_paged_query_ask(inquiry, slot, error);
 }
 
 weir_status weir_app_locate(weir_app *app, const char *store, const weir_bytes *key,
@@ -332,7 +332,7 @@ weir_status weir_app_locate(weir_app *app, const char *store, const weir_bytes *
                          store);
     const weir_group_layout *group = weir_layout_group(layout, node);
     *partition_count = group ? group->partition_count : layout->stage_widths[node->info.stage];
-    bool has_home = group && key && key->data && weir_is_placed(&node->placement);
+    bool has_home = group && key && key->data && weir_is_placed(&node->output.placement);
     *partition = has_home ? weir_place(&group->placement, *key, *partition_count) : -1;
     return WEIR_OK;
 }
@@ -341,10 +341,10 @@ weir_status weir_app_query(weir_app *app, const char *store, const weir_query_op
                            weir_page **page, weir_error **error) {
     if (page) *page = NULL;
     if (!app || !page) return weir_fail(error, WEIR_INVALID, "weir_app_query was given NULL");
-    weir_inquiry *inquiry = NULL;
-    WEIR_TRY(weir_inquiry_new(app->graph, &app->heap, store, options, &inquiry, error));
+    weir_paged_query *inquiry = NULL;
+    WEIR_TRY(weir_paged_query_new(app->graph, &app->heap, store, options, &inquiry, error));
     weir_status status = weir_instance_visit(app->instance, ask_slot, inquiry, QUERY_MS, error);
-    if (status == WEIR_OK) status = weir_inquiry_finish(inquiry, page, error);
-    weir_inquiry_free(inquiry);
+    if (status == WEIR_OK) status = weir_paged_query_finish(inquiry, page, error);
+    weir_paged_query_free(inquiry);
     return status;
 }

@@ -102,7 +102,7 @@ weir_node *weir_call_stream(weir_builder *builder, const weir_owner *owner, weir
 
 weir_node *weir_call_any_table(weir_builder *builder, const weir_owner *owner, weir_table *table) {
     weir_node *node = node_of(builder, owner, table);
-    bool fits = node && weir_call_require(builder, owner, node->is_table,
+    bool fits = node && weir_call_require(builder, owner, node->output.is_table,
                                           "its input is a stream; use weir_stream_to_table first");
     return fits ? node : NULL;
 }
@@ -145,8 +145,8 @@ bool weir_call_placement(weir_builder *builder, const weir_owner *owner, int32_t
 
 bool weir_call_same_windows(weir_builder *builder, const weir_owner *owner, const weir_node *a,
                             const weir_node *b) {
-    int32_t first = a->windowing.kind;
-    int32_t second = b->windowing.kind;
+    int32_t first = a->output.windowing.kind;
+    int32_t second = b->output.windowing.kind;
     weir_call_require(builder, owner, (first == WEIR_WINDOW_NONE) == (second == WEIR_WINDOW_NONE),
                       "one input has windowed keys and the other has not; select a key first");
     return weir_call_require(builder, owner,

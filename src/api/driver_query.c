@@ -1,12 +1,12 @@
-#include "api/inquiry.h"
+#include "api/paged_query.h"
 
 #include "base/error.h"
 #include "driver/driver.h"
 
-static weir_status ask_all(weir_driver *driver, weir_inquiry *inquiry, weir_error **error) {
-    if (driver->globals) WEIR_TRY(weir_inquiry_ask(inquiry, driver->globals, error));
+static weir_status ask_all(weir_driver *driver, weir_paged_query *inquiry, weir_error **error) {
+    if (driver->globals) WEIR_TRY(weir_paged_query_ask(inquiry, driver->globals, error));
     for (int32_t i = 0; i < driver->layout->slot_count; i++)
-        WEIR_TRY(weir_inquiry_ask(inquiry, driver->slots[i], error));
+        WEIR_TRY(weir_paged_query_ask(inquiry, driver->slots[i], error));
     return WEIR_OK;
 }
 
@@ -20,11 +20,11 @@ weir_status weir_driver_query(weir_driver *driver, const char *store,
     if (driver->in_call)
         return weir_fail(error, WEIR_INVALID, "a callback may not query the driver that runs it");
     WEIR_TRY(weir_error_copy(error, driver->error));
-    weir_inquiry *inquiry;
-    WEIR_TRY(
-        weir_inquiry_new(driver->layout->graph, &driver->heap, store, options, &inquiry, error));
+    weir_paged_query *inquiry;
+    WEIR_TRY(weir_paged_query_new(driver->layout->graph, &driver->heap, store, options, &inquiry,
+                                  error));
     weir_status status = ask_all(driver, inquiry, error);
-    if (status == WEIR_OK) status = weir_inquiry_finish(inquiry, page, error);
-    weir_inquiry_free(inquiry);
+    if (status == WEIR_OK) status = weir_paged_query_finish(inquiry, page, error);
+    weir_paged_query_free(inquiry);
     return status;
 }

@@ -40,8 +40,8 @@ static void set_topics(weir_builder *builder, weir_node *node, const char *first
             if (topics[earlier] == topics[i])
                 weir_graph_fail(builder, node->name, "it lists topic '%s' twice", topics[i]);
     }
-    node->topics = topics;
-    node->topic_count = count;
+    node->endpoint.topics = topics;
+    node->endpoint.topic_count = count;
 }
 
 static bool is_duration(int64_t option_ms) {
@@ -91,8 +91,9 @@ static weir_node *add_source(weir_builder *builder, const char *topic,
                                                                 .config = &config,
                                                                 .config_size = sizeof config});
     if (!node) return NULL;
-    node->placement = placement;
-    node->windowing = (weir_windowing){.kind = options->window, .size_ms = options->window_ms};
+    node->output.placement = placement;
+    node->output.windowing =
+        (weir_windowing){.kind = options->window, .size_ms = options->window_ms};
     node->is_global = options->global != 0;
     set_topics(builder, node, topic, options->more_topics);
     return node;
@@ -144,10 +145,11 @@ void weir_stream_to(weir_builder *builder, weir_stream *stream, const char *topi
         weir_graph_add(builder, &(weir_node_spec){&weir_sink_operator, &owner, NULL, &from, 1,
                                                   &options, sizeof options, true});
     if (!node || !topic) return;
-    node->partition_count = options.partition_count;
+    node->endpoint.partition_count = options.partition_count;
     const char *kept = weir_call_keep(builder, topic);
-    node->topics = weir_graph_need(builder, weir_arena_copy(&builder->arena, &kept, sizeof kept));
-    node->topic_count = node->topics ? 1 : 0;
+    node->endpoint.topics =
+        weir_graph_need(builder, weir_arena_copy(&builder->arena, &kept, sizeof kept));
+    node->endpoint.topic_count = node->endpoint.topics ? 1 : 0;
 }
 
 void weir_table_to(weir_builder *builder, weir_table *table, const char *topic,
@@ -165,6 +167,6 @@ weir_stream *weir_stream_repartition(weir_builder *builder, weir_stream *stream,
     weir_call_placement(builder, &owner, options.partitioner, options.partition, false, &placement);
     weir_call_partition_count(builder, &owner, options.partition_count);
     weir_node *exit = weir_graph_hop(builder, from, &owner, NULL, placement);
-    if (exit) exit->parents[0]->partition_count = options.partition_count;
+    if (exit) exit->parents[0]->endpoint.partition_count = options.partition_count;
     return weir_as_stream(builder, exit);
 }

@@ -26,7 +26,7 @@ bool weir_call_gather(weir_builder *builder, const weir_owner *owner, weir_node 
     const weir_node *model = inputs[0];
     for (size_t i = 0; i < count; i++) {
         weir_call_same_windows(builder, owner, inputs[0], inputs[i]);
-        if (!weir_is_placed(&model->placement)) model = inputs[i];
+        if (!weir_is_placed(&model->output.placement)) model = inputs[i];
     }
     for (size_t i = 0; i < count; i++) {
         char suffix[WEIR_SUFFIX_SIZE];

@@ -37,9 +37,9 @@ static bool check_options(weir_builder *builder, const weir_owner *owner,
 }
 
 static void describe_join(weir_node *node, int32_t sides, const weir_join_options *options) {
-    node->info.join_sides = sides;
-    node->info.join_type = options->type;
-    node->info.wait_ms = options->wait_ms;
+    node->traits.join.sides = sides;
+    node->traits.join.type = options->type;
+    node->traits.join.wait_ms = options->wait_ms;
 }
 
 static weir_node *add_join(weir_builder *builder, const weir_owner *owner, const weir_operator *op,
@@ -47,7 +47,7 @@ static weir_node *add_join(weir_builder *builder, const weir_owner *owner, const
     weir_node *inputs[] = {left, right};
     weir_node *node = weir_graph_add(
         builder, &(weir_node_spec){op, owner, NULL, inputs, 2, options, sizeof *options, false});
-    if (node) node->is_keyed = op != &weir_global_join_operator;
+    if (node) node->traits.is_keyed = op != &weir_global_join_operator;
     return node;
 }
 
@@ -67,7 +67,7 @@ weir_stream *weir_stream_join(weir_builder *builder, weir_stream *left_stream,
     if (left == right) {
         left = right = weir_graph_placed(builder, left, &owner, "hop");
     } else {
-        if (!weir_is_placed(&left->placement))
+        if (!weir_is_placed(&left->output.placement))
             left = weir_graph_placed_like(builder, left, right, &owner, "left-hop");
         right = weir_graph_placed_like(builder, right, left, &owner, "right-hop");
     }
@@ -76,15 +76,15 @@ weir_stream *weir_stream_join(weir_builder *builder, weir_stream *left_stream,
     weir_kv_spec parts[WEIR_STREAM_JOIN_PARTS];
     weir_stream_join_parts(parts);
     for (size_t i = 0; i < WEIR_COUNT(parts); i++) weir_graph_add_part(builder, node, parts[i]);
-    node->accepts_null_keys = options.type != WEIR_JOIN_INNER;
+    node->traits.accepts_null_keys = options.type != WEIR_JOIN_INNER;
     if (options.type != WEIR_JOIN_INNER && !options.eager) {
         int64_t reach_ms = weir_max(weir_max(options.before_ms, options.after_ms), 0);
         weir_node_hold_results(node, weir_time_add(weir_time_add(reach_ms, options.grace_ms), 1));
-        node->is_unsorted = true;
+        node->traits.mixes_held_results = true;
     }
     describe_join(node, WEIR_SIDES_STREAMS, &options);
-    node->misses_are_routine = true;
-    node->windowing.aggregated = false;
+    node->traits.misses_are_routine = true;
+    node->output.windowing.aggregated = false;
     return weir_as_stream(builder, node);
 }
 
@@ -93,7 +93,7 @@ static weir_node *join_global(weir_builder *builder, const weir_owner *owner, we
     check_options(builder, owner, options, USES_FOREIGN_KEY);
     if (!options->foreign_key) weir_call_same_windows(builder, owner, stream, table);
     weir_call_require(builder, owner,
-                      !options->foreign_key || table->windowing.kind == WEIR_WINDOW_NONE,
+                      !options->foreign_key || table->output.windowing.kind == WEIR_WINDOW_NONE,
                       "a foreign key cannot refer to a table with windowed keys");
     return add_join(builder, owner, &weir_global_join_operator, stream, table, options);
 }
@@ -105,16 +105,17 @@ static weir_node *mirror(weir_builder *builder, const weir_owner *owner, weir_no
     weir_node *moved =
         weir_graph_hop_with(builder, table, owner, is_left ? "left-hop" : "right-hop", placement,
                             &(weir_hop_config){.mirrors = true});
-    weir_table_plan plan = {.history_ms = table->is_versioned ? table->history_ms : -1};
+    weir_table_plan plan = {.history_ms =
+                                table->output.is_versioned ? table->output.history_ms : -1};
     weir_node *copy = weir_graph_table(builder, moved, owner, is_left ? "left" : "right", &plan);
-    if (copy) copy->ignores_order = true;
+    if (copy) copy->traits.ignores_order = true;
     return copy;
 }
 
 /* Windows over windows make new keys, which lie where no partitioner would put them. */
 static weir_node *placed_table(weir_builder *builder, const weir_owner *owner, weir_node *table,
                                bool is_left) {
-    if (weir_is_placed(&table->placement)) return table;
+    if (weir_is_placed(&table->output.placement)) return table;
     return mirror(builder, owner, table, (weir_placement){.partitioner = WEIR_PARTITIONER_MURMUR2},
                   is_left);
 }
@@ -126,10 +127,10 @@ static void avoid_cycle(weir_builder *builder, const weir_owner *owner, weir_nod
                         weir_node **table) {
     if (builder->error || !owner->name) return;
     if (weir_graph_sends_to(builder, *table, *stream))
-        *table = mirror(builder, owner, *table, (*table)->placement, false);
+        *table = mirror(builder, owner, *table, (*table)->output.placement, false);
     else if (weir_graph_sends_to(builder, *stream, *table) &&
              !weir_graph_share_a_source(builder, *stream, *table))
-        *stream = weir_graph_hop(builder, *stream, owner, "left-hop", (*table)->placement);
+        *stream = weir_graph_hop(builder, *stream, owner, "left-hop", (*table)->output.placement);
 }
 
 static weir_node *join_partitioned(weir_builder *builder, const weir_owner *owner,
@@ -139,8 +140,8 @@ static weir_node *join_partitioned(weir_builder *builder, const weir_owner *owne
     weir_call_require(builder, owner, !options->grace_ms || !options->wait_ms,
                       "a join has a grace period or a wait, not both");
     weir_call_require(builder, owner,
-                      !options->grace_ms ||
-                          (table->is_versioned && table->history_ms >= options->grace_ms),
+                      !options->grace_ms || (table->output.is_versioned &&
+                                             table->output.history_ms >= options->grace_ms),
                       "a grace period needs a versioned table whose history is at least as long");
     if (options->foreign_key)
         stream = weir_graph_rekey(builder, stream, owner, "key", options->foreign_key, 0);
@@ -160,8 +161,8 @@ static weir_node *join_partitioned(weir_builder *builder, const weir_owner *owne
         weir_graph_add_part(builder, node, (weir_kv_spec){.ordered = true, .escaped_stem = i == 0});
     if (options->grace_ms) weir_node_hold_results(node, options->grace_ms);
     if (options->wait_ms) weir_node_hold_results(node, weir_time_add(options->wait_ms, 1));
-    node->is_unsorted = node->hold_ms > 0;
-    node->right_releases = options->wait_ms > 0;
+    node->traits.mixes_held_results = node->traits.hold_ms > 0;
+    node->traits.right_releases = options->wait_ms > 0;
     return node;
 }
 
@@ -179,8 +180,8 @@ weir_stream *weir_stream_join_table(weir_builder *builder, weir_stream *left, we
     if (!node) return NULL;
     describe_join(node, table->is_global ? WEIR_SIDES_STREAM_GLOBAL : WEIR_SIDES_STREAM_TABLE,
                   &options);
-    node->right_is_passive = true;
-    node->accepts_null_keys = options.type == WEIR_JOIN_LEFT;
+    node->traits.right_is_passive = true;
+    node->traits.accepts_null_keys = options.type == WEIR_JOIN_LEFT;
     return weir_as_stream(builder, node);
 }
 
@@ -190,7 +191,7 @@ static bool share_an_ancestor(const weir_graph *graph, const weir_node *a, const
     weir_graph_mark_upstream(graph, a, true, first);
     weir_graph_mark_upstream(graph, b, true, second);
     for (size_t i = 0; i < graph->node_count; i++)
-        if (first[i] && second[i] && graph->nodes[i]->is_table) return true;
+        if (first[i] && second[i] && graph->nodes[i]->output.is_table) return true;
     return false;
 }
 
@@ -201,7 +202,7 @@ static void look_up_rows_as_sent(weir_graph *graph, const weir_node *join) {
     weir_graph_mark_upstream(graph, join, true, is_upstream);
     for (size_t i = 0; i < graph->node_count; i++) {
         weir_node *node = graph->nodes[i];
-        if (is_upstream[i] && node->is_looked_up && node->op == &weir_coalesce_operator)
+        if (is_upstream[i] && node->table.is_looked_up && node->op == &weir_coalesce_operator)
             weir_graph_need_old(graph, node);
     }
 }
@@ -217,13 +218,13 @@ weir_table *weir_table_join(weir_builder *builder, weir_table *left_table, weir_
         !weir_call_same_windows(builder, &owner, left, right))
         return NULL;
     left = placed_table(builder, &owner, left, true);
-    if (left && !weir_same_placement(&left->placement, &right->placement))
-        right = mirror(builder, &owner, right, left->placement, false);
+    if (left && !weir_same_placement(&left->output.placement, &right->output.placement))
+        right = mirror(builder, &owner, right, left->output.placement, false);
     weir_node *node = add_join(builder, &owner, &weir_table_join_operator, left, right, &options);
     if (!node) return NULL;
     describe_join(node, WEIR_SIDES_TABLES, &options);
-    node->is_table = true;
-    node->old_source = WEIR_OLD_FROM_SIDES;
+    node->output.is_table = true;
+    node->output.old_source = WEIR_OLD_FROM_SIDES;
     /* Ask no more than Kafka Streams does: a filter that knows old values sends fewer deletes. */
     if (options.type != WEIR_JOIN_INNER) weir_graph_need_old(builder, left);
     if (options.type == WEIR_JOIN_OUTER) weir_graph_need_old(builder, right);
@@ -232,7 +233,7 @@ weir_table *weir_table_join(weir_builder *builder, weir_table *left_table, weir_
     /* One update then changes both sides, and the result it replaces cannot be worked out. */
     if (share_an_ancestor(builder, left, right)) {
         weir_graph_add_part(builder, node, (weir_kv_spec){0});
-        node->keeps_results = true;
+        node->traits.keeps_results = true;
     }
     if (options.stored) weir_graph_store(builder, node);
     return weir_as_table(builder, node);
@@ -245,22 +246,22 @@ static weir_node *add_replies(weir_builder *builder, const weir_owner *owner, we
         weir_graph_add(builder, &(weir_node_spec){&weir_foreign_request_operator, owner, "requests",
                                                   &left, 1, config, sizeof *config, false});
     weir_node *inputs[] = {weir_graph_hop_with(builder, asks, owner, "request-hop",
-                                               right->placement,
+                                               right->output.placement,
                                                &(weir_hop_config){.of_foreign_join = true}),
                            right};
     if (!inputs[0]) return NULL;
     /* Requests without a foreign key are answered too, but that is no concern of hops upstream. */
-    inputs[0]->parents[0]->keeps_null_keys = true;
+    inputs[0]->parents[0]->traits.keeps_null_keys = true;
     weir_owner plain = weir_owner_without_callbacks(owner);
     weir_node *replies =
         weir_graph_add(builder, &(weir_node_spec){&weir_foreign_reply_operator, &plain,
                                                   "subscriptions", inputs, 2, NULL, 0, false});
     if (!replies) return NULL;
     describe_join(replies, WEIR_SIDES_FOREIGN_KEY, options);
-    replies->is_keyed = replies->ignores_order = true;
+    replies->traits.is_keyed = replies->traits.ignores_order = true;
     weir_graph_add_part(builder, replies, (weir_kv_spec){.ordered = true, .escaped_stem = true});
     weir_graph_add_part(builder, replies, (weir_kv_spec){.ordered = true});
-    return weir_graph_hop_with(builder, replies, owner, "reply-hop", left->placement,
+    return weir_graph_hop_with(builder, replies, owner, "reply-hop", left->output.placement,
                                &(weir_hop_config){.of_foreign_join = true, .addressed = true});
 }
 
@@ -276,8 +277,8 @@ weir_table *weir_table_join_foreign(weir_builder *builder, weir_table *left_tabl
                       "it needs a `foreign_key` callback");
     if (!check_options(builder, &owner, &options, USES_FOREIGN_KEY | USES_STORE) ||
         !weir_call_require(builder, &owner,
-                           left->windowing.kind == WEIR_WINDOW_NONE &&
-                               right->windowing.kind == WEIR_WINDOW_NONE,
+                           left->output.windowing.kind == WEIR_WINDOW_NONE &&
+                               right->output.windowing.kind == WEIR_WINDOW_NONE,
                            "tables with windowed keys cannot be joined on a foreign key"))
         return NULL;
     weir_graph_need_old(builder, left);
@@ -292,10 +293,10 @@ weir_table *weir_table_join_foreign(weir_builder *builder, weir_table *left_tabl
                                                   inputs, 2, &config, sizeof config, false});
     if (!node) return NULL;
     describe_join(node, WEIR_SIDES_FOREIGN_KEY, &options);
-    node->is_table = node->is_keyed = left->is_keyed = true;
-    node->right_is_passive = node->hides_right = node->ignores_order = true;
-    node->old_source = WEIR_OLD_FROM_STORE;
-    node->shown_as = left;
+    node->output.is_table = node->traits.is_keyed = left->traits.is_keyed = true;
+    node->traits.right_is_passive = node->traits.hides_right = node->traits.ignores_order = true;
+    node->output.old_source = WEIR_OLD_FROM_STORE;
+    node->traits.shown_as = left;
     if (config.is_inner) weir_graph_add_part(builder, node, (weir_kv_spec){0});
     if (options.stored) weir_graph_store(builder, node);
     return weir_as_table(builder, node);

@@ -1,8 +1,9 @@
 /* Adding processors and their stores to a topology. */
 #include "api/inputs.h"
 
-#include "api/inquiry.h"
+#include "api/paged_query.h"
 #include "operators/processor.h"
+#include "topology/tables.h"
 
 #include <inttypes.h>
 
@@ -30,7 +31,7 @@ static void add_parts(weir_builder *builder, weir_node *node, const weir_store_o
     part.scratch = options->unlogged != 0;
     weir_graph_add_part(builder, node, part);
     part.ordered = true;
-    if (node->is_versioned) weir_graph_add_part(builder, node, part);
+    if (node->output.is_versioned) weir_graph_add_part(builder, node, part);
 }
 
 void weir_builder_add_store(weir_builder *builder, const char *name,
@@ -57,11 +58,13 @@ void weir_builder_add_store(weir_builder *builder, const char *name,
         weir_graph_add(builder, &(weir_node_spec){&weir_store_operator, &owner, .config = &config,
                                                   .config_size = sizeof config});
     if (!node) return;
-    node->is_hidden = node->is_stored = true;
-    node->windowing = (weir_windowing){.kind = config.shape.kind, .size_ms = options.window_ms};
-    node->is_versioned = options.kind == WEIR_STORE_VERSIONED;
-    node->history_ms = node->is_versioned ? options.retention_ms : 0;
+    node->traits.is_hidden = true;
+    node->output.windowing =
+        (weir_windowing){.kind = config.shape.kind, .size_ms = options.window_ms};
+    node->output.is_versioned = options.kind == WEIR_STORE_VERSIONED;
+    node->output.history_ms = node->output.is_versioned ? options.retention_ms : 0;
     add_parts(builder, node, &options);
+    weir_graph_store(builder, node);
     weir_graph_settings(builder, node, "%s store, windows of %" PRId64 " ms%s", kinds[options.kind],
                         options.window_ms, options.duplicates ? ", duplicates" : "");
 }
@@ -79,7 +82,7 @@ static void find_stores(weir_builder *builder, const weir_owner *owner,
     for (size_t i = 0; !builder->error && i < config->store_count; i++) {
         weir_node *store = weir_find_store(builder, names[i]);
         if (store && store->op == &weir_store_operator)
-            store->is_keyed |= config->options.by_key != 0;
+            store->traits.is_keyed |= config->options.by_key != 0;
         else if (!store || !store->is_global)
             weir_graph_fail(builder, owner->name,
                             "no store or global table is called '%.200s'; call "
@@ -92,8 +95,8 @@ static void find_stores(weir_builder *builder, const weir_owner *owner,
 static void keep_keys(weir_builder *builder, const weir_owner *owner, weir_node *node) {
     for (size_t i = 1; i < node->parent_count; i++) {
         weir_call_same_windows(builder, owner, node, node->parents[i]);
-        if (!weir_same_placement(&node->placement, &node->parents[i]->placement))
-            node->placement = (weir_placement){.partitioner = WEIR_PARTITIONER_ANY};
+        if (!weir_same_placement(&node->output.placement, &node->parents[i]->output.placement))
+            node->output.placement = (weir_placement){.partitioner = WEIR_PARTITIONER_ANY};
     }
 }
 
@@ -112,7 +115,7 @@ static weir_stream *add_processor(weir_builder *builder, weir_stream *const *str
         weir_graph_add(builder, &(weir_node_spec){&weir_processor_operator, &owner, NULL, inputs,
                                                   count, &config, sizeof config, false});
     if (!node) return NULL;
-    node->is_keyed = options->by_key != 0;
+    node->traits.is_keyed = options->by_key != 0;
     if (keeps_keys)
         keep_keys(builder, &owner, node);
     else

@@ -2,6 +2,7 @@
 #include "api/processor.h"
 
 #include "api/call.h"
+#include "operators/future.h"
 
 static const char *forward_mistake(const weir_processor *processor, const weir_record *record) {
     if (processor->phase == WEIR_PHASE_INIT) return "`init` cannot forward";
@@ -25,7 +26,7 @@ static weir_status forward(weir_processor *processor, const weir_node *output,
         WEIR_TRY(
             weir_step_check_timestamp(&processor->step, record->timestamp_ms, &processor->note));
     weir_record result = processor->input ? *processor->input : weir_record_blank(0);
-    bool windowed = processor->step.node->windowing.kind != WEIR_WINDOW_NONE;
+    bool windowed = processor->step.node->output.windowing.kind != WEIR_WINDOW_NONE;
     const weir_record *bounds = processor->input ? processor->input : record;
     result.window_start_ms = windowed ? bounds->window_start_ms : 0;
     result.window_end_ms = windowed ? bounds->window_end_ms : 0;

@@ -44,7 +44,7 @@ static weir_status address(weir_store *store, const char *call, int kinds, const
     if (entry->start_ms > entry->end_ms) return fail(store, call, "the start is after the end");
     entry->key = *key;
     if (kind_of(store) == WINDOW)
-        entry->end_ms = weir_time_add(entry->start_ms, store->step->node->windowing.size_ms);
+        entry->end_ms = weir_time_add(entry->start_ms, store->step->node->output.windowing.size_ms);
     return WEIR_OK;
 }
 
@@ -91,8 +91,9 @@ static weir_status get(weir_store *store, const char *call, int kinds, const wei
  * outputs, still have to write. */
 static int64_t expiry_limit(const weir_processor *processor) {
     const weir_step *step = &processor->step;
-    bool is_held = step->follows_holder;
-    for (size_t i = 0; i < step->limit_count; i++) is_held |= *step->limits[i] != WEIR_END_OF_TIME;
+    bool is_held = step->links.has_held_limit;
+    for (size_t i = 0; i < step->links.limit_count; i++)
+        is_held |= *step->links.limits[i] != WEIR_END_OF_TIME;
     return is_held ? weir_processor_time(processor) : WEIR_END_OF_TIME;
 }
 

@@ -63,8 +63,8 @@ weir_stream *weir_stream_select_key(weir_builder *builder, weir_stream *stream, 
                           options.key != NULL);
     if (!node) return NULL;
     weir_node_forget_keys(node);
-    if (options.keep_window) node->windowing = node->parents[0]->windowing;
-    if (options.keep_placement) node->placement = node->parents[0]->placement;
+    if (options.keep_window) node->output.windowing = node->parents[0]->output.windowing;
+    if (options.keep_placement) node->output.placement = node->parents[0]->output.placement;
     return weir_as_stream(builder, node);
 }
 
@@ -133,7 +133,7 @@ weir_stream *weir_stream_merge(weir_builder *builder, weir_stream *first, weir_s
     weir_node *node =
         weir_graph_add(builder, &(weir_node_spec){&weir_merge_operator, &owner, NULL, inputs,
                                                   first == second ? 1 : 2, NULL, 0, true});
-    if (node && !weir_same_placement(&inputs[0]->placement, &inputs[1]->placement))
-        node->placement = (weir_placement){.partitioner = WEIR_PARTITIONER_ANY};
+    if (node && !weir_same_placement(&inputs[0]->output.placement, &inputs[1]->output.placement))
+        node->output.placement = (weir_placement){.partitioner = WEIR_PARTITIONER_ANY};
     return weir_as_stream(builder, node);
 }

@@ -1,6 +1,7 @@
 #include "api/call.h"
 
 #include "operators/suppress.h"
+#include "topology/tables.h"
 #include <weir/table.h>
 
 /* How long after its end a window closes. Sliding and session windows include their end. */
@@ -12,8 +13,9 @@ static int64_t closing_delay(const weir_windowing *windowing) {
 
 static bool check(weir_builder *builder, const weir_owner *owner, const weir_node *from,
                   const weir_suppress_options *options) {
-    bool closes = from->windowing.aggregated && from->windowing.kind != WEIR_WINDOW_UNLIMITED;
-    weir_call_require(builder, owner, !from->is_versioned,
+    bool closes =
+        from->output.windowing.aggregated && from->output.windowing.kind != WEIR_WINDOW_UNLIMITED;
+    weir_call_require(builder, owner, !from->output.is_versioned,
                       "a versioned table cannot be suppressed, since its history would be lost");
     weir_call_require(builder, owner,
                       (options->time_limit_ms >= 0 || options->time_limit_ms == WEIR_ZERO_MS) &&
@@ -41,7 +43,7 @@ weir_table *weir_table_suppress(weir_builder *builder, weir_table *table, const 
                                .emits_early = options.when_full == WEIR_WHEN_FULL_EMIT_EARLY,
                                .hold_ms = options.time_limit_ms
                                               ? weir_call_duration(options.time_limit_ms)
-                                              : closing_delay(&from->windowing),
+                                              : closing_delay(&from->output.windowing),
                                .max_records = options.max_records ? options.max_records : INT64_MAX,
                                .max_bytes = options.max_bytes ? options.max_bytes : INT64_MAX};
     weir_graph_need_old(builder, from);
@@ -49,10 +51,10 @@ weir_table *weir_table_suppress(weir_builder *builder, weir_table *table, const 
         weir_graph_add(builder, &(weir_node_spec){&weir_suppress_operator, &owner, NULL, &from, 1,
                                                   &config, sizeof config, .keeps_shape = true});
     if (!node) return NULL;
-    node->is_table = true;
-    bool counts_from_end = config.until_close && from->windowing.kind != WEIR_WINDOW_SESSION;
+    node->output.is_table = true;
+    bool counts_from_end = config.until_close && from->output.windowing.kind != WEIR_WINDOW_SESSION;
     weir_node_hold_results(
-        node, weir_time_add(config.hold_ms, counts_from_end ? from->windowing.size_ms : 0));
+        node, weir_time_add(config.hold_ms, counts_from_end ? from->output.windowing.size_ms : 0));
     weir_graph_add_part(builder, node, (weir_kv_spec){0});
     weir_graph_add_part(builder, node, (weir_kv_spec){.ordered = true});
     weir_graph_settings(builder, node, "until %s", config.until_close ? "closed" : "a time limit");

@@ -30,7 +30,7 @@ weir_stream *weir_table_to_stream(weir_builder *builder, weir_table *table) {
     /* A node of its own, so that its readers run in the place where it was asked for. */
     weir_node *node = weir_graph_add(
         builder, &(weir_node_spec){&weir_updates_operator, &owner, NULL, &from, 1, NULL, 0, true});
-    if (node) node->is_hidden = true;
+    if (node) node->traits.is_hidden = true;
     return weir_as_stream(builder, node);
 }
 
@@ -41,10 +41,10 @@ static weir_node *derive(weir_builder *builder, weir_table *table, weir_node_spe
     spec.parent_count = 1;
     weir_node *node = weir_graph_add(builder, &spec);
     if (!node) return NULL;
-    node->is_table = true;
-    node->old_source = WEIR_OLD_FROM_PARENT;
-    node->is_versioned = from->is_versioned && !stored;
-    node->history_ms = from->history_ms;
+    node->output.is_table = true;
+    node->output.old_source = WEIR_OLD_FROM_PARENT;
+    node->output.is_versioned = from->output.is_versioned && !stored;
+    node->output.history_ms = from->output.history_ms;
     if (stored) weir_graph_store(builder, node);
     return node;
 }
@@ -59,7 +59,7 @@ weir_table *weir_table_filter(weir_builder *builder, weir_table *table, const ch
                            .config_size = sizeof options, .keeps_shape = true};
     weir_node *node = derive(builder, table, spec, options.stored != 0);
     /* Old values that cost no new store spare needless deletes. */
-    if (node) node->sends_old = weir_graph_offer_old(builder, node->parents[0], false);
+    weir_graph_inherit_old(builder, node);
     return weir_as_table(builder, node);
 }
 
@@ -74,8 +74,8 @@ weir_table *weir_table_map_values(weir_builder *builder, weir_table *table, cons
     weir_node *node = derive(builder, table, spec, options.stored != 0);
     /* The parent cannot tell a deleted row, which has a result here, from one that never was. */
     if (node && options.tombstones) {
-        node->old_source = WEIR_OLD_FROM_STORE;
-        node->is_versioned = false;
+        node->output.old_source = WEIR_OLD_FROM_STORE;
+        node->output.is_versioned = false;
     }
     return weir_as_table(builder, node);
 }
@@ -88,6 +88,6 @@ weir_table *weir_table_coalesce(weir_builder *builder, weir_table *table, const 
     weir_node_spec spec = {&weir_coalesce_operator, &owner, .keeps_shape = true};
     weir_node *node = derive(builder, table, spec, false);
     weir_graph_add_part(builder, node, (weir_kv_spec){.scratch = true});
-    if (node) node->holds_clocks = true;
+    if (node) node->traits.holds_clocks = true;
     return weir_as_table(builder, node);
 }

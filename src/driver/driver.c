@@ -57,19 +57,20 @@ static weir_status find_topic(void *self, const char *name, const weir_topic **f
 }
 
 static weir_status add_readers(weir_driver *driver, const weir_node *source) {
-    for (size_t i = 0; i < source->topic_count; i++) {
-        weir_driver_topic *driver_topic = weir_driver_find_topic(driver, source->topics[i]);
+    for (size_t i = 0; i < source->endpoint.topic_count; i++) {
+        weir_driver_topic *driver_topic =
+            weir_driver_find_topic(driver, source->endpoint.topics[i]);
         const weir_node **readers =
             weir_arena_grow(&driver->arena, (void *)driver_topic->readers,
                             driver_topic->reader_count, sizeof(weir_node *));
         if (!readers) return WEIR_NO_MEMORY;
         /* A table reads a record before a stream does, as on equal times in a merge. */
         size_t at = driver_topic->reader_count++;
-        for (; at && source->feeds_table && !readers[at - 1]->feeds_table; at--)
+        for (; at && source->derived.feeds_table && !readers[at - 1]->derived.feeds_table; at--)
             readers[at] = readers[at - 1];
         readers[at] = source;
         driver_topic->readers = readers;
-        driver_topic->origin = source->topics[i];
+        driver_topic->origin = source->endpoint.topics[i];
     }
     return WEIR_OK;
 }
@@ -204,13 +205,13 @@ weir_status weir_driver_check(weir_driver *driver, const weir_counts *counts, we
         if (weir_is_hop_exit(node) && driver->busy_count == 0)
             WEIR_TRY(mismatch(error, node, "a hop gave out other than it took", own->out,
                               counts[node->parents[0]->index].out));
-        if (node->is_hidden) continue;
+        if (node->traits.is_hidden) continue;
         int64_t fates = own->passed + own->absorbed + own->waiting + weir_counts_rejected(own);
         WEIR_TRY(mismatch(error, node, "inputs and fates differ", own->in, fates));
         int64_t sent = 0;
-        for (size_t i = 0; i < node->parent_count - node->hides_right; i++) {
+        for (size_t i = 0; i < node->parent_count - node->traits.hides_right; i++) {
             const weir_node *parent = node->parents[i];
-            if (parent->is_hidden && !weir_is_hop_exit(parent)) parent = parent->parents[0];
+            if (parent->traits.is_hidden && !weir_is_hop_exit(parent)) parent = parent->parents[0];
             if (weir_is_local_input(node, i)) sent += counts[parent->index].out;
         }
         if (node->parent_count)

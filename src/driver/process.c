@@ -24,7 +24,7 @@ weir_driver_topic *weir_driver_find_topic(const weir_driver *driver, const char 
 }
 
 static weir_task *task_of(const weir_step *step) {
-    return weir_slot_task(step->context->host, step->node);
+    return weir_slot_task(step->context->events.host, step->node);
 }
 
 static size_t input_of(const weir_slot *slot, const weir_topic *topic) {
@@ -128,7 +128,8 @@ static weir_status follow_up(weir_driver *driver, weir_task *task, weir_status s
 
 static weir_status finish_work(weir_driver *driver, weir_task *task, weir_status status) {
     WEIR_TRY(follow_up(driver, task, status));
-    while (task->context.unfinished) WEIR_TRY(follow_up(driver, task, weir_task_advance(task)));
+    while (task->context.slice.unfinished)
+        WEIR_TRY(follow_up(driver, task, weir_task_advance(task)));
     return WEIR_OK;
 }
 
@@ -280,9 +281,9 @@ static int32_t choose_partition(const weir_driver_topic *driver_topic, const wei
     if (count == 1) return 0;
     const weir_node *source = driver_topic->readers[0];
     weir_record keyed = *record;
-    if (source->windowing.kind != WEIR_WINDOW_NONE && !(record->flags & WEIR_RECORD_DECODED))
-        weir_record_take_window(&keyed, source->windowing.kind, 0);
-    int32_t chosen = keyed.key.data ? weir_place(&source->placement, keyed.key, count) : -1;
+    if (source->output.windowing.kind != WEIR_WINDOW_NONE && !(record->flags & WEIR_RECORD_DECODED))
+        weir_record_take_window(&keyed, source->output.windowing.kind, 0);
+    int32_t chosen = keyed.key.data ? weir_place(&source->output.placement, keyed.key, count) : -1;
     if (chosen >= 0 && chosen < count) return chosen;
     /* Nothing says where it goes, so the partitions take turns. */
     int64_t total = 0;
@@ -367,7 +368,7 @@ static weir_status empty_unlogged_states(weir_slot *slot) {
     for (size_t index = 0; index < graph->node_count; index++) {
         const weir_node *node = graph->nodes[index];
         weir_state **state = &slot->node_states[index];
-        if (!*state || node->is_logged) continue;
+        if (!*state || node->derived.is_logged) continue;
         weir_state_close(*state);
         *state = NULL;
         WEIR_TRY(weir_state_open(slot->setup.pool, &node->state, slot->number, state));

@@ -1,6 +1,7 @@
 /* Aggregation without windows, of a stream's records or of changes to a table's groups. */
 #include "operators/aggregate.h"
 
+#include "operators/future.h"
 #include "operators/pieces.h"
 #include "operators/rows.h"
 #include "operators/sets.h"
@@ -13,6 +14,9 @@ typedef struct aggregate_step {
     weir_step step;
     weir_sets sets;
     weir_pieces pieces;
+    struct {
+        int64_t stand_in_count;
+    } saved;
 } aggregate_step;
 
 /* `*result` lies in the step's scratch. `leaving` is the value to subtract first, or null. */
@@ -65,7 +69,7 @@ static weir_status update_row(aggregate_step *self, const weir_record *record, w
     update->timestamp_ms = weir_step_combine_times(step, record->timestamp_ms, row.timestamp_ms);
     update->flags &= WEIR_RECORD_WINDOWED;
     update->old_value = WEIR_NULL;
-    if (step->node->sends_old) {
+    if (step->node->table.sends_old) {
         WEIR_TRY(weir_buf_assign(&step->scratch[OLD_VALUE], row.value));
         update->old_value = weir_buf_bytes(&step->scratch[OLD_VALUE]);
     }
@@ -78,21 +82,24 @@ static weir_status update_row(aggregate_step *self, const weir_record *record, w
 }
 
 static weir_status process(weir_step *step, weir_record *record) {
+    aggregate_step *self = (aggregate_step *)step;
     const weir_aggregation *config = step->node->config;
     weir_bytes leaving = config->of_table ? record->old_value : WEIR_NULL;
     if (!record->key.data) return weir_step_reject(step, record, WEIR_REASON_NULL_KEY, NULL);
     if (!record->value.data && !leaving.data)
         return weir_step_reject(step, record, WEIR_REASON_NULL_VALUE, NULL);
-    if (WEIR_RARE(leaving.data && weir_has_stand_ins(step)))
-        WEIR_TRY(weir_stand_in_take(step, config->extra_part, record->key, &leaving,
+    if (WEIR_RARE(leaving.data && self->saved.stand_in_count > 0))
+        WEIR_TRY(weir_stand_in_take(weir_step_part(step, config->extra_part),
+                                    &self->saved.stand_in_count, record->key, &leaving,
                                     &step->scratch[STAND_IN]));
     weir_record update;
     bool sends = false;
-    weir_status status = update_row((aggregate_step *)step, record, leaving, &update, &sends);
+    weir_status status = update_row(self, record, leaving, &update, &sends);
     if (WEIR_RARE(status != WEIR_OK)) {
         WEIR_TRY(weir_step_fail(step, record, status));
         if (!config->of_table || !record->value.data) return WEIR_OK;
-        return weir_stand_in_add(step, config->extra_part, record->key, record->value, leaving);
+        return weir_stand_in_add(weir_step_part(step, config->extra_part),
+                                 &self->saved.stand_in_count, record->key, record->value, leaving);
     }
     WEIR_TRY(weir_step_pass(step, record));
     return sends ? weir_step_forward(step, &update) : WEIR_OK;
@@ -107,7 +114,7 @@ static weir_status flush(weir_step *step) {
         WEIR_TRY(weir_pieces_release(pieces, &id, &update, &sends));
         WEIR_TRY(weir_rows_put(weir_step_part(step, 0), id.key, update.value, update.timestamp_ms));
         if (sends) WEIR_TRY(weir_step_forward(step, &update));
-        WEIR_TRY(weir_step_relieve(step));
+        WEIR_TRY(weir_step_make_room(step));
     }
     for (size_t i = 0; i < WEIR_COUNT(step->scratch); i++)
         if (step->scratch[i].capacity > MAX_KEPT_BYTES) weir_buf_release(&step->scratch[i]);
@@ -129,6 +136,7 @@ static void close_aggregate(weir_step *step) {
 
 const weir_operator weir_aggregate_operator = {.name = "aggregate",
                                                .size = sizeof(aggregate_step),
+                                               .saved = WEIR_SAVED(aggregate_step),
                                                .open = open_aggregate,
                                                .close = close_aggregate,
                                                .process = process,

@@ -9,15 +9,9 @@
  *   B3. A record in a backlog counts as waiting, unless its bookmark says that it has its fate. */
 #ifndef WEIR_OPERATORS_BACKLOG_H
 #define WEIR_OPERATORS_BACKLOG_H
-#include "operators/step.h"
+#include "operators/slice.h"
 
 enum { WEIR_PAUSED = WEIR_SKIP }; /* from a `fan_out`: call it again with the same bookmark */
-
-/* Every field is -1 when a record is begun. */
-typedef struct weir_bookmark {
-    int64_t has_fate; /* 1 once the record has its fate */
-    int64_t place[4]; /* the operator's own */
-} weir_bookmark;
 
 /* The `process` of every operator that has a `fan_out`. */
 weir_status weir_backlog_process(weir_step *step, weir_record *record);
@@ -32,13 +26,13 @@ int64_t weir_backlog_waiting(const weir_step *step);
 static inline bool weir_step_may_fan_out(weir_step *step, size_t made, size_t bytes) {
     enum { SHORT_RUN = 64, MOST_DEBT = 16 * WEIR_SLICE, BYTES_PER_RESULT = 4096 };
     if (made == 0) return true;
-    weir_context *context = step->context;
-    if (made < SHORT_RUN ? context->allowance < -MOST_DEBT
-                         : context->allowance <= 0 || weir_kv_pool_is_pressed(context->pool))
+    weir_task_context *context = step->context;
+    if (made < SHORT_RUN ? context->slice.allowance < -MOST_DEBT
+                         : context->slice.allowance <= 0 || weir_kv_pool_is_pressed(context->pool))
         return false;
     int32_t cost = 1 + (int32_t)(bytes / BYTES_PER_RESULT);
-    context->allowance -= cost;
-    context->extra_work += (size_t)cost;
+    context->slice.allowance -= cost;
+    context->slice.extra_work += (size_t)cost;
     return true;
 }
 #endif

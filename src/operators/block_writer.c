@@ -15,7 +15,7 @@ typedef struct weir_block_draft {
     int64_t last_ms;
 } draft;
 
-weir_status weir_block_writer_open(weir_block_writer *writer, weir_context *context,
+weir_status weir_block_writer_open(weir_block_writer *writer, weir_task_context *context,
                                    const weir_topic *topic, int32_t partition_count) {
     int64_t share = ALL_BLOCKS_BYTES / partition_count;
     share = weir_min(weir_max(share, MIN_BLOCK_BYTES), MAX_BLOCK_BYTES);
@@ -57,7 +57,7 @@ bool weir_block_writer_is_full(const weir_block_writer *writer, int32_t partitio
 
 weir_status weir_block_writer_send(weir_block_writer *writer, int32_t partition,
                                    const weir_frontier *frontier) {
-    weir_context *context = writer->context;
+    weir_task_context *context = writer->context;
     draft *block = &writer->drafts[partition];
     weir_block head = {*frontier, block->last_ms, (uint32_t)context->partition, block->count,
                        WEIR_NULL};

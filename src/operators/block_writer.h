@@ -4,10 +4,11 @@
 #ifndef WEIR_OPERATORS_BLOCK_WRITER_H
 #define WEIR_OPERATORS_BLOCK_WRITER_H
 #include "base/block.h"
-#include "operators/step.h"
+#include "base/message.h"
+#include "operators/context.h"
 
 typedef struct weir_block_writer {
-    weir_context *context;
+    weir_task_context *context;
     const weir_topic *topic;
     int32_t partition_count;         /* it writes to the topic's first partitions only */
     weir_bytes key;                  /* of each message; the owner may set it */
@@ -17,7 +18,7 @@ typedef struct weir_block_writer {
     weir_frontier reported; /* what its receivers were last told */
 } weir_block_writer;
 
-weir_status weir_block_writer_open(weir_block_writer *writer, weir_context *context,
+weir_status weir_block_writer_open(weir_block_writer *writer, weir_task_context *context,
                                    const weir_topic *topic, int32_t partition_count);
 /* Accepts a zeroed writer. */
 void weir_block_writer_close(weir_block_writer *writer);

@@ -1,4 +1,5 @@
 /* Holds each key's last update until the commit. Nothing of it is logged: it is empty by then. */
+#include "operators/lookup.h"
 #include "operators/query.h"
 #include "operators/table.h"
 
@@ -29,7 +30,7 @@ static weir_status process(weir_step *step, weir_record *record) {
     if (position >= 0) {
         if (record->flags & WEIR_RECORD_NOT_LATEST) return weir_step_absorb(step, record);
         update.old_value = held.old_value;
-        weir_step_settle(step);
+        weir_step_end_wait(step);
         WEIR_TRY(weir_step_absorb(step, &held));
     }
     weir_buf_reset(packed);
@@ -38,7 +39,7 @@ static weir_status process(weir_step *step, weir_record *record) {
     WEIR_TRY(weir_kv_put(weir_step_part(step, 0), key, weir_buf_bytes(packed), WEIR_NULL));
     WEIR_TRY(weir_buf_add_sized(arrivals, key));
     if (arrivals->size > MAX_ARRIVALS_BYTES) step->context->wants_commit = true;
-    step->held_ms = weir_min(step->held_ms, record->timestamp_ms);
+    step->pending.held_ms = weir_min(step->pending.held_ms, record->timestamp_ms);
     return weir_step_wait(step, record);
 }
 
@@ -49,7 +50,7 @@ static weir_status send(weir_step *step, weir_bytes key, const weir_record *held
     WEIR_TRY(weir_kv_delete(weir_step_part(step, 0), key));
     weir_record update;
     WEIR_TRY(weir_step_unpack(step, weir_buf_bytes(copy), &update));
-    weir_step_settle(step);
+    weir_step_end_wait(step);
     WEIR_TRY(weir_step_pass(step, &update));
     return weir_step_forward(step, &update);
 }
@@ -63,10 +64,10 @@ static weir_status flush(weir_step *step) {
         int64_t position;
         WEIR_TRY(find(step, key, &position, &held));
         if (position == mention) WEIR_TRY(send(step, key, &held));
-        WEIR_TRY(weir_step_relieve(step));
+        WEIR_TRY(weir_step_make_room(step));
     }
     weir_buf_reset(&step->scratch[ARRIVALS]);
-    step->held_ms = WEIR_END_OF_TIME;
+    step->pending.held_ms = WEIR_END_OF_TIME;
     return WEIR_OK;
 }
 
@@ -76,7 +77,7 @@ static weir_status lookup(weir_step *step, const weir_record *at, int64_t as_of_
     weir_bytes key;
     int64_t position = -1;
     WEIR_TRY(weir_step_key(step, at, &key));
-    if (step->node->sends_old) WEIR_TRY(find(step, key, &position, &held));
+    if (step->node->table.sends_old) WEIR_TRY(find(step, key, &position, &held));
     if (position < 0) return weir_step_lookup(step, 0, at, as_of_ms, row);
     *row = (weir_row){.value = held.old_value, .timestamp_ms = held.timestamp_ms};
     return WEIR_OK;

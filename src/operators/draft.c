@@ -26,24 +26,9 @@ weir_record weir_drafting_result(const weir_drafting *drafting) {
     return result;
 }
 
-weir_buf *weir_draft_telling(const weir_draft *draft) {
+weir_buf *weir_draft_outcome(const weir_draft *draft) {
     if (draft->value->status != WEIR_OK) return draft->value;
     if (draft->key->status != WEIR_OK) return draft->key;
     if (draft->headers->status != WEIR_OK) return draft->headers;
     return draft->key->warned ? draft->key : draft->value;
-}
-
-weir_status weir_drafting_check(weir_step *step, weir_status status,
-                                const weir_drafting *drafting) {
-    return weir_step_check(step, status, weir_draft_telling(&drafting->draft));
-}
-
-weir_status weir_step_draft(weir_step *step, weir_record_fn function, const weir_record *input,
-                            weir_record *result) {
-    weir_drafting drafting;
-    weir_drafting_start(&drafting, input, step->scratch);
-    weir_status status = function(step->user, input, &drafting.draft);
-    WEIR_TRY(weir_drafting_check(step, status == WEIR_SKIP ? WEIR_OK : status, &drafting));
-    *result = weir_drafting_result(&drafting);
-    return status;
 }

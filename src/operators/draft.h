@@ -1,7 +1,8 @@
 /* Drafts: how a callback makes a whole record. */
 #ifndef WEIR_OPERATORS_DRAFT_H
 #define WEIR_OPERATORS_DRAFT_H
-#include "operators/step.h"
+#include "base/buf.h"
+#include "base/record.h"
 
 /* Every draft that Weir lends is the start of one of these. */
 typedef struct weir_drafting {
@@ -16,13 +17,7 @@ void weir_drafting_start(weir_drafting *drafting, const weir_record *input, weir
 /* Empties it again, for the next result. */
 void weir_drafting_restart(weir_drafting *drafting);
 /* The buffer that tells how the draft went. */
-weir_buf *weir_draft_telling(const weir_draft *draft);
+weir_buf *weir_draft_outcome(const weir_draft *draft);
 /* The input with the draft's key, value, headers and timestamp. */
 weir_record weir_drafting_result(const weir_drafting *drafting);
-/* As weir_step_check, for a callback that wrote this draft. */
-weir_status weir_drafting_check(weir_step *step, weir_status status, const weir_drafting *drafting);
-
-/* Calls `function` on the step's first three scratch buffers. WEIR_SKIP is passed on. */
-weir_status weir_step_draft(weir_step *step, weir_record_fn function, const weir_record *input,
-                            weir_record *result);
 #endif

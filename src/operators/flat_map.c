@@ -3,9 +3,9 @@
  * again and the results that were already sent are passed over. */
 #include "operators/backlog.h"
 #include "operators/draft.h"
+#include "operators/future.h"
 #include "operators/stateless.h"
 
-enum { SENT, TOTAL }; /* in a bookmark */
 enum { KEPT_BYTES = 256 << 10, BATCH_BYTES = 1 << 20 };
 
 typedef struct flat_map_step {
@@ -40,7 +40,7 @@ weir_status weir_draft_emit(weir_draft *draft) {
     if (!drafting->is_emitting)
         return weir_buf_fail(draft->value, "only a flat map may call weir_draft_emit");
     weir_buf *results = &e->self->results;
-    weir_buf *told = weir_draft_telling(draft);
+    weir_buf *told = weir_draft_outcome(draft);
     if (told->status != WEIR_OK) return told->status;
     if (draft->timestamp_ms != drafting->input->timestamp_ms)
         WEIR_TRY(weir_step_check_timestamp(&e->self->step, draft->timestamp_ms, draft->value));
@@ -64,7 +64,7 @@ static weir_status call(flat_map_step *self, const weir_record *record, weir_boo
     weir_step *step = &self->step;
     const weir_flat_map_options *config = step->node->config;
     emitting e = {.self = self,
-                  .sent = weir_max(bookmark->place[SENT], 0),
+                  .sent = weir_max(bookmark->next, 0),
                   .room = room_for_results(step->context->heap)};
     weir_drafting_start(&e.drafting, record, step->scratch);
     e.drafting.is_emitting = true;
@@ -72,11 +72,12 @@ static weir_status call(flat_map_step *self, const weir_record *record, weir_boo
     weir_buf_reset(&self->results);
     self->read_at = 0;
     weir_status status = config->map(step->user, record, &e.drafting.draft);
-    WEIR_TRY(weir_drafting_check(step, status == WEIR_SKIP ? WEIR_OK : status, &e.drafting));
+    WEIR_TRY(weir_step_check(step, status == WEIR_SKIP ? WEIR_OK : status,
+                             weir_draft_outcome(&e.drafting.draft)));
     if (e.sent && !self->results.size)
         weir_buf_fail(&self->results, "called again for a record with many results, it gave fewer");
-    if (!e.sent) bookmark->place[TOTAL] = e.made;
-    bookmark->place[SENT] = e.sent;
+    if (!e.sent) bookmark->flat_map.total = e.made;
+    bookmark->next = e.sent;
     return weir_step_check(step, WEIR_OK, &self->results);
 }
 
@@ -84,13 +85,13 @@ static weir_status send_results(flat_map_step *self, weir_bookmark *bookmark) {
     weir_step *step = &self->step;
     weir_reader reader =
         weir_reader_of(weir_bytes_after(weir_buf_bytes(&self->results), self->read_at));
-    for (size_t made = 0; bookmark->place[SENT] < bookmark->place[TOTAL]; made++) {
+    for (size_t made = 0; bookmark->next < bookmark->flat_map.total; made++) {
         weir_record result;
         if (!reader.left) return WEIR_PAUSED;
         WEIR_TRY(weir_record_unpack(&reader, step->context->origins, &result));
         if (!weir_step_may_fan_out(step, made, result.value.size)) return WEIR_PAUSED;
         self->read_at = self->results.size - reader.left;
-        bookmark->place[SENT]++;
+        bookmark->next++;
         if (step->node->op == &weir_flat_map_operator) weir_record_drop_window(&result);
         WEIR_TRY(weir_step_forward(step, &result));
     }
@@ -108,7 +109,7 @@ static weir_status map_and_send(flat_map_step *self, weir_record *record, weir_b
             return weir_step_fail(step, record, status);
         }
     }
-    if (bookmark->place[TOTAL] == 0) return weir_step_absorb(step, record);
+    if (bookmark->flat_map.total == 0) return weir_step_absorb(step, record);
     if (is_new) WEIR_TRY(weir_step_pass(step, record));
     bookmark->has_fate = 1;
     return send_results(self, bookmark);

@@ -2,7 +2,7 @@
  * aggregate, so one that gives WEIR_FAILED has changed no state. */
 #ifndef WEIR_OPERATORS_FOLD_H
 #define WEIR_OPERATORS_FOLD_H
-#include "operators/step.h"
+#include "operators/operator.h"
 #include <weir/aggregate.h>
 
 typedef enum weir_method { WEIR_AGGREGATE, WEIR_COUNT_RECORDS, WEIR_REDUCE } weir_method;

@@ -7,7 +7,10 @@
 #include "operators/join.h"
 
 #include "base/hash.h"
+#include "operators/future.h"
+#include "operators/lookup.h"
 #include "operators/rows.h"
+#include "operators/slice.h"
 
 enum {
     UNSUBSCRIBE,         /* no reply */
@@ -89,8 +92,21 @@ const weir_operator weir_foreign_request_operator = {
  * FAN_OUTS, for those that the end of a slice cut short: foreign key -> the next subscription to
  * serve, and the right update. */
 enum { SUBSCRIPTIONS, FAN_OUTS };
-enum { HAS_FAN_OUTS, FAN_OUT_POSITION }; /* in `saved` */
-enum { REPLY, AT, PACKED, RESUMED };
+enum { REPLY, AT, PACKED, RESUMED }; /* the scratch buffers */
+
+typedef struct reply_saved {
+    int64_t has_fan_outs;        /* 1 if FAN_OUTS may have entries */
+    int64_t fan_out_position_ms; /* the earliest position of their updates */
+} reply_saved;
+
+typedef struct reply_step {
+    weir_step step;
+    reply_saved saved;
+} reply_step;
+
+static reply_saved *saved_of(weir_step *step) {
+    return &((reply_step *)step)->saved;
+}
 
 static weir_status reply(weir_step *step, const weir_record *cause, weir_bytes left_key,
                          const uint8_t *address, uint8_t answer, weir_bytes row) {
@@ -163,9 +179,9 @@ static weir_status note_fan_out(weir_step *step, const weir_record *update, weir
     weir_buf_reset(packed);
     weir_buf_add_sized(packed, next);
     WEIR_TRY(weir_record_pack(packed, &kept));
-    step->saved[HAS_FAN_OUTS] = 1;
-    step->saved[FAN_OUT_POSITION] = step->owed_ms =
-        weir_min(step->owed_ms, step->context->position_ms);
+    saved_of(step)->has_fan_outs = 1;
+    saved_of(step)->fan_out_position_ms = step->pending.owed_ms =
+        weir_min(step->pending.owed_ms, step->context->position_ms);
     return weir_kv_put(weir_step_part(step, FAN_OUTS), update->key, weir_buf_bytes(packed),
                        WEIR_NULL);
 }
@@ -188,7 +204,7 @@ static weir_status fan_out(weir_step *step, const weir_record *update, weir_byte
 static weir_status process_right(weir_step *step, weir_record *update) {
     if (update->flags & WEIR_RECORD_NOT_LATEST) return weir_step_absorb(step, update);
     step->counts.clues[WEIR_CLUE_RIGHT_RECORDS]++;
-    if (step->saved[HAS_FAN_OUTS] > 0)
+    if (saved_of(step)->has_fan_outs > 0)
         WEIR_TRY(weir_kv_delete(weir_step_part(step, FAN_OUTS), update->key));
     weir_bytes prefix;
     weir_entry first;
@@ -219,25 +235,26 @@ static weir_status resume(weir_step *step, weir_entry noted) {
 }
 
 static weir_status advance(weir_step *step) {
-    while (step->saved[HAS_FAN_OUTS] > 0 && !step->context->unfinished) {
+    while (saved_of(step)->has_fan_outs > 0 && !step->context->slice.unfinished) {
         weir_entry noted;
         WEIR_TRY(weir_kv_seek(weir_step_part(step, FAN_OUTS), WEIR_AT_OR_AFTER, WEIR_NULL,
                               WEIR_EMPTY, &noted));
         if (noted.key.data) {
             int64_t cause_ms = step->context->position_ms;
-            step->context->position_ms = step->owed_ms;
+            step->context->position_ms = step->pending.owed_ms;
             WEIR_TRY(resume(step, noted));
             step->context->position_ms = cause_ms;
         } else {
-            step->saved[HAS_FAN_OUTS] = step->saved[FAN_OUT_POSITION] = -1;
-            step->owed_ms = WEIR_END_OF_TIME;
+            saved_of(step)->has_fan_outs = saved_of(step)->fan_out_position_ms = -1;
+            step->pending.owed_ms = WEIR_END_OF_TIME;
         }
     }
     return WEIR_OK;
 }
 
 static weir_status open_replies(weir_step *step) {
-    if (step->saved[HAS_FAN_OUTS] > 0) step->owed_ms = step->saved[FAN_OUT_POSITION];
+    if (saved_of(step)->has_fan_outs > 0)
+        step->pending.owed_ms = saved_of(step)->fan_out_position_ms;
     return WEIR_OK;
 }
 
@@ -246,7 +263,8 @@ static weir_status process_either(weir_step *step, weir_record *record) {
 }
 
 const weir_operator weir_foreign_reply_operator = {.name = "foreign-key reply",
-                                                   .size = sizeof(weir_step),
+                                                   .size = sizeof(reply_step),
+                                                   .saved = WEIR_SAVED(reply_step),
                                                    .open = open_replies,
                                                    .process = process_either,
                                                    .advance = advance};
@@ -290,7 +308,7 @@ static weir_status process_reply(weir_step *step, weir_record *message) {
     match.left = left.value;
     if (left.value.data && (answer == PRESENT || !config->is_inner))
         status = weir_join_values(step, config->joiner, match, &result, &step->scratch[0]);
-    if (status == WEIR_OK && step->node->is_stored)
+    if (status == WEIR_OK && step->node->table.is_stored)
         status = weir_rows_update(step, &result);
     else if (status == WEIR_OK && config->is_inner)
         status = mark_result(step, &result, sent.value.data != NULL);

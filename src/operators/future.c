@@ -1,5 +1,4 @@
-/* Keeping timestamps from the future out of clocks, and undoing the harm of those that got in. */
-#include "operators/step.h"
+#include "operators/future.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -16,20 +15,10 @@ weir_status weir_step_check_timestamp(const weir_step *step, int64_t timestamp_m
     if (timestamp_ms < 0)
         return weir_buf_reject(note, WEIR_REASON_BAD_TIMESTAMP,
                                "a result has a negative timestamp");
-    if (timestamp_ms <= weir_context_horizon(step->context)) return WEIR_OK;
+    if (timestamp_ms <= weir_context_max_timestamp(step->context)) return WEIR_OK;
     char detail[WEIR_FUTURE_DETAIL_SIZE];
     weir_step_explain_future(step, timestamp_ms, detail);
     return weir_buf_reject(note, WEIR_REASON_FUTURE_TIMESTAMP, detail);
-}
-
-/* `saved` also holds counts and durations, but those are far smaller than a time of today. */
-bool weir_step_rewind_clocks(weir_step *step) {
-    bool is_frozen = false;
-    for (size_t i = 0; i < WEIR_SAVED_COUNT; i++)
-        is_frozen |= step->saved[i] > weir_context_horizon(step->context);
-    for (size_t i = 0; is_frozen && i < WEIR_SAVED_COUNT; i++)
-        if (step->saved[i] > step->context->wall_ms) step->saved[i] = WEIR_NO_TIME;
-    return is_frozen;
 }
 
 weir_status weir_step_latest_past(weir_step *step, size_t part, int64_t *time_ms) {

@@ -1,9 +1,24 @@
 /* A stream-table join that holds every record for a grace period, so that a versioned table can
  * catch up. Records are kept by timestamp, key and arrival, and leave in that order. */
+#include "operators/clock.h"
 #include "operators/lookup_join.h"
 
-enum { CLOCK = 0, SEQUENCE = 2, EXPIRED_BELOW };
-enum { KEY = 1, PACKED, LEAVING };
+enum { KEY = 1, PACKED, LEAVING }; /* the scratch buffers; the first is the result's */
+
+typedef struct grace_saved {
+    weir_clock clock;
+    int64_t last_number;      /* records are numbered as they come */
+    int64_t expired_below_ms; /* no record that is older can be stored any more */
+} grace_saved;
+
+typedef struct grace_step {
+    weir_lookup_step lookup;
+    grace_saved saved;
+} grace_step;
+
+static grace_saved *saved_of(weir_step *step) {
+    return &((grace_step *)step)->saved;
+}
 
 static int64_t horizon_at(const weir_step *step, int64_t now_ms) {
     const weir_join_options *config = step->node->config;
@@ -12,8 +27,8 @@ static int64_t horizon_at(const weir_step *step, int64_t now_ms) {
 
 static void set_held(weir_step *step, int64_t held_ms) {
     const weir_join_options *config = step->node->config;
-    step->held_ms = held_ms;
-    step->due_ms = weir_time_add(held_ms, config->grace_ms);
+    step->pending.held_ms = held_ms;
+    step->pending.due_ms = weir_time_add(held_ms, config->grace_ms);
 }
 
 static weir_status release(weir_step *step, weir_entry entry) {
@@ -21,9 +36,9 @@ static weir_status release(weir_step *step, weir_entry entry) {
     WEIR_TRY(weir_kv_delete(weir_step_part(step, 0), entry.key));
     weir_record record;
     WEIR_TRY(weir_step_unpack(step, weir_buf_bytes(&step->scratch[LEAVING]), &record));
-    weir_step_settle(step);
+    weir_step_end_wait(step);
     step->warned = false;
-    int64_t cause_ms = weir_step_begin_due(step, step->due_ms);
+    int64_t cause_ms = weir_step_begin_due(step, step->pending.due_ms);
     weir_status status = weir_lookup_join(step, &record);
     step->context->position_ms = cause_ms;
     return status;
@@ -32,17 +47,18 @@ static weir_status release(weir_step *step, weir_entry entry) {
 static weir_status advance(weir_step *step) {
     weir_kv *held = weir_step_part(step, 0);
     int64_t horizon_ms =
-        horizon_at(step, weir_clock_tick(step, weir_step_clock(step, CLOCK), WEIR_NO_TIME));
-    if (step->held_ms > horizon_ms) return WEIR_OK;
+        horizon_at(step, weir_clock_tick(step, &saved_of(step)->clock, WEIR_NO_TIME));
+    if (step->pending.held_ms > horizon_ms) return WEIR_OK;
     for (;;) {
         weir_entry first;
         WEIR_TRY(weir_kv_seek(held, WEIR_AT_OR_AFTER, WEIR_NULL, WEIR_EMPTY, &first));
         set_held(step, first.key.data ? weir_get_i64(first.key.data) : WEIR_END_OF_TIME);
-        if (!first.key.data || step->held_ms > horizon_ms || !weir_step_may_continue(step)) break;
+        if (!first.key.data || step->pending.held_ms > horizon_ms || !weir_step_may_continue(step))
+            break;
         WEIR_TRY(release(step, first));
     }
-    step->saved[EXPIRED_BELOW] = weir_max(weir_min(horizon_ms, step->held_ms), 0);
-    return weir_kv_expire(held, step->saved[EXPIRED_BELOW]);
+    saved_of(step)->expired_below_ms = weir_max(weir_min(horizon_ms, step->pending.held_ms), 0);
+    return weir_kv_expire(held, saved_of(step)->expired_below_ms);
 }
 
 static weir_status hold(weir_step *step, const weir_record *record) {
@@ -53,7 +69,7 @@ static weir_status hold(weir_step *step, const weir_record *record) {
     weir_buf_reset(key);
     weir_buf_add_i64(key, record->timestamp_ms);
     weir_buf_add_escaped(key, own_key);
-    WEIR_TRY(weir_buf_add_i64(key, ++step->saved[SEQUENCE]));
+    WEIR_TRY(weir_buf_add_i64(key, ++saved_of(step)->last_number));
     weir_buf_reset(packed);
     WEIR_TRY(weir_record_pack(packed, record));
     return weir_kv_put(weir_step_part(step, 0), weir_buf_bytes(key), weir_buf_bytes(packed),
@@ -63,19 +79,20 @@ static weir_status hold(weir_step *step, const weir_record *record) {
 static weir_status take_record(weir_step *step, weir_record *record) {
     weir_status status = weir_lookup_screen(step, record);
     if (status != WEIR_SKIP) return status;
-    weir_clock *clock = weir_step_clock(step, CLOCK);
-    int64_t late_below_ms = weir_max(horizon_at(step, clock->now_ms), step->saved[EXPIRED_BELOW]);
+    weir_clock *clock = &saved_of(step)->clock;
+    int64_t late_below_ms =
+        weir_max(horizon_at(step, clock->now_ms), saved_of(step)->expired_below_ms);
     if (record->timestamp_ms < late_below_ms) return weir_lookup_join(step, record);
     status = hold(step, record);
     if (status != WEIR_OK) return weir_step_fail(step, record, status);
     WEIR_TRY(weir_step_wait(step, record));
-    set_held(step, weir_min(step->held_ms, record->timestamp_ms));
+    set_held(step, weir_min(step->pending.held_ms, record->timestamp_ms));
     weir_clock_tick(step, clock, record->timestamp_ms);
     return advance(step);
 }
 
 static weir_status process(weir_step *step, weir_record *record) {
-    int64_t cause_ms = weir_step_keep_order(step, weir_step_clock(step, CLOCK));
+    int64_t cause_ms = weir_step_keep_order(step, &saved_of(step)->clock);
     weir_status status = take_record(step, record);
     step->context->position_ms = cause_ms;
     return status;
@@ -84,14 +101,15 @@ static weir_status process(weir_step *step, weir_record *record) {
 static weir_status open_step(weir_step *step) {
     weir_kv *held = weir_step_part(step, 0);
     weir_entry first;
-    WEIR_TRY(weir_kv_expire(held, weir_max(step->saved[EXPIRED_BELOW], 0)));
+    WEIR_TRY(weir_kv_expire(held, weir_max(saved_of(step)->expired_below_ms, 0)));
     WEIR_TRY(weir_kv_seek(held, WEIR_AT_OR_AFTER, WEIR_NULL, WEIR_EMPTY, &first));
     if (first.key.data) set_held(step, weir_get_i64(first.key.data));
     return WEIR_OK;
 }
 
 const weir_operator weir_grace_join_operator = {.name = "stream-table join with grace",
-                                                .size = sizeof(weir_lookup_step),
+                                                .size = sizeof(grace_step),
+                                                .saved = WEIR_SAVED(grace_step),
                                                 .open = open_step,
                                                 .process = process,
                                                 .advance = advance,

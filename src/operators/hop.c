@@ -1,22 +1,22 @@
 #include "operators/hop.h"
 
+#include "operators/input_frontier.h"
 #include "operators/reorder.h"
-#include "operators/upstream.h"
-
-enum { LARGEST_SENT, LAST_POSITION }; /* in `saved` */
 
 /* A step may stamp a record later than its source did, and clocks must be able to follow it. */
-static int64_t clock_of(const weir_step *step, int64_t input_clock_ms) {
-    int64_t clock_ms = weir_max(input_clock_ms, step->saved[LARGEST_SENT]);
-    for (size_t i = 0; i < step->limit_count; i++) clock_ms = weir_min(clock_ms, *step->limits[i]);
+static int64_t clock_of(const weir_hop_step *hop, int64_t input_clock_ms) {
+    const weir_step *step = &hop->step;
+    int64_t clock_ms = weir_max(input_clock_ms, hop->saved.largest_sent_ms);
+    for (size_t i = 0; i < step->links.limit_count; i++)
+        clock_ms = weir_min(clock_ms, *step->links.limits[i]);
     return clock_ms;
 }
 
 weir_frontier weir_hop_frontier(const weir_hop_step *hop) {
     const weir_step *step = &hop->step;
     weir_frontier frontier = weir_input_frontier(step, 0);
-    if (step->reorder) weir_frontier_meet(&frontier, &step->reorder->frontier);
-    frontier.clock_ms = clock_of(step, frontier.clock_ms);
+    if (step->reorder) weir_frontier_meet(&frontier, &step->pending.buffered);
+    frontier.clock_ms = clock_of(hop, frontier.clock_ms);
     return frontier;
 }
 
@@ -26,14 +26,17 @@ weir_status weir_hop_seal(weir_hop_step *hop) {
     return weir_block_writer_seal(&hop->writer, &frontier);
 }
 
-static int64_t position_of(weir_step *step) {
-    const weir_context *context = step->context;
-    if (!step->node->follows_holder || context->position_ms < 0) return context->position_ms;
+static int64_t position_of(weir_hop_step *hop) {
+    const weir_step *step = &hop->step;
+    const weir_task_context *context = step->context;
+    if (!step->node->order.follows_held_results || context->position_ms < 0)
+        return context->position_ms;
     /* Nothing has kept a result from leaving before its position, which the receiver would then
      * wait for in vain. */
-    if (!step->node->order_matters) return weir_min(context->position_ms, context->reached_ms);
+    if (!step->node->order.matters) return weir_min(context->position_ms, context->reached_ms);
     /* The receiver sorts by position, and that must not swap two records of one sender. */
-    return step->saved[LAST_POSITION] = weir_max(step->saved[LAST_POSITION], context->position_ms);
+    return hop->saved.last_position_ms =
+               weir_max(hop->saved.last_position_ms, context->position_ms);
 }
 
 static int32_t destination(const weir_step *step, const weir_record *record) {
@@ -46,7 +49,8 @@ static int32_t destination(const weir_step *step, const weir_record *record) {
 
 static weir_status process(weir_step *step, weir_record *record) {
     weir_hop_step *hop = (weir_hop_step *)step;
-    if (!record->key.data && !step->node->null_keys_matter && !step->node->keeps_null_keys)
+    if (!record->key.data && !step->node->derived.null_keys_matter &&
+        !step->node->traits.keeps_null_keys)
         return weir_step_reject(step, record, WEIR_REASON_NULL_KEY, NULL);
     int32_t partition = destination(step, record);
     if (partition < 0 || partition >= step->topic->partition_count)
@@ -55,7 +59,7 @@ static weir_status process(weir_step *step, weir_record *record) {
     if (!weir_block_fits(step->topic, record))
         return weir_step_reject(step, record, WEIR_REASON_TOO_LARGE,
                                 "it exceeds the hop's largest message");
-    int64_t position_ms = position_of(step);
+    int64_t position_ms = position_of(hop);
     if (weir_block_writer_is_full(&hop->writer, partition, record)) {
         weir_frontier frontier = weir_hop_frontier(hop);
         frontier.position_ms = weir_min(frontier.position_ms, position_ms);
@@ -63,10 +67,10 @@ static weir_status process(weir_step *step, weir_record *record) {
         WEIR_TRY(weir_block_writer_send(&hop->writer, partition, &frontier));
     }
     if (position_ms >= 0)
-        step->saved[LARGEST_SENT] = weir_max(step->saved[LARGEST_SENT], record->timestamp_ms);
+        hop->saved.largest_sent_ms = weir_max(hop->saved.largest_sent_ms, record->timestamp_ms);
     /* A driver empties its hops before it reads on, so none of its senders is behind another. */
     bool may_race = !step->context->in_driver || step->context->delays_hops;
-    int64_t clock_ms = clock_of(step, may_race ? position_ms : WEIR_END_OF_TIME);
+    int64_t clock_ms = clock_of(hop, may_race ? position_ms : WEIR_END_OF_TIME);
     WEIR_TRY(weir_block_writer_add(&hop->writer, partition, record, position_ms, clock_ms));
     step->counts.out++;
     return weir_step_pass(step, record);
@@ -83,6 +87,7 @@ static void close_hop(weir_step *step) {
 
 const weir_operator weir_hop_operator = {.name = "hop",
                                          .size = sizeof(weir_hop_step),
+                                         .saved = WEIR_SAVED(weir_hop_step),
                                          .open = open_hop,
                                          .close = close_hop,
                                          .process = process};

@@ -3,6 +3,7 @@
 #ifndef WEIR_OPERATORS_HOP_H
 #define WEIR_OPERATORS_HOP_H
 #include "operators/block_writer.h"
+#include "operators/operator.h"
 
 typedef struct weir_hop_config {
     bool of_foreign_join;
@@ -15,6 +16,10 @@ typedef struct weir_hop_config {
 typedef struct weir_hop_step {
     weir_step step;
     weir_block_writer writer;
+    struct {
+        int64_t largest_sent_ms;  /* the largest timestamp that it has sent */
+        int64_t last_position_ms; /* of the last record, if it follows held results */
+    } saved;
 } weir_hop_step;
 
 extern const weir_operator weir_hop_operator;

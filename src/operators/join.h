@@ -1,7 +1,7 @@
 /* The joins. Each has a weir_join_options as its config, except the steps of a foreign-key join. */
 #ifndef WEIR_OPERATORS_JOIN_H
 #define WEIR_OPERATORS_JOIN_H
-#include "operators/step.h"
+#include "operators/operator.h"
 #include <weir/join.h>
 
 /* Sets `result->value` to what the joiner makes of two sides. It lies in `out`. */

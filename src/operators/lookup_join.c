@@ -2,6 +2,7 @@
 #include "operators/lookup_join.h"
 
 #include "base/hash.h"
+#include "operators/lookup.h"
 #include "operators/rows.h"
 
 static struct weir_miss *miss_of(weir_step *step, weir_bytes key, uint64_t *hash) {
@@ -29,7 +30,8 @@ static void note_row(weir_step *step, const weir_record *update) {
     struct weir_miss *miss = miss_of(step, update->key, &hash);
     if (miss->key_hash != hash) return;
     /* However long a record waits, it never sees a version from after its own time. */
-    if (step->node->parents[1]->is_versioned && update->timestamp_ms > miss->timestamp_ms) return;
+    if (step->node->parents[1]->output.is_versioned && update->timestamp_ms > miss->timestamp_ms)
+        return;
     miss->key_hash = 0;
     weir_lookup_note_later_row(step, weir_max(update->timestamp_ms, step->context->time_ms) -
                                          miss->timestamp_ms);

@@ -1,5 +1,14 @@
-/* A node: one step of a topology, as built. It is immutable once the topology is frozen, and
- * shared by every task, each of which runs its own weir_step of it. */
+/* A node describes one step of a topology: which operator it runs, with what settings, and how it
+ * is connected. Every task that runs the step makes a weir_step of its own from the node (step.h).
+ * Nodes do not change once the topology is frozen, so all threads read them without locks.
+ *
+ * A node is filled in over time, and each of its parts has one writer:
+ *
+ *   when the builder's call adds it    the plain fields           topology/graph.c
+ *                                      output, traits, endpoint   that call, in api/
+ *   when later calls use it as a table table                      topology/tables.c
+ *   when the topology is frozen        derived, info              topology/freeze.c
+ *                                      order                      topology/order.c */
 #ifndef WEIR_OPERATORS_NODE_H
 #define WEIR_OPERATORS_NODE_H
 #include "state/state.h"
@@ -7,121 +16,165 @@
 
 typedef struct weir_node weir_node;
 
-/* Which partition a key is in. */
+/* The rule that says which partition a key is in: a callback if there is one, else a partitioner.
+ * WEIR_PARTITIONER_ANY means that the rule is unknown, so a keyed step needs a hop first. */
 typedef struct weir_placement {
-    int32_t partitioner; /* WEIR_PARTITIONER_ANY: unknown, so keyed steps need a hop */
+    int32_t partitioner;
     weir_partition_fn partition;
     void *user;
 } weir_placement;
 
-/* The windows of a node's keys. */
+/* The windows that a node's keys have. */
 typedef struct weir_windowing {
     int32_t kind; /* WEIR_WINDOW_ */
     int64_t size_ms;
     int64_t grace_ms;
-    bool aggregated; /* they come from an aggregation here, so the grace is known */
+    bool aggregated; /* an aggregation in this topology made them, so the grace is known */
 } weir_windowing;
 
 typedef struct weir_edge {
     const weir_node *child;
-    size_t input; /* its index among the child's parents */
+    size_t input; /* the parent's index among the child's parents */
 } weir_edge;
 
-/* How a table that is not stored comes by its old values. */
+/* How a table that is not stored finds the old value of a row that it updates. */
 typedef enum weir_old_source {
-    WEIR_OLD_KNOWN,       /* its operator always knows them */
-    WEIR_OLD_FROM_SIDES,  /* a join: by joining the old value of either side */
-    WEIR_OLD_FROM_PARENT, /* it derives them, and its lookups, from its parent's */
-    WEIR_OLD_FROM_STORE   /* it must be stored */
+    WEIR_OLD_KNOWN,       /* its operator always knows it */
+    WEIR_OLD_FROM_SIDES,  /* a join: it joins the old value of the side that changed */
+    WEIR_OLD_FROM_PARENT, /* it derives old values, and lookups, from its parent's */
+    WEIR_OLD_FROM_STORE   /* it cannot, so it must be stored if anyone needs old values */
 } weir_old_source;
+
+/* What the node's records are like. A new node takes the first three from its first parent. */
+typedef struct weir_node_output {
+    weir_placement placement;
+    weir_windowing windowing;
+    const weir_node *described_by; /* the node whose `render` and `layout` fit them, or NULL */
+    bool is_table;                 /* they are updates of rows */
+    bool is_versioned;             /* lookups honour a time, and updates may be NOT_LATEST */
+    int64_t history_ms;            /* if it is versioned */
+    weir_old_source old_source;
+} weir_node_output;
+
+/* How the node's operator behaves, as far as the rest of the engine must know. Every field is zero
+ * for a stateless step. Where a step has two inputs, the "right" one is the second. */
+typedef struct weir_node_traits {
+    /* Keys */
+    bool is_keyed;          /* equal keys of all its inputs must be in one partition */
+    bool accepts_null_keys; /* so hops upstream of it must let them through */
+    bool keeps_null_keys;   /* a hop that lets them through, whatever follows it */
+
+    /* Inputs */
+    bool right_is_passive; /* the right input is only looked up: its records cause no output */
+    bool right_releases;   /* ...except that they let waiting left records go */
+    bool hides_right;      /* the ledger shows neither the right input nor its records */
+    bool ignores_order;    /* its final rows are the same in whatever order its records come */
+
+    /* Time. A step that holds results, such as final windows, sends each when it falls due. */
+    int64_t hold_ms;         /* how long after its timestamp that can be; 0 if it holds none */
+    bool mixes_held_results; /* it also sends results at once, so they overtake the held ones */
+    bool holds_clocks;       /* even with no `hold_ms`, clocks downstream stop at its `held_ms` */
+    bool follows_task_time;  /* it gets `advance` before each record, and no end of input */
+    bool expires_rows;       /* it is a table with a TTL */
+
+    /* State */
+    bool keeps_results; /* its state holds what it sends, although it is not a stored table */
+
+    /* What users see */
+    bool is_hidden;            /* it has no line in the ledger */
+    bool misses_are_routine;   /* by default, records with no match are counted but not copied */
+    const weir_node *shown_as; /* its rejects are rendered as this node's records; may be NULL */
+    struct {
+        int32_t sides, type;
+        int64_t wait_ms;
+    } join; /* for weir_step_info */
+} weir_node_traits;
+
+/* Where a source, sink or hop meets Kafka. */
+typedef struct weir_node_endpoint {
+    const char *const *topics; /* of a source, or of a sink with a fixed topic */
+    size_t topic_count;
+    int32_t partition_count; /* what the user asked of a hop or a sink; else 0 */
+} weir_node_endpoint;
+
+/* What the user and the steps downstream need from a table. Each costs work, so it is done only if
+ * someone asks. */
+typedef struct weir_node_table {
+    bool is_stored;    /* it keeps its rows in state, where queries can read them */
+    bool sends_old;    /* its updates carry `old_value` */
+    bool is_looked_up; /* some join calls its operator's `lookup` */
+} weir_node_table;
+
+/* What follows from the graph as a whole. */
+typedef struct weir_node_derived {
+    bool is_entrance;       /* a source or a hop's exit: its records come from the task's merge */
+    bool is_logged;         /* it has a changelog */
+    bool placement_matters; /* a keyed step relies on which partition this node's keys are in */
+    bool null_keys_matter;  /* some step downstream accepts null keys */
+    bool feeds_table;       /* its records become rows, so on equal positions they go first */
+    int32_t group;          /* its co-partition group (see topology/layout.h), or -1 */
+    size_t component;       /* the lowest index of all the nodes that it is connected to */
+    int64_t idle_ms;        /* the shortest idle time of the sources upstream; 0 for none */
+} weir_node_derived;
+
+/* How the node comes to get its records in order of position. */
+typedef struct weir_node_order {
+    bool matters;              /* some result depends on the order of this node's input */
+    bool closes_cycle;         /* it is a hop's exit whose stage leads back to that hop */
+    bool follows_held_results; /* some step upstream holds results */
+    bool waits_for_inputs;     /* its reorder buffer checks the frontiers of its inputs */
+    bool precedes_table;       /* a join that may get a record before its table has had it */
+    bool is_unsorted;          /* it may send a held result after a record with a later position */
+    bool holds_clocks;         /* no clock downstream may pass its step's `held_ms` */
+    int64_t hold_ms;           /* as in its traits, or 1 for a table whose expiries are awaited */
+    int64_t delay_ms;          /* the sum of `hold_ms` upstream, along the slowest path */
+} weir_node_order;
 
 struct weir_node {
     const struct weir_operator *op;
+    const void *config; /* each operator's header says of what type */
     const char *name;
-    size_t index;       /* among all nodes, parents first */
-    const void *config; /* the operator's own */
+    size_t index;   /* among all nodes; a parent's is lower than its children's */
+    bool is_named;  /* the user chose the name, so it survives edits of the topology */
+    bool is_global; /* it feeds a global table, so it runs once in each instance */
     void *user;
     weir_step_options options;
-    const weir_node *shape; /* whose `render` and `layout` describe its output; may be NULL */
 
     weir_node **parents;
     size_t parent_count;
-    weir_edge *children; /* in the order they were attached */
+    weir_edge *children; /* those in the same task, in the order in which they were added */
     size_t child_count;
 
-    weir_placement placement; /* of its output */
-    weir_windowing windowing;
-    weir_state_spec state; /* no parts: no state */
+    weir_state_spec state; /* it has no parts if the step keeps no state */
     const char *settings;  /* what its stored state depends on, for the fingerprint; or NULL */
 
-    const char *const *topics; /* of a source, or of a sink with a fixed topic */
-    size_t topic_count;
-    int32_t partition_count; /* asked of a hop or sink; else 0 */
-
-    bool is_table;
-    bool is_versioned;  /* its lookups honour a time, and its updates may be NOT_LATEST */
-    int64_t history_ms; /* if versioned */
-    bool is_stored;     /* it keeps its result rows in state */
-    bool sends_old;     /* its updates carry `old_value` */
-    weir_old_source old_source;
-    bool keeps_results;        /* its state holds what it sends, although it is not `is_stored` */
-    bool keeps_null_keys;      /* a hop that lets them through, whatever follows */
-    const weir_node *shown_as; /* whose shape its rejects have, if not its parents' */
-    bool is_looked_up;
-    bool is_named; /* by the user */
-    bool is_global;
-    bool misses_are_routine; /* so by default they are counted but not copied */
-    bool right_is_passive;   /* records of its second input cause no output */
-    bool follows_task_time;  /* it gets `advance` before each record, and no end of input */
-    bool expires_rows;       /* a table with a TTL */
-    bool is_hidden;          /* it has no line in the ledger */
-    bool is_keyed;           /* it needs equal keys of all its inputs in one partition */
-    bool accepts_null_keys;  /* so hops upstream of it let them through */
-    bool holds_clocks;       /* its `held_ms` holds back every clock downstream */
-    bool hides_right;    /* its second input is only there to be looked up, and is not counted */
-    bool right_releases; /* a passive second input still lets held records of the first go */
-    bool ignores_order;  /* its final rows are the same in whatever order its records come */
-    bool is_unsorted;    /* it may send a held result after a record with a later position */
-    /* If it holds results: how far their position can lie after their timestamp. Otherwise 0. */
-    int64_t hold_ms;
-
-    /* Set when the topology is frozen. */
-    bool is_logged;         /* it has a changelog */
-    int32_t group;          /* of the inputs that must be equally wide; -1 for none */
-    bool placement_matters; /* a keyed step relies on where this node's keys are */
-    bool null_keys_matter;  /* some step downstream accepts null keys */
-    bool feeds_table;       /* its records become rows, so on equal times they go first */
-    bool is_entrance;       /* a source or a hop's exit: its records come from the task's merge */
-    size_t component;       /* the first of all the nodes that it is connected to in any way */
-    int64_t idle_ms;        /* the shortest idle time of the sources upstream; 0 for none */
-    weir_step_info info;
-
-    /* Order, as planned in topology/order.c. */
-    bool order_matters;    /* some result depends on the order in which it gets its records */
-    bool closes_cycle;     /* a hop's exit whose stage leads back to the hop's entrance */
-    bool follows_holder;   /* some step upstream holds results */
-    bool waits_for_inputs; /* it checks the frontiers of its inputs itself */
-    bool precedes_table;   /* a join that may get a record before its table has had the same one */
-    int64_t delay_ms;      /* the `hold_ms` of the steps upstream, along the slowest path */
+    weir_node_output output;
+    weir_node_traits traits;
+    weir_node_endpoint endpoint;
+    weir_node_table table;
+    weir_node_derived derived;
+    weir_node_order order;
+    weir_step_info info; /* the description that users get */
 };
 
-/* Its first so many inputs are those whose records cause its own. */
+/* How many inputs, counted from the first, have records that the node makes its results from. */
 static inline size_t weir_cause_count(const weir_node *node) {
-    return node->right_is_passive ? 1 : node->parent_count;
+    return node->traits.right_is_passive ? 1 : node->parent_count;
 }
 
-/* Its first so many inputs are those whose records can make it send one, and so give a position. */
+/* How many inputs, counted from the first, have records that can make the node send a result, and
+ * so give that result its position. A waiting join has one cause, but two triggers. */
 static inline size_t weir_trigger_count(const weir_node *node) {
-    return node->right_releases ? node->parent_count : weir_cause_count(node);
+    return node->traits.right_releases ? node->parent_count : weir_cause_count(node);
 }
 
 static inline bool weir_has_reorder_buffer(const weir_node *node) {
-    return node->waits_for_inputs || node->precedes_table;
+    return node->order.waits_for_inputs || node->order.precedes_table;
 }
 
+/* Declares that the node holds results, each for up to `hold_ms` after its timestamp. */
 static inline void weir_node_hold_results(weir_node *node, int64_t hold_ms) {
-    node->hold_ms = hold_ms > 0 ? hold_ms : 1;
-    node->holds_clocks = true;
+    node->traits.hold_ms = hold_ms > 0 ? hold_ms : 1;
 }
 
 static inline bool weir_is_placed(const weir_placement *placement) {
@@ -134,13 +187,13 @@ static inline bool weir_same_placement(const weir_placement *a, const weir_place
     return a->partitioner == b->partitioner;
 }
 
-/* For a node that makes new keys: they lie anywhere, and have no window. */
+/* Declares that the node makes new keys. They have no window, and may be in any partition. */
 static inline void weir_node_forget_keys(weir_node *node) {
-    node->placement = (weir_placement){.partitioner = WEIR_PARTITIONER_ANY};
-    node->windowing = (weir_windowing){.kind = WEIR_WINDOW_NONE};
+    node->output.placement = (weir_placement){.partitioner = WEIR_PARTITIONER_ANY};
+    node->output.windowing = (weir_windowing){.kind = WEIR_WINDOW_NONE};
 }
 
-/* Where `key` belongs among `partition_count`; negative if that is not known. */
+/* The partition that `key` belongs in; negative if that is not known. */
 static inline int32_t weir_place(const weir_placement *placement, weir_bytes key,
                                  int32_t partition_count) {
     if (placement->partition) return placement->partition(placement->user, &key, partition_count);

@@ -27,7 +27,8 @@ static bool only_last_update_matters(const weir_node *node) {
 
 void weir_pieces_open(weir_pieces *pieces, weir_step *step, const weir_folds *folds, size_t part,
                       bool is_final) {
-    bool is_used = folds->set_aside && step->context->in_driver && !step->node->is_looked_up &&
+    bool is_used = folds->set_aside && step->context->in_driver &&
+                   !step->node->table.is_looked_up &&
                    (is_final || only_last_update_matters(step->node));
     *pieces = (weir_pieces){
         .step = step, .folds = folds, .kv = is_used ? weir_step_part(step, part) : NULL};
@@ -114,7 +115,7 @@ static weir_status gather(weir_pieces *pieces, const head *of, weir_record *upda
                       &pieces->whole));
         update->value = weir_buf_bytes(&pieces->whole);
     }
-    bool has_old = of->was_sent && pieces->step->node->sends_old;
+    bool has_old = of->was_sent && pieces->step->node->table.sends_old;
     update->old_value = has_old ? weir_bytes_of(pieces->joined.data, of->first_bytes) : WEIR_NULL;
     return WEIR_OK;
 }

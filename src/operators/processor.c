@@ -3,29 +3,19 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-typedef struct saved {
-    weir_clock clock;
-    int64_t time_ms; /* the clock's time, but never the end of time */
-    int64_t runs;
-    int64_t finished;
-} saved;
-
-static saved *saved_of(weir_processor *self) {
-    return (saved *)self->step.saved;
-}
-
 int64_t weir_processor_time(const weir_processor *processor) {
-    return ((const saved *)processor->step.saved)->time_ms;
+    return processor->saved.time_ms;
 }
 
 static void tick(weir_processor *self) {
-    saved *s = saved_of(self);
-    int64_t now_ms = weir_clock_tick(&self->step, &s->clock, self->step.context->time_ms);
-    s->time_ms = weir_max(s->time_ms, now_ms == WEIR_END_OF_TIME ? s->clock.seen_ms : now_ms);
+    weir_processor_saved *saved = &self->saved;
+    int64_t now_ms = weir_clock_tick(&self->step, &saved->clock, self->step.context->time_ms);
+    saved->time_ms =
+        weir_max(saved->time_ms, now_ms == WEIR_END_OF_TIME ? saved->clock.seen_ms : now_ms);
 }
 
 void weir_processor_set_alarms(weir_processor *processor) {
-    weir_context *context = processor->step.context;
+    weir_task_context *context = processor->step.context;
     context->alarm_ms = weir_min(context->alarm_ms, processor->timers.first_ms[WEIR_CLOCK_STREAM]);
     context->wake_ms = weir_min(context->wake_ms, processor->timers.first_ms[WEIR_CLOCK_WALL]);
 }
@@ -117,23 +107,23 @@ static weir_status punctuate(weir_processor *self, int clock, int64_t now_ms) {
 /* Earlier steps may still have records to send while the task's work is unfinished. */
 static bool has_input_ended(weir_processor *self) {
     return self->step.floor_ms == WEIR_END_OF_TIME &&
-           saved_of(self)->clock.now_ms == WEIR_END_OF_TIME && !self->step.context->unfinished;
+           self->saved.clock.now_ms == WEIR_END_OF_TIME && !self->step.context->slice.unfinished;
 }
 
 static weir_status advance(weir_step *step) {
     weir_processor *self = (weir_processor *)step;
     const weir_process_options *options = &self->config->options;
-    weir_context *context = step->context;
-    saved *s = saved_of(self);
+    weir_task_context *context = step->context;
+    weir_processor_saved *saved = &self->saved;
     tick(self);
     if (options->punctuate) {
-        WEIR_TRY(punctuate(self, WEIR_CLOCK_STREAM, s->time_ms));
+        WEIR_TRY(punctuate(self, WEIR_CLOCK_STREAM, saved->time_ms));
         WEIR_TRY(punctuate(self, WEIR_CLOCK_WALL, context->wall_ms));
         weir_processor_set_alarms(self);
     }
-    if (!options->finish || s->finished > 0 || !has_input_ended(self)) return WEIR_OK;
-    s->finished = 1;
-    begin(self, WEIR_PHASE_RUN, NULL, s->time_ms);
+    if (!options->finish || saved->finished > 0 || !has_input_ended(self)) return WEIR_OK;
+    saved->finished = 1;
+    begin(self, WEIR_PHASE_RUN, NULL, saved->time_ms);
     return end_without_record(self, "finish", options->finish(step->user, self));
 }
 
@@ -152,13 +142,13 @@ static weir_status open_step(weir_step *step) {
                                        .step = step->context->steps[config->stores[i]->index],
                                        .copy = weir_buf_on(heap),
                                        .spare = weir_buf_on(heap)};
-    saved *s = saved_of(self);
+    weir_processor_saved *saved = &self->saved;
     if (config->options.punctuate) {
-        s->runs = weir_max(s->runs, 0) + 1;
-        WEIR_TRY(weir_timers_open(&self->timers, step, s->runs));
+        saved->runs = weir_max(saved->runs, 0) + 1;
+        WEIR_TRY(weir_timers_open(&self->timers, step, saved->runs));
     }
     if (!config->options.init) return WEIR_OK;
-    begin(self, WEIR_PHASE_INIT, NULL, s->time_ms);
+    begin(self, WEIR_PHASE_INIT, NULL, saved->time_ms);
     return end_without_record(self, "init", config->options.init(step->user, self));
 }
 
@@ -185,6 +175,7 @@ static void close_step(weir_step *step) {
 
 const weir_operator weir_processor_operator = {.name = "processor",
                                                .size = sizeof(weir_processor),
+                                               .saved = WEIR_SAVED(weir_processor),
                                                .open = open_step,
                                                .close = close_step,
                                                .process = process,

@@ -3,6 +3,7 @@
  *       step is `fatal`, and ends the task whatever the callback returns. */
 #ifndef WEIR_OPERATORS_PROCESSOR_H
 #define WEIR_OPERATORS_PROCESSOR_H
+#include "operators/clock.h"
 #include "operators/store.h"
 #include "operators/timers.h"
 
@@ -23,7 +24,7 @@ struct weir_store {
 struct weir_cursor {
     weir_cursor *next;
     weir_store *store; /* NULL while the cursor is free */
-    weir_query query;
+    weir_store_query query;
     int64_t left;
     weir_record row;
     weir_buf copy;
@@ -35,12 +36,20 @@ typedef enum weir_phase {
     WEIR_PHASE_RUN
 } weir_phase;
 
+typedef struct weir_processor_saved {
+    weir_clock clock;
+    int64_t time_ms;  /* the clock's time, but never the end of time */
+    int64_t runs;     /* how often the task has started, for the timers */
+    int64_t finished; /* 1 once the `finish` callback has run */
+} weir_processor_saved;
+
 struct weir_processor {
     weir_step step;
     const weir_process_config *config;
     weir_store *stores;
     weir_cursor *cursors;
     weir_timers timers;
+    weir_processor_saved saved;
 
     /* Of the running callback. */
     weir_phase phase;

@@ -3,7 +3,7 @@
 #include "operators/rows.h"
 
 static weir_status delete_row(weir_step *step, weir_bytes key, int64_t timestamp_ms) {
-    const weir_windowing *windowing = &step->node->windowing;
+    const weir_windowing *windowing = &step->node->output.windowing;
     weir_record tombstone = weir_record_blank(timestamp_ms);
     tombstone.key = key;
     tombstone.partition = step->context->partition;
@@ -17,7 +17,7 @@ weir_status weir_prune_some(weir_prunable_step *table, int64_t earliest_ms) {
     weir_step *step = &table->step;
     weir_pruning *pruning = table->pruning;
     /* A delete may leave work unfinished downstream, which comes before the next. */
-    while (!step->context->unfinished && weir_step_may_continue(step)) {
+    while (!step->context->slice.unfinished && weir_step_may_continue(step)) {
         weir_bytes last = pruning->has_begun ? weir_buf_bytes(&pruning->last) : WEIR_NULL;
         weir_entry entry;
         WEIR_TRY(weir_kv_seek(weir_step_part(step, 0), WEIR_AFTER, last, WEIR_EMPTY, &entry));

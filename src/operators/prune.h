@@ -2,7 +2,7 @@
  * downstream like any others. */
 #ifndef WEIR_OPERATORS_PRUNE_H
 #define WEIR_OPERATORS_PRUNE_H
-#include "operators/step.h"
+#include "operators/slice.h"
 
 /* It is not stored. Its owner starts it again after a restart. */
 typedef struct weir_pruning {

@@ -1,15 +1,15 @@
 #include "operators/query.h"
 
-void weir_query_init(weir_query *query, weir_heap *heap) {
+void weir_query_init(weir_store_query *query, weir_heap *heap) {
     weir_buf empty = weir_buf_on(heap);
-    *query = (weir_query){
-        .low = empty, .high = empty, .position = empty, .scratch = {empty, empty, empty, empty}};
+    *query = (weir_store_query){
+        .low = empty, .high = empty, .last_key = empty, .scratch = {empty, empty, empty, empty}};
 }
 
-void weir_query_release(weir_query *query) {
+void weir_query_release(weir_store_query *query) {
     weir_buf_release(&query->low);
     weir_buf_release(&query->high);
-    weir_buf_release(&query->position);
+    weir_buf_release(&query->last_key);
     for (size_t i = 0; i < WEIR_COUNT(query->scratch); i++) weir_buf_release(&query->scratch[i]);
 }
 
@@ -29,19 +29,19 @@ const char *weir_query_mistake(const weir_node *node, const weir_query_options *
     if (!is_time(options->from_ms) || !is_time(options->to_ms) || !is_time(options->as_of_ms))
         return "a time of the query is negative";
     if (options->limit < 0) return "`limit` is negative";
-    if ((options->from_ms || options->to_ms) && node->windowing.kind == WEIR_WINDOW_NONE)
+    if ((options->from_ms || options->to_ms) && node->output.windowing.kind == WEIR_WINDOW_NONE)
         return "`from_ms` and `to_ms` choose windows, and this store has none";
-    if (options->as_of_ms && !node->is_versioned)
+    if (options->as_of_ms && !node->output.is_versioned)
         return "`as_of_ms` needs a versioned store; give the table a `history_ms`";
     return NULL;
 }
 
-static weir_status raise_low(weir_query *query, weir_bytes low) {
+static weir_status raise_low(weir_store_query *query, weir_bytes low) {
     if (!low.data || weir_bytes_compare(low, weir_buf_bytes(&query->low)) <= 0) return WEIR_OK;
     return weir_buf_assign(&query->low, low);
 }
 
-static weir_status lower_high(weir_query *query, const weir_buf *high) {
+static weir_status lower_high(weir_store_query *query, const weir_buf *high) {
     WEIR_TRY(high->status);
     if (!query->high.is_null &&
         weir_bytes_compare(weir_buf_bytes(high), weir_buf_bytes(&query->high)) >= 0)
@@ -49,7 +49,7 @@ static weir_status lower_high(weir_query *query, const weir_buf *high) {
     return weir_buf_assign(&query->high, weir_buf_bytes(high));
 }
 
-static weir_status end_at_key(weir_query *query, weir_bytes last) {
+static weir_status end_at_key(weir_store_query *query, weir_bytes last) {
     if (!last.data) return WEIR_OK;
     weir_buf *high = &query->scratch[0];
     weir_buf_assign(high, last);
@@ -57,7 +57,7 @@ static weir_status end_at_key(weir_query *query, weir_bytes last) {
     return lower_high(query, high);
 }
 
-static weir_status end_with_prefix(weir_query *query, weir_bytes prefix) {
+static weir_status end_with_prefix(weir_store_query *query, weir_bytes prefix) {
     while (prefix.size && prefix.data[prefix.size - 1] == UINT8_MAX) prefix.size--;
     if (!prefix.size) return WEIR_OK;
     weir_buf *high = &query->scratch[0];
@@ -66,14 +66,14 @@ static weir_status end_with_prefix(weir_query *query, weir_bytes prefix) {
     return lower_high(query, high);
 }
 
-weir_status weir_query_set(weir_query *query, const weir_query_options *options) {
+weir_status weir_query_set(weir_store_query *query, const weir_query_options *options) {
     query->one_key = options->key.data != NULL;
     query->reverse = options->reverse != 0;
     query->from_ms = time_or(options->from_ms, 0);
     query->to_ms = time_or(options->to_ms, WEIR_END_OF_TIME);
     query->as_of_ms = time_or(options->as_of_ms, WEIR_END_OF_TIME);
     query->inclusive = query->found = false;
-    weir_buf_assign(&query->position, WEIR_NULL);
+    weir_buf_assign(&query->last_key, WEIR_NULL);
     weir_buf_assign(&query->high, WEIR_NULL);
     WEIR_TRY(weir_buf_assign(&query->low, options->key));
     WEIR_TRY(raise_low(query, options->from_key));
@@ -83,21 +83,21 @@ weir_status weir_query_set(weir_query *query, const weir_query_options *options)
     return end_with_prefix(query, options->prefix);
 }
 
-int weir_query_place(const weir_query *query, weir_bytes key) {
+int weir_query_place(const weir_store_query *query, weir_bytes key) {
     bool below = weir_bytes_compare(key, weir_buf_bytes(&query->low)) < 0;
     bool above = !query->high.is_null && weir_bytes_compare(key, weir_buf_bytes(&query->high)) >= 0;
     if (query->reverse ? below : above) return 1;
     return below || above ? -1 : 0;
 }
 
-bool weir_query_is_ahead(const weir_query *query, weir_bytes position) {
-    if (query->position.is_null) return true;
-    int order = weir_bytes_compare(position, weir_buf_bytes(&query->position));
+bool weir_query_is_ahead(const weir_store_query *query, weir_bytes position) {
+    if (query->last_key.is_null) return true;
+    int order = weir_bytes_compare(position, weir_buf_bytes(&query->last_key));
     return order ? (order < 0) == query->reverse : query->inclusive;
 }
 
-weir_status weir_query_found(weir_query *query, weir_bytes position) {
+weir_status weir_query_found(weir_store_query *query, weir_bytes position) {
     query->found = true;
     query->inclusive = false;
-    return weir_buf_assign(&query->position, position);
+    return weir_buf_assign(&query->last_key, position);
 }

@@ -6,59 +6,59 @@
 #include "operators/versions.h"
 #include <weir/query.h>
 
-typedef struct weir_query {
+typedef struct weir_store_query {
     weir_buf low, high; /* low <= key < high; null sets no bound */
     bool one_key;       /* `low` is the only key that can match */
     bool reverse;
     int64_t from_ms, to_ms;
     int64_t as_of_ms; /* WEIR_END_OF_TIME for the newest */
 
-    weir_buf position; /* null before the first row */
+    weir_buf last_key; /* null before the first row */
     bool inclusive;    /* the row at `position` is still to come */
     bool found;
     weir_record row; /* if found; lent until the store is written or the scan moves */
     weir_buf scratch[4];
     const weir_step *relieved; /* during weir_query_next, if it may end loans; else NULL */
-} weir_query;
+} weir_store_query;
 
-void weir_query_init(weir_query *query, weir_heap *heap);
-void weir_query_release(weir_query *query);
+void weir_query_init(weir_store_query *query, weir_heap *heap);
+void weir_query_release(weir_store_query *query);
 
 /* Why the options do not suit that node's store, or NULL. */
 const char *weir_query_mistake(const weir_node *node, const weir_query_options *options);
 /* Copies the conditions and goes to the start. */
-weir_status weir_query_set(weir_query *query, const weir_query_options *options);
+weir_status weir_query_set(weir_store_query *query, const weir_query_options *options);
 
 /* Finds the next row of a step that `is_stored`, or clears `found`. An operator without a `query`
  * keeps its rows as in rows.h. Unless it `may_end_loans` of state, all that it reads stays in
  * memory. */
-weir_status weir_query_next(weir_query *query, weir_step *step, bool may_end_loans);
+weir_status weir_query_next(weir_store_query *query, weir_step *step, bool may_end_loans);
 
 /* The `query` of a versioned store. */
-weir_status weir_query_versions(weir_step *step, weir_query *query, weir_versions *versions,
+weir_status weir_query_versions(weir_step *step, weir_store_query *query, weir_versions *versions,
                                 int64_t horizon_ms);
 
 /* ---- For each layout's `query` ---- */
 
 /* Called after each entry that the scan passes over, while it borrows nothing. */
-static inline weir_status weir_query_relieve(const weir_query *query) {
-    return query->relieved ? weir_step_relieve(query->relieved) : WEIR_OK;
+static inline weir_status weir_query_make_room(const weir_store_query *query) {
+    return query->relieved ? weir_step_make_room(query->relieved) : WEIR_OK;
 }
 
 /* Where a key lies in the scan's direction: negative before its bounds, positive past them. */
-int weir_query_place(const weir_query *query, weir_bytes key);
+int weir_query_place(const weir_store_query *query, weir_bytes key);
 /* The bound at which the scan starts, or null. Seek it with weir_query_way(query, !reverse). */
-static inline weir_bytes weir_query_first_key(const weir_query *query) {
+static inline weir_bytes weir_query_first_key(const weir_store_query *query) {
     return weir_buf_bytes(query->reverse ? &query->high : &query->low);
 }
 
-static inline weir_seek weir_query_way(const weir_query *query, bool inclusive) {
+static inline weir_seek weir_query_way(const weir_store_query *query, bool inclusive) {
     if (query->reverse) return inclusive ? WEIR_AT_OR_BEFORE : WEIR_BEFORE;
     return inclusive ? WEIR_AT_OR_AFTER : WEIR_AFTER;
 }
 
 /* Whether that key of the store comes after `position`. */
-bool weir_query_is_ahead(const weir_query *query, weir_bytes position);
+bool weir_query_is_ahead(const weir_store_query *query, weir_bytes position);
 /* Says that `row` is found, at that key of the store. */
-weir_status weir_query_found(weir_query *query, weir_bytes position);
+weir_status weir_query_found(weir_store_query *query, weir_bytes position);
 #endif

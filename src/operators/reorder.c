@@ -6,7 +6,8 @@
 
 #include "base/hash.h"
 #include "operators/chunks.h"
-#include "operators/upstream.h"
+#include "operators/input_frontier.h"
+#include "operators/slice.h"
 
 enum { QUEUE = 'q', ROWS = 'r' };
 enum { PREFIX_SIZE = 9, PLACE_SIZE = PREFIX_SIZE + 17, ROW_ENTRY_SIZE = 24 };
@@ -83,14 +84,14 @@ static weir_status load(weir_reorder *buffer, place at, weir_buf *copy, weir_rec
 /* ---- Rows as they were (R3) ---- */
 
 static bool is_row_update(const weir_reorder *buffer, const weir_record *record) {
-    return parent_of(buffer, record->input)->is_looked_up && record->key.data &&
+    return parent_of(buffer, record->input)->table.is_looked_up && record->key.data &&
            !(record->flags & WEIR_RECORD_NOT_LATEST);
 }
 
 /* Leaves in `row_key` what the entries of that row's waiting updates start with. */
 static weir_status set_row_prefix(weir_reorder *buffer, size_t input, const weir_record *at) {
     uint8_t room[PREFIX_SIZE];
-    int32_t window = parent_of(buffer, input)->windowing.kind;
+    int32_t window = parent_of(buffer, input)->output.windowing.kind;
     weir_buf_assign(&buffer->row_key, prefix_of(room, buffer->id, ROWS));
     weir_buf_add_u8(&buffer->row_key, (uint8_t)input);
     WEIR_TRY(weir_buf_add_escaped(&buffer->row_key, at->key));
@@ -128,7 +129,7 @@ weir_status weir_reorder_lookup(weir_reorder *buffer, size_t input, const weir_r
     weir_entry first = {0};
     /* A versioned table knows what a row was at any time. */
     if (buffer->count && at->key.data &&
-        (!table->node->is_versioned || as_of_ms == WEIR_END_OF_TIME)) {
+        (!table->node->output.is_versioned || as_of_ms == WEIR_END_OF_TIME)) {
         WEIR_TRY(set_row_prefix(buffer, input, at));
         WEIR_TRY(find_update(buffer, WEIR_AT_OR_AFTER, &first));
     }
@@ -159,12 +160,12 @@ static void watch_input(weir_reorder *buffer, input_state *input, const weir_fro
 static bool may_go(weir_reorder *buffer, int64_t position_ms, bool is_update) {
     const weir_node *node = buffer->step->node;
     bool is_free = true;
-    for (size_t i = 0; node->waits_for_inputs && i < node->parent_count; i++) {
+    for (size_t i = 0; node->order.waits_for_inputs && i < node->parent_count; i++) {
         weir_frontier frontier = weir_input_frontier(buffer->step, i);
         watch_input(buffer, &buffer->inputs[i], &frontier);
         if (is_update && position_ms <= buffer->overdue_ms) frontier.due_ms = WEIR_END_OF_TIME;
         int64_t earliest_ms = weir_frontier_earliest(&frontier);
-        bool goes_first = node->parents[i]->is_table && !is_update;
+        bool goes_first = node->parents[i]->output.is_table && !is_update;
         is_free &= goes_first && earliest_ms != WEIR_END_OF_TIME ? position_ms < earliest_ms
                                                                  : position_ms <= earliest_ms;
     }
@@ -191,17 +192,20 @@ int64_t weir_reorder_awaited(const weir_reorder *buffer) {
 }
 
 int64_t weir_reorder_demanded(const weir_reorder *buffer) {
-    return buffer->step->node->follows_holder ? reached(buffer, buffer->last_cause_ms) : INT64_MIN;
+    return buffer->step->node->order.follows_held_results ? reached(buffer, buffer->last_cause_ms)
+                                                          : INT64_MIN;
 }
 
 static void update_frontier(weir_reorder *buffer) {
     const weir_node *node = buffer->step->node;
-    weir_frontier *frontier = &buffer->frontier;
+    weir_frontier *frontier = &buffer->step->pending.buffered;
     *frontier = WEIR_FINAL_FRONTIER;
     if (!buffer->count) return;
     /* Behind a holder its records may wait until more input comes, and no merge must do that. */
-    *(node->follows_holder ? &frontier->due_ms : &frontier->position_ms) = buffer->first_ms;
-    frontier->clock_ms = weir_max(weir_time_sub(buffer->first_ms, node->delay_ms), WEIR_NO_TIME);
+    *(node->order.follows_held_results ? &frontier->due_ms : &frontier->position_ms) =
+        buffer->first_ms;
+    frontier->clock_ms =
+        weir_max(weir_time_sub(buffer->first_ms, node->order.delay_ms), WEIR_NO_TIME);
     frontier->is_idle =
         weir_reorder_awaited(buffer) == INT64_MIN && weir_reorder_demanded(buffer) == INT64_MIN;
 }
@@ -209,7 +213,7 @@ static void update_frontier(weir_reorder *buffer) {
 /* ---- Records ---- */
 
 static bool is_counted(const weir_reorder *buffer, const weir_record *record) {
-    return !(record->input && buffer->step->node->hides_right);
+    return !(record->input && buffer->step->node->traits.hides_right);
 }
 
 static void note_record(weir_reorder *buffer, const weir_record *record, place at) {
@@ -235,7 +239,7 @@ static weir_status enqueue(weir_reorder *buffer, const weir_record *record, plac
     WEIR_TRY(weir_record_pack(&buffer->record, record));
     WEIR_TRY(set_key(buffer, at));
     WEIR_TRY(weir_chunks_put(part_of(buffer), &buffer->key, weir_buf_bytes(&buffer->record)));
-    if (step->node->waits_for_inputs && is_row_update(buffer, record))
+    if (step->node->order.waits_for_inputs && is_row_update(buffer, record))
         WEIR_TRY(list_update(buffer, record, at));
     note_record(buffer, record, at);
     update_frontier(buffer);
@@ -246,18 +250,18 @@ static weir_status enqueue(weir_reorder *buffer, const weir_record *record, plac
 
 /* Work that the step has put off comes before any further record. */
 static bool is_busy(const weir_step *step) {
-    return step->context->unfinished || step->owed_ms != WEIR_END_OF_TIME;
+    return step->context->slice.unfinished || step->pending.owed_ms != WEIR_END_OF_TIME;
 }
 
 static weir_status process(weir_step *step, weir_record *record) {
     weir_reorder *buffer = step->reorder;
     const weir_node *parent = parent_of(buffer, record->input);
-    place at = {step->context->position_ms, parent->is_table, buffer->next_number};
-    if (!parent->is_unsorted) /* R2 */
+    place at = {step->context->position_ms, parent->output.is_table, buffer->next_number};
+    if (!parent->order.is_unsorted) /* R2 */
         at.position_ms = weir_max(at.position_ms, buffer->inputs[record->input].last_ms);
     bool is_first = !buffer->count || at.position_ms < buffer->first_ms ||
                     (at.position_ms == buffer->first_ms && at.is_update > buffer->first_is_update);
-    bool must_wait = is_busy(step) || (step->node->precedes_table && !at.is_update);
+    bool must_wait = is_busy(step) || (step->node->order.precedes_table && !at.is_update);
     if (is_first && !must_wait && may_go(buffer, at.position_ms, at.is_update))
         return step->node->op->process(step, record);
     return enqueue(buffer, record, at);
@@ -279,7 +283,7 @@ static weir_status release_first(weir_reorder *buffer, place *at) {
     if (is_row_update(buffer, &record)) WEIR_TRY(unlist_update(buffer, &record, *at));
     if (is_counted(buffer, &record)) {
         buffer->waiting--;
-        weir_step_settle(step);
+        weir_step_end_wait(step);
     } else {
         step->counts.in++;
     }
@@ -295,7 +299,7 @@ static weir_status release_first(weir_reorder *buffer, place *at) {
 }
 
 weir_status weir_reorder_release(weir_reorder *buffer) {
-    weir_context *context = buffer->step->context;
+    weir_task_context *context = buffer->step->context;
     int64_t cause_ms = context->position_ms;
     place at = {.position_ms = buffer->first_ms, .is_update = true};
     if (weir_reorder_is_ready(buffer)) WEIR_TRY(seek(buffer, &at));
@@ -334,7 +338,7 @@ weir_status weir_reorder_open(weir_reorder *buffer, weir_step *step) {
         if (at.position_ms == WEIR_END_OF_TIME) break;
         WEIR_TRY(load(buffer, at, &buffer->record, &record));
         note_record(buffer, &record, at);
-        WEIR_TRY(weir_step_relieve(step));
+        WEIR_TRY(weir_step_make_room(step));
     }
     update_frontier(buffer);
     return WEIR_OK;

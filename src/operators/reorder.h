@@ -15,11 +15,9 @@
  *       often stamped far later than the streams that look them up. */
 #ifndef WEIR_OPERATORS_REORDER_H
 #define WEIR_OPERATORS_REORDER_H
-#include "operators/step.h"
+#include "operators/operator.h"
 
 typedef struct weir_reorder {
-    /* What its records add to the frontiers downstream. `clock_ms` limits the step's own clocks. */
-    weir_frontier frontier;
     int64_t count;
     int64_t waiting; /* of them, those that the ledger counts */
 
@@ -46,6 +44,10 @@ void weir_reorder_close(weir_reorder *buffer);
 bool weir_reorder_is_ready(weir_reorder *buffer);
 /* Hands the step the records whose turn has come, for one slice. */
 weir_status weir_reorder_release(weir_reorder *buffer);
+
+/* Looks up a row of that input as it was before the updates that wait in the buffer (R3). */
+weir_status weir_reorder_lookup(weir_reorder *buffer, size_t input, const weir_record *at,
+                                int64_t as_of_ms, weir_row *row);
 
 /* The position that sources upstream must pass for it to go on; INT64_MIN if they all have. */
 int64_t weir_reorder_awaited(const weir_reorder *buffer);

@@ -5,7 +5,7 @@
 enum { PROBE, UNESCAPED, REACHED, PASSED }; /* the query's scratch buffers */
 
 typedef struct scan {
-    weir_query *query;
+    weir_store_query *query;
     const weir_windowing *windowing;
     weir_kv *rows;
     weir_versions *versions; /* NULL unless the scan is as of a time */
@@ -20,7 +20,7 @@ static bool is_in_time(const scan *s, const weir_record *row) {
 
 /* Finds the row at `position`, if there is one and it meets the conditions. */
 static weir_status try_row(const scan *s, weir_bytes position, int *place) {
-    weir_query *query = s->query;
+    weir_store_query *query = s->query;
     weir_record *record = &query->row;
     *record = weir_record_blank(0);
     record->key = position;
@@ -39,7 +39,7 @@ static weir_status try_row(const scan *s, weir_bytes position, int *place) {
 }
 
 /* What every key within the bounds starts with. */
-static weir_bytes shared_prefix(const weir_query *query) {
+static weir_bytes shared_prefix(const weir_store_query *query) {
     size_t size = 0;
     while (size < query->low.size && size < query->high.size &&
            query->low.data[size] == query->high.data[size])
@@ -67,7 +67,7 @@ static weir_status next_in_history(const scan *s, weir_bytes from, bool inclusiv
 
 /* `*next` is null at the end. */
 static weir_status next_position(const scan *s, weir_bytes from, bool inclusive, weir_bytes *next) {
-    weir_query *query = s->query;
+    weir_store_query *query = s->query;
     weir_entry entry;
     WEIR_TRY(weir_kv_seek(s->rows, weir_query_way(query, inclusive), from, shared_prefix(query),
                           &entry));
@@ -83,14 +83,14 @@ static weir_status next_position(const scan *s, weir_bytes from, bool inclusive,
 }
 
 static weir_status run(const scan *s) {
-    weir_query *query = s->query;
+    weir_store_query *query = s->query;
     bool windowed = s->windowing->kind != WEIR_WINDOW_NONE;
     int place = 0;
     if (query->one_key && !windowed) {
         weir_bytes key = weir_buf_bytes(&query->low);
         return weir_query_is_ahead(query, key) ? try_row(s, key, &place) : WEIR_OK;
     }
-    weir_bytes position = weir_buf_bytes(&query->position);
+    weir_bytes position = weir_buf_bytes(&query->last_key);
     bool inclusive = query->inclusive;
     /* With a window after it, a key may sort beyond the upper bound although it is within it. */
     if (!position.data && !(windowed && query->reverse)) {
@@ -104,21 +104,21 @@ static weir_status run(const scan *s) {
         if (query->found) break;
         WEIR_TRY(weir_buf_assign(&query->scratch[PASSED], position));
         position = weir_buf_bytes(&query->scratch[PASSED]);
-        WEIR_TRY(weir_query_relieve(query));
+        WEIR_TRY(weir_query_make_room(query));
     }
     return WEIR_OK;
 }
 
-weir_status weir_query_versions(weir_step *step, weir_query *query, weir_versions *versions,
+weir_status weir_query_versions(weir_step *step, weir_store_query *query, weir_versions *versions,
                                 int64_t horizon_ms) {
-    return run(&(scan){query, &step->node->windowing, weir_step_part(step, 0),
+    return run(&(scan){query, &step->node->output.windowing, weir_step_part(step, 0),
                        query->as_of_ms == WEIR_END_OF_TIME ? NULL : versions, horizon_ms});
 }
 
-weir_status weir_query_next(weir_query *query, weir_step *step, bool may_end_loans) {
+weir_status weir_query_next(weir_store_query *query, weir_step *step, bool may_end_loans) {
     query->found = false;
     query->relieved = may_end_loans ? step : NULL;
-    WEIR_TRY(weir_query_relieve(query));
+    WEIR_TRY(weir_query_make_room(query));
     if (step->node->op->query) return step->node->op->query(step, query);
     return weir_query_versions(step, query, NULL, 0);
 }

@@ -18,7 +18,7 @@ weir_status weir_rows_update(weir_step *step, weir_record *update) {
     WEIR_TRY(weir_step_key(step, update, &key));
     update->old_value = WEIR_NULL;
     update->flags &= ~(uint32_t)WEIR_RECORD_NOT_LATEST;
-    if (step->node->sends_old) {
+    if (step->node->table.sends_old) {
         weir_row old;
         WEIR_TRY(weir_rows_get(rows, key, &old));
         WEIR_TRY(weir_buf_assign(&step->scratch[3], old.value));

@@ -2,7 +2,7 @@
  * 8 bytes, then its value. A delete that must be remembered has the timestamp's complement. */
 #ifndef WEIR_OPERATORS_ROWS_H
 #define WEIR_OPERATORS_ROWS_H
-#include "operators/step.h"
+#include "operators/operator.h"
 
 /* A remembered delete gives a null value with its timestamp; no entry gives WEIR_NO_TIME. */
 static inline weir_status weir_row_read(weir_bytes entry, weir_row *row) {
@@ -26,6 +26,14 @@ weir_status weir_rows_remember(weir_kv *rows, weir_bytes key, weir_bytes value,
                                int64_t timestamp_ms);
 /* A null value deletes the entry. */
 weir_status weir_rows_put(weir_kv *rows, weir_bytes key, weir_bytes value, int64_t timestamp_ms);
+
+/* A stream's record as the update of a row, with no old value yet. */
+static inline weir_record weir_record_as_update(const weir_record *record) {
+    weir_record update = *record;
+    update.old_value = WEIR_NULL;
+    update.flags &= WEIR_RECORD_WINDOWED;
+    return update;
+}
 
 /* Stores a table's update, and sets its `old_value` from the store if the node sends old values.
  * That lies in the step's last scratch buffer. */

@@ -35,9 +35,9 @@ static weir_status merge_neighbours(weir_windowed *self, const weir_record *seen
                                     weir_window *merged) {
     const weir_window_shape *shape = &self->config->shape;
     int64_t reach_ms = weir_time_add(seen->timestamp_ms, shape->size_ms);
-    int64_t to_ms = weir_time_add(reach_ms, self->saved->store.longest_ms);
+    int64_t to_ms = weir_time_add(reach_ms, self->saved.store.longest_ms);
     /* The store expires by what was written, which lags the clock after idle time. */
-    int64_t retained_ms = weir_time_sub(self->saved->clock.now_ms, shape->retention_ms - 1);
+    int64_t retained_ms = weir_time_sub(self->saved.clock.now_ms, shape->retention_ms - 1);
     int64_t from_ms = weir_max(seen->timestamp_ms - shape->size_ms, retained_ms);
     for (;;) {
         weir_window found;

@@ -69,7 +69,7 @@ static weir_status make_message(weir_step *step, const weir_record *record, weir
     *message = (weir_message){.topic = step->topic, .result = record};
     if (config->topic) WEIR_TRY(compute_topic(step, record, &message->topic));
     if (config->encode) {
-        weir_status status = weir_step_draft(step, config->encode, record, &encoded);
+        weir_status status = weir_step_call_record(step, config->encode, record, &encoded);
         if (status == WEIR_SKIP) return fail(step, &step->scratch[1], "an encoder cannot skip");
         WEIR_TRY(status);
         source = &encoded;
@@ -83,7 +83,7 @@ static weir_status make_message(weir_step *step, const weir_record *record, weir
 }
 
 static weir_status process(weir_step *step, weir_record *record) {
-    weir_context *context = step->context;
+    weir_task_context *context = step->context;
     weir_message message;
     weir_status status = make_message(step, record, &message);
     if (status != WEIR_OK) return weir_step_fail(step, record, status);

@@ -1,7 +1,7 @@
 /* A sink encodes and places each record, and hands it to the outbox. */
 #ifndef WEIR_OPERATORS_SINK_H
 #define WEIR_OPERATORS_SINK_H
-#include "operators/step.h"
+#include "operators/operator.h"
 
 /* Its config is a weir_sink_options. */
 extern const weir_operator weir_sink_operator;

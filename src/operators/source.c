@@ -1,6 +1,7 @@
 #include "operators/source.h"
 
 #include "operators/draft.h"
+#include "operators/future.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -31,21 +32,21 @@ static weir_status callback_failed(weir_step *step, weir_arrival *arrival, const
 
 static weir_status run_callbacks(weir_step *step, const weir_record *raw, weir_arrival *arrival) {
     const weir_source_config *config = step->node->config;
-    const weir_windowing *windowing = &step->node->windowing;
+    const weir_windowing *windowing = &step->node->output.windowing;
     weir_record *record = &arrival->record;
     if (windowing->kind != WEIR_WINDOW_NONE && record->key.data &&
         !weir_record_take_window(record, windowing->kind, windowing->size_ms))
         return turn_away(arrival, raw, WEIR_REASON_UNDECODABLE,
                          "the key is too short to end with a window");
     if (config->decode) {
-        weir_status status = weir_step_draft(step, config->decode, record, record);
+        weir_status status = weir_step_call_record(step, config->decode, record, record);
         if (status != WEIR_OK)
             return callback_failed(step, arrival, raw, status, WEIR_REASON_UNDECODABLE);
     }
     if (!config->timestamp) return WEIR_OK;
     int64_t timestamp_ms;
     weir_status status =
-        weir_step_ask(step, config->timestamp, record, &timestamp_ms, &step->scratch[3]);
+        weir_step_call_number(step, config->timestamp, record, &timestamp_ms, &step->scratch[3]);
     if (status != WEIR_OK)
         return callback_failed(step, arrival, raw, status, WEIR_REASON_BAD_TIMESTAMP);
     record->timestamp_ms = timestamp_ms;
@@ -53,7 +54,7 @@ static weir_status run_callbacks(weir_step *step, const weir_record *raw, weir_a
 }
 
 static int32_t home_of(const weir_step *step, weir_bytes key, int32_t partition_count) {
-    if (partition_count < 2 || !step->node->placement_matters || !key.data) return -1;
+    if (partition_count < 2 || !step->node->derived.placement_matters || !key.data) return -1;
     int32_t home = weir_place(&step->placement, key, partition_count);
     return home >= 0 && home < partition_count ? home : -1;
 }
@@ -93,10 +94,10 @@ weir_status weir_source_decode(weir_step *step, const weir_record *raw, int32_t 
 weir_status weir_source_admit(weir_step *step, weir_arrival *arrival) {
     weir_record *record = &arrival->record;
     step->counts.in++;
-    step->context->written_ms = arrival->written_ms;
-    step->context->home = step->context->partition;
+    step->context->message.written_ms = arrival->written_ms;
+    step->context->message.home = step->context->partition;
     if (step->node->is_global && record->key.data)
-        step->context->home =
+        step->context->message.home =
             weir_place(&step->placement, record->key, step->topic->partition_count);
     step->context->has_strays |= arrival->is_stray;
     step->counts.warnings[WEIR_WARNING_NULL_FROM_ERROR] += arrival->warned;

@@ -2,7 +2,7 @@
  * counter. Admitting runs in merge order, so counters move together with the input's cursor. */
 #ifndef WEIR_OPERATORS_SOURCE_H
 #define WEIR_OPERATORS_SOURCE_H
-#include "operators/step.h"
+#include "operators/operator.h"
 
 enum { WEIR_DEFAULT_MAX_FUTURE_MS = 3600000 }; /* as on brokers since Kafka 4 */
 

@@ -1,6 +1,7 @@
 #include "operators/stand_ins.h"
 
 #include "base/hash.h"
+#include "base/times.h"
 
 enum { HASH_SIZE = 16, KEY_SIZE = HASH_SIZE + 8 };
 
@@ -24,9 +25,8 @@ static weir_status write_count(weir_kv *kv, const uint8_t key[KEY_SIZE], int64_t
                  : weir_kv_delete(kv, hash);
 }
 
-weir_status weir_stand_in_take(weir_step *step, size_t part, weir_bytes group, weir_bytes *value,
+weir_status weir_stand_in_take(weir_kv *kv, int64_t *total, weir_bytes group, weir_bytes *value,
                                weir_buf *room) {
-    weir_kv *kv = weir_step_part(step, part);
     uint8_t key[KEY_SIZE];
     int64_t count;
     WEIR_TRY(read_count(kv, group, *value, key, &count));
@@ -37,20 +37,19 @@ weir_status weir_stand_in_take(weir_step *step, size_t part, weir_bytes group, w
     if (!stored.size) return WEIR_CORRUPT;
     WEIR_TRY(weir_buf_assign(room, stored.data[0] ? weir_bytes_after(stored, 1) : WEIR_NULL));
     *value = weir_buf_bytes(room);
-    step->saved[0]--;
+    --*total;
     WEIR_TRY(weir_kv_delete(kv, weir_bytes_of(key, KEY_SIZE)));
     return write_count(kv, key, count - 1);
 }
 
-weir_status weir_stand_in_add(weir_step *step, size_t part, weir_bytes group, weir_bytes rejected,
+weir_status weir_stand_in_add(weir_kv *kv, int64_t *total, weir_bytes group, weir_bytes rejected,
                               weir_bytes stand_in) {
-    weir_kv *kv = weir_step_part(step, part);
     uint8_t key[KEY_SIZE];
     int64_t count;
     WEIR_TRY(read_count(kv, group, rejected, key, &count));
     weir_put_i64(key + HASH_SIZE, count);
     uint8_t is_value = stand_in.data != NULL;
     WEIR_TRY(weir_kv_put(kv, weir_bytes_of(key, KEY_SIZE), weir_bytes_of(&is_value, 1), stand_in));
-    step->saved[0] = weir_max(step->saved[0], 0) + 1;
+    *total = weir_max(*total, 0) + 1;
     return write_count(kv, key, count + 1);
 }

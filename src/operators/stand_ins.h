@@ -10,16 +10,13 @@
  * The first of the step's `saved` counts them all, so a step without any looks nothing up. */
 #ifndef WEIR_OPERATORS_STAND_INS_H
 #define WEIR_OPERATORS_STAND_INS_H
-#include "operators/step.h"
+#include "base/buf.h"
+#include "state/kv.h"
 
-static inline bool weir_has_stand_ins(const weir_step *step) {
-    return step->saved[0] > 0;
-}
-
-/* Takes one stand-in for `*value` out of `part`, if there is one, and replaces `*value` with its
+/* Takes one stand-in for `*value` out of `kv`, if there is one, and replaces `*value` with its
  * copy in `room`. */
-weir_status weir_stand_in_take(weir_step *step, size_t part, weir_bytes group, weir_bytes *value,
+weir_status weir_stand_in_take(weir_kv *kv, int64_t *total, weir_bytes group, weir_bytes *value,
                                weir_buf *room);
-weir_status weir_stand_in_add(weir_step *step, size_t part, weir_bytes group, weir_bytes rejected,
+weir_status weir_stand_in_add(weir_kv *kv, int64_t *total, weir_bytes group, weir_bytes rejected,
                               weir_bytes stand_in);
 #endif

@@ -1,6 +1,6 @@
 #include "operators/stateless.h"
 
-#include "operators/draft.h"
+#include "operators/future.h"
 
 static weir_status pass_on(weir_step *step, weir_record *record) {
     WEIR_TRY(weir_step_pass(step, record));
@@ -28,18 +28,10 @@ static weir_status call_mapper(weir_step *step, weir_bytes_fn mapper, const weir
     return status;
 }
 
-static weir_status filter(weir_step *step, weir_record *record) {
-    const weir_filter_options *config = step->node->config;
-    int64_t keep;
-    weir_status status = weir_step_ask(step, config->keep, record, &keep, &step->scratch[0]);
-    if (status != WEIR_OK) return weir_step_fail(step, record, status);
-    return !keep != !config->negate ? pass_on(step, record) : weir_step_absorb(step, record);
-}
-
 static weir_status map(weir_step *step, weir_record *record) {
     const weir_map_options *config = step->node->config;
     weir_record result = *record;
-    weir_status status = weir_step_draft(step, config->map, record, &result);
+    weir_status status = weir_step_call_record(step, config->map, record, &result);
     weir_buf *note = &step->scratch[3];
     if (status == WEIR_OK && result.timestamp_ms != record->timestamp_ms) {
         weir_buf_reset(note);
@@ -83,7 +75,8 @@ typedef struct split_step {
 static weir_status split(weir_step *step, weir_record *record) {
     const weir_branch_options *config = step->node->config;
     int64_t *chosen = &((split_step *)step)->chosen;
-    weir_status status = weir_step_ask(step, config->choose, record, chosen, &step->scratch[0]);
+    weir_status status =
+        weir_step_call_number(step, config->choose, record, chosen, &step->scratch[0]);
     if (status != WEIR_OK) return weir_step_fail(step, record, status);
     if (*chosen >= (int64_t)step->node->child_count)
         return weir_step_refuse(step, record, WEIR_REASON_FUNCTION_FAILED,
@@ -108,7 +101,6 @@ static weir_status updates(weir_step *step, weir_record *record) {
 #define STATELESS(words, function)                                                                 \
     { .name = (words), .size = sizeof(weir_step), .process = (function) }
 
-const weir_operator weir_filter_operator = STATELESS("filter", filter);
 const weir_operator weir_map_operator = STATELESS("map", map);
 const weir_operator weir_map_values_operator = STATELESS("map values", map_values);
 const weir_operator weir_rekey_operator = STATELESS("select key", rekey);

@@ -1,7 +1,7 @@
 /* Steps on streams that keep no state. */
 #ifndef WEIR_OPERATORS_STATELESS_H
 #define WEIR_OPERATORS_STATELESS_H
-#include "operators/step.h"
+#include "operators/operator.h"
 
 typedef struct weir_rekey_config {
     weir_bytes_fn key;

@@ -1,9 +1,15 @@
 #include "operators/store.h"
 
+#include "operators/clock.h"
+
 typedef struct store_step {
     weir_step step;
     weir_windows windows;
     weir_versions versions;
+    union {
+        weir_windows_saved windows; /* of a window or session store */
+        weir_clock clock;           /* of a versioned store */
+    } saved;
 } store_step;
 
 static int32_t kind_of(const weir_step *step) {
@@ -11,13 +17,14 @@ static int32_t kind_of(const weir_step *step) {
 }
 
 static bool has_windows(const weir_step *step) {
-    return step->node->windowing.kind != WEIR_WINDOW_NONE;
+    return step->node->output.windowing.kind != WEIR_WINDOW_NONE;
 }
 
 static weir_status open_step(weir_step *step) {
     store_step *self = (store_step *)step;
     const weir_store_config *config = step->node->config;
-    if (has_windows(step)) return weir_windows_open(&self->windows, step, &config->shape);
+    if (has_windows(step))
+        return weir_windows_open(&self->windows, step, &config->shape, &self->saved.windows);
     if (config->kind == WEIR_STORE_VERSIONED)
         self->versions =
             weir_versions_on(step->context->heap, weir_step_part(step, 0), weir_step_part(step, 1));
@@ -30,7 +37,7 @@ static void close_step(weir_step *step) {
 }
 
 static int64_t horizon_of(weir_step *step) {
-    return weir_time_sub(weir_step_clock(step, 0)->now_ms, step->node->history_ms);
+    return weir_time_sub(((store_step *)step)->saved.clock.now_ms, step->node->output.history_ms);
 }
 
 weir_status weir_store_read(weir_step *step, weir_window *entry) {
@@ -63,7 +70,7 @@ static weir_status write_version(store_step *self, const weir_window *entry, int
     bool is_newest;
     WEIR_TRY(weir_versions_put(&self->versions, entry->key, entry->value, entry->timestamp_ms,
                                horizon_ms, &is_newest));
-    weir_clock *clock = weir_step_clock(&self->step, 0);
+    weir_clock *clock = &self->saved.clock;
     clock->seen_ms = weir_max(clock->seen_ms, entry->timestamp_ms);
     clock->now_ms = weir_max(clock->now_ms, weir_min(clock->seen_ms, limit_ms));
     return WEIR_OK;
@@ -76,7 +83,7 @@ weir_status weir_store_write(weir_step *step, const weir_window *entry, int64_t 
     return weir_rows_put(weir_step_part(step, 0), entry->key, entry->value, entry->timestamp_ms);
 }
 
-static weir_status find_next(weir_step *step, weir_query *query) {
+static weir_status find_next(weir_step *step, weir_store_query *query) {
     store_step *self = (store_step *)step;
     if (has_windows(step)) return weir_windows_query(&self->windows, query);
     return weir_query_versions(step, query, &self->versions, horizon_of(step));
@@ -84,6 +91,7 @@ static weir_status find_next(weir_step *step, weir_query *query) {
 
 const weir_operator weir_store_operator = {.name = "store",
                                            .size = sizeof(store_step),
+                                           .saved = WEIR_SAVED(store_step),
                                            .open = open_step,
                                            .close = close_step,
                                            .query = find_next};

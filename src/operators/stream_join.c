@@ -8,25 +8,28 @@
  *       partners. A record that meets no open partner is late if it would have met a closed one, or
  *       if it is closed itself. It never leaves as a non-match. */
 #include "operators/backlog.h"
+#include "operators/clock.h"
+#include "operators/future.h"
 #include "operators/join.h"
 #include "operators/join_buffer.h"
 
 enum { LEFT, RIGHT };
 enum { FIRSTS = 0, OTHERS = 2, UNMATCHED = 4 };
-/* Entries of `saved`. The segment size is kept, so that the window and grace can be edited. */
-enum {
-    JOIN_CLOCK = 0,
-    SIDE_CLOCKS = 2,
-    SEQUENCE = 6,
-    SEGMENT_MS,
-    CLOSED_BELOW,
-    DROPPED_BELOW = 10
-};
 enum { RESULT, AT, BUFFER_AT, PACKED };
 enum { MIN_SEGMENT_MS = 1000 };
 
+typedef struct join_saved {
+    weir_clock clock; /* sees the records of both sides */
+    weir_clock side_clocks[2];
+    int64_t last_number; /* records are numbered as they come */
+    int64_t segment_ms;  /* fixed at first use, so that the window and the grace can be edited */
+    int64_t closed_below_ms[2];  /* each side's UNMATCHED has expired up to here */
+    int64_t dropped_below_ms[2]; /* and so has its buffer */
+} join_saved;
+
 typedef struct join_step {
     weir_step step;
+    join_saved saved;
     int64_t oldest_ms[2]; /* no unmatched record of that side is older */
     weir_buf key;         /* the current record's, escaped */
     weir_buf closing[2];  /* the unmatched entry that each side has come to */
@@ -34,6 +37,10 @@ typedef struct join_step {
     bool is_awaited;         /* some step downstream waits for what it holds */
     bool has_matched_oldest; /* so `oldest_ms` may be too early */
 } join_step;
+
+static join_saved *saved_of(weir_step *step) {
+    return &((join_step *)step)->saved;
+}
 
 static const weir_join_options *config_of(const weir_step *step) {
     return step->node->config;
@@ -59,18 +66,18 @@ static int64_t earlier_by(int64_t now_ms, int64_t span_ms, int64_t grace_ms) {
 }
 
 static int64_t closed_below(weir_step *step, size_t side) {
-    int64_t now_ms = weir_step_clock(step, JOIN_CLOCK)->now_ms;
+    int64_t now_ms = saved_of(step)->clock.now_ms;
     return weir_max(earlier_by(now_ms, reach_of(step, side), config_of(step)->grace_ms),
-                    step->saved[CLOSED_BELOW + side]);
+                    saved_of(step)->closed_below_ms[side]);
 }
 
 static int64_t visible_from(weir_step *step, size_t side) {
     const weir_join_options *config = config_of(step);
     int64_t span_ms =
         weir_max(weir_time_add(config->before_ms, config->after_ms), reach_of(step, side));
-    int64_t now_ms = weir_step_clock(step, SIDE_CLOCKS + 2 * side)->now_ms;
+    int64_t now_ms = saved_of(step)->side_clocks[side].now_ms;
     return weir_max(earlier_by(now_ms, span_ms, config->grace_ms),
-                    step->saved[DROPPED_BELOW + side]);
+                    saved_of(step)->dropped_below_ms[side]);
 }
 
 static weir_status unmatched_key(weir_buf *out, weir_bytes escaped, weir_join_place place,
@@ -91,11 +98,12 @@ static int64_t closing_time(const weir_step *step, size_t side, int64_t timestam
 
 static void note_held(join_step *join) {
     weir_step *step = &join->step;
-    step->held_ms = step->due_ms = WEIR_END_OF_TIME;
+    step->pending.held_ms = step->pending.due_ms = WEIR_END_OF_TIME;
     for (size_t side = LEFT; side <= RIGHT; side++) {
         if (!sends_at_close(step, side) || join->oldest_ms[side] == WEIR_END_OF_TIME) continue;
-        step->held_ms = weir_min(step->held_ms, join->oldest_ms[side]);
-        step->due_ms = weir_min(step->due_ms, closing_time(step, side, join->oldest_ms[side]));
+        step->pending.held_ms = weir_min(step->pending.held_ms, join->oldest_ms[side]);
+        step->pending.due_ms =
+            weir_min(step->pending.due_ms, closing_time(step, side, join->oldest_ms[side]));
     }
 }
 
@@ -115,7 +123,7 @@ static weir_status send_alone(weir_step *step, const weir_record *record) {
 static weir_status close_unmatched(weir_step *step, size_t side, weir_bytes entry) {
     bool is_inner = config_of(step)->type == WEIR_JOIN_INNER;
     bool is_shown =
-        step->context->on_trace ||
+        step->context->events.on_trace ||
         (is_inner ? weir_step_copies(step, WEIR_REASON_NO_MATCH) : is_preserved(step, side));
     int64_t timestamp_ms = weir_get_i64(entry.data);
     weir_record record = weir_record_blank(timestamp_ms);
@@ -127,7 +135,7 @@ static weir_status close_unmatched(weir_step *step, size_t side, weir_bytes entr
                                       &packed));
         WEIR_TRY(weir_step_unpack(step, packed, &record));
     }
-    weir_step_settle(step);
+    weir_step_end_wait(step);
     if (is_inner || is_preserved(step, side)) weir_step_missed(step, record.key);
     if (is_inner) return weir_step_reject(step, &record, WEIR_REASON_NO_MATCH, NULL);
     step->warned = false;
@@ -150,8 +158,8 @@ static weir_status step_closing(join_step *join, size_t side, bool from_start) {
 static weir_status forget_closed(join_step *join, size_t side, int64_t below_ms) {
     weir_step *step = &join->step;
     weir_kv *unmatched = weir_step_part(step, UNMATCHED + side);
-    step->saved[CLOSED_BELOW + side] = weir_min(below_ms, join->oldest_ms[side]);
-    WEIR_TRY(weir_kv_expire(unmatched, step->saved[CLOSED_BELOW + side]));
+    saved_of(step)->closed_below_ms[side] = weir_min(below_ms, join->oldest_ms[side]);
+    WEIR_TRY(weir_kv_expire(unmatched, saved_of(step)->closed_below_ms[side]));
     while (join->oldest_ms[side] < below_ms) {
         weir_entry done;
         WEIR_TRY(weir_kv_seek(unmatched, WEIR_BEFORE, weir_buf_bytes(&join->closing[side]),
@@ -193,17 +201,17 @@ static weir_status close_due(join_step *join) {
 static weir_status drop_invisible(join_step *join, size_t side) {
     weir_step *step = &join->step;
     int64_t below_ms = weir_min(visible_from(step, side), join->oldest_ms[side]);
-    int64_t *dropped_ms = &step->saved[DROPPED_BELOW + side];
-    if (below_ms - step->saved[SEGMENT_MS] < *dropped_ms) return WEIR_OK;
+    int64_t *dropped_ms = &saved_of(step)->dropped_below_ms[side];
+    if (below_ms - saved_of(step)->segment_ms < *dropped_ms) return WEIR_OK;
     *dropped_ms = weir_join_segment(&join->buffers[side], below_ms);
     return weir_join_buffer_expire(&join->buffers[side], *dropped_ms);
 }
 
 static weir_status advance(weir_step *step) {
-    weir_clock_tick(step, weir_step_clock(step, JOIN_CLOCK), WEIR_NO_TIME);
+    weir_clock_tick(step, &saved_of(step)->clock, WEIR_NO_TIME);
     WEIR_TRY(close_due((join_step *)step));
     for (size_t side = LEFT; side <= RIGHT; side++) {
-        weir_clock_tick(step, weir_step_clock(step, SIDE_CLOCKS + 2 * side), WEIR_NO_TIME);
+        weir_clock_tick(step, &saved_of(step)->side_clocks[side], WEIR_NO_TIME);
         WEIR_TRY(drop_invisible((join_step *)step, side));
     }
     return WEIR_OK;
@@ -219,10 +227,6 @@ typedef struct probe {
     size_t visited;
 } probe;
 
-/* In a bookmark: the place of the next partner, whether the joiner has failed, and the timestamp of
- * a closed partner (J4). */
-enum { NEXT_MS, NEXT_NUMBER, HAS_FAILED, CLOSED_MS };
-
 static weir_status settle_partner(join_step *join, const weir_record *partner, int64_t number) {
     weir_step *step = &join->step;
     size_t side = partner->input;
@@ -236,7 +240,7 @@ static weir_status settle_partner(join_step *join, const weir_record *partner, i
     if (!found.data) return WEIR_OK;
     WEIR_TRY(weir_kv_delete(unmatched, key));
     join->has_matched_oldest |= partner->timestamp_ms == join->oldest_ms[side];
-    weir_step_settle(step);
+    weir_step_end_wait(step);
     return weir_step_pass(step, partner);
 }
 
@@ -247,8 +251,8 @@ static weir_status pair_up(void *user, int64_t number, weir_bytes packed) {
     const weir_record *record = probing->record;
     weir_bookmark *bookmark = probing->bookmark;
     if (!weir_step_may_fan_out(step, probing->visited++, record->value.size + packed.size)) {
-        bookmark->place[NEXT_MS] = weir_packed_timestamp(packed);
-        bookmark->place[NEXT_NUMBER] = number;
+        bookmark->next = weir_packed_timestamp(packed);
+        bookmark->join.next_number = number;
         return WEIR_PAUSED;
     }
     weir_record partner;
@@ -261,9 +265,9 @@ static weir_status pair_up(void *user, int64_t number, weir_bytes packed) {
         weir_join_values(step, config_of(step)->joiner, match, &result, &step->scratch[RESULT]);
     if (status != WEIR_OK) {
         /* A failure outranks earlier results, or the lost pair would show nowhere. */
-        if (bookmark->place[HAS_FAILED] > 0 && status == WEIR_FAILED) return WEIR_OK;
+        if (bookmark->join.has_failed > 0 && status == WEIR_FAILED) return WEIR_OK;
         step->counts.passed -= bookmark->has_fate > 0;
-        bookmark->has_fate = bookmark->place[HAS_FAILED] = 1;
+        bookmark->has_fate = bookmark->join.has_failed = 1;
         return weir_step_fail(step, record, status);
     }
     if (bookmark->has_fate < 0) WEIR_TRY(weir_step_pass(step, record));
@@ -275,7 +279,7 @@ static weir_status pair_up(void *user, int64_t number, weir_bytes packed) {
 
 static weir_status note_closed(void *user, int64_t number, weir_bytes packed) {
     (void)number;
-    ((probe *)user)->bookmark->place[CLOSED_MS] = weir_packed_timestamp(packed);
+    ((probe *)user)->bookmark->join.closed_ms = weir_packed_timestamp(packed);
     return WEIR_SKIP;
 }
 
@@ -285,13 +289,13 @@ static weir_status match_partners(join_step *join, probe *probing) {
     size_t other = 1 - record->input;
     weir_join_buffer *buffer = &join->buffers[other];
     weir_bytes key = weir_buf_bytes(&join->key);
-    const int64_t *place = probing->bookmark->place;
+    const weir_bookmark *bookmark = probing->bookmark;
     weir_join_place from = {weir_max(weir_time_sub(record->timestamp_ms, reach_of(step, other)),
                                      visible_from(step, other)),
                             0};
-    if (place[NEXT_MS] >= 0) from = (weir_join_place){place[NEXT_MS], place[NEXT_NUMBER]};
+    if (bookmark->next >= 0) from = (weir_join_place){bookmark->next, bookmark->join.next_number};
     int64_t to_ms = weir_max(weir_time_add(record->timestamp_ms, reach_of(step, record->input)), 0);
-    to_ms = weir_min(to_ms, weir_step_clock(step, SIDE_CLOCKS + 2 * other)->seen_ms);
+    to_ms = weir_min(to_ms, saved_of(step)->side_clocks[other].seen_ms);
     int64_t open_ms = sends_at_close(step, other) ? closed_below(step, other) : 0;
     if (WEIR_RARE(from.timestamp_ms < open_ms)) {
         weir_status status = weir_join_buffer_visit(buffer, key, from, weir_min(to_ms, open_ms - 1),
@@ -305,8 +309,7 @@ static weir_status match_partners(join_step *join, probe *probing) {
 static weir_status keep(join_step *join, const weir_record *record, int64_t number) {
     weir_step *step = &join->step;
     weir_buf *packed = &step->scratch[PACKED];
-    weir_clock_tick(step, weir_step_clock(step, SIDE_CLOCKS + 2 * record->input),
-                    record->timestamp_ms);
+    weir_clock_tick(step, &saved_of(step)->side_clocks[record->input], record->timestamp_ms);
     if (record->timestamp_ms < visible_from(step, record->input)) return WEIR_OK;
     weir_buf_reset(packed);
     WEIR_TRY(weir_record_pack(packed, record));
@@ -320,11 +323,11 @@ static weir_status keep(join_step *join, const weir_record *record, int64_t numb
 static int64_t grace_needed(weir_step *step, const probe *probing) {
     const weir_record *record = probing->record;
     size_t side = record->input;
-    int64_t now_ms = weir_step_clock(step, JOIN_CLOCK)->now_ms;
+    int64_t now_ms = saved_of(step)->clock.now_ms;
     int64_t closed_ms = WEIR_END_OF_TIME;
     if (record->timestamp_ms < weir_max(closed_below(step, side), visible_from(step, side)))
         closed_ms = weir_time_add(record->timestamp_ms, reach_of(step, side));
-    int64_t partner_ms = probing->bookmark->place[CLOSED_MS];
+    int64_t partner_ms = probing->bookmark->join.closed_ms;
     if (partner_ms != WEIR_NO_TIME)
         closed_ms = weir_min(closed_ms, weir_time_add(partner_ms, reach_of(step, 1 - side)));
     return closed_ms == WEIR_END_OF_TIME ? 0 : weir_max(weir_time_sub(now_ms, closed_ms), 1);
@@ -357,7 +360,7 @@ static weir_status escape_key(join_step *join, const weir_record *record) {
  * its fate. */
 static weir_status admit(join_step *join, const weir_record *record) {
     weir_step *step = &join->step;
-    weir_clock_tick(step, weir_step_clock(step, JOIN_CLOCK), record->timestamp_ms);
+    weir_clock_tick(step, &saved_of(step)->clock, record->timestamp_ms);
     WEIR_TRY(close_due(join));
     step->warned = false;
     if (!record->value.data) return weir_step_reject(step, record, WEIR_REASON_NULL_VALUE, NULL);
@@ -367,7 +370,7 @@ static weir_status admit(join_step *join, const weir_record *record) {
                    : weir_step_reject(step, record, WEIR_REASON_NULL_KEY, NULL);
     step->counts.clues[WEIR_CLUE_RIGHT_RECORDS] += (int64_t)record->input;
     WEIR_TRY(escape_key(join, record));
-    weir_status status = keep(join, record, ++step->saved[SEQUENCE]);
+    weir_status status = keep(join, record, ++saved_of(step)->last_number);
     return status == WEIR_OK ? WEIR_SKIP : weir_step_fail(step, record, status);
 }
 
@@ -378,7 +381,7 @@ static weir_status join_record(join_step *join, const weir_record *record,
     weir_record own = *record;
     own.timestamp_ms = weir_min(own.timestamp_ms, WEIR_END_OF_TIME - 1);
     own.old_value = WEIR_NULL;
-    if (bookmark->place[NEXT_MS] >= 0) {
+    if (bookmark->next >= 0) {
         WEIR_TRY(escape_key(join, &own));
     } else {
         weir_status status = admit(join, &own);
@@ -388,7 +391,8 @@ static weir_status join_record(join_step *join, const weir_record *record,
     WEIR_TRY(match_partners(join, &probing));
     bool has_fate = bookmark->has_fate > 0;
     int64_t needed_ms = grace_needed(step, &probing);
-    if (!needed_ms) return has_fate ? WEIR_OK : stay_unmatched(join, &own, step->saved[SEQUENCE]);
+    if (!needed_ms)
+        return has_fate ? WEIR_OK : stay_unmatched(join, &own, saved_of(step)->last_number);
     if (has_fate) {
         weir_step_note_partly_late(step, needed_ms);
         return WEIR_OK;
@@ -400,7 +404,7 @@ static weir_status join_record(join_step *join, const weir_record *record,
 /* A match leaves `oldest_ms` behind, to spare a seek. This makes it exact again. */
 static weir_status flush(weir_step *step) {
     join_step *join = (join_step *)step;
-    if (!join->has_matched_oldest || step->held_ms == WEIR_END_OF_TIME) return WEIR_OK;
+    if (!join->has_matched_oldest || step->pending.held_ms == WEIR_END_OF_TIME) return WEIR_OK;
     join->has_matched_oldest = false;
     for (size_t side = LEFT; side <= RIGHT; side++) WEIR_TRY(step_closing(join, side, true));
     note_held(join);
@@ -408,7 +412,7 @@ static weir_status flush(weir_step *step) {
 }
 
 static weir_status fan_out(weir_step *step, weir_record *record, weir_bookmark *bookmark) {
-    int64_t cause_ms = weir_step_keep_order(step, weir_step_clock(step, JOIN_CLOCK));
+    int64_t cause_ms = weir_step_keep_order(step, &saved_of(step)->clock);
     weir_status status = join_record((join_step *)step, record, bookmark);
     step->context->position_ms = cause_ms;
     return status == WEIR_OK && ((join_step *)step)->is_awaited ? flush(step) : status;
@@ -419,20 +423,21 @@ static weir_status open_step(weir_step *step) {
     const weir_join_options *config = config_of(step);
     join->key = join->closing[LEFT] = join->closing[RIGHT] = weir_buf_on(step->context->heap);
     for (size_t i = 0; i < step->node->child_count; i++)
-        join->is_awaited |= step->node->children[i].child->order_matters;
-    if (step->saved[SEGMENT_MS] < 1) {
+        join->is_awaited |= step->node->children[i].child->order.matters;
+    if (saved_of(step)->segment_ms < 1) {
         int64_t span_ms = weir_time_add(config->before_ms, config->after_ms);
-        step->saved[SEGMENT_MS] = weir_max(weir_max(span_ms, config->grace_ms / 4), MIN_SEGMENT_MS);
+        saved_of(step)->segment_ms =
+            weir_max(weir_max(span_ms, config->grace_ms / 4), MIN_SEGMENT_MS);
     }
     for (size_t side = LEFT; side <= RIGHT; side++) {
-        int64_t *closed_ms = &step->saved[CLOSED_BELOW + side];
-        int64_t *dropped_ms = &step->saved[DROPPED_BELOW + side];
+        int64_t *closed_ms = &saved_of(step)->closed_below_ms[side];
+        int64_t *dropped_ms = &saved_of(step)->dropped_below_ms[side];
         *closed_ms = weir_max(*closed_ms, 0);
         *dropped_ms = weir_max(*dropped_ms, 0);
         WEIR_TRY(weir_kv_expire(weir_step_part(step, UNMATCHED + side), *closed_ms));
         join->buffers[side] = (weir_join_buffer){.firsts = weir_step_part(step, FIRSTS + side),
                                                  .others = weir_step_part(step, OTHERS + side),
-                                                 .segment_ms = step->saved[SEGMENT_MS],
+                                                 .segment_ms = saved_of(step)->segment_ms,
                                                  .at = &step->scratch[BUFFER_AT]};
         WEIR_TRY(weir_join_buffer_expire(&join->buffers[side], *dropped_ms));
         WEIR_TRY(step_closing(join, side, true));
@@ -443,7 +448,7 @@ static weir_status open_step(weir_step *step) {
 
 static weir_status rewind_step(weir_step *step) {
     for (size_t side = LEFT; side <= RIGHT; side++) {
-        int64_t *closed_ms = &step->saved[CLOSED_BELOW + side];
+        int64_t *closed_ms = &saved_of(step)->closed_below_ms[side];
         if (*closed_ms != WEIR_NO_TIME) continue;
         WEIR_TRY(weir_step_latest_past(step, UNMATCHED + side, closed_ms));
         ++*closed_ms;
@@ -465,6 +470,7 @@ static weir_status recount(weir_step *step, int64_t *waiting) {
 
 const weir_operator weir_stream_join_operator = {.name = "stream-stream join",
                                                  .size = sizeof(join_step),
+                                                 .saved = WEIR_SAVED(join_step),
                                                  .open = open_step,
                                                  .close = close_step,
                                                  .process = weir_backlog_process,

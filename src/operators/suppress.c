@@ -3,21 +3,29 @@
  *         queue   time, key and window  -> nothing */
 #include "operators/suppress.h"
 
+#include "operators/clock.h"
+#include "operators/lookup.h"
+
 #include <inttypes.h>
 
 enum { TIME_SIZE = 8 };
 
-typedef struct saved {
-    weir_clock clock;
-    int64_t first_ms; /* the queue's first time, or WEIR_NO_TIME if it is empty */
-    int64_t lag_ms;   /* no held update's timestamp is further before its time */
-    int64_t records, bytes;
-} saved;
-
 enum { ENTRY, PLACE, RELEASED, LOOKUP }; /* the scratch buffers */
 
-static saved *saved_of(weir_step *step) {
-    return (saved *)step->saved;
+typedef struct suppress_saved {
+    weir_clock clock;
+    int64_t first_ms;       /* the queue's first time, or WEIR_NO_TIME if it is empty */
+    int64_t lag_ms;         /* no held update's timestamp is further before its time in the queue */
+    int64_t records, bytes; /* of the held updates */
+} suppress_saved;
+
+typedef struct suppress_step {
+    weir_step step;
+    suppress_saved saved;
+} suppress_step;
+
+static suppress_saved *saved_of(weir_step *step) {
+    return &((suppress_step *)step)->saved;
 }
 
 static int64_t weight_of(const weir_record *update) {
@@ -27,18 +35,20 @@ static int64_t weight_of(const weir_record *update) {
 
 static void set_held(weir_step *step) {
     const weir_suppression *config = step->node->config;
-    saved *s = saved_of(step);
-    if (s->first_ms == WEIR_NO_TIME) s->lag_ms = 0;
-    step->held_ms =
-        s->first_ms == WEIR_NO_TIME ? WEIR_END_OF_TIME : weir_max(s->first_ms - s->lag_ms, 0);
-    step->due_ms = s->first_ms == WEIR_NO_TIME ? WEIR_END_OF_TIME
-                                               : weir_time_add(s->first_ms, config->hold_ms);
+    suppress_saved *saved = saved_of(step);
+    if (saved->first_ms == WEIR_NO_TIME) saved->lag_ms = 0;
+    step->pending.held_ms = saved->first_ms == WEIR_NO_TIME
+                                ? WEIR_END_OF_TIME
+                                : weir_max(saved->first_ms - saved->lag_ms, 0);
+    step->pending.due_ms = saved->first_ms == WEIR_NO_TIME
+                               ? WEIR_END_OF_TIME
+                               : weir_time_add(saved->first_ms, config->hold_ms);
 }
 
 static weir_status open_step(weir_step *step) {
-    saved *s = saved_of(step);
-    s->records = weir_max(s->records, 0);
-    s->bytes = weir_max(s->bytes, 0);
+    suppress_saved *saved = saved_of(step);
+    saved->records = weir_max(saved->records, 0);
+    saved->bytes = weir_max(saved->bytes, 0);
     set_held(step);
     return WEIR_OK;
 }
@@ -61,10 +71,10 @@ static bool is_full(weir_step *step) {
 
 static bool must_release(weir_step *step) {
     const weir_suppression *config = step->node->config;
-    const saved *s = saved_of(step);
-    if (s->first_ms == WEIR_NO_TIME) return false;
-    return s->clock.now_ms == WEIR_END_OF_TIME ||
-           s->first_ms <= weir_time_sub(s->clock.now_ms, config->hold_ms) ||
+    const suppress_saved *saved = saved_of(step);
+    if (saved->first_ms == WEIR_NO_TIME) return false;
+    return saved->clock.now_ms == WEIR_END_OF_TIME ||
+           saved->first_ms <= weir_time_sub(saved->clock.now_ms, config->hold_ms) ||
            (config->emits_early && is_full(step));
 }
 
@@ -93,10 +103,10 @@ static weir_status take(weir_step *step, weir_bytes place, weir_record *update) 
 
 static weir_status send(weir_step *step, weir_record *update) {
     const weir_suppression *config = step->node->config;
-    weir_step_settle(step);
+    weir_step_end_wait(step);
     if (config->until_close && !update->value.data) return weir_step_absorb(step, update);
     WEIR_TRY(weir_step_pass(step, update));
-    if (!step->node->sends_old) update->old_value = WEIR_NULL;
+    if (!step->node->table.sends_old) update->old_value = WEIR_NULL;
     return weir_step_forward(step, update);
 }
 
@@ -114,9 +124,9 @@ static weir_status release(weir_step *step) {
         WEIR_TRY(weir_buf_assign(place, first.key));
         WEIR_TRY(take(step, weir_buf_bytes(place), &update));
         /* An update that a full buffer lets go early has the position of the one that filled it. */
-        bool is_due = step->due_ms <= saved_of(step)->clock.now_ms;
+        bool is_due = step->pending.due_ms <= saved_of(step)->clock.now_ms;
         int64_t cause_ms = step->context->position_ms;
-        if (is_due) weir_step_begin_due(step, step->due_ms);
+        if (is_due) weir_step_begin_due(step, step->pending.due_ms);
         WEIR_TRY(send(step, &update));
         step->context->position_ms = cause_ms;
         WEIR_TRY(peek(step, weir_buf_bytes(place), &first));
@@ -142,20 +152,20 @@ static weir_status advance(weir_step *step) {
 /* ---- Holding ---- */
 
 static weir_status enqueue(weir_step *step, weir_bytes key, int64_t time_ms) {
-    saved *s = saved_of(step);
+    suppress_saved *saved = saved_of(step);
     weir_buf *place = &step->scratch[PLACE];
     weir_buf_reset(place);
     weir_buf_add_i64(place, time_ms);
     WEIR_TRY(weir_buf_add(place, key));
-    s->records++;
-    if (s->first_ms == WEIR_NO_TIME || time_ms < s->first_ms) s->first_ms = time_ms;
+    saved->records++;
+    if (saved->first_ms == WEIR_NO_TIME || time_ms < saved->first_ms) saved->first_ms = time_ms;
     return weir_kv_put(weir_step_part(step, WEIR_SUPPRESS_QUEUE), weir_buf_bytes(place), WEIR_NULL,
                        WEIR_NULL);
 }
 
 static weir_status hold(weir_step *step, const weir_record *record) {
     const weir_suppression *config = step->node->config;
-    saved *s = saved_of(step);
+    suppress_saved *saved = saved_of(step);
     weir_kv *held = weir_step_part(step, WEIR_SUPPRESS_HELD);
     weir_bytes key, stored;
     WEIR_TRY(weir_step_key(step, record, &key));
@@ -175,14 +185,14 @@ static weir_status hold(weir_step *step, const weir_record *record) {
         return weir_step_fail(step, record, WEIR_TOO_LARGE);
 
     if (stored.data) {
-        s->bytes -= weight_of(&replaced);
-        weir_step_settle(step);
+        saved->bytes -= weight_of(&replaced);
+        weir_step_end_wait(step);
         WEIR_TRY(weir_step_absorb(step, &replaced));
     } else {
         WEIR_TRY(enqueue(step, key, time_ms));
     }
-    s->bytes += weight_of(&update);
-    s->lag_ms = weir_max(s->lag_ms, time_ms - record->timestamp_ms);
+    saved->bytes += weight_of(&update);
+    saved->lag_ms = weir_max(saved->lag_ms, time_ms - record->timestamp_ms);
     set_held(step);
     WEIR_TRY(weir_kv_put(held, key, weir_buf_bytes(entry), WEIR_NULL));
     return weir_step_wait(step, record);
@@ -198,7 +208,7 @@ static weir_status lookup(weir_step *step, const weir_record *at, int64_t as_of_
     weir_buf *key = &step->scratch[LOOKUP];
     weir_bytes stored = WEIR_NULL;
     weir_buf_assign(key, at->key);
-    WEIR_TRY(weir_record_add_window(key, at, step->node->windowing.kind));
+    WEIR_TRY(weir_record_add_window(key, at, step->node->output.windowing.kind));
     if (at->key.data)
         WEIR_TRY(
             weir_kv_get(weir_step_part(step, WEIR_SUPPRESS_HELD), weir_buf_bytes(key), &stored));
@@ -211,7 +221,8 @@ static weir_status lookup(weir_step *step, const weir_record *at, int64_t as_of_
 }
 
 const weir_operator weir_suppress_operator = {.name = "suppress",
-                                              .size = sizeof(weir_step),
+                                              .size = sizeof(suppress_step),
+                                              .saved = WEIR_SAVED(suppress_step),
                                               .open = open_step,
                                               .process = process,
                                               .advance = advance,

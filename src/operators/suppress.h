@@ -1,7 +1,7 @@
 /* Holds back a table's updates, and sends each key's last when it falls due. */
 #ifndef WEIR_OPERATORS_SUPPRESS_H
 #define WEIR_OPERATORS_SUPPRESS_H
-#include "operators/step.h"
+#include "operators/operator.h"
 
 typedef struct weir_suppression {
     bool until_close; /* a key's time is its window's end, not that of its first update */

@@ -1,11 +1,26 @@
 #include "operators/table.h"
 
-#include "operators/query.h"
+#include "operators/clock.h"
+#include "operators/future.h"
+#include "operators/input_frontier.h"
 #include "operators/reorder.h"
-#include "operators/upstream.h"
 
-enum { ROWS, BY_TIME };
-enum { CLOCK = 0, NOTES_ORIGINS = 2, LATEST_DELETE };
+enum { ROWS, BY_TIME }; /* the parts; only a table with a TTL has the second */
+
+typedef struct table_saved {
+    weir_clock clock;      /* by which rows age, if it has a TTL */
+    int64_t notes_origins; /* 1 once it has begun to note where each key's update came from */
+} table_saved;
+
+typedef struct table_step {
+    weir_prunable_step prunable;
+    int64_t oldest_ms; /* no row of a table with a TTL is older */
+    table_saved saved;
+} table_step;
+
+static table_saved *saved_of(weir_step *step) {
+    return &((table_step *)step)->saved;
+}
 
 static weir_status time_key(weir_step *step, int64_t timestamp_ms, weir_bytes key,
                             weir_bytes *out) {
@@ -17,18 +32,13 @@ static weir_status time_key(weir_step *step, int64_t timestamp_ms, weir_bytes ke
     return WEIR_OK;
 }
 
-typedef struct table_step {
-    weir_prunable_step prunable;
-    int64_t oldest_ms; /* no row of a table with a TTL is older */
-} table_step;
-
 /* The end of the input expires no row, so from then on nothing must wait for one. */
 static void set_oldest(weir_step *step, int64_t oldest_ms) {
     const weir_table_config *config = step->node->config;
     ((table_step *)step)->oldest_ms = oldest_ms;
-    if (!step->node->hold_ms) return;
+    if (!step->node->order.hold_ms) return;
     bool has_ended = weir_input_frontier(step, 0).position_ms == WEIR_END_OF_TIME;
-    step->held_ms = step->due_ms =
+    step->pending.held_ms = step->pending.due_ms =
         has_ended ? WEIR_END_OF_TIME : weir_time_add(oldest_ms, config->ttl_ms);
 }
 
@@ -57,7 +67,7 @@ static weir_status update_with_care(weir_step *step, weir_record *update) {
     if (config->newest_wins && old.timestamp_ms > update->timestamp_ms &&
         !weir_step_distrusts(step, old.timestamp_ms, update->timestamp_ms))
         return WEIR_SKIP;
-    if (step->node->sends_old) {
+    if (step->node->table.sends_old) {
         WEIR_TRY(weir_buf_assign(&step->scratch[3], old.value));
         update->old_value = weir_buf_bytes(&step->scratch[3]);
     }
@@ -101,7 +111,7 @@ static weir_status find_origin(weir_step *step, weir_kv *origins, weir_bytes key
     if (!entry.data) {
         weir_row row;
         WEIR_TRY(weir_rows_get(weir_step_part(step, ROWS), key, &row));
-        *last = (origin){step->context->home, row.timestamp_ms, WEIR_NO_TIME};
+        *last = (origin){step->context->message.home, row.timestamp_ms, WEIR_NO_TIME};
         return WEIR_OK;
     }
     weir_reader reader = weir_reader_of(entry);
@@ -113,18 +123,19 @@ static weir_status find_origin(weir_step *step, weir_kv *origins, weir_bytes key
 
 /* WEIR_SKIP if the key has had a later update from another partition. */
 static weir_status note_origin(weir_step *step, weir_kv *origins, const weir_record *update) {
-    const origin next = {update->partition, update->timestamp_ms, step->context->written_ms};
+    const origin next = {update->partition, update->timestamp_ms,
+                         step->context->message.written_ms};
     weir_bytes key;
     origin last;
-    step->saved[NOTES_ORIGINS] = 1;
+    saved_of(step)->notes_origins = 1;
     WEIR_TRY(weir_step_key(step, update, &key));
     WEIR_TRY(find_origin(step, origins, key, &last));
     if (last.partition != next.partition && is_earlier(next, last) &&
         !weir_step_distrusts(step, last.timestamp_ms, next.timestamp_ms))
         return WEIR_SKIP;
     /* Every instance holds a global table whole, so it spares the entries that say nothing new. */
-    bool is_usual = next.partition == step->context->home && last.partition == next.partition &&
-                    last.written_ms < 0;
+    bool is_usual = next.partition == step->context->message.home &&
+                    last.partition == next.partition && last.written_ms < 0;
     if (step->node->is_global && is_usual && update->value.data) return WEIR_OK;
     uint8_t entry[sizeof next];
     weir_put_i64(entry, next.partition);
@@ -133,39 +144,28 @@ static weir_status note_origin(weir_step *step, weir_kv *origins, const weir_rec
     return weir_kv_put(origins, key, weir_bytes_of(entry, sizeof entry), WEIR_NULL);
 }
 
-static weir_status send_update(weir_step *step, const weir_record *record, weir_record *update) {
-    if (step->node->is_global) return weir_step_absorb(step, record);
-    WEIR_TRY(weir_step_pass(step, record));
-    return weir_step_forward(step, update);
-}
-
-static weir_record as_update(const weir_record *record) {
-    weir_record update = *record;
-    update.old_value = WEIR_NULL;
-    update.flags &= WEIR_RECORD_WINDOWED;
-    return update;
-}
-
 static weir_status process(weir_step *step, weir_record *record) {
     const weir_table_config *config = step->node->config;
     if (!record->key.data) return weir_step_reject(step, record, WEIR_REASON_NULL_KEY, NULL);
-    weir_record update = as_update(record);
+    weir_record update = weir_record_as_update(record);
     weir_status status = WEIR_OK;
-    if (WEIR_RARE(step->context->has_strays || step->saved[NOTES_ORIGINS] > 0 ||
+    if (WEIR_RARE(step->context->has_strays || saved_of(step)->notes_origins > 0 ||
                   step->node->is_global) &&
         origins_of(step))
         status = note_origin(step, origins_of(step), &update);
     if (status == WEIR_OK && (config->ttl_ms || config->newest_wins))
         status = update_with_care(step, &update);
-    else if (status == WEIR_OK && step->node->is_stored)
+    else if (status == WEIR_OK && step->node->table.is_stored)
         status = weir_rows_update(step, &update);
     if (status == WEIR_SKIP) return weir_step_absorb(step, record);
     if (status != WEIR_OK) return weir_step_fail(step, record, status);
-    return send_update(step, record, &update);
+    if (step->node->is_global) return weir_step_absorb(step, record);
+    WEIR_TRY(weir_step_pass(step, record));
+    return weir_step_forward(step, &update);
 }
 
 static weir_status expire_row(weir_step *step, weir_bytes listed, int64_t due_ms) {
-    const weir_windowing *windowing = &step->node->windowing;
+    const weir_windowing *windowing = &step->node->output.windowing;
     WEIR_TRY(weir_buf_assign(&step->scratch[1], listed));
     WEIR_TRY(weir_kv_delete(weir_step_part(step, BY_TIME), listed));
     weir_record removal = weir_record_blank(due_ms);
@@ -176,7 +176,7 @@ static weir_status expire_row(weir_step *step, weir_bytes listed, int64_t due_ms
     WEIR_TRY(weir_kv_delete(weir_step_part(step, ROWS), removal.key));
     if (origins_of(step)) WEIR_TRY(weir_kv_delete(origins_of(step), removal.key));
     if (!old.value.data || step->node->is_global) return WEIR_OK;
-    if (step->node->sends_old) removal.old_value = weir_buf_bytes(&step->scratch[3]);
+    if (step->node->table.sends_old) removal.old_value = weir_buf_bytes(&step->scratch[3]);
     if (windowing->kind != WEIR_WINDOW_NONE)
         weir_record_take_window(&removal, windowing->kind, windowing->size_ms);
     return weir_step_forward(step, &removal);
@@ -187,13 +187,13 @@ static weir_status expire_row(weir_step *step, weir_bytes listed, int64_t due_ms
  * it. It waits only for earlier updates that are still to come. */
 static int64_t age_rows(weir_step *step) {
     int64_t now_ms = weir_max(step->context->time_ms, step->floor_ms);
-    if (step->node->hold_ms) {
+    if (step->node->order.hold_ms) {
         weir_frontier input = weir_input_frontier(step, 0);
         int64_t next_ms = weir_frontier_earliest(&input);
         if (step->reorder) next_ms = weir_min(next_ms, step->reorder->first_ms);
         now_ms = weir_min(now_ms, next_ms);
     }
-    weir_clock *clock = weir_step_clock(step, CLOCK);
+    weir_clock *clock = &saved_of(step)->clock;
     return clock->seen_ms = clock->now_ms = weir_max(clock->now_ms, now_ms);
 }
 
@@ -201,7 +201,7 @@ static weir_status advance(weir_step *step) {
     const weir_table_config *config = step->node->config;
     table_step *table = (table_step *)step;
     /* Where the newest wins, a delete that is newer than its row could hide the key's next row. */
-    bool newest_wins = config->newest_wins || step->saved[NOTES_ORIGINS] > 0;
+    bool newest_wins = config->newest_wins || saved_of(step)->notes_origins > 0;
     WEIR_TRY(weir_prune(step, newest_wins ? WEIR_NO_TIME : step->context->time_ms));
     if (!config->ttl_ms) return WEIR_OK;
     int64_t horizon_ms = weir_time_sub(age_rows(step), config->ttl_ms);
@@ -224,7 +224,7 @@ static weir_status lookup(weir_step *step, const weir_record *at, int64_t as_of_
     WEIR_TRY(weir_rows_lookup(step, at, as_of_ms, row));
     if (!config->ttl_ms) return WEIR_OK;
     /* A stream must not meet a row whose delete is due, but not yet sent. */
-    int64_t now_ms = weir_step_clock(step, CLOCK)->now_ms;
+    int64_t now_ms = saved_of(step)->clock.now_ms;
     if (as_of_ms != WEIR_END_OF_TIME &&
         row->timestamp_ms <= weir_max(now_ms, as_of_ms) - config->ttl_ms)
         row->value = WEIR_NULL;
@@ -233,99 +233,7 @@ static weir_status lookup(weir_step *step, const weir_record *at, int64_t as_of_
 
 const weir_operator weir_table_operator = {.name = "table",
                                            .size = sizeof(table_step),
+                                           .saved = WEIR_SAVED(table_step),
                                            .process = process,
                                            .advance = advance,
                                            .lookup = lookup};
-
-/* ---- Versioned ---- */
-
-static int64_t horizon_of(weir_step *step) {
-    return weir_time_sub(weir_step_clock(step, CLOCK)->now_ms, step->node->history_ms);
-}
-
-/* The table may be far ahead of a record that is held or on its way to a join, and must still have
- * that record's version when it comes. */
-static int64_t limit_for_readers(const weir_step *step) {
-    int64_t oldest_ms = WEIR_END_OF_TIME;
-    for (size_t i = 0; i < step->reader_count; i++) {
-        const weir_step *join = step->readers[i];
-        weir_frontier stream = weir_input_frontier(join, 0);
-        if (join->reorder) weir_frontier_meet(&stream, &join->reorder->frontier);
-        int64_t coming_ms = weir_time_sub(weir_frontier_earliest(&stream), join->node->delay_ms);
-        oldest_ms = weir_min(oldest_ms, weir_min(coming_ms, join->held_ms));
-    }
-    return weir_time_add(oldest_ms, step->node->history_ms);
-}
-
-static weir_status add_version(weir_step *step, weir_record *update) {
-    weir_versions *versions = &((weir_versioned_step *)step)->versions;
-    weir_bytes key;
-    WEIR_TRY(weir_step_key(step, update, &key));
-    if (step->node->sends_old) {
-        weir_row old;
-        WEIR_TRY(weir_rows_get(versions->rows, key, &old));
-        WEIR_TRY(weir_buf_assign(&step->scratch[3], old.value));
-        update->old_value = weir_buf_bytes(&step->scratch[3]);
-    }
-    WEIR_TRY(weir_versions_drop_after(versions, key, weir_context_horizon(step->context)));
-    bool is_newest;
-    WEIR_TRY(weir_versions_put(versions, key, update->value, update->timestamp_ms, horizon_of(step),
-                               &is_newest));
-    if (!update->value.data)
-        step->saved[LATEST_DELETE] = weir_max(step->saved[LATEST_DELETE], update->timestamp_ms);
-    if (!is_newest) update->flags |= WEIR_RECORD_NOT_LATEST;
-    weir_clock_tick(step, weir_step_clock(step, CLOCK),
-                    weir_min(update->timestamp_ms, limit_for_readers(step)));
-    return WEIR_OK;
-}
-
-static weir_status process_version(weir_step *step, weir_record *record) {
-    if (!record->key.data) return weir_step_reject(step, record, WEIR_REASON_NULL_KEY, NULL);
-    if (record->timestamp_ms < horizon_of(step))
-        return weir_step_reject(step, record, WEIR_REASON_HISTORY_EXPIRED,
-                                "the update is older than the table's history");
-    weir_record update = as_update(record);
-    weir_status status = add_version(step, &update);
-    if (status != WEIR_OK) return weir_step_fail(step, record, status);
-    return send_update(step, record, &update);
-}
-
-static weir_status advance_versioned(weir_step *step) {
-    return weir_prune(step, weir_step_clock(step, CLOCK)->now_ms);
-}
-
-static weir_status lookup_version(weir_step *step, const weir_record *at, int64_t as_of_ms,
-                                  weir_row *row) {
-    weir_bytes key;
-    WEIR_TRY(weir_step_key(step, at, &key));
-    WEIR_TRY(weir_versions_get(&((weir_versioned_step *)step)->versions, key, as_of_ms,
-                               horizon_of(step), row));
-    /* A key that was deleted since then may have been swept away with all of its versions. */
-    row->expired |=
-        !row->value.data && as_of_ms < weir_min(horizon_of(step), step->saved[LATEST_DELETE]);
-    return WEIR_OK;
-}
-
-static weir_status query_versions(weir_step *step, weir_query *query) {
-    return weir_query_versions(step, query, &((weir_versioned_step *)step)->versions,
-                               horizon_of(step));
-}
-
-static weir_status open_versioned(weir_step *step) {
-    ((weir_versioned_step *)step)->versions =
-        weir_versions_on(step->context->heap, weir_step_part(step, 0), weir_step_part(step, 1));
-    return WEIR_OK;
-}
-
-static void close_versioned(weir_step *step) {
-    weir_versions_release(&((weir_versioned_step *)step)->versions);
-}
-
-const weir_operator weir_versioned_table_operator = {.name = "versioned table",
-                                                     .size = sizeof(weir_versioned_step),
-                                                     .open = open_versioned,
-                                                     .close = close_versioned,
-                                                     .process = process_version,
-                                                     .advance = advance_versioned,
-                                                     .lookup = lookup_version,
-                                                     .query = query_versions};

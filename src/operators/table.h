@@ -2,7 +2,7 @@
 #ifndef WEIR_OPERATORS_TABLE_H
 #define WEIR_OPERATORS_TABLE_H
 #include "operators/prune.h"
-#include "operators/versions.h"
+#include "operators/rows.h"
 
 typedef struct weir_table_config {
     int64_t ttl_ms;   /* then a second, ordered part lists rows by timestamp */
@@ -12,10 +12,6 @@ typedef struct weir_table_config {
 extern const weir_operator weir_table_operator;
 
 /* Its parts are those of a weir_versions. */
-typedef struct weir_versioned_step {
-    weir_prunable_step prunable;
-    weir_versions versions;
-} weir_versioned_step;
 extern const weir_operator weir_versioned_table_operator;
 
 /* Each one's config is the options struct of the call that adds it. */

@@ -1,6 +1,8 @@
 /* The join of two tables on their key. */
 #include "operators/join.h"
 
+#include "operators/future.h"
+#include "operators/lookup.h"
 #include "operators/rows.h"
 
 enum { NEW_VALUE, OLD_VALUE, LOOKED_UP };
@@ -67,7 +69,7 @@ static weir_status process(weir_step *step, weir_record *record) {
     update.old_value = WEIR_NULL;
     if (status == WEIR_OK && node->state.part_count) status = weir_rows_update(step, &update);
     if (status != WEIR_OK) WEIR_TRY(weir_step_fail(step, record, status));
-    if (node->sends_old && !node->state.part_count) {
+    if (node->table.sends_old && !node->state.part_count) {
         weir_record old = update;
         step->warned = true;
         weir_status again =
@@ -84,7 +86,7 @@ static weir_status process(weir_step *step, weir_record *record) {
 }
 
 static weir_status lookup(weir_step *step, const weir_record *at, int64_t as_of_ms, weir_row *row) {
-    if (step->node->is_stored) return weir_rows_lookup(step, at, as_of_ms, row);
+    if (step->node->table.is_stored) return weir_rows_lookup(step, at, as_of_ms, row);
     weir_row left;
     weir_row right;
     WEIR_TRY(weir_step_lookup(step, 0, at, WEIR_END_OF_TIME, &left));

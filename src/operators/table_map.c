@@ -1,5 +1,6 @@
 /* Filter and map values on a table. Unless stored, they derive old values and lookups from their
  * parent's by running the callback again. */
+#include "operators/lookup.h"
 #include "operators/table.h"
 
 enum { NEW_VALUE, OLD_VALUE, LOOKED_UP };
@@ -20,7 +21,7 @@ static weir_status derive(weir_step *step, const weir_record *record, weir_bytes
         const weir_filter_options *config = step->node->config;
         if (!value.data) return WEIR_OK;
         int64_t keep;
-        WEIR_TRY(weir_step_ask(step, config->keep, &row, &keep, &step->scratch[scratch]));
+        WEIR_TRY(weir_step_call_number(step, config->keep, &row, &keep, &step->scratch[scratch]));
         if (!keep != !config->negate) *out = value;
         return WEIR_OK;
     }
@@ -44,15 +45,15 @@ static weir_status process(weir_step *step, weir_record *record) {
     weir_record update = *record;
     update.old_value = WEIR_NULL;
     weir_status status = derive(step, record, record->value, NEW_VALUE, &update.value);
-    if (status == WEIR_OK && node->is_stored) status = weir_rows_update(step, &update);
+    if (status == WEIR_OK && node->table.is_stored) status = weir_rows_update(step, &update);
     if (status != WEIR_OK) WEIR_TRY(weir_step_fail(step, record, status));
-    if (node->sends_old && !node->is_stored)
+    if (node->table.sends_old && !node->table.is_stored)
         WEIR_TRY(derive_again(step, record, record->old_value, OLD_VALUE, &update.old_value));
     /* The next update's old value will be this absent row, so the one before it must go now. */
     if (status != WEIR_OK)
-        return !node->is_stored && update.old_value.data ? weir_step_forward(step, &update)
-                                                         : WEIR_OK;
-    if (is_filter(step) && node->sends_old && !node->parents[0]->is_versioned &&
+        return !node->table.is_stored && update.old_value.data ? weir_step_forward(step, &update)
+                                                               : WEIR_OK;
+    if (is_filter(step) && node->table.sends_old && !node->parents[0]->output.is_versioned &&
         !update.value.data && !update.old_value.data)
         return weir_step_absorb(step, record);
     WEIR_TRY(weir_step_pass(step, record));
@@ -60,7 +61,7 @@ static weir_status process(weir_step *step, weir_record *record) {
 }
 
 static weir_status lookup(weir_step *step, const weir_record *at, int64_t as_of_ms, weir_row *row) {
-    if (step->node->is_stored) return weir_rows_lookup(step, at, as_of_ms, row);
+    if (step->node->table.is_stored) return weir_rows_lookup(step, at, as_of_ms, row);
     WEIR_TRY(weir_step_lookup(step, 0, at, as_of_ms, row));
     if (!row->value.data) return WEIR_OK;
     weir_record found = weir_record_at_key(at, row->timestamp_ms);

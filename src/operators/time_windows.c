@@ -24,7 +24,7 @@ static weir_status plan_aligned(weir_windowed *self, weir_record *seen) {
     }
 
     /* Closed windows are stepped over, not visited. */
-    int64_t open_ms = weir_max(from_ms, self->saved->open_ms);
+    int64_t open_ms = weir_max(from_ms, self->saved.open_ms);
     int64_t start_ms = last_ms;
     if (last_ms - open_ms >= advance_ms) start_ms -= (last_ms - open_ms) / advance_ms * advance_ms;
     if (start_ms - advance_ms >= from_ms) weir_windowed_refuse(self, start_ms - advance_ms);

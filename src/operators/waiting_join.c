@@ -7,13 +7,30 @@
  *   J4. BEHIND lists the records that are older than that time: (timestamp, number) -> nothing.
  *   J5. A row from after the end of a record's wait does not match it. Otherwise the result would
  *       depend on whether other keys in the partition had moved the clock. */
+#include "operators/clock.h"
+#include "operators/input_frontier.h"
+#include "operators/lookup.h"
 #include "operators/lookup_join.h"
-#include "operators/upstream.h"
 
 enum { QUEUES, BY_TIME, BEHIND };
-enum { CLOCK = 0, SEQUENCE = 2, FIRST_SINCE, RETRY_POSITION };
-enum { PREFIX = 1, ENTRY, KEY };
+enum { PREFIX = 1, ENTRY, KEY }; /* the scratch buffers; the first is the result's */
 enum { RETRY = -1 };
+
+typedef struct waiting_saved {
+    weir_clock clock;
+    int64_t last_number;       /* records are numbered as they come */
+    int64_t first_since_ms;    /* the first time in BY_TIME; WEIR_END_OF_TIME if it is empty */
+    int64_t retry_position_ms; /* the position at which the release of a RETRY goes on */
+} waiting_saved;
+
+typedef struct waiting_step {
+    weir_lookup_step lookup;
+    waiting_saved saved;
+} waiting_step;
+
+static waiting_saved *saved_of(weir_step *step) {
+    return &((waiting_step *)step)->saved;
+}
 
 static weir_bytes time_key(uint8_t key[16], int64_t time_ms, int64_t number) {
     weir_put_i64(key, (int64_t)((uint64_t)time_ms + 1));
@@ -50,13 +67,15 @@ static int64_t end_of_wait(const weir_step *step, int64_t since_ms) {
 static weir_status find_oldest(weir_step *step, weir_entry *first) {
     int64_t oldest_ms;
     WEIR_TRY(first_time(step, BEHIND, first, &oldest_ms));
-    WEIR_TRY(first_time(step, BY_TIME, first, &step->saved[FIRST_SINCE]));
-    oldest_ms = weir_min(oldest_ms, step->saved[FIRST_SINCE]);
-    step->context->restless |= oldest_ms > step->held_ms; /* clocks downstream may go on */
-    step->held_ms = oldest_ms;
-    int64_t since_ms = step->saved[FIRST_SINCE];
-    step->due_ms = since_ms == RETRY ? WEIR_NO_TIME : end_of_wait(step, since_ms);
-    step->owed_ms = since_ms == RETRY ? step->saved[RETRY_POSITION] : WEIR_END_OF_TIME;
+    WEIR_TRY(first_time(step, BY_TIME, first, &saved_of(step)->first_since_ms));
+    oldest_ms = weir_min(oldest_ms, saved_of(step)->first_since_ms);
+    step->context->wants_advance |=
+        oldest_ms > step->pending.held_ms; /* clocks downstream may go on */
+    step->pending.held_ms = oldest_ms;
+    int64_t since_ms = saved_of(step)->first_since_ms;
+    step->pending.due_ms = since_ms == RETRY ? WEIR_NO_TIME : end_of_wait(step, since_ms);
+    step->pending.owed_ms =
+        since_ms == RETRY ? saved_of(step)->retry_position_ms : WEIR_END_OF_TIME;
     return WEIR_OK;
 }
 
@@ -85,7 +104,7 @@ static weir_status release(weir_step *step, weir_bytes key, int64_t expired_ms,
         bool may_wait = since_ms >= expired_ms && expired_ms != WEIR_END_OF_TIME;
         if (found == WEIR_OK && !row.value.data && !row.expired && may_wait) return WEIR_OK;
         if (!weir_step_may_continue(step)) {
-            step->saved[RETRY_POSITION] = step->owed_ms = position_ms;
+            saved_of(step)->retry_position_ms = step->pending.owed_ms = position_ms;
             return weir_kv_put(by_time, time_key(listed, RETRY, number), key, WEIR_NULL);
         }
         WEIR_TRY(weir_kv_delete(queues, front.key));
@@ -93,7 +112,7 @@ static weir_status release(weir_step *step, weir_bytes key, int64_t expired_ms,
         if (record.timestamp_ms < since_ms)
             WEIR_TRY(weir_kv_delete(weir_step_part(step, BEHIND),
                                     time_key(listed, record.timestamp_ms, number)));
-        weir_step_settle(step);
+        weir_step_end_wait(step);
         if (found == WEIR_OK && row.value.data &&
             weir_time_sub(row.timestamp_ms, since_ms) > config->wait_ms) {
             weir_lookup_note_later_row(step, row.timestamp_ms - record.timestamp_ms);
@@ -115,7 +134,7 @@ static weir_status release(weir_step *step, weir_bytes key, int64_t expired_ms,
  * passed the end of their wait. */
 static int64_t expired_before(weir_step *step, int64_t timestamp_ms) {
     const weir_join_options *config = step->node->config;
-    int64_t now_ms = weir_clock_tick(step, weir_step_clock(step, CLOCK), timestamp_ms);
+    int64_t now_ms = weir_clock_tick(step, &saved_of(step)->clock, timestamp_ms);
     weir_frontier table = weir_input_frontier(step, 1);
     now_ms = weir_min(now_ms, weir_min(table.position_ms, table.clock_ms));
     return now_ms == WEIR_END_OF_TIME ? now_ms
@@ -124,19 +143,20 @@ static int64_t expired_before(weir_step *step, int64_t timestamp_ms) {
 
 static weir_status expire(weir_step *step, int64_t timestamp_ms) {
     int64_t expired_ms = expired_before(step, timestamp_ms);
-    if (step->saved[FIRST_SINCE] >= expired_ms && expired_ms != WEIR_END_OF_TIME) return WEIR_OK;
+    if (saved_of(step)->first_since_ms >= expired_ms && expired_ms != WEIR_END_OF_TIME)
+        return WEIR_OK;
     for (;;) {
         weir_entry first;
         WEIR_TRY(find_oldest(step, &first));
-        if (!first.key.data || step->context->unfinished) return WEIR_OK;
-        if (step->saved[FIRST_SINCE] >= expired_ms && expired_ms != WEIR_END_OF_TIME)
+        if (!first.key.data || step->context->slice.unfinished) return WEIR_OK;
+        if (saved_of(step)->first_since_ms >= expired_ms && expired_ms != WEIR_END_OF_TIME)
             return WEIR_OK;
-        int64_t since_ms = step->saved[FIRST_SINCE];
+        int64_t since_ms = saved_of(step)->first_since_ms;
         WEIR_TRY(weir_buf_assign(&step->scratch[KEY], first.value));
         if (since_ms == RETRY) WEIR_TRY(weir_kv_delete(weir_step_part(step, BY_TIME), first.key));
         /* No further than this record's time, so that keys give up in order of time. */
         int64_t position_ms = since_ms == RETRY
-                                  ? step->saved[RETRY_POSITION]
+                                  ? saved_of(step)->retry_position_ms
                                   : weir_step_position_at(step, end_of_wait(step, since_ms));
         WEIR_TRY(release(step, weir_buf_bytes(&step->scratch[KEY]), weir_time_add(since_ms, 1),
                          position_ms));
@@ -150,7 +170,7 @@ static weir_status advance(weir_step *step) {
 static weir_status enqueue(weir_step *step, const weir_record *record, weir_bytes key,
                            int64_t since_ms) {
     weir_buf *entry = &step->scratch[ENTRY];
-    int64_t number = ++step->saved[SEQUENCE];
+    int64_t number = ++saved_of(step)->last_number;
     weir_bytes prefix;
     uint8_t listed[16];
     weir_buf_reset(entry);
@@ -160,9 +180,9 @@ static weir_status enqueue(weir_step *step, const weir_record *record, weir_byte
     WEIR_TRY(weir_buf_add_i64(&step->scratch[PREFIX], number));
     WEIR_TRY(weir_kv_put(weir_step_part(step, QUEUES), weir_buf_bytes(&step->scratch[PREFIX]),
                          weir_buf_bytes(entry), WEIR_NULL));
-    step->held_ms = weir_min(step->held_ms, record->timestamp_ms);
-    step->due_ms = weir_min(step->due_ms, end_of_wait(step, since_ms));
-    step->saved[FIRST_SINCE] = weir_min(step->saved[FIRST_SINCE], since_ms);
+    step->pending.held_ms = weir_min(step->pending.held_ms, record->timestamp_ms);
+    step->pending.due_ms = weir_min(step->pending.due_ms, end_of_wait(step, since_ms));
+    saved_of(step)->first_since_ms = weir_min(saved_of(step)->first_since_ms, since_ms);
     if (record->timestamp_ms < since_ms)
         WEIR_TRY(weir_kv_put(weir_step_part(step, BEHIND),
                              time_key(listed, record->timestamp_ms, number), WEIR_NULL, WEIR_NULL));
@@ -215,7 +235,7 @@ static weir_status take_record(weir_step *step, weir_record *record) {
     weir_status status = weir_lookup_screen(step, record);
     if (status == WEIR_SKIP) {
         WEIR_TRY(expire(step, record->timestamp_ms));
-        if (step->counts.waiting && step->node->parents[1]->is_versioned)
+        if (step->counts.waiting && step->node->parents[1]->output.is_versioned)
             WEIR_TRY(pass_expired(step, record));
         return join_or_wait(step, record);
     }
@@ -225,12 +245,12 @@ static weir_status take_record(weir_step *step, weir_record *record) {
     WEIR_TRY(weir_step_key(step, record, &key));
     WEIR_TRY(release(step, key, 0, step->context->position_ms));
     weir_entry first;
-    bool unchanged = waiting == step->counts.waiting && !step->context->unfinished;
+    bool unchanged = waiting == step->counts.waiting && !step->context->slice.unfinished;
     return unchanged ? WEIR_OK : find_oldest(step, &first);
 }
 
 static weir_status process(weir_step *step, weir_record *record) {
-    int64_t cause_ms = weir_step_keep_order(step, weir_step_clock(step, CLOCK));
+    int64_t cause_ms = weir_step_keep_order(step, &saved_of(step)->clock);
     weir_status status = take_record(step, record);
     step->context->position_ms = cause_ms;
     return status;
@@ -242,7 +262,8 @@ static weir_status open_step(weir_step *step) {
 }
 
 const weir_operator weir_waiting_join_operator = {.name = "waiting join",
-                                                  .size = sizeof(weir_lookup_step),
+                                                  .size = sizeof(waiting_step),
+                                                  .saved = WEIR_SAVED(waiting_step),
                                                   .open = open_step,
                                                   .process = process,
                                                   .advance = advance,

@@ -5,14 +5,14 @@ enum { LEAD_SIZE = 8, MOST_STARTS_TRIED = 4096 };
 
 typedef struct scan {
     weir_windows *store;
-    weir_query *query;
+    weir_store_query *query;
     int64_t from_ms, to_ms; /* bounds on an entry's time */
     weir_buf *probe;        /* where to seek next */
     bool inclusive;
     bool ended;
 } scan;
 
-static weir_status found(weir_query *query, const weir_window *window, weir_bytes position) {
+static weir_status found(weir_store_query *query, const weir_window *window, weir_bytes position) {
     query->row = weir_record_blank(0);
     weir_window_to_record(window, &query->row);
     return weir_query_found(query, position);
@@ -84,14 +84,14 @@ static weir_status judge(scan *s, const weir_entry *entry) {
 
 /* One key's aligned windows, by trying each start, which spares a hash table from sorting. */
 static weir_status try_starts(scan *s) {
-    weir_query *query = s->query;
+    weir_store_query *query = s->query;
     int64_t advance_ms = s->store->shape->advance_ms;
     weir_bytes key = weir_buf_bytes(&query->low);
     if (weir_query_place(query, key)) return WEIR_OK;
     int64_t first = s->from_ms / advance_ms + (s->from_ms % advance_ms != 0);
     int64_t last = s->to_ms / advance_ms;
-    if (query->position.size >= LEAD_SIZE) {
-        int64_t reached = weir_get_i64(query->position.data) / advance_ms;
+    if (query->last_key.size >= LEAD_SIZE) {
+        int64_t reached = weir_get_i64(query->last_key.data) / advance_ms;
         if (query->reverse) last = weir_min(last, weir_max(reached, 0));
         if (!query->reverse) first = weir_max(first, reached);
     }
@@ -106,7 +106,7 @@ static weir_status try_starts(scan *s) {
     return WEIR_OK;
 }
 
-weir_status weir_windows_query(weir_windows *store, weir_query *query) {
+weir_status weir_windows_query(weir_windows *store, weir_store_query *query) {
     const weir_window_shape *shape = store->shape;
     int64_t longest_ms = shape->kind == WEIR_WINDOW_SESSION ? store->saved->longest_ms : 0;
     scan s = {.store = store,
@@ -120,17 +120,17 @@ weir_status weir_windows_query(weir_windows *store, weir_query *query) {
         (s.to_ms - s.from_ms) / shape->advance_ms < MOST_STARTS_TRIED)
         return try_starts(&s);
 
-    if (query->position.is_null)
+    if (query->last_key.is_null)
         WEIR_TRY(aim_at_lead(&s, weir_windows_lead(store, query->reverse ? s.to_ms : s.from_ms)));
     else
-        WEIR_TRY(weir_buf_assign(s.probe, weir_buf_bytes(&query->position)));
+        WEIR_TRY(weir_buf_assign(s.probe, weir_buf_bytes(&query->last_key)));
     while (!query->found && !s.ended) {
         weir_entry entry;
         WEIR_TRY(weir_kv_seek(store->rows, weir_query_way(query, s.inclusive),
                               weir_buf_bytes(s.probe), WEIR_NULL, &entry));
         if (!entry.key.data) break;
         WEIR_TRY(judge(&s, &entry));
-        if (!query->found) WEIR_TRY(weir_query_relieve(query));
+        if (!query->found) WEIR_TRY(weir_query_make_room(query));
     }
     return WEIR_OK;
 }

@@ -21,9 +21,8 @@ static weir_status drop_hidden(weir_windows *store) {
     return weir_kv_expire(store->rows, lead_ms);
 }
 
-weir_status weir_windows_open(weir_windows *store, weir_step *step,
-                              const weir_window_shape *shape) {
-    weir_windows_saved *saved = (weir_windows_saved *)step->saved;
+weir_status weir_windows_open(weir_windows *store, weir_step *step, const weir_window_shape *shape,
+                              weir_windows_saved *saved) {
     *store = (weir_windows){.shape = shape,
                             .saved = saved,
                             .rows = weir_step_part(step, 0),

@@ -28,7 +28,7 @@ typedef struct weir_window {
     bool was_stored; /* it was read from the store, so a put need not index it */
 } weir_window;
 
-/* The first entries of the step's `saved`. */
+/* The numbers that the store needs after a restart. They are a part of its step's saved struct. */
 typedef struct weir_windows_saved {
     int64_t latest_ms; /* the largest time written */
     int64_t kept_ms;
@@ -36,8 +36,6 @@ typedef struct weir_windows_saved {
     int64_t longest_ms; /* no session was ever longer */
     int64_t duplicates; /* the last one's number */
 } weir_windows_saved;
-
-enum { WEIR_WINDOWS_SAVED = sizeof(weir_windows_saved) / sizeof(int64_t) };
 
 /* It uses the step's part 0, and part 1 if `indexed`. */
 typedef struct weir_windows {
@@ -50,7 +48,8 @@ typedef struct weir_windows {
 /* The spec of its rows. That of the index has no suffix. */
 weir_kv_spec weir_windows_part(const weir_window_shape *shape);
 
-weir_status weir_windows_open(weir_windows *store, weir_step *step, const weir_window_shape *shape);
+weir_status weir_windows_open(weir_windows *store, weir_step *step, const weir_window_shape *shape,
+                              weir_windows_saved *saved);
 void weir_windows_close(weir_windows *store);
 
 static inline int64_t weir_window_time(const weir_window_shape *shape, const weir_window *window) {
@@ -100,7 +99,7 @@ weir_status weir_windows_next_of_time(weir_windows *store, int64_t time_ms, weir
 /* The same stores: the first time after `time_ms` that has an entry, or WEIR_NO_TIME. */
 weir_status weir_windows_next_time(weir_windows *store, int64_t time_ms, int64_t *next_ms);
 
-weir_status weir_windows_query(weir_windows *store, weir_query *query);
+weir_status weir_windows_query(weir_windows *store, weir_store_query *query);
 
 /* ---- The layout, for window_query.c ---- */
 

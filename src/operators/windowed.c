@@ -1,12 +1,11 @@
 #include "operators/windowed.h"
 
-_Static_assert(sizeof(weir_windowed_saved) <= sizeof(int64_t) * WEIR_OWN_SAVED_COUNT,
-               "it must fit");
+#include "operators/future.h"
 
 static void set_due(weir_windowed *self, int64_t due_ms) {
-    self->saved->due_ms = due_ms;
-    self->step.held_ms = due_ms == WEIR_NO_TIME ? WEIR_END_OF_TIME : due_ms;
-    self->step.due_ms = weir_time_add(self->step.held_ms, self->config->life_ms);
+    self->saved.due_ms = due_ms;
+    self->step.pending.held_ms = due_ms == WEIR_NO_TIME ? WEIR_END_OF_TIME : due_ms;
+    self->step.pending.due_ms = weir_time_add(self->step.pending.held_ms, self->config->life_ms);
 }
 
 static void rewind_cursor(weir_windowed *self) {
@@ -17,21 +16,20 @@ static void rewind_cursor(weir_windowed *self) {
 weir_status weir_windowed_open(weir_step *step) {
     weir_windowed *self = (weir_windowed *)step;
     self->config = step->node->config;
-    self->saved = (weir_windowed_saved *)step->saved;
     self->aggregate = self->old = self->plan = self->cursor = self->trigger =
         weir_buf_on(step->context->heap);
-    self->saved->sent = weir_max(self->saved->sent, 0);
-    set_due(self, self->saved->due_ms);
+    self->saved.sent = weir_max(self->saved.sent, 0);
+    set_due(self, self->saved.due_ms);
     rewind_cursor(self);
     weir_sets_open(&self->sets, step, self->config->extra_part, self->config->set_count);
     weir_pieces_open(&self->pieces, step, &self->config->folds, self->config->pieces_part,
                      self->config->is_final);
-    return weir_windows_open(&self->store, step, &self->config->shape);
+    return weir_windows_open(&self->store, step, &self->config->shape, &self->saved.store);
 }
 
 weir_status weir_windowed_rewind(weir_step *step) {
     const weir_aggregation *config = step->node->config;
-    weir_windowed_saved *saved = (weir_windowed_saved *)step->saved;
+    weir_windowed_saved *saved = &((weir_windowed *)step)->saved;
     int64_t lead_ms;
     WEIR_TRY(weir_step_latest_past(step, 0, &lead_ms));
     if (lead_ms == WEIR_NO_TIME || saved->open_ms != WEIR_NO_TIME ||
@@ -55,20 +53,19 @@ void weir_windowed_close(weir_step *step) {
 /* ---- Time ---- */
 
 static inline void tick(weir_windowed *self, int64_t timestamp_ms) {
-    int64_t now_ms = weir_clock_tick(&self->step, &self->saved->clock, timestamp_ms);
+    int64_t now_ms = weir_clock_tick(&self->step, &self->saved.clock, timestamp_ms);
     if (self->config->shape.kind == WEIR_WINDOW_UNLIMITED) return;
     int64_t open_ms =
         now_ms == WEIR_END_OF_TIME ? now_ms : weir_time_sub(now_ms, self->config->life_ms - 1);
-    self->saved->open_ms = weir_max(self->saved->open_ms, open_ms);
+    self->saved.open_ms = weir_max(self->saved.open_ms, open_ms);
 }
 
 static inline bool has_due(const weir_windowed *self) {
-    return self->saved->due_ms != WEIR_NO_TIME &&
-           weir_windowed_is_closed(self, self->saved->due_ms);
+    return self->saved.due_ms != WEIR_NO_TIME && weir_windowed_is_closed(self, self->saved.due_ms);
 }
 
 static weir_status move_to_next_time(weir_windowed *self) {
-    weir_windowed_saved *saved = self->saved;
+    weir_windowed_saved *saved = &self->saved;
     /* Guessing the next aligned start spares sorting the keys of a window that is still open. */
     int64_t next_ms = weir_time_add(saved->due_ms, self->config->shape.advance_ms);
     if (next_ms == saved->due_ms || saved->sent == 0 || next_ms > saved->store.latest_ms)
@@ -84,15 +81,15 @@ static weir_status send_due(weir_windowed *self, weir_record result) {
     while (has_due(self) && weir_step_may_continue(&self->step)) {
         weir_window window;
         WEIR_TRY(
-            weir_windows_next_of_time(&self->store, self->saved->due_ms, &self->cursor, &window));
+            weir_windows_next_of_time(&self->store, self->saved.due_ms, &self->cursor, &window));
         if (!window.key.data) {
             WEIR_TRY(move_to_next_time(self));
-        } else if (++self->passed > self->saved->sent) {
-            self->saved->sent++;
+        } else if (++self->passed > self->saved.sent) {
+            self->saved.sent++;
             weir_aggregate_id id = weir_windowed_id(self, &window);
             if (self->pieces.count) WEIR_TRY(weir_pieces_read(&self->pieces, &id, &window.value));
             weir_window_to_record(&window, &result);
-            int64_t cause_ms = weir_step_begin_due(&self->step, self->step.due_ms);
+            int64_t cause_ms = weir_step_begin_due(&self->step, self->step.pending.due_ms);
             if (window.value.data) WEIR_TRY(weir_step_forward(&self->step, &result));
             self->step.context->position_ms = cause_ms;
         }
@@ -117,8 +114,9 @@ static weir_status start_closing(weir_windowed *self, const weir_record *record)
 }
 
 static weir_status expire(weir_windowed *self) {
-    WEIR_TRY(weir_windows_expire(&self->store, self->saved->clock.now_ms, self->step.held_ms));
-    return self->sets.count ? weir_sets_expire(&self->sets, self->saved->store.kept_ms) : WEIR_OK;
+    WEIR_TRY(
+        weir_windows_expire(&self->store, self->saved.clock.now_ms, self->step.pending.held_ms));
+    return self->sets.count ? weir_sets_expire(&self->sets, self->saved.store.kept_ms) : WEIR_OK;
 }
 
 weir_status weir_windowed_advance(weir_step *step) {
@@ -214,7 +212,7 @@ static weir_status update_pieces(weir_windowed *self, weir_window *window, weir_
 
 static weir_status store_and_send(weir_windowed *self, weir_window window, weir_record *result) {
     weir_window_to_record(&window, result);
-    if (self->step.node->sends_old) {
+    if (self->step.node->table.sends_old) {
         weir_window old = window;
         WEIR_TRY(weir_windows_get(&self->store, &old));
         WEIR_TRY(weir_buf_assign(&self->old, old.value));
@@ -223,7 +221,7 @@ static weir_status store_and_send(weir_windowed *self, weir_window window, weir_
     bool sends = true;
     if (weir_pieces_concern(&self->pieces, window.value))
         WEIR_TRY(update_pieces(self, &window, result, &sends));
-    WEIR_TRY(weir_windows_put(&self->store, &window, self->saved->open_ms));
+    WEIR_TRY(weir_windows_put(&self->store, &window, self->saved.open_ms));
     return sends ? weir_step_forward(&self->step, result) : WEIR_OK;
 }
 
@@ -233,9 +231,9 @@ static weir_status store_until_due(weir_windowed *self, weir_window window, weir
         weir_window_to_record(&window, result);
         WEIR_TRY(update_pieces(self, &window, result, &(bool){false}));
     }
-    if (window.value.data && (self->saved->due_ms == WEIR_NO_TIME || time_ms < self->saved->due_ms))
+    if (window.value.data && (self->saved.due_ms == WEIR_NO_TIME || time_ms < self->saved.due_ms))
         set_due(self, time_ms);
-    return weir_windows_put(&self->store, &window, self->saved->open_ms);
+    return weir_windows_put(&self->store, &window, self->saved.open_ms);
 }
 
 static weir_status carry_out(weir_windowed *self, weir_record *result) {
@@ -262,19 +260,16 @@ static weir_status carry_out(weir_windowed *self, weir_record *result) {
 static weir_status give_fate(weir_windowed *self, const weir_record *record) {
     weir_step *step = &self->step;
     if (WEIR_RARE(self->refused_ms != WEIR_NO_TIME)) {
-        int64_t age_ms = self->saved->clock.now_ms - self->refused_ms;
+        int64_t age_ms = self->saved.clock.now_ms - self->refused_ms;
         int64_t graceless_ms = self->config->life_ms - self->config->grace_ms;
         if (!self->taken)
             return weir_step_reject_late(step, record, weir_time_sub(age_ms, graceless_ms - 1));
         /* None of its windows ends before it, so this grace keeps them all open. */
-        weir_step_note_partly_late(step, self->saved->clock.now_ms - record->timestamp_ms);
+        weir_step_note_partly_late(step, self->saved.clock.now_ms - record->timestamp_ms);
     }
     return self->taken && !self->config->is_final ? weir_step_pass(step, record)
                                                   : weir_step_absorb(step, record);
 }
-
-/* In a bookmark: where the next slice starts, and what the slices before it found. */
-enum { FROM, TAKEN, REFUSED };
 
 static weir_status plan_slice(weir_windowed *self, weir_record *seen, const weir_bookmark *bookmark,
                               weir_windowed_fn plan) {
@@ -282,10 +277,10 @@ static weir_status plan_slice(weir_windowed *self, weir_record *seen, const weir
     weir_sets_reset(&self->sets);
     self->passes_pieces = false;
     self->planned = 0;
-    self->from_ms = bookmark->place[FROM];
+    self->from_ms = bookmark->next;
     self->next_ms = WEIR_NO_TIME;
-    self->taken = bookmark->place[TAKEN] > 0;
-    self->refused_ms = bookmark->place[REFUSED];
+    self->taken = bookmark->windows.taken > 0;
+    self->refused_ms = bookmark->windows.refused_ms;
     return plan(self, seen);
 }
 
@@ -302,9 +297,9 @@ static weir_status follow_plan(weir_windowed *self, const weir_record *record, w
         seen->headers = WEIR_NULL; /* as in Kafka Streams */
     if (is_checked) WEIR_TRY(carry_out(self, seen));
     if (is_checked && is_last) return WEIR_OK;
-    bookmark->place[FROM] = self->next_ms;
-    bookmark->place[TAKEN] = self->taken;
-    bookmark->place[REFUSED] = self->refused_ms;
+    bookmark->next = self->next_ms;
+    bookmark->windows.taken = self->taken;
+    bookmark->windows.refused_ms = self->refused_ms;
     return WEIR_PAUSED;
 }
 
@@ -320,9 +315,9 @@ weir_status weir_windowed_fan_out(weir_step *step, weir_record *record, weir_boo
         WEIR_TRY(weir_step_key(step, record, &seen.key));
     seen.flags = WEIR_RECORD_WINDOWED;
     seen.old_value = WEIR_NULL;
-    if (bookmark->place[TAKEN] < 0) tick(self, record->timestamp_ms);
+    if (bookmark->windows.taken < 0) tick(self, record->timestamp_ms);
     weir_status status = plan_slice(self, &seen, bookmark, plan);
-    step->context->extra_work += self->planned / 2;
+    step->context->slice.extra_work += self->planned / 2;
     if (WEIR_RARE(status != WEIR_OK)) {
         /* Only a callback that is not pure can fail on what it has planned before. */
         if (bookmark->has_fate > 0)
@@ -344,10 +339,10 @@ weir_status weir_windowed_flush(weir_step *step) {
         WEIR_TRY(weir_pieces_release(&self->pieces, &id, &update, &sends));
         weir_window whole = {
             id.key, update.value, id.start_ms, update.window_end_ms, update.timestamp_ms, true};
-        if (id.time_ms >= self->saved->store.kept_ms)
-            WEIR_TRY(weir_windows_put(&self->store, &whole, self->saved->open_ms));
+        if (id.time_ms >= self->saved.store.kept_ms)
+            WEIR_TRY(weir_windows_put(&self->store, &whole, self->saved.open_ms));
         if (sends && !self->config->is_final) WEIR_TRY(weir_step_forward(step, &update));
-        WEIR_TRY(weir_step_relieve(step));
+        WEIR_TRY(weir_step_make_room(step));
     }
     return WEIR_OK;
 }
@@ -363,6 +358,6 @@ weir_status weir_windowed_lookup(weir_step *step, const weir_record *at, int64_t
     return WEIR_OK;
 }
 
-weir_status weir_windowed_query(weir_step *step, weir_query *query) {
+weir_status weir_windowed_query(weir_step *step, weir_store_query *query) {
     return weir_windows_query(&((weir_windowed *)step)->store, query);
 }

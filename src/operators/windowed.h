@@ -9,6 +9,7 @@
 #define WEIR_OPERATORS_WINDOWED_H
 #include "operators/aggregate.h"
 #include "operators/backlog.h"
+#include "operators/clock.h"
 #include "operators/pieces.h"
 #include "operators/sets.h"
 
@@ -23,7 +24,7 @@ typedef struct weir_windowed_saved {
 typedef struct weir_windowed {
     weir_step step;
     const weir_aggregation *config;
-    weir_windowed_saved *saved;
+    weir_windowed_saved saved;
     weir_windows store;
     weir_sets sets;
     weir_pieces pieces;
@@ -54,19 +55,19 @@ weir_status weir_windowed_advance(weir_step *step);
 weir_status weir_windowed_flush(weir_step *step);
 weir_status weir_windowed_lookup(weir_step *step, const weir_record *at, int64_t as_of_ms,
                                  weir_row *row);
-weir_status weir_windowed_query(weir_step *step, weir_query *query);
+weir_status weir_windowed_query(weir_step *step, weir_store_query *query);
 
 #define WEIR_WINDOWED_OPERATOR(title, fan_out_fn)                                                  \
     {                                                                                              \
-        .name = (title), .size = sizeof(weir_windowed), .open = weir_windowed_open,                \
-        .close = weir_windowed_close, .process = weir_backlog_process, .fan_out = (fan_out_fn),    \
-        .advance = weir_windowed_advance, .lookup = weir_windowed_lookup,                          \
+        .name = (title), .size = sizeof(weir_windowed), .saved = WEIR_SAVED(weir_windowed),        \
+        .open = weir_windowed_open, .close = weir_windowed_close, .process = weir_backlog_process, \
+        .fan_out = (fan_out_fn), .advance = weir_windowed_advance, .lookup = weir_windowed_lookup, \
         .query = weir_windowed_query, .flush = weir_windowed_flush, .rewind = weir_windowed_rewind \
     }
 
 /* `time_ms` is a window's start, or a session's end. */
 static inline bool weir_windowed_is_closed(const weir_windowed *self, int64_t time_ms) {
-    return time_ms < self->saved->open_ms || self->saved->open_ms == WEIR_END_OF_TIME;
+    return time_ms < self->saved.open_ms || self->saved.open_ms == WEIR_END_OF_TIME;
 }
 
 /* Notes that a window of the record is closed. */

@@ -1,5 +1,6 @@
 /* Putting a slot's tasks together from the graph. */
 #include "base/hash.h"
+#include "operators/lifecycle.h"
 #include "operators/reorder.h"
 #include "operators/table.h"
 #include "runtime/slot_parts.h"
@@ -17,7 +18,7 @@ static weir_status start_task(weir_slot *slot, weir_task *task, int64_t wall_ms)
     const weir_slot_setup *setup = &slot->setup;
     const weir_graph *graph = setup->layout->graph;
     bool in_driver = setup->in_driver;
-    task->context = (weir_context){
+    task->context = (weir_task_context){
         .heap = setup->heap,
         .pool = setup->pool,
         .delays_hops = setup->delays_hops,
@@ -35,13 +36,13 @@ static weir_status start_task(weir_slot *slot, weir_task *task, int64_t wall_ms)
         .reached_ms = INT64_MIN,
         .wake_ms = WEIR_END_OF_TIME,
         .alarm_ms = WEIR_END_OF_TIME,
-        .restless = true,
+        .wants_advance = true,
         .in_driver = in_driver,
-        .host = slot,
-        .on_reject = in_driver && !setup->on_reject ? NULL : weir_slot_on_reject,
-        .on_trace = setup->on_trace ? weir_slot_on_trace : NULL};
-    for (size_t i = 0; i < WEIR_COUNT(task->context.rendered); i++)
-        task->context.rendered[i] = weir_buf_on(setup->heap);
+        .events.host = slot,
+        .events.on_reject = in_driver && !setup->on_reject ? NULL : weir_slot_on_reject,
+        .events.on_trace = setup->on_trace ? weir_slot_on_trace : NULL};
+    for (size_t i = 0; i < WEIR_COUNT(task->context.events.rendered); i++)
+        task->context.events.rendered[i] = weir_buf_on(setup->heap);
     task->active_ms = wall_ms;
     task->floor_ms = task->idle_base_ms = WEIR_NO_TIME;
     task->merges = weir_arena_alloc(&slot->running, slot->input_count + 1, sizeof(weir_merge));
@@ -57,28 +58,30 @@ static weir_status start_task(weir_slot *slot, weir_task *task, int64_t wall_ms)
 static weir_status find_limits(weir_slot *slot, weir_step *step, bool *marks) {
     weir_graph_mark_upstream(slot->setup.layout->graph, step->node, true, marks);
     if (step->reorder)
-        APPEND(slot, step->limits, step->limit_count, &step->reorder->frontier.clock_ms);
+        APPEND(slot, step->links.limits, step->links.limit_count, &step->pending.buffered.clock_ms);
     for (size_t index = 0; index < step->node->index; index++) {
         if (!marks[index]) continue;
         const weir_step *from = slot->steps[index];
         if (from->node->op->advance || from->node->op->fan_out)
-            APPEND(slot, step->limits, step->limit_count, &from->behind_ms);
-        if (from->node->holds_clocks) APPEND(slot, step->limits, step->limit_count, &from->held_ms);
+            APPEND(slot, step->links.limits, step->links.limit_count, &from->pending.behind_ms);
+        if (from->node->order.holds_clocks)
+            APPEND(slot, step->links.limits, step->links.limit_count, &from->pending.held_ms);
         if (from->reorder)
-            APPEND(slot, step->limits, step->limit_count, &from->reorder->frontier.clock_ms);
-        step->follows_holder |= from->node->holds_clocks;
+            APPEND(slot, step->links.limits, step->links.limit_count,
+                   &from->pending.buffered.clock_ms);
+        step->links.has_held_limit |= from->node->order.holds_clocks;
     }
     return WEIR_OK;
 }
 
 /* Lists the steps at and before `node` that can delay its records. */
-static weir_status find_upstream(weir_slot *slot, const weir_node *node, weir_upstream *upstream,
+static weir_status find_upstream(weir_slot *slot, const weir_node *node, weir_input_path *upstream,
                                  bool *marks) {
     if (marks[node->index]) return WEIR_OK;
     marks[node->index] = true;
     const weir_step *step = slot->steps[node->index];
-    if (node->is_entrance || node->op->advance || node->op->fan_out || node->holds_clocks ||
-        step->reorder)
+    if (node->derived.is_entrance || node->op->advance || node->op->fan_out ||
+        node->order.holds_clocks || step->reorder)
         APPEND(slot, upstream->steps, upstream->count, step);
     for (size_t i = 0; i < weir_trigger_count(node); i++)
         if (weir_is_local_input(node, i))
@@ -89,24 +92,26 @@ static weir_status find_upstream(weir_slot *slot, const weir_node *node, weir_up
 /* A table that is filtered or mapped has no history of its own, but shows its parent's. */
 static weir_status add_late_reader(weir_slot *slot, const weir_step *join) {
     const weir_node *node = join->node;
-    if (!node->right_is_passive || node->hides_right || !node->parents[1]->is_versioned)
+    if (!node->traits.right_is_passive || node->traits.hides_right ||
+        !node->parents[1]->output.is_versioned)
         return WEIR_OK;
     const weir_node *table = node->parents[1];
     while (table->op != &weir_versioned_table_operator) table = table->parents[0];
     weir_step *step = slot->steps[table->index];
-    APPEND(slot, step->readers, step->reader_count, join);
+    APPEND(slot, step->links.readers, step->links.reader_count, join);
     return WEIR_OK;
 }
 
 static weir_status connect_inputs(weir_slot *slot, weir_step *step, bool *marks) {
     const weir_node *node = step->node;
     WEIR_TRY(find_limits(slot, step, marks));
-    if (!step->reorder && !node->hold_ms && node->op != &weir_hop_operator) return WEIR_OK;
-    step->upstream = weir_arena_alloc(&slot->running, node->parent_count, sizeof(weir_upstream));
-    if (!step->upstream) return WEIR_NO_MEMORY;
+    if (!step->reorder && !node->order.hold_ms && node->op != &weir_hop_operator) return WEIR_OK;
+    step->links.inputs =
+        weir_arena_alloc(&slot->running, node->parent_count, sizeof(weir_input_path));
+    if (!step->links.inputs) return WEIR_NO_MEMORY;
     for (size_t i = 0; i < node->parent_count; i++) {
         memset(marks, 0, node->index * sizeof *marks);
-        WEIR_TRY(find_upstream(slot, node->parents[i], &step->upstream[i], marks));
+        WEIR_TRY(find_upstream(slot, node->parents[i], &step->links.inputs[i], marks));
     }
     return add_late_reader(slot, step);
 }
@@ -140,20 +145,22 @@ static weir_status add_step(weir_slot *slot, const weir_node *node, bool *marks)
     if (!step) return WEIR_NO_MEMORY;
     weir_step_init(step, node, &task->context);
     step->state = slot->node_states[node->index];
-    step->topic = node->op == &weir_source_operator ? weir_layout_find(layout, node->topics[0])
-                                                    : layout->node_topics[node->index];
+    step->topic = node->op == &weir_source_operator
+                      ? weir_layout_find(layout, node->endpoint.topics[0])
+                      : layout->node_topics[node->index];
     step->placement = weir_layout_placement(layout, node);
     slot->steps[node->index] = step;
     APPEND(slot, task->steps, task->step_count, step);
-    WEIR_TRY(node->is_entrance ? add_entrance(slot, task, step) : add_reorder(slot, task, step));
+    WEIR_TRY(node->derived.is_entrance ? add_entrance(slot, task, step)
+                                       : add_reorder(slot, task, step));
     if (node->op->advance || step->reorder) APPEND(slot, task->timed, task->timed_count, step);
     if (node->op->fan_out) APPEND(slot, task->fan_outs, task->fan_out_count, step);
     if (node->op == &weir_hop_operator)
         APPEND(slot, task->hops, task->hop_count, (weir_hop_step *)step);
-    task->ticks_first |= node->follows_task_time && node->op->advance;
-    task->follows_frontiers |= step->reorder || node->right_releases;
-    if (node->idle_ms && (!task->idle_ms || node->idle_ms < task->idle_ms))
-        task->idle_ms = node->idle_ms;
+    task->ticks_first |= node->traits.follows_task_time && node->op->advance;
+    task->follows_frontiers |= step->reorder || node->traits.right_releases;
+    if (node->derived.idle_ms && (!task->idle_ms || node->derived.idle_ms < task->idle_ms))
+        task->idle_ms = node->derived.idle_ms;
     return connect_inputs(slot, step, marks);
 }
 
@@ -190,8 +197,8 @@ static weir_status add_senders(weir_slot *slot, weir_inlet *inlet) {
     const weir_node *entrance = layout->topic_nodes[inlet->topic->index];
     weir_step *exit = slot->steps[entrance->index + 1];
     weir_task *task = weir_slot_task(slot, exit->node);
-    weir_merge *merge = &task->merges[exit->node->closes_cycle ? task->merge_count++ : 0];
-    if (exit->node->closes_cycle) merge->ignores_order = !exit->node->order_matters;
+    weir_merge *merge = &task->merges[exit->node->order.closes_cycle ? task->merge_count++ : 0];
+    if (exit->node->order.closes_cycle) merge->ignores_order = !exit->node->order.matters;
     for (int32_t i = 0; i < layout->stage_widths[entrance->info.stage]; i++) {
         weir_lane *lane;
         WEIR_TRY(weir_slot_add_lane(slot, inlet, exit, merge, &lane));
@@ -222,7 +229,7 @@ static size_t count_source_topics(const weir_graph *graph) {
     size_t count = 0;
     for (size_t index = 0; index < graph->node_count; index++)
         if (graph->nodes[index]->op == &weir_source_operator)
-            count += graph->nodes[index]->topic_count;
+            count += graph->nodes[index]->endpoint.topic_count;
     return count;
 }
 
@@ -231,12 +238,13 @@ static weir_status add_readers(weir_slot *slot, weir_inlet *inlet) {
     size_t number = 0;
     for (size_t index = 0; index < graph->node_count; index++) {
         const weir_node *node = graph->nodes[index];
-        for (size_t i = 0; node->op == &weir_source_operator && i < node->topic_count;
+        for (size_t i = 0; node->op == &weir_source_operator && i < node->endpoint.topic_count;
              i++, number++) {
-            if (!weir_slot_runs(slot, node) || strcmp(node->topics[i], inlet->topic->name) != 0)
+            if (!weir_slot_runs(slot, node) ||
+                strcmp(node->endpoint.topics[i], inlet->topic->name) != 0)
                 continue;
             weir_lane *lane;
-            inlet->origin = node->topics[i];
+            inlet->origin = node->endpoint.topics[i];
             WEIR_TRY(weir_slot_add_lane(slot, inlet, slot->steps[index],
                                         weir_slot_task(slot, node)->merges, &lane));
             if (weir_slot_routes(slot, node, inlet->topic))

@@ -47,10 +47,10 @@ static weir_listing list_topic(const weir_layout *layout, weir_topic *topic) {
     weir_listing listing = {.name = topic->name,
                             .kind = kinds[topic->role],
                             .topic = topic,
-                            .step = topic == layout->strays ? "weir.strays"
-                                    : !owner                ? NULL
-                                    : owner->is_logged      ? owner->state.name
-                                                            : owner->name,
+                            .step = topic == layout->strays    ? "weir.strays"
+                                    : !owner                   ? NULL
+                                    : owner->derived.is_logged ? owner->state.name
+                                                               : owner->name,
                             .is_written = topic->role != WEIR_ROLE_SOURCE};
     for (size_t i = 0; i < layout->graph->node_count; i++)
         if (layout->node_topics[i] == topic && layout->graph->nodes[i]->info.kind == WEIR_STEP_SINK)

@@ -27,7 +27,7 @@ void weir_entrance_update(weir_entrance *entrance) {
         weir_frontier lane = frontier_of(entrance->lanes[i]);
         weir_frontier_meet(&step->frontier, &lane);
     }
-    if (weir_is_hop_exit(step->node)) step->held_ms = step->frontier.clock_ms;
+    if (weir_is_hop_exit(step->node)) step->pending.held_ms = step->frontier.clock_ms;
 }
 
 /* A lane that is behind keeps the oldest report that it has yet to reach, as well as the newest. If

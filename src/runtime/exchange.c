@@ -90,8 +90,9 @@ static void hear_request(weir_worker *worker, uint8_t kind, weir_reader *reader)
     int64_t position_ms = weir_read_i64(reader);
     for (size_t i = 0; !reader->bad && i < graph->node_count; i++) {
         if (exchange->node_ids[i] != id) continue;
-        int64_t *entry = kind == AWAITED ? &exchange->heard[0].awaited[graph->nodes[i]->component]
-                                         : &exchange->heard[0].demanded[i];
+        int64_t *entry = kind == AWAITED
+                             ? &exchange->heard[0].awaited[graph->nodes[i]->derived.component]
+                             : &exchange->heard[0].demanded[i];
         *entry = weir_max(*entry, position_ms);
     }
 }

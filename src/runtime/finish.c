@@ -15,8 +15,8 @@ static bool is_read_by_slots(const weir_layout *layout, const weir_topic *topic)
     for (size_t n = 0; n < layout->graph->node_count; n++) {
         const weir_node *node = layout->graph->nodes[n];
         if (node->info.kind != WEIR_STEP_SOURCE || node->is_global) continue;
-        for (size_t i = 0; i < node->topic_count; i++)
-            if (strcmp(node->topics[i], topic->name) == 0) return true;
+        for (size_t i = 0; i < node->endpoint.topic_count; i++)
+            if (strcmp(node->endpoint.topics[i], topic->name) == 0) return true;
     }
     return false;
 }

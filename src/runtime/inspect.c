@@ -191,9 +191,9 @@ static weir_status find_lost_starts(weir_catalog *catalog, weir_transport *trans
     for (size_t index = 0; index < layout->graph->node_count; index++) {
         const weir_node *node = layout->graph->nodes[index];
         if (node->info.kind != WEIR_STEP_SOURCE || !node->info.is_table) continue;
-        for (size_t i = 0; i < node->topic_count; i++) {
+        for (size_t i = 0; i < node->endpoint.topic_count; i++) {
             weir_listing *listing =
-                &catalog->listings[weir_layout_find(layout, node->topics[i])->index];
+                &catalog->listings[weir_layout_find(layout, node->endpoint.topics[i])->index];
             if (listing->found->partition_count > 0)
                 WEIR_TRY(has_moved(catalog, listing, WEIR_LOW_WATERMARK, transport,
                                    &listing->has_lost_start, error));

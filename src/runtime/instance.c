@@ -30,8 +30,8 @@ static bool make_lock(weir_instance *instance) {
 /* What `node` would keep between records, or NULL. Global tables are only read. */
 static const char *what_it_keeps(const weir_node *node) {
     if (node->is_global) return NULL;
-    if (node->is_table) return "is a table";
-    if (node->is_logged) return "keeps state";
+    if (node->output.is_table) return "is a table";
+    if (node->derived.is_logged) return "keeps state";
     if (node->op->fan_out) return "stores the work that one record leaves unfinished";
     return weir_is_hop_exit(node) ? "follows a repartition" : NULL;
 }
@@ -159,7 +159,8 @@ static void log_placement(const weir_instance *instance, const weir_group_layout
                               "them, since the state from release 0.1 lies there. To have them "
                               "checked and moved, start over with `weir reset`",
                               node->name);
-        else if (group->expects_strays || !weir_same_placement(&node->placement, &group->placement))
+        else if (group->expects_strays ||
+                 !weir_same_placement(&node->output.placement, &group->placement))
             weir_instance_log(instance, WEIR_LOG_INFO, "placement",
                               "the keys of '%s' are placed by %s; any that lie elsewhere are moved",
                               node->name, weir_partitioner_name(group->placement.partitioner));

@@ -9,7 +9,7 @@ enum { STOWED = -1 }; /* in place of a spilled frame's number */
 void weir_lane_init(weir_lane *lane, weir_queues *queues, weir_step *step, bool is_hop) {
     bool in_driver = step->context->in_driver;
     *lane = (weir_lane){.is_hop = is_hop,
-                        .feeds_table = step->node->feeds_table,
+                        .feeds_table = step->node->derived.feeds_table,
                         .time_ms = WEIR_NO_TIME,
                         .queued_ms = INT64_MIN,
                         .frontier = in_driver ? WEIR_FINAL_FRONTIER : WEIR_UNKNOWN_FRONTIER,

@@ -6,6 +6,7 @@
 #ifndef WEIR_RUNTIME_LANE_H
 #define WEIR_RUNTIME_LANE_H
 #include "base/block.h"
+#include "operators/future.h"
 #include "operators/source.h"
 #include "runtime/confirmation.h"
 
@@ -121,7 +122,7 @@ weir_status weir_lane_pop(weir_lane *lane);
 /* A sender that was frozen in the future may have left its time in a block. */
 static inline void weir_lane_discount_future(const weir_lane *lane, int64_t *time_ms) {
     enum { CLOCK_SKEW_MS = 60000 };
-    if (weir_time_sub(*time_ms, CLOCK_SKEW_MS) > weir_context_horizon(lane->step->context))
+    if (weir_time_sub(*time_ms, CLOCK_SKEW_MS) > weir_context_max_timestamp(lane->step->context))
         *time_ms = 0;
 }
 

@@ -160,5 +160,5 @@ weir_status weir_placement_of_v1(weir_catalog *catalog, weir_transport *transpor
                         "topic '%s' do not lie with their partners. Results from that state would "
                         "be wrong. Start over with `weir reset`, and this release will bring equal "
                         "keys together",
-                        last_source->topics[0]);
+                        last_source->endpoint.topics[0]);
 }

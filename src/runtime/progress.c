@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "operators/future.h"
+#include "operators/lifecycle.h"
 #include "runtime/notes.h"
 
 enum { VERSION = 1 };
@@ -94,16 +96,19 @@ static weir_status save_step(weir_slot *slot, const weir_step *step) {
     int64_t fates[] = {counts->in, counts->passed, counts->absorbed, counts->waiting, counts->out};
     int64_t times[] = {task->context.time_ms, task->floor_ms,
                        weir_max(task->context.reached_ms, WEIR_NO_TIME)};
-    if (step->node->is_hidden && !step->state && !step->node->is_entrance) return WEIR_OK;
+    if (step->node->traits.is_hidden && !step->state && !step->node->derived.is_entrance)
+        return WEIR_OK;
     weir_buf_reset(out);
     weir_buf_add_u8(out, VERSION);
     add_numbers(out, fates, WEIR_COUNT(fates), 0);
     add_numbers(out, counts->reasons, WEIR_REASON_COUNT, 0);
     add_numbers(out, counts->warnings, WEIR_WARNING_COUNT, 0);
     add_numbers(out, counts->clues, WEIR_CLUE_COUNT, 0);
-    add_numbers(out, step->saved, WEIR_SAVED_COUNT, -1);
-    add_numbers(out, times, step->node->is_entrance ? WEIR_COUNT(times) : 0, WEIR_NO_TIME);
-    if (step->node->is_entrance) {
+    int64_t saved[WEIR_SAVED_COUNT];
+    weir_step_get_saved(step, saved);
+    add_numbers(out, saved, WEIR_SAVED_COUNT, -1);
+    add_numbers(out, times, step->node->derived.is_entrance ? WEIR_COUNT(times) : 0, WEIR_NO_TIME);
+    if (step->node->derived.is_entrance) {
         add_lanes(slot, step, false, out);
         add_lanes(slot, step, true, out);
     }
@@ -123,7 +128,7 @@ static weir_status load_step(weir_slot *slot, weir_step *step, weir_error **erro
     WEIR_TRY(weir_kv_get(weir_state_part(slot->progress, 0), weir_bytes_text(step->node->name),
                          &stored));
     if (!stored.data) return WEIR_OK;
-    step->behind_ms = WEIR_NO_TIME; /* a commit may have cut its work short */
+    step->pending.behind_ms = WEIR_NO_TIME; /* a commit may have cut its work short */
     weir_reader reader = weir_reader_of(stored);
     if (weir_read_u8(&reader) != VERSION)
         return weir_fail_at(error, WEIR_INCOMPATIBLE, step->node->name,
@@ -135,13 +140,16 @@ static weir_status load_step(weir_slot *slot, weir_step *step, weir_error **erro
     read_numbers(&reader, counts->reasons, WEIR_REASON_COUNT);
     read_numbers(&reader, counts->warnings, WEIR_WARNING_COUNT);
     read_numbers(&reader, counts->clues, WEIR_CLUE_COUNT);
-    read_numbers(&reader, step->saved, WEIR_SAVED_COUNT);
+    int64_t saved[WEIR_SAVED_COUNT];
+    weir_step_get_saved(step, saved);
+    read_numbers(&reader, saved, WEIR_SAVED_COUNT);
+    weir_step_set_saved(step, saved);
     read_numbers(&reader, times, WEIR_COUNT(times));
     while (reader.left && !reader.bad) WEIR_TRY(read_lane(slot, step, &reader));
     if (reader.bad)
         return weir_fail_at(error, WEIR_CORRUPT, step->node->name,
                             "its stored counters are damaged; reset the application");
-    task->was_frozen |= times[0] > weir_context_horizon(&task->context);
+    task->was_frozen |= times[0] > weir_context_max_timestamp(&task->context);
     if (task->was_frozen) return WEIR_OK;
     task->context.time_ms = weir_max(task->context.time_ms, times[0]);
     task->floor_ms = weir_max(task->floor_ms, times[1]);

@@ -45,7 +45,7 @@ static size_t cut(weir_bytes *bytes, size_t room) {
 
 static weir_status send_reject(weir_slot *slot, const weir_event *event) {
     const weir_topic *topic = slot->setup.layout->rejects;
-    weir_context *context = &slot->tasks[event->step->stage].context;
+    weir_task_context *context = &slot->tasks[event->step->stage].context;
     weir_buf *headers = &slot->headers;
     weir_message message = {.topic = topic,
                             .key = event->record->key, /* its bytes, so that it can be fed back */

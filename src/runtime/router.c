@@ -78,7 +78,7 @@ weir_status weir_router_send(weir_router *router, const weir_record *raw, weir_a
 }
 
 void weir_router_add_requests(weir_router *router, weir_requests *requests) {
-    int64_t *awaited_ms = &requests->awaited[router->own->step->node->component];
+    int64_t *awaited_ms = &requests->awaited[router->own->step->node->derived.component];
     *awaited_ms = weir_max(*awaited_ms, router->strayed_ms);
     router->strayed_ms = INT64_MIN;
 }

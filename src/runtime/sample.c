@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "operators/lifecycle.h"
 
 enum { SAMPLED_PARTITIONS = 8, SAMPLED_OFFSETS = 256 };
 
@@ -67,8 +68,8 @@ static weir_status sample_topic(sampling *s, bool of_past, weir_error **error) {
 
 static weir_status sample_topics(sampling *s, bool of_past, weir_error **error) {
     const weir_node *source = s->step->node;
-    for (size_t i = 0; i < source->topic_count; i++) {
-        s->origin = source->topics[i];
+    for (size_t i = 0; i < source->endpoint.topic_count; i++) {
+        s->origin = source->endpoint.topics[i];
         s->partition_count = weir_layout_find(s->catalog->layout, s->origin)->partition_count;
         WEIR_TRY(sample_topic(s, of_past, error));
     }
@@ -82,7 +83,7 @@ weir_status weir_sample_source(weir_catalog *catalog, weir_transport *transport,
     *sample = (weir_sample){0};
     weir_step *step = weir_arena_alloc(&catalog->arena, 1, source->op->size);
     if (!step) return weir_fail_memory(error);
-    weir_context context = {.wall_ms = WEIR_END_OF_TIME};
+    weir_task_context context = {.wall_ms = WEIR_END_OF_TIME};
     weir_step_init(step, source, &context);
     weir_status status = weir_step_open_user(step);
     if (status == WEIR_OK) {

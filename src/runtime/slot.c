@@ -1,6 +1,7 @@
 #include "runtime/slot_parts.h"
 
 #include "base/error.h"
+#include "operators/lifecycle.h"
 #include "operators/reorder.h"
 
 #include <stdlib.h>
@@ -53,8 +54,8 @@ static weir_status add_inputs(weir_slot *slot, const weir_node *node) {
     const weir_layout *layout = slot->setup.layout;
     if (weir_is_hop_exit(node))
         return add_input(slot, layout->node_topics[node->parents[0]->index], slot->number, false);
-    for (size_t i = 0; node->op == &weir_source_operator && i < node->topic_count; i++) {
-        const weir_topic *topic = weir_layout_find(layout, node->topics[i]);
+    for (size_t i = 0; node->op == &weir_source_operator && i < node->endpoint.topic_count; i++) {
+        const weir_topic *topic = weir_layout_find(layout, node->endpoint.topics[i]);
         int32_t last = node->is_global ? topic->partition_count - 1 : slot->number;
         for (int32_t partition = node->is_global ? 0 : last; partition <= last; partition++)
             WEIR_TRY(add_input(slot, topic, partition, node->info.is_table));
@@ -127,8 +128,8 @@ void weir_slot_stop(weir_slot *slot) {
             weir_lane_release(slot->inlets[i].lanes[lane]);
     WEIR_EACH_TASK (task, slot) {
         for (size_t i = task->step_count; i-- > 0;) close_step(slot, task->steps[i]);
-        for (size_t i = 0; i < WEIR_COUNT(task->context.rendered); i++)
-            weir_buf_release(&task->context.rendered[i]);
+        for (size_t i = 0; i < WEIR_COUNT(task->context.events.rendered); i++)
+            weir_buf_release(&task->context.events.rendered[i]);
         weir_error_free(task->context.error);
     }
     weir_state_close(slot->queues.spill);
@@ -211,7 +212,7 @@ weir_status weir_slot_start(weir_slot *slot, const int64_t *offsets, int64_t wal
     }
     /* Work may have been cut short by the last commit. It goes on before any input is read. */
     WEIR_EACH_TASK (task, slot) {
-        task->context.unfinished = true;
+        task->context.slice.unfinished = true;
         task->awaited_ms = task->context.reached_ms;
     }
     if (slot->strays) slot->setup.neighbours->slots[slot->number] = slot;
@@ -283,8 +284,8 @@ static void shed_task(weir_slot *slot, weir_task *task) {
         shed_step(task->steps[i], spare_bytes);
         shed(&task->steps[i]->key, spare_bytes / 2);
     }
-    for (size_t i = 0; i < WEIR_COUNT(task->context.rendered); i++)
-        shed(&task->context.rendered[i], spare_bytes / 2);
+    for (size_t i = 0; i < WEIR_COUNT(task->context.events.rendered); i++)
+        shed(&task->context.events.rendered[i], spare_bytes / 2);
     shed(&slot->headers, spare_bytes / 2);
 }
 
@@ -339,7 +340,7 @@ bool weir_slot_wants_commit(const weir_slot *slot) {
 
 bool weir_slot_has_work(const weir_slot *slot) {
     WEIR_EACH_TASK (task, slot)
-        if (task->context.unfinished) return true;
+        if (task->context.slice.unfinished) return true;
     return false;
 }
 
@@ -356,7 +357,8 @@ bool weir_slot_is_drained(const weir_slot *slot) {
 static bool is_idle(const weir_task *task) {
     bool is_idle = true;
     for (size_t i = 0; i < task->hop_count; i++) is_idle &= task->hops[i]->writer.reported.is_idle;
-    for (size_t i = 0; i < task->reorder_count; i++) is_idle &= task->reorders[i]->frontier.is_idle;
+    for (size_t i = 0; i < task->reorder_count; i++)
+        is_idle &= task->reorders[i]->step->pending.buffered.is_idle;
     for (size_t i = 0; i < task->entrance_count; i++) {
         const weir_entrance *entrance = task->entrances[i];
         bool is_awaited = task->follows_frontiers;
@@ -378,8 +380,8 @@ bool weir_slot_is_settled(const weir_slot *slot) {
 
 void weir_slot_interrupt(weir_slot *slot) {
     WEIR_EACH_TASK (task, slot) {
-        task->context.allowance = 0;
-        task->context.unfinished = true;
+        task->context.slice.allowance = 0;
+        task->context.slice.unfinished = true;
     }
 }
 
@@ -425,7 +427,7 @@ void weir_slot_add_counts(const weir_slot *slot, weir_counts *counts) {
         for (size_t i = 0; i < task->step_count; i++)
             weir_counts_add(&counts[task->steps[i]->node->index], &task->steps[i]->counts);
         for (size_t i = 0; task->stalled && i < task->timed_count; i++)
-            if (task->timed[i]->held_ms != WEIR_END_OF_TIME)
+            if (task->timed[i]->pending.held_ms != WEIR_END_OF_TIME)
                 counts[task->timed[i]->node->index].clues[WEIR_CLUE_STALLED] = 1;
     }
 }

@@ -26,7 +26,7 @@ void weir_slot_add_requests(weir_slot *slot, weir_requests *requests) {
 /* ---- The ends of its sources ---- */
 
 static int64_t awaited_of(const weir_lane *lane, const weir_requests *requests) {
-    return requests->awaited[lane->step->node->component];
+    return requests->awaited[lane->step->node->derived.component];
 }
 
 /* The router's, if other partitions wait for it. */
@@ -108,7 +108,7 @@ weir_status weir_slot_report(weir_slot *slot, const weir_topic *topic, bool repe
     weir_hop_step *hop = (weir_hop_step *)slot->steps[node->index];
     weir_task *task = weir_slot_task(slot, node);
     weir_sender_report report = {0, slot->number, hop->writer.reported};
-    if (!task->changed && !task->context.unfinished) {
+    if (!task->changed && !task->context.slice.unfinished) {
         weir_task_update_sources(task); /* an end may have been confirmed since its last run */
         report.frontier = weir_hop_frontier(hop);
     }

@@ -2,15 +2,16 @@
 
 #include "base/error.h"
 #include "operators/backlog.h"
+#include "operators/clock.h"
+#include "operators/input_frontier.h"
 #include "operators/reorder.h"
-#include "operators/upstream.h"
 
 enum { IDLE_TICK_MS = 250, STALLED_MS = 10000 };
 
 /* ---- Work that no record causes ---- */
 
 static weir_status advance_operator(weir_step *step, int64_t floor_ms) {
-    if (floor_ms != WEIR_END_OF_TIME || !step->node->follows_task_time)
+    if (floor_ms != WEIR_END_OF_TIME || !step->node->traits.follows_task_time)
         step->floor_ms = weir_max(step->floor_ms, floor_ms);
     return step->node->op->advance(step);
 }
@@ -20,7 +21,7 @@ static bool may_fall_due(const weir_step *step) {
     int64_t position_ms = weir_step_due_position(step);
     for (size_t i = 0; i < weir_cause_count(step->node); i++) {
         weir_frontier input = weir_input_frontier(step, i);
-        if (weir_frontier_earliest(&input) < position_ms || input.clock_ms < step->due_ms)
+        if (weir_frontier_earliest(&input) < position_ms || input.clock_ms < step->pending.due_ms)
             return false;
     }
     return !step->reorder || step->reorder->first_ms >= position_ms;
@@ -29,15 +30,15 @@ static bool may_fall_due(const weir_step *step) {
 /* A record downstream is waiting for results that no record of this partition has come to close.
  * The clock goes no further than it must, so that input which is merely slow stays on time. */
 static weir_status meet_demand(weir_task *task, weir_step *step) {
-    weir_context *context = &task->context;
+    weir_task_context *context = &task->context;
     int64_t demanded_ms = task->requests->demanded[step->node->index];
-    for (int64_t before_ms = INT64_MIN; step->due_ms != before_ms && !context->unfinished &&
-                                        weir_step_due_position(step) <= demanded_ms &&
-                                        may_fall_due(step);) {
-        before_ms = step->due_ms;
+    for (int64_t before_ms = INT64_MIN;
+         step->pending.due_ms != before_ms && !context->slice.unfinished &&
+         weir_step_due_position(step) <= demanded_ms && may_fall_due(step);) {
+        before_ms = step->pending.due_ms;
         context->reached_ms = weir_max(context->reached_ms, weir_step_due_position(step));
         WEIR_TRY(advance_operator(step, before_ms));
-        task->changed |= step->due_ms != before_ms;
+        task->changed |= step->pending.due_ms != before_ms;
     }
     return WEIR_OK;
 }
@@ -45,42 +46,42 @@ static weir_status meet_demand(weir_task *task, weir_step *step) {
 static weir_status catch_up(weir_task *task, weir_step *step, int64_t floor_ms) {
     const weir_operator *op = step->node->op;
     if (step->reorder) {
-        if (op->advance && step->owed_ms != WEIR_END_OF_TIME) WEIR_TRY(op->advance(step));
+        if (op->advance && step->pending.owed_ms != WEIR_END_OF_TIME) WEIR_TRY(op->advance(step));
         WEIR_TRY(weir_reorder_release(step->reorder));
-        if (task->context.unfinished) return WEIR_OK;
+        if (task->context.slice.unfinished) return WEIR_OK;
     }
     if (op->advance) WEIR_TRY(advance_operator(step, floor_ms));
-    return step->node->hold_ms ? meet_demand(task, step) : WEIR_OK;
+    return step->node->order.hold_ms ? meet_demand(task, step) : WEIR_OK;
 }
 
 weir_status weir_task_advance_step(weir_task *task, weir_step *step, int64_t floor_ms) {
-    weir_context *context = &task->context;
+    weir_task_context *context = &task->context;
     int64_t outputs = step->counts.out;
     int64_t waiting = step->counts.waiting;
-    context->allowance = WEIR_SLICE;
-    step->still_behind_ms = WEIR_END_OF_TIME;
+    context->slice.allowance = WEIR_SLICE;
+    step->pending.still_behind_ms = WEIR_END_OF_TIME;
     weir_status status = catch_up(task, step, floor_ms);
-    step->behind_ms = step->still_behind_ms;
+    step->pending.behind_ms = step->pending.still_behind_ms;
     task->changed |= outputs != step->counts.out || waiting != step->counts.waiting ||
-                     context->allowance != WEIR_SLICE;
+                     context->slice.allowance != WEIR_SLICE;
     return status;
 }
 
 weir_status weir_task_advance(weir_task *task) {
-    weir_context *context = &task->context;
-    context->restless = context->unfinished = false;
+    weir_task_context *context = &task->context;
+    context->wants_advance = context->slice.unfinished = false;
     context->position_ms = weir_max(context->time_ms, 0); /* a timer may fire before any record */
     if (context->time_ms >= context->alarm_ms) context->alarm_ms = WEIR_END_OF_TIME;
-    for (size_t i = task->fan_out_count; i-- > 0 && !context->unfinished;)
+    for (size_t i = task->fan_out_count; i-- > 0 && !context->slice.unfinished;)
         WEIR_TRY(weir_backlog_resume(task->fan_outs[i]));
     /* Later steps wait, or their clocks could pass what an earlier one has yet to send. */
-    for (size_t i = 0; i < task->timed_count && !context->unfinished; i++)
+    for (size_t i = 0; i < task->timed_count && !context->slice.unfinished; i++)
         WEIR_TRY(weir_task_advance_step(task, task->timed[i], task->floor_ms));
     return WEIR_OK;
 }
 
 weir_status weir_task_flush_step(weir_task *task, weir_step *step) {
-    task->context.allowance = WEIR_SLICE;
+    task->context.slice.allowance = WEIR_SLICE;
     return step->node->op->flush(step);
 }
 
@@ -89,7 +90,7 @@ weir_status weir_task_flush_step(weir_task *task, weir_step *step) {
 /* If the task is unfinished after this, rows that expired before the record are still to be
  * deleted, and the record must wait. */
 static inline weir_status begin_record(weir_task *task, int64_t position_ms, int64_t time_ms) {
-    weir_context *context = &task->context;
+    weir_task_context *context = &task->context;
     context->time_ms = weir_max(context->time_ms, time_ms);
     context->position_ms = position_ms;
     context->reached_ms = weir_max(context->reached_ms, position_ms);
@@ -97,25 +98,25 @@ static inline weir_status begin_record(weir_task *task, int64_t position_ms, int
     task->active_ms = context->wall_ms;
     task->idle_base_ms = context->time_ms;
     for (size_t i = 0; task->ticks_first && i < task->timed_count; i++)
-        if (task->timed[i]->node->follows_task_time)
+        if (task->timed[i]->node->traits.follows_task_time)
             WEIR_TRY(weir_task_advance_step(task, task->timed[i], task->floor_ms));
-    context->allowance = WEIR_SLICE;
+    context->slice.allowance = WEIR_SLICE;
     return WEIR_OK;
 }
 
 static inline weir_status end_record(weir_task *task) {
-    weir_context *context = &task->context;
+    weir_task_context *context = &task->context;
     for (size_t i = 0; i < task->reorder_count; i++)
-        context->restless |= weir_reorder_is_ready(task->reorders[i]);
-    bool due = context->restless || context->time_ms >= context->alarm_ms;
-    return due && !context->unfinished ? weir_task_advance(task) : WEIR_OK;
+        context->wants_advance |= weir_reorder_is_ready(task->reorders[i]);
+    bool due = context->wants_advance || context->time_ms >= context->alarm_ms;
+    return due && !context->slice.unfinished ? weir_task_advance(task) : WEIR_OK;
 }
 
 weir_status weir_task_admit(weir_task *task, weir_step *source, weir_arrival *arrival) {
     bool is_loaded_first = ((const weir_source_config *)source->node->config)->load_first;
     int64_t position_ms = weir_arrival_place(arrival, is_loaded_first);
     WEIR_TRY(begin_record(task, position_ms, position_ms));
-    if (WEIR_RARE(task->context.unfinished)) return WEIR_SKIP;
+    if (WEIR_RARE(task->context.slice.unfinished)) return WEIR_SKIP;
     WEIR_TRY(weir_source_admit(source, arrival));
     return end_record(task);
 }
@@ -129,7 +130,7 @@ weir_status weir_task_take(weir_task *task, weir_lane *lane) {
     /* Records that come round to this task say nothing of how far its own input is read. */
     if (lane->merge != task->merges && !task->context.in_driver) time_ms = WEIR_NO_TIME;
     WEIR_TRY(begin_record(task, lane->time_ms, time_ms));
-    if (WEIR_RARE(task->context.unfinished)) return WEIR_OK;
+    if (WEIR_RARE(task->context.slice.unfinished)) return WEIR_OK;
     if (is_exit) {
         lane->head.record.input = 0;
         WEIR_TRY(weir_step_forward(lane->step, &lane->head.record));
@@ -158,7 +159,7 @@ static weir_frontier input_frontier(const weir_task *task, bool with_cycles) {
     weir_frontier frontier = WEIR_FINAL_FRONTIER;
     for (size_t i = 0; i < task->entrance_count; i++) {
         const weir_step *step = task->entrances[i]->step;
-        if (with_cycles || !step->node->closes_cycle)
+        if (with_cycles || !step->node->order.closes_cycle)
             weir_frontier_meet(&frontier, &step->frontier);
     }
     return frontier;
@@ -175,7 +176,7 @@ int64_t weir_task_idle_floor(const weir_task *task, int64_t confirmed_ms) {
 
 /* Idle time is treated as a record that waits for its turn, so a sender that is down stops it. */
 static void pass_idle_time(weir_task *task) {
-    weir_context *context = &task->context;
+    weir_task_context *context = &task->context;
     int64_t confirmed_ms = context->wall_ms;
     bool are_senders_idle = true;
     for (size_t i = 0; i < task->merges->lane_count; i++) {
@@ -199,14 +200,14 @@ static void pass_idle_time(weir_task *task) {
     if (floor_ms < next_tick_ms) return;
     task->floor_ms = floor_ms;
     context->reached_ms = weir_max(context->reached_ms, floor_ms);
-    task->changed = context->restless = true;
+    task->changed = context->wants_advance = true;
 }
 
 /* The ledger is read at commits, so one is due when this changes. */
 static void note_stall(weir_task *task, bool is_idle) {
     bool holds = false;
     for (size_t i = 0; i < task->timed_count; i++)
-        holds |= task->timed[i]->held_ms != WEIR_END_OF_TIME;
+        holds |= task->timed[i]->pending.held_ms != WEIR_END_OF_TIME;
     bool stalled =
         holds && is_idle && !task->idle_ms && task->context.wall_ms - task->active_ms >= STALLED_MS;
     task->changed |= stalled != task->stalled;
@@ -234,7 +235,7 @@ int64_t weir_task_drained_ms(const weir_task *task) {
 }
 
 static void take_stock(weir_task *task) {
-    weir_context *context = &task->context;
+    weir_task_context *context = &task->context;
     note_drained_lanes(task);
     weir_task_update_frontiers(task);
     weir_frontier input = input_frontier(task, false);
@@ -242,7 +243,7 @@ static void take_stock(weir_task *task) {
      */
     if (!weir_merge_choose(task->merges) && !task->merges->is_limited)
         context->time_ms = weir_max(context->time_ms, weir_min(input.position_ms, input.latest_ms));
-    context->restless |= task->ticks_first || task->follows_frontiers;
+    context->wants_advance |= task->ticks_first || task->follows_frontiers;
     note_stall(task, input.is_idle);
     if (task->idle_ms) pass_idle_time(task);
 }
@@ -256,24 +257,24 @@ static weir_lane *choose(weir_task *task) {
 }
 
 weir_status weir_task_run(weir_task *task, int64_t wall_ms, size_t limit, size_t *worked) {
-    weir_context *context = &task->context;
+    weir_task_context *context = &task->context;
     context->wall_ms = wall_ms;
     if (wall_ms >= context->wake_ms) {
         context->wake_ms = WEIR_END_OF_TIME;
-        task->changed = context->restless = true;
+        task->changed = context->wants_advance = true;
     }
     weir_task_update_frontiers(task);
     size_t done = 0;
     while (done < limit && !weir_kv_pool_is_pressed(task->context.pool)) {
-        weir_lane *lane = context->unfinished ? NULL : choose(task);
-        if (!lane && !context->unfinished) break;
+        weir_lane *lane = context->slice.unfinished ? NULL : choose(task);
+        if (!lane && !context->slice.unfinished) break;
         task->changed = true;
         WEIR_TRY(lane ? weir_task_take(task, lane) : weir_task_advance(task));
-        done += context->unfinished ? WEIR_SLICE : 1 + context->extra_work;
-        context->extra_work = 0;
+        done += context->slice.unfinished ? WEIR_SLICE : 1 + context->slice.extra_work;
+        context->slice.extra_work = 0;
     }
     *worked += done;
-    if (context->unfinished) return WEIR_OK;
+    if (context->slice.unfinished) return WEIR_OK;
     take_stock(task);
     return weir_kv_pool_is_pressed(task->context.pool) ? WEIR_OK : end_record(task);
 }
@@ -305,7 +306,7 @@ void weir_task_add_requests(weir_task *task, weir_requests *requests) {
             *demanded_ms = weir_max(*demanded_ms, weir_reorder_demanded(buffer));
         }
     }
-    int64_t *entry = &requests->awaited[task->steps[0]->node->component];
+    int64_t *entry = &requests->awaited[task->steps[0]->node->derived.component];
     *entry = weir_max(*entry, awaited_ms);
 }
 

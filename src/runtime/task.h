@@ -8,7 +8,7 @@
 #include "runtime/requests.h"
 
 typedef struct weir_task {
-    weir_context context;
+    weir_task_context context;
     weir_step **steps; /* parents first */
     size_t step_count;
     weir_step **timed; /* those with an `advance` or a reorder buffer */

@@ -1,6 +1,7 @@
 #include "runtime/tombstones.h"
 
 #include "base/error.h"
+#include "operators/lifecycle.h"
 #include "operators/prune.h"
 #include "operators/rows.h"
 #include "runtime/crew.h"
@@ -93,7 +94,7 @@ typedef struct scan {
 
 struct weir_tombstone_check {
     weir_arena arena;
-    weir_context context; /* of the decoders */
+    weir_task_context context; /* of the decoders */
     stale_table *tables;
     scan *scans;
     size_t scan_count;
@@ -152,20 +153,20 @@ static weir_status plan_rereading(weir_lease *lease, const weir_node *source,
     WEIR_TRY(get_note(lease->slot, noted_node(source, store), note));
     int64_t behind_ms = lease->worker->now.wall_ms - note[CAUGHT_UP_MS];
     bool is_stale = false;
-    for (size_t i = 0; i < source->topic_count; i++)
-        is_stale |= behind_ms >= tombstone_ms(listing_of(lease, source->topics[i])) / 2;
+    for (size_t i = 0; i < source->endpoint.topic_count; i++)
+        is_stale |= behind_ms >= tombstone_ms(listing_of(lease, source->endpoint.topics[i])) / 2;
     if (!is_stale) return WEIR_OK;
     weir_state_figures rows = weir_state_measure(lease->slot->node_states[store->index]);
     if (rows.entries == 0 && !rows.spilled) return WEIR_OK;
 
     WEIR_TRY(add_table(lease, source, store));
     bool reads_all = note[HAS_STRAYS] || store->parents[0] != source;
-    for (size_t i = 0; i < source->topic_count; i++) {
-        const weir_topic *topic = listing_of(lease, source->topics[i])->topic;
+    for (size_t i = 0; i < source->endpoint.topic_count; i++) {
+        const weir_topic *topic = listing_of(lease, source->endpoint.topics[i])->topic;
         for (int32_t p = 0; p < topic->partition_count; p++)
             if (reads_all || p == lease->number)
                 WEIR_TRY(add_scan(lease->check, (scan){lease->check->tables, source,
-                                                       source->topics[i], topic, p, 0}));
+                                                       source->endpoint.topics[i], topic, p, 0}));
     }
     return WEIR_OK;
 }
@@ -175,14 +176,15 @@ static weir_status plan_search_for_gaps(weir_lease *lease, const weir_node *sour
     int64_t note[FIELD_COUNT];
     WEIR_TRY(get_note(lease->slot, source, note));
     int64_t behind_ms = lease->worker->now.wall_ms - note[CAUGHT_UP_MS];
-    for (size_t i = 0; note[CAUGHT_UP_MS] >= 0 && i < source->topic_count; i++) {
-        const weir_listing *listing = listing_of(lease, source->topics[i]);
+    for (size_t i = 0; note[CAUGHT_UP_MS] >= 0 && i < source->endpoint.topic_count; i++) {
+        const weir_listing *listing = listing_of(lease, source->endpoint.topics[i]);
         if (!listing->found->setting_count || behind_ms < tombstone_ms(listing)) continue;
         for (const weir_tap *tap = lease->taps; tap < lease->taps + lease->input_count; tap++)
             if (tap->topic == listing->topic && tap->committed > 0 &&
                 tap->committed < tap->bearing.high)
-                WEIR_TRY(add_scan(lease->check, (scan){NULL, source, source->topics[i], tap->topic,
-                                                       tap->partition, tap->committed}));
+                WEIR_TRY(
+                    add_scan(lease->check, (scan){NULL, source, source->endpoint.topics[i],
+                                                  tap->topic, tap->partition, tap->committed}));
     }
     return WEIR_OK;
 }
@@ -193,15 +195,15 @@ static weir_status plan(weir_lease *lease) {
     lease->check = calloc(1, sizeof *lease->check);
     if (!lease->check) return WEIR_NO_MEMORY;
     /* No record lies in the future of this clock, so none is rejected for its time. */
-    lease->check->context = (weir_context){
+    lease->check->context = (weir_task_context){
         .heap = instance->setup.heap, .partition = lease->number, .wall_ms = WEIR_END_OF_TIME};
     for (size_t index = 0; index < graph->node_count; index++) {
         const weir_node *source = graph->nodes[index];
         if (!is_table_source(source)) continue;
         const weir_node *store = store_of(graph, source);
         bool can_reread = store != NULL;
-        for (size_t i = 0; i < source->topic_count; i++)
-            can_reread &= !listing_of(lease, source->topics[i])->has_lost_start;
+        for (size_t i = 0; i < source->endpoint.topic_count; i++)
+            can_reread &= !listing_of(lease, source->endpoint.topics[i])->has_lost_start;
         WEIR_TRY(can_reread ? plan_rereading(lease, source, store)
                             : plan_search_for_gaps(lease, source));
     }
@@ -219,10 +221,11 @@ static weir_status note_key(weir_lease *lease, const scan *s, const weir_message
     WEIR_TRY(weir_source_decode(table->decoder, &raw, s->topic->partition_count, &arrival));
     weir_bytes key = arrival.record.key;
     if (!key.data) return WEIR_OK;
-    if (arrival.reason < 0 && s->source->windowing.kind != WEIR_WINDOW_NONE) {
+    if (arrival.reason < 0 && s->source->output.windowing.kind != WEIR_WINDOW_NONE) {
         weir_buf *windowed = &table->decoder->key;
         WEIR_TRY(weir_buf_assign(windowed, key));
-        WEIR_TRY(weir_record_add_window(windowed, &arrival.record, s->source->windowing.kind));
+        WEIR_TRY(
+            weir_record_add_window(windowed, &arrival.record, s->source->output.windowing.kind));
         key = weir_buf_bytes(windowed);
     }
     weir_row row;

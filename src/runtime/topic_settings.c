@@ -125,7 +125,7 @@ static const char *default_policy(const weir_catalog *catalog, const weir_listin
     for (size_t i = 0; i < graph->node_count; i++) {
         if (!sink_of(catalog, listing, graph->nodes[i])) continue;
         const weir_node *sender = graph->nodes[i]->parents[0];
-        holds_rows &= sender->is_table && sender->windowing.kind == WEIR_WINDOW_NONE;
+        holds_rows &= sender->output.is_table && sender->output.windowing.kind == WEIR_WINDOW_NONE;
     }
     if (!holds_rows && !(listing->seed && listing->seed->is_compacted)) return "delete";
     /* Kafka ignores the retention of a topic that is only compacted. */
@@ -235,8 +235,8 @@ static retention retention_of_results(const weir_catalog *catalog, const weir_no
         const weir_source_config *source = node->config;
         bool sets_time = source->time == WEIR_TIME_RECORD && (source->decode || source->timestamp);
         if (sets_time && options->retention == WEIR_RETAIN_DEFAULT) return for_ever;
-        for (size_t i = 0; i < node->topic_count; i++) {
-            size_t topic = weir_layout_find(layout, node->topics[i])->index;
+        for (size_t i = 0; i < node->endpoint.topic_count; i++) {
+            size_t topic = weir_layout_find(layout, node->endpoint.topics[i])->index;
             longest = longer(longest, retention_of(&catalog->listings[topic]));
         }
     }

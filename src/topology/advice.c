@@ -66,7 +66,7 @@ static weir_status on_clock_ahead(const adviser *self) {
                   "A timestamp in '%s' was about %s ahead of the wall clock. It moves event time "
                   "there, so the records after it can be late. Write MAX_FUTURE='1 MINUTE' (in C, "
                   "max_future_ms) to reject such records.",
-                  self->node->topics[0], rounded_up(ahead_ms).text);
+                  self->node->endpoint.topics[0], rounded_up(ahead_ms).text);
 }
 
 static weir_status on_no_matches(const adviser *self) {

@@ -33,21 +33,23 @@ static weir_status collect_demands(weir_layout *layout, demand *groups, weir_err
     for (size_t index = 0; index < layout->graph->node_count; index++) {
         const weir_node *node = layout->graph->nodes[index];
         int32_t *stage_width = &layout->stage_widths[node->info.stage];
-        for (size_t i = 0; node->op == &weir_source_operator && i < node->topic_count; i++) {
-            const weir_topic *topic = weir_layout_find(layout, node->topics[i]);
+        for (size_t i = 0; node->op == &weir_source_operator && i < node->endpoint.topic_count;
+             i++) {
+            const weir_topic *topic = weir_layout_find(layout, node->endpoint.topics[i]);
             if (topic->partition_count < 1)
                 return weir_fail_at(error, WEIR_NOT_FOUND, node->name,
                                     "topic '%s' has no partitions", topic->name);
             if (node->is_global) continue;
             *stage_width = (int32_t)weir_max(*stage_width, topic->partition_count);
             demand wanted = {topic->partition_count, topic->name, true};
-            if (node->group >= 0)
-                WEIR_TRY(require_width(&groups[node->group], wanted, node, error));
+            if (node->derived.group >= 0)
+                WEIR_TRY(require_width(&groups[node->derived.group], wanted, node, error));
         }
-        if (!weir_is_hop_exit(node) || node->group < 0) continue;
+        if (!weir_is_hop_exit(node) || node->derived.group < 0) continue;
         const weir_node *entrance = node->parents[0];
-        demand wanted = {entrance->partition_count, entrance->name, false};
-        if (wanted.width) WEIR_TRY(require_width(&groups[node->group], wanted, entrance, error));
+        demand wanted = {entrance->endpoint.partition_count, entrance->name, false};
+        if (wanted.width)
+            WEIR_TRY(require_width(&groups[node->derived.group], wanted, entrance, error));
     }
     return WEIR_OK;
 }
@@ -66,10 +68,10 @@ static bool widen_hops(weir_layout *layout, demand *groups) {
         const weir_node *exit = layout->graph->nodes[index];
         if (!weir_is_hop_exit(exit)) continue;
         const weir_node *entrance = exit->parents[0];
-        int32_t width = entrance->partition_count;
+        int32_t width = entrance->endpoint.partition_count;
         if (!width) width = layout->stage_widths[entrance->info.stage];
-        if (exit->group >= 0) {
-            demand *group = &groups[exit->group];
+        if (exit->derived.group >= 0) {
+            demand *group = &groups[exit->derived.group];
             if (!group->name) grew |= raise_to(&group->width, width);
             width = group->width;
         }
@@ -81,9 +83,11 @@ static bool widen_hops(weir_layout *layout, demand *groups) {
 }
 
 int32_t weir_layout_sink_width(const weir_layout *layout, const weir_node *node) {
-    if (node->partition_count) return node->partition_count;
+    if (node->endpoint.partition_count) return node->endpoint.partition_count;
     while (node->parent_count) node = node->parents[0];
-    return node->topic_count ? weir_layout_find(layout, node->topics[0])->partition_count : 1;
+    return node->endpoint.topic_count
+               ? weir_layout_find(layout, node->endpoint.topics[0])->partition_count
+               : 1;
 }
 
 /* A group takes the placement that its first source or hop declares. */
@@ -94,8 +98,9 @@ static void place_groups(weir_layout *layout, const demand *groups) {
                                                     .partition_count = groups[group].width};
     for (size_t index = graph->node_count; index-- > 0;) {
         const weir_node *node = graph->nodes[index];
-        if (node->is_entrance && node->group >= 0 && weir_is_placed(&node->placement))
-            layout->groups[node->group].placement = node->placement;
+        if (node->derived.is_entrance && node->derived.group >= 0 &&
+            weir_is_placed(&node->output.placement))
+            layout->groups[node->derived.group].placement = node->output.placement;
     }
 }
 

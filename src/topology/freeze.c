@@ -46,61 +46,62 @@ static void find_components(weir_graph *graph, size_t *sets) {
         if (weir_is_hop_exit(graph->nodes[index]))
             unite(sets, index, graph->nodes[index]->parents[0]->index);
     for (size_t index = 0; index < graph->node_count; index++)
-        graph->nodes[index]->component = root_of(sets, index);
+        graph->nodes[index]->derived.component = root_of(sets, index);
 }
 
 /* Inputs that reach one keyed step must be equally wide. */
 static void find_groups(weir_graph *graph, size_t *sets, bool *marks) {
     separate(sets, graph->node_count);
     for (size_t index = 0; index < graph->node_count; index++) {
-        if (!graph->nodes[index]->is_keyed || graph->nodes[index]->is_global) continue;
+        if (!graph->nodes[index]->traits.is_keyed || graph->nodes[index]->is_global) continue;
         weir_graph_mark_upstream(graph, graph->nodes[index], false, marks);
         for (size_t other = 0; other <= index; other++) {
             if (!marks[other]) continue;
             unite(sets, index, other);
-            graph->nodes[other]->placement_matters = true;
+            graph->nodes[other]->derived.placement_matters = true;
         }
     }
     for (size_t i = 0; i < graph->tie_count; i++)
-        if (graph->ties[i].a->is_keyed && graph->ties[i].b->is_keyed)
+        if (graph->ties[i].a->traits.is_keyed && graph->ties[i].b->traits.is_keyed)
             unite(sets, graph->ties[i].a->index, graph->ties[i].b->index);
     for (size_t index = 0; index < graph->node_count; index++) {
         weir_node *node = graph->nodes[index];
         size_t root = root_of(sets, index);
-        node->group = !node->placement_matters ? -1
-                      : root == index          ? graph->group_count++
-                                               : graph->nodes[root]->group;
+        node->derived.group = !node->derived.placement_matters ? -1
+                              : root == index                  ? graph->group_count++
+                                                               : graph->nodes[root]->derived.group;
     }
 }
 
 static void learn_from_children(weir_graph *graph) {
     for (size_t index = graph->node_count; index-- > 0;) {
         weir_node *node = graph->nodes[index];
-        node->null_keys_matter |= node->accepts_null_keys;
-        node->feeds_table |= node->is_looked_up;
+        node->derived.null_keys_matter |= node->traits.accepts_null_keys;
+        node->derived.feeds_table |= node->table.is_looked_up;
         for (size_t i = 0; i < node->parent_count; i++) {
             weir_node *parent = node->parents[i];
-            bool passive = i && node->right_is_passive;
-            parent->null_keys_matter |= node->null_keys_matter && !passive;
-            parent->feeds_table |= passive || node->feeds_table;
+            bool passive = i && node->traits.right_is_passive;
+            parent->derived.null_keys_matter |= node->derived.null_keys_matter && !passive;
+            parent->derived.feeds_table |= passive || node->derived.feeds_table;
         }
         if (node->op == &weir_source_operator)
-            node->feeds_table |= ((const weir_source_config *)node->config)->is_table;
+            node->derived.feeds_table |= ((const weir_source_config *)node->config)->is_table;
     }
 }
 
 static void learn_from_parents(weir_graph *graph) {
     for (size_t index = 0; index < graph->node_count; index++) {
         weir_node *node = graph->nodes[index];
-        node->is_entrance = node->op == &weir_source_operator || weir_is_hop_exit(node);
+        node->derived.is_entrance = node->op == &weir_source_operator || weir_is_hop_exit(node);
         if (node->op == &weir_source_operator) {
             const weir_source_config *config = node->config;
-            node->idle_ms = config->idle_ms;
+            node->derived.idle_ms = config->idle_ms;
             graph->max_future_ms = weir_max(graph->max_future_ms, weir_source_max_future(config));
         }
         for (size_t i = 0; i < node->parent_count; i++) {
-            int64_t idle_ms = node->parents[i]->idle_ms;
-            if (idle_ms && (!node->idle_ms || idle_ms < node->idle_ms)) node->idle_ms = idle_ms;
+            int64_t idle_ms = node->parents[i]->derived.idle_ms;
+            if (idle_ms && (!node->derived.idle_ms || idle_ms < node->derived.idle_ms))
+                node->derived.idle_ms = idle_ms;
         }
     }
 }
@@ -115,10 +116,10 @@ static void describe(weir_graph *graph, weir_node *node, const size_t *lines) {
     size_t *parents = weir_arena_alloc(&graph->arena, node->parent_count, sizeof *parents);
     if (!weir_graph_need(graph, parents)) return;
     size_t parent_count = 0;
-    for (size_t i = 0; i < node->parent_count - node->hides_right; i++) {
+    for (size_t i = 0; i < node->parent_count - node->traits.hides_right; i++) {
         const weir_node *parent = node->parents[i];
-        while (parent->is_hidden && parent->parent_count) parent = parent->parents[0];
-        if (!parent->is_hidden) parents[parent_count++] = lines[parent->index];
+        while (parent->traits.is_hidden && parent->parent_count) parent = parent->parents[0];
+        if (!parent->traits.is_hidden) parents[parent_count++] = lines[parent->index];
     }
     bool is_source = node->op == &weir_source_operator;
     bool is_hop = node->op == &weir_hop_operator;
@@ -127,37 +128,37 @@ static void describe(weir_graph *graph, weir_node *node, const size_t *lines) {
         .name = node->name,
         .operation = node->op->name,
         .detail = node->options.detail ? node->options.detail : "",
-        .state = node->is_logged || node->is_stored ? node->state.name : NULL,
+        .state = node->derived.is_logged || node->table.is_stored ? node->state.name : NULL,
         .parents = parents,
         .parent_count = parent_count,
-        .topics = node->topics,
-        .topic_count = node->topic_count,
+        .topics = node->endpoint.topics,
+        .topic_count = node->endpoint.topic_count,
         .kind = is_source                         ? WEIR_STEP_SOURCE
                 : node->op == &weir_sink_operator ? WEIR_STEP_SINK
                                                   : WEIR_STEP_OPERATOR,
         .stage = node->info.stage,
-        .wait_ms = node->info.wait_ms,
-        .join_sides = node->info.join_sides,
-        .join_type = node->info.join_sides ? node->info.join_type : -1,
-        .is_table =
-            is_source ? ((const weir_source_config *)node->config)->is_table : node->is_table,
+        .wait_ms = node->traits.join.wait_ms,
+        .join_sides = node->traits.join.sides,
+        .join_type = node->traits.join.sides ? node->traits.join.type : -1,
+        .is_table = is_source ? ((const weir_source_config *)node->config)->is_table
+                              : node->output.is_table,
         .is_hop = is_hop,
         .max_future_ms = is_source ? weir_source_max_future(node->config) : 0,
-        .history_ms = node->is_versioned ? node->history_ms : -1,
+        .history_ms = node->output.is_versioned ? node->output.history_ms : -1,
         .is_global = node->is_global,
-        .partitioner = node->placement.partition ? -1 : node->placement.partitioner,
-        .is_keyed = node->placement_matters,
+        .partitioner = node->output.placement.partition ? -1 : node->output.placement.partitioner,
+        .is_keyed = node->derived.placement_matters,
         /* A hop's exit is the node after its entrance. */
-        .group = is_hop      ? graph->nodes[node->index + 1]->group
-                 : is_source ? node->group
+        .group = is_hop      ? graph->nodes[node->index + 1]->derived.group
+                 : is_source ? node->derived.group
                              : -1};
 }
 
 /* Such a node is a store that was declared, but given to no processor. */
-static void refuse_strays(weir_graph *graph) {
+static void refuse_unused_stores(weir_graph *graph) {
     for (size_t index = 0; index < graph->node_count; index++) {
         const weir_node *node = graph->nodes[index];
-        bool used = !node->is_hidden || node->parent_count;
+        bool used = !node->traits.is_hidden || node->parent_count;
         for (size_t i = 0; i < graph->tie_count; i++)
             used |= graph->ties[i].a == node || graph->ties[i].b == node;
         if (!used) weir_graph_fail(graph, node->name, "no processor uses this store");
@@ -181,12 +182,12 @@ static void analyse(weir_graph *graph) {
     for (size_t index = 0; index < count; index++) {
         weir_node *node = graph->nodes[index];
         numbers[index] = graph->listed_count;
-        if (!node->is_hidden) graph->listed[graph->listed_count++] = node;
+        if (!node->traits.is_hidden) graph->listed[graph->listed_count++] = node;
         /* See the origins of rows in operators/table.c. */
-        if (node->op == &weir_table_operator && node->is_stored &&
+        if (node->op == &weir_table_operator && node->table.is_stored &&
             (weir_is_keyed_source(node->parents[0]) || node->is_global))
             weir_graph_add_part(graph, node, (weir_kv_spec){.optional = true});
-        node->is_logged = has_logged_state(node);
+        node->derived.is_logged = has_logged_state(node);
         describe(graph, node, numbers);
     }
 }
@@ -196,7 +197,7 @@ weir_status weir_graph_freeze(weir_graph *graph, weir_error **error) {
     if (!graph->frozen) {
         if (graph->origins.count == 0)
             weir_graph_fail(graph, NULL, "the topology has no source; add a stream or a table");
-        refuse_strays(graph);
+        refuse_unused_stores(graph);
         if (!graph->error) analyse(graph);
         graph->frozen = true;
     }

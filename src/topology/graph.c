@@ -88,13 +88,15 @@ static bool attach(weir_graph *graph, weir_node *parent, weir_node *child, size_
 static void inherit(weir_node *node, const weir_node_spec *spec) {
     const weir_node *first = node->parent_count ? node->parents[0] : NULL;
     if (first) {
-        node->placement = first->placement;
-        node->windowing = first->windowing;
+        node->output.placement = first->output.placement;
+        node->output.windowing = first->output.windowing;
         node->is_global = first->is_global;
     }
     /* A step that Weir inserts does not send what its owner's `render` expects. */
     bool has_own = !spec->suffix && (node->options.render || node->options.layout);
-    node->shape = has_own ? node : first && spec->keeps_shape ? first->shape : NULL;
+    node->output.described_by = has_own                      ? node
+                                : first && spec->keeps_shape ? first->output.described_by
+                                                             : NULL;
     if (spec->suffix) node->options.detail = NULL;
 }
 
@@ -178,13 +180,13 @@ weir_node *weir_graph_hop_with(weir_graph *graph, weir_node *from, const weir_ow
                            .keeps_shape = true};
     weir_node *entrance = weir_graph_add(graph, &spec);
     if (!entrance || !require_name(graph, entrance, "sends records through a topic")) return NULL;
-    entrance->placement = placement;
+    entrance->output.placement = placement;
     plain.name = entrance->name;
     spec.op = &weir_hop_exit_operator;
     spec.suffix = "exit";
     spec.parents = &entrance;
     weir_node *exit = weir_graph_add(graph, &spec);
-    if (exit) exit->is_hidden = exit->holds_clocks = true;
+    if (exit) exit->traits.is_hidden = exit->traits.holds_clocks = true;
     return exit;
 }
 
@@ -195,7 +197,7 @@ weir_node *weir_graph_hop(weir_graph *graph, weir_node *from, const weir_owner *
 
 weir_node *weir_graph_placed(weir_graph *graph, weir_node *from, const weir_owner *owner,
                              const char *suffix) {
-    if (!from || weir_is_placed(&from->placement)) return from;
+    if (!from || weir_is_placed(&from->output.placement)) return from;
     return weir_graph_hop(graph, from, owner, suffix,
                           (weir_placement){.partitioner = WEIR_PARTITIONER_MURMUR2});
 }
@@ -203,9 +205,10 @@ weir_node *weir_graph_placed(weir_graph *graph, weir_node *from, const weir_owne
 weir_node *weir_graph_placed_like(weir_graph *graph, weir_node *from, const weir_node *model,
                                   const weir_owner *owner, const char *suffix) {
     if (!from || !model) return NULL;
-    if (!weir_is_placed(&model->placement)) return weir_graph_placed(graph, from, owner, suffix);
-    if (weir_same_placement(&from->placement, &model->placement)) return from;
-    return weir_graph_hop(graph, from, owner, suffix, model->placement);
+    if (!weir_is_placed(&model->output.placement))
+        return weir_graph_placed(graph, from, owner, suffix);
+    if (weir_same_placement(&from->output.placement, &model->output.placement)) return from;
+    return weir_graph_hop(graph, from, owner, suffix, model->output.placement);
 }
 
 weir_node *weir_graph_rekey(weir_graph *graph, weir_node *from, const weir_owner *owner,
@@ -217,38 +220,4 @@ weir_node *weir_graph_rekey(weir_graph *graph, weir_node *from, const weir_owner
                                                 &config, sizeof config, .keeps_shape = true});
     if (node) weir_node_forget_keys(node);
     return node;
-}
-
-void weir_graph_store(weir_graph *graph, weir_node *table) {
-    if (!table || table->is_stored) return;
-    if (table->state.part_count == 0) weir_graph_add_part(graph, table, (weir_kv_spec){0});
-    table->is_stored = true;
-}
-
-bool weir_graph_offer_old(weir_graph *graph, weir_node *table, bool may_store) {
-    if (table->old_source == WEIR_OLD_FROM_SIDES && !table->sends_old) {
-        for (size_t i = 0; i < 2; i++) weir_graph_offer_old(graph, table->parents[i], true);
-        return table->sends_old = true;
-    }
-    if (table->sends_old || table->is_stored || table->old_source == WEIR_OLD_KNOWN)
-        return table->sends_old = true;
-    if (table->old_source == WEIR_OLD_FROM_PARENT)
-        return table->sends_old = weir_graph_offer_old(graph, table->parents[0], may_store);
-    if (may_store) weir_graph_store(graph, table);
-    return table->sends_old = may_store;
-}
-
-void weir_graph_need_old(weir_graph *graph, weir_node *table) {
-    if (table) weir_graph_offer_old(graph, table, true);
-}
-
-void weir_graph_need_lookup(weir_graph *graph, weir_node *table) {
-    if (!table || table->is_looked_up) return;
-    table->is_looked_up = true;
-    if (table->is_stored) return;
-    if (table->old_source == WEIR_OLD_FROM_STORE)
-        weir_graph_store(graph, table);
-    else
-        for (size_t i = 0; i < table->parent_count; i++)
-            weir_graph_need_lookup(graph, table->parents[i]);
 }

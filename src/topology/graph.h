@@ -120,20 +120,10 @@ weir_node *weir_graph_placed_like(weir_graph *graph, weir_node *from, const weir
 weir_node *weir_graph_rekey(weir_graph *graph, weir_node *from, const weir_owner *owner,
                             const char *suffix, weir_bytes_fn key, size_t input);
 
-/* Asks a table to send old values, storing it or its inputs if need be. A table whose operator
- * always knows them, such as an aggregate, sets `is_stored` and has a `lookup`. */
-void weir_graph_need_old(weir_graph *graph, weir_node *table);
-/* Asks for old values, and returns whether they will come. */
-bool weir_graph_offer_old(weir_graph *graph, weir_node *table, bool may_store);
-/* Makes a table keep its rows, in the first part of its state. */
-void weir_graph_store(weir_graph *graph, weir_node *table);
-/* As weir_graph_need_old, for lookups. */
-void weir_graph_need_lookup(weir_graph *graph, weir_node *table);
-
 /* Whether it is a source whose records must be in their key's home partition. */
 static inline bool weir_is_keyed_source(const weir_node *node) {
-    return node->op == &weir_source_operator && node->placement_matters &&
-           weir_is_placed(&node->placement);
+    return node->op == &weir_source_operator && node->derived.placement_matters &&
+           weir_is_placed(&node->output.placement);
 }
 
 /* Whether that parent runs in the node's task and sends it records. */

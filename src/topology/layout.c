@@ -31,9 +31,9 @@ static weir_topic *add_topic(weir_layout *layout, const char *name, weir_topic_r
 static void add_user_topics(weir_layout *layout, const weir_operator *op, weir_topic_role role) {
     for (size_t index = 0; index < layout->graph->node_count; index++) {
         const weir_node *node = layout->graph->nodes[index];
-        for (size_t i = 0; node->op == op && i < node->topic_count; i++) {
-            const weir_topic *topic = weir_layout_find(layout, node->topics[i]);
-            if (!topic) topic = add_topic(layout, node->topics[i], role, node);
+        for (size_t i = 0; node->op == op && i < node->endpoint.topic_count; i++) {
+            const weir_topic *topic = weir_layout_find(layout, node->endpoint.topics[i]);
+            if (!topic) topic = add_topic(layout, node->endpoint.topics[i], role, node);
             if (role == WEIR_ROLE_SINK) layout->node_topics[index] = topic;
         }
     }
@@ -89,19 +89,22 @@ static uint64_t mix_number(uint64_t hash, int64_t number) {
 }
 
 static uint64_t mix_shape(uint64_t hash, const weir_node *node) {
-    hash = mix_text(hash, node->shape ? node->shape->options.layout : NULL);
-    return mix_number(hash, node->windowing.kind);
+    hash = mix_text(hash,
+                    node->output.described_by ? node->output.described_by->options.layout : NULL);
+    return mix_number(hash, node->output.windowing.kind);
 }
 
 /* A stored table holds what it sends; every other state and hop holds what it receives. */
 static uint64_t fingerprint(const weir_node *node) {
     uint64_t hash = mix_text(mix_text(0, node->op->name), node->settings);
-    hash = mix_number(hash, node->placement.partition ? -1 : node->placement.partitioner);
+    hash = mix_number(hash,
+                      node->output.placement.partition ? -1 : node->output.placement.partitioner);
     for (size_t i = 0; i < node->state.part_count; i++) {
         const weir_kv_spec *part = &node->state.parts[i];
         if (!part->optional) hash = mix_number(hash, part->timed + 2 * part->scratch);
     }
-    if (node->is_stored || node->keeps_results) return mix_shape(mix_text(hash, "sent"), node);
+    if (node->table.is_stored || node->traits.keeps_results)
+        return mix_shape(mix_text(hash, "sent"), node);
     for (size_t i = 0; i < weir_cause_count(node); i++) hash = mix_shape(hash, node->parents[i]);
     return hash;
 }
@@ -110,7 +113,7 @@ static weir_status add_internals(weir_layout *layout, const char *application, w
     for (size_t index = 0; index < layout->graph->node_count; index++) {
         const weir_node *node = layout->graph->nodes[index];
         bool is_hop = node->op == &weir_hop_operator;
-        if (!is_hop && !node->is_logged) continue;
+        if (!is_hop && !node->derived.is_logged) continue;
         const weir_topic **topic = &(is_hop ? layout->node_topics : layout->node_changelogs)[index];
         WEIR_TRY(add_internal(layout, application, is_hop ? node->name : node->state.name,
                               is_hop ? WEIR_ROLE_HOP : WEIR_ROLE_CHANGELOG, node, topic, error));
@@ -176,22 +179,23 @@ void weir_layout_free(weir_layout *layout) {
 }
 
 weir_group_layout *weir_layout_group(const weir_layout *layout, const weir_node *node) {
-    while (node->group < 0 && node->parent_count && !weir_is_hop_exit(node))
+    while (node->derived.group < 0 && node->parent_count && !weir_is_hop_exit(node))
         node = node->parents[0];
-    return node->group < 0 ? NULL : &layout->groups[node->group];
+    return node->derived.group < 0 ? NULL : &layout->groups[node->derived.group];
 }
 
 weir_placement weir_layout_placement(const weir_layout *layout, const weir_node *node) {
     /* A hop's exit is the node after its entrance. */
-    int32_t group = layout->graph->nodes[node->index + (node->op == &weir_hop_operator)]->group;
-    return group >= 0 && weir_is_placed(&node->placement) ? layout->groups[group].placement
-                                                          : node->placement;
+    int32_t group =
+        layout->graph->nodes[node->index + (node->op == &weir_hop_operator)]->derived.group;
+    return group >= 0 && weir_is_placed(&node->output.placement) ? layout->groups[group].placement
+                                                                 : node->output.placement;
 }
 
 static bool reads(const weir_layout *layout, const weir_node *node, const weir_topic *topic) {
     if (weir_is_hop_exit(node)) return layout->node_topics[node->parents[0]->index] == topic;
-    for (size_t i = 0; node->op == &weir_source_operator && i < node->topic_count; i++)
-        if (strcmp(node->topics[i], topic->name) == 0) return true;
+    for (size_t i = 0; node->op == &weir_source_operator && i < node->endpoint.topic_count; i++)
+        if (strcmp(node->endpoint.topics[i], topic->name) == 0) return true;
     return false;
 }
 

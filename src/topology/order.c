@@ -11,6 +11,7 @@
 #include "topology/order.h"
 
 #include "operators/processor.h"
+#include "topology/tables.h"
 
 /* How the records that a node sends relate to the order of its task's merge. */
 typedef struct timing {
@@ -40,18 +41,19 @@ static bool leads_to(const weir_graph *graph, int32_t from, int32_t to) {
 
 /* Whether the node's own results depend on the order of its records. */
 static bool is_sensitive(const weir_node *node) {
-    if (node->ignores_order || !node->parent_count || node->parents[0]->is_table) return false;
-    bool looks_up = node->right_is_passive && weir_is_local_input(node, 1);
-    return looks_up || node->state.part_count || node->is_table ||
+    if (node->traits.ignores_order || !node->parent_count || node->parents[0]->output.is_table)
+        return false;
+    bool looks_up = node->traits.right_is_passive && weir_is_local_input(node, 1);
+    return looks_up || node->state.part_count || node->output.is_table ||
            node->op == &weir_processor_operator;
 }
 
 static void find_where_order_matters(weir_graph *graph) {
     for (size_t index = graph->node_count; index-- > 0;) {
         weir_node *node = graph->nodes[index];
-        node->order_matters |= is_sensitive(node);
+        node->order.matters |= is_sensitive(node);
         for (size_t i = 0; i < node->parent_count; i++)
-            node->parents[i]->order_matters |= node->order_matters;
+            node->parents[i]->order.matters |= node->order.matters;
     }
 }
 
@@ -108,9 +110,11 @@ static bool precedes_table(const weir_graph *graph, const weir_node *join) {
 
 static timing plan_exit(const weir_graph *graph, weir_node *exit) {
     const weir_node *entrance = exit->parents[0];
-    exit->closes_cycle = leads_to(graph, exit->info.stage, entrance->info.stage);
-    exit->is_unsorted = exit->follows_holder; /* each sender's records are sorted, but not all */
-    return (timing){exit->closes_cycle || exit->follows_holder, exit->follows_holder};
+    exit->order.closes_cycle = leads_to(graph, exit->info.stage, entrance->info.stage);
+    exit->order.is_unsorted =
+        exit->order.follows_held_results; /* each sender's records are sorted, but not all */
+    return (timing){exit->order.closes_cycle || exit->order.follows_held_results,
+                    exit->order.follows_held_results};
 }
 
 static timing plan_step(weir_graph *graph, weir_node *node, const timing *timings) {
@@ -122,24 +126,25 @@ static timing plan_step(weir_graph *graph, weir_node *node, const timing *timing
         input_count++;
         input.lags |= timings[node->parents[i]->index].lags;
         input.is_held |= timings[node->parents[i]->index].is_held;
-        is_unsorted |= node->parents[i]->is_unsorted;
+        is_unsorted |= node->parents[i]->order.is_unsorted;
     }
-    bool looks_up = input_count == 2 && !node->parents[0]->is_table && node->parents[1]->is_table;
+    bool looks_up =
+        input_count == 2 && !node->parents[0]->output.is_table && node->parents[1]->output.is_table;
     bool keeps_order =
         is_sensitive(node) || node->state.part_count || node->op == &weir_hop_operator;
-    if (node->order_matters) {
-        node->waits_for_inputs = (input_count > 1 && input.lags) ||
-                                 (keeps_order && input.is_held) ||
-                                 (looks_up && races_through_hop(graph, node));
-        node->precedes_table = looks_up && precedes_table(graph, node);
+    if (node->order.matters) {
+        node->order.waits_for_inputs = (input_count > 1 && input.lags) ||
+                                       (keeps_order && input.is_held) ||
+                                       (looks_up && races_through_hop(graph, node));
+        node->order.precedes_table = looks_up && precedes_table(graph, node);
     }
-    if (!node->waits_for_inputs) node->is_unsorted |= is_unsorted;
+    if (!node->order.waits_for_inputs) node->order.is_unsorted |= is_unsorted;
     if (!weir_has_reorder_buffer(node)) return input;
     /* The old value of a waiting update is the row that the step must still see. */
-    for (size_t i = 0; node->waits_for_inputs && i < node->parent_count; i++)
-        if (node->parents[i]->is_looked_up && weir_is_local_input(node, i))
+    for (size_t i = 0; node->order.waits_for_inputs && i < node->parent_count; i++)
+        if (node->parents[i]->table.is_looked_up && weir_is_local_input(node, i))
             weir_graph_need_old(graph, node->parents[i]);
-    return (timing){.lags = true, .is_held = input.is_held && !node->waits_for_inputs};
+    return (timing){.lags = true, .is_held = input.is_held && !node->order.waits_for_inputs};
 }
 
 static void plan_nodes(weir_graph *graph) {
@@ -148,14 +153,16 @@ static void plan_nodes(weir_graph *graph) {
         weir_node *node = graph->nodes[index];
         for (size_t i = 0; i < node->parent_count; i++) {
             const weir_node *parent = node->parents[i];
-            node->follows_holder |= parent->follows_holder || parent->hold_ms;
+            node->order.follows_held_results |=
+                parent->order.follows_held_results || parent->order.hold_ms;
             if (i < weir_trigger_count(node))
-                node->delay_ms =
-                    weir_max(node->delay_ms, weir_time_add(parent->delay_ms, parent->hold_ms));
+                node->order.delay_ms =
+                    weir_max(node->order.delay_ms,
+                             weir_time_add(parent->order.delay_ms, parent->order.hold_ms));
         }
         timings[index] =
             weir_is_hop_exit(node) ? plan_exit(graph, node) : plan_step(graph, node, timings);
-        if (node->hold_ms) timings[index] = (timing){true, true};
+        if (node->order.hold_ms) timings[index] = (timing){true, true};
         graph->has_reorder_buffers |= weir_has_reorder_buffer(node);
     }
 }
@@ -168,11 +175,14 @@ static bool hold_expiries(weir_graph *graph) {
     bool has_changed = false;
     for (size_t index = graph->node_count; index-- > 0;) {
         weir_node *node = graph->nodes[index];
-        if (node->expires_rows && is_awaited[index] && !node->hold_ms && !node->is_global) {
-            weir_node_hold_results(node, 1);
+        if (node->traits.expires_rows && is_awaited[index] && !node->order.hold_ms &&
+            !node->is_global) {
+            node->order.hold_ms = 1;
+            node->order.holds_clocks = true;
             has_changed = true;
         }
-        bool waits = node->waits_for_inputs || (weir_is_hop_exit(node) && node->order_matters);
+        bool waits =
+            node->order.waits_for_inputs || (weir_is_hop_exit(node) && node->order.matters);
         for (size_t i = 0; i < node->parent_count; i++)
             is_awaited[node->parents[i]->index] |=
                 waits || (is_awaited[index] && i < weir_trigger_count(node));
@@ -181,6 +191,13 @@ static bool hold_expiries(weir_graph *graph) {
 }
 
 void weir_graph_plan_order(weir_graph *graph) {
+    for (size_t index = 0; index < graph->node_count; index++) {
+        const weir_node_traits *traits = &graph->nodes[index]->traits;
+        graph->nodes[index]->order =
+            (weir_node_order){.is_unsorted = traits->mixes_held_results,
+                              .holds_clocks = traits->holds_clocks || traits->hold_ms,
+                              .hold_ms = traits->hold_ms};
+    }
     find_where_order_matters(graph);
     do plan_nodes(graph);
     while (hold_expiries(graph));

@@ -8,7 +8,8 @@ void weir_graph_mark_upstream(const weir_graph *graph, const weir_node *node, bo
     for (size_t index = node->index + 1; index-- > 0;) {
         const weir_node *marked = graph->nodes[index];
         for (size_t i = 0; marks[index] && i < marked->parent_count; i++)
-            if (weir_is_local_input(marked, i) && !(causes_only && i && marked->right_is_passive))
+            if (weir_is_local_input(marked, i) &&
+                !(causes_only && i && marked->traits.right_is_passive))
                 marks[marked->parents[i]->index] = true;
     }
 }

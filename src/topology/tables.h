@@ -14,4 +14,13 @@ typedef struct weir_table_plan {
 /* `from` must be placed in a known way, unless it is global. */
 weir_node *weir_graph_table(weir_graph *graph, weir_node *from, const weir_owner *owner,
                             const char *suffix, const weir_table_plan *plan);
+
+/* Makes a table keep its rows, in the first part of its state. */
+void weir_graph_store(weir_graph *graph, weir_node *table);
+/* Makes a table send old values. That may mean storing it, or the tables that it is made from. */
+void weir_graph_need_old(weir_graph *graph, weir_node *table);
+/* Makes a table and its parent send old values, but only if that takes no new store. */
+void weir_graph_inherit_old(weir_graph *graph, weir_node *table);
+/* Makes a table answer lookups. That too may mean storing it, or the tables it is made from. */
+void weir_graph_need_lookup(weir_graph *graph, weir_node *table);
 #endif

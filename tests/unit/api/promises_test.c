@@ -1,5 +1,6 @@
 /* Promises of the headers and of the advice that no comparison of outputs can check. */
 #include "driver/driver.h"
+#include "operators/slice.h"
 #include "support/script.h"
 
 static weir_status send_previous(void *user, weir_processor *processor, const weir_record *record) {
@@ -133,10 +134,10 @@ static void a_left_join_holds_nothing_once_all_has_matched(void **state) {
                                            weir_graph_find(script.driver->layout->graph, "join"));
     script_push("left/a:A@1 left/b:B@2 right/a:a@3");
     script_commit();
-    assert_int_equal(join->held_ms, 2);
+    assert_int_equal(join->pending.held_ms, 2);
     script_push("right/b:b@4");
     script_commit();
-    assert_int_equal(join->held_ms, WEIR_END_OF_TIME);
+    assert_int_equal(join->pending.held_ms, WEIR_END_OF_TIME);
 }
 
 static uint64_t foreign_join_fingerprint(int32_t stored) {

@@ -276,10 +276,10 @@ static void closing_takes_as_many_slices_as_it_needs(void **state) {
 static void close_for_a_slice_and_restart(int64_t time_ms, int32_t allowance) {
     weir_step *step = weir_slot_step(script.driver->slots[0], weir_graph_find(script.b, "w"));
     step->floor_ms = time_ms;
-    step->context->allowance = allowance;
+    step->context->slice.allowance = allowance;
     assert_int_equal(step->node->op->advance(step), WEIR_OK);
     assert_int_equal(step->counts.out, allowance);
-    step->context->unfinished = step->context->restless = false;
+    step->context->slice.unfinished = step->context->wants_advance = false;
     assert_int_equal(weir_driver_restart(script.driver, NULL), WEIR_OK);
 }
 

@@ -1,4 +1,5 @@
 /* A foreign-key fan-out that is longer than a slice, in one slot that is fed its own hops. */
+#include "operators/slice.h"
 #include "runtime/slot_parts.h"
 #include "support/script.h"
 

@@ -1,7 +1,7 @@
 /* Rows are ordered by position, then by partition. Each slot gives its first rows up to and
  * including the first that overfills a page; so does the merged list, whose last row then shows
  * that there is a next page. Rows are the caller's memory, and are not charged to the budget. */
-#include "api/inquiry.h"
+#include "api/paged_query.h"
 
 #include "api/call.h"
 #include "base/error.h"
@@ -28,9 +28,9 @@ struct weir_page {
     weir_bytes next;
 };
 
-struct weir_inquiry {
+struct weir_paged_query {
     const weir_node *node;
-    weir_query query;
+    weir_store_query query;
     size_t limit;
     weir_buf after; /* a token, or null */
     weir_page *page;
@@ -39,7 +39,8 @@ struct weir_inquiry {
 weir_node *weir_find_store(const weir_graph *graph, const char *name) {
     for (size_t i = 0; i < graph->node_count; i++) {
         weir_node *node = graph->nodes[i];
-        if (node->is_stored && node->state.name && strcmp(node->state.name, name) == 0) return node;
+        if (node->table.is_stored && node->state.name && strcmp(node->state.name, name) == 0)
+            return node;
     }
     return NULL;
 }
@@ -61,9 +62,9 @@ static weir_status check(const weir_node *node, const weir_query_options *option
     return WEIR_OK;
 }
 
-weir_status weir_inquiry_new(const weir_graph *graph, weir_heap *heap, const char *store,
-                             const weir_query_options *given, weir_inquiry **inquiry,
-                             weir_error **error) {
+weir_status weir_paged_query_new(const weir_graph *graph, weir_heap *heap, const char *store,
+                                 const weir_query_options *given, weir_paged_query **inquiry,
+                                 weir_error **error) {
     *inquiry = NULL;
     weir_query_options options;
     WEIR_TRY(weir_options_read(given, &options, sizeof options, "query", error));
@@ -76,7 +77,7 @@ weir_status weir_inquiry_new(const weir_graph *graph, weir_heap *heap, const cha
                          store);
     WEIR_TRY(check(node, &options, error));
 
-    weir_inquiry *made = calloc(1, sizeof *made);
+    weir_paged_query *made = calloc(1, sizeof *made);
     if (!made) return weir_fail_memory(error);
     made->node = node;
     made->limit = options.limit ? (size_t)options.limit : WEIR_QUERY_DEFAULT_ROWS;
@@ -84,14 +85,14 @@ weir_status weir_inquiry_new(const weir_graph *graph, weir_heap *heap, const cha
     weir_query_init(&made->query, heap);
     if (!made->page || weir_query_set(&made->query, &options) != WEIR_OK ||
         weir_buf_assign(&made->after, options.after) != WEIR_OK) {
-        weir_inquiry_free(made);
+        weir_paged_query_free(made);
         return weir_fail_memory(error);
     }
     *inquiry = made;
     return WEIR_OK;
 }
 
-void weir_inquiry_free(weir_inquiry *inquiry) {
+void weir_paged_query_free(weir_paged_query *inquiry) {
     if (!inquiry) return;
     weir_query_release(&inquiry->query);
     weir_buf_release(&inquiry->after);
@@ -108,7 +109,7 @@ static weir_bytes place_copy(uint8_t **at, weir_bytes bytes) {
     return copy;
 }
 
-static weir_status add_row(weir_page *page, const weir_query *query, int32_t partition) {
+static weir_status add_row(weir_page *page, const weir_store_query *query, int32_t partition) {
     if (page->count == page->capacity) {
         size_t capacity = page->capacity * 2 + 16;
         row **rows = realloc(page->rows, capacity * sizeof(row *));
@@ -116,12 +117,12 @@ static weir_status add_row(weir_page *page, const weir_query *query, int32_t par
         page->rows = rows;
         page->capacity = capacity;
     }
-    size_t size = sizeof(row) + query->position.size + query->row.key.size + query->row.value.size;
+    size_t size = sizeof(row) + query->last_key.size + query->row.key.size + query->row.value.size;
     row *made = malloc(size);
     if (!made) return WEIR_NO_MEMORY;
     uint8_t *at = made->bytes;
     made->size = size;
-    made->position = place_copy(&at, weir_buf_bytes(&query->position));
+    made->position = place_copy(&at, weir_buf_bytes(&query->last_key));
     made->record = query->row;
     made->record.key = place_copy(&at, query->row.key);
     made->record.value = place_copy(&at, query->row.value);
@@ -130,12 +131,12 @@ static weir_status add_row(weir_page *page, const weir_query *query, int32_t par
     return WEIR_OK;
 }
 
-static bool overfills(const weir_inquiry *inquiry, size_t count, size_t bytes) {
+static bool overfills(const weir_paged_query *inquiry, size_t count, size_t bytes) {
     return count > inquiry->limit || (count > 1 && bytes > WEIR_QUERY_MAX_BYTES);
 }
 
 /* How many of the rows fit in a page. */
-static size_t count_fitting(const weir_inquiry *inquiry) {
+static size_t count_fitting(const weir_paged_query *inquiry) {
     const weir_page *page = inquiry->page;
     size_t count = 0;
     for (size_t bytes = 0; count < page->count; count++) {
@@ -160,17 +161,17 @@ static int descending(const void *left, const void *right) {
     return -ascending(left, right);
 }
 
-static weir_status rewind_query(weir_inquiry *inquiry, int32_t partition) {
-    weir_query *query = &inquiry->query;
+static weir_status rewind_query(weir_paged_query *inquiry, int32_t partition) {
+    weir_store_query *query = &inquiry->query;
     weir_bytes token = weir_buf_bytes(&inquiry->after);
     query->inclusive = false;
-    if (!token.data) return weir_buf_assign(&query->position, WEIR_NULL);
+    if (!token.data) return weir_buf_assign(&query->last_key, WEIR_NULL);
     int32_t reached = (int32_t)weir_get_u32(token.data + 2);
     query->inclusive = query->reverse ? partition < reached : partition > reached;
-    return weir_buf_assign(&query->position, weir_bytes_after(token, TOKEN_HEAD_SIZE));
+    return weir_buf_assign(&query->last_key, weir_bytes_after(token, TOKEN_HEAD_SIZE));
 }
 
-static weir_status collect(weir_inquiry *inquiry, weir_step *step, int32_t partition) {
+static weir_status collect(weir_paged_query *inquiry, weir_step *step, int32_t partition) {
     weir_page *page = inquiry->page;
     WEIR_TRY(rewind_query(inquiry, partition));
     for (size_t count = 0, bytes = 0; !overfills(inquiry, count, bytes); count++) {
@@ -199,7 +200,8 @@ static weir_status list_partition(weir_page *page, int32_t partition) {
     return WEIR_OK;
 }
 
-weir_status weir_inquiry_ask(weir_inquiry *inquiry, const weir_slot *slot, weir_error **error) {
+weir_status weir_paged_query_ask(weir_paged_query *inquiry, const weir_slot *slot,
+                                 weir_error **error) {
     weir_step *step = weir_slot_step(slot, inquiry->node);
     if (!step) return WEIR_OK;
     int32_t partition = inquiry->node->is_global ? WEIR_GLOBAL_SLOT : step->context->partition;
@@ -210,7 +212,8 @@ weir_status weir_inquiry_ask(weir_inquiry *inquiry, const weir_slot *slot, weir_
                         (int)partition, weir_status_name(status));
 }
 
-weir_status weir_inquiry_finish(weir_inquiry *inquiry, weir_page **page, weir_error **error) {
+weir_status weir_paged_query_finish(weir_paged_query *inquiry, weir_page **page,
+                                    weir_error **error) {
     weir_page *made = inquiry->page;
     size_t count = count_fitting(inquiry);
     *page = NULL;
