@@ -3,12 +3,7 @@
 #include "base/error.h"
 #include "base/times.h"
 
-enum {
-    BATCH_BYTES = 256 << 10,
-    LEAST_BATCH_BYTES = 16 << 10,
-    MOST_AT_ONCE = 64,
-    MOST_FRAMING_BYTES = 32
-};
+enum { BATCH_BYTES = 256 << 10, LEAST_BATCH_BYTES = 16 << 10, MOST_AT_ONCE = 64 };
 /* Headers before 2.1 lack this code, but the library that runs may be newer. */
 enum { LOG_TRUNCATION = -139 };
 
@@ -44,21 +39,6 @@ static weir_status pack_headers(weir_fetch_buffer *buffer, const rd_kafka_header
     }
     message->headers.size = buffer->headers->size - start;
     return WEIR_OK;
-}
-
-/* librdkafka allocates a buffer just to find that a message has no headers. Messages point into
- * the fetched batch, where a count of headers follows each value, so that byte can be read instead.
- * It is read only if the next message lies right behind it, framed as on the wire. */
-static bool surely_lacks_headers(const rd_kafka_message_t *message,
-                                 const rd_kafka_message_t *next) {
-    if (!message->payload || next->err) return false;
-    const uint8_t *count = (const uint8_t *)message->payload + message->len;
-    const uint8_t *field = next->key ? next->key : next->payload;
-    uintptr_t gap = (uintptr_t)field - (uintptr_t)count;
-    if (gap < 2 || gap > MOST_FRAMING_BYTES) return false;
-    size_t last_size_byte = 2 * (next->key ? next->key_len : next->len); /* a zigzag varint */
-    while (last_size_byte > 127) last_size_byte >>= 7;
-    return *count == 0 && field[-1] == last_size_byte;
 }
 
 static void point_at_headers(weir_fetch_buffer *buffer, size_t count) {
@@ -139,8 +119,8 @@ weir_status weir_fetch_buffer_fill(weir_fetch_buffer *buffer, const weir_kafka_s
                                   .offset = from->offset,
                                   .partition = from->partition};
         batch->end_offset = WEIR_NO_OFFSET;
-        if (i + 1 < buffer->fetched_count && surely_lacks_headers(from, buffer->fetched[i + 1]))
-            continue;
+        /* This is slow even for a message without headers, but librdkafka has no other way to tell,
+         * and any record may be rejected, in which case its headers go with it. */
         rd_kafka_headers_t *headers = NULL;
         rd_kafka_resp_err_t code = rd_kafka_message_headers(from, &headers);
         message->lost_headers = code && code != RD_KAFKA_RESP_ERR__NOENT;
