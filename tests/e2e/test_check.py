@@ -1,6 +1,7 @@
 """`weir check` finds each fault that is planted, and none in a healthy pipeline; `weir reset`."""
 
 import time
+from collections import Counter
 
 import pytest
 
@@ -125,19 +126,47 @@ def test_a_topic_that_can_lose_rows(job, config, settings, words):
     assert words in only_fault(job, script(customers=settings))
 
 
-def test_which_state_an_edit_keeps_and_starting_over(job):
+TOTALS = (
+    "CREATE TABLE totals WITH (KAFKA_TOPIC='${T}totals') AS "
+    "SELECT k, COUNT(*) FROM orders GROUP BY k;"
+)
+
+
+def test_an_edit_that_check_accepts_keeps_its_state(job):
     fill(job)
     job.run(script())
-    more = "CREATE TABLE totals AS SELECT k, COUNT(*) FROM orders GROUP BY k;"
-    told = job.command("check", script(where="WHERE amount > 1") + more, "--app", job.app).stdout
+    edited = script(where="WHERE amount > 1") + TOTALS
+    told = job.command("check", edited, "--app", job.app).stdout
     assert "store CUSTOMERS: kept" in told
     assert "store TOTALS.aggregate: added" in told
-    changed = script().replace("tier STRING", "tier STRING, city STRING")
-    assert (
-        "CUSTOMERS"
-        in job.command("check", changed, "--app", job.app, status=1).stdout.split("Stored state")[1]
-    )
 
+    job.send(f"orders c0=1@{NOW}", f"orders c1=2@{NOW}")
+    job.run(edited)
+    assert Counter(job.values()) == {f"{NOW},gold": 40, "2,gold": 1}
+    totals = {(record.key, record.value) for record in job.records("totals")}
+    assert totals == {(b"c0", b"1"), (b"c1", b"1")}, "a new query starts at the edit"
+
+
+def test_an_edit_that_check_refuses_changes_nothing(job):
+    fill(job)
+    job.run(script())
+    job.send(f"orders c0=1@{NOW}")
+    before = job.broker.snapshot(job.prefix, job.app)
+    assert before[f"{job.app}-CUSTOMERS-changelog"]
+
+    edited = script().replace("tier STRING", "tier STRING, city STRING") + TOTALS
+    told = job.command("check", edited, "--app", job.app, status=1).stdout
+    assert "CUSTOMERS" in told.split("Stored state")[1]
+    assert "CUSTOMERS" in job.run(edited, status=1).stderr
+    assert job.broker.snapshot(job.prefix, job.app) == before
+
+    job.run(script())
+    assert Counter(job.values()) == {f"{NOW},gold": 40, "1,gold": 1}
+
+
+def test_starting_over(job):
+    fill(job)
+    job.run(script())
     reset = "reset", "--brokers", job.broker.address, "--app", job.app
     changelog = f"{job.app}-CUSTOMERS-changelog"
     assert changelog in job.weir(*reset, input="n\n", status=1).stdout

@@ -180,12 +180,21 @@ def test_an_edit_keeps_the_state_that_still_fits(shop):
     def fits(**options):
         return {name: r["fit"] for name, r in shop.run(resources=1, **options)["resources"].items()}
 
+    # Neither asking nor being refused changes anything, although there is new input.
+    before = shop.order(100).broker.snapshot(shop.app)
+    assert before[changelog]
     added = fits(parts="counts,closed")
     assert (added[changelog], added[f"{shop.app}-closed-changelog"]) == ("kept", "added")
     assert fits(parts="copies")[changelog] == "unused"
     assert fits(window_ms=1000)[changelog] == "refused"
     assert "store 'counts' was written by a different topology" in shop.refusal(window_ms=1000)
-    shop.order(100).run(parts="counts,closed")
+    assert shop.broker.snapshot(shop.app) == before
+
+    # The counts go on from where they were, out of the state on disk.
+    edited = shop.run(parts="counts,closed")
+    markers = 2 * 2  # one may end each partition of each earlier changelog
+    assert edited["report"]["restored"] <= markers
+    assert edited["ledger"]["orders"]["in"] == 200
     shop.check_counts()
 
 

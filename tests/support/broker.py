@@ -195,6 +195,10 @@ class Broker:
                         ends.pop(m.partition(), None)
         return sorted(records, key=lambda record: (record.partition, record.offset))
 
+    def snapshot(self, *prefixes):
+        """The committed Records of every topic with one of these prefixes, by topic."""
+        return {name: self.read(name) for name in self.topics() if name.startswith(prefixes)}
+
     def read_all(self, topics):
         """The committed Records of many topics that nothing writes to any more, by topic."""
         known, records = self.topics(), {topic: [] for topic in topics}
