@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-volatile allocator weir_allocator;
+volatile allocator weir_malloc_watch;
 volatile int64_t weir_live_blocks;
 
 static void *counted(void *block) {
@@ -12,7 +12,7 @@ static void *counted(void *block) {
 }
 
 static bool granted(void) {
-    return !weir_allocator.watching || ++weir_allocator.count != weir_allocator.fail_at;
+    return !weir_malloc_watch.watching || ++weir_malloc_watch.count != weir_malloc_watch.fail_at;
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap dictates these names. */

@@ -12,7 +12,7 @@ typedef struct allocator {
     uint64_t fail_at; /* the `count` of the allocation to fail, or 0 */
 } allocator;
 /* Volatile, since compilers assume that malloc reads no variable of ours. */
-extern volatile allocator weir_allocator;
+extern volatile allocator weir_malloc_watch;
 /* Blocks not yet freed, watched or not. It shows a leak without the cost of a sanitizer. */
 extern volatile int64_t weir_live_blocks;
 

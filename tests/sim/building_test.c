@@ -35,10 +35,10 @@ static weir_status attempt(build_fn build, const void *what, weir_error **error)
 static void fail_each_allocation(const char *name, build_fn build, const void *what, int spare) {
     for (uint64_t turn = 1;; turn++) {
         weir_error *error = NULL;
-        weir_allocator = (allocator){.watching = true, .fail_at = turn};
+        weir_malloc_watch = (allocator){.watching = true, .fail_at = turn};
         weir_status status = attempt(build, what, &error);
-        weir_allocator.watching = false;
-        bool has_failed = weir_allocator.count >= turn;
+        weir_malloc_watch.watching = false;
+        bool has_failed = weir_malloc_watch.count >= turn;
         bool must_fail = has_failed && (status != WEIR_OK || spare-- == 0);
         if (status != (must_fail ? WEIR_NO_MEMORY : WEIR_OK) || must_fail != (error != NULL))
             fail_msg("%s, allocation %d: %s: %s", name, (int)turn, weir_status_name(status),

@@ -35,9 +35,9 @@ static void fail_write(world *w, process *p) {
 }
 
 static void fail_allocation(world *w, process *p) {
-    if (weir_allocator.fail_at) return;
+    if (weir_malloc_watch.fail_at) return;
     weir_world_note(w, NULL, "FAULT: an allocation will fail");
-    weir_allocator.fail_at = weir_allocator.count + (uint64_t)between(&w->dice, 1, 100);
+    weir_malloc_watch.fail_at = weir_malloc_watch.count + (uint64_t)between(&w->dice, 1, 100);
 }
 
 static void stop_for(world *w, process *p, int64_t down_ms) {

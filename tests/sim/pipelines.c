@@ -267,7 +267,6 @@ static void lookup_two_hops(scenario *s) {
 static void lookup_versioned(scenario *s) {
     weir_join_options options = lookup_of(s);
     options.grace_ms = ONE_OF(&s->dice, 0, 200, 2000);
-    s->keeps_all = true;
     enriched(s, table_with(s, USERS, (weir_source_options){.history_ms = 1000000}), options);
 }
 

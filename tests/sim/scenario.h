@@ -76,7 +76,6 @@ typedef struct scenario {
     bool crowded;        /* one record or one tick of the clock causes thousands of results */
     bool is_long;        /* its records cause hundreds of thousands of writes to state */
     size_t record_count; /* if the pipeline needs fewer than usual; else 0 */
-    bool keeps_all;      /* its state grows with every record */
 
     weir_arena arena;
     input *inputs; /* in the order in which one partition would get them */

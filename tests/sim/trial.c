@@ -38,10 +38,10 @@ static bool world_agrees(const trial *t, const scenario *s, const model *wanted,
                                     .trace = t->trace,
                                     .fault_kinds = t->fault_kinds,
                                     .waived_rules = faults ? t->waived_rules : 0});
-    weir_allocator = (allocator){.fail_at = t->failed_allocation};
+    weir_malloc_watch = (allocator){.fail_at = t->failed_allocation};
     w.starved = t->failed_allocation != 0;
     bool agrees = weir_world_run(&w);
-    if (!faults) figures->allocations = weir_allocator.count;
+    if (!faults) figures->allocations = weir_malloc_watch.count;
     agrees = agrees && output_agrees(&w, wanted) && audit_agrees(&w, wanted);
     figures->faults = w.fault_count;
     figures->digest = weir_sim_digest(w.sim);

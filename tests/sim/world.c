@@ -100,15 +100,16 @@ void weir_world_kill(world *w, process *p, int64_t down_ms) {
 
 /* The process has ended by itself, as `status` and `cause` tell. It frees `cause`. */
 static void ended(world *w, process *p, weir_status status, weir_error *cause) {
-    weir_allocator.watching = false;
+    weir_malloc_watch.watching = false;
     const char *why = cause ? weir_error_message(cause) : "exited";
     weir_world_note(w, p, why);
-    bool starved = weir_allocator.fail_at && weir_allocator.count >= weir_allocator.fail_at;
+    bool starved =
+        weir_malloc_watch.fail_at && weir_malloc_watch.count >= weir_malloc_watch.fail_at;
     if (status == WEIR_OK && !p->stopping) {
         w->exited = true;
         if (!w->exit_at_end) weir_fail(&w->error, WEIR_FAILED, "%s stopped unasked", p->name);
     } else if (status == WEIR_NO_MEMORY && starved) {
-        weir_allocator.fail_at = 0;
+        weir_malloc_watch.fail_at = 0;
     } else if (status == WEIR_IO && p->failed_writes) {
         p->failed_writes--;
     } else if (status != WEIR_OK) {
@@ -125,7 +126,7 @@ static void start(world *w, process *p) {
     p->options.exit_at_end = w->exit_at_end;
     weir_heap_init(&p->heap, WEIR_DEFAULT_MEMORY_BYTES);
     weir_error *error = NULL;
-    weir_allocator.watching = true;
+    weir_malloc_watch.watching = true;
     weir_status status = weir_disk_open(
         &(weir_disk_options){.storage = p->storage, .no_thread = true}, &p->disk, &error);
     if (status == WEIR_OK)
@@ -140,7 +141,7 @@ static void start(world *w, process *p) {
                                                           .pool_bytes = w->pool_bytes,
                                                           .queue_bytes = w->queue_bytes},
                                    &p->instance, &error);
-    weir_allocator.watching = false;
+    weir_malloc_watch.watching = false;
     for (int32_t i = 0; i < MAX_WORKERS; i++) p->worker_ms[i] = NEVER;
     p->helper_ms = p->disk_ms = w->now_ms;
     if (status != WEIR_OK) ended(w, p, status, error);
@@ -207,7 +208,7 @@ static void release_states_early(const world *w, process *p, size_t thread) {
 
 static void step(world *w, process *p, size_t thread) {
     int64_t *turn_ms = turn_of(p, thread);
-    weir_allocator.watching = thread < MAX_WORKERS || !w->options.watches_only_workers;
+    weir_malloc_watch.watching = thread < MAX_WORKERS || !w->options.watches_only_workers;
     p->host.calls = 0;
     if (thread > MAX_WORKERS)
         *turn_ms = w->now_ms + between(&w->dice, 0, p->disk_step_ms) +
@@ -218,7 +219,7 @@ static void step(world *w, process *p, size_t thread) {
         *turn_ms = next_turn(w, p, weir_instance_step_helper(p->instance, now_of(w, p)));
     else
         *turn_ms = next_turn(w, p, weir_instance_step_worker(p->instance, thread, now_of(w, p)));
-    weir_allocator.watching = false;
+    weir_malloc_watch.watching = false;
     release_states_early(w, p, thread);
     if (w->quick_disks && thread < MAX_WORKERS) p->disk_ms = w->now_ms;
     weir_faults_spring(w, p);
@@ -283,7 +284,7 @@ static bool run_to_rest(world *w) {
 
 bool weir_world_run(world *w) {
     run_to_rest(w);
-    weir_allocator.fail_at = 0;
+    weir_malloc_watch.fail_at = 0;
     weir_world_note(w, NULL, "the run is over");
     for (size_t i = 0; i < w->process_count; i++) weir_world_kill(w, &w->processes[i], NEVER);
     for (int i = 0; i < 3; i++) weir_sim_advance(w->sim, w->now_ms += TRANSACTION_MS);
