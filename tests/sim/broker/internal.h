@@ -140,7 +140,7 @@ typedef struct weir_sim_queued {
 
 /* What a producer knows of itself. */
 typedef struct weir_sim_sender {
-    weir_sim_transactional_id *producer; /* NULL before `init`, and once it is dead */
+    weir_sim_transactional_id *producer; /* NULL before `init_producer`, and once it is dead */
     uint64_t epoch;
     bool begun, doomed, stalled;
     bool decided; /* the commit went through, but its reply was lost */
@@ -152,7 +152,7 @@ typedef struct weir_sim_sender {
     uint64_t member_id;
     int64_t generation;
     const char *reason;
-    size_t batch_bytes;   /* as the setup was at `init` */
+    size_t batch_bytes;   /* as the setup was at `init_producer` */
     weir_refusal refusal; /* its count is 0 if this transaction has had none */
 } weir_sim_sender;
 
