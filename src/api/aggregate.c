@@ -8,18 +8,18 @@
 
 enum { MAX_WINDOWS_PER_RECORD = 1000000, MAX_SETS = 65536 };
 
-typedef struct call {
+typedef struct aggregate_call {
     weir_builder *builder;
-    weir_owner owner;
+    weir_call call;
     weir_aggregate_options options;
     weir_aggregation config;
-} call;
+} aggregate_call;
 
-static bool require(call *c, bool holds, const char *mistake) {
-    return weir_call_require(c->builder, &c->owner, holds, mistake);
+static bool require(aggregate_call *c, bool holds, const char *mistake) {
+    return weir_call_require(c->builder, &c->call, holds, mistake);
 }
 
-static bool read_folds(call *c, weir_method method) {
+static bool read_folds(aggregate_call *c, weir_method method) {
     const weir_aggregate_options *o = &c->options;
     bool merges = o->window == WEIR_WINDOW_SESSION && method == WEIR_AGGREGATE;
     c->config.folds =
@@ -44,7 +44,7 @@ static bool read_folds(call *c, weir_method method) {
     return require(c, !o->merge || merges, "only an aggregate in sessions takes `merge`");
 }
 
-static bool check_windows(call *c) {
+static bool check_windows(aggregate_call *c) {
     const weir_aggregate_options *o = &c->options;
     bool closes = o->window != WEIR_WINDOW_NONE && o->window != WEIR_WINDOW_UNLIMITED;
     require(c, o->window >= 0 && o->window <= WEIR_WINDOW_UNLIMITED,
@@ -64,7 +64,7 @@ static bool check_windows(call *c) {
                    "final results need windows that close");
 }
 
-static bool read_windows(call *c) {
+static bool read_windows(aggregate_call *c) {
     const weir_aggregate_options *o = &c->options;
     weir_aggregation *config = &c->config;
     weir_window_shape *shape = &config->shape;
@@ -83,7 +83,7 @@ static bool read_windows(call *c) {
     bool slides = o->window == WEIR_WINDOW_SLIDING;
     int64_t least_ms = weir_time_add(config->life_ms, slides ? o->window_ms : 0);
     if (o->retention_ms && o->retention_ms < least_ms)
-        return weir_graph_fail(c->builder, c->owner.name,
+        return weir_graph_fail(c->builder, c->call.name,
                                "`retention_ms` is shorter than its windows are in use; make it at "
                                "least %" PRId64,
                                least_ms);
@@ -91,7 +91,7 @@ static bool read_windows(call *c) {
     if (o->window == WEIR_WINDOW_TIME) {
         shape->advance_ms = o->advance_ms ? o->advance_ms : o->window_ms;
         if (o->window_ms / shape->advance_ms <= MAX_WINDOWS_PER_RECORD) return true;
-        return weir_graph_fail(c->builder, c->owner.name,
+        return weir_graph_fail(c->builder, c->call.name,
                                "a record would lie in more than %d windows; raise `advance_ms`",
                                MAX_WINDOWS_PER_RECORD);
     }
@@ -103,10 +103,10 @@ static bool read_windows(call *c) {
     return true;
 }
 
-static bool begin(call *c, const char *name, const weir_aggregate_options *given,
+static bool begin(aggregate_call *c, const char *name, const weir_aggregate_options *given,
                   weir_method method) {
     weir_aggregate_options *o = &c->options;
-    if (!WEIR_CALL_BEGIN(c->builder, name, aggregate, given, o, &c->owner)) return false;
+    if (!WEIR_CALL_BEGIN(c->builder, name, aggregate, given, o, &c->call)) return false;
     int64_t *durations[] = {&o->window_ms, &o->grace_ms};
     for (size_t i = 0; i < WEIR_COUNT(durations); i++)
         if (*durations[i] == WEIR_ZERO_MS) *durations[i] = 0;
@@ -119,7 +119,7 @@ static bool begin(call *c, const char *name, const weir_aggregate_options *given
            (o->window == WEIR_WINDOW_NONE || read_windows(c));
 }
 
-static void add_state(call *c, weir_node *node) {
+static void add_state(aggregate_call *c, weir_node *node) {
     static const char *const methods[] = {"aggregate", "count", "reduce"};
     static const char *const kinds[] = {"no", "time", "sliding", "session", "unlimited"};
     const weir_aggregation *config = &c->config;
@@ -143,7 +143,7 @@ static void add_state(call *c, weir_node *node) {
                             (weir_kv_spec){.ordered = true, .scratch = true, .optional = true});
 }
 
-static weir_table *add_aggregate(call *c, weir_node *const *inputs, size_t count) {
+static weir_table *add_aggregate(aggregate_call *c, weir_node *const *inputs, size_t count) {
     static const weir_operator *const operators[] = {
         [WEIR_WINDOW_NONE] = &weir_aggregate_operator,
         [WEIR_WINDOW_TIME] = &weir_time_windows_operator,
@@ -153,10 +153,10 @@ static weir_table *add_aggregate(call *c, weir_node *const *inputs, size_t count
     weir_aggregation *config = &c->config;
     config->extra_part = config->shape.indexed ? 2 : 1;
     config->pieces_part = config->extra_part + (config->of_table || config->set_count);
-    bool keeps_shape = config->folds.method == WEIR_REDUCE;
+    bool keeps_format = config->folds.method == WEIR_REDUCE;
     weir_node *node = weir_graph_add(
-        c->builder, &(weir_node_spec){operators[config->shape.kind], &c->owner, NULL, inputs, count,
-                                      config, sizeof *config, keeps_shape});
+        c->builder, &(weir_node_spec){operators[config->shape.kind], &c->call, NULL, inputs, count,
+                                      config, sizeof *config, keeps_format});
     if (!node) return NULL;
     node->output.is_table = node->traits.is_keyed = true;
     node->traits.ignores_order = config->of_table;
@@ -174,32 +174,32 @@ static weir_table *add_aggregate(call *c, weir_node *const *inputs, size_t count
 static weir_table *of_streams(weir_builder *builder, weir_stream *const *streams, size_t count,
                               const char *name, const weir_aggregate_options *given,
                               weir_method method) {
-    call c = {.builder = builder};
+    aggregate_call c = {.builder = builder};
     if (!begin(&c, name, given, method)) return NULL;
-    weir_node **inputs = weir_call_streams(builder, &c.owner, streams, count);
+    weir_node **inputs = weir_call_streams(builder, &c.call, streams, count);
     for (size_t i = 0; inputs && c.options.group_by && i < count; i++) {
         char suffix[WEIR_SUFFIX_SIZE];
         inputs[i] =
-            weir_graph_rekey(builder, inputs[i], &c.owner,
+            weir_graph_rekey(builder, inputs[i], &c.call,
                              weir_call_suffix(suffix, "key", i, count), c.options.group_by, i);
     }
-    if (!weir_call_gather(builder, &c.owner, inputs, count)) return NULL;
+    if (!weir_call_gather(builder, &c.call, inputs, count)) return NULL;
     return add_aggregate(&c, inputs, count);
 }
 
 static weir_table *of_table(weir_builder *builder, weir_table *table, const char *name,
                             const weir_aggregate_options *given, weir_method method) {
-    call c = {.builder = builder, .config.of_table = true};
+    aggregate_call c = {.builder = builder, .config.of_table = true};
     if (!begin(&c, name, given, method)) return NULL;
-    weir_node *from = weir_call_table(builder, &c.owner, table);
+    weir_node *from = weir_call_table(builder, &c.call, table);
     weir_graph_need_old(builder, from);
     weir_grouping grouping = {c.options.group_by, c.options.group_value};
     weir_node *grouped = weir_graph_add(
-        builder, &(weir_node_spec){&weir_group_table_operator, &c.owner, "key", &from, 1, &grouping,
+        builder, &(weir_node_spec){&weir_group_table_operator, &c.call, "key", &from, 1, &grouping,
                                    sizeof grouping, !grouping.value});
     if (!grouped) return NULL;
     weir_node_forget_keys(grouped);
-    weir_node *placed = weir_graph_placed(builder, grouped, &c.owner, "hop");
+    weir_node *placed = weir_graph_placed(builder, grouped, &c.call, "hop");
     return add_aggregate(&c, &placed, 1);
 }
 

@@ -316,15 +316,15 @@ weir_status weir_app_owner(weir_app *app, int32_t partition, weir_buf *address,
     return status;
 }
 
-static weir_status ask_slot(void *inquiry, weir_slot *slot, weir_error **error) {
-    return weir_paged_query_ask(inquiry, slot, error);
+static weir_status ask_slot(void *paged, weir_slot *slot, weir_error **error) {
+    return weir_paged_query_ask(paged, slot, error);
 }
 
 weir_status weir_app_locate(weir_app *app, const char *store, const weir_bytes *key,
                             int32_t *partition, int32_t *partition_count, weir_error **error) {
     if (!app || !store || !partition || !partition_count)
         return weir_fail(error, WEIR_INVALID, "weir_app_locate was given NULL");
-    const weir_node *node = weir_find_store(app->graph, store);
+    const weir_node *node = weir_graph_find_store(app->graph, store);
     if (!node) return weir_fail(error, WEIR_NOT_FOUND, "no store is called '%.200s'", store);
     const weir_layout *layout = weir_instance_layout(app->instance);
     if (!layout)
@@ -341,10 +341,10 @@ weir_status weir_app_query(weir_app *app, const char *store, const weir_query_op
                            weir_page **page, weir_error **error) {
     if (page) *page = NULL;
     if (!app || !page) return weir_fail(error, WEIR_INVALID, "weir_app_query was given NULL");
-    weir_paged_query *inquiry = NULL;
-    WEIR_TRY(weir_paged_query_new(app->graph, &app->heap, store, options, &inquiry, error));
-    weir_status status = weir_instance_visit(app->instance, ask_slot, inquiry, QUERY_MS, error);
-    if (status == WEIR_OK) status = weir_paged_query_finish(inquiry, page, error);
-    weir_paged_query_free(inquiry);
+    weir_paged_query *paged = NULL;
+    WEIR_TRY(weir_paged_query_new(app->graph, &app->heap, store, options, &paged, error));
+    weir_status status = weir_instance_visit(app->instance, ask_slot, paged, QUERY_MS, error);
+    if (status == WEIR_OK) status = weir_paged_query_finish(paged, page, error);
+    weir_paged_query_free(paged);
     return status;
 }

@@ -3,10 +3,10 @@
 #include "base/error.h"
 #include "driver/driver.h"
 
-static weir_status ask_all(weir_driver *driver, weir_paged_query *inquiry, weir_error **error) {
-    if (driver->globals) WEIR_TRY(weir_paged_query_ask(inquiry, driver->globals, error));
+static weir_status ask_all(weir_driver *driver, weir_paged_query *paged, weir_error **error) {
+    if (driver->globals) WEIR_TRY(weir_paged_query_ask(paged, driver->globals, error));
     for (int32_t i = 0; i < driver->layout->slot_count; i++)
-        WEIR_TRY(weir_paged_query_ask(inquiry, driver->slots[i], error));
+        WEIR_TRY(weir_paged_query_ask(paged, driver->slots[i], error));
     return WEIR_OK;
 }
 
@@ -20,11 +20,11 @@ weir_status weir_driver_query(weir_driver *driver, const char *store,
     if (driver->in_call)
         return weir_fail(error, WEIR_INVALID, "a callback may not query the driver that runs it");
     WEIR_TRY(weir_error_copy(error, driver->error));
-    weir_paged_query *inquiry;
-    WEIR_TRY(weir_paged_query_new(driver->layout->graph, &driver->heap, store, options, &inquiry,
+    weir_paged_query *paged;
+    WEIR_TRY(weir_paged_query_new(driver->layout->graph, &driver->heap, store, options, &paged,
                                   error));
-    weir_status status = ask_all(driver, inquiry, error);
-    if (status == WEIR_OK) status = weir_paged_query_finish(inquiry, page, error);
-    weir_paged_query_free(inquiry);
+    weir_status status = ask_all(driver, paged, error);
+    if (status == WEIR_OK) status = weir_paged_query_finish(paged, page, error);
+    weir_paged_query_free(paged);
     return status;
 }

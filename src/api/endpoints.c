@@ -48,21 +48,21 @@ static bool is_duration(int64_t option_ms) {
     return option_ms >= 0 || option_ms == WEIR_ZERO_MS;
 }
 
-static bool check_source(weir_builder *builder, const weir_owner *owner, const char *topic,
+static bool check_source(weir_builder *builder, const weir_call *call, const char *topic,
                          const weir_source_options *options, bool is_table) {
-    weir_call_require(builder, owner, topic && *topic, "a source needs a topic");
-    weir_call_require(builder, owner, options->time >= 0 && options->time <= WEIR_TIME_PROCESSING,
+    weir_call_require(builder, call, topic && *topic, "a source needs a topic");
+    weir_call_require(builder, call, options->time >= 0 && options->time <= WEIR_TIME_PROCESSING,
                       "time is not a WEIR_TIME_ value");
-    weir_call_require(builder, owner, options->time == WEIR_TIME_RECORD || !options->timestamp,
+    weir_call_require(builder, call, options->time == WEIR_TIME_RECORD || !options->timestamp,
                       "processing time leaves no use for a timestamp callback");
-    weir_call_require(builder, owner,
+    weir_call_require(builder, call,
                       options->window >= 0 && options->window <= WEIR_WINDOW_UNLIMITED,
                       "window is not a WEIR_WINDOW_ value");
-    weir_call_require(builder, owner,
+    weir_call_require(builder, call,
                       is_duration(options->max_future_ms) && is_duration(options->history_ms) &&
                           options->idle_ms >= 0 && options->ttl_ms >= 0 && options->window_ms >= 0,
                       "a duration is negative");
-    return weir_call_require(builder, owner,
+    return weir_call_require(builder, call,
                              is_table ||
                                  !(options->load_first || options->global || options->stored ||
                                    options->history_ms || options->ttl_ms),
@@ -71,12 +71,12 @@ static bool check_source(weir_builder *builder, const weir_owner *owner, const c
 
 static weir_node *add_source(weir_builder *builder, const char *topic,
                              const weir_source_options *given, bool is_table,
-                             weir_source_options *options, weir_owner *owner) {
-    if (!WEIR_CALL_BEGIN(builder, topic, source, given, options, owner)) return NULL;
-    if (options->name) owner->name = options->name;
+                             weir_source_options *options, weir_call *call) {
+    if (!WEIR_CALL_BEGIN(builder, topic, source, given, options, call)) return NULL;
+    if (options->name) call->name = options->name;
     weir_placement placement;
-    if (!check_source(builder, owner, topic, options, is_table) ||
-        !weir_call_placement(builder, owner, options->partitioner, options->partition, true,
+    if (!check_source(builder, call, topic, options, is_table) ||
+        !weir_call_placement(builder, call, options->partitioner, options->partition, true,
                              &placement))
         return NULL;
     weir_source_config config = {.decode = options->decode,
@@ -87,7 +87,7 @@ static weir_node *add_source(weir_builder *builder, const char *topic,
                                  .load_first = options->load_first != 0,
                                  .is_table = is_table};
     weir_node *node = weir_graph_add(builder, &(weir_node_spec){.op = &weir_source_operator,
-                                                                .owner = owner,
+                                                                .call = call,
                                                                 .config = &config,
                                                                 .config_size = sizeof config});
     if (!node) return NULL;
@@ -102,47 +102,47 @@ static weir_node *add_source(weir_builder *builder, const char *topic,
 weir_stream *weir_stream_from(weir_builder *builder, const char *topic,
                               const weir_source_options *given) {
     weir_source_options options;
-    weir_owner owner;
-    weir_node *node = add_source(builder, topic, given, false, &options, &owner);
+    weir_call call;
+    weir_node *node = add_source(builder, topic, given, false, &options, &call);
     return node ? weir_as_stream(builder, node) : NULL;
 }
 
 weir_table *weir_table_from(weir_builder *builder, const char *topic,
                             const weir_source_options *given) {
     weir_source_options options;
-    weir_owner owner;
-    weir_node *source = add_source(builder, topic, given, true, &options, &owner);
+    weir_call call;
+    weir_node *source = add_source(builder, topic, given, true, &options, &call);
     if (!source) return NULL;
     weir_node *placed =
-        source->is_global ? source : weir_graph_placed(builder, source, &owner, "hop");
+        source->is_global ? source : weir_graph_placed(builder, source, &call, "hop");
     weir_table_plan plan = {.history_ms = weir_call_duration(options.history_ms),
                             .ttl_ms = options.ttl_ms,
                             .stored = options.stored != 0,
                             .newest_wins = placed != source,
                             .state_name = source->name};
-    return weir_as_table(builder, weir_graph_table(builder, placed, &owner, "table", &plan));
+    return weir_as_table(builder, weir_graph_table(builder, placed, &call, "table", &plan));
 }
 
 void weir_stream_to(weir_builder *builder, weir_stream *stream, const char *topic,
                     const weir_sink_options *given) {
     weir_sink_options options;
-    weir_owner owner;
-    if (!WEIR_CALL_BEGIN(builder, topic, sink, given, &options, &owner)) return;
-    owner.name = options.name ? options.name : weir_graph_name(builder, topic, "sink");
+    weir_call call;
+    if (!WEIR_CALL_BEGIN(builder, topic, sink, given, &options, &call)) return;
+    call.name = options.name ? options.name : weir_graph_name(builder, topic, "sink");
     /* Several steps may write to one topic. */
-    if (!options.name && owner.name && weir_graph_find(builder, owner.name)) owner.name = NULL;
-    weir_node *from = weir_call_stream(builder, &owner, stream);
+    if (!options.name && call.name && weir_graph_find(builder, call.name)) call.name = NULL;
+    weir_node *from = weir_call_stream(builder, &call, stream);
     weir_placement placement;
-    weir_call_placement(builder, &owner, options.partitioner, options.partition, false, &placement);
-    weir_call_require(builder, &owner, topic ? *topic && !options.topic : options.topic != NULL,
+    weir_call_placement(builder, &call, options.partitioner, options.partition, false, &placement);
+    weir_call_require(builder, &call, topic ? *topic && !options.topic : options.topic != NULL,
                       "a sink needs either a topic or a callback that computes one");
-    weir_call_partition_count(builder, &owner, options.partition_count);
-    weir_call_topic_settings(builder, &owner, options.replication_factor, &options.topic_settings);
-    weir_call_require(builder, &owner,
+    weir_call_partition_count(builder, &call, options.partition_count);
+    weir_call_topic_settings(builder, &call, options.replication_factor, &options.topic_settings);
+    weir_call_require(builder, &call,
                       options.retention >= 0 && options.retention <= WEIR_RETAIN_FOR_EVER,
                       "retention is not a WEIR_RETAIN_ value");
     weir_node *node =
-        weir_graph_add(builder, &(weir_node_spec){&weir_sink_operator, &owner, NULL, &from, 1,
+        weir_graph_add(builder, &(weir_node_spec){&weir_sink_operator, &call, NULL, &from, 1,
                                                   &options, sizeof options, true});
     if (!node || !topic) return;
     node->endpoint.partition_count = options.partition_count;
@@ -160,13 +160,13 @@ void weir_table_to(weir_builder *builder, weir_table *table, const char *topic,
 weir_stream *weir_stream_repartition(weir_builder *builder, weir_stream *stream, const char *name,
                                      const weir_repartition_options *given) {
     weir_repartition_options options;
-    weir_owner owner;
-    if (!WEIR_CALL_BEGIN(builder, name, repartition, given, &options, &owner)) return NULL;
-    weir_node *from = weir_call_stream(builder, &owner, stream);
+    weir_call call;
+    if (!WEIR_CALL_BEGIN(builder, name, repartition, given, &options, &call)) return NULL;
+    weir_node *from = weir_call_stream(builder, &call, stream);
     weir_placement placement;
-    weir_call_placement(builder, &owner, options.partitioner, options.partition, false, &placement);
-    weir_call_partition_count(builder, &owner, options.partition_count);
-    weir_node *exit = weir_graph_hop(builder, from, &owner, NULL, placement);
+    weir_call_placement(builder, &call, options.partitioner, options.partition, false, &placement);
+    weir_call_partition_count(builder, &call, options.partition_count);
+    weir_node *exit = weir_graph_hop(builder, from, &call, NULL, placement);
     if (exit) exit->parents[0]->endpoint.partition_count = options.partition_count;
     return weir_as_stream(builder, exit);
 }

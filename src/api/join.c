@@ -13,26 +13,26 @@ enum {
     USES_OUTER = 32
 };
 
-static bool check_options(weir_builder *builder, const weir_owner *owner,
+static bool check_options(weir_builder *builder, const weir_call *call,
                           const weir_join_options *options, unsigned uses) {
     int32_t last_type = uses & USES_OUTER ? WEIR_JOIN_OUTER : WEIR_JOIN_LEFT;
-    weir_call_require(builder, owner, options->joiner != NULL, "a join needs a `joiner` callback");
-    weir_call_require(builder, owner, options->type >= 0 && options->type <= last_type,
+    weir_call_require(builder, call, options->joiner != NULL, "a join needs a `joiner` callback");
+    weir_call_require(builder, call, options->type >= 0 && options->type <= last_type,
                       uses & USES_OUTER ? "type is not a WEIR_JOIN_ value"
                                         : "this join is either inner or left");
-    weir_call_require(builder, owner,
+    weir_call_require(builder, call,
                       (uses & USES_WINDOW) ||
                           !(options->before_ms || options->after_ms || options->eager),
                       "before_ms, after_ms and eager are for joins of two streams");
-    weir_call_require(builder, owner, (uses & USES_GRACE) || !options->grace_ms,
+    weir_call_require(builder, call, (uses & USES_GRACE) || !options->grace_ms,
                       "grace_ms is for two streams, or a stream and a versioned table");
-    weir_call_require(builder, owner, (uses & USES_WAIT) || !options->wait_ms,
+    weir_call_require(builder, call, (uses & USES_WAIT) || !options->wait_ms,
                       "wait_ms is for a stream and a table that is not global");
-    weir_call_require(builder, owner, (uses & USES_FOREIGN_KEY) || !options->foreign_key,
+    weir_call_require(builder, call, (uses & USES_FOREIGN_KEY) || !options->foreign_key,
                       "this join is on the key, and takes no foreign_key");
-    weir_call_require(builder, owner, (uses & USES_STORE) || !options->stored,
+    weir_call_require(builder, call, (uses & USES_STORE) || !options->stored,
                       "only a table can be stored");
-    return weir_call_require(builder, owner, options->grace_ms >= 0 && options->wait_ms >= 0,
+    return weir_call_require(builder, call, options->grace_ms >= 0 && options->wait_ms >= 0,
                              "a duration is negative");
 }
 
@@ -42,11 +42,11 @@ static void describe_join(weir_node *node, int32_t sides, const weir_join_option
     node->traits.join.wait_ms = options->wait_ms;
 }
 
-static weir_node *add_join(weir_builder *builder, const weir_owner *owner, const weir_operator *op,
+static weir_node *add_join(weir_builder *builder, const weir_call *call, const weir_operator *op,
                            weir_node *left, weir_node *right, const weir_join_options *options) {
     weir_node *inputs[] = {left, right};
     weir_node *node = weir_graph_add(
-        builder, &(weir_node_spec){op, owner, NULL, inputs, 2, options, sizeof *options, false});
+        builder, &(weir_node_spec){op, call, NULL, inputs, 2, options, sizeof *options, false});
     if (node) node->traits.is_keyed = op != &weir_global_join_operator;
     return node;
 }
@@ -55,23 +55,23 @@ weir_stream *weir_stream_join(weir_builder *builder, weir_stream *left_stream,
                               weir_stream *right_stream, const char *name,
                               const weir_join_options *given) {
     weir_join_options options;
-    weir_owner owner;
-    if (!WEIR_CALL_BEGIN(builder, name, join, given, &options, &owner)) return NULL;
-    weir_node *left = weir_call_stream(builder, &owner, left_stream);
-    weir_node *right = weir_call_stream(builder, &owner, right_stream);
-    check_options(builder, &owner, &options, USES_WINDOW | USES_GRACE | USES_OUTER);
-    if (!weir_call_require(builder, &owner, weir_time_add(options.before_ms, options.after_ms) >= 0,
+    weir_call call;
+    if (!WEIR_CALL_BEGIN(builder, name, join, given, &options, &call)) return NULL;
+    weir_node *left = weir_call_stream(builder, &call, left_stream);
+    weir_node *right = weir_call_stream(builder, &call, right_stream);
+    check_options(builder, &call, &options, USES_WINDOW | USES_GRACE | USES_OUTER);
+    if (!weir_call_require(builder, &call, weir_time_add(options.before_ms, options.after_ms) >= 0,
                            "its window is empty: before_ms + after_ms is negative") ||
-        !weir_call_same_windows(builder, &owner, left, right))
+        !weir_call_same_windows(builder, &call, left, right))
         return NULL;
     if (left == right) {
-        left = right = weir_graph_placed(builder, left, &owner, "hop");
+        left = right = weir_graph_placed(builder, left, &call, "hop");
     } else {
         if (!weir_is_placed(&left->output.placement))
-            left = weir_graph_placed_like(builder, left, right, &owner, "left-hop");
-        right = weir_graph_placed_like(builder, right, left, &owner, "right-hop");
+            left = weir_graph_placed_like(builder, left, right, &call, "left-hop");
+        right = weir_graph_placed_like(builder, right, left, &call, "right-hop");
     }
-    weir_node *node = add_join(builder, &owner, &weir_stream_join_operator, left, right, &options);
+    weir_node *node = add_join(builder, &call, &weir_stream_join_operator, left, right, &options);
     if (!node) return NULL;
     weir_kv_spec parts[WEIR_STREAM_JOIN_PARTS];
     weir_stream_join_parts(parts);
@@ -88,72 +88,72 @@ weir_stream *weir_stream_join(weir_builder *builder, weir_stream *left_stream,
     return weir_as_stream(builder, node);
 }
 
-static weir_node *join_global(weir_builder *builder, const weir_owner *owner, weir_node *stream,
+static weir_node *join_global(weir_builder *builder, const weir_call *call, weir_node *stream,
                               weir_node *table, const weir_join_options *options) {
-    check_options(builder, owner, options, USES_FOREIGN_KEY);
-    if (!options->foreign_key) weir_call_same_windows(builder, owner, stream, table);
-    weir_call_require(builder, owner,
+    check_options(builder, call, options, USES_FOREIGN_KEY);
+    if (!options->foreign_key) weir_call_same_windows(builder, call, stream, table);
+    weir_call_require(builder, call,
                       !options->foreign_key || table->output.windowing.kind == WEIR_WINDOW_NONE,
                       "a foreign key cannot refer to a table with windowed keys");
-    return add_join(builder, owner, &weir_global_join_operator, stream, table, options);
+    return add_join(builder, call, &weir_global_join_operator, stream, table, options);
 }
 
 /* A copy of a table behind a hop. Each key comes from one partition, so its updates keep their
  * order. */
-static weir_node *mirror(weir_builder *builder, const weir_owner *owner, weir_node *table,
+static weir_node *mirror(weir_builder *builder, const weir_call *call, weir_node *table,
                          weir_placement placement, bool is_left) {
     weir_node *moved =
-        weir_graph_hop_with(builder, table, owner, is_left ? "left-hop" : "right-hop", placement,
+        weir_graph_hop_with(builder, table, call, is_left ? "left-hop" : "right-hop", placement,
                             &(weir_hop_config){.mirrors = true});
     weir_table_plan plan = {.history_ms =
                                 table->output.is_versioned ? table->output.history_ms : -1};
-    weir_node *copy = weir_graph_table(builder, moved, owner, is_left ? "left" : "right", &plan);
+    weir_node *copy = weir_graph_table(builder, moved, call, is_left ? "left" : "right", &plan);
     if (copy) copy->traits.ignores_order = true;
     return copy;
 }
 
 /* Windows over windows make new keys, which lie where no partitioner would put them. */
-static weir_node *placed_table(weir_builder *builder, const weir_owner *owner, weir_node *table,
+static weir_node *placed_table(weir_builder *builder, const weir_call *call, weir_node *table,
                                bool is_left) {
     if (weir_is_placed(&table->output.placement)) return table;
-    return mirror(builder, owner, table, (weir_placement){.partitioner = WEIR_PARTITIONER_MURMUR2},
+    return mirror(builder, call, table, (weir_placement){.partitioner = WEIR_PARTITIONER_MURMUR2},
                   is_left);
 }
 
 /* A join behind a hop that leads back to its own stage has to keep its table's updates in a reorder
  * buffer. Where the join itself would close that cycle, as when one table is joined twice, one more
  * hop moves it into a stage of its own instead. The answer is the same either way. */
-static void avoid_cycle(weir_builder *builder, const weir_owner *owner, weir_node **stream,
+static void avoid_cycle(weir_builder *builder, const weir_call *call, weir_node **stream,
                         weir_node **table) {
-    if (builder->error || !owner->name) return;
+    if (builder->error || !call->name) return;
     if (weir_graph_sends_to(builder, *table, *stream))
-        *table = mirror(builder, owner, *table, (*table)->output.placement, false);
+        *table = mirror(builder, call, *table, (*table)->output.placement, false);
     else if (weir_graph_sends_to(builder, *stream, *table) &&
              !weir_graph_share_a_source(builder, *stream, *table))
-        *stream = weir_graph_hop(builder, *stream, owner, "left-hop", (*table)->output.placement);
+        *stream = weir_graph_hop(builder, *stream, call, "left-hop", (*table)->output.placement);
 }
 
-static weir_node *join_partitioned(weir_builder *builder, const weir_owner *owner,
+static weir_node *join_partitioned(weir_builder *builder, const weir_call *call,
                                    weir_node *stream, weir_node *table,
                                    const weir_join_options *options) {
-    check_options(builder, owner, options, USES_GRACE | USES_WAIT | USES_FOREIGN_KEY);
-    weir_call_require(builder, owner, !options->grace_ms || !options->wait_ms,
+    check_options(builder, call, options, USES_GRACE | USES_WAIT | USES_FOREIGN_KEY);
+    weir_call_require(builder, call, !options->grace_ms || !options->wait_ms,
                       "a join has a grace period or a wait, not both");
-    weir_call_require(builder, owner,
+    weir_call_require(builder, call,
                       !options->grace_ms || (table->output.is_versioned &&
                                              table->output.history_ms >= options->grace_ms),
                       "a grace period needs a versioned table whose history is at least as long");
     if (options->foreign_key)
-        stream = weir_graph_rekey(builder, stream, owner, "key", options->foreign_key, 0);
-    if (builder->error || !weir_call_same_windows(builder, owner, stream, table)) return NULL;
-    table = placed_table(builder, owner, table, false);
-    stream = weir_graph_placed_like(builder, stream, table, owner, "hop");
-    avoid_cycle(builder, owner, &stream, &table);
+        stream = weir_graph_rekey(builder, stream, call, "key", options->foreign_key, 0);
+    if (builder->error || !weir_call_same_windows(builder, call, stream, table)) return NULL;
+    table = placed_table(builder, call, table, false);
+    stream = weir_graph_placed_like(builder, stream, table, call, "hop");
+    avoid_cycle(builder, call, &stream, &table);
     weir_graph_need_lookup(builder, table);
     const weir_operator *op = options->grace_ms  ? &weir_grace_join_operator
                               : options->wait_ms ? &weir_waiting_join_operator
                                                  : &weir_lookup_join_operator;
-    weir_node *node = add_join(builder, owner, op, stream, table, options);
+    weir_node *node = add_join(builder, call, op, stream, table, options);
     if (!node) return NULL;
     if (options->grace_ms)
         weir_graph_add_part(builder, node, (weir_kv_spec){.ordered = true, .timed = true});
@@ -169,14 +169,14 @@ static weir_node *join_partitioned(weir_builder *builder, const weir_owner *owne
 weir_stream *weir_stream_join_table(weir_builder *builder, weir_stream *left, weir_table *right,
                                     const char *name, const weir_join_options *given) {
     weir_join_options options;
-    weir_owner owner;
-    if (!WEIR_CALL_BEGIN(builder, name, join, given, &options, &owner)) return NULL;
-    weir_node *stream = weir_call_stream(builder, &owner, left);
-    weir_node *table = weir_call_any_table(builder, &owner, right);
+    weir_call call;
+    if (!WEIR_CALL_BEGIN(builder, name, join, given, &options, &call)) return NULL;
+    weir_node *stream = weir_call_stream(builder, &call, left);
+    weir_node *table = weir_call_any_table(builder, &call, right);
     if (!stream || !table) return NULL;
     weir_graph_need_lookup(builder, table);
-    weir_node *node = table->is_global ? join_global(builder, &owner, stream, table, &options)
-                                       : join_partitioned(builder, &owner, stream, table, &options);
+    weir_node *node = table->is_global ? join_global(builder, &call, stream, table, &options)
+                                       : join_partitioned(builder, &call, stream, table, &options);
     if (!node) return NULL;
     describe_join(node, table->is_global ? WEIR_SIDES_STREAM_GLOBAL : WEIR_SIDES_STREAM_TABLE,
                   &options);
@@ -210,17 +210,17 @@ static void look_up_rows_as_sent(weir_graph *graph, const weir_node *join) {
 weir_table *weir_table_join(weir_builder *builder, weir_table *left_table, weir_table *right_table,
                             const char *name, const weir_join_options *given) {
     weir_join_options options;
-    weir_owner owner;
-    if (!WEIR_CALL_BEGIN(builder, name, join, given, &options, &owner)) return NULL;
-    weir_node *left = weir_call_table(builder, &owner, left_table);
-    weir_node *right = weir_call_table(builder, &owner, right_table);
-    if (!check_options(builder, &owner, &options, USES_STORE | USES_OUTER) ||
-        !weir_call_same_windows(builder, &owner, left, right))
+    weir_call call;
+    if (!WEIR_CALL_BEGIN(builder, name, join, given, &options, &call)) return NULL;
+    weir_node *left = weir_call_table(builder, &call, left_table);
+    weir_node *right = weir_call_table(builder, &call, right_table);
+    if (!check_options(builder, &call, &options, USES_STORE | USES_OUTER) ||
+        !weir_call_same_windows(builder, &call, left, right))
         return NULL;
-    left = placed_table(builder, &owner, left, true);
+    left = placed_table(builder, &call, left, true);
     if (left && !weir_same_placement(&left->output.placement, &right->output.placement))
-        right = mirror(builder, &owner, right, left->output.placement, false);
-    weir_node *node = add_join(builder, &owner, &weir_table_join_operator, left, right, &options);
+        right = mirror(builder, &call, right, left->output.placement, false);
+    weir_node *node = add_join(builder, &call, &weir_table_join_operator, left, right, &options);
     if (!node) return NULL;
     describe_join(node, WEIR_SIDES_TABLES, &options);
     node->output.is_table = true;
@@ -239,20 +239,20 @@ weir_table *weir_table_join(weir_builder *builder, weir_table *left_table, weir_
     return weir_as_table(builder, node);
 }
 
-static weir_node *add_replies(weir_builder *builder, const weir_owner *owner, weir_node *left,
+static weir_node *add_replies(weir_builder *builder, const weir_call *call, weir_node *left,
                               weir_node *right, const weir_foreign_config *config,
                               const weir_join_options *options) {
     weir_node *asks =
-        weir_graph_add(builder, &(weir_node_spec){&weir_foreign_request_operator, owner, "requests",
+        weir_graph_add(builder, &(weir_node_spec){&weir_foreign_request_operator, call, "requests",
                                                   &left, 1, config, sizeof *config, false});
-    weir_node *inputs[] = {weir_graph_hop_with(builder, asks, owner, "request-hop",
+    weir_node *inputs[] = {weir_graph_hop_with(builder, asks, call, "request-hop",
                                                right->output.placement,
                                                &(weir_hop_config){.of_foreign_join = true}),
                            right};
     if (!inputs[0]) return NULL;
     /* Requests without a foreign key are answered too, but that is no concern of hops upstream. */
     inputs[0]->parents[0]->traits.keeps_null_keys = true;
-    weir_owner plain = weir_owner_without_callbacks(owner);
+    weir_call plain = weir_call_without_callbacks(call);
     weir_node *replies =
         weir_graph_add(builder, &(weir_node_spec){&weir_foreign_reply_operator, &plain,
                                                   "subscriptions", inputs, 2, NULL, 0, false});
@@ -261,7 +261,7 @@ static weir_node *add_replies(weir_builder *builder, const weir_owner *owner, we
     replies->traits.is_keyed = replies->traits.ignores_order = true;
     weir_graph_add_part(builder, replies, (weir_kv_spec){.ordered = true, .escaped_stem = true});
     weir_graph_add_part(builder, replies, (weir_kv_spec){.ordered = true});
-    return weir_graph_hop_with(builder, replies, owner, "reply-hop", left->output.placement,
+    return weir_graph_hop_with(builder, replies, call, "reply-hop", left->output.placement,
                                &(weir_hop_config){.of_foreign_join = true, .addressed = true});
 }
 
@@ -269,14 +269,14 @@ weir_table *weir_table_join_foreign(weir_builder *builder, weir_table *left_tabl
                                     weir_table *right_table, const char *name,
                                     const weir_join_options *given) {
     weir_join_options options;
-    weir_owner owner;
-    if (!WEIR_CALL_BEGIN(builder, name, join, given, &options, &owner)) return NULL;
-    weir_node *left = weir_call_table(builder, &owner, left_table);
-    weir_node *right = weir_call_table(builder, &owner, right_table);
-    weir_call_require(builder, &owner, options.foreign_key != NULL,
+    weir_call call;
+    if (!WEIR_CALL_BEGIN(builder, name, join, given, &options, &call)) return NULL;
+    weir_node *left = weir_call_table(builder, &call, left_table);
+    weir_node *right = weir_call_table(builder, &call, right_table);
+    weir_call_require(builder, &call, options.foreign_key != NULL,
                       "it needs a `foreign_key` callback");
-    if (!check_options(builder, &owner, &options, USES_FOREIGN_KEY | USES_STORE) ||
-        !weir_call_require(builder, &owner,
+    if (!check_options(builder, &call, &options, USES_FOREIGN_KEY | USES_STORE) ||
+        !weir_call_require(builder, &call,
                            left->output.windowing.kind == WEIR_WINDOW_NONE &&
                                right->output.windowing.kind == WEIR_WINDOW_NONE,
                            "tables with windowed keys cannot be joined on a foreign key"))
@@ -287,9 +287,9 @@ weir_table *weir_table_join_foreign(weir_builder *builder, weir_table *left_tabl
     weir_graph_need_lookup(builder, right);
     weir_foreign_config config = {options.joiner, options.foreign_key,
                                   options.type == WEIR_JOIN_INNER};
-    weir_node *inputs[] = {add_replies(builder, &owner, left, right, &config, &options), left};
+    weir_node *inputs[] = {add_replies(builder, &call, left, right, &config, &options), left};
     weir_node *node =
-        weir_graph_add(builder, &(weir_node_spec){&weir_foreign_result_operator, &owner, NULL,
+        weir_graph_add(builder, &(weir_node_spec){&weir_foreign_result_operator, &call, NULL,
                                                   inputs, 2, &config, sizeof config, false});
     if (!node) return NULL;
     describe_join(node, WEIR_SIDES_FOREIGN_KEY, &options);

@@ -1,4 +1,4 @@
-/* Rows are ordered by position, then by partition. Each slot gives its first rows up to and
+/* Rows are ordered by store_key, then by partition. Each slot gives its first rows up to and
  * including the first that overfills a page; so does the merged list, whose last row then shows
  * that there is a next page. Rows are the caller's memory, and are not charged to the budget. */
 #include "api/paged_query.h"
@@ -9,12 +9,12 @@
 
 #include <stdlib.h>
 
-/* A token is its version, the direction, a partition, and a position. */
+/* A token is its version, the direction, a partition, and a store_key. */
 enum { TOKEN_VERSION = 1, TOKEN_HEAD_SIZE = 6 };
 
 typedef struct row {
     weir_record record;
-    weir_bytes position;
+    weir_bytes store_key;
     size_t size;
     uint8_t bytes[];
 } row;
@@ -36,15 +36,6 @@ struct weir_paged_query {
     weir_page *page;
 };
 
-weir_node *weir_find_store(const weir_graph *graph, const char *name) {
-    for (size_t i = 0; i < graph->node_count; i++) {
-        weir_node *node = graph->nodes[i];
-        if (node->table.is_stored && node->state.name && strcmp(node->state.name, name) == 0)
-            return node;
-    }
-    return NULL;
-}
-
 static weir_status check(const weir_node *node, const weir_query_options *options,
                          weir_error **error) {
     const char *name = node->state.name;
@@ -63,13 +54,13 @@ static weir_status check(const weir_node *node, const weir_query_options *option
 }
 
 weir_status weir_paged_query_new(const weir_graph *graph, weir_heap *heap, const char *store,
-                                 const weir_query_options *given, weir_paged_query **inquiry,
+                                 const weir_query_options *given, weir_paged_query **paged,
                                  weir_error **error) {
-    *inquiry = NULL;
+    *paged = NULL;
     weir_query_options options;
     WEIR_TRY(weir_options_read(given, &options, sizeof options, "query", error));
     if (!store) return weir_fail(error, WEIR_INVALID, "a query needs the name of a store");
-    const weir_node *node = weir_find_store(graph, store);
+    const weir_node *node = weir_graph_find_store(graph, store);
     if (!node)
         return weir_fail(error, WEIR_NOT_FOUND,
                          "no store is called '%.200s'; name an aggregate, a processor's store, or "
@@ -88,16 +79,16 @@ weir_status weir_paged_query_new(const weir_graph *graph, weir_heap *heap, const
         weir_paged_query_free(made);
         return weir_fail_memory(error);
     }
-    *inquiry = made;
+    *paged = made;
     return WEIR_OK;
 }
 
-void weir_paged_query_free(weir_paged_query *inquiry) {
-    if (!inquiry) return;
-    weir_query_release(&inquiry->query);
-    weir_buf_release(&inquiry->after);
-    weir_page_free(inquiry->page);
-    free(inquiry);
+void weir_paged_query_free(weir_paged_query *paged) {
+    if (!paged) return;
+    weir_query_release(&paged->query);
+    weir_buf_release(&paged->after);
+    weir_page_free(paged->page);
+    free(paged);
 }
 
 /* ---- Collecting ---- */
@@ -122,7 +113,7 @@ static weir_status add_row(weir_page *page, const weir_store_query *query, int32
     if (!made) return WEIR_NO_MEMORY;
     uint8_t *at = made->bytes;
     made->size = size;
-    made->position = place_copy(&at, weir_buf_bytes(&query->last_key));
+    made->store_key = place_copy(&at, weir_buf_bytes(&query->last_key));
     made->record = query->row;
     made->record.key = place_copy(&at, query->row.key);
     made->record.value = place_copy(&at, query->row.value);
@@ -131,17 +122,17 @@ static weir_status add_row(weir_page *page, const weir_store_query *query, int32
     return WEIR_OK;
 }
 
-static bool overfills(const weir_paged_query *inquiry, size_t count, size_t bytes) {
-    return count > inquiry->limit || (count > 1 && bytes > WEIR_QUERY_MAX_BYTES);
+static bool overfills(const weir_paged_query *paged, size_t count, size_t bytes) {
+    return count > paged->limit || (count > 1 && bytes > WEIR_QUERY_MAX_BYTES);
 }
 
 /* How many of the rows fit in a page. */
-static size_t count_fitting(const weir_paged_query *inquiry) {
-    const weir_page *page = inquiry->page;
+static size_t count_fitting(const weir_paged_query *paged) {
+    const weir_page *page = paged->page;
     size_t count = 0;
     for (size_t bytes = 0; count < page->count; count++) {
         bytes += page->rows[count]->size;
-        if (overfills(inquiry, count + 1, bytes)) break;
+        if (overfills(paged, count + 1, bytes)) break;
     }
     return count;
 }
@@ -153,7 +144,7 @@ static void cut(weir_page *page, size_t count) {
 static int ascending(const void *left, const void *right) {
     const row *a = *(row *const *)left;
     const row *b = *(row *const *)right;
-    int order = weir_bytes_compare(a->position, b->position);
+    int order = weir_bytes_compare(a->store_key, b->store_key);
     return order ? order : a->record.partition - b->record.partition;
 }
 
@@ -161,9 +152,9 @@ static int descending(const void *left, const void *right) {
     return -ascending(left, right);
 }
 
-static weir_status rewind_query(weir_paged_query *inquiry, int32_t partition) {
-    weir_store_query *query = &inquiry->query;
-    weir_bytes token = weir_buf_bytes(&inquiry->after);
+static weir_status rewind_query(weir_paged_query *paged, int32_t partition) {
+    weir_store_query *query = &paged->query;
+    weir_bytes token = weir_buf_bytes(&paged->after);
     query->inclusive = false;
     if (!token.data) return weir_buf_assign(&query->last_key, WEIR_NULL);
     int32_t reached = (int32_t)weir_get_u32(token.data + 2);
@@ -171,19 +162,19 @@ static weir_status rewind_query(weir_paged_query *inquiry, int32_t partition) {
     return weir_buf_assign(&query->last_key, weir_bytes_after(token, TOKEN_HEAD_SIZE));
 }
 
-static weir_status collect(weir_paged_query *inquiry, weir_step *step, int32_t partition) {
-    weir_page *page = inquiry->page;
-    WEIR_TRY(rewind_query(inquiry, partition));
-    for (size_t count = 0, bytes = 0; !overfills(inquiry, count, bytes); count++) {
-        WEIR_TRY(weir_query_next(&inquiry->query, step, true));
-        if (!inquiry->query.found) break;
-        WEIR_TRY(add_row(page, &inquiry->query, partition));
+static weir_status collect(weir_paged_query *paged, weir_step *step, int32_t partition) {
+    weir_page *page = paged->page;
+    WEIR_TRY(rewind_query(paged, partition));
+    for (size_t count = 0, bytes = 0; !overfills(paged, count, bytes); count++) {
+        WEIR_TRY(weir_query_next(&paged->query, step, true));
+        if (!paged->query.found) break;
+        WEIR_TRY(add_row(page, &paged->query, partition));
         bytes += page->rows[page->count - 1]->size;
     }
     if (page->count)
         qsort(page->rows, page->count, sizeof(row *),
-              inquiry->query.reverse ? descending : ascending);
-    cut(page, count_fitting(inquiry) + 1);
+              paged->query.reverse ? descending : ascending);
+    cut(page, count_fitting(paged) + 1);
     return WEIR_OK;
 }
 
@@ -200,34 +191,34 @@ static weir_status list_partition(weir_page *page, int32_t partition) {
     return WEIR_OK;
 }
 
-weir_status weir_paged_query_ask(weir_paged_query *inquiry, const weir_slot *slot,
+weir_status weir_paged_query_ask(weir_paged_query *paged, const weir_slot *slot,
                                  weir_error **error) {
-    weir_step *step = weir_slot_step(slot, inquiry->node);
+    weir_step *step = weir_slot_step(slot, paged->node);
     if (!step) return WEIR_OK;
-    int32_t partition = inquiry->node->is_global ? WEIR_GLOBAL_SLOT : step->context->partition;
-    weir_status status = list_partition(inquiry->page, partition);
-    if (status == WEIR_OK) status = collect(inquiry, step, partition);
+    int32_t partition = paged->node->is_global ? WEIR_GLOBAL_SLOT : step->context->partition;
+    weir_status status = list_partition(paged->page, partition);
+    if (status == WEIR_OK) status = collect(paged, step, partition);
     if (status == WEIR_OK || status == WEIR_SKIP) return WEIR_OK;
-    return weir_fail_at(error, status, inquiry->node->state.name, "partition %d cannot be read: %s",
+    return weir_fail_at(error, status, paged->node->state.name, "partition %d cannot be read: %s",
                         (int)partition, weir_status_name(status));
 }
 
-weir_status weir_paged_query_finish(weir_paged_query *inquiry, weir_page **page,
+weir_status weir_paged_query_finish(weir_paged_query *paged, weir_page **page,
                                     weir_error **error) {
-    weir_page *made = inquiry->page;
-    size_t count = count_fitting(inquiry);
+    weir_page *made = paged->page;
+    size_t count = count_fitting(paged);
     *page = NULL;
     if (count < made->count) {
         const row *last = made->rows[count - 1];
-        uint8_t head[TOKEN_HEAD_SIZE] = {TOKEN_VERSION, inquiry->query.reverse};
+        uint8_t head[TOKEN_HEAD_SIZE] = {TOKEN_VERSION, paged->query.reverse};
         weir_put_u32(head + 2, (uint32_t)last->record.partition);
         weir_buf_assign(&made->token, weir_bytes_of(head, sizeof head));
-        if (weir_buf_add(&made->token, last->position) != WEIR_OK) return weir_fail_memory(error);
+        if (weir_buf_add(&made->token, last->store_key) != WEIR_OK) return weir_fail_memory(error);
         made->next = weir_buf_bytes(&made->token);
         cut(made, count);
     }
     *page = made;
-    inquiry->page = NULL;
+    paged->page = NULL;
     return WEIR_OK;
 }
 

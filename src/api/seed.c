@@ -9,21 +9,21 @@ static weir_bytes keep(weir_builder *builder, weir_bytes bytes) {
 
 void weir_builder_add_seed(weir_builder *builder, const char *topic,
                            const weir_seed_options *given) {
-    weir_owner owner;
-    if (!weir_call_begin_plain(builder, topic, &owner)) return;
+    weir_call call;
+    if (!weir_call_begin_plain(builder, topic, &call)) return;
     weir_seed_options options;
     if (!weir_call_read(builder, topic, given, &options, sizeof options, "seed")) return;
     weir_placement placement;
-    weir_call_placement(builder, &owner, options.partitioner, NULL, false, &placement);
-    weir_call_require(builder, &owner, topic && *topic, "a seed needs a topic");
-    weir_call_partition_count(builder, &owner, options.partition_count);
-    weir_call_topic_settings(builder, &owner, options.replication_factor, &options.topic_settings);
-    weir_call_require(builder, &owner,
+    weir_call_placement(builder, &call, options.partitioner, NULL, false, &placement);
+    weir_call_require(builder, &call, topic && *topic, "a seed needs a topic");
+    weir_call_partition_count(builder, &call, options.partition_count);
+    weir_call_topic_settings(builder, &call, options.replication_factor, &options.topic_settings);
+    weir_call_require(builder, &call,
                       (options.key.data || !options.key.size) &&
                           (options.value.data || !options.value.size) &&
                           (options.headers.data || !options.headers.size),
                       "a seed has null bytes with a size");
-    if (!weir_call_require(builder, &owner, options.name, "a seed needs a name")) return;
+    if (!weir_call_require(builder, &call, options.name, "a seed needs a name")) return;
 
     weir_seed seed = {.topic = weir_call_keep(builder, topic),
                       .name = keep(builder, weir_bytes_text(options.name)),

@@ -11,23 +11,23 @@ static int64_t closing_delay(const weir_windowing *windowing) {
     return weir_time_add(weir_time_add(windowing->grace_ms, gap_ms), 1);
 }
 
-static bool check(weir_builder *builder, const weir_owner *owner, const weir_node *from,
+static bool check(weir_builder *builder, const weir_call *call, const weir_node *from,
                   const weir_suppress_options *options) {
     bool closes =
         from->output.windowing.aggregated && from->output.windowing.kind != WEIR_WINDOW_UNLIMITED;
-    weir_call_require(builder, owner, !from->output.is_versioned,
+    weir_call_require(builder, call, !from->output.is_versioned,
                       "a versioned table cannot be suppressed, since its history would be lost");
-    weir_call_require(builder, owner,
+    weir_call_require(builder, call,
                       (options->time_limit_ms >= 0 || options->time_limit_ms == WEIR_ZERO_MS) &&
                           options->max_records >= 0 && options->max_bytes >= 0,
                       "a limit is negative");
-    weir_call_require(builder, owner,
+    weir_call_require(builder, call,
                       options->when_full >= 0 && options->when_full <= WEIR_WHEN_FULL_EMIT_EARLY,
                       "`when_full` is not a WEIR_WHEN_FULL_ value");
-    weir_call_require(builder, owner, options->time_limit_ms || closes,
+    weir_call_require(builder, call, options->time_limit_ms || closes,
                       "its input has no windows that close; aggregate in windows first, or set "
                       "`time_limit_ms`");
-    return weir_call_require(builder, owner,
+    return weir_call_require(builder, call,
                              options->time_limit_ms || options->when_full == WEIR_WHEN_FULL_STOP,
                              "a result emitted early is not final; set `time_limit_ms`");
 }
@@ -35,10 +35,10 @@ static bool check(weir_builder *builder, const weir_owner *owner, const weir_nod
 weir_table *weir_table_suppress(weir_builder *builder, weir_table *table, const char *name,
                                 const weir_suppress_options *given) {
     weir_suppress_options options;
-    weir_owner owner;
-    if (!WEIR_CALL_BEGIN(builder, name, suppress, given, &options, &owner)) return NULL;
-    weir_node *from = weir_call_table(builder, &owner, table);
-    if (!from || !check(builder, &owner, from, &options)) return NULL;
+    weir_call call;
+    if (!WEIR_CALL_BEGIN(builder, name, suppress, given, &options, &call)) return NULL;
+    weir_node *from = weir_call_table(builder, &call, table);
+    if (!from || !check(builder, &call, from, &options)) return NULL;
     weir_suppression config = {.until_close = !options.time_limit_ms,
                                .emits_early = options.when_full == WEIR_WHEN_FULL_EMIT_EARLY,
                                .hold_ms = options.time_limit_ms
@@ -48,8 +48,8 @@ weir_table *weir_table_suppress(weir_builder *builder, weir_table *table, const 
                                .max_bytes = options.max_bytes ? options.max_bytes : INT64_MAX};
     weir_graph_need_old(builder, from);
     weir_node *node =
-        weir_graph_add(builder, &(weir_node_spec){&weir_suppress_operator, &owner, NULL, &from, 1,
-                                                  &config, sizeof config, .keeps_shape = true});
+        weir_graph_add(builder, &(weir_node_spec){&weir_suppress_operator, &call, NULL, &from, 1,
+                                                  &config, sizeof config, .keeps_format = true});
     if (!node) return NULL;
     node->output.is_table = true;
     bool counts_from_end = config.until_close && from->output.windowing.kind != WEIR_WINDOW_SESSION;

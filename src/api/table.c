@@ -9,34 +9,34 @@
 weir_table *weir_stream_to_table(weir_builder *builder, weir_stream *stream, const char *name,
                                  const weir_to_table_options *given) {
     weir_to_table_options options;
-    weir_owner owner;
-    if (!WEIR_CALL_BEGIN(builder, name, to_table, given, &options, &owner)) return NULL;
-    weir_node *from = weir_call_stream(builder, &owner, stream);
-    weir_call_require(builder, &owner,
+    weir_call call;
+    if (!WEIR_CALL_BEGIN(builder, name, to_table, given, &options, &call)) return NULL;
+    weir_node *from = weir_call_stream(builder, &call, stream);
+    weir_call_require(builder, &call,
                       (options.history_ms >= 0 || options.history_ms == WEIR_ZERO_MS) &&
                           options.ttl_ms >= 0,
                       "a duration is negative");
     weir_table_plan plan = {.history_ms = weir_call_duration(options.history_ms),
                             .ttl_ms = options.ttl_ms,
                             .stored = options.stored != 0};
-    from = weir_graph_placed(builder, from, &owner, "hop");
-    return weir_as_table(builder, weir_graph_table(builder, from, &owner, NULL, &plan));
+    from = weir_graph_placed(builder, from, &call, "hop");
+    return weir_as_table(builder, weir_graph_table(builder, from, &call, NULL, &plan));
 }
 
 weir_stream *weir_table_to_stream(weir_builder *builder, weir_table *table) {
-    weir_owner owner;
-    if (!weir_call_begin_plain(builder, NULL, &owner)) return NULL;
-    weir_node *from = weir_call_table(builder, &owner, table);
+    weir_call call;
+    if (!weir_call_begin_plain(builder, NULL, &call)) return NULL;
+    weir_node *from = weir_call_table(builder, &call, table);
     /* A node of its own, so that its readers run in the place where it was asked for. */
     weir_node *node = weir_graph_add(
-        builder, &(weir_node_spec){&weir_updates_operator, &owner, NULL, &from, 1, NULL, 0, true});
+        builder, &(weir_node_spec){&weir_updates_operator, &call, NULL, &from, 1, NULL, 0, true});
     if (node) node->traits.is_hidden = true;
     return weir_as_stream(builder, node);
 }
 
 static weir_node *derive(weir_builder *builder, weir_table *table, weir_node_spec spec,
                          bool stored) {
-    weir_node *from = weir_call_table(builder, spec.owner, table);
+    weir_node *from = weir_call_table(builder, spec.call, table);
     spec.parents = &from;
     spec.parent_count = 1;
     weir_node *node = weir_graph_add(builder, &spec);
@@ -52,11 +52,11 @@ static weir_node *derive(weir_builder *builder, weir_table *table, weir_node_spe
 weir_table *weir_table_filter(weir_builder *builder, weir_table *table, const char *name,
                               const weir_filter_options *given) {
     weir_filter_options options;
-    weir_owner owner;
-    if (!WEIR_CALL_BEGIN(builder, name, filter, given, &options, &owner)) return NULL;
-    weir_call_require(builder, &owner, options.keep != NULL, "it needs a `keep` callback");
-    weir_node_spec spec = {&weir_table_filter_operator, &owner, .config = &options,
-                           .config_size = sizeof options, .keeps_shape = true};
+    weir_call call;
+    if (!WEIR_CALL_BEGIN(builder, name, filter, given, &options, &call)) return NULL;
+    weir_call_require(builder, &call, options.keep != NULL, "it needs a `keep` callback");
+    weir_node_spec spec = {&weir_table_filter_operator, &call, .config = &options,
+                           .config_size = sizeof options, .keeps_format = true};
     weir_node *node = derive(builder, table, spec, options.stored != 0);
     /* Old values that cost no new store spare needless deletes. */
     weir_graph_inherit_old(builder, node);
@@ -66,10 +66,10 @@ weir_table *weir_table_filter(weir_builder *builder, weir_table *table, const ch
 weir_table *weir_table_map_values(weir_builder *builder, weir_table *table, const char *name,
                                   const weir_map_values_options *given) {
     weir_map_values_options options;
-    weir_owner owner;
-    if (!WEIR_CALL_BEGIN(builder, name, map_values, given, &options, &owner)) return NULL;
-    weir_call_require(builder, &owner, options.value != NULL, "it needs a `value` callback");
-    weir_node_spec spec = {&weir_table_map_operator, &owner, .config = &options,
+    weir_call call;
+    if (!WEIR_CALL_BEGIN(builder, name, map_values, given, &options, &call)) return NULL;
+    weir_call_require(builder, &call, options.value != NULL, "it needs a `value` callback");
+    weir_node_spec spec = {&weir_table_map_operator, &call, .config = &options,
                            .config_size = sizeof options};
     weir_node *node = derive(builder, table, spec, options.stored != 0);
     /* The parent cannot tell a deleted row, which has a result here, from one that never was. */
@@ -83,9 +83,9 @@ weir_table *weir_table_map_values(weir_builder *builder, weir_table *table, cons
 weir_table *weir_table_coalesce(weir_builder *builder, weir_table *table, const char *name,
                                 const weir_coalesce_options *given) {
     weir_coalesce_options options;
-    weir_owner owner;
-    if (!WEIR_CALL_BEGIN(builder, name, coalesce, given, &options, &owner)) return NULL;
-    weir_node_spec spec = {&weir_coalesce_operator, &owner, .keeps_shape = true};
+    weir_call call;
+    if (!WEIR_CALL_BEGIN(builder, name, coalesce, given, &options, &call)) return NULL;
+    weir_node_spec spec = {&weir_coalesce_operator, &call, .keeps_format = true};
     weir_node *node = derive(builder, table, spec, false);
     weir_graph_add_part(builder, node, (weir_kv_spec){.scratch = true});
     if (node) node->traits.holds_clocks = true;

@@ -15,6 +15,7 @@ static weir_status set_key(weir_step *step, int64_t number) {
 
 static weir_status store(weir_step *step, weir_bytes packed) {
     weir_backlog *backlog = &step->backlog;
+    assert(step->context->backlogs); /* B1 */
     if (backlog->count < 1)
         *backlog = (weir_backlog){.owed_ms = WEIR_END_OF_TIME, .bookmark = backlog->bookmark};
     backlog->owed_ms = weir_min(backlog->owed_ms, step->context->position_ms);
@@ -61,6 +62,7 @@ static weir_status resume_first(weir_step *step, weir_buf *packed) {
     step->context->position_ms = weir_read_i64(&reader);
     WEIR_TRY(weir_record_unpack(&reader, step->context->origins, &record));
     step->warned = bookmark->next >= 0; /* it had its chance to warn when it was begun */
+    assert(!step->context->slice.unfinished); /* B2: no later step has a backlog */
     if (bookmark->has_fate < 0) weir_step_end_wait(step);
     weir_status status = step->node->op->fan_out(step, &record, bookmark);
     if (status == WEIR_PAUSED) step->counts.waiting += bookmark->has_fate < 0;

@@ -1,6 +1,7 @@
 #include "operators/block_writer.h"
 
 #include "base/outbox.h"
+#include "base/checks.h"
 
 enum {
     MIN_BLOCK_BYTES = 8 << 10,
@@ -9,11 +10,11 @@ enum {
     ENTRY_OVERHEAD = 128
 };
 
-typedef struct weir_block_draft {
+typedef struct weir_open_block {
     weir_buf bytes;
     uint32_t count;
     int64_t last_ms;
-} draft;
+} open_block;
 
 weir_status weir_block_writer_open(weir_block_writer *writer, weir_task_context *context,
                                    const weir_topic *topic, int32_t partition_count) {
@@ -24,20 +25,20 @@ weir_status weir_block_writer_open(weir_block_writer *writer, weir_task_context 
         .reported = WEIR_UNKNOWN_FRONTIER,
         .topic = topic,
         .partition_count = partition_count,
-        .drafts = weir_heap_zalloc(context->heap, (size_t)partition_count * sizeof(draft)),
+        .blocks = weir_heap_zalloc(context->heap, (size_t)partition_count * sizeof(open_block)),
         .block_bytes = (size_t)weir_min(share, (int64_t)topic->max_message_bytes)};
-    if (!writer->drafts) return WEIR_NO_MEMORY;
+    if (!writer->blocks) return WEIR_NO_MEMORY;
     for (int32_t i = 0; i < partition_count; i++)
-        writer->drafts[i].bytes = weir_buf_on(context->heap);
+        writer->blocks[i].bytes = weir_buf_on(context->heap);
     return WEIR_OK;
 }
 
 void weir_block_writer_close(weir_block_writer *writer) {
-    if (!writer->drafts) return;
+    if (!writer->blocks) return;
     size_t count = (size_t)writer->partition_count;
-    for (size_t i = 0; i < count; i++) weir_buf_release(&writer->drafts[i].bytes);
-    weir_heap_free(writer->context->heap, writer->drafts, count * sizeof(draft));
-    writer->drafts = NULL;
+    for (size_t i = 0; i < count; i++) weir_buf_release(&writer->blocks[i].bytes);
+    weir_heap_free(writer->context->heap, writer->blocks, count * sizeof(open_block));
+    writer->blocks = NULL;
 }
 
 static size_t entry_bytes(const weir_record *record) {
@@ -51,14 +52,15 @@ bool weir_block_fits(const weir_topic *topic, const weir_record *record) {
 
 bool weir_block_writer_is_full(const weir_block_writer *writer, int32_t partition,
                                const weir_record *record) {
-    const draft *block = &writer->drafts[partition];
+    const open_block *block = &writer->blocks[partition];
     return block->count && block->bytes.size + entry_bytes(record) > writer->block_bytes;
 }
 
 weir_status weir_block_writer_send(weir_block_writer *writer, int32_t partition,
                                    const weir_frontier *frontier) {
     weir_task_context *context = writer->context;
-    draft *block = &writer->drafts[partition];
+    open_block *block = &writer->blocks[partition];
+    assert(block->count > 0);
     weir_block head = {*frontier, block->last_ms, (uint32_t)context->partition, block->count,
                        WEIR_NULL};
     weir_block_put_head(block->bytes.own, &head);
@@ -76,7 +78,7 @@ weir_status weir_block_writer_send(weir_block_writer *writer, int32_t partition,
 weir_status weir_block_writer_add(weir_block_writer *writer, int32_t partition,
                                   const weir_record *record, int64_t position_ms,
                                   int64_t clock_ms) {
-    draft *block = &writer->drafts[partition];
+    open_block *block = &writer->blocks[partition];
     if (block->count++ == 0) {
         weir_buf_resize(&block->bytes, WEIR_BLOCK_HEAD_SIZE);
         block->last_ms = position_ms;
@@ -89,7 +91,7 @@ weir_status weir_block_writer_add(weir_block_writer *writer, int32_t partition,
 weir_status weir_block_writer_seal(weir_block_writer *writer, const weir_frontier *frontier) {
     for (int32_t partition = 0; writer->has_records && partition < writer->partition_count;
          partition++)
-        if (writer->drafts[partition].count)
+        if (writer->blocks[partition].count)
             WEIR_TRY(weir_block_writer_send(writer, partition, frontier));
     writer->has_records = false;
     return WEIR_OK;

@@ -12,7 +12,7 @@ typedef struct weir_block_writer {
     const weir_topic *topic;
     int32_t partition_count;         /* it writes to the topic's first partitions only */
     weir_bytes key;                  /* of each message; the owner may set it */
-    struct weir_block_draft *drafts; /* by partition */
+    struct weir_open_block *blocks; /* by partition */
     size_t block_bytes;
     bool has_records;
     weir_frontier reported; /* what its receivers were last told */

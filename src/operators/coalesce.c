@@ -3,18 +3,18 @@
 #include "operators/query.h"
 #include "operators/table.h"
 
-/* An entry is the update's position in ARRIVALS, then the packed update. ARRIVALS lists the key of
- * every update in order; only a key's last mention sends it. */
+/* An entry is the update's last_arrival in ARRIVALS, then the packed update. ARRIVALS lists the key of
+ * every update in order; only a key's last here sends it. */
 enum { ARRIVALS, PACKED, SENDING };
 enum { MAX_ARRIVALS_BYTES = 4 << 20 };
 
-static weir_status find(weir_step *step, weir_bytes key, int64_t *position, weir_record *held) {
+static weir_status find(weir_step *step, weir_bytes key, int64_t *last_arrival, weir_record *held) {
     weir_bytes entry;
     WEIR_TRY(weir_kv_get(weir_step_part(step, 0), key, &entry));
-    *position = -1;
+    *last_arrival = -1;
     if (!entry.data) return WEIR_OK;
     weir_reader reader = weir_reader_of(entry);
-    *position = weir_read_i64(&reader);
+    *last_arrival = weir_read_i64(&reader);
     return weir_record_unpack(&reader, step->context->origins, held);
 }
 
@@ -24,10 +24,10 @@ static weir_status process(weir_step *step, weir_record *record) {
     weir_record update = *record;
     weir_record held;
     weir_bytes key;
-    int64_t position;
+    int64_t last_arrival;
     WEIR_TRY(weir_step_key(step, record, &key));
-    WEIR_TRY(find(step, key, &position, &held));
-    if (position >= 0) {
+    WEIR_TRY(find(step, key, &last_arrival, &held));
+    if (last_arrival >= 0) {
         if (record->flags & WEIR_RECORD_NOT_LATEST) return weir_step_absorb(step, record);
         update.old_value = held.old_value;
         weir_step_end_wait(step);
@@ -58,12 +58,12 @@ static weir_status send(weir_step *step, weir_bytes key, const weir_record *held
 static weir_status flush(weir_step *step) {
     weir_bytes arrivals = weir_buf_bytes(&step->scratch[ARRIVALS]);
     for (weir_reader reader = weir_reader_of(arrivals); reader.left;) {
-        int64_t mention = (int64_t)(arrivals.size - reader.left);
+        int64_t here = (int64_t)(arrivals.size - reader.left);
         weir_bytes key = weir_read_sized(&reader);
         weir_record held;
-        int64_t position;
-        WEIR_TRY(find(step, key, &position, &held));
-        if (position == mention) WEIR_TRY(send(step, key, &held));
+        int64_t last_arrival;
+        WEIR_TRY(find(step, key, &last_arrival, &held));
+        if (last_arrival == here) WEIR_TRY(send(step, key, &held));
         WEIR_TRY(weir_step_make_room(step));
     }
     weir_buf_reset(&step->scratch[ARRIVALS]);
@@ -75,10 +75,10 @@ static weir_status flush(weir_step *step) {
 static weir_status lookup(weir_step *step, const weir_record *at, int64_t as_of_ms, weir_row *row) {
     weir_record held;
     weir_bytes key;
-    int64_t position = -1;
+    int64_t last_arrival = -1;
     WEIR_TRY(weir_step_key(step, at, &key));
-    if (step->node->table.sends_old) WEIR_TRY(find(step, key, &position, &held));
-    if (position < 0) return weir_step_lookup(step, 0, at, as_of_ms, row);
+    if (step->node->table.sends_old) WEIR_TRY(find(step, key, &last_arrival, &held));
+    if (last_arrival < 0) return weir_step_lookup(step, 0, at, as_of_ms, row);
     *row = (weir_row){.value = held.old_value, .timestamp_ms = held.timestamp_ms};
     return WEIR_OK;
 }

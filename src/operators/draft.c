@@ -1,24 +1,24 @@
 #include "operators/draft.h"
 
-void weir_drafting_restart(weir_drafting *drafting) {
-    weir_draft *draft = &drafting->draft;
+void weir_lent_draft_restart(weir_lent_draft *lent) {
+    weir_draft *draft = &lent->draft;
     weir_buf_reset(draft->key);
     weir_buf_reset(draft->value);
     weir_buf_reset(draft->headers);
-    if (drafting->input->headers.size) weir_buf_borrow(draft->headers, &drafting->input->headers);
-    draft->timestamp_ms = drafting->input->timestamp_ms;
+    if (lent->input->headers.size) weir_buf_borrow(draft->headers, &lent->input->headers);
+    draft->timestamp_ms = lent->input->timestamp_ms;
 }
 
-void weir_drafting_start(weir_drafting *drafting, const weir_record *input, weir_buf *buffers) {
-    *drafting = (weir_drafting){
+void weir_lent_draft_start(weir_lent_draft *lent, const weir_record *input, weir_buf *buffers) {
+    *lent = (weir_lent_draft){
         .draft = {sizeof(weir_draft), &buffers[0], &buffers[1], &buffers[2], 0}, .input = input};
-    weir_drafting_restart(drafting);
+    weir_lent_draft_restart(lent);
 }
 
-weir_record weir_drafting_result(const weir_drafting *drafting) {
-    const weir_draft *draft = &drafting->draft;
-    weir_record result = *drafting->input;
-    if (!drafting->keeps_key) result.key = weir_buf_bytes(draft->key);
+weir_record weir_lent_draft_result(const weir_lent_draft *lent) {
+    const weir_draft *draft = &lent->draft;
+    weir_record result = *lent->input;
+    if (!lent->keeps_key) result.key = weir_buf_bytes(draft->key);
     result.value = weir_buf_bytes(draft->value);
     result.old_value = WEIR_NULL;
     result.headers = draft->headers->size ? weir_buf_bytes(draft->headers) : WEIR_NULL;

@@ -16,7 +16,7 @@ typedef struct flat_map_step {
 
 /* The draft that a flat map's callback is lent. */
 typedef struct emitting {
-    weir_drafting drafting;
+    weir_lent_draft lent;
     flat_map_step *self;
     int64_t sent;  /* by earlier calls */
     int64_t made;  /* including those */
@@ -26,7 +26,7 @@ typedef struct emitting {
 
 size_t weir_draft_resume(weir_draft *draft) {
     emitting *e = (emitting *)draft;
-    if (!e->drafting.is_emitting || e->made) return 0;
+    if (!e->lent.is_emitting || e->made) return 0;
     e->made = e->sent;
     e->room = BATCH_BYTES;
     /* The first call must go to the end, to show that no result fails. */
@@ -36,20 +36,20 @@ size_t weir_draft_resume(weir_draft *draft) {
 
 weir_status weir_draft_emit(weir_draft *draft) {
     emitting *e = (emitting *)draft;
-    weir_drafting *drafting = &e->drafting;
-    if (!drafting->is_emitting)
+    weir_lent_draft *lent = &e->lent;
+    if (!lent->is_emitting)
         return weir_buf_fail(draft->value, "only a flat map may call weir_draft_emit");
     weir_buf *results = &e->self->results;
     weir_buf *told = weir_draft_outcome(draft);
     if (told->status != WEIR_OK) return told->status;
-    if (draft->timestamp_ms != drafting->input->timestamp_ms)
+    if (draft->timestamp_ms != lent->input->timestamp_ms)
         WEIR_TRY(weir_step_check_timestamp(&e->self->step, draft->timestamp_ms, draft->value));
     if (e->made++ >= e->sent && results->size < e->room) {
-        weir_record result = weir_drafting_result(drafting);
+        weir_record result = weir_lent_draft_result(lent);
         WEIR_TRY(weir_record_pack(results, &result));
     }
     if (told->warned) weir_buf_warn(results, weir_buf_message(told));
-    weir_drafting_restart(drafting);
+    weir_lent_draft_restart(lent);
     return e->may_stop && results->size >= e->room ? WEIR_SKIP : WEIR_OK;
 }
 
@@ -66,14 +66,14 @@ static weir_status call(flat_map_step *self, const weir_record *record, weir_boo
     emitting e = {.self = self,
                   .sent = weir_max(bookmark->next, 0),
                   .room = room_for_results(step->context->heap)};
-    weir_drafting_start(&e.drafting, record, step->scratch);
-    e.drafting.is_emitting = true;
-    e.drafting.keeps_key = step->node->op == &weir_flat_map_values_operator;
+    weir_lent_draft_start(&e.lent, record, step->scratch);
+    e.lent.is_emitting = true;
+    e.lent.keeps_key = step->node->op == &weir_flat_map_values_operator;
     weir_buf_reset(&self->results);
     self->read_at = 0;
-    weir_status status = config->map(step->user, record, &e.drafting.draft);
+    weir_status status = config->map(step->user, record, &e.lent.draft);
     WEIR_TRY(weir_step_check(step, status == WEIR_SKIP ? WEIR_OK : status,
-                             weir_draft_outcome(&e.drafting.draft)));
+                             weir_draft_outcome(&e.lent.draft)));
     if (e.sent && !self->results.size)
         weir_buf_fail(&self->results, "called again for a record with many results, it gave fewer");
     if (!e.sent) bookmark->flat_map.total = e.made;

@@ -8,6 +8,7 @@
  * passed that table to weir_graph_need_lookup. */
 static inline weir_status weir_step_lookup(weir_step *step, size_t input, const weir_record *at,
                                            int64_t as_of_ms, weir_row *row) {
+    assert(!WEIR_SLOW_CHECKS || step->node->parents[input]->table.is_looked_up);
     if (WEIR_RARE(step->reorder))
         return weir_reorder_lookup(step->reorder, input, at, as_of_ms, row);
     weir_step *table = weir_step_parent(step, input);

@@ -5,15 +5,15 @@
 #include "operators/lookup.h"
 #include "operators/rows.h"
 
-static struct weir_miss *miss_of(weir_step *step, weir_bytes key, uint64_t *hash) {
+static struct weir_recent_miss *miss_of(weir_step *step, weir_bytes key, uint64_t *hash) {
     *hash = weir_hash(key, 0) | 1;
     return &((weir_lookup_step *)step)->misses[(*hash >> 1) % WEIR_REMEMBERED_MISSES];
 }
 
 static void note_miss(weir_step *step, const weir_record *record) {
     uint64_t hash;
-    struct weir_miss *miss = miss_of(step, record->key, &hash);
-    if (miss->key_hash != hash) *miss = (struct weir_miss){hash, record->timestamp_ms};
+    struct weir_recent_miss *miss = miss_of(step, record->key, &hash);
+    if (miss->key_hash != hash) *miss = (struct weir_recent_miss){hash, record->timestamp_ms};
     ((weir_lookup_step *)step)->has_missed = true;
 }
 
@@ -27,7 +27,7 @@ static void note_row(weir_step *step, const weir_record *update) {
     step->counts.clues[WEIR_CLUE_RIGHT_RECORDS]++;
     if (!((weir_lookup_step *)step)->has_missed || !update->value.data) return;
     uint64_t hash;
-    struct weir_miss *miss = miss_of(step, update->key, &hash);
+    struct weir_recent_miss *miss = miss_of(step, update->key, &hash);
     if (miss->key_hash != hash) return;
     /* However long a record waits, it never sees a version from after its own time. */
     if (step->node->parents[1]->output.is_versioned && update->timestamp_ms > miss->timestamp_ms)

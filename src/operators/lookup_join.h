@@ -8,7 +8,7 @@ enum { WEIR_REMEMBERED_MISSES = 1024 };
 typedef struct weir_lookup_step {
     weir_step step;
     /* A sample of recent misses, to tell the user when their rows came just after them. */
-    struct weir_miss {
+    struct weir_recent_miss {
         uint64_t key_hash; /* 0 for none */
         int64_t timestamp_ms;
     } misses[WEIR_REMEMBERED_MISSES];

@@ -5,8 +5,14 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+int64_t weir_step_fateless(const weir_step *step) {
+    const weir_counts *counts = &step->counts;
+    if (step->node->traits.is_hidden) return 0;
+    return counts->in - counts->passed - counts->absorbed - counts->waiting - weir_counts_rejected(counts);
+}
+
 /* The node whose `render` can show a record that `step` received. */
-static const weir_node *shape_of(const weir_step *step, const weir_record *record) {
+static const weir_node *describer_of(const weir_step *step, const weir_record *record) {
     const weir_node *node = step->node;
     if (node->traits.shown_as) return node->traits.shown_as->output.described_by;
     if (record->input < node->parent_count)
@@ -17,16 +23,16 @@ static const weir_node *shape_of(const weir_step *step, const weir_record *recor
 static weir_status announce(weir_step *step, weir_event_fn listener, const weir_record *record,
                             weir_event event) {
     weir_task_context *context = step->context;
-    const weir_node *shape = shape_of(step, record);
+    const weir_node *describer = describer_of(step, record);
     weir_record rendered = *record;
-    if (shape && shape->options.render) {
-        weir_drafting drafting;
-        weir_drafting_start(&drafting, record, context->events.rendered);
-        weir_status status = shape->options.render(shape->user, record, &drafting.draft);
+    if (describer && describer->options.render) {
+        weir_lent_draft lent;
+        weir_lent_draft_start(&lent, record, context->events.rendered);
+        weir_status status = describer->options.render(describer->user, record, &lent.draft);
         /* A record that cannot be rendered is still shown, as it is. */
-        if (status == WEIR_OK && drafting.draft.key->status == WEIR_OK &&
-            drafting.draft.value->status == WEIR_OK)
-            rendered = weir_drafting_result(&drafting);
+        if (status == WEIR_OK && lent.draft.key->status == WEIR_OK &&
+            lent.draft.value->status == WEIR_OK)
+            rendered = weir_lent_draft_result(&lent);
     }
     event.struct_size = sizeof event;
     event.step = &step->node->info;
@@ -114,11 +120,11 @@ weir_status weir_step_fail(weir_step *step, const weir_record *record, weir_stat
 
 weir_status weir_step_call_record(weir_step *step, weir_record_fn function,
                                   const weir_record *input, weir_record *result) {
-    weir_drafting drafting;
-    weir_drafting_start(&drafting, input, step->scratch);
-    weir_status status = function(step->user, input, &drafting.draft);
+    weir_lent_draft lent;
+    weir_lent_draft_start(&lent, input, step->scratch);
+    weir_status status = function(step->user, input, &lent.draft);
     WEIR_TRY(weir_step_check(step, status == WEIR_SKIP ? WEIR_OK : status,
-                             weir_draft_outcome(&drafting.draft)));
-    *result = weir_drafting_result(&drafting);
+                             weir_draft_outcome(&lent.draft)));
+    *result = weir_lent_draft_result(&lent);
     return status;
 }

@@ -91,6 +91,9 @@ typedef struct weir_operator {
 
 /* ---- Sending results ---- */
 
+/* How many of the records that the ledger shows entering the step have no fate. */
+int64_t weir_step_fateless(const weir_step *step);
+
 /* Runs `record` through each child in turn, and so through every later step of the task, before it
  * returns. The record is as it was afterwards. */
 static inline weir_status weir_step_forward(weir_step *step, weir_record *record) {
@@ -100,9 +103,11 @@ static inline weir_status weir_step_forward(weir_step *step, weir_record *record
     for (size_t i = 0; i < node->child_count; i++) {
         weir_step *child = step->context->steps[node->children[i].child->index];
         record->input = node->children[i].input;
+        int64_t fateless = WEIR_SLOW_CHECKS ? weir_step_fateless(child) : 0;
         child->counts.in++;
         child->warned = false;
         WEIR_TRY(child->process(child, record));
+        assert(!WEIR_SLOW_CHECKS || weir_step_fateless(child) == fateless); /* S1 */
     }
     record->input = input;
     return WEIR_OK;
@@ -136,7 +141,6 @@ static inline weir_status weir_step_wait(weir_step *step, const weir_record *rec
 
 /* A waiting record is about to get its real fate. */
 static inline void weir_step_end_wait(weir_step *step) {
-    assert(step->counts.waiting > 0); /* S1 */
     step->counts.waiting--;
 }
 

@@ -30,6 +30,7 @@ void weir_pieces_open(weir_pieces *pieces, weir_step *step, const weir_folds *fo
     bool is_used = folds->set_aside && step->context->in_driver &&
                    !step->node->table.is_looked_up &&
                    (is_final || only_last_update_matters(step->node));
+    assert(!is_used || step->node->state.parts[part].scratch); /* P2 */
     *pieces = (weir_pieces){
         .step = step, .folds = folds, .kv = is_used ? weir_step_part(step, part) : NULL};
     pieces->at = pieces->entry = pieces->joined = pieces->whole = pieces->rest =
@@ -115,6 +116,7 @@ static weir_status gather(weir_pieces *pieces, const head *of, weir_record *upda
                       &pieces->whole));
         update->value = weir_buf_bytes(&pieces->whole);
     }
+    assert(of->first_bytes <= pieces->joined.size); /* P1 */
     bool has_old = of->was_sent && pieces->step->node->table.sends_old;
     update->old_value = has_old ? weir_bytes_of(pieces->joined.data, of->first_bytes) : WEIR_NULL;
     return WEIR_OK;
@@ -125,6 +127,7 @@ static weir_status drop(weir_pieces *pieces, const head *of) {
     uint8_t room[PIECE_KEY_SIZE];
     for (int64_t index = 0; index < of->count; index++)
         WEIR_TRY(weir_kv_delete(pieces->kv, piece_key(room, of, index)));
+    assert(pieces->count > 0);
     pieces->count--;
     return weir_kv_delete(pieces->kv, weir_buf_bytes(&pieces->at));
 }

@@ -37,6 +37,7 @@ weir_status weir_processor_fail(weir_processor *processor, const char *format, .
 }
 
 weir_status weir_processor_keep(weir_processor *processor, weir_status status) {
+    assert(processor->phase != WEIR_PHASE_NONE); /* P1: there is a callback to fail */
     if (status == WEIR_SKIP)
         processor->expired = true;
     else if (status == WEIR_TOO_LARGE)
@@ -51,6 +52,7 @@ weir_status weir_processor_keep(weir_processor *processor, weir_status status) {
 
 static void begin(weir_processor *self, weir_phase phase, const weir_record *input,
                   int64_t time_ms) {
+    assert(self->phase == WEIR_PHASE_NONE); /* callbacks never nest, so one `note` is enough */
     self->phase = phase;
     self->input = input;
     self->time_ms = weir_max(time_ms, 0);

@@ -83,21 +83,22 @@ weir_status weir_query_set(weir_store_query *query, const weir_query_options *op
     return end_with_prefix(query, options->prefix);
 }
 
-int weir_query_place(const weir_store_query *query, weir_bytes key) {
+int weir_query_compare_key(const weir_store_query *query, weir_bytes key) {
     bool below = weir_bytes_compare(key, weir_buf_bytes(&query->low)) < 0;
     bool above = !query->high.is_null && weir_bytes_compare(key, weir_buf_bytes(&query->high)) >= 0;
     if (query->reverse ? below : above) return 1;
     return below || above ? -1 : 0;
 }
 
-bool weir_query_is_ahead(const weir_store_query *query, weir_bytes position) {
+bool weir_query_is_ahead(const weir_store_query *query, weir_bytes store_key) {
     if (query->last_key.is_null) return true;
-    int order = weir_bytes_compare(position, weir_buf_bytes(&query->last_key));
+    int order = weir_bytes_compare(store_key, weir_buf_bytes(&query->last_key));
     return order ? (order < 0) == query->reverse : query->inclusive;
 }
 
-weir_status weir_query_found(weir_store_query *query, weir_bytes position) {
+weir_status weir_query_found(weir_store_query *query, weir_bytes store_key) {
+    assert(!WEIR_SLOW_CHECKS || weir_query_is_ahead(query, store_key)); /* Q1 */
     query->found = true;
     query->inclusive = false;
-    return weir_buf_assign(&query->last_key, position);
+    return weir_buf_assign(&query->last_key, store_key);
 }

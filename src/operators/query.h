@@ -1,4 +1,4 @@
-/* A scan of one step's store. An operator's `query` finds the next row and moves `position` there.
+/* A scan of one step's store. An operator's `query` finds the next row and moves `store_key` there.
  *   Q1. Positions are the store's own keys, so they order the rows of all partitions alike.
  *   Q2. A scan holds nothing of the store, which may be written between two rows. */
 #ifndef WEIR_OPERATORS_QUERY_H
@@ -14,11 +14,11 @@ typedef struct weir_store_query {
     int64_t as_of_ms; /* WEIR_END_OF_TIME for the newest */
 
     weir_buf last_key; /* null before the first row */
-    bool inclusive;    /* the row at `position` is still to come */
+    bool inclusive;    /* the row at `store_key` is still to come */
     bool found;
     weir_record row; /* if found; lent until the store is written or the scan moves */
     weir_buf scratch[4];
-    const weir_step *relieved; /* during weir_query_next, if it may end loans; else NULL */
+    const weir_step *evicting_step; /* during weir_query_next, if it may end loans; else NULL */
 } weir_store_query;
 
 void weir_query_init(weir_store_query *query, weir_heap *heap);
@@ -30,9 +30,9 @@ const char *weir_query_mistake(const weir_node *node, const weir_query_options *
 weir_status weir_query_set(weir_store_query *query, const weir_query_options *options);
 
 /* Finds the next row of a step that `is_stored`, or clears `found`. An operator without a `query`
- * keeps its rows as in rows.h. Unless it `may_end_loans` of state, all that it reads stays in
+ * keeps its rows as in rows.h. Unless it `may_evict` of state, all that it reads stays in
  * memory. */
-weir_status weir_query_next(weir_store_query *query, weir_step *step, bool may_end_loans);
+weir_status weir_query_next(weir_store_query *query, weir_step *step, bool may_evict);
 
 /* The `query` of a versioned store. */
 weir_status weir_query_versions(weir_step *step, weir_store_query *query, weir_versions *versions,
@@ -42,11 +42,11 @@ weir_status weir_query_versions(weir_step *step, weir_store_query *query, weir_v
 
 /* Called after each entry that the scan passes over, while it borrows nothing. */
 static inline weir_status weir_query_make_room(const weir_store_query *query) {
-    return query->relieved ? weir_step_make_room(query->relieved) : WEIR_OK;
+    return query->evicting_step ? weir_step_make_room(query->evicting_step) : WEIR_OK;
 }
 
 /* Where a key lies in the scan's direction: negative before its bounds, positive past them. */
-int weir_query_place(const weir_store_query *query, weir_bytes key);
+int weir_query_compare_key(const weir_store_query *query, weir_bytes key);
 /* The bound at which the scan starts, or null. Seek it with weir_query_way(query, !reverse). */
 static inline weir_bytes weir_query_first_key(const weir_store_query *query) {
     return weir_buf_bytes(query->reverse ? &query->high : &query->low);
@@ -57,8 +57,8 @@ static inline weir_seek weir_query_way(const weir_store_query *query, bool inclu
     return inclusive ? WEIR_AT_OR_AFTER : WEIR_AFTER;
 }
 
-/* Whether that key of the store comes after `position`. */
-bool weir_query_is_ahead(const weir_store_query *query, weir_bytes position);
+/* Whether that key of the store comes after `store_key`. */
+bool weir_query_is_ahead(const weir_store_query *query, weir_bytes store_key);
 /* Says that `row` is found, at that key of the store. */
-weir_status weir_query_found(weir_store_query *query, weir_bytes position);
+weir_status weir_query_found(weir_store_query *query, weir_bytes store_key);
 #endif

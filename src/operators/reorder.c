@@ -106,6 +106,7 @@ static weir_status find_update(weir_reorder *buffer, weir_seek way, weir_entry *
 
 static weir_status list_update(weir_reorder *buffer, const weir_record *update, place at) {
     weir_entry before;
+    assert(parent_of(buffer, update->input)->table.sends_old); /* R3 */
     WEIR_TRY(set_row_prefix(buffer, update->input, update));
     WEIR_TRY(find_update(buffer, WEIR_AT_OR_BEFORE, &before));
     uint8_t entry[ROW_ENTRY_SIZE];
@@ -235,6 +236,7 @@ static void note_record(weir_reorder *buffer, const weir_record *record, place a
 
 static weir_status enqueue(weir_reorder *buffer, const weir_record *record, place at) {
     weir_step *step = buffer->step;
+    assert(parent_of(buffer, record->input)->order.is_unsorted || at.position_ms >= buffer->inputs[record->input].last_ms); /* R2 */
     weir_buf_reset(&buffer->record);
     WEIR_TRY(weir_record_pack(&buffer->record, record));
     WEIR_TRY(set_key(buffer, at));
@@ -278,11 +280,13 @@ static void forget_positions(weir_reorder *buffer) {
 static weir_status release_first(weir_reorder *buffer, place *at) {
     weir_step *step = buffer->step;
     weir_record record;
+    assert(at->position_ms == buffer->first_ms); /* R1 */
     WEIR_TRY(load(buffer, *at, &buffer->record, &record));
     WEIR_TRY(weir_chunks_delete(part_of(buffer), &buffer->key));
     if (is_row_update(buffer, &record)) WEIR_TRY(unlist_update(buffer, &record, *at));
     if (is_counted(buffer, &record)) {
-        buffer->waiting--;
+        assert(buffer->waiting > 0); /* R4 */
+    buffer->waiting--;
         weir_step_end_wait(step);
     } else {
         step->counts.in++;

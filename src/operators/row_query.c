@@ -1,4 +1,4 @@
-/* Scans of stored tables and key-value stores, versioned or not. A position is a row's key,
+/* Scans of stored tables and key-value stores, versioned or not. A at is a row's key,
  * followed by its window if it has one. */
 #include "operators/query.h"
 
@@ -18,24 +18,24 @@ static bool is_in_time(const scan *s, const weir_record *row) {
            row->window_start_ms <= s->query->to_ms;
 }
 
-/* Finds the row at `position`, if there is one and it meets the conditions. */
-static weir_status try_row(const scan *s, weir_bytes position, int *place) {
+/* Finds the row at `at`, if there is one and it meets the conditions. */
+static weir_status try_row(const scan *s, weir_bytes at, int *side) {
     weir_store_query *query = s->query;
     weir_record *record = &query->row;
     *record = weir_record_blank(0);
-    record->key = position;
+    record->key = at;
     if (s->windowing->kind != WEIR_WINDOW_NONE &&
         !weir_record_take_window(record, s->windowing->kind, s->windowing->size_ms))
         return WEIR_CORRUPT;
-    *place = weir_query_place(query, record->key);
-    if (*place || !is_in_time(s, record)) return WEIR_OK;
+    *side = weir_query_compare_key(query, record->key);
+    if (*side || !is_in_time(s, record)) return WEIR_OK;
     weir_row row;
     WEIR_TRY(s->versions
-                 ? weir_versions_get(s->versions, position, query->as_of_ms, s->horizon_ms, &row)
-                 : weir_rows_get(s->rows, position, &row));
+                 ? weir_versions_get(s->versions, at, query->as_of_ms, s->horizon_ms, &row)
+                 : weir_rows_get(s->rows, at, &row));
     record->value = row.value;
     record->timestamp_ms = row.timestamp_ms;
-    return row.value.data ? weir_query_found(query, position) : WEIR_OK;
+    return row.value.data ? weir_query_found(query, at) : WEIR_OK;
 }
 
 /* What every key within the bounds starts with. */
@@ -66,7 +66,7 @@ static weir_status next_in_history(const scan *s, weir_bytes from, bool inclusiv
 }
 
 /* `*next` is null at the end. */
-static weir_status next_position(const scan *s, weir_bytes from, bool inclusive, weir_bytes *next) {
+static weir_status next_key(const scan *s, weir_bytes from, bool inclusive, weir_bytes *next) {
     weir_store_query *query = s->query;
     weir_entry entry;
     WEIR_TRY(weir_kv_seek(s->rows, weir_query_way(query, inclusive), from, shared_prefix(query),
@@ -85,25 +85,25 @@ static weir_status next_position(const scan *s, weir_bytes from, bool inclusive,
 static weir_status run(const scan *s) {
     weir_store_query *query = s->query;
     bool windowed = s->windowing->kind != WEIR_WINDOW_NONE;
-    int place = 0;
+    int side = 0;
     if (query->one_key && !windowed) {
         weir_bytes key = weir_buf_bytes(&query->low);
-        return weir_query_is_ahead(query, key) ? try_row(s, key, &place) : WEIR_OK;
+        return weir_query_is_ahead(query, key) ? try_row(s, key, &side) : WEIR_OK;
     }
-    weir_bytes position = weir_buf_bytes(&query->last_key);
+    weir_bytes at = weir_buf_bytes(&query->last_key);
     bool inclusive = query->inclusive;
     /* With a window after it, a key may sort beyond the upper bound although it is within it. */
-    if (!position.data && !(windowed && query->reverse)) {
-        position = weir_query_first_key(query);
+    if (!at.data && !(windowed && query->reverse)) {
+        at = weir_query_first_key(query);
         inclusive = !query->reverse;
     }
-    for (; place <= 0 || windowed; inclusive = false) {
-        WEIR_TRY(next_position(s, position, inclusive, &position));
-        if (!position.data) break;
-        WEIR_TRY(try_row(s, position, &place));
+    for (; side <= 0 || windowed; inclusive = false) {
+        WEIR_TRY(next_key(s, at, inclusive, &at));
+        if (!at.data) break;
+        WEIR_TRY(try_row(s, at, &side));
         if (query->found) break;
-        WEIR_TRY(weir_buf_assign(&query->scratch[PASSED], position));
-        position = weir_buf_bytes(&query->scratch[PASSED]);
+        WEIR_TRY(weir_buf_assign(&query->scratch[PASSED], at));
+        at = weir_buf_bytes(&query->scratch[PASSED]);
         WEIR_TRY(weir_query_make_room(query));
     }
     return WEIR_OK;
@@ -115,9 +115,10 @@ weir_status weir_query_versions(weir_step *step, weir_store_query *query, weir_v
                        query->as_of_ms == WEIR_END_OF_TIME ? NULL : versions, horizon_ms});
 }
 
-weir_status weir_query_next(weir_store_query *query, weir_step *step, bool may_end_loans) {
+weir_status weir_query_next(weir_store_query *query, weir_step *step, bool may_evict) {
+    assert(step->node->table.is_stored);
     query->found = false;
-    query->relieved = may_end_loans ? step : NULL;
+    query->evicting_step = may_evict ? step : NULL;
     WEIR_TRY(weir_query_make_room(query));
     if (step->node->op->query) return step->node->op->query(step, query);
     return weir_query_versions(step, query, NULL, 0);

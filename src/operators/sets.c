@@ -1,5 +1,7 @@
 #include "operators/sets.h"
 
+#include "base/checks.h"
+
 #include <weir/aggregate.h>
 
 enum { AGGREGATE = 'a', MEMBER = 'm', LAST_NUMBER = 'n' };
@@ -90,6 +92,7 @@ static void grow(weir_sets *sets, size_t set, int64_t by) {
 }
 
 weir_status weir_sets_begin(weir_sets *sets, weir_buf *aggregate) {
+    assert(sets->count > 0);
     aggregate->sets = sets;
     weir_buf_reset(&sets->sources);
     weir_buf_reset(&sets->added);
@@ -237,6 +240,7 @@ static weir_status apply_either(weir_sets *sets, weir_bytes key, bool copies) {
 
 /* Copies go first, since each is of an aggregate as it was before this record. */
 weir_status weir_sets_apply(weir_sets *sets, weir_bytes key) {
+    assert(sets->plan.status == WEIR_OK); /* M1: the plan is whole */
     WEIR_TRY(apply_either(sets, key, true));
     return apply_either(sets, key, false);
 }

@@ -93,6 +93,7 @@ weir_status weir_source_decode(weir_step *step, const weir_record *raw, int32_t 
 
 weir_status weir_source_admit(weir_step *step, weir_arrival *arrival) {
     weir_record *record = &arrival->record;
+    assert(!step->context->slice.unfinished); /* S4 */
     step->counts.in++;
     step->context->message.written_ms = arrival->written_ms;
     step->context->message.home = step->context->partition;

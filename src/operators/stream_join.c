@@ -204,6 +204,7 @@ static weir_status drop_invisible(join_step *join, size_t side) {
     int64_t *dropped_ms = &saved_of(step)->dropped_below_ms[side];
     if (below_ms - saved_of(step)->segment_ms < *dropped_ms) return WEIR_OK;
     *dropped_ms = weir_join_segment(&join->buffers[side], below_ms);
+    assert(*dropped_ms <= join->oldest_ms[side]); /* J3 */
     return weir_join_buffer_expire(&join->buffers[side], *dropped_ms);
 }
 
@@ -257,6 +258,7 @@ static weir_status pair_up(void *user, int64_t number, weir_bytes packed) {
     }
     weir_record partner;
     WEIR_TRY(weir_step_unpack(step, packed, &partner));
+    assert(!WEIR_SLOW_CHECKS || !sends_at_close(step, partner.input) || partner.timestamp_ms >= closed_below(step, partner.input)); /* J4 */
     weir_record result = *record;
     result.timestamp_ms = weir_max(record->timestamp_ms, partner.timestamp_ms);
     weir_match match = {.left = record->input == LEFT ? record->value : partner.value,
@@ -343,6 +345,7 @@ static weir_status stay_unmatched(join_step *join, const weir_record *record, in
     weir_bytes key;
     WEIR_TRY(unmatched_key(&step->scratch[AT], weir_buf_bytes(&join->key),
                            (weir_join_place){record->timestamp_ms, number}, &key));
+    assert(!WEIR_SLOW_CHECKS || record->timestamp_ms >= closed_below(step, side)); /* J2 */
     WEIR_TRY(weir_kv_put(weir_step_part(step, UNMATCHED + side), key, WEIR_NULL, WEIR_NULL));
     join->oldest_ms[side] = weir_min(join->oldest_ms[side], record->timestamp_ms);
     note_held(join);

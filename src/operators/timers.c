@@ -1,5 +1,7 @@
 #include "operators/timers.h"
 
+#include "base/checks.h"
+
 enum { PLACE_SIZE = 9 }; /* a clock and a due time, before the name */
 
 typedef struct setting {
@@ -74,6 +76,7 @@ static weir_status find_first(weir_timers *timers, int clock, weir_entry *first)
 }
 
 weir_status weir_timers_open(weir_timers *timers, weir_step *step, int64_t run) {
+    assert(run > 0); /* T1 and T2 take a run of 0 to mean "never declared" */
     *timers = (weir_timers){.by_name = weir_step_part(step, WEIR_TIMERS_BY_NAME),
                             .queue = weir_step_part(step, WEIR_TIMERS_QUEUE),
                             .run = run,

@@ -93,6 +93,7 @@ static weir_status add_to_history(weir_versions *versions, weir_bytes key, weir_
 
 weir_status weir_versions_put(weir_versions *versions, weir_bytes key, weir_bytes value,
                               int64_t timestamp_ms, int64_t horizon_ms, bool *is_newest) {
+    assert(timestamp_ms >= horizon_ms); /* V3 */
     WEIR_TRY(sweep(versions, horizon_ms));
     weir_row last;
     WEIR_TRY(newest(versions, key, &last));

@@ -169,6 +169,7 @@ static weir_status advance(weir_step *step) {
 
 static weir_status enqueue(weir_step *step, const weir_record *record, weir_bytes key,
                            int64_t since_ms) {
+    assert(since_ms >= record->timestamp_ms); /* J2, J4 */
     weir_buf *entry = &step->scratch[ENTRY];
     int64_t number = ++saved_of(step)->last_number;
     weir_bytes prefix;

@@ -12,10 +12,10 @@ typedef struct scan {
     bool ended;
 } scan;
 
-static weir_status found(weir_store_query *query, const weir_window *window, weir_bytes position) {
+static weir_status found(weir_store_query *query, const weir_window *window, weir_bytes store_key) {
     query->row = weir_record_blank(0);
     weir_window_to_record(window, &query->row);
-    return weir_query_found(query, position);
+    return weir_query_found(query, store_key);
 }
 
 /* Aims at the first key within bounds among the entries that lead with that time. */
@@ -72,8 +72,8 @@ static weir_status judge(scan *s, const weir_entry *entry) {
     if (s->ended) return WEIR_OK;
     if (reverse ? lead_ms > first_lead_ms : lead_ms < first_lead_ms)
         return aim_at_lead(s, first_lead_ms);
-    int place = weir_query_place(s->query, window.key);
-    if (place) return place < 0 ? aim_at_lead(s, lead_ms) : aim_past_lead(s, lead_ms);
+    int side = weir_query_compare_key(s->query, window.key);
+    if (side) return side < 0 ? aim_at_lead(s, lead_ms) : aim_past_lead(s, lead_ms);
     if (reverse ? time_ms > first_ms : time_ms < first_ms)
         return aim_at_time(s, lead_ms, window.key, first_ms);
     if (time_ms < s->from_ms || time_ms > s->to_ms) return aim_past_key(s, lead_ms, window.key);
@@ -87,7 +87,7 @@ static weir_status try_starts(scan *s) {
     weir_store_query *query = s->query;
     int64_t advance_ms = s->store->shape->advance_ms;
     weir_bytes key = weir_buf_bytes(&query->low);
-    if (weir_query_place(query, key)) return WEIR_OK;
+    if (weir_query_compare_key(query, key)) return WEIR_OK;
     int64_t first = s->from_ms / advance_ms + (s->from_ms % advance_ms != 0);
     int64_t last = s->to_ms / advance_ms;
     if (query->last_key.size >= LEAD_SIZE) {
@@ -99,9 +99,9 @@ static weir_status try_starts(scan *s) {
         int64_t start_ms = (query->reverse ? last - i : first + i) * advance_ms;
         weir_window window = weir_window_at(s->store->shape, key, start_ms);
         WEIR_TRY(weir_windows_get(s->store, &window));
-        weir_bytes position = weir_buf_bytes(&s->store->at);
-        if (window.value.data && weir_query_is_ahead(query, position))
-            return found(query, &window, position);
+        weir_bytes store_key = weir_buf_bytes(&s->store->at);
+        if (window.value.data && weir_query_is_ahead(query, store_key))
+            return found(query, &window, store_key);
     }
     return WEIR_OK;
 }

@@ -16,6 +16,7 @@ weir_kv_spec weir_windows_part(const weir_window_shape *shape) {
 
 static weir_status drop_hidden(weir_windows *store) {
     if (store->shape->kind == WEIR_WINDOW_UNLIMITED) return WEIR_OK;
+    assert(store->saved->segment_ms > 0); /* W2 */
     int64_t lead_ms = weir_windows_lead(store, store->saved->kept_ms);
     if (store->index) WEIR_TRY(weir_kv_expire(store->index, lead_ms));
     return weir_kv_expire(store->rows, lead_ms);
@@ -127,6 +128,7 @@ static weir_status put_index(weir_windows *store, const weir_window *window, int
 
 weir_status weir_windows_put(weir_windows *store, const weir_window *window, int64_t settled_ms) {
     weir_windows_saved *saved = store->saved;
+    assert(!WEIR_SLOW_CHECKS || weir_window_time(store->shape, window) >= saved->kept_ms); /* W1 */
     if (store->shape->duplicates) saved->duplicates++;
     WEIR_TRY(locate(store, window));
     if (window->value.data) {

@@ -46,10 +46,10 @@ static weir_status collect_demands(weir_layout *layout, demand *groups, weir_err
                 WEIR_TRY(require_width(&groups[node->derived.group], wanted, node, error));
         }
         if (!weir_is_hop_exit(node) || node->derived.group < 0) continue;
-        const weir_node *entrance = node->parents[0];
-        demand wanted = {entrance->endpoint.partition_count, entrance->name, false};
+        const weir_node *hop = node->parents[0];
+        demand wanted = {hop->endpoint.partition_count, hop->name, false};
         if (wanted.width)
-            WEIR_TRY(require_width(&groups[node->derived.group], wanted, entrance, error));
+            WEIR_TRY(require_width(&groups[node->derived.group], wanted, hop, error));
     }
     return WEIR_OK;
 }
@@ -67,15 +67,15 @@ static bool widen_hops(weir_layout *layout, demand *groups) {
     for (size_t index = 0; index < layout->graph->node_count; index++) {
         const weir_node *exit = layout->graph->nodes[index];
         if (!weir_is_hop_exit(exit)) continue;
-        const weir_node *entrance = exit->parents[0];
-        int32_t width = entrance->endpoint.partition_count;
-        if (!width) width = layout->stage_widths[entrance->info.stage];
+        const weir_node *hop = exit->parents[0];
+        int32_t width = hop->endpoint.partition_count;
+        if (!width) width = layout->stage_widths[hop->info.stage];
         if (exit->derived.group >= 0) {
             demand *group = &groups[exit->derived.group];
             if (!group->name) grew |= raise_to(&group->width, width);
             width = group->width;
         }
-        weir_topic *topic = &layout->topics[layout->node_topics[entrance->index]->index];
+        weir_topic *topic = &layout->topics[layout->node_topics[hop->index]->index];
         topic->partition_count = width;
         grew |= raise_to(&layout->stage_widths[exit->info.stage], width);
     }

@@ -30,9 +30,9 @@ static void find_stages(weir_graph *graph, size_t *sets) {
         for (size_t i = 0; i < node->child_count; i++)
             unite(sets, index, node->children[i].child->index);
     }
-    for (size_t i = 0; i < graph->tie_count; i++)
-        if (graph->ties[i].a->is_global == graph->ties[i].b->is_global)
-            unite(sets, graph->ties[i].a->index, graph->ties[i].b->index);
+    for (size_t i = 0; i < graph->colocation_count; i++)
+        if (graph->colocations[i].a->is_global == graph->colocations[i].b->is_global)
+            unite(sets, graph->colocations[i].a->index, graph->colocations[i].b->index);
     for (size_t index = 0; index < graph->node_count; index++) {
         size_t root = root_of(sets, index);
         graph->nodes[index]->info.stage =
@@ -61,9 +61,9 @@ static void find_groups(weir_graph *graph, size_t *sets, bool *marks) {
             graph->nodes[other]->derived.placement_matters = true;
         }
     }
-    for (size_t i = 0; i < graph->tie_count; i++)
-        if (graph->ties[i].a->traits.is_keyed && graph->ties[i].b->traits.is_keyed)
-            unite(sets, graph->ties[i].a->index, graph->ties[i].b->index);
+    for (size_t i = 0; i < graph->colocation_count; i++)
+        if (graph->colocations[i].a->traits.is_keyed && graph->colocations[i].b->traits.is_keyed)
+            unite(sets, graph->colocations[i].a->index, graph->colocations[i].b->index);
     for (size_t index = 0; index < graph->node_count; index++) {
         weir_node *node = graph->nodes[index];
         size_t root = root_of(sets, index);
@@ -159,8 +159,8 @@ static void refuse_unused_stores(weir_graph *graph) {
     for (size_t index = 0; index < graph->node_count; index++) {
         const weir_node *node = graph->nodes[index];
         bool used = !node->traits.is_hidden || node->parent_count;
-        for (size_t i = 0; i < graph->tie_count; i++)
-            used |= graph->ties[i].a == node || graph->ties[i].b == node;
+        for (size_t i = 0; i < graph->colocation_count; i++)
+            used |= graph->colocations[i].a == node || graph->colocations[i].b == node;
         if (!used) weir_graph_fail(graph, node->name, "no processor uses this store");
     }
 }

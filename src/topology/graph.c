@@ -21,9 +21,9 @@ weir_graph *weir_graph_retain(weir_graph *graph) {
 
 void weir_graph_release(weir_graph *graph) {
     if (!graph || atomic_fetch_sub(&graph->references, 1) > 1) return;
-    while (graph->loan_count) {
-        const weir_loan *loan = &graph->loans[--graph->loan_count];
-        loan->release(loan->user);
+    while (graph->user_data_count) {
+        const weir_user_data *data = &graph->user_data[--graph->user_data_count];
+        data->release(data->user);
     }
     weir_error_free(graph->error);
     weir_arena_release(&graph->arena);
@@ -54,6 +54,15 @@ weir_node *weir_graph_find(const weir_graph *graph, const char *name) {
     return NULL;
 }
 
+weir_node *weir_graph_find_store(const weir_graph *graph, const char *name) {
+    for (size_t i = 0; i < graph->node_count; i++) {
+        weir_node *node = graph->nodes[i];
+        if (node->table.is_stored && node->state.name && strcmp(node->state.name, name) == 0)
+            return node;
+    }
+    return NULL;
+}
+
 static const char *generate_name(weir_graph *graph, const char *operation) {
     for (size_t number = graph->node_count;; number++) {
         char *name = weir_arena_format(&graph->arena, "%s-%zu", operation, number);
@@ -64,7 +73,7 @@ static const char *generate_name(weir_graph *graph, const char *operation) {
 }
 
 static const char *choose_name(weir_graph *graph, const weir_node_spec *spec) {
-    const char *given = spec->owner->name;
+    const char *given = spec->call->name;
     if (!given) return generate_name(graph, spec->op->name);
     if (!*given || strlen(given) > MAX_NAME)
         return weir_graph_fail(graph, given, "a name has 1 to %d bytes", MAX_NAME);
@@ -95,15 +104,16 @@ static void inherit(weir_node *node, const weir_node_spec *spec) {
     /* A step that Weir inserts does not send what its owner's `render` expects. */
     bool has_own = !spec->suffix && (node->options.render || node->options.layout);
     node->output.described_by = has_own                      ? node
-                                : first && spec->keeps_shape ? first->output.described_by
+                                : first && spec->keeps_format ? first->output.described_by
                                                              : NULL;
     if (spec->suffix) node->options.detail = NULL;
 }
 
 weir_node *weir_graph_add(weir_graph *graph, const weir_node_spec *spec) {
     if (graph->error) return NULL;
+    assert(!graph->frozen);
     if (graph->node_count == WEIR_MAX_NODES)
-        return weir_graph_fail(graph, spec->owner->name, "a topology has at most %d steps",
+        return weir_graph_fail(graph, spec->call->name, "a topology has at most %d steps",
                                WEIR_MAX_NODES);
     weir_arena *arena = &graph->arena;
     weir_node **nodes =
@@ -114,11 +124,11 @@ weir_node *weir_graph_add(weir_graph *graph, const weir_node_spec *spec) {
     *node = (weir_node){
         .op = spec->op,
         .name = choose_name(graph, spec),
-        .is_named = spec->owner->name != NULL,
+        .is_named = spec->call->name != NULL,
         .index = graph->node_count,
         .config = weir_graph_need(graph, weir_arena_copy(arena, spec->config, spec->config_size)),
-        .user = spec->owner->user,
-        .options = spec->owner->options,
+        .user = spec->call->user,
+        .options = spec->call->options,
         .parents = weir_graph_need(
             graph, weir_arena_copy(arena, spec->parents, spec->parent_count * sizeof(weir_node *))),
         .parent_count = spec->parent_count};
@@ -140,7 +150,7 @@ size_t weir_graph_add_part(weir_graph *graph, weir_node *node, weir_kv_spec part
     if (!node) return 0;
     part.scratch |= node->is_global;
     if (!part.scratch && !require_name(graph, node, "keeps state")) return 0;
-    if (node->state.part_count == WEIR_MAX_PARTS) abort(); /* no operator asks for more */
+    assert(node->state.part_count < WEIR_MAX_PARTS);
     if (!node->state.name) node->state.name = node->name;
     node->state.parts[node->state.part_count] = part;
     return node->state.part_count++;
@@ -156,68 +166,69 @@ void weir_graph_settings(weir_graph *graph, weir_node *node, const char *format,
     node->settings = weir_graph_need(graph, weir_arena_format(&graph->arena, "%s", text));
 }
 
-void weir_graph_tie(weir_graph *graph, const weir_node *a, const weir_node *b) {
+void weir_graph_colocate(weir_graph *graph, const weir_node *a, const weir_node *b) {
     if (graph->error || !a || !b) return;
-    weir_tie *ties = weir_arena_grow(&graph->arena, graph->ties, graph->tie_count, sizeof *ties);
-    if (!weir_graph_need(graph, ties)) return;
-    ties[graph->tie_count++] = (weir_tie){a, b};
-    graph->ties = ties;
+    weir_colocation *colocations = weir_arena_grow(&graph->arena, graph->colocations, graph->colocation_count, sizeof *colocations);
+    if (!weir_graph_need(graph, colocations)) return;
+    colocations[graph->colocation_count++] = (weir_colocation){a, b};
+    graph->colocations = colocations;
 }
 
-weir_owner weir_owner_without_callbacks(const weir_owner *owner) {
-    weir_owner plain = *owner;
+weir_call weir_call_without_callbacks(const weir_call *call) {
+    weir_call plain = *call;
     plain.options.open = NULL;
     plain.options.close = NULL;
     return plain;
 }
 
-weir_node *weir_graph_hop_with(weir_graph *graph, weir_node *from, const weir_owner *owner,
+weir_node *weir_graph_hop_with(weir_graph *graph, weir_node *from, const weir_call *call,
                                const char *suffix, weir_placement placement,
                                const weir_hop_config *config) {
     if (!from) return NULL;
-    weir_owner plain = weir_owner_without_callbacks(owner);
+    weir_call plain = weir_call_without_callbacks(call);
     weir_node_spec spec = {&weir_hop_operator, &plain, suffix, &from, 1, config, sizeof *config,
-                           .keeps_shape = true};
-    weir_node *entrance = weir_graph_add(graph, &spec);
-    if (!entrance || !require_name(graph, entrance, "sends records through a topic")) return NULL;
-    entrance->output.placement = placement;
-    plain.name = entrance->name;
+                           .keeps_format = true};
+    weir_node *hop = weir_graph_add(graph, &spec);
+    if (!hop || !require_name(graph, hop, "sends records through a topic")) return NULL;
+    hop->output.placement = placement;
+    plain.name = hop->name;
     spec.op = &weir_hop_exit_operator;
     spec.suffix = "exit";
-    spec.parents = &entrance;
+    spec.parents = &hop;
     weir_node *exit = weir_graph_add(graph, &spec);
     if (exit) exit->traits.is_hidden = exit->traits.holds_clocks = true;
+    assert(!exit || exit->index == hop->index + 1); /* that is how a hop finds its exit */
     return exit;
 }
 
-weir_node *weir_graph_hop(weir_graph *graph, weir_node *from, const weir_owner *owner,
+weir_node *weir_graph_hop(weir_graph *graph, weir_node *from, const weir_call *call,
                           const char *suffix, weir_placement placement) {
-    return weir_graph_hop_with(graph, from, owner, suffix, placement, &(weir_hop_config){0});
+    return weir_graph_hop_with(graph, from, call, suffix, placement, &(weir_hop_config){0});
 }
 
-weir_node *weir_graph_placed(weir_graph *graph, weir_node *from, const weir_owner *owner,
+weir_node *weir_graph_placed(weir_graph *graph, weir_node *from, const weir_call *call,
                              const char *suffix) {
     if (!from || weir_is_placed(&from->output.placement)) return from;
-    return weir_graph_hop(graph, from, owner, suffix,
+    return weir_graph_hop(graph, from, call, suffix,
                           (weir_placement){.partitioner = WEIR_PARTITIONER_MURMUR2});
 }
 
 weir_node *weir_graph_placed_like(weir_graph *graph, weir_node *from, const weir_node *model,
-                                  const weir_owner *owner, const char *suffix) {
+                                  const weir_call *call, const char *suffix) {
     if (!from || !model) return NULL;
     if (!weir_is_placed(&model->output.placement))
-        return weir_graph_placed(graph, from, owner, suffix);
+        return weir_graph_placed(graph, from, call, suffix);
     if (weir_same_placement(&from->output.placement, &model->output.placement)) return from;
-    return weir_graph_hop(graph, from, owner, suffix, model->output.placement);
+    return weir_graph_hop(graph, from, call, suffix, model->output.placement);
 }
 
-weir_node *weir_graph_rekey(weir_graph *graph, weir_node *from, const weir_owner *owner,
+weir_node *weir_graph_rekey(weir_graph *graph, weir_node *from, const weir_call *call,
                             const char *suffix, weir_bytes_fn key, size_t input) {
     if (!from) return NULL;
     weir_rekey_config config = {.key = key, .input = input};
     weir_node *node =
-        weir_graph_add(graph, &(weir_node_spec){&weir_rekey_operator, owner, suffix, &from, 1,
-                                                &config, sizeof config, .keeps_shape = true});
+        weir_graph_add(graph, &(weir_node_spec){&weir_rekey_operator, call, suffix, &from, 1,
+                                                &config, sizeof config, .keeps_format = true});
     if (node) weir_node_forget_keys(node);
     return node;
 }

@@ -8,14 +8,14 @@
 
 enum { WEIR_MAX_NODES = 2000 };
 
-typedef struct weir_tie {
+typedef struct weir_colocation {
     const weir_node *a, *b;
-} weir_tie;
+} weir_colocation;
 
-typedef struct weir_loan {
+typedef struct weir_user_data {
     void (*release)(void *user);
     void *user;
-} weir_loan;
+} weir_user_data;
 
 /* As in weir_seed_options. */
 typedef struct weir_seed {
@@ -36,10 +36,10 @@ struct weir_builder {
     weir_error *error;
     weir_node **nodes;
     size_t node_count;
-    weir_tie *ties;
-    size_t tie_count;
-    weir_loan *loans;
-    size_t loan_count;
+    weir_colocation *colocations;
+    size_t colocation_count;
+    weir_user_data *user_data;
+    size_t user_data_count;
     weir_seed *seeds;
     size_t seed_count;
     weir_origins origins;
@@ -68,26 +68,28 @@ const char *weir_graph_name(weir_graph *graph, const char *name, const char *suf
 
 /* NULL if no node has that name. */
 weir_node *weir_graph_find(const weir_graph *graph, const char *name);
+/* The node that keeps the rows of the store with that name, or NULL. */
+weir_node *weir_graph_find_store(const weir_graph *graph, const char *name);
 
 /* What the steps made by one call share. */
-typedef struct weir_owner {
+typedef struct weir_call {
     const char *name; /* the caller's; may be NULL */
     void *user;
     weir_step_options options; /* its strings belong to the graph */
-} weir_owner;
+} weir_call;
 
 /* The owner for an inserted step that runs none of its callbacks, and so needs no task state. */
-weir_owner weir_owner_without_callbacks(const weir_owner *owner);
+weir_call weir_call_without_callbacks(const weir_call *call);
 
 typedef struct weir_node_spec {
     const weir_operator *op;
-    const weir_owner *owner; /* whose callbacks it runs */
+    const weir_call *call; /* whose callbacks it runs */
     const char *suffix;      /* for a step that Weir inserts, which is named OWNER.SUFFIX */
     weir_node *const *parents;
     size_t parent_count;
     const void *config; /* copied */
     size_t config_size;
-    bool keeps_shape; /* it sends records of the same form as its first parent's */
+    bool keeps_format; /* it sends records of the same form as its first parent's */
 } weir_node_spec;
 
 /* Adds a stream node that has its first parent's placement and windows. The caller then sets what
@@ -102,22 +104,22 @@ void weir_graph_settings(weir_graph *graph, weir_node *node, const char *format,
     __attribute__((format(printf, 3, 4)));
 
 /* Makes two nodes run in one task although no edge joins them. */
-void weir_graph_tie(weir_graph *graph, const weir_node *a, const weir_node *b);
+void weir_graph_colocate(weir_graph *graph, const weir_node *a, const weir_node *b);
 
 /* Adds a hop that places keys by `placement`. Without a suffix it takes the owner's name. */
-weir_node *weir_graph_hop(weir_graph *graph, weir_node *from, const weir_owner *owner,
+weir_node *weir_graph_hop(weir_graph *graph, weir_node *from, const weir_call *call,
                           const char *suffix, weir_placement placement);
-weir_node *weir_graph_hop_with(weir_graph *graph, weir_node *from, const weir_owner *owner,
+weir_node *weir_graph_hop_with(weir_graph *graph, weir_node *from, const weir_call *call,
                                const char *suffix, weir_placement placement,
                                const weir_hop_config *config);
 /* `from` itself if its keys are placed in a known way, else a hop from it. */
-weir_node *weir_graph_placed(weir_graph *graph, weir_node *from, const weir_owner *owner,
+weir_node *weir_graph_placed(weir_graph *graph, weir_node *from, const weir_call *call,
                              const char *suffix);
 /* `from` itself if its keys are placed like `model`'s, else a hop that makes them so. */
 weir_node *weir_graph_placed_like(weir_graph *graph, weir_node *from, const weir_node *model,
-                                  const weir_owner *owner, const char *suffix);
+                                  const weir_call *call, const char *suffix);
 /* Adds a step that replaces the key by `key`'s result. Its callback sees `input` as given here. */
-weir_node *weir_graph_rekey(weir_graph *graph, weir_node *from, const weir_owner *owner,
+weir_node *weir_graph_rekey(weir_graph *graph, weir_node *from, const weir_call *call,
                             const char *suffix, weir_bytes_fn key, size_t input);
 
 /* Whether it is a source whose records must be in their key's home partition. */

@@ -88,7 +88,7 @@ static uint64_t mix_number(uint64_t hash, int64_t number) {
     return weir_hash(weir_bytes_of(bytes, sizeof bytes), hash);
 }
 
-static uint64_t mix_shape(uint64_t hash, const weir_node *node) {
+static uint64_t mix_format(uint64_t hash, const weir_node *node) {
     hash = mix_text(hash,
                     node->output.described_by ? node->output.described_by->options.layout : NULL);
     return mix_number(hash, node->output.windowing.kind);
@@ -104,8 +104,8 @@ static uint64_t fingerprint(const weir_node *node) {
         if (!part->optional) hash = mix_number(hash, part->timed + 2 * part->scratch);
     }
     if (node->table.is_stored || node->traits.keeps_results)
-        return mix_shape(mix_text(hash, "sent"), node);
-    for (size_t i = 0; i < weir_cause_count(node); i++) hash = mix_shape(hash, node->parents[i]);
+        return mix_format(mix_text(hash, "sent"), node);
+    for (size_t i = 0; i < weir_cause_count(node); i++) hash = mix_format(hash, node->parents[i]);
     return hash;
 }
 

@@ -109,8 +109,8 @@ static bool precedes_table(const weir_graph *graph, const weir_node *join) {
 /* ---- The plan ---- */
 
 static timing plan_exit(const weir_graph *graph, weir_node *exit) {
-    const weir_node *entrance = exit->parents[0];
-    exit->order.closes_cycle = leads_to(graph, exit->info.stage, entrance->info.stage);
+    const weir_node *hop = exit->parents[0];
+    exit->order.closes_cycle = leads_to(graph, exit->info.stage, hop->info.stage);
     exit->order.is_unsorted =
         exit->order.follows_held_results; /* each sender's records are sorted, but not all */
     return (timing){exit->order.closes_cycle || exit->order.follows_held_results,
@@ -191,6 +191,7 @@ static bool hold_expiries(weir_graph *graph) {
 }
 
 void weir_graph_plan_order(weir_graph *graph) {
+    assert(graph->stage_count > 0);
     for (size_t index = 0; index < graph->node_count; index++) {
         const weir_node_traits *traits = &graph->nodes[index]->traits;
         graph->nodes[index]->order =

@@ -33,9 +33,9 @@ static void flood(const weir_graph *graph, bool through_hops, bool *marks) {
                     grew |= spread(marks, node, node->parents[i]);
             }
         }
-        for (size_t i = 0; i < graph->tie_count; i++)
-            if (graph->ties[i].a->is_global == graph->ties[i].b->is_global)
-                grew |= spread(marks, graph->ties[i].a, graph->ties[i].b);
+        for (size_t i = 0; i < graph->colocation_count; i++)
+            if (graph->colocations[i].a->is_global == graph->colocations[i].b->is_global)
+                grew |= spread(marks, graph->colocations[i].a, graph->colocations[i].b);
     }
 }
 

@@ -12,7 +12,7 @@ typedef struct weir_table_plan {
 } weir_table_plan;
 
 /* `from` must be placed in a known way, unless it is global. */
-weir_node *weir_graph_table(weir_graph *graph, weir_node *from, const weir_owner *owner,
+weir_node *weir_graph_table(weir_graph *graph, weir_node *from, const weir_call *call,
                             const char *suffix, const weir_table_plan *plan);
 
 /* Makes a table keep its rows, in the first part of its state. */

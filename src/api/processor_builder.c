@@ -1,7 +1,6 @@
 /* Adding processors and their stores to a topology. */
 #include "api/inputs.h"
 
-#include "api/paged_query.h"
 #include "operators/processor.h"
 #include "topology/tables.h"
 
@@ -39,23 +38,23 @@ void weir_builder_add_store(weir_builder *builder, const char *name,
     static const char *const kinds[] = {"key-value", "window", "session", "versioned"};
     static const int32_t windows[] = {WEIR_WINDOW_NONE, WEIR_WINDOW_TIME, WEIR_WINDOW_SESSION,
                                       WEIR_WINDOW_NONE};
-    weir_owner owner;
-    if (!weir_call_begin_plain(builder, name, &owner)) return;
+    weir_call call;
+    if (!weir_call_begin_plain(builder, name, &call)) return;
     weir_store_options options;
     if (!weir_call_read(builder, name, given, &options, sizeof options, "store")) return;
     if (options.retention_ms == WEIR_ZERO_MS) options.retention_ms = 0;
     const char *mistake = store_mistake(&options);
-    weir_call_require(builder, &owner, name, "a store needs a name");
-    if (!weir_call_require(builder, &owner, !mistake, mistake)) return;
+    weir_call_require(builder, &call, name, "a store needs a name");
+    if (!weir_call_require(builder, &call, !mistake, mistake)) return;
 
-    owner.options.layout = weir_call_keep(builder, options.layout);
+    call.options.layout = weir_call_keep(builder, options.layout);
     weir_store_config config = {options.kind,
                                 {.kind = windows[options.kind],
                                  .duplicates = options.duplicates != 0,
                                  .size_ms = options.window_ms,
                                  .retention_ms = options.retention_ms}};
     weir_node *node =
-        weir_graph_add(builder, &(weir_node_spec){&weir_store_operator, &owner, .config = &config,
+        weir_graph_add(builder, &(weir_node_spec){&weir_store_operator, &call, .config = &config,
                                                   .config_size = sizeof config});
     if (!node) return;
     node->traits.is_hidden = true;
@@ -71,7 +70,7 @@ void weir_builder_add_store(weir_builder *builder, const char *name,
 
 /* ---- Processors ---- */
 
-static void find_stores(weir_builder *builder, const weir_owner *owner,
+static void find_stores(weir_builder *builder, const weir_call *call,
                         weir_process_config *config) {
     const char *const *names = config->options.stores;
     config->options.stores = NULL;
@@ -80,11 +79,11 @@ static void find_stores(weir_builder *builder, const weir_owner *owner,
     config->stores = weir_graph_need(
         builder, weir_arena_alloc(&builder->arena, config->store_count, sizeof(weir_node *)));
     for (size_t i = 0; !builder->error && i < config->store_count; i++) {
-        weir_node *store = weir_find_store(builder, names[i]);
+        weir_node *store = weir_graph_find_store(builder, names[i]);
         if (store && store->op == &weir_store_operator)
             store->traits.is_keyed |= config->options.by_key != 0;
         else if (!store || !store->is_global)
-            weir_graph_fail(builder, owner->name,
+            weir_graph_fail(builder, call->name,
                             "no store or global table is called '%.200s'; call "
                             "weir_builder_add_store before adding the processor",
                             names[i]);
@@ -92,9 +91,9 @@ static void find_stores(weir_builder *builder, const weir_owner *owner,
     }
 }
 
-static void keep_keys(weir_builder *builder, const weir_owner *owner, weir_node *node) {
+static void keep_keys(weir_builder *builder, const weir_call *call, weir_node *node) {
     for (size_t i = 1; i < node->parent_count; i++) {
-        weir_call_same_windows(builder, owner, node, node->parents[i]);
+        weir_call_same_windows(builder, call, node, node->parents[i]);
         if (!weir_same_placement(&node->output.placement, &node->parents[i]->output.placement))
             node->output.placement = (weir_placement){.partitioner = WEIR_PARTITIONER_ANY};
     }
@@ -105,23 +104,23 @@ static weir_stream *add_processor(weir_builder *builder, weir_stream *const *str
                                   bool keeps_keys) {
     weir_process_config config = {.keeps_keys = keeps_keys};
     weir_process_options *options = &config.options;
-    weir_owner owner;
-    if (!WEIR_CALL_BEGIN(builder, name, process, given, options, &owner)) return NULL;
-    weir_call_require(builder, &owner, options->process, "it needs a `process` callback");
-    weir_node **inputs = weir_call_streams(builder, &owner, streams, count);
-    find_stores(builder, &owner, &config);
-    if (options->by_key) weir_call_gather(builder, &owner, inputs, count);
+    weir_call call;
+    if (!WEIR_CALL_BEGIN(builder, name, process, given, options, &call)) return NULL;
+    weir_call_require(builder, &call, options->process, "it needs a `process` callback");
+    weir_node **inputs = weir_call_streams(builder, &call, streams, count);
+    find_stores(builder, &call, &config);
+    if (options->by_key) weir_call_gather(builder, &call, inputs, count);
     weir_node *node =
-        weir_graph_add(builder, &(weir_node_spec){&weir_processor_operator, &owner, NULL, inputs,
+        weir_graph_add(builder, &(weir_node_spec){&weir_processor_operator, &call, NULL, inputs,
                                                   count, &config, sizeof config, false});
     if (!node) return NULL;
     node->traits.is_keyed = options->by_key != 0;
     if (keeps_keys)
-        keep_keys(builder, &owner, node);
+        keep_keys(builder, &call, node);
     else
         weir_node_forget_keys(node);
     for (size_t i = 0; i < config.store_count; i++)
-        if (!config.stores[i]->is_global) weir_graph_tie(builder, node, config.stores[i]);
+        if (!config.stores[i]->is_global) weir_graph_colocate(builder, node, config.stores[i]);
     if (options->punctuate) {
         weir_graph_add_part(builder, node, (weir_kv_spec){0});
         weir_graph_add_part(builder, node, (weir_kv_spec){.ordered = true});
@@ -141,16 +140,16 @@ weir_stream *weir_stream_process_values(weir_builder *builder, weir_stream *cons
 }
 
 weir_stream *weir_stream_output(weir_builder *builder, weir_stream *processed, const char *output) {
-    weir_owner owner;
-    if (!weir_call_begin_plain(builder, output, &owner)) return NULL;
-    weir_node *from = weir_call_stream(builder, &owner, processed);
-    weir_call_require(builder, &owner, output && *output, "an output needs a name");
-    if (!weir_call_require(builder, &owner, from && from->op == &weir_processor_operator,
+    weir_call call;
+    if (!weir_call_begin_plain(builder, output, &call)) return NULL;
+    weir_node *from = weir_call_stream(builder, &call, processed);
+    weir_call_require(builder, &call, output && *output, "an output needs a name");
+    if (!weir_call_require(builder, &call, from && from->op == &weir_processor_operator,
                            "only a processor has named outputs"))
         return NULL;
-    owner.name = from->name;
+    call.name = from->name;
     return weir_as_stream(
-        builder, weir_graph_add(builder, &(weir_node_spec){&weir_output_operator, &owner, output,
+        builder, weir_graph_add(builder, &(weir_node_spec){&weir_output_operator, &call, output,
                                                            &from, 1, output, strlen(output) + 1,
-                                                           .keeps_shape = true}));
+                                                           .keeps_format = true}));
 }
