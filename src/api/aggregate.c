@@ -1,4 +1,5 @@
-/* Aggregations of streams and tables. */
+/* The builder's calls that count, reduce and aggregate. Each checks its options, adds a step for
+ * the new key and a hop if it groups by one, and then adds the operator for its kind of window. */
 #include "api/inputs.h"
 
 #include "operators/aggregate.h"
@@ -180,8 +181,8 @@ static weir_table *of_streams(weir_builder *builder, weir_stream *const *streams
     for (size_t i = 0; inputs && c.options.group_by && i < count; i++) {
         char suffix[WEIR_SUFFIX_SIZE];
         inputs[i] =
-            weir_graph_rekey(builder, inputs[i], &c.call,
-                             weir_call_suffix(suffix, "key", i, count), c.options.group_by, i);
+            weir_graph_rekey(builder, inputs[i], &c.call, weir_call_suffix(suffix, "key", i, count),
+                             c.options.group_by, i);
     }
     if (!weir_call_gather(builder, &c.call, inputs, count)) return NULL;
     return add_aggregate(&c, inputs, count);
@@ -194,9 +195,9 @@ static weir_table *of_table(weir_builder *builder, weir_table *table, const char
     weir_node *from = weir_call_table(builder, &c.call, table);
     weir_graph_need_old(builder, from);
     weir_grouping grouping = {c.options.group_by, c.options.group_value};
-    weir_node *grouped = weir_graph_add(
-        builder, &(weir_node_spec){&weir_group_table_operator, &c.call, "key", &from, 1, &grouping,
-                                   sizeof grouping, !grouping.value});
+    weir_node *grouped =
+        weir_graph_add(builder, &(weir_node_spec){&weir_group_table_operator, &c.call, "key", &from,
+                                                  1, &grouping, sizeof grouping, !grouping.value});
     if (!grouped) return NULL;
     weir_node_forget_keys(grouped);
     weir_node *placed = weir_graph_placed(builder, grouped, &c.call, "hop");

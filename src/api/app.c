@@ -1,4 +1,7 @@
-/* An application: an instance on Kafka, with a thread for each worker and one for the helper. */
+/* The public functions of an application, which runs a topology on Kafka. The engine itself starts
+ * no threads and reads no clock. This file gives it both: it runs the first worker on the caller's
+ * thread, starts a thread for each other worker and one for administration, and calls each of them
+ * in a loop. It also divides the memory budget, and opens the state folder. */
 #include "api/call.h"
 #include "api/connection.h"
 #include "api/paged_query.h"

@@ -1,4 +1,5 @@
-/* The memory budget, for callbacks. */
+/* The public functions with which a callback charges its own memory to Weir's budget. A weir_budget
+ * is the heap of base/heap.h under its public name. */
 #include "base/buf.h"
 
 weir_budget *weir_buf_budget(const weir_buf *buf) {

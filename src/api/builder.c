@@ -1,3 +1,5 @@
+/* The public functions that make, check and describe a builder. A weir_builder is the graph of
+ * topology/graph.h under its public name. */
 #include "api/call.h"
 
 #include "base/error.h"

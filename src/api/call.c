@@ -16,8 +16,9 @@ static void keep_user_data(weir_builder *builder, const options_head *head) {
     if (!data.release) return;
     weir_user_data *user_data = NULL;
     if (builder)
-        user_data = weir_graph_need(builder, weir_arena_grow(&builder->arena, builder->user_data,
-                                                         builder->user_data_count, sizeof data));
+        user_data =
+            weir_graph_need(builder, weir_arena_grow(&builder->arena, builder->user_data,
+                                                     builder->user_data_count, sizeof data));
     if (!user_data) {
         data.release(data.user);
         return;

@@ -1,16 +1,19 @@
-/* What every exported function does first: read its options and check its handles. */
+/* What every call of the builder does before it adds nodes: it reads its options, and checks them
+ * and its handles. These functions record a mistake in the builder instead of returning it, and the
+ * user learns of the first one from weir_builder_check. A weir_stream or weir_table handle is a
+ * pointer to a node. */
 #ifndef WEIR_API_CALL_H
 #define WEIR_API_CALL_H
 #include "api/options.h"
 #include "topology/graph.h"
 
-/* Starts a call that adds steps. Its options begin with struct_size, user and step; they are read
- * into `options`, and `owner` is filled in. It takes over `release` whatever happens. False if the
- * call should do nothing. */
+/* Starts a call that adds steps. It copies the `given` options, which begin with `struct_size`,
+ * `user` and `step`, into `options`, and fills in `call`. Whatever happens, the user's `release`
+ * callback will run once. Returns false if the call should do nothing. */
 bool weir_call_begin(weir_builder *builder, const char *name, const void *given, void *options,
                      size_t size, const char *kind, weir_call *call);
 
-#define WEIR_CALL_BEGIN(builder, name, kind, given, options, call)                                \
+#define WEIR_CALL_BEGIN(builder, name, kind, given, options, call)                                 \
     weir_call_begin(builder, name, given, options, sizeof(weir_##kind##_options), #kind, call)
 
 /* The same for a call that takes no callbacks, and so no `user` or `step`. */

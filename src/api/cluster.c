@@ -1,4 +1,3 @@
-/* Looking at topics. */
 #include "api/cluster.h"
 
 #include "base/error.h"

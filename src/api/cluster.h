@@ -1,3 +1,6 @@
+/* A weir_cluster lets a program look at topics and applications without running a topology.
+ * cluster.c reads topics and offsets, and resources.c lists and deletes what an application
+ * keeps. */
 #ifndef WEIR_API_CLUSTER_H
 #define WEIR_API_CLUSTER_H
 #include "api/connection.h"

@@ -1,5 +1,6 @@
-/* What applications and clusters share: their own copy of the options, a log that limits repeats,
- * and a transport. */
+/* A connection to Kafka, as both a weir_app and a weir_cluster have one. It checks and copies the
+ * user's weir_app_options, opens the transport, and passes log lines on to the user while limiting
+ * how often one event may repeat. */
 #ifndef WEIR_API_CONNECTION_H
 #define WEIR_API_CONNECTION_H
 #include "runtime/transport.h"

@@ -1,3 +1,5 @@
+/* The public functions of the driver, which runs a topology in process, with no broker. They check
+ * their arguments and keep the first failure. src/driver/ does the work. */
 #include "api/call.h"
 
 #include "base/error.h"

@@ -1,3 +1,5 @@
+/* Interactive queries on a driver. It has every partition on the caller's own thread, so it simply
+ * asks one after the other. */
 #include "api/paged_query.h"
 
 #include "base/error.h"
@@ -21,8 +23,8 @@ weir_status weir_driver_query(weir_driver *driver, const char *store,
         return weir_fail(error, WEIR_INVALID, "a callback may not query the driver that runs it");
     WEIR_TRY(weir_error_copy(error, driver->error));
     weir_paged_query *paged;
-    WEIR_TRY(weir_paged_query_new(driver->layout->graph, &driver->heap, store, options, &paged,
-                                  error));
+    WEIR_TRY(
+        weir_paged_query_new(driver->layout->graph, &driver->heap, store, options, &paged, error));
     weir_status status = ask_all(driver, paged, error);
     if (status == WEIR_OK) status = weir_paged_query_finish(paged, page, error);
     weir_paged_query_free(paged);

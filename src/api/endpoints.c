@@ -1,4 +1,5 @@
-/* Sources and sinks. */
+/* The builder's calls that connect a topology to topics: sources, sinks, and the repartition that a
+ * user asks for. */
 #include "api/call.h"
 
 #include "operators/sink.h"

@@ -1,4 +1,5 @@
-/* For the calls that take any number of streams. */
+/* Checks and co-partitions the inputs of the builder's calls that take any number of streams, which
+ * are cogroups and processors. */
 #ifndef WEIR_API_INPUTS_H
 #define WEIR_API_INPUTS_H
 #include "api/call.h"

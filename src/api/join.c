@@ -1,3 +1,6 @@
+/* The builder's calls that join. Each checks its options, adds the hops that bring equal keys of
+ * its two sides together, and asks its tables for the lookups and old values that it needs. Then it
+ * adds the node for one of the operators of operators/join.h. */
 #include "api/call.h"
 
 #include "operators/join.h"
@@ -98,13 +101,12 @@ static weir_node *join_global(weir_builder *builder, const weir_call *call, weir
     return add_join(builder, call, &weir_global_join_operator, stream, table, options);
 }
 
-/* A copy of a table behind a hop. Each key comes from one partition, so its updates keep their
- * order. */
+/* Adds a hop and a second table behind it, so that the rows are available with another placement.
+ * Each key comes from one partition, so its updates keep their order. */
 static weir_node *mirror(weir_builder *builder, const weir_call *call, weir_node *table,
                          weir_placement placement, bool is_left) {
-    weir_node *moved =
-        weir_graph_hop_with(builder, table, call, is_left ? "left-hop" : "right-hop", placement,
-                            &(weir_hop_config){.mirrors = true});
+    weir_node *moved = weir_graph_hop_with(builder, table, call, is_left ? "left-hop" : "right-hop",
+                                           placement, &(weir_hop_config){.mirrors = true});
     weir_table_plan plan = {.history_ms =
                                 table->output.is_versioned ? table->output.history_ms : -1};
     weir_node *copy = weir_graph_table(builder, moved, call, is_left ? "left" : "right", &plan);
@@ -133,9 +135,8 @@ static void avoid_cycle(weir_builder *builder, const weir_call *call, weir_node 
         *stream = weir_graph_hop(builder, *stream, call, "left-hop", (*table)->output.placement);
 }
 
-static weir_node *join_partitioned(weir_builder *builder, const weir_call *call,
-                                   weir_node *stream, weir_node *table,
-                                   const weir_join_options *options) {
+static weir_node *join_partitioned(weir_builder *builder, const weir_call *call, weir_node *stream,
+                                   weir_node *table, const weir_join_options *options) {
     check_options(builder, call, options, USES_GRACE | USES_WAIT | USES_FOREIGN_KEY);
     weir_call_require(builder, call, !options->grace_ms || !options->wait_ms,
                       "a join has a grace period or a wait, not both");
@@ -195,8 +196,9 @@ static bool share_an_ancestor(const weir_graph *graph, const weir_node *a, const
     return false;
 }
 
-/* A join that looked past a held delete could miss that its result has gone. A coalescing step
- * answers with the row that it last sent only if it knows old values. */
+/* A coalescing step holds updates back, so a lookup must give the row that it last sent. Otherwise
+ * the join could see a delete early, and then miss that its result has gone. The step can give that
+ * row only if it knows old values. */
 static void look_up_rows_as_sent(weir_graph *graph, const weir_node *join) {
     bool is_upstream[WEIR_MAX_NODES];
     weir_graph_mark_upstream(graph, join, true, is_upstream);

@@ -1,4 +1,6 @@
-/* Reading the structs of a caller that was compiled against another release. */
+/* Reads a struct of options from the caller. The caller may have been compiled against an earlier
+ * or a later release, so its struct may be shorter or longer than ours. docs/compatibility.md has
+ * the rules. */
 #ifndef WEIR_API_OPTIONS_H
 #define WEIR_API_OPTIONS_H
 #include <weir/base.h>

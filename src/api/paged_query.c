@@ -1,6 +1,7 @@
-/* Rows are ordered by store_key, then by partition. Each slot gives its first rows up to and
- * including the first that overfills a page; so does the merged list, whose last row then shows
- * that there is a next page. Rows are the caller's memory, and are not charged to the budget. */
+/* Rows are ordered by their key in the store, and then by partition. Each partition adds its rows
+ * until one of them would overfill a page. The merged list is cut in the same way, so it has one
+ * row too many exactly if there is a next page. The rows become the caller's memory, and so are not
+ * charged to the budget. */
 #include "api/paged_query.h"
 
 #include "api/call.h"
@@ -9,7 +10,7 @@
 
 #include <stdlib.h>
 
-/* A token is its version, the direction, a partition, and a store_key. */
+/* A token is its version, the direction, and the partition and store key of the last row. */
 enum { TOKEN_VERSION = 1, TOKEN_HEAD_SIZE = 6 };
 
 typedef struct row {
@@ -203,8 +204,7 @@ weir_status weir_paged_query_ask(weir_paged_query *paged, const weir_slot *slot,
                         (int)partition, weir_status_name(status));
 }
 
-weir_status weir_paged_query_finish(weir_paged_query *paged, weir_page **page,
-                                    weir_error **error) {
+weir_status weir_paged_query_finish(weir_paged_query *paged, weir_page **page, weir_error **error) {
     weir_page *made = paged->page;
     size_t count = count_fitting(paged);
     *page = NULL;

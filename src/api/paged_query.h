@@ -1,6 +1,7 @@
-/* An paged: one query, put to each slot in turn, and their answers merged into a page.
- *
- * new -> ask each slot -> finish. One thread uses it at a time, and may hand it to another. */
+/* Answers an interactive query with one page of rows. The store is spread over partitions that
+ * different threads own, so the caller makes the query, has each task group's thread add its rows
+ * with weir_paged_query_ask, and then finishes the page. Only one thread may use the query at a
+ * time. */
 #ifndef WEIR_API_PAGED_QUERY_H
 #define WEIR_API_PAGED_QUERY_H
 #include "runtime/slot.h"
@@ -14,12 +15,12 @@ weir_status weir_paged_query_new(const weir_graph *graph, weir_heap *heap, const
                                  weir_error **error);
 void weir_paged_query_free(weir_paged_query *paged);
 
-/* Adds a started slot's rows, on the thread that owns it. It does nothing if the slot has no such
- * store, or if that partition has answered, so every slot may be asked, global ones included. */
+/* Adds the rows of a started task group, on the thread that owns it. It does nothing if the group
+ * has no such store, or if that partition has answered already. So every group may be asked,
+ * including those of global tables. */
 weir_status weir_paged_query_ask(weir_paged_query *paged, const weir_slot *slot,
                                  weir_error **error);
 
-/* Makes the page. The paged must still be freed. */
-weir_status weir_paged_query_finish(weir_paged_query *paged, weir_page **page,
-                                    weir_error **error);
+/* Makes the page. The query must still be freed. */
+weir_status weir_paged_query_finish(weir_paged_query *paged, weir_page **page, weir_error **error);
 #endif

@@ -1,4 +1,3 @@
-/* What a processor's callbacks may call, apart from stores. */
 #include "api/processor.h"
 
 #include "api/call.h"

@@ -1,4 +1,6 @@
-/* What the calls made inside a processor's callbacks share. */
+/* The public functions that a processor's callbacks call while they run. processor.c has those that
+ * forward records and set timers, and processor_store.c those on stores. A mistake in such a call
+ * fails the callback; see P1 in operators/processor.h. */
 #ifndef WEIR_API_PROCESSOR_H
 #define WEIR_API_PROCESSOR_H
 #include "operators/processor.h"

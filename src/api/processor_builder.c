@@ -1,4 +1,5 @@
-/* Adding processors and their stores to a topology. */
+/* The builder's calls that add processors, their stores and their named outputs. processor.c and
+ * processor_store.c have the calls that a processor makes while it runs. */
 #include "api/inputs.h"
 
 #include "operators/processor.h"
@@ -70,8 +71,7 @@ void weir_builder_add_store(weir_builder *builder, const char *name,
 
 /* ---- Processors ---- */
 
-static void find_stores(weir_builder *builder, const weir_call *call,
-                        weir_process_config *config) {
+static void find_stores(weir_builder *builder, const weir_call *call, weir_process_config *config) {
     const char *const *names = config->options.stores;
     config->options.stores = NULL;
     while (names && names[config->store_count]) config->store_count++;

@@ -1,5 +1,6 @@
-/* A processor's calls on its stores. Rows are lent as copies, since the callback, or a step that it
- * forwards to, may write the store while it holds one. */
+/* The public functions with which a processor's callbacks read, write and scan their stores. They
+ * lend a copy of each row, because the callback, or a step that it forwards to, may write the store
+ * while the row is still in use. */
 #include "api/processor.h"
 
 enum {
@@ -87,8 +88,9 @@ static weir_status get(weir_store *store, const char *call, int kinds, const wei
     return WEIR_OK;
 }
 
-/* A record that is ahead must not expire what other senders behind a hop, or a step that owes
- * outputs, still have to write. */
+/* The time up to which a write may expire old entries. Normally that is the time of the write. But
+ * other senders of a hop, or a step that owes outputs, may still bring earlier records, and then
+ * the store must follow the processor's clock, which waits for them. */
 static int64_t expiry_limit(const weir_processor *processor) {
     const weir_step *step = &processor->step;
     bool is_held = step->links.has_held_limit;

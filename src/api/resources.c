@@ -1,4 +1,5 @@
-/* What an application keeps on a cluster: listing it, and deleting it. */
+/* The public functions that list the topics, consumer group and transactional ids which an
+ * application needs, and that delete its own when it is reset. */
 #include "api/call.h"
 #include "api/cluster.h"
 #include "base/error.h"

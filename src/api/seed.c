@@ -1,4 +1,6 @@
-/* Adding the records that an application writes once. runtime/seeds.c writes them. */
+/* The builder's call that adds a seed: a record that the application writes to a topic once,
+ * however often it starts, as for SQL's INSERT INTO ... VALUES. This file only copies it into the
+ * graph. */
 #include "api/call.h"
 
 static weir_bytes keep(weir_builder *builder, weir_bytes bytes) {

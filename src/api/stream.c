@@ -1,4 +1,5 @@
-/* Stateless steps on streams. */
+/* The builder's calls that add stateless steps to a stream. weir_stream_filter comes first, and is
+ * written out in full as the example for a new call; operators/operator.h lists the other steps. */
 #include "api/call.h"
 
 #include "operators/stateless.h"
@@ -14,23 +15,32 @@ weir_stream *weir_stream_filter(weir_builder *builder, weir_stream *stream, cons
     if (!WEIR_CALL_BEGIN(builder, name, filter, given, &options, &call)) return NULL;
     weir_call_require(builder, &call, !options.stored, "only a table can be stored");
     weir_node *from = weir_call_stream(builder, &call, stream);
-    weir_call_require(builder, &call, options.keep != NULL, "its callback is missing from the options");
+    weir_call_require(builder, &call, options.keep != NULL,
+                      "its callback is missing from the options");
     /* After a mistake, the builder has an error, and this adds nothing. */
-    weir_node *node = weir_graph_add(builder, &(weir_node_spec){.op = &weir_filter_operator, .call = &call, .parents = &from, .parent_count = 1, .config = &options, .config_size = sizeof options, .keeps_format = true});
+    weir_node *node = weir_graph_add(builder, &(weir_node_spec){.op = &weir_filter_operator,
+                                                                .call = &call,
+                                                                .parents = &from,
+                                                                .parent_count = 1,
+                                                                .config = &options,
+                                                                .config_size = sizeof options,
+                                                                .keeps_format = true});
     return weir_as_stream(builder, node);
 }
 
 /* The same in short, for the other steps that have one input and one callback. */
 static weir_node *add(weir_builder *builder, weir_stream *stream, const weir_call *call,
-                      const weir_operator *op, const void *config, size_t size, bool has_callback, bool keeps_format) {
+                      const weir_operator *op, const void *config, size_t size, bool has_callback,
+                      bool keeps_format) {
     weir_node *from = weir_call_stream(builder, call, stream);
     weir_call_require(builder, call, has_callback, "its callback is missing from the options");
     return weir_graph_add(builder,
                           &(weir_node_spec){op, call, NULL, &from, 1, config, size, keeps_format});
 }
 
-#define ADD(op, callback, keeps_format)                                                                          \
-    add(builder, stream, &call, op, &options, sizeof options, options.callback != NULL, keeps_format)
+#define ADD(op, callback, keeps_format)                                                            \
+    add(builder, stream, &call, op, &options, sizeof options, options.callback != NULL,            \
+        keeps_format)
 
 static weir_stream *with_new_keys(weir_builder *builder, weir_node *node) {
     if (node) weir_node_forget_keys(node);
@@ -117,8 +127,7 @@ void weir_stream_branch(weir_builder *builder, weir_stream *stream, const char *
     for (int64_t i = 0; i < (int64_t)count; i++) {
         char suffix[24];
         (void)snprintf(suffix, sizeof suffix, "%d", (int)i);
-        weir_node_spec spec = {
-            &weir_branch_operator, &call, suffix, &split, 1, &i, sizeof i, true};
+        weir_node_spec spec = {&weir_branch_operator, &call, suffix, &split, 1, &i, sizeof i, true};
         branches[i] = weir_as_stream(builder, weir_graph_add(builder, &spec));
     }
 }

@@ -1,3 +1,5 @@
+/* The builder's call that suppresses a table's updates. It works out how long operators/suppress.c
+ * must hold each one, from the time limit or from the table's windows. */
 #include "api/call.h"
 
 #include "operators/suppress.h"

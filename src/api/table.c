@@ -1,4 +1,5 @@
-/* Steps that make a table, or work on one. */
+/* The builder's calls that turn a stream into a table and back, and that filter, map or coalesce
+ * one table. */
 #include "api/call.h"
 
 #include "operators/stateless.h"

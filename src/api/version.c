@@ -1,3 +1,5 @@
+/* Tells a program which release of the library it has loaded, which may be later than its
+ * headers. */
 #include <weir/base.h>
 
 #define QUOTED(text) #text

@@ -1,4 +1,6 @@
-/* Aggregation without windows, of a stream's records or of changes to a table's groups. */
+/* Aggregation without windows. It keeps one row for each key, folds each record into that row, and
+ * sends the new row on. When a table is aggregated, the records come from group_table.c, and each
+ * may also bring a value to subtract. */
 #include "operators/aggregate.h"
 
 #include "operators/future.h"

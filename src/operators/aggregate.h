@@ -1,4 +1,6 @@
-/* The operators that aggregate, and their configs. */
+/* The operators behind count, reduce and aggregate, and the configs that api/aggregate.c gives
+ * them. aggregate.c has the one without windows. Those with windows share windowed.h, and differ
+ * only in which windows they put a record in. */
 #ifndef WEIR_OPERATORS_AGGREGATE_H
 #define WEIR_OPERATORS_AGGREGATE_H
 #include "operators/fold.h"
@@ -14,8 +16,8 @@ typedef struct weir_aggregation {
     int64_t life_ms;
     int64_t unlimited_start_ms;
     size_t set_count;
-    /* Parts of its state, where it has them: for a table's stand-ins or a stream's sets, and for
-     * pieces. */
+    /* The indexes of two optional parts of its state. The first has the stand-ins of a table's
+     * aggregate (stand_ins.h), or the sets of a stream's (sets.h). The second is for pieces.h. */
     size_t extra_part, pieces_part;
 } weir_aggregation;
 

@@ -1,4 +1,5 @@
-/* Names one aggregate of a step, for the state that is kept beside its value. */
+/* Identifies one aggregate of a step by its key and window. sets.c and pieces.c use that to find
+ * what they keep beside the aggregate's value. */
 #ifndef WEIR_OPERATORS_AGGREGATE_ID_H
 #define WEIR_OPERATORS_AGGREGATE_ID_H
 #include "base/buf.h"

@@ -23,6 +23,7 @@ static weir_status store(weir_step *step, weir_bytes packed) {
     return weir_chunks_put(step->context->backlogs, &step->key, packed);
 }
 
+/* Tells the task and the steps downstream that this step has work left (B2). */
 static void hold_up(weir_step *step) {
     weir_task_context *context = step->context;
     step->pending.owed_ms = step->backlog.owed_ms;
@@ -61,7 +62,7 @@ static weir_status resume_first(weir_step *step, weir_buf *packed) {
     weir_reader reader = weir_reader_of(weir_buf_bytes(packed));
     step->context->position_ms = weir_read_i64(&reader);
     WEIR_TRY(weir_record_unpack(&reader, step->context->origins, &record));
-    step->warned = bookmark->next >= 0; /* it had its chance to warn when it was begun */
+    step->warned = bookmark->next >= 0;       /* it had its chance to warn when it was begun */
     assert(!step->context->slice.unfinished); /* B2: no later step has a backlog */
     if (bookmark->has_fate < 0) weir_step_end_wait(step);
     weir_status status = step->node->op->fan_out(step, &record, bookmark);

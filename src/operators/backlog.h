@@ -1,9 +1,9 @@
-/* Resumable fan-out. One record can cause more results at a step than fit in memory or in one
- * transaction: a join's partners, overlapping windows, or a flat map's results. Such a step has a
- * `fan_out`, which may stop part of the way and leave a bookmark. The record then goes into the
- * step's backlog, and so does every record that reaches the step before it has caught up.
- *   B1. The backlog lies in the task's progress state and the bookmark in `saved`, so both commit
- *       with the results so far.
+/* One record can cause more results at a step than fit in memory or in one transaction: a join's
+ * partners, overlapping windows, or a flat map's results. Such an operator has a `fan_out`, which
+ * may stop part of the way and note in a weir_bookmark where to go on. The record then goes into
+ * the step's backlog, and so does every record that reaches the step before it has caught up.
+ *   B1. The backlog's records lie in the task's progress state, and the bookmark among the
+ *       step's saved numbers. So both are committed together with the results so far.
  *   B2. The task reads no input and moves no clock until every backlog is empty. It serves later
  *       steps first, so a backlog holds only what one slice of the steps before it sent.
  *   B3. A record in a backlog counts as waiting, unless its bookmark says that it has its fate. */
@@ -20,9 +20,10 @@ weir_status weir_backlog_resume(weir_step *step);
 /* How many of its records are waiting (B3). */
 int64_t weir_backlog_waiting(const weir_step *step);
 
-/* Whether a `fan_out` that has made `made` results in this call may make one more, of about that
- * size. A short run of results is never cut, so that other steps see it in the usual order, unless
- * many such runs have multiplied. */
+/* Whether a `fan_out` that has made `made` results in this call may make one more, of about `bytes`
+ * bytes. A record with only a few results is not paused even if the slice is used up, so that later
+ * steps see its results in the usual order. The exception is when such records have overdrawn the
+ * slice many times, as in a chain of joins. */
 static inline bool weir_step_may_fan_out(weir_step *step, size_t made, size_t bytes) {
     enum { SHORT_RUN = 64, MOST_DEBT = 16 * WEIR_SLICE, BYTES_PER_RESULT = 4096 };
     if (made == 0) return true;

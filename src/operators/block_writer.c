@@ -1,7 +1,7 @@
 #include "operators/block_writer.h"
 
-#include "base/outbox.h"
 #include "base/checks.h"
+#include "base/outbox.h"
 
 enum {
     MIN_BLOCK_BYTES = 8 << 10,

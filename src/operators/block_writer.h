@@ -1,6 +1,7 @@
-/* The sending end of an internal topic. It collects one task's records into a block for each
- * partition. A block's head has the sender's frontier, so a partition that gets records needs no
- * report to go on. */
+/* Writes records to an internal topic, for a hop or for input that was read from the wrong
+ * partition. It packs one task's records into a block for each partition, and sends each block as
+ * one message (see base/block.h). A block also carries the sender's frontier, so a partition that
+ * gets records can go on without waiting for a report. */
 #ifndef WEIR_OPERATORS_BLOCK_WRITER_H
 #define WEIR_OPERATORS_BLOCK_WRITER_H
 #include "base/block.h"
@@ -10,8 +11,8 @@
 typedef struct weir_block_writer {
     weir_task_context *context;
     const weir_topic *topic;
-    int32_t partition_count;         /* it writes to the topic's first partitions only */
-    weir_bytes key;                  /* of each message; the owner may set it */
+    int32_t partition_count;        /* it writes to the topic's first partitions only */
+    weir_bytes key;                 /* of each message; null unless the caller sets it */
     struct weir_open_block *blocks; /* by partition */
     size_t block_bytes;
     bool has_records;
@@ -28,7 +29,7 @@ bool weir_block_fits(const weir_topic *topic, const weir_record *record);
 /* Whether the partition's block must be sent before `record` is added to it. */
 bool weir_block_writer_is_full(const weir_block_writer *writer, int32_t partition,
                                const weir_record *record);
-/* Sends one partition's block. The frontier must cover the record that did not fit. */
+/* Sends one partition's block. `frontier` must not be past the record that did not fit. */
 weir_status weir_block_writer_send(weir_block_writer *writer, int32_t partition,
                                    const weir_frontier *frontier);
 weir_status weir_block_writer_add(weir_block_writer *writer, int32_t partition,

@@ -1,6 +1,6 @@
-/* Keeps a value of any size in a part of state. A changelog limits the size of an entry, so the
- * value fills as many entries as it needs. Their keys are `key` followed by a number, and each
- * function leaves `key` as it found it. */
+/* Stores a value of any size. An entry of state must fit one changelog message, so the value is cut
+ * into chunks that each fill an entry. Their keys are `key` followed by a number. Each function
+ * uses the spare room of `key` for that, and leaves its content unchanged. */
 #ifndef WEIR_OPERATORS_CHUNKS_H
 #define WEIR_OPERATORS_CHUNKS_H
 #include "base/buf.h"

@@ -1,10 +1,13 @@
-/* Holds each key's last update until the commit. Nothing of it is logged: it is empty by then. */
+/* Holds back a table's updates until the next commit, and then sends only the last of each key,
+ * like the record cache of Kafka Streams. Its state is empty at every commit, so it needs no
+ * changelog. */
 #include "operators/lookup.h"
 #include "operators/query.h"
 #include "operators/table.h"
 
-/* An entry is the update's last_arrival in ARRIVALS, then the packed update. ARRIVALS lists the key of
- * every update in order; only a key's last here sends it. */
+/* The scratch buffer ARRIVALS lists the key of every update, in the order in which they came. A
+ * key's entry in state has the offset of its last arrival in that list, and then the packed update.
+ * `flush` walks the list, and sends each key when it comes to that offset. */
 enum { ARRIVALS, PACKED, SENDING };
 enum { MAX_ARRIVALS_BYTES = 4 << 20 };
 

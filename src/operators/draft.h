@@ -1,10 +1,12 @@
-/* Drafts: how a callback makes a whole record. */
+/* A callback that makes a whole record, such as a mapper, a decoder or an encoder, writes it into a
+ * weir_draft (see weir/base.h). This file prepares that draft, and reads the record back out of
+ * it. */
 #ifndef WEIR_OPERATORS_DRAFT_H
 #define WEIR_OPERATORS_DRAFT_H
 #include "base/buf.h"
 #include "base/record.h"
 
-/* Every draft that Weir lends is the start of one of these. */
+/* Callbacks see only the first field. weir_draft_emit casts it back to reach the rest. */
 typedef struct weir_lent_draft {
     weir_draft draft;
     const weir_record *input;
@@ -12,11 +14,11 @@ typedef struct weir_lent_draft {
     bool keeps_key;
 } weir_lent_draft;
 
-/* Starts a draft for `input` on three buffers. */
+/* Starts a draft of a result of `input`. `buffers` are three: for its key, value and headers. */
 void weir_lent_draft_start(weir_lent_draft *lent, const weir_record *input, weir_buf *buffers);
 /* Empties it again, for the next result. */
 void weir_lent_draft_restart(weir_lent_draft *lent);
-/* The buffer that tells how the draft went. */
+/* The one of its buffers that has the callback's failure or warning, if there was any. */
 weir_buf *weir_draft_outcome(const weir_draft *draft);
 /* The input with the draft's key, value, headers and timestamp. */
 weir_record weir_lent_draft_result(const weir_lent_draft *lent);

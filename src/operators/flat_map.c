@@ -1,6 +1,7 @@
-/* A flat map. Its callback makes all of a record's results in one call, and they go on only if it
- * succeeds. Memory holds as many as fit; for the rest, and after a restart, the callback is called
- * again and the results that were already sent are passed over. */
+/* The flat map. Its callback makes all of a record's results in one call, and none is sent unless
+ * that call succeeds. The step keeps as many of them as fit in memory. For the rest, and after a
+ * restart, it calls the callback again and skips the results that it has sent already. A callback
+ * can spare itself that work by asking weir_draft_resume where to start. */
 #include "operators/backlog.h"
 #include "operators/draft.h"
 #include "operators/future.h"
@@ -104,7 +105,8 @@ static weir_status map_and_send(flat_map_step *self, weir_record *record, weir_b
     if (is_new || self->read_at == self->results.size) {
         weir_status status = call(self, record, bookmark);
         if (status != WEIR_OK) {
-            /* A failure outranks earlier results, or those that are lost would show nowhere. */
+            /* The record may have passed already, in an earlier call. It is counted as rejected
+             * instead, or the lost results would show nowhere. */
             step->counts.passed -= !is_new;
             return weir_step_fail(step, record, status);
         }

@@ -1,5 +1,6 @@
-/* How an aggregate is made from records, whatever its windows. Each function edits a copy of the
- * aggregate, so one that gives WEIR_FAILED has changed no state. */
+/* Folds a record into an aggregate, by counting or by the user's callbacks. Every aggregation uses
+ * these functions, whatever its windows. They edit a copy of the aggregate, so a callback that
+ * fails has changed no state. */
 #ifndef WEIR_OPERATORS_FOLD_H
 #define WEIR_OPERATORS_FOLD_H
 #include "operators/operator.h"

@@ -1,9 +1,19 @@
-/* The join of two tables on a foreign key.
+/* The join of two tables on a foreign key. The two rows lie in different partitions, so, as in
+ * Kafka Streams, the left row subscribes to the right one:
  *
- * A request has the foreign key as its key. Its value is an instruction, the left partition, a
- * hash of the left row, and the left key. A reply has the left key as its key. Its value is that
- * partition, an answer, the hash, the foreign key and the right row. A reply whose hash is not that
- * of the current left row is stale: a later request is on its way. */
+ *   left table -> request -> hop -> reply -> hop -> result
+ *                                     ^
+ *                                right table
+ *
+ * The request step turns each left update into a request, whose key is the foreign key. Its value
+ * has an instruction, the left partition, a hash of the left row, and the left key.
+ *
+ * The reply step keeps the subscriptions. It answers each request, and each subscriber of a right
+ * row that changes. A reply has the left key as its key. Its value has the left partition, the
+ * hash, an answer, the foreign key and the right row.
+ *
+ * The result step joins the reply with the left row. If the hash is not that of the current left
+ * row, the reply is stale and is absorbed, because a later request is on its way. */
 #include "operators/join.h"
 
 #include "base/hash.h"
@@ -18,8 +28,9 @@ enum {
     SUBSCRIBE,           /* reply PRESENT or ABSENT */
     SUBSCRIBE_IF_PRESENT /* reply PRESENT or UNCHANGED */
 };
-/* UNCHANGED deletes the result only if there is one, which happens when the reply that should
- * have deleted it was stale. */
+/* The answers. UNCHANGED says that there is no right row, and that the left row should have had no
+ * result before either. It may have one all the same, if the reply that would have deleted it was
+ * stale. Only then is a delete sent. */
 enum { PRESENT, ABSENT, UNCHANGED };
 enum { ADDRESS_SIZE = 12 }; /* a partition and a hash */
 
@@ -88,9 +99,10 @@ const weir_operator weir_foreign_request_operator = {
 
 /* ---- Replies ---- */
 
-/* SUBSCRIPTIONS: (escaped foreign key, left key) -> address.
- * FAN_OUTS, for those that the end of a slice cut short: foreign key -> the next subscription to
- * serve, and the right update. */
+/* The reply step's parts. One right update can have more subscribers than a slice can answer, and
+ * the second part then says where to go on.
+ *   SUBSCRIPTIONS  escaped foreign key, left key -> the left partition and the hash
+ *   FAN_OUTS       foreign key                   -> the next subscription, and the update */
 enum { SUBSCRIPTIONS, FAN_OUTS };
 enum { REPLY, AT, PACKED, RESUMED }; /* the scratch buffers */
 

@@ -1,5 +1,6 @@
-/* A stream-table join that holds every record for a grace period, so that a versioned table can
- * catch up. Records are kept by timestamp, key and arrival, and leave in that order. */
+/* A stream-table join that holds every record for a grace period before it looks the row up, so
+ * that a versioned table has time to catch up. The records are stored by timestamp, key and order
+ * of arrival, and leave in that order. One that comes after its grace period is joined at once. */
 #include "operators/clock.h"
 #include "operators/lookup_join.h"
 

@@ -1,5 +1,7 @@
-/* The first half of a table's aggregation: an update becomes a change to its old group, its new
- * one, or both at once. A change has the value to add, and as `old_value` the one to subtract. */
+/* The first half of a table's aggregation. An update takes a row out of its old group and puts it
+ * in its new one. So this step sends a change to each of the two, or a single change if they are
+ * the same. A change has the value to add as its `value`, and the one to subtract as its
+ * `old_value`. */
 #include "operators/aggregate.h"
 
 typedef struct member {
@@ -39,8 +41,9 @@ static weir_status send(weir_step *step, const weir_record *update, weir_bytes k
 static weir_status process(weir_step *step, weir_record *record) {
     if (record->flags & WEIR_RECORD_NOT_LATEST) return weir_step_absorb(step, record);
 
-    /* A value that fails is in no group: it was rejected when it was new, and never added. The
-     * value that it replaces still leaves its group. Its warning was counted then too. */
+    /* If a callback fails on the old value, it also failed when that value was new. The value was
+     * then rejected and never added, so there is nothing to subtract, and nothing to report again.
+     * If a callback fails on the new value, the old one must still leave its group. */
     member old, new;
     step->warned = true;
     weir_status status = find_group(step, record, record->old_value, &step->scratch[0], &old);

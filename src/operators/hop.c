@@ -3,7 +3,8 @@
 #include "operators/input_frontier.h"
 #include "operators/reorder.h"
 
-/* A step may stamp a record later than its source did, and clocks must be able to follow it. */
+/* How far the receiver's clocks may go. A step upstream may have given a record a later timestamp
+ * than its source did, and those clocks must be able to follow it. */
 static int64_t clock_of(const weir_hop_step *hop, int64_t input_clock_ms) {
     const weir_step *step = &hop->step;
     int64_t clock_ms = weir_max(input_clock_ms, hop->saved.largest_sent_ms);
@@ -26,13 +27,14 @@ weir_status weir_hop_seal(weir_hop_step *hop) {
     return weir_block_writer_seal(&hop->writer, &frontier);
 }
 
+/* The position that the current record travels with. */
 static int64_t position_of(weir_hop_step *hop) {
     const weir_step *step = &hop->step;
     const weir_task_context *context = step->context;
     if (!step->node->order.follows_held_results || context->position_ms < 0)
         return context->position_ms;
-    /* Nothing has kept a result from leaving before its position, which the receiver would then
-     * wait for in vain. */
+    /* Where order does not matter, a held result may be sent before the input has reached its
+     * position. The receiver would wait for that position in vain, so it is lowered. */
     if (!step->node->order.matters) return weir_min(context->position_ms, context->reached_ms);
     /* The receiver sorts by position, and that must not swap two records of one sender. */
     return hop->saved.last_position_ms =

@@ -1,5 +1,7 @@
-/* A hop is two nodes. Its entrance packs records into a block per partition. Its exit, in another
- * task, is fed by that task's merge, and has the meet of all the senders' frontiers. */
+/* A hop is a repartition: it moves each record to the partition of its key, through an internal
+ * topic. It is made of two nodes. The first, which is the hop proper, packs records into blocks and
+ * sends them. The second is its exit. That runs in the receiving task, which merges the records of
+ * all senders and forwards them from there, so the exit has no functions of its own. */
 #ifndef WEIR_OPERATORS_HOP_H
 #define WEIR_OPERATORS_HOP_H
 #include "operators/block_writer.h"
@@ -9,7 +11,7 @@ typedef struct weir_hop_config {
     bool of_foreign_join;
     /* Each value starts with its partition, as 4 bytes. */
     bool addressed;
-    /* It carries a copy of a table, which must never lag the original in a driver. */
+    /* It carries a copy of a table. A driver must not let the copy lag behind the original. */
     bool mirrors;
 } weir_hop_config;
 

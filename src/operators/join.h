@@ -1,10 +1,12 @@
-/* The joins. Each has a weir_join_options as its config, except the steps of a foreign-key join. */
+/* The operators of all the joins, which api/join.c chooses among. Each has a weir_join_options as
+ * its config, except the three steps of a foreign-key join. The first input is the left side. */
 #ifndef WEIR_OPERATORS_JOIN_H
 #define WEIR_OPERATORS_JOIN_H
 #include "operators/operator.h"
 #include <weir/join.h>
 
-/* Sets `result->value` to what the joiner makes of two sides. It lies in `out`. */
+/* Calls the joiner on the two sides of `match`, and makes what it wrote to `out` the value of
+ * `result`. */
 static inline weir_status weir_join_values(weir_step *step, weir_join_fn joiner, weir_match match,
                                            weir_record *result, weir_buf *out) {
     match.struct_size = sizeof match;
@@ -17,18 +19,18 @@ static inline weir_status weir_join_values(weir_step *step, weir_join_fn joiner,
     return WEIR_OK;
 }
 
-/* Parts: each side's records, then each side's unmatched ones; all ordered, timed, in blocks. */
+/* Two streams. weir_stream_join_parts gives the parts of its state. */
 extern const weir_operator weir_stream_join_operator;
 
-/* No state. */
+/* A stream and a table, or a global table. These keep no state. */
 extern const weir_operator weir_lookup_join_operator;
 extern const weir_operator weir_global_join_operator;
-/* One part: ordered, timed, in blocks. */
+/* A stream and a versioned table, with a grace period. Its one part is ordered and timed. */
 extern const weir_operator weir_grace_join_operator;
-/* Three ordered parts. */
+/* A stream and a table, where a record waits for its row. It has three ordered parts. */
 extern const weir_operator weir_waiting_join_operator;
 
-/* If it has a part, that holds the results it has sent, as in rows.h. */
+/* Two tables. If it has a part, that holds the results it has sent, as in rows.h. */
 extern const weir_operator weir_table_join_operator;
 
 /* A foreign-key join is three steps. The first turns left updates into requests. The second, in

@@ -1,8 +1,11 @@
-/* The records of one side of a stream-stream join, in segments of time that are dropped whole.
- * Most keys have one record in a segment, and a hash table finds that far sooner than a tree.
- *   B1. `firsts`: (segment, key) -> whether `others` has more, the number, and the record.
- *   B2. `others`: (segment, key, timestamp, number) -> the record.
- * Keys are escaped, and records packed. */
+/* The stored records of one side of a stream-stream join. Time is cut into segments, so that old
+ * records can be dropped a whole segment at a time. Most keys have only one record in a segment,
+ * and a hash table finds that far sooner than a tree would. So there are two parts:
+ *
+ *   firsts  segment, key                    -> whether `others` has more, a number, the record
+ *   others  segment, key, timestamp, number -> the record
+ *
+ * Callers pass keys escaped, and records packed. */
 #ifndef WEIR_OPERATORS_JOIN_BUFFER_H
 #define WEIR_OPERATORS_JOIN_BUFFER_H
 #include "base/buf.h"

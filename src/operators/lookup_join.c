@@ -1,4 +1,3 @@
-/* Stream-table joins that hold nothing back. */
 #include "operators/lookup_join.h"
 
 #include "base/hash.h"

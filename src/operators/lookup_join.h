@@ -1,4 +1,6 @@
-/* What the three kinds of stream-table join share. */
+/* What the stream-table joins share. lookup_join.c joins each record at once, grace_join.c holds it
+ * for a fixed time first, and waiting_join.c holds it until its row comes. All three screen a
+ * record in the same way when it arrives, and conclude in the same way once they know its row. */
 #ifndef WEIR_OPERATORS_LOOKUP_JOIN_H
 #define WEIR_OPERATORS_LOOKUP_JOIN_H
 #include "operators/join.h"
@@ -15,8 +17,8 @@ typedef struct weir_lookup_step {
     bool has_missed;
 } weir_lookup_step;
 
-/* Gives a table's update its fate, and a stream record with a null key or value. WEIR_SKIP if the
- * record is none of those, and still has to be joined. */
+/* Gives their fate to the records that need no lookup: updates of the table, and stream records
+ * with a null key or value. Returns WEIR_SKIP for any other, which the caller must then join. */
 weir_status weir_lookup_screen(weir_step *step, weir_record *record);
 /* Gives a stream record its fate, with `row` as its partner. It uses the first scratch buffer. */
 weir_status weir_lookup_conclude(weir_step *step, const weir_record *record, const weir_row *row);

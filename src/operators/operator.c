@@ -1,5 +1,6 @@
 #include "operators/operator.h"
 
+#include "base/outbox.h"
 #include "operators/draft.h"
 
 #include <inttypes.h>
@@ -7,8 +8,11 @@
 
 int64_t weir_step_fateless(const weir_step *step) {
     const weir_counts *counts = &step->counts;
-    if (step->node->traits.is_hidden) return 0;
-    return counts->in - counts->passed - counts->absorbed - counts->waiting - weir_counts_rejected(counts);
+    /* An outlet may hold a sink's results back, and then gives them their fates itself. */
+    bool may_defer = !step->node->child_count && step->context->outbox->outlet.is_holding;
+    if (step->node->traits.is_hidden || may_defer) return 0;
+    return counts->in - counts->passed - counts->absorbed - counts->waiting -
+           weir_counts_rejected(counts);
 }
 
 /* The node whose `render` can show a record that `step` received. */

@@ -91,7 +91,7 @@ typedef struct weir_operator {
 
 /* ---- Sending results ---- */
 
-/* How many of the records that the ledger shows entering the step have no fate. */
+/* For the check of S1: how many records have entered the step and got no fate. */
 int64_t weir_step_fateless(const weir_step *step);
 
 /* Runs `record` through each child in turn, and so through every later step of the task, before it
@@ -141,6 +141,7 @@ static inline weir_status weir_step_wait(weir_step *step, const weir_record *rec
 
 /* A waiting record is about to get its real fate. */
 static inline void weir_step_end_wait(weir_step *step) {
+    assert(!WEIR_SLOW_CHECKS || step->counts.waiting > 0); /* S1 */
     step->counts.waiting--;
 }
 

@@ -1,13 +1,15 @@
-/* Large aggregates in pieces. A list that is copied and sent on for each of its n records costs n².
- * Where only its last value matters, the step instead sets what it has collected aside as a piece,
- * folds later records into the small rest, and sends nothing. It gathers the pieces and sends the
- * whole whenever they have tripled, and at a flush, so that the total cost is linear.
+/* Keeps a growing aggregate, such as a list, from costing quadratic time. Normally the whole value
+ * is copied and sent on for every record. Where only the last update matters, the step instead sets
+ * what it has collected aside as a piece, folds later records into the small rest, and sends
+ * nothing. It gathers the pieces and sends the whole value whenever they have tripled, and at a
+ * flush, so the total cost is linear. The user's `set_aside` and `gather` callbacks do the cutting
+ * and the joining.
  *
  *   'a', aggregate id    -> a head, then the aggregate's last update, packed
  *   'p', number, index   -> a piece
  *
- *   P1. The first piece is the whole value as the step last had it, and so is the old value of the
- *       next update that it sends.
+ *   P1. The first piece is the whole value as the step last had it. So it is also the old value
+ *       of the next update that the step sends.
  *   P2. Only a driver has pieces, and a flush leaves none, so they never reach a changelog. */
 #ifndef WEIR_OPERATORS_PIECES_H
 #define WEIR_OPERATORS_PIECES_H
@@ -41,22 +43,22 @@ typedef struct weir_pieces_outcome {
     bool sends;
 } weir_pieces_outcome;
 
-/* Takes an update of aggregate `id`, which may be a delete. If the aggregate is in pieces, this
- * makes the value and the old value of an update that is to be sent whole. */
+/* Decides what to store and whether to send, for an update or a delete of aggregate `id`. If the
+ * update is to be sent, this makes its value and its old value whole. */
 weir_status weir_pieces_update(weir_pieces *pieces, const weir_aggregate_id *id,
                                weir_record *update, weir_pieces_outcome *outcome);
 
 /* Makes `*value`, which is stored for `id`, whole. It changes no state. */
 weir_status weir_pieces_read(weir_pieces *pieces, const weir_aggregate_id *id, weir_bytes *value);
 weir_status weir_pieces_has(weir_pieces *pieces, const weir_aggregate_id *id, bool *has);
-/* Gives the pieces of a session to the longer one that replaces it, after its delete was taken with
- * this in place of weir_pieces_update. */
+/* Call this instead of weir_pieces_update for the delete of a session that a longer one replaces.
+ * The longer one takes its pieces over. */
 weir_status weir_pieces_move(weir_pieces *pieces, const weir_aggregate_id *from,
                              const weir_aggregate_id *to, weir_record *delete,
                              weir_pieces_outcome *outcome);
 
-/* While `count` is not 0: gathers one aggregate for good. The step stores `update`'s value for
- * `id`, and sends the update if `*sends`. */
+/* Makes one aggregate whole again; a flush calls this until `count` is 0. The step must then store
+ * the value of `update` for `id`, and send the update if `*sends` is set. */
 weir_status weir_pieces_release(weir_pieces *pieces, weir_aggregate_id *id, weir_record *update,
                                 bool *sends);
 #endif

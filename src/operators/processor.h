@@ -1,6 +1,9 @@
-/* A step that runs the user's own callbacks. What they may call is in api/.
- *   P1. A mistake in a call fails `note`, and so the callback. A failure of the state or of a later
- *       step is `fatal`, and ends the task whatever the callback returns. */
+/* The operator behind the Processor API: a step that runs the user's own `process`, `punctuate`,
+ * `init` and `finish` callbacks. The functions that those callbacks may call are in api/processor.c
+ * and api/processor_store.c.
+ *   P1. A callback cannot hide a failure by ignoring a status. If it makes a mistake in a call,
+ *       that is kept in `note`, and the callback counts as failed. If state or a later step
+ *       fails, that is kept in `fatal`, and stops the task. */
 #ifndef WEIR_OPERATORS_PROCESSOR_H
 #define WEIR_OPERATORS_PROCESSOR_H
 #include "operators/clock.h"
@@ -18,7 +21,7 @@ struct weir_store {
     weir_processor *processor;
     weir_step *step;
     weir_record row;
-    weir_buf copy, spare; /* `row` lies in the first; a get's key may lie in it too */
+    weir_buf copy, spare; /* `row` lies in `copy`. They swap, as a get's key may lie there too */
 };
 
 struct weir_cursor {
@@ -67,12 +70,13 @@ extern const weir_operator weir_processor_operator;
 /* A processor's named output. Its config is that name. */
 extern const weir_operator weir_output_operator;
 
-/* The failure that has stuck, if any. WEIR_INVALID outside a callback. Accepts NULL. */
+/* The failure that is kept for the running callback (P1), or WEIR_OK. Returns WEIR_INVALID outside
+ * a callback, and for NULL. */
 weir_status weir_processor_status(const weir_processor *processor);
 /* Fails the callback for a mistake, and returns WEIR_FAILED. */
 weir_status weir_processor_fail(weir_processor *processor, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-/* Makes the outcome of a call on state stick, and returns what the caller is to see. */
+/* Keeps the outcome of a call on state (P1), and returns it. */
 weir_status weir_processor_keep(weir_processor *processor, weir_status status);
 
 int64_t weir_processor_time(const weir_processor *processor);

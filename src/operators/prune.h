@@ -1,10 +1,12 @@
-/* Pruning a stored table: deleting each row whose key is not among those given. The deletes go
- * downstream like any others. */
+/* Deletes each row of a stored table whose key is not in a given set. A table that was offline for
+ * long may have missed tombstones that compaction has since removed. The engine then lists the keys
+ * that its topic still has, and prunes the others. The deletes go downstream like any others. */
 #ifndef WEIR_OPERATORS_PRUNE_H
 #define WEIR_OPERATORS_PRUNE_H
 #include "operators/slice.h"
 
-/* It is not stored. Its owner starts it again after a restart. */
+/* How far a pruning has come. It is not stored, so whoever began it begins again after a
+ * restart. */
 typedef struct weir_pruning {
     weir_kv *kept; /* has the keys of the rows that stay */
     weir_buf last; /* the key that it has come to */
@@ -13,7 +15,7 @@ typedef struct weir_pruning {
     bool is_done;
 } weir_pruning;
 
-/* What the steps of both kinds of table start with. */
+/* The step structs of plain and versioned tables both start with this. */
 typedef struct weir_prunable_step {
     weir_step step;
     weir_pruning *pruning; /* NULL unless one is under way */

@@ -1,5 +1,5 @@
-/* State. Every key starts with a hash of the step's name.
- *   'q', position, rank, number     -> the packed record, in chunks
+/* The buffer's entries in the progress state. Every key starts with a hash of the step's name.
+ *   'q', position, rank, number     -> the packed record, in chunks. Updates have rank 0, others 1
  *   'r', input, escaped key, number -> for a table's update: its position, its timestamp, and that
  *                                      of the update before it */
 #include "operators/reorder.h"
@@ -146,9 +146,10 @@ weir_status weir_reorder_lookup(weir_reorder *buffer, size_t input, const weir_r
 
 /* ---- Whose turn it is ---- */
 
-/* An update waits for the held results that belong before it. That is soon over while the input is
- * in order. But a stream that goes on behind its own frontier, as when old events are replayed
- * against a table of today, always holds some result, and would never see the update. */
+/* A table's update waits for the held results that belong before it. That is soon over while the
+ * input is in order. But when old events are replayed against a table of today, new records keep
+ * coming behind their own frontier. Then some earlier result is always held, and the update would
+ * wait for ever. This notices such records, and lets the updates up to that frontier go. */
 static void watch_input(weir_reorder *buffer, input_state *input, const weir_frontier *frontier) {
     if (frontier->latest_ms > input->latest_ms &&
         frontier->latest_ms < weir_time_sub(input->passed_ms, 1))
@@ -177,8 +178,9 @@ bool weir_reorder_is_ready(weir_reorder *buffer) {
     return buffer->count && may_go(buffer, buffer->first_ms, buffer->first_is_update);
 }
 
-/* A result that was sent before it fell due has a position that the input has yet to reach. To ask
- * for that position would make sources promise what nobody knows. */
+/* Limits a position that the buffer wants to ask for to what the input has reached. A result that
+ * was sent before it fell due has a later one, and no source could promise to be past that. Returns
+ * INT64_MIN if no record would be freed. */
 static int64_t reached(const weir_reorder *buffer, int64_t last_ms) {
     int64_t position_ms = weir_min(last_ms, buffer->step->context->reached_ms);
     return buffer->count && position_ms >= buffer->first_ms ? position_ms : INT64_MIN;
@@ -202,7 +204,9 @@ static void update_frontier(weir_reorder *buffer) {
     weir_frontier *frontier = &buffer->step->pending.buffered;
     *frontier = WEIR_FINAL_FRONTIER;
     if (!buffer->count) return;
-    /* Behind a holder its records may wait until more input comes, and no merge must do that. */
+    /* Behind a step that holds results, the buffer's records may have to wait until more input
+     * comes. A merge downstream must not stall for that long, so they count as held results
+     * themselves. */
     *(node->order.follows_held_results ? &frontier->due_ms : &frontier->position_ms) =
         buffer->first_ms;
     frontier->clock_ms =
@@ -236,7 +240,8 @@ static void note_record(weir_reorder *buffer, const weir_record *record, place a
 
 static weir_status enqueue(weir_reorder *buffer, const weir_record *record, place at) {
     weir_step *step = buffer->step;
-    assert(parent_of(buffer, record->input)->order.is_unsorted || at.position_ms >= buffer->inputs[record->input].last_ms); /* R2 */
+    assert(parent_of(buffer, record->input)->order.is_unsorted ||
+           at.position_ms >= buffer->inputs[record->input].last_ms); /* R2 */
     weir_buf_reset(&buffer->record);
     WEIR_TRY(weir_record_pack(&buffer->record, record));
     WEIR_TRY(set_key(buffer, at));
@@ -286,7 +291,7 @@ static weir_status release_first(weir_reorder *buffer, place *at) {
     if (is_row_update(buffer, &record)) WEIR_TRY(unlist_update(buffer, &record, *at));
     if (is_counted(buffer, &record)) {
         assert(buffer->waiting > 0); /* R4 */
-    buffer->waiting--;
+        buffer->waiting--;
         weir_step_end_wait(step);
     } else {
         step->counts.in++;

@@ -1,5 +1,5 @@
-/* Scans of stored tables and key-value stores, versioned or not. A at is a row's key,
- * followed by its window if it has one. */
+/* The scan of query.h for stored tables and key-value stores, versioned or not. Their store key is
+ * the row's key, followed by its window if it has one. */
 #include "operators/query.h"
 
 enum { PROBE, UNESCAPED, REACHED, PASSED }; /* the query's scratch buffers */
@@ -30,9 +30,8 @@ static weir_status try_row(const scan *s, weir_bytes at, int *side) {
     *side = weir_query_compare_key(query, record->key);
     if (*side || !is_in_time(s, record)) return WEIR_OK;
     weir_row row;
-    WEIR_TRY(s->versions
-                 ? weir_versions_get(s->versions, at, query->as_of_ms, s->horizon_ms, &row)
-                 : weir_rows_get(s->rows, at, &row));
+    WEIR_TRY(s->versions ? weir_versions_get(s->versions, at, query->as_of_ms, s->horizon_ms, &row)
+                         : weir_rows_get(s->rows, at, &row));
     record->value = row.value;
     record->timestamp_ms = row.timestamp_ms;
     return row.value.data ? weir_query_found(query, at) : WEIR_OK;

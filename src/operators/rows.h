@@ -1,5 +1,6 @@
-/* The rows of a stored table, in the first part of its state. An entry is the row's timestamp, as
- * 8 bytes, then its value. A delete that must be remembered has the timestamp's complement. */
+/* Reads and writes the rows of a stored table, which lie in the first part of its step's state. An
+ * entry is the row's timestamp, as 8 bytes, and then its value. Some tables must remember when a
+ * row was deleted. Such an entry has the bitwise complement of the timestamp, and no value. */
 #ifndef WEIR_OPERATORS_ROWS_H
 #define WEIR_OPERATORS_ROWS_H
 #include "operators/operator.h"

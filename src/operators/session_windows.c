@@ -1,9 +1,10 @@
-/* Aggregation in sessions. A key's sessions never overlap, so their starts ascend with their ends,
- * and a record merges a run of them. */
+/* Aggregation in session windows. A record merges all the sessions of its key that lie within the
+ * gap of it into one, so the step deletes those and stores their union. A key's sessions never
+ * overlap, so those to merge are neighbours in the store. */
 #include "operators/windowed.h"
 
-/* Pieces pass to the merged session only if they hold its first records, and it has no other part.
- */
+/* If the record merely lengthens one session that is in pieces, the new session takes the pieces
+ * over. If it merges several, their values are made whole first. */
 static weir_status prepare_pieces(weir_windowed *self, weir_window *found) {
     weir_aggregate_id id = weir_windowed_id(self, found);
     if (!self->plan.size) {

@@ -1,5 +1,6 @@
-/* The sets that aggregates keep beside their values. Each member is an entry of its own, so adding
- * one costs the same however many there are, and no set has to fit a changelog message.
+/* An aggregate's callbacks may keep sets beside its value, as COUNT_DISTINCT does (see
+ * weir_aggregate_set_add). Each member is an entry of its own, so adding one costs the same however
+ * many there are, and no set has to fit a changelog message.
  *
  *   'a', aggregate id            -> its number, then the size of each of its sets
  *   'm', number, set, member     -> nothing
@@ -7,9 +8,11 @@
  *
  * Members are listed under a number because a session changes its id whenever it grows.
  *
- * For each record:  reset, (begin, include*, the callbacks, plan)*, apply.
- *   M1. Only `apply` and `expire` write, so a record that fails changes no set.
- * A step whose `count` is 0 calls only `open`, `close` and `reset`. */
+ * For each record, the step calls `reset`. Then, for each aggregate that the record changes, it
+ * calls `begin`, `include` for the stored aggregates that it is made from, the user's callbacks,
+ * and `plan`. If all that succeeds, it calls `apply`. A step without sets calls only `open`,
+ * `close` and `reset`.
+ *   M1. Only `apply` and `expire` write, so a record that fails changes no set. */
 #ifndef WEIR_OPERATORS_SETS_H
 #define WEIR_OPERATORS_SETS_H
 #include "operators/aggregate_id.h"
@@ -51,6 +54,7 @@ weir_status weir_sets_plan(weir_sets *sets, const weir_aggregate_id *id, weir_se
 /* Makes the planned changes, which are all to aggregates of `key`. */
 weir_status weir_sets_apply(weir_sets *sets, weir_bytes key);
 
-/* Deletes some of the members of aggregates older than `time_ms`, more than records have added. */
+/* Deletes some members of aggregates that are older than `time_ms`. It deletes more than were added
+ * since the last call, so expiry keeps up without ever taking long. */
 weir_status weir_sets_expire(weir_sets *sets, int64_t time_ms);
 #endif

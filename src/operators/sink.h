@@ -1,4 +1,5 @@
-/* A sink encodes and places each record, and hands it to the outbox. */
+/* A sink turns each record into a message: it runs the user's encoder, chooses the topic and the
+ * partition, and hands the message to the task's outbox. It rejects what a broker would refuse. */
 #ifndef WEIR_OPERATORS_SINK_H
 #define WEIR_OPERATORS_SINK_H
 #include "operators/operator.h"

@@ -1,5 +1,7 @@
-/* A source has two halves. Decoding runs as messages arrive, before the merge, and changes no
- * counter. Admitting runs in merge order, so counters move together with the input's cursor. */
+/* A source turns messages into records, in two halves. Decoding runs as messages arrive, because
+ * the task's merge needs their timestamps. It changes no counter, since a decoded record may never
+ * be committed. Admitting runs when the merge has chosen the record. It gives the record its fate,
+ * so the counters move together with the committed offset. */
 #ifndef WEIR_OPERATORS_SOURCE_H
 #define WEIR_OPERATORS_SOURCE_H
 #include "operators/operator.h"

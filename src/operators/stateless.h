@@ -1,4 +1,5 @@
-/* Steps on streams that keep no state. */
+/* The operators on streams that keep no state. api/stream.c adds their nodes. Most are in
+ * stateless.c; filter.c and flat_map.c have the rest. */
 #ifndef WEIR_OPERATORS_STATELESS_H
 #define WEIR_OPERATORS_STATELESS_H
 #include "operators/operator.h"

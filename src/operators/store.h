@@ -1,4 +1,6 @@
-/* A processor's store: a hidden step that takes no records, and that processors read and write. */
+/* A state store that processors read and write: a key-value, window, session or versioned one. It
+ * is a hidden step that takes no records. That way it is logged, restored and queried like the
+ * state of any other step, and several processors can share it. */
 #ifndef WEIR_OPERATORS_STORE_H
 #define WEIR_OPERATORS_STORE_H
 #include "operators/window_store.h"

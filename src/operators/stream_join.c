@@ -1,12 +1,19 @@
-/* The join of two streams within a window of time.
- *   J1. Each side has a buffer of its records, which are numbered as they come.
- *   J2. UNMATCHED[side]: (timestamp, escaped key, number) -> nothing, for each record whose fate is
- *       open. It closes when timestamp + reach + grace < the join's clock.
- *   J3. A record stays visible until its own side's clock has passed it by the retention, which is
- *       never before it closes.
+/* The join of two streams within a window of time. Each record is stored, and then looks for
+ * partners among the stored records of the other side. One that finds none waits until it closes.
+ * If the join preserves its side, as a left join does the left, it then leaves alone as a
+ * non-match.
+ *
+ * A side's reach is how far after one of its records a partner may lie.
+ *   J1. Each side has a buffer of its records (see join_buffer.h), which are numbered as they
+ *       come.
+ *   J2. Each side's UNMATCHED part has the key (timestamp, escaped key, number) for each record
+ *       that is still waiting. A record closes when timestamp + reach + grace < the join's
+ *       clock.
+ *   J3. A record stays visible to partners until its own side's clock has passed it by the whole
+ *       window and the grace. It is never dropped before it has closed.
  *   J4. A closed record of a preserved side may have left as a non-match, so it takes no more
- *       partners. A record that meets no open partner is late if it would have met a closed one, or
- *       if it is closed itself. It never leaves as a non-match. */
+ *       partners. A record that meets no open partner is late if it would have met a closed one,
+ *       or if it is closed itself. A late record never leaves as a non-match. */
 #include "operators/backlog.h"
 #include "operators/clock.h"
 #include "operators/future.h"
@@ -14,8 +21,8 @@
 #include "operators/join_buffer.h"
 
 enum { LEFT, RIGHT };
-enum { FIRSTS = 0, OTHERS = 2, UNMATCHED = 4 };
-enum { RESULT, AT, BUFFER_AT, PACKED };
+enum { FIRSTS = 0, OTHERS = 2, UNMATCHED = 4 }; /* the parts; add the side to each */
+enum { RESULT, AT, BUFFER_AT, PACKED };         /* the scratch buffers */
 enum { MIN_SEGMENT_MS = 1000 };
 
 typedef struct join_saved {
@@ -258,7 +265,8 @@ static weir_status pair_up(void *user, int64_t number, weir_bytes packed) {
     }
     weir_record partner;
     WEIR_TRY(weir_step_unpack(step, packed, &partner));
-    assert(!WEIR_SLOW_CHECKS || !sends_at_close(step, partner.input) || partner.timestamp_ms >= closed_below(step, partner.input)); /* J4 */
+    assert(!WEIR_SLOW_CHECKS || !sends_at_close(step, partner.input) ||
+           partner.timestamp_ms >= closed_below(step, partner.input)); /* J4 */
     weir_record result = *record;
     result.timestamp_ms = weir_max(record->timestamp_ms, partner.timestamp_ms);
     weir_match match = {.left = record->input == LEFT ? record->value : partner.value,
@@ -266,7 +274,8 @@ static weir_status pair_up(void *user, int64_t number, weir_bytes packed) {
     weir_status status =
         weir_join_values(step, config_of(step)->joiner, match, &result, &step->scratch[RESULT]);
     if (status != WEIR_OK) {
-        /* A failure outranks earlier results, or the lost pair would show nowhere. */
+        /* The record may have passed already, for an earlier partner. It is counted as rejected
+         * instead, or the lost pair would show nowhere. */
         if (bookmark->join.has_failed > 0 && status == WEIR_FAILED) return WEIR_OK;
         step->counts.passed -= bookmark->has_fate > 0;
         bookmark->has_fate = bookmark->join.has_failed = 1;
@@ -404,7 +413,8 @@ static weir_status join_record(join_step *join, const weir_record *record,
     return weir_step_reject_late(step, &own, needed_ms);
 }
 
-/* A match leaves `oldest_ms` behind, to spare a seek. This makes it exact again. */
+/* When the oldest waiting record finds a partner, `oldest_ms` is not updated, to spare a seek. This
+ * makes it exact again. */
 static weir_status flush(weir_step *step) {
     join_step *join = (join_step *)step;
     if (!join->has_matched_oldest || step->pending.held_ms == WEIR_END_OF_TIME) return WEIR_OK;

@@ -1,6 +1,8 @@
-/* State:  held    key and window        -> the last update, packed, with the value last sent
- *                                          as its old value
- *         queue   time, key and window  -> nothing */
+/* The two parts of the step's state:
+ *
+ *   held    key and window        -> its time in the queue, and the last update, packed. The
+ *                                    update's old value is the value that was last sent
+ *   queue   time, key and window  -> nothing */
 #include "operators/suppress.h"
 
 #include "operators/clock.h"

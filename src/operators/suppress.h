@@ -1,4 +1,5 @@
-/* Holds back a table's updates, and sends each key's last when it falls due. */
+/* Suppression holds back a table's updates, and sends only each key's last one: when its window has
+ * closed, or after a time limit. A newer update of the key absorbs the one that is held. */
 #ifndef WEIR_OPERATORS_SUPPRESS_H
 #define WEIR_OPERATORS_SUPPRESS_H
 #include "operators/operator.h"

@@ -56,8 +56,9 @@ static weir_status relist(weir_step *step, weir_bytes key, int64_t old_ms, int64
     return weir_kv_put(by_time, at, WEIR_NULL, WEIR_NULL);
 }
 
-/* For the tables whose update depends on the row it replaces. WEIR_SKIP if that is newer. */
-static weir_status update_with_care(weir_step *step, weir_record *update) {
+/* Stores an update in a table that has a TTL, or in which the newest row wins. Both must read the
+ * old row first. Returns WEIR_SKIP if that row is newer and stays. */
+static weir_status replace_row(weir_step *step, weir_record *update) {
     const weir_table_config *config = step->node->config;
     weir_kv *rows = weir_step_part(step, ROWS);
     weir_bytes key;
@@ -78,10 +79,11 @@ static weir_status update_with_care(weir_step *step, weir_record *update) {
     return relist(step, key, old.timestamp_ms, stays ? update->timestamp_ms : WEIR_NO_TIME);
 }
 
-/* ---- A source whose keys lie in several partitions. Offsets order a key's updates only within one
- * partition, so between two the later timestamp wins. The step's last part has the origin of
- * each key's latest update, from the time that the source is known to have strays.
- * A key without one had its row from its home partition. ---- */
+/* ---- A source whose keys lie in several partitions ----
+ *
+ * Offsets order a key's updates only within one partition. Between two partitions, the later
+ * timestamp wins. So once the source is known to have strays, the step's last part notes where each
+ * key's latest update came from. A key without such a note had its row from its home partition. */
 
 typedef struct origin {
     int64_t partition;
@@ -89,8 +91,9 @@ typedef struct origin {
     int64_t written_ms; /* the timestamp of its message, or WEIR_NO_TIME if that is not known */
 } origin;
 
-/* The order of writing breaks ties. It also decides if either update has no time but that, as a
- * tombstone has among rows that are timed by a column. */
+/* Updates are compared by timestamp, and by when their messages were written if that is a tie. The
+ * time of writing also decides if either update has no other time. That is so for a tombstone among
+ * rows whose timestamp comes from a column. */
 static bool is_earlier(origin a, origin b) {
     bool by_writing = a.timestamp_ms == b.timestamp_ms || a.timestamp_ms == a.written_ms ||
                       b.timestamp_ms == b.written_ms;
@@ -154,7 +157,7 @@ static weir_status process(weir_step *step, weir_record *record) {
         origins_of(step))
         status = note_origin(step, origins_of(step), &update);
     if (status == WEIR_OK && (config->ttl_ms || config->newest_wins))
-        status = update_with_care(step, &update);
+        status = replace_row(step, &update);
     else if (status == WEIR_OK && step->node->table.is_stored)
         status = weir_rows_update(step, &update);
     if (status == WEIR_SKIP) return weir_step_absorb(step, record);

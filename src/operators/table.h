@@ -1,12 +1,14 @@
-/* Steps that turn a stream into a table, and steps on one table. */
+/* The operators that turn a stream into a table (table.c, versioned_table.c), and those that work
+ * on one table (table_map.c, coalesce.c). A table is a stream of updates. It is stored only if the
+ * user or some later step needs its rows; topology/tables.h decides that. */
 #ifndef WEIR_OPERATORS_TABLE_H
 #define WEIR_OPERATORS_TABLE_H
 #include "operators/prune.h"
 #include "operators/rows.h"
 
 typedef struct weir_table_config {
-    int64_t ttl_ms;   /* then a second, ordered part lists rows by timestamp */
-    bool newest_wins; /* behind a reshuffle, where offsets no longer order a key's updates */
+    int64_t ttl_ms;   /* if set, a second, ordered part lists the rows by timestamp */
+    bool newest_wins; /* behind a hop, offsets no longer order a key's updates; timestamps do */
 } weir_table_config;
 
 extern const weir_operator weir_table_operator;

@@ -1,4 +1,6 @@
-/* The join of two tables on their key. */
+/* The join of two tables on their key. An update on either side looks up the row on the other, and
+ * sends the joined row, or a delete if there is no longer one. The join keeps no state unless it is
+ * stored, or one table feeds both of its sides. */
 #include "operators/join.h"
 
 #include "operators/future.h"

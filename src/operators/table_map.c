@@ -1,5 +1,5 @@
-/* Filter and map values on a table. Unless stored, they derive old values and lookups from their
- * parent's by running the callback again. */
+/* Filter and map values on a table. Unless the result is stored, these keep no state: when asked
+ * for an old value or a lookup, they get the parent's and run the callback on it again. */
 #include "operators/lookup.h"
 #include "operators/table.h"
 

@@ -1,4 +1,5 @@
-/* Aggregation in tumbling, hopping and unlimited windows. */
+/* Aggregation in tumbling, hopping and unlimited windows. Their bounds follow from the record's
+ * timestamp alone, so this file only lists them, and windowed.c does the rest. */
 #include "operators/windowed.h"
 
 static weir_status add_to(weir_windowed *self, weir_record *seen, weir_window window) {

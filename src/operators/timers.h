@@ -1,7 +1,9 @@
-/* A processor's named timers, in two parts of its state: settings by name, and a queue by clock
- * and due time.
- *   T1. `init` runs at every start, so what it declares again unchanged is left as it is, even if
- *       it was cancelled or set otherwise since. So restarts change no output.
+/* A processor's named timers, which are the punctuations of Kafka Streams. Unlike those, they are
+ * kept in state and survive a restart. One part has their settings by name, and the other is a
+ * queue by clock and due time.
+ *   T1. The `init` callback runs at every start. If it declares a timer just as it did before,
+ *       the timer is left alone, even if it has been cancelled or set otherwise since. So a
+ *       restart changes no output.
  *   T2. A timer that `init` declared in an earlier run, but not in this one, never fires. */
 #ifndef WEIR_OPERATORS_TIMERS_H
 #define WEIR_OPERATORS_TIMERS_H
@@ -30,7 +32,8 @@ static inline bool weir_timers_may_be_due(const weir_timers *timers, int clock, 
     return timers->first_ms[clock] <= now_ms && timers->first_ms[clock] != WEIR_END_OF_TIME;
 }
 
-/* Moves the clock's first timer to its next round if it is due, and lends its name until the next
- * such call. The name is null if none is to fire; another may still be due. */
+/* If the clock's first timer is due, this schedules its next round and lends its name until the
+ * next call. The name is null if that timer is not to fire (T2), though another may still be
+ * due. */
 weir_status weir_timers_take(weir_timers *timers, int clock, int64_t now_ms, weir_bytes *name);
 #endif

@@ -1,9 +1,12 @@
-/* A versioned store: each key's values over time. A version is valid from its timestamp until the
- * key's next; a null one means "absent from here on".
- *   V1. `rows` (a hash part, as in rows.h) has each key's newest version, unless that is null.
- *   V2. `history` (an ordered part) has every other, under the escaped key and the timestamp.
- *   V3. Only times from the horizon on are kept. The owner passes it: its clock less the history.
- * Each put sweeps a few entries of `history`, so expiry needs no index. */
+/* A versioned store keeps each key's values over time. A version is valid from its timestamp until
+ * that of the key's next version. A null version says that the key is absent from then on.
+ *   V1. `rows` is a hash part, as in rows.h. It has each key's newest version, unless that is
+ *       null.
+ *   V2. `history` is an ordered part. It has every other version, under the escaped key and the
+ *       timestamp.
+ *   V3. Only versions that are valid at the horizon or later are kept, and none is added before
+ *       it. The caller passes the horizon, which is its clock less the length of the history.
+ * Each put also sweeps a few entries of `history`, so expiry needs no index. */
 #ifndef WEIR_OPERATORS_VERSIONS_H
 #define WEIR_OPERATORS_VERSIONS_H
 #include "operators/rows.h"

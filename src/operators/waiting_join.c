@@ -1,12 +1,17 @@
-/* A stream-table join in which a record that finds no row waits for one.
- *   J1. QUEUES has each key's waiting records in arrival order: (escaped key, number) -> the time
- *       its wait counts from, and the record. They leave in that order.
- *   J2. That time never falls along a queue, so no record's wait ends before that of one ahead.
- *   J3. BY_TIME lists the same records: (that time, number) -> key. An entry with the time RETRY
- *       stands for a queue whose release was cut short by the end of a slice.
- *   J4. BEHIND lists the records that are older than that time: (timestamp, number) -> nothing.
- *   J5. A row from after the end of a record's wait does not match it. Otherwise the result would
- *       depend on whether other keys in the partition had moved the clock. */
+/* A stream-table join in which a record that finds no row waits for one. It leaves when the row
+ * comes, or as a miss when its wait is over. Later records of its key queue behind it, so that they
+ * keep their order.
+ *   J1. QUEUES has each key's waiting records in order of arrival, and they leave in that order.
+ *       It maps (escaped key, number) to the time that the record's wait counts from, and the
+ *       record.
+ *   J2. That time is the record's timestamp, or that of the record ahead of it if that is later.
+ *       So no record's wait ends before that of one ahead.
+ *   J3. BY_TIME lists the same records, and maps (that time, number) to the key. An entry with
+ *       the time RETRY stands for a queue whose release was cut short by the end of a slice.
+ *   J4. BEHIND has the key (timestamp, number) for each record whose timestamp is before that
+ *       time. Clocks downstream must not pass these either.
+ *   J5. A row from after the end of a record's wait does not match it. Otherwise the result
+ *       would depend on whether other keys in the partition had moved the clock. */
 #include "operators/clock.h"
 #include "operators/input_frontier.h"
 #include "operators/lookup.h"
@@ -79,8 +84,9 @@ static weir_status find_oldest(weir_step *step, weir_entry *first) {
     return WEIR_OK;
 }
 
-/* Sends the front of a key's queue while it finds a row, or has waited since before `expired_ms`. A
- * record that was only queued behind another leaves at `position_ms`, or when that one gives up. */
+/* Sends records from the front of a key's queue for as long as they find a row, or have waited
+ * since before `expired_ms`. One that was only queued behind another gets the position
+ * `position_ms`, or the position at which that other gave up. */
 static weir_status release(weir_step *step, weir_bytes key, int64_t expired_ms,
                            int64_t position_ms) {
     const weir_join_options *config = step->node->config;
@@ -191,8 +197,9 @@ static weir_status enqueue(weir_step *step, const weir_record *record, weir_byte
                        WEIR_NULL);
 }
 
-/* A record can find its version of a row while earlier ones of its key have none. It must not queue
- * behind those whose wait it has passed, however far the clock is allowed to go. */
+/* With a versioned table, a record may find its row while earlier records of its key still wait for
+ * theirs. If their wait ended before its timestamp, they give up now, even though a limit may be
+ * keeping the clock back. Otherwise it would have to queue behind them. */
 static weir_status pass_expired(weir_step *step, const weir_record *record) {
     const weir_join_options *config = step->node->config;
     weir_row row;

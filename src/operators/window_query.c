@@ -1,4 +1,6 @@
-/* Scans of a window store. They jump over the keys and times that are out of bounds. */
+/* The scan of query.h for a window store. The store is sorted by time first, and a query may bound
+ * both keys and times. So whenever an entry is out of bounds, the scan works out where the next
+ * match could be, and seeks there. */
 #include "operators/window_store.h"
 
 enum { LEAD_SIZE = 8, MOST_STARTS_TRIED = 4096 };

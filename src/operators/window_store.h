@@ -1,11 +1,17 @@
-/* A value per key and window, in timed parts. An entry's time is its window's start, or a
- * session's end; its tie is a session's start, the number of a duplicate, or 0.
+/* A window store keeps a value for each key and window. Windowed aggregations and processors use
+ * it. Its keys start with a time, so that old windows expire without being visited.
  *
- *   aligned windows   time, key                          -> timestamp, value   (a hash table)
+ * An entry's time is its window's start, or a session's end. Tumbling and hopping windows are
+ * aligned: all keys share the same few starts, so a hash table does. Other windows must be found by
+ * key and range of time, so they are sorted within segments of time. There, a tie tells apart
+ * entries of one time: it is a session's start, the number of a duplicate, or 0.
+ *
+ *   aligned windows   time, key                          -> timestamp, value
  *   all others        segment, escaped key, time, tie    -> timestamp, value
  *   their index       segment, time, tie, key            -> nothing            (if `indexed`)
  *
- *   W1. Entries older than `kept_ms` are hidden. It never decreases, and nothing is written there.
+ *   W1. Entries older than `kept_ms` are hidden. It never decreases, and nothing is written
+ *       there.
  *   W2. The width of a segment is fixed at first use, so retention may change between runs. */
 #ifndef WEIR_OPERATORS_WINDOW_STORE_H
 #define WEIR_OPERATORS_WINDOW_STORE_H
@@ -45,7 +51,7 @@ typedef struct weir_windows {
     weir_buf at, index_at;
 } weir_windows;
 
-/* The spec of its rows. That of the index has no suffix. */
+/* The spec of the part that holds its rows. The index has the same, but with no `suffix_bytes`. */
 weir_kv_spec weir_windows_part(const weir_window_shape *shape);
 
 weir_status weir_windows_open(weir_windows *store, weir_step *step, const weir_window_shape *shape,
@@ -76,10 +82,10 @@ static inline void weir_window_to_record(const weir_window *window, weir_record 
 
 /* Fills in the value and timestamp for that key and bounds. Values are lent as in kv.h. */
 weir_status weir_windows_get(weir_windows *store, weir_window *window);
-/* A null value deletes. The index keeps its entry for a deleted window older than `settled_ms`,
- * so that a reader may count its way through the entries there. */
+/* A null value deletes. If the deleted window is older than `settled_ms`, its entry in the index
+ * stays. A reader of final results finds its place by counting those entries. */
 weir_status weir_windows_put(weir_windows *store, const weir_window *window, int64_t settled_ms);
-/* Whether a put would be spared WEIR_TOO_LARGE. */
+/* False if a put of this window would fail with WEIR_TOO_LARGE. */
 bool weir_windows_fit(const weir_windows *store, const weir_window *window);
 
 /* Drops what retention no longer covers at `now_ms`, but nothing from `needed_ms` on. */
@@ -103,6 +109,7 @@ weir_status weir_windows_query(weir_windows *store, weir_store_query *query);
 
 /* ---- The layout, for window_query.c ---- */
 
+/* The time that leads the key of an entry: its own if windows are aligned, else its segment's. */
 static inline int64_t weir_windows_lead(const weir_windows *store, int64_t time_ms) {
     return store->shape->advance_ms ? time_ms : time_ms - time_ms % store->saved->segment_ms;
 }

@@ -80,7 +80,7 @@ static weir_status move_to_next_time(weir_windowed *self) {
 static weir_status send_due(weir_windowed *self, weir_record result) {
     while (has_due(self) && weir_step_may_continue(&self->step)) {
         assert(self->passed <= self->saved.sent); /* A3 */
-    weir_window window;
+        weir_window window;
         WEIR_TRY(
             weir_windows_next_of_time(&self->store, self->saved.due_ms, &self->cursor, &window));
         if (!window.key.data) {
@@ -251,8 +251,9 @@ static weir_status carry_out(weir_windowed *self, weir_record *result) {
         window.value = planned.size == SIZE_MAX ? WEIR_NULL
                                                 : weir_bytes_of(self->plan.data + at, planned.size);
         /* A1, A3: a closed session may be merged away, but no closed window gets a new value. */
-    assert(!window.value.data || !weir_windowed_is_closed(self, weir_window_time(&self->config->shape, &window)));
-    WEIR_TRY(self->config->is_final ? store_until_due(self, window, result)
+        assert(!window.value.data ||
+               !weir_windowed_is_closed(self, weir_window_time(&self->config->shape, &window)));
+        WEIR_TRY(self->config->is_final ? store_until_due(self, window, result)
                                         : store_and_send(self, window, result));
     }
     return WEIR_OK;
@@ -260,6 +261,8 @@ static weir_status carry_out(weir_windowed *self, weir_record *result) {
 
 /* ---- Records ---- */
 
+/* A record is late if it has windows and all of them are closed. If only some are, it is counted as
+ * partly late. With final results, a record that is taken has no result of its own. */
 static weir_status give_fate(weir_windowed *self, const weir_record *record) {
     weir_step *step = &self->step;
     if (WEIR_RARE(self->refused_ms != WEIR_NO_TIME)) {
@@ -297,7 +300,7 @@ static weir_status follow_plan(weir_windowed *self, const weir_record *record, w
         bookmark->has_fate = 1;
     }
     if (self->config->shape.kind == WEIR_WINDOW_SESSION)
-        seen->headers = WEIR_NULL; /* as in Kafka Streams */
+        seen->headers = WEIR_NULL;                 /* as in Kafka Streams */
     assert(!is_checked || bookmark->has_fate > 0); /* A2 */
     if (is_checked) WEIR_TRY(carry_out(self, seen));
     if (is_checked && is_last) return WEIR_OK;

@@ -1,10 +1,17 @@
-/* What the windowed aggregations share: the clock, closing, and a plan of one record's changes.
- *   A1. Windows whose time is below `open_ms` are closed. It never decreases, not even if a later
- *       run has a longer grace.
- *   A2. A record's changes are all planned before any is made, so a failure changes no window. If
- *       they are too many for one plan, they are planned slice by slice, and then again to be made.
- *   A3. With final results, every window older than `due_ms` has been sent, and so have the first
- *       `sent` of that time. Closed windows do not change, so that count finds the place again. */
+/* What all windowed aggregations share. For each record, the operator of its kind of window lists
+ * the changes to make in a plan (time_windows.c, sliding_windows.c, session_windows.c). windowed.c
+ * does the rest: it keeps the clock, rejects the record as late if all its windows are closed,
+ * carries the plan out, and sends final results.
+ *
+ * A window's time is its start, or a session's end.
+ *   A1. Windows whose time is below `open_ms` are closed. It never decreases, not even if a
+ *       later run has a longer grace.
+ *   A2. A record's changes are all planned before any is made, so a callback that fails changes
+ *       no window. If they are too many for one plan, they are planned slice by slice just to
+ *       see that none fails, and then planned again and made.
+ *   A3. With final results, every window older than `due_ms` has been sent, and so have the
+ *       first `sent` windows of that time. Closed windows do not change, so after a restart that
+ *       count finds the place again. */
 #ifndef WEIR_OPERATORS_WINDOWED_H
 #define WEIR_OPERATORS_WINDOWED_H
 #include "operators/aggregate.h"
@@ -43,7 +50,7 @@ typedef struct weir_windowed {
     weir_buf trigger;   /* the record whose closing is unfinished, packed; or empty */
 } weir_windowed;
 
-/* Plans a record's changes. `seen` is a copy of it for callbacks. */
+/* Plans a record's changes. `seen` is the copy of the record that the user's callbacks see. */
 typedef weir_status (*weir_windowed_fn)(weir_windowed *self, weir_record *seen);
 
 weir_status weir_windowed_open(weir_step *step);

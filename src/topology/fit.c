@@ -1,4 +1,6 @@
-/* Giving every stage and internal topic its partition count. */
+/* Gives every stage and internal topic its partition count, once those of the input topics are
+ * known. Sources and hops of one co-partition group must have the same count, or equal keys would
+ * not meet. weir_layout_fit reports it if they cannot. */
 #include "topology/layout.h"
 
 #include "base/error.h"
@@ -48,8 +50,7 @@ static weir_status collect_demands(weir_layout *layout, demand *groups, weir_err
         if (!weir_is_hop_exit(node) || node->derived.group < 0) continue;
         const weir_node *hop = node->parents[0];
         demand wanted = {hop->endpoint.partition_count, hop->name, false};
-        if (wanted.width)
-            WEIR_TRY(require_width(&groups[node->derived.group], wanted, hop, error));
+        if (wanted.width) WEIR_TRY(require_width(&groups[node->derived.group], wanted, hop, error));
     }
     return WEIR_OK;
 }

@@ -1,4 +1,6 @@
-/* Freezing a graph: stages, co-partition groups, and what each node needs to know of the others. */
+/* Freezes a graph, once the user has added every step. It cuts the graph into stages at its hops,
+ * finds the co-partition groups, and fills in what each node needs to know of the others: its
+ * `derived` and `info`. order.c then plans its `order`. */
 #include "topology/graph.h"
 
 #include "base/error.h"
@@ -7,7 +9,7 @@
 #include "operators/table.h"
 #include "topology/order.h"
 
-/* Disjoint sets of node indexes. A set's root is its smallest. */
+/* Union-find over node indexes. The root of a set is its smallest index. */
 static size_t root_of(size_t *sets, size_t index) {
     while (sets[index] != index) index = sets[index] = sets[sets[index]];
     return index;
@@ -40,7 +42,7 @@ static void find_stages(weir_graph *graph, size_t *sets) {
     }
 }
 
-/* `sets` has the stages. */
+/* A component is a set of stages that hops connect. `sets` starts out with the stages. */
 static void find_components(weir_graph *graph, size_t *sets) {
     for (size_t index = 0; index < graph->node_count; index++)
         if (weir_is_hop_exit(graph->nodes[index]))
@@ -148,13 +150,13 @@ static void describe(weir_graph *graph, weir_node *node, const size_t *lines) {
         .is_global = node->is_global,
         .partitioner = node->output.placement.partition ? -1 : node->output.placement.partitioner,
         .is_keyed = node->derived.placement_matters,
-        /* A hop's exit is the node after its entrance. */
+        /* A hop's exit is the next node. */
         .group = is_hop      ? graph->nodes[node->index + 1]->derived.group
                  : is_source ? node->derived.group
                              : -1};
 }
 
-/* Such a node is a store that was declared, but given to no processor. */
+/* A hidden node without parents is a store, which is of use only with a processor. */
 static void refuse_unused_stores(weir_graph *graph) {
     for (size_t index = 0; index < graph->node_count; index++) {
         const weir_node *node = graph->nodes[index];
@@ -183,7 +185,7 @@ static void analyse(weir_graph *graph) {
         weir_node *node = graph->nodes[index];
         numbers[index] = graph->listed_count;
         if (!node->traits.is_hidden) graph->listed[graph->listed_count++] = node;
-        /* See the origins of rows in operators/table.c. */
+        /* This part notes which partition each row came from; see operators/table.c. */
         if (node->op == &weir_table_operator && node->table.is_stored &&
             (weir_is_keyed_source(node->parents[0]) || node->is_global))
             weir_graph_add_part(graph, node, (weir_kv_spec){.optional = true});

@@ -101,11 +101,11 @@ static void inherit(weir_node *node, const weir_node_spec *spec) {
         node->output.windowing = first->output.windowing;
         node->is_global = first->is_global;
     }
-    /* A step that Weir inserts does not send what its owner's `render` expects. */
+    /* A step that Weir inserts does not send the records that the call's `render` expects. */
     bool has_own = !spec->suffix && (node->options.render || node->options.layout);
-    node->output.described_by = has_own                      ? node
+    node->output.described_by = has_own                       ? node
                                 : first && spec->keeps_format ? first->output.described_by
-                                                             : NULL;
+                                                              : NULL;
     if (spec->suffix) node->options.detail = NULL;
 }
 
@@ -168,7 +168,8 @@ void weir_graph_settings(weir_graph *graph, weir_node *node, const char *format,
 
 void weir_graph_colocate(weir_graph *graph, const weir_node *a, const weir_node *b) {
     if (graph->error || !a || !b) return;
-    weir_colocation *colocations = weir_arena_grow(&graph->arena, graph->colocations, graph->colocation_count, sizeof *colocations);
+    weir_colocation *colocations = weir_arena_grow(&graph->arena, graph->colocations,
+                                                   graph->colocation_count, sizeof *colocations);
     if (!weir_graph_need(graph, colocations)) return;
     colocations[graph->colocation_count++] = (weir_colocation){a, b};
     graph->colocations = colocations;
@@ -186,7 +187,7 @@ weir_node *weir_graph_hop_with(weir_graph *graph, weir_node *from, const weir_ca
                                const weir_hop_config *config) {
     if (!from) return NULL;
     weir_call plain = weir_call_without_callbacks(call);
-    weir_node_spec spec = {&weir_hop_operator, &plain, suffix, &from, 1, config, sizeof *config,
+    weir_node_spec spec = {&weir_hop_operator,  &plain, suffix, &from, 1, config, sizeof *config,
                            .keeps_format = true};
     weir_node *hop = weir_graph_add(graph, &spec);
     if (!hop || !require_name(graph, hop, "sends records through a topic")) return NULL;

@@ -1,5 +1,9 @@
-/* The graph behind a builder: nodes, their names, and the hops between them. It keeps its first
- * error. After one, functions that return a node return NULL, and all accept NULL nodes. */
+/* The graph is the topology as it is being built: the struct behind a weir_builder. The builder's
+ * calls in api/ add nodes to it with these functions, and weir_graph_freeze then works out what the
+ * engine needs to run it.
+ *
+ * The graph keeps its first error, so callers need not check each call. After an error, functions
+ * that return a node return NULL, and those that add to the graph accept NULL for a node. */
 #ifndef WEIR_TOPOLOGY_GRAPH_H
 #define WEIR_TOPOLOGY_GRAPH_H
 #include "base/arena.h"
@@ -8,10 +12,13 @@
 
 enum { WEIR_MAX_NODES = 2000 };
 
+/* Two nodes that must run in one task although no edge joins them, such as a processor and its
+ * store. */
 typedef struct weir_colocation {
     const weir_node *a, *b;
 } weir_colocation;
 
+/* A `user` pointer that the graph must release when it is freed. */
 typedef struct weir_user_data {
     void (*release)(void *user);
     void *user;
@@ -71,25 +78,27 @@ weir_node *weir_graph_find(const weir_graph *graph, const char *name);
 /* The node that keeps the rows of the store with that name, or NULL. */
 weir_node *weir_graph_find_store(const weir_graph *graph, const char *name);
 
-/* What the steps made by one call share. */
+/* What the user passed to one call of the builder. A call may add several nodes, such as a hop
+ * before an aggregation, and they all share this. */
 typedef struct weir_call {
-    const char *name; /* the caller's; may be NULL */
+    const char *name; /* may be NULL */
     void *user;
     weir_step_options options; /* its strings belong to the graph */
 } weir_call;
 
-/* The owner for an inserted step that runs none of its callbacks, and so needs no task state. */
+/* A copy for an inserted step that runs none of the user's callbacks, and so must not run their
+ * `open` and `close` either. */
 weir_call weir_call_without_callbacks(const weir_call *call);
 
 typedef struct weir_node_spec {
     const weir_operator *op;
-    const weir_call *call; /* whose callbacks it runs */
-    const char *suffix;      /* for a step that Weir inserts, which is named OWNER.SUFFIX */
+    const weir_call *call; /* the call that adds it */
+    const char *suffix;    /* for a step that Weir inserts, which is named NAME.SUFFIX */
     weir_node *const *parents;
     size_t parent_count;
     const void *config; /* copied */
     size_t config_size;
-    bool keeps_format; /* it sends records of the same form as its first parent's */
+    bool keeps_format; /* its first parent's `render` and `layout` fit its records too */
 } weir_node_spec;
 
 /* Adds a stream node that has its first parent's placement and windows. The caller then sets what
@@ -106,7 +115,8 @@ void weir_graph_settings(weir_graph *graph, weir_node *node, const char *format,
 /* Makes two nodes run in one task although no edge joins them. */
 void weir_graph_colocate(weir_graph *graph, const weir_node *a, const weir_node *b);
 
-/* Adds a hop that places keys by `placement`. Without a suffix it takes the owner's name. */
+/* Adds a hop that places keys by `placement`, and returns its exit. Without a suffix, the hop takes
+ * the call's own name. */
 weir_node *weir_graph_hop(weir_graph *graph, weir_node *from, const weir_call *call,
                           const char *suffix, weir_placement placement);
 weir_node *weir_graph_hop_with(weir_graph *graph, weir_node *from, const weir_call *call,

@@ -94,7 +94,9 @@ static uint64_t mix_format(uint64_t hash, const weir_node *node) {
     return mix_number(hash, node->output.windowing.kind);
 }
 
-/* A stored table holds what it sends; every other state and hop holds what it receives. */
+/* A hash of all that the content of the node's changelog or hop depends on. A start compares it
+ * with the manifest, to refuse an edit that old data would not fit. A stored table holds the
+ * records that it sends. Every other state, and a hop, holds those that it receives. */
 static uint64_t fingerprint(const weir_node *node) {
     uint64_t hash = mix_text(mix_text(0, node->op->name), node->settings);
     hash = mix_number(hash,
@@ -185,7 +187,7 @@ weir_group_layout *weir_layout_group(const weir_layout *layout, const weir_node 
 }
 
 weir_placement weir_layout_placement(const weir_layout *layout, const weir_node *node) {
-    /* A hop's exit is the node after its entrance. */
+    /* A hop is in the group of its exit, which is the next node. */
     int32_t group =
         layout->graph->nodes[node->index + (node->op == &weir_hop_operator)]->derived.group;
     return group >= 0 && weir_is_placed(&node->output.placement) ? layout->groups[group].placement

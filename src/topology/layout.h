@@ -1,11 +1,13 @@
-/* A layout: a frozen graph fitted to real topics. It names the internal ones and gives every
- * topic and stage its width. Immutable once fitted, apart from what the comments allow. */
+/* A layout is a frozen graph fitted to the topics of one application. It lists every topic, names
+ * the internal ones, and gives each topic and stage its width, which is its partition count. Once
+ * it is fitted it does not change, except where a comment below says so. */
 #ifndef WEIR_TOPOLOGY_LAYOUT_H
 #define WEIR_TOPOLOGY_LAYOUT_H
 #include "topology/graph.h"
 
-/* A group is the sources and hops whose records meet at some join, table or aggregate, and the
- * steps between. All of them must have each key in the same partition, which is that key's home. */
+/* A co-partition group is the sources and hops whose records meet at some join, table or aggregate,
+ * and the steps between them. They must all have each key in the same partition, which is called
+ * the home of that key. A stray is a record that was read from another partition. */
 typedef struct weir_group_layout {
     /* As declared, until an application has looked at its input and its stored state. With
      * WEIR_PARTITIONER_ANY, records stay where they are. */

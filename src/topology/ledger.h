@@ -1,4 +1,5 @@
-/* A ledger snapshot: counters summed over tasks, with the graph that names them. */
+/* Makes the weir_ledger that users read: a snapshot of each step's counters, summed over tasks,
+ * with the advice that follows from them. ledger.c also has the public functions that read it. */
 #ifndef WEIR_TOPOLOGY_LEDGER_H
 #define WEIR_TOPOLOGY_LEDGER_H
 #include "topology/graph.h"

@@ -167,9 +167,11 @@ static void plan_nodes(weir_graph *graph) {
     }
 }
 
-/* A table's expired rows are deleted before each record of its task, which is enough for the steps
- * that follow that task's merge. Any other must know when the next delete is due, as for a held
- * result. Returns whether some table has come to count as a holder. */
+/* A table with a TTL deletes its expired rows before each record of its task. That is enough for
+ * steps that get their records in the order of that task's merge. A step behind a hop or a reorder
+ * buffer must know when the next delete is due, so for its sake the table treats deletes as held
+ * results. Returns whether that is new for some table, which means that the plan must be made
+ * again. */
 static bool hold_expiries(weir_graph *graph) {
     bool is_awaited[WEIR_MAX_NODES] = {false};
     bool has_changed = false;

@@ -1,8 +1,9 @@
-/* Decides how each step comes to get its records in order of position. */
+/* Plans how each step comes to get its records in order of position. docs/time.md explains that
+ * order, and order.c says which steps need more than their task's merge for it. */
 #ifndef WEIR_TOPOLOGY_ORDER_H
 #define WEIR_TOPOLOGY_ORDER_H
 #include "topology/graph.h"
 
-/* Sets the fields of each node that node.h lists under "Order". The stages must be known. */
+/* Fills in the `order` of each node. The stages must be known. */
 void weir_graph_plan_order(weir_graph *graph);
 #endif

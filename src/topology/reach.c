@@ -1,4 +1,6 @@
-/* Which nodes lead to which. */
+/* Answers questions about which nodes lead to which. The builder's calls ask them to decide where a
+ * hop or a store is needed, and freezing and tasks ask them to find the steps upstream of
+ * another. */
 #include "topology/graph.h"
 
 void weir_graph_mark_upstream(const weir_graph *graph, const weir_node *node, bool causes_only,

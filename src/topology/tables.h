@@ -1,4 +1,7 @@
-/* Making a table of a stream, as sources, weir_stream_to_table and joins all need to. */
+/* Adds tables to a graph, and decides which of them are stored. A table costs nothing but its
+ * updates until someone asks for more. When a later step needs old values or lookups, the request
+ * travels up the graph until it reaches a table that can answer it, or that must be stored to do
+ * so. Only these functions write a node's `table`. */
 #ifndef WEIR_TOPOLOGY_TABLES_H
 #define WEIR_TOPOLOGY_TABLES_H
 #include "topology/graph.h"
@@ -11,7 +14,7 @@ typedef struct weir_table_plan {
     const char *state_name; /* NULL: the step's own */
 } weir_table_plan;
 
-/* `from` must be placed in a known way, unless it is global. */
+/* Adds a node that makes a table of `from`, whose placement must be known unless it is global. */
 weir_node *weir_graph_table(weir_graph *graph, weir_node *from, const weir_call *call,
                             const char *suffix, const weir_table_plan *plan);
 
