@@ -1,4 +1,5 @@
-/* The flags that say which Kafka to reach, and as which application. */
+/* The flags that say which Kafka cluster to connect to, and as which application. Every command
+ * that talks to Kafka shares them. */
 #ifndef WEIR_CLI_BROKERS_H
 #define WEIR_CLI_BROKERS_H
 #include "cli/flags.h"

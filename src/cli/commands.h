@@ -1,4 +1,5 @@
-/* The commands of `weir`. To add one, declare it here and list it in main.c. */
+/* The subcommands of `weir`, and its exit statuses. To add a subcommand, declare it here and list
+ * it in main.c. */
 #ifndef WEIR_CLI_COMMANDS_H
 #define WEIR_CLI_COMMANDS_H
 

@@ -36,7 +36,7 @@ static void add(line *out, const char *text) {
     while (*text && out->size < sizeof out->text) out->text[out->size++] = *text++;
 }
 
-/* The heap may be damaged and any lock may be held, so this uses neither. */
+/* The heap may be damaged and any lock may be held, so this neither allocates nor locks. */
 static void report(const ending *end) {
     bool is_json = weir_logging.format != WEIR_LOG_AS_TEXT;
     char thread[THREAD_NAME_SIZE + 1] = "";

@@ -1,4 +1,5 @@
-/* A last message for a process that a signal ends. */
+/* Makes sure that the process does not die silently of a signal, so that its log shows why it
+ * ended. */
 #ifndef WEIR_CLI_CRASH_H
 #define WEIR_CLI_CRASH_H
 

@@ -1,4 +1,5 @@
-/* Where a run on files writes: its results, its rejects and its ledger. */
+/* Decides where a run on files writes its results, its rejects and its ledger, and opens those
+ * outputs. It refuses any that would overwrite an input. */
 #ifndef WEIR_CLI_DESTINATIONS_H
 #define WEIR_CLI_DESTINATIONS_H
 #include "cli/run.h"
@@ -18,13 +19,14 @@ typedef struct weir_destinations {
     weir_destination *ledger;
 } weir_destinations;
 
-/* Decides them, checks that none would overwrite an input or another, and opens them. Any failure
- * is bad usage. */
+/* Works out the destinations from the flags, checks that none would overwrite an input or another
+ * destination, and opens them. Any failure is bad usage. */
 weir_status weir_destinations_open(weir_destinations *destinations, weir_run *run,
                                    const weir_merger_options *files, weir_error **error);
 /* Discards whatever was not published. */
 void weir_destinations_close(weir_destinations *destinations);
-/* Makes all of them appear: files first, so that a closed pipe costs none of those. */
+/* Publishes every output. Files go first, so that they are not lost if the reader of a pipe has
+ * gone. */
 weir_status weir_destinations_publish(weir_destinations *destinations, weir_error **error);
 
 /* WEIR_INVALID if writing `path` would replace the script, or a file of settings. */

@@ -1,3 +1,5 @@
+/* `weir explain` plans a script and prints its stages, steps, repartitions and stores, as a list or
+ * as a Mermaid flowchart. It reads no data and needs no broker. */
 #include "cli/commands.h"
 #include "cli/log.h"
 #include "cli/script.h"
@@ -82,7 +84,8 @@ static void print_resources(const weir_resources *resources) {
 
 /* ---- As a flowchart ---- */
 
-/* Names and conditions are users' text, so all that Mermaid or HTML could act on is an entity. */
+/* Names and conditions are users' text, so any character that Mermaid or HTML could act on is
+ * written as an entity. */
 static void print_label(const char *before, const char *text) {
     (void)fputs(before, stdout);
     for (; *text; text++) {

@@ -1,5 +1,6 @@
-/* Command-line flags. A table of them drives both the parser and --help.
- * A value follows as `--name value`, `--name=value` or `-Xvalue`; `--` ends the flags. */
+/* Parses the command line. Each command describes its flags in tables, which drive both the parser
+ * and --help. A value is given as `--name value`, `--name=value` or `-Xvalue`, and `--` ends the
+ * flags. */
 #ifndef WEIR_CLI_FLAGS_H
 #define WEIR_CLI_FLAGS_H
 #include "files/wording.h"
@@ -15,7 +16,7 @@ typedef enum weir_flag_kind {
     WEIR_FLAG_TEXT,     /* const char * */
     WEIR_FLAG_LIST,     /* weir_args; may be repeated */
     WEIR_FLAG_PAIRS,    /* the same, each of the form NAME=VALUE */
-    WEIR_FLAG_CHOICE,   /* int: the position of the word in `value`, which reads "a|b|c" */
+    WEIR_FLAG_CHOICE,   /* int: the index of the word in `value`, which reads "a|b|c" */
     WEIR_FLAG_COUNT,    /* int64_t, from 1 */
     WEIR_FLAG_SIZE,     /* int64_t bytes, from "512MiB" */
     WEIR_FLAG_DURATION, /* int64_t milliseconds, from "100ms" */
@@ -50,7 +51,7 @@ typedef struct weir_usage {
 bool weir_flags_parse(weir_usage *usage, int argc, char **argv, int *exit_status);
 void weir_flags_free(weir_usage *usage);
 
-/* The position of `word` in "a|b|c", from 0; or -1. */
+/* The index of `word` in "a|b|c", from 0; or -1. */
 int weir_choice_index(const char *choices, const char *word);
 
 /* Reports a mistake in the use of `command`, and returns WEIR_EXIT_USAGE. */

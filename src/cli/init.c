@@ -1,3 +1,6 @@
+/* `weir init` profiles some files (files/profile.h) and prints a CREATE statement that fits each.
+ * It also guesses which column holds the event time, and which files are tables that the others
+ * refer to. */
 #include "base/clocks.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
@@ -43,7 +46,7 @@ static bool plans(const char *quote, const char *name) {
     return is_valid;
 }
 
-/* The planner knows which words are reserved, so it is asked. */
+/* Whether a name needs no quotes. Only the planner knows the reserved words, so this asks it. */
 static bool may_be_bare(const char *name) {
     for (const char *c = name; *c; c++) {
         if (!is_name_character(*c)) return false;
@@ -211,7 +214,8 @@ static bool has_key(const weir_profile *profile) {
            (kind == WEIR_TYPE_STRING || kind == WEIR_TYPE_BIGINT);
 }
 
-/* As tailnum refers to planes' tailnum, and user_id to users' id. */
+/* Whether a column's name suggests that it refers to the key of `file`, as tailnum does to tailnum
+ * in planes, or user_id to id in users. */
 static bool refers_to(const char *name, const studied *file) {
     const char *key = file->profile.row.first->name;
     if (strcasecmp(name, key) == 0) return strcasecmp(key, "id") != 0;

@@ -45,8 +45,8 @@ static bool names_any(const weir_sql *sql, weir_bytes name) {
     return false;
 }
 
-/* The value of weir_dialect_flags[index] for the source, or NULL. Its own outranks a general one.
- */
+/* Finds the value of weir_dialect_flags[index] for the source, or NULL. A value given as
+ * TOPIC=VALUE outranks one given for every file. */
 static weir_status value_of(const resolver *r, size_t index, const char **value) {
     const weir_flag *flag = &weir_dialect_flags[index];
     const weir_args *list = (const void *)((const char *)r->args + flag->offset);
@@ -66,7 +66,7 @@ static weir_status value_of(const resolver *r, size_t index, const char **value)
     return WEIR_OK;
 }
 
-/* The position of its word, from 1; or 0 if it was not given. */
+/* Sets `*choice` to the number of the flag's word, from 1; or to 0 if the flag was not given. */
 static weir_status choice_of(const resolver *r, size_t index, int *choice) {
     const weir_flag *flag = &weir_dialect_flags[index];
     const char *value = NULL;

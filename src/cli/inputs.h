@@ -1,4 +1,5 @@
-/* The flags that say which files to read, and how. */
+/* The flags that say which files a run reads and in what dialect, and the rules that find the files
+ * of each source. */
 #ifndef WEIR_CLI_INPUTS_H
 #define WEIR_CLI_INPUTS_H
 #include "cli/script.h"
@@ -25,7 +26,8 @@ weir_status weir_dialect_resolve(const weir_dialect_args *args, const weir_sql *
                                  weir_error **error);
 
 /* Finds every source's files, beside `script` if need be, and checks that they can be read. It
- * fills in all of `feed` but memory and callbacks, from `pool`. Any failure is bad usage. */
+ * fills in all of `files` but the memory and the callbacks, allocating from `pool`. Any failure is
+ * bad usage. */
 weir_status weir_inputs_resolve(const weir_input_args *args, const weir_sql *sql,
                                 const char *script, weir_pool *pool, weir_merger_options *files,
                                 weir_error **error);

@@ -1,4 +1,5 @@
-/* Everything the command says on standard error, as text or as JSON Lines. Any thread may call. */
+/* Writes everything that the command says on standard error, as text or as JSON Lines. Any thread
+ * may call these functions. */
 #ifndef WEIR_CLI_LOG_H
 #define WEIR_CLI_LOG_H
 #include "files/wording.h"

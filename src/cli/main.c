@@ -1,3 +1,4 @@
+/* The entry point of the `weir` command. It picks the subcommand that the first argument names. */
 #include "cli/commands.h"
 #include "cli/crash.h"
 #include "cli/flags.h"

@@ -1,4 +1,5 @@
-/* `weir reset`: makes an application start over. */
+/* `weir reset` deletes a stopped application's offsets and internal topics, so that it starts over.
+ * It lists them and asks first. */
 #include "cli/brokers.h"
 #include "cli/commands.h"
 #include "cli/log.h"

@@ -1,4 +1,5 @@
-/* `weir run`: what its flags said, and its two ways of running. */
+/* The options of `weir run`. run.c parses and checks the flags and plans the script. It then hands
+ * a weir_run to run_files.c or to run_kafka.c. */
 #ifndef WEIR_CLI_RUN_H
 #define WEIR_CLI_RUN_H
 #include "cli/brokers.h"

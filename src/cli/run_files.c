@@ -1,3 +1,6 @@
+/* `weir run` on files. A merger (files/merger.h) pushes the input into an in-process driver, and
+ * the driver's output goes to a writer for each result. The outputs appear only if the whole run
+ * succeeds, except that a run on standard input prints as it goes. */
 #include "base/clocks.h"
 #include "cli/commands.h"
 #include "cli/destinations.h"
@@ -96,8 +99,8 @@ static weir_status check_rejects(job *j, bool has_ended, weir_error **error) {
                      totals.rejected, totals.read, run->reject_limit_text);
 }
 
-/* Only a live run checks its rejects on the way: another's may come of a disorder that it has yet
- * to notice, and it publishes nothing before its end anyway. */
+/* Only a live run checks --max-rejects as it goes. In any other, the rejects so far may come from
+ * an unsorted file that will make it start over, and nothing is published before the end anyway. */
 static weir_status watch(void *user, const weir_merger_progress *progress, weir_error **error) {
     job *j = user;
     if (weir_signal_caught()) return INTERRUPTED;

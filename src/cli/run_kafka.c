@@ -1,3 +1,6 @@
+/* `weir run` on Kafka. It starts an application, and the HTTP server if one was asked for, and
+ * waits until the application ends or a signal stops it. Then it prints a summary and writes the
+ * ledger. */
 #include "base/clocks.h"
 #include "cli/commands.h"
 #include "cli/destinations.h"
@@ -55,7 +58,8 @@ static weir_status prepare(service *s, weir_app_options *options, weir_error **e
     return weir_output_open(run->ledger, false, &s->ledger, error);
 }
 
-/* The ledger counts from the application's first run, so the rate counts from its first sight. */
+/* The ledger includes the application's earlier runs. `*read_before` is what it had read when this
+ * process first looked, so that the progress line counts only this run. */
 static void draw(const service *s, const weir_progress *progress, int64_t *read_before) {
     weir_report *report = NULL;
     weir_ledger *ledger = NULL;

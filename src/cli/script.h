@@ -1,4 +1,5 @@
-/* The SQL file that a command was given. */
+/* Loads and plans the SQL script that a command was given, and resolves the names of streams,
+ * tables and topics that its flags mention. */
 #ifndef WEIR_CLI_SCRIPT_H
 #define WEIR_CLI_SCRIPT_H
 #include "cli/flags.h"

@@ -21,7 +21,8 @@ static void on_alarm(int number) {
     (void)alarm(1);
 }
 
-/* timeout(1) and some supervisors send one request twice, so only a later signal insists. */
+/* timeout(1) and some supervisors send the same signal twice in a row. So a second signal ends the
+ * process only if it comes more than a second after the first. */
 static void on_signal(int number) {
     struct timespec now = {0};
     (void)clock_gettime(CLOCK_MONOTONIC, &now);
@@ -44,7 +45,7 @@ void weir_signals_catch(void) {
     (void)sigaction(SIGXFSZ, &ignored, NULL);
     (void)sigaction(SIGINT, &handled, NULL);
     (void)sigaction(SIGTERM, &handled, NULL);
-    /* nohup's choice stands. */
+    /* If SIGHUP is ignored, as it is under nohup, it stays ignored. */
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
         (void)sigaction(SIGHUP, &handled, NULL);
 }

@@ -1,11 +1,13 @@
-/* SIGINT, SIGTERM and SIGHUP ask a run to stop; a later one ends the process at once. */
+/* Handles SIGINT, SIGTERM and SIGHUP. The first of them asks the run to stop cleanly, and a later
+ * one ends the process at once. */
 #ifndef WEIR_CLI_SIGNALS_H
 #define WEIR_CLI_SIGNALS_H
 #include <weir/app.h>
 
-/* From here on a closed pipe is a failed write, too. */
+/* Installs the handlers. From then on, writing to a closed pipe fails instead of ending the
+ * process. */
 void weir_signals_catch(void);
-/* A signal stops this application, or none. Set it back before freeing one. */
+/* Sets the application that a signal will stop. Set NULL before freeing it. */
 void weir_signals_stop(weir_app *app);
 /* The signal that has come, or 0. */
 int weir_signal_caught(void);

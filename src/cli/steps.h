@@ -1,4 +1,5 @@
-/* Small things that the commands which describe a pipeline share. */
+/* Looks up a pipeline's steps and prints text about them, for `weir explain`, `weir check` and
+ * `weir why`. */
 #ifndef WEIR_CLI_STEPS_H
 #define WEIR_CLI_STEPS_H
 #include "files/wording.h"

@@ -1,4 +1,5 @@
-/* What a run says when it ends, and the totals that it is judged by. */
+/* Logs the summary at the end of a run, and adds up the ledger's totals, which --max-rejects is
+ * checked against. */
 #ifndef WEIR_CLI_SUMMARY_H
 #define WEIR_CLI_SUMMARY_H
 #include "files/wording.h"

@@ -1,5 +1,6 @@
-/* OAUTHBEARER tokens from a file or a command, as weir_token_fn. Either gives the token, and may
- * add after a space or on a second line when it expires, in seconds or milliseconds since 1970. */
+/* Gets OAUTHBEARER tokens for Kafka from a file or from a command; both functions are a
+ * weir_token_fn. The text is the token. After a space or on a second line it may say when the token
+ * expires, in seconds or milliseconds since 1970. */
 #ifndef WEIR_CLI_TOKEN_H
 #define WEIR_CLI_TOKEN_H
 #include <weir/app.h>

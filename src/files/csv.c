@@ -2,6 +2,8 @@
 
 #include "format/convert.h"
 
+#include <assert.h>
+
 void weir_csv_use(weir_csv *csv, uint8_t delimiter) {
     memset(csv->stops, 0, sizeof csv->stops);
     csv->delimiter = delimiter;
@@ -45,6 +47,7 @@ weir_csv_result weir_csv_split(weir_csv *csv, weir_bytes text, bool ended) {
     const uint8_t *at = text.data;
     const uint8_t *end = text.data + text.size;
     const uint8_t delimiter = csv->delimiter;
+    assert(*end == '\n'); /* I1 in input.h: the loops below stop there */
     csv->inner_lines = 0;
     for (weir_cell *cell = csv->cells; cell < csv->cells + WEIR_CELL_LIMIT; cell++, at++) {
         const uint8_t *start = at;

@@ -1,5 +1,6 @@
-/* CSV, one row at a time: RFC 4180, with any line end, any one-byte delimiter, and spaces allowed
- * around cells. Splitting changes nothing, so a row can be split again when more text has come. */
+/* Splits CSV into cells, one row at a time, and quotes cells for writing. It follows RFC 4180, but
+ * allows any line end, any one-byte delimiter, and spaces around cells. Splitting does not change
+ * the text, so a row that was incomplete can be split again when more text has come. */
 #ifndef WEIR_FILES_CSV_H
 #define WEIR_FILES_CSV_H
 #include "files/wording.h"

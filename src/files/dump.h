@@ -1,5 +1,6 @@
-/* One record of a topic dump, as `kcat -J`, `rpk topic consume` or Kafka's console consumer prints
- * it. */
+/* Parses one record of a topic dump, as `kcat -J`, `rpk topic consume` or Kafka's console consumer
+ * prints it. Unlike a file of rows, a dump keeps each record's key, headers, timestamp and
+ * partition. */
 #ifndef WEIR_FILES_DUMP_H
 #define WEIR_FILES_DUMP_H
 #include "files/sniff.h"

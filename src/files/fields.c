@@ -153,8 +153,8 @@ static bool read_cell(weir_fields *fields, size_t column, weir_value *out) {
         return true;
     *out = weir_bytes_value(text);
     if (type->kind == WEIR_TYPE_STRING) return true;
-    /* Base64 may start with a plus, and then the writer guards it. It has no apostrophe of its own.
-     */
+    /* Base64 may start with a plus, which looks like a formula, so Weir's CSV writer puts an
+     * apostrophe before it. Base64 has no apostrophes, so it is safe to drop one. */
     if (type->kind == WEIR_TYPE_BYTES)
         return weir_value_parse(&fields->scratch, type,
                                 weir_bytes_after(text, weir_starts_with(text, "'+")), out);
@@ -223,7 +223,8 @@ static weir_status read_all(weir_fields *fields, weir_error **error) {
     }
 }
 
-/* Reads the whole file apart, only for the evidence in its values. */
+/* Reads the whole file with a second reader, only to gather evidence of how it writes its
+ * values. */
 static weir_status prescan(weir_fields *fields, weir_error **error) {
     weir_notation *notation = &fields->file->notation;
     weir_fields whole;

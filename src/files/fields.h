@@ -1,10 +1,15 @@
-/* Reads a file's rows as values of declared columns. */
+/* Reads the rows of one file as values of the declared columns. It takes each row's text from
+ * rows.h, matches a CSV header or JSON members to the columns, and parses the values through
+ * notation.h. If a value is ambiguous, it scans the whole file for evidence and then tries the row
+ * again. */
 #ifndef WEIR_FILES_FIELDS_H
 #define WEIR_FILES_FIELDS_H
 #include "files/file.h"
 #include "format/codec.h"
 
-/* From reading: what was read so far may be wrong, and the next reading will be right. */
+/* A status that reading may give. Something has come to light, such as a row out of order, that
+ * makes the records read so far wrong. The caller discards its results and reads from the start,
+ * and the file's weir_file remembers what was learnt. */
 #define WEIR_START_OVER (-101)
 
 typedef struct weir_fields_options {
@@ -41,7 +46,8 @@ void weir_fields_close(weir_fields *fields);
 /* Finds the layout, and matches a header to the columns. This and the next may give
  * WEIR_UNAVAILABLE, as in rows.h. */
 weir_status weir_fields_start(weir_fields *fields, weir_error **error);
-/* Sets `row`. Unless that is the end or part of a dump, it sets `fault` or else lends `*values`. */
+/* Reads the next row into `row`. If that is the end of the file or a record of a dump, it does no
+ * more. Otherwise it lends the row's `*values`, or sets `fault` if they cannot be read. */
 weir_status weir_fields_next(weir_fields *fields, weir_value **values, weir_error **error);
 /* Where the last row has a column, as an offset in its text. */
 size_t weir_fields_offset(const weir_fields *fields, size_t column);

@@ -1,4 +1,6 @@
-/* One input file of a run. It outlives any one reading of it, and keeps what that has learnt. */
+/* One input file of a run. A run may read a file several times, for instance when it starts over to
+ * sort it. So this struct keeps what earlier readings have learnt, and a copy of the content if the
+ * file is a pipe. */
 #ifndef WEIR_FILES_FILE_H
 #define WEIR_FILES_FILE_H
 #include "files/notation.h"
@@ -12,7 +14,8 @@ typedef struct weir_file {
     bool mixes_topics; /* it is a dump of several, so its source reads only its own */
 } weir_file;
 
-/* Called while a pipe is being copied. A status other than WEIR_OK ends that. */
+/* Called now and then during long work that gives no records, such as copying a pipe or sorting, so
+ * that the caller can show progress and notice signals. Any status but WEIR_OK ends the work. */
 typedef weir_status (*weir_busy_fn)(void *user, weir_error **error);
 
 bool weir_is_standard_input(const char *path);

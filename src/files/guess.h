@@ -1,4 +1,5 @@
-/* Finds the likeliest intended name: offer every candidate, then read `best`. */
+/* Finds the name that a user most likely meant, for "Did you mean ...?". Set `wanted`, offer every
+ * candidate, and then read `best`. */
 #ifndef WEIR_FILES_GUESS_H
 #define WEIR_FILES_GUESS_H
 #include "files/wording.h"

@@ -1,4 +1,8 @@
-/* The bytes of a descriptor, inflated if they are gzipped. */
+/* Reads the bytes of a file descriptor, and inflates them with zlib if they are gzipped.
+ *
+ * It calls inflate itself because gzread will not do: that ignores damage after a complete member,
+ * which would lose rows without a word, cannot return early from a pipe that is silent, and moves
+ * the file offset that the readers of one file share. */
 #ifndef WEIR_FILES_GZIP_H
 #define WEIR_FILES_GZIP_H
 #include "files/input.h"

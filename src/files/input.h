@@ -1,5 +1,6 @@
-/* An input is a buffer of UTF-8 text over a file or a pipe, which may be gzipped. A byte-order
- * mark or the user may name another encoding, which iconv then converts. Nothing is guessed.
+/* Presents a file or a pipe, which may be gzipped, as a buffer of UTF-8 text that the caller
+ * consumes from the front and extends at the back. If a byte-order mark or the user names another
+ * encoding, iconv converts it. An encoding is never guessed.
  *   I1. `*end` is a line feed, so a scan for a line's end needs no bounds check.
  *   I2. Only weir_input_more moves the text. */
 #ifndef WEIR_FILES_INPUT_H

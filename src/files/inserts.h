@@ -1,4 +1,5 @@
-/* The rows of INSERT ... VALUES, as one more input of a run on files. */
+/* Turns the rows of a script's INSERT ... VALUES statements into records, which merger.c merges
+ * with those from files. */
 #ifndef WEIR_FILES_INSERTS_H
 #define WEIR_FILES_INSERTS_H
 #include "files/wording.h"
@@ -6,7 +7,9 @@
 #include <weir/driver.h>
 #include <weir/sql.h>
 
-/* When a source's records go, among all the input. */
+/* The merger pushes its input in three phases. First come sources with LOAD='first' and tables that
+ * have no times, then all records that have times, in time order, and last streams that have no
+ * times. */
 typedef enum weir_merge_phase {
     WEIR_MERGE_FIRST,
     WEIR_MERGE_BY_TIME,
@@ -29,8 +32,9 @@ typedef struct weir_inserts {
     size_t at, count;
 } weir_inserts;
 
-/* Lists the rows afresh, and rejects to `driver` those that have no usable time. Beside files they
- * are ordered as rows of files are; alone, as the script has them, but for LOAD='first'. */
+/* Makes the list of rows anew, and rejects through `driver` those that have no usable time. If the
+ * run also reads files, the rows are ordered by time like the files' rows. If not, they keep the
+ * script's order, except that sources with LOAD='first' go first. */
 weir_status weir_inserts_start(weir_inserts *inserts, const weir_sql *sql, bool beside_files,
                                weir_driver *driver, weir_error **error);
 #endif

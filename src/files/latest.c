@@ -1,6 +1,6 @@
-/* A hash table that, when full, empties itself into a sorter by hash. The sort is stable, so it
- * brings each key's versions together, oldest first, and a second trip through the table leaves
- * the newest. */
+/* The rows are kept in a hash table. When that is full, it is emptied into a sorter, keyed by hash.
+ * The sort is stable, so it brings each key's versions together, oldest first, and passing them
+ * through the table once more leaves the newest. */
 #include "files/latest.h"
 
 #include "base/hash.h"

@@ -1,5 +1,6 @@
-/* Keeps each key's last value within a budget, which turns a table's updates into its final rows.
- * Rows come out in the order in which their keys first appeared, unless they outgrew the budget. */
+/* Keeps the last value of each key, which turns a table's updates into its final rows. Rows come
+ * out in the order in which their keys first appeared. If they outgrow the memory budget they go
+ * through a temporary file, and then come out in no useful order. */
 #ifndef WEIR_FILES_LATEST_H
 #define WEIR_FILES_LATEST_H
 #include "files/wording.h"

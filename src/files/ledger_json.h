@@ -1,4 +1,4 @@
-/* The ledger and rejects, as their files hold them. */
+/* Writes the ledger and rejected records as JSON, for --ledger, --rejects and the HTTP server. */
 #ifndef WEIR_FILES_LEDGER_JSON_H
 #define WEIR_FILES_LEDGER_JSON_H
 #include "files/output.h"

@@ -20,7 +20,9 @@ struct weir_merger {
     weir_inserts inserts;
     int64_t total_bytes;
     int starts;
-    weir_buf held; /* warnings of a run that may start over: event and message, each terminated */
+    /* Warnings are held back until it is known that the run will not start over and repeat them.
+     * Each is an event and a message, as two C strings. */
+    weir_buf held;
 
     weir_driver *driver;
     int64_t clock_ms;
@@ -87,7 +89,7 @@ static weir_status open_file(weir_merger *merger, const weir_file_input *input,
     return WEIR_OK;
 }
 
-/* A source's files share a lane, and so one sort. Standard input has its own. */
+/* All the files of a stream or table are sorted together. Standard input is a source of its own. */
 static weir_status add_source(weir_merger *merger, const weir_sql_relation *relation, bool live,
                               weir_error **error) {
     size_t first = merger->file_count;
@@ -176,7 +178,7 @@ static weir_status push(weir_merger *merger, weir_error **error) {
     return report(merger, false, error);
 }
 
-/* The batch points into the lanes, so it goes first. */
+/* The merger's batch points into the source's memory, so it is pushed before that is reused. */
 static weir_status refill(weir_merger *merger, weir_sorted_source *source, weir_error **error) {
     WEIR_TRY(push(merger, error));
     for (;;) {
@@ -193,7 +195,8 @@ static weir_merge_phase phase_of(const weir_sorted_source *source) {
     return weir_merge_phase_of(source->files.relation, weir_source_reader_is_timed(source->reader));
 }
 
-/* The lane whose record is next, and the latest place in time up to which it stays so. */
+/* Returns the source whose next record is earliest. `*until` is the latest time up to which its
+ * records still come before those of every other source. */
 static weir_sorted_source *choose(weir_merger *merger, weir_merge_phase now, int64_t *until) {
     weir_sorted_source *best = NULL;
     *until = INT64_MAX;
@@ -211,8 +214,8 @@ static weir_sorted_source *choose(weir_merger *merger, weir_merge_phase now, int
     return best;
 }
 
-/* Takes the inserted rows that go before `lane`'s next record, or with no lane all of this turn's,
- * and keeps `*until` short of the next. */
+/* Takes the inserted rows that come before the next record of `source`, or all of this phase's if
+ * that is NULL. It lowers `*until`, so that the caller stops before the next inserted row. */
 static weir_status take_inserts(weir_merger *merger, weir_merge_phase now,
                                 const weir_sorted_source *source, int64_t *until,
                                 weir_error **error) {
@@ -279,7 +282,8 @@ static weir_status run_once(weir_merger *merger, weir_error **error) {
     weir_sorted_source *end = merger->sources + merger->source_count;
     size_t sorting = 0;
     for (weir_sorted_source *source = merger->sources; source < end; source++) {
-        /* So that many unsorted files cannot each cost a run. */
+        /* After a few fresh starts, sort everything, so that many unsorted files do not each cost a
+         * run. */
         if (merger->starts > FRESH_STARTS && source->sort == WEIR_SORT_IF_NEEDED)
             source->sort = WEIR_SORT_ALWAYS;
         sorting += source->sort == WEIR_SORT_ALWAYS;
@@ -289,7 +293,8 @@ static weir_status run_once(weir_merger *merger, weir_error **error) {
             source, merger->driver, merger->options.memory_bytes / (sorting ? sorting : 1), error));
     WEIR_TRY(weir_inserts_start(&merger->inserts, merger->options.sql, merger->source_count > 0,
                                 merger->driver, error));
-    /* Hopeful lanes first: a disorder in their first batch then wastes no sort. */
+    /* Start with the sources that are assumed to be sorted. If a first batch shows that one is not,
+     * the run starts over before it has spent time on sorting the others. */
     for (int optimistic = 1; optimistic >= 0; optimistic--) {
         for (weir_sorted_source *source = merger->sources; source < end; source++) {
             if ((source->sort == WEIR_SORT_IF_NEEDED) == optimistic)

@@ -1,9 +1,10 @@
-/* Feeds a driver from files: reads each source's rows, sorts them, merges the sources by time, and
- * ends the input.
+/* Runs a pipeline on files. The merger reads each source's files, sorts their rows by time, merges
+ * the sources, pushes the records into a driver, and ends the input.
  *
- * A sorted file pays nothing for the sort, because every file is first taken to be sorted. When one
- * is not, weir_merger_run gives WEIR_START_OVER: the caller discards the driver and all that it
- * gave out, and calls again with a new one. A live feed never does that. */
+ * It first assumes that every file is sorted already, so that such a file costs no sort. When one
+ * turns out not to be, weir_merger_run returns WEIR_START_OVER. The caller then discards the driver
+ * and all of its output, and calls again with a new one. A run that reads standard input is called
+ * live. It cannot start over, so it sorts its other files from the outset. */
 #ifndef WEIR_FILES_MERGER_H
 #define WEIR_FILES_MERGER_H
 #include "files/source_reader.h"
@@ -20,7 +21,7 @@ typedef struct weir_merger_progress {
     bool is_waiting; /* for standard input; all that was read has been processed and committed */
 } weir_merger_progress;
 
-/* The feed borrows everything here. */
+/* The merger borrows everything here. */
 typedef struct weir_merger_options {
     const weir_sql *sql; /* planned for rows */
     const weir_file_input *inputs;

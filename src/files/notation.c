@@ -74,9 +74,10 @@ static bool note_mark(const raw_value *c, unsigned mark) {
                              WEIR_EXCERPT(c->text), mark_name(mark), mark_name(mark ^ BOTH));
 }
 
-/* Returns the mark that the closest evidence shows; or 0, and why it will not do. A stray value
+/* Returns the decimal mark that the evidence shows. The column's own evidence decides if the file
+ * has both marks. If there is too little, it returns 0 and writes why to `cause`: one stray value
  * must not decide how a column is read, least of all against what the delimiter suggests.
- * `grouping` is the mark under which the cell has no fraction. */
+ * `grouping` is the decimal mark under which this value would have no fraction. */
 static unsigned weigh_marks(const raw_value *c, unsigned grouping, char *cause, size_t cause_size) {
     const weir_notation *n = c->notation;
     const weir_evidence *own = &c->notes->evidence;
@@ -108,7 +109,8 @@ static unsigned weigh_marks(const raw_value *c, unsigned grouping, char *cause, 
     return 0;
 }
 
-/* Chooses between two readings, the first with a decimal point. 0 raises a doubt. */
+/* Chooses between two readings, of which the first has a decimal point. If it cannot, it sets
+ * `doubt` and returns 0. */
 static unsigned choose_mark(const raw_value *c, const weir_plain_number readings[2]) {
     weir_notation *n = c->notation;
     weir_evidence *own = &c->notes->evidence;
@@ -150,7 +152,8 @@ static bool parse_spelled_number(const raw_value *c) {
     return mark && read_as(c, mark, 0);
 }
 
-/* Whether plain text can be taken at its word, with no evidence to gather or to weigh. */
+/* Whether a number with a point may be parsed directly, because it would add no evidence and needs
+ * none. */
 static bool is_routine(const raw_value *c) {
     const weir_notation *n = c->notation;
     if (n->prescanning || n->is_live) return false;
@@ -233,7 +236,7 @@ bool weir_notation_parse(void *user, size_t column, weir_bytes text, bool loose,
     const weir_field *field = &n->type->fields[column];
     int32_t kind = field->type->kind;
     *out = weir_integer_value(0);
-    /* Most cells are plain integers that no convention has a bearing on. */
+    /* Most values are plain integers, which read the same under every convention. */
     if ((kind == WEIR_TYPE_INT || kind == WEIR_TYPE_BIGINT) &&
         weir_parse_integer(text, &out->integer) && weir_integer_fits(kind, out->integer))
         return true;

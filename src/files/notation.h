@@ -1,6 +1,8 @@
-/* Settles how a file writes its numbers and dates, for value_read.h. Text with two readings, such
- * as 1,234 or 03/04/2026, is read as the user said, or as other values of its column show, or of
- * its file. If they show too little, or disagree, it raises a doubt, and is never guessed. */
+/* Works out how a file writes its numbers and dates, and passes that on to format/value_read.h.
+ * Some text can be read in two ways, such as 1,234 or 03/04/2026. It is read as the user's flags
+ * say, or else as the unambiguous values in its column or its file show, such as 1,5 or 25/03/2026.
+ * If those are too few or disagree, parsing fails and sets `doubt`. The caller may then prescan the
+ * whole file for more evidence. Weir never guesses. */
 #ifndef WEIR_FILES_NOTATION_H
 #define WEIR_FILES_NOTATION_H
 #include "files/sniff.h"
@@ -14,17 +16,20 @@ typedef struct weir_dialect {
     uint8_t delimiter;
 } weir_dialect;
 
-/* The values that have only one reading, and so show a convention. */
+/* Counts the values that can be read in only one way, and so show a convention. It keeps the first
+ * for messages. */
 typedef struct weir_examples {
     int64_t count;
     int64_t line; /* of the first */
     char text[32];
 } weir_examples;
 
-/* Each pair is in the order of its conventions' bits. */
+/* In `marks`, the first entry is for a decimal point and the second for a comma. In `orders`, the
+ * first is for the day first and the second for the month first. */
 typedef struct weir_evidence {
     weir_examples marks[2];
-    weir_examples marks_if_whole[2]; /* by 1,234 in a column of integers, which 1.234 is not */
+    /* Weaker evidence: in a column of integers, the comma of 1,234 must be grouping thousands. */
+    weir_examples marks_if_whole[2];
     weir_examples orders[2];
     int64_t ambiguous_numbers; /* of a column */
 } weir_evidence;
@@ -45,7 +50,7 @@ typedef struct weir_notation {
     bool prescanned;    /* the evidence covers the whole file */
     bool may_presume;   /* before a prescan, it may take 1.234 for what it usually is */
     bool favours_point; /* false for semicolons, which come with decimal commas */
-    unsigned presumed;  /* the marks by which ambiguous numbers were read, short of a prescan */
+    unsigned presumed;  /* the marks that ambiguous numbers were read with so far */
     bool uses_order;    /* a column in use has dates of three numbers */
     bool doubt;         /* a parse failed for want of evidence; the caller clears it */
 } weir_notation;

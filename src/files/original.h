@@ -1,6 +1,7 @@
-/* A step sees only the columns that its query uses, and standard input cannot be read again. So
- * while rejects are wanted, each record carries the row that it was read from, in its first header.
- * Headers follow a record through the sorter, hops and the buffers of joins. */
+/* Lets a rejected record show the line of the file that it came from. A step sees only the columns
+ * that its query uses, and standard input cannot be read again. So when rejects are to be written,
+ * each record carries its row's text in its first header. Headers stay with a record through
+ * sorting, repartitions and the buffers of joins. */
 #ifndef WEIR_FILES_ORIGINAL_H
 #define WEIR_FILES_ORIGINAL_H
 #include "format/value.h"

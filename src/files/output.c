@@ -2,6 +2,7 @@
 
 #include "files/temp.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -222,6 +223,7 @@ weir_status weir_output_flush(weir_output *output, weir_error **error) {
 }
 
 weir_status weir_output_rewind(weir_output *output, weir_error **error) {
+    assert(!output->streaming);
     output->used = 0;
     if (output->gzipped) deflateReset(&output->deflater);
     if (output->temp < 0) return WEIR_OK;

@@ -1,11 +1,12 @@
-/* An output stays private until it is published, so a run that fails leaves nothing behind. A file
- * appears by rename. What goes to standard output, a pipe or a device waits in a temporary file,
- * unless it is to flow. A name that ends in .gz is gzipped. */
+/* An output file of the command. Nobody sees its content until it is published, so a run that fails
+ * leaves nothing behind. A file is written to a temporary copy and then renamed. What goes to
+ * standard output, a pipe or a device waits in a temporary file too, unless the output is opened as
+ * `streaming`. A name that ends in .gz is gzipped. */
 #ifndef WEIR_FILES_OUTPUT_H
 #define WEIR_FILES_OUTPUT_H
 #include "files/wording.h"
 
-/* From writing: whoever read the pipe has gone. It comes with no message. */
+/* A status that writing may give: the reader of the pipe has gone. It comes with no message. */
 #define WEIR_PIPE_CLOSED (-100)
 
 typedef struct weir_output weir_output;
@@ -28,7 +29,8 @@ weir_status weir_output_flush(weir_output *output, weir_error **error);
 /* Forgets all that was written. It must not be streaming. */
 weir_status weir_output_rewind(weir_output *output, weir_error **error);
 
-/* Does all that a full disk can fail, so that several outputs appear together or not at all. */
+/* Does every part of publishing that could fail on a full disk. Seal all outputs before publishing
+ * any, so that they appear together or not at all. */
 weir_status weir_output_seal(weir_output *output, weir_error **error);
 weir_status weir_output_publish(weir_output *output, weir_error **error);
 

@@ -1,4 +1,5 @@
-/* Finds the columns and types that fit a file's rows. */
+/* Reads a file to find the columns and SQL types that fit its rows, from which `weir init` writes a
+ * CREATE statement. */
 #ifndef WEIR_FILES_PROFILE_H
 #define WEIR_FILES_PROFILE_H
 #include "files/file.h"
@@ -13,7 +14,8 @@ typedef struct weir_value_profile {
     int64_t least, most; /* of integers and times */
     /* The most digits that a number had before its point, and after it. */
     int32_t whole_digits, scale;
-    /* Decimal marks: those under which 1,234 would be whole, and those that 1,234,567 has shown. */
+    /* A value such as 1,234 is an integer only under one decimal mark, which `marks_needed`
+     * collects. A value such as 1,234,567 proves a mark, which `marks_shown` collects. */
     unsigned marks_needed, marks_shown;
     /* Of the values that were examined, those that look like numbers or times; and the first value
      * that only a STRING can hold. */

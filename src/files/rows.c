@@ -2,13 +2,14 @@
 
 #include "format/convert.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { SAMPLE_SIZE = 256 << 10, SHOWN_OF_LONG_ROW = 200 };
 
-/* From a cutter: the window ends inside the row. */
+/* A cut_ function returns this when the text read so far ends inside the row. */
 #define NEEDS_MORE WEIR_SKIP
 
 weir_status weir_rows_open(weir_rows *rows, const weir_input_options *options, weir_error **error) {
@@ -56,6 +57,7 @@ weir_file_place weir_rows_place(const weir_rows *rows, const weir_raw_row *row, 
 /* ---- Lines ---- */
 
 static uint8_t *line_end(const weir_input *input) {
+    assert(*input->end == '\n'); /* I1 */
     /* Stopping at zero bytes too lets strcspn, which is vectorised, do the work; I1 bounds it. */
     uint8_t *at = input->at;
     for (;; at++) {

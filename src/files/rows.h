@@ -1,5 +1,6 @@
-/* Cuts a file into rows, whatever its layout, and knows on which line each starts. It never waits:
- * on a live input, any call may give WEIR_UNAVAILABLE, and is then simply made again. */
+/* Cuts a file into the text of its rows, whether it is CSV, JSON Lines, a JSON array or a dump, and
+ * keeps track of line numbers for messages. It never blocks: on standard input any call may return
+ * WEIR_UNAVAILABLE, and the caller makes it again later. */
 #ifndef WEIR_FILES_ROWS_H
 #define WEIR_FILES_ROWS_H
 #include "files/input.h"

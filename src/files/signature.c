@@ -1,4 +1,5 @@
-/* The part of sniff.h that looks at bytes before they are decoded. */
+/* Recognises byte-order marks and binary formats from a file's first bytes, before any decoding.
+ * sniff.h declares these functions. */
 #include "files/sniff.h"
 
 static bool starts_with_bytes(weir_bytes start, const char *mark, size_t size) {

@@ -118,7 +118,8 @@ static bool is_named_json(const char *name) {
            weir_has_extension(name, ".ndjson");
 }
 
-/* Without labels, its lines are a key and a value with a tab between them. */
+/* Whether the console consumer printed this. If it was asked for no labels, a line is a key, a tab
+ * and a value. */
 static bool is_from_console(const weir_file_sample *sample, weir_scratch *scratch) {
     weir_bytes text = skip_comments(sample->text);
     weir_bytes line = first_line(text);

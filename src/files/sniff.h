@@ -1,4 +1,5 @@
-/* Tells what a file is from its name and its first bytes. Nothing here reads or keeps anything. */
+/* Detects what kind of file an input is from its name and its first bytes: its encoding, its
+ * layout, its delimiter, and where its header is. These functions do no I/O and keep no state. */
 #ifndef WEIR_FILES_SNIFF_H
 #define WEIR_FILES_SNIFF_H
 #include "files/csv.h"
@@ -19,7 +20,7 @@ typedef enum weir_file_kind {
     WEIR_FILE_ANY,
     WEIR_FILE_CSV,
     WEIR_FILE_LINES,   /* a JSON value on each line */
-    WEIR_FILE_DUMP,    /* only as the user's word: Kafka records, in any layout */
+    WEIR_FILE_DUMP,    /* never detected; the user says that it holds Kafka records */
     WEIR_FILE_CONSOLE, /* a Kafka record on each line, as the console consumer prints it */
     WEIR_FILE_ARRAY,   /* one JSON array */
     WEIR_FILE_OBJECTS, /* JSON objects one after another, each over several lines */

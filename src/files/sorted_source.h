@@ -1,4 +1,6 @@
-/* A lane gives one source's records in batches, in the order in which they are to be processed. */
+/* Gives the records of one stream or table in batches, sorted by time. It takes them from a source
+ * reader (source_reader.h), through an external sort (sorter.h) if they need one. merger.c merges
+ * several of these. */
 #ifndef WEIR_FILES_SORTED_SOURCE_H
 #define WEIR_FILES_SORTED_SOURCE_H
 #include "files/sorter.h"
@@ -8,7 +10,9 @@ enum { WEIR_SOURCE_BATCH = 128 };
 
 typedef enum weir_sort_mode {
     WEIR_SORT_NEVER,
-    WEIR_SORT_IF_NEEDED, /* as read, until a record is out of order; then it starts over, SORTED */
+    /* Assume that the files are sorted. At the first record that is out of order, change to
+     * WEIR_SORT_ALWAYS and return WEIR_START_OVER. */
+    WEIR_SORT_IF_NEEDED,
     WEIR_SORT_ALWAYS
 } weir_sort_mode;
 
@@ -16,7 +20,7 @@ typedef struct weir_sorted_source {
     weir_source_files files;
     weir_sort_mode sort;
 
-    /* One reading, from weir_sorted_source_start on. */
+    /* The rest describes one pass over the files, and weir_sorted_source_start resets it. */
     weir_source_reader *reader;
     weir_sorter *sorter;
     weir_pool pool;
@@ -36,6 +40,7 @@ void weir_sorted_source_stop(weir_sorted_source *source);
 /* Replaces the batch, which is empty only at the end. It may give WEIR_UNAVAILABLE and
  * WEIR_START_OVER. */
 weir_status weir_sorted_source_fill(weir_sorted_source *source, weir_error **error);
-/* How far it has come, in bytes of its files. A lane that sorts counts half for reading them. */
+/* How far it has come, in bytes of its files. If it sorts, reading them counts as the first
+ * half. */
 double weir_sorted_source_progress(const weir_sorted_source *source);
 #endif

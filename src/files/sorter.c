@@ -5,6 +5,7 @@
 
 #include "files/temp.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -290,6 +291,7 @@ static weir_status make_room(weir_sorter *s, size_t size, weir_error **error) {
 
 weir_status weir_sorter_add(weir_sorter *sorter, int64_t key, size_t size, uint8_t **item,
                             weir_error **error) {
+    assert(!sorter->taking);
     if (size > INT32_MAX) return weir_fail(error, WEIR_TOO_LARGE, "a row is too large to sort");
     if (sorter->used + size + (sorter->count + 1) * 2 * sizeof(entry) > sorter->block_size)
         WEIR_TRY(make_room(sorter, size, error));

@@ -1,5 +1,6 @@
-/* A stable sort of byte strings by a number, within a budget. Beyond it, sorted runs go to a
- * temporary file and are merged. Add every item, then take them. */
+/* An external merge sort: it sorts byte strings by a number, keeping the order of equal ones. What
+ * does not fit in its memory budget goes to a temporary file in sorted runs, which are then merged.
+ * Add every item first, and then take them. */
 #ifndef WEIR_FILES_SORTER_H
 #define WEIR_FILES_SORTER_H
 #include "files/wording.h"

@@ -55,7 +55,8 @@ static bool plan_columns(weir_source_reader *r) {
     return true;
 }
 
-/* What the options say holds for dumps too, and TIMESTAMP_UNIT holds for files of rows too. */
+/* The user's flags describe files and TIMESTAMP_UNIT describes topics. This applies each to the
+ * other, so that dumps and files of rows are read alike. */
 static void share_conventions(weir_source_reader *r) {
     weir_conventions *declared = weir_sql_conventions(r->converter);
     for (size_t i = 0; i < r->source.file_count; i++) {
@@ -143,7 +144,8 @@ static weir_status reject_row(weir_source_reader *r, int32_t reason, size_t offs
 
 /* ---- Records ---- */
 
-/* Among many small times, some spell a date. So only the first of a file is judged. */
+/* Refuses a BIGINT time such as 20260304, which is a date rather than milliseconds. Only a file's
+ * first row is checked, because among many small times some look like dates by chance. */
 static weir_status check_first_time(weir_source_reader *r, const weir_value *values,
                                     weir_error **error) {
     const weir_fields *fields = &r->fields;

@@ -1,4 +1,5 @@
-/* Temporary files that have no name, so that nothing is left however the process ends. */
+/* Makes temporary files for sorting and for output that is held back. Each is unlinked as soon as
+ * it is open, so nothing is left behind however the process ends. */
 #ifndef WEIR_FILES_TEMP_H
 #define WEIR_FILES_TEMP_H
 #include "files/wording.h"

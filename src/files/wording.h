@@ -1,4 +1,5 @@
-/* Small helpers for text and messages, shared by the file readers and the command. */
+/* Formats users' data for messages and for JSON output. The file readers, the HTTP server and the
+ * command all use these. */
 #ifndef WEIR_FILES_WORDING_H
 #define WEIR_FILES_WORDING_H
 #include "base/buf.h"

@@ -151,8 +151,9 @@ static void put_cell(weir_writer *w, weir_text *line, const weir_type *type,
     }
 }
 
-/* A row of nulls alone would be a blank row, which readers pass over. So one cell gets quotes: if
- * there is one, a cell of a type for which "" is null too. */
+/* A row that has only nulls would be a blank line, which readers skip, so one of its cells is
+ * written as "". This picks that cell, preferring a type in which "" reads back as null. It returns
+ * SIZE_MAX if the row has a value. */
 static size_t cell_to_mark(const weir_type *type, const weir_value *values) {
     size_t marked = 0;
     for (size_t i = type->field_count; i-- > 0;) {

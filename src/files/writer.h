@@ -1,4 +1,6 @@
-/* Writes one SQL result to an output as JSON Lines, or as CSV or TSV if its name says so. */
+/* Writes one result of a script to an output, as JSON Lines, CSV or TSV. A stream's records are
+ * written as they come. For a table it writes either every update, or only the final rows, which it
+ * keeps in a weir_latest until the input ends. */
 #ifndef WEIR_FILES_WRITER_H
 #define WEIR_FILES_WRITER_H
 #include "files/output.h"

@@ -1,3 +1,5 @@
+/* Encodes and decodes base64, which is how JSON and delimited text carry BYTES. convert.h declares
+ * these functions. */
 #include "format/convert.h"
 
 static const char alphabet[64] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";

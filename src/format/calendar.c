@@ -1,4 +1,6 @@
-/* The calendar, and ISO 8601. Years here start in March, so that a leap day comes last. */
+/* Converts between days since 1970 and calendar dates, and prints and parses ISO 8601; convert.h
+ * declares these functions. The arithmetic counts years from March, so that a leap day comes
+ * last. */
 #include "format/convert.h"
 #include "format/zone.h"
 

@@ -1,4 +1,5 @@
-/* C++'s conversions of doubles, which are exact, and several times faster than the C library's. */
+/* Lets C call std::to_chars and std::from_chars for doubles. They are exact, ignore the locale, and
+ * are several times faster than printf and strtod. */
 #ifndef WEIR_FORMAT_CHARCONV_H
 #define WEIR_FORMAT_CHARCONV_H
 #include <stddef.h>

@@ -129,8 +129,9 @@ static void note_logical_types(weir_logical_type *types, const weir_json *schema
     }
 }
 
-/* A script may read the envelope itself, as a STRING or through a column called PAYLOAD or SCHEMA.
- * But rows have such columns too, and then the schema lists what the script declares. */
+/* Decides whether to unwrap the envelope. A script may want the envelope itself, which it shows by
+ * declaring a STRING, or a column called PAYLOAD or SCHEMA. But a payload can have columns of those
+ * names too, and in that case its schema lists what the script declares. */
 static bool wants_payload(const weir_type *type, const weir_json *schema) {
     size_t payload = SIZE_MAX;
     size_t i = 0;
@@ -197,7 +198,8 @@ bool weir_envelopes_open(weir_envelopes *envelopes, weir_scan *scan,
         scan->end = payload.data + payload.size;
         *logical_types = envelopes->logical_types;
     }
-    /* The reading of the whole text will find any fault in it again. */
+    /* Any other failure is dropped here, because the caller meets it again when it reads the
+     * text. */
     if (scan->scratch->status == WEIR_NO_MEMORY) return false;
     scan->scratch->status = WEIR_OK;
     return true;

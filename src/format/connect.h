@@ -1,6 +1,6 @@
-/* The JSON of Kafka Connect and Debezium. By default, Connect's converter wraps each key and value
- * in an envelope, {"schema": ..., "payload": ...}, and only that schema tells the scale of a
- * decimal or the unit of a time. */
+/* Reads the JSON that Kafka Connect and Debezium write. By default, Connect's converter wraps each
+ * key and value in an envelope, {"schema": ..., "payload": ...}. The JSON codec must read that
+ * schema, because nothing else tells the scale of a decimal or the unit of a time. */
 #ifndef WEIR_FORMAT_CONNECT_H
 #define WEIR_FORMAT_CONNECT_H
 #include "format/epoch.h"
@@ -27,8 +27,9 @@ bool weir_connect_is_scaled(const weir_json *json, weir_bytes *base64, int32_t *
 /* Converts a time's number for a column of `kind`. False if they do not go together. */
 bool weir_connect_time(weir_logical_type logical, int64_t number, int32_t kind, int64_t *out);
 
-/* Unwraps the envelopes of one codec. Producers repeat one schema, so it keeps what it made of the
- * last. Start it as {.type = ..., .part = ...}, and release its pool at the end. */
+/* Unwraps the envelopes of one codec. A producer repeats the same schema in every record, so this
+ * caches what it learnt from the last one. Start it as {.type = ..., .part = ...}, and release its
+ * pool at the end. */
 typedef struct weir_envelopes {
     const weir_type *type; /* that the payload is read as */
     size_t part;           /* its number among the parts of the codec's columns */
@@ -38,7 +39,8 @@ typedef struct weir_envelopes {
     weir_logical_type *logical_types; /* for each part of the codec's columns */
 } weir_envelopes;
 
-/* A quick test that lets all other objects pass. The scanner is at an opening brace. */
+/* A quick test, which is false for nearly every object that is not an envelope. The scanner is at
+ * an opening brace. */
 static inline bool weir_may_be_envelope(const weir_scan *scan) {
     weir_scan inside = {.at = scan->at + 1, .end = scan->end};
     weir_scan_peek(&inside);

@@ -1,6 +1,8 @@
-/* Numbers, times and bytes as text. Nothing here depends on the locale or on TZ.
- * Printers write at most WEIR_PRINT_SIZE bytes, add no zero byte, and return how many they wrote.
- * Parsers take the whole text or return false; they skip no spaces. */
+/* Converts numbers, times and bytes to text and back, in their plain forms; spelling.h has the
+ * forms that people write. Nothing here depends on the locale or on TZ.
+ *
+ * A printer writes at most WEIR_PRINT_SIZE bytes, adds no zero byte, and returns how many it wrote.
+ * A parser returns false unless it can take the whole text, and skips no spaces. */
 #ifndef WEIR_FORMAT_CONVERT_H
 #define WEIR_FORMAT_CONVERT_H
 #include "format/decimal.h"

@@ -1,5 +1,6 @@
-/* Exact decimal arithmetic. Each function is false if its result needs more than
- * WEIR_DECIMAL_DIGITS digits, or would lose one under WEIR_ROUND_EXACT. */
+/* Exact arithmetic for SQL's DECIMAL. A number is a 128-bit integer that holds its digits; its type
+ * says where the point goes. A function returns false if its result needs more than
+ * WEIR_DECIMAL_DIGITS digits, or if it would have to round under WEIR_ROUND_EXACT. */
 #ifndef WEIR_FORMAT_DECIMAL_H
 #define WEIR_FORMAT_DECIMAL_H
 #include "format/value.h"

@@ -1,4 +1,5 @@
-/* DELIMITED: one line of cells, quoted as the dialect quotes them. An empty cell is null. */
+/* The DELIMITED format: a record is one line of CSV cells, quoted as ksqlDB quotes them. An empty
+ * cell is null. CSV files have other rules, and are read by files/csv.c. */
 #include "format/convert.h"
 #include "format/format.h"
 

@@ -1,3 +1,5 @@
+/* Prints and parses doubles as Java does, so that results match ksqlDB's byte for byte, and
+ * converts between doubles and decimals. convert.h and decimal.h declare these functions. */
 #include "format/charconv.h"
 #include "format/convert.h"
 

@@ -55,7 +55,8 @@ static bool check_undeclared(weir_scratch *scratch, int64_t number) {
                                  "%" PRId64 " looks like epoch %s, not millis. Say which with "
                                  "TIMESTAMP_UNIT='%s' in the WITH clause, or on files with --epoch",
                                  number, weir_epoch_name(suggested), weir_epoch_name(suggested));
-    /* Eight digits are not judged, since among many small times some spell a date. */
+    /* A number of eight digits passes even if it spells a date, because some small times do by
+     * chance. */
     return number < 100000000 || !weir_spells_date(number) ||
            weir_scratch_fail(scratch,
                              "%" PRId64 " looks like a date, not epoch millis. Declare a STRING "
@@ -63,7 +64,8 @@ static bool check_undeclared(weir_scratch *scratch, int64_t number) {
                              number);
 }
 
-/* A source's unit holds for all its times, so this catches a column that is in milliseconds. */
+/* A declared unit applies to all of a source's time columns. This refuses a value from a column
+ * that is in milliseconds after all. */
 static bool take_declared(weir_scratch *scratch, weir_epoch epoch, weir_decimal number,
                           weir_decimal one, int64_t *time_ms) {
     bool fits = scale(epoch, number, one, time_ms);

@@ -1,5 +1,6 @@
-/* Times that are written as numbers. Unless their unit is declared they are milliseconds since
- * 1970, and one that is only plausible in another unit is refused. */
+/* Reads times that are written as numbers. Such a number means milliseconds since 1970, unless the
+ * user declares another unit. If none is declared and the number is plausible only in another unit,
+ * such as seconds, it is refused, since it would otherwise land in the wrong window unnoticed. */
 #ifndef WEIR_FORMAT_EPOCH_H
 #define WEIR_FORMAT_EPOCH_H
 #include "format/value.h"

@@ -1,4 +1,5 @@
-/* What a format provides to codec.c. A new format is one file, and a line in that file's list. */
+/* The interface between codec.c and each format, such as JSON or DELIMITED. To add a format, define
+ * a weir_format in a file of its own, declare it here, and list it in weir_format_find. */
 #ifndef WEIR_FORMAT_FORMAT_H
 #define WEIR_FORMAT_FORMAT_H
 #include "format/codec.h"
@@ -12,8 +13,8 @@ struct weir_codec {
     weir_value *unpacked; /* of the row being encoded */
     size_t failed_at;
     weir_seen_fields *seen_fields;
-    weir_conventions unused; /* for the columns that are not wanted */
-    void *own;               /* the format's */
+    weir_conventions unused; /* the conventions for columns that are not wanted */
+    void *own;               /* whatever the format keeps for this codec */
 };
 
 struct weir_format {

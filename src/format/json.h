@@ -1,4 +1,6 @@
-/* Any JSON text as a tree. Numbers keep their spelling, and members their order. */
+/* Parses any JSON text into a tree, and prints trees and SQL values as JSON. Numbers keep their
+ * spelling, and members their order. Records do not go through a tree, which would be slow:
+ * json_row.h reads them straight into columns. */
 #ifndef WEIR_FORMAT_JSON_H
 #define WEIR_FORMAT_JSON_H
 #include "format/value.h"

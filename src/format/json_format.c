@@ -1,4 +1,5 @@
-/* JSON: an object with a member per column, or one bare value. */
+/* The JSON format: a record is an object with a member for each column, or else one bare value.
+ * This file writes records, and json_row.c reads them. */
 #include "format/convert.h"
 #include "format/json_row.h"
 #include "format/json_scan.h"

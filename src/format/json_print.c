@@ -1,3 +1,4 @@
+/* Prints strings, trees and SQL values as JSON without spaces. json.h declares these functions. */
 #include "format/convert.h"
 #include "format/json_scan.h"
 #include "format/row.h"

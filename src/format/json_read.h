@@ -1,11 +1,13 @@
-/* Reads JSON as values of SQL types. */
+/* Reads a JSON value as a value of a given SQL type, nested ones included. json_row.c handles plain
+ * strings and integers itself, and calls this for everything else. */
 #ifndef WEIR_FORMAT_JSON_READ_H
 #define WEIR_FORMAT_JSON_READ_H
 #include "format/connect.h"
 #include "format/seen_fields.h"
 #include "format/value_read.h"
 
-/* Any of these may be NULL. The last two go by the numbers of the parts of a type. */
+/* Any of these may be NULL. The last two are indexed by the numbers that type.h gives to the parts
+ * of a type. */
 typedef struct weir_json_context {
     const weir_conventions *conventions;
     const weir_logical_type *logical_types; /* from an attached schema */

@@ -18,7 +18,7 @@ typedef struct known_name {
     struct known_name *next;
     size_t column;
     weir_match_quality quality;
-    int32_t plain_kind; /* its column's, if that takes a plain string or integer as it stands */
+    int32_t plain_kind; /* the result of plain_kind_of for its column */
 } known_name;
 
 struct weir_json_rows {
@@ -173,8 +173,9 @@ static bool read_column(weir_json_rows *rows, weir_scan *scan, size_t column) {
            weir_codec_blame(codec, column);
 }
 
-/* These two give the end of what most values are: a string of plain ASCII, or an integer of up to
- * 18 digits. For anything else they give NULL. `value` is NULL if no column takes it. */
+/* These two read the commonest values: a string of plain ASCII, and an integer of up to 18 digits.
+ * They return the end of the value, or NULL for anything else. `value` is NULL if no column takes
+ * it. */
 static inline const uint8_t *take_plain_string(const uint8_t *at, const uint8_t *end, int32_t kind,
                                                weir_value *value) {
     const uint8_t *stop = weir_json_plain_end(at + 1, end);
@@ -249,8 +250,9 @@ static inline __attribute__((always_inline)) bool read_object(weir_json_rows *ro
 
 /* ---- Objects that hold something else ---- */
 
-/* False if the object has fields, and `type` declares none of them. The key's columns count for
- * neither side, since a file has them in each row and a topic need not. */
+/* Fails if the object has fields but `type` declares none of them, which usually means that the
+ * script describes another topic. Key columns are ignored, because a file has them in each row and
+ * a topic's values need not. */
 static bool check_fields(const weir_encoding *encoding, const weir_type *type, weir_scan *scan) {
     weir_scan copy = *scan;
     const weir_json *object = weir_scan_tree(&copy);

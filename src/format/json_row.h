@@ -1,4 +1,5 @@
-/* Reads a JSON text as the columns of a codec. */
+/* Reads a JSON object straight into the columns of a codec, without building a tree. Every record
+ * of a JSON topic passes through here, so it is written for speed. */
 #ifndef WEIR_FORMAT_JSON_ROW_H
 #define WEIR_FORMAT_JSON_ROW_H
 #include "format/format.h"

@@ -1,5 +1,6 @@
-/* A one-pass JSON scanner. It validates all that it passes, needs no padding after its input,
- * and copies only strings that have escapes. On failure `at` is the place. */
+/* The scanner beneath all of Weir's JSON readers. It makes one pass, validates even what it skips,
+ * needs no padding after its input, and copies only strings that have escapes. After a failure,
+ * `at` points to where the text went wrong. */
 #ifndef WEIR_FORMAT_JSON_SCAN_H
 #define WEIR_FORMAT_JSON_SCAN_H
 #include "format/json.h"

@@ -1,3 +1,5 @@
+/* Builds a weir_json tree from what the scanner reads. json.h and json_scan.h declare these
+ * functions. */
 #include "format/json_scan.h"
 
 static bool read_children(weir_scan *scan, weir_json *parent) {

@@ -1,4 +1,5 @@
-/* KAFKA: one column, in the bytes of Kafka's own serializers. */
+/* The KAFKA format: a single column, in the bytes that Kafka's own serializers write. Numbers are
+ * big-endian, and strings are UTF-8. */
 #include "format/convert.h"
 #include "format/format.h"
 

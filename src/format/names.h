@@ -1,4 +1,5 @@
-/* Matches the names of fields to the names of columns: exactly, or else in any letter case. */
+/* Matches the name of a field in the data to a declared column. An exact match is best, but any
+ * letter case will do, because SQL upper-cases the names that a script does not quote. */
 #ifndef WEIR_FORMAT_NAMES_H
 #define WEIR_FORMAT_NAMES_H
 #include "format/value.h"

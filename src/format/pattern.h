@@ -1,4 +1,5 @@
-/* Java's date and time patterns (DateTimeFormatter, in English), such as yyyy-MM-dd'T'HH:mm:ssX. */
+/* Prints and parses times by the patterns of Java's DateTimeFormatter, in English, such as
+ * yyyy-MM-dd'T'HH:mm:ssX. SQL's date functions and TIMESTAMP_FORMAT take these patterns. */
 #ifndef WEIR_FORMAT_PATTERN_H
 #define WEIR_FORMAT_PATTERN_H
 #include "format/zone.h"

@@ -1,4 +1,6 @@
-/* A compiled date pattern, as its printer and its parser see it. */
+/* The compiled form of a date pattern: a list of items, each a field, a literal byte, or the
+ * bracket of an optional section. pattern.c makes it, and pattern_print.c and pattern_parse.c
+ * follow it. */
 #ifndef WEIR_FORMAT_PATTERN_ITEMS_H
 #define WEIR_FORMAT_PATTERN_ITEMS_H
 #include "format/pattern.h"

@@ -1,3 +1,5 @@
+/* Parses a time by a compiled pattern. It first collects the fields that the text gives, and then
+ * combines them into an instant. pattern.h declares these functions. */
 #include "format/convert.h"
 #include "format/pattern_items.h"
 

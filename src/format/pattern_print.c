@@ -1,3 +1,4 @@
+/* Prints a time by a compiled pattern. pattern.h declares this function. */
 #include "format/convert.h"
 #include "format/pattern_items.h"
 

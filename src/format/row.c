@@ -1,5 +1,7 @@
 #include "format/row.h"
 
+#include "base/checks.h"
+
 #include <math.h>
 
 enum { COUNT_SIZE = 4 };
@@ -178,6 +180,7 @@ void weir_map_items(const weir_type *type, weir_bytes map, weir_items *keys, wei
 }
 
 weir_value weir_items_get(const weir_items *items, size_t index) {
+    assert(!WEIR_SLOW_CHECKS || index < items->count); /* R2 */
     const uint8_t *data = items->packed.data;
     if (data[COUNT_SIZE + index / 8] >> (index % 8) & 1) return weir_null_value();
     const uint8_t *slot = data + slot_of_item(items->type, items->count, index);

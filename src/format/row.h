@@ -1,4 +1,7 @@
-/* Packed rows, arrays and maps: how SQL values lie in hops and in state. Numbers are little-endian.
+/* Packed rows, arrays and maps: the binary form that SQL values have between steps, in repartition
+ * topics and in state stores. Any field can be read in place, without decoding the others. A
+ * field's slot is its place in the fixed-size part. Numbers are little-endian. This is a stored
+ * format.
  *   row, STRUCT  version byte, null bitmap, a slot per field, tail
  *   ARRAY        u32 count, null bitmap, a slot per item, tail
  *   MAP          u32 size of the keys, ARRAY of the keys in weir_value_compare's order,

@@ -1,6 +1,6 @@
-/* Which declared fields the JSON of a source has had, at any depth, and some of the undeclared
- * ones. A field that no record has had is probably misspelt, and one of those may be what was
- * meant. */
+/* Records which declared fields have appeared in a source's JSON, at any depth, and the names of
+ * some fields that were not declared. A declared field that never appears is probably misspelt, so
+ * Weir warns of it, and suggests the nearest undeclared name. */
 #ifndef WEIR_FORMAT_SEEN_FIELDS_H
 #define WEIR_FORMAT_SEEN_FIELDS_H
 #include "format/value.h"
@@ -10,7 +10,7 @@ enum { WEIR_UNDECLARED_NAME_LIMIT = 32, WEIR_UNDECLARED_NAME_SIZE = 65 };
 enum {
     WEIR_FIELD_SEEN = 1,     /* a record had this field, even if it was null */
     WEIR_FIELD_ENTERED = 2,  /* a record had an object for this STRUCT */
-    WEIR_FIELD_REPORTED = 4, /* as missing */
+    WEIR_FIELD_REPORTED = 4, /* a warning has said that it is missing */
 };
 
 typedef struct weir_seen_fields {
@@ -23,7 +23,7 @@ typedef struct weir_seen_fields {
 /* NULL when out of memory. */
 weir_seen_fields *weir_seen_fields_new(weir_pool *pool, const weir_type *columns);
 
-/* Returns whether the mark is new. Like the next, it accepts NULL. */
+/* Returns whether the mark is new. This function and the next do nothing if given NULL. */
 static inline bool weir_seen_fields_mark(weir_seen_fields *seen_fields, size_t part, uint8_t mark) {
     if (!seen_fields || seen_fields->marks[part] & mark) return false;
     seen_fields->marks[part] |= mark;
@@ -32,7 +32,8 @@ static inline bool weir_seen_fields_mark(weir_seen_fields *seen_fields, size_t p
 }
 void weir_seen_fields_add_undeclared(weir_seen_fields *seen_fields, weir_bytes name);
 
-/* In these two, `columns` may leave out fields at the end of the type that was sighted. */
+/* Here and in weir_seen_fields_report, `columns` may lack some fields at the end of the type that
+ * the marks were made for. */
 void weir_seen_fields_merge(weir_seen_fields *into, const weir_seen_fields *from,
                             const weir_type *columns);
 /* `name` is a column or a path such as A->B. `hint` is " Did you mean 'b'?", or empty. */

@@ -162,7 +162,7 @@ static bool take_word(weir_bytes *text, const char *word) {
     return true;
 }
 
-/* A name or its first three letters or more. Returns its position from 1, or 0. */
+/* Takes one of `names`, or its first three letters or more. Returns its number from 1, or 0. */
 static int take_name(weir_bytes *text, const char *const *names) {
     weir_bytes word = word_at(*text);
     for (int i = 0; word.size >= 3 && names[i]; i++) {

@@ -1,5 +1,7 @@
-/* Numbers, dates and booleans as people and spreadsheets write them. The caller names a convention;
- * text that reads differently under two of them is ambiguous. */
+/* Parses numbers, dates and booleans as people and spreadsheets write them, such as 1.234,50 or "4
+ * March 2026". The caller says which convention to apply: a decimal point or a comma, and which
+ * part of a date comes first. Text that reads differently under two conventions is ambiguous, and
+ * value_read.h decides what to do about that. */
 #ifndef WEIR_FORMAT_SPELLING_H
 #define WEIR_FORMAT_SPELLING_H
 #include "format/value.h"

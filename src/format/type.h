@@ -1,4 +1,6 @@
-/* SQL types. They never change once made, so threads share them. A schema is a STRUCT type. */
+/* SQL types. A type never changes once it is made, so threads may share it. The columns of a stream
+ * or table are described by a STRUCT type, which also knows where each lies in a packed row
+ * (row.h). */
 #ifndef WEIR_FORMAT_TYPE_H
 #define WEIR_FORMAT_TYPE_H
 #include "format/scratch.h"
@@ -36,8 +38,9 @@ struct weir_type {
     const uint32_t *name_table;
 };
 
-/* A type and all that it holds are numbered depth first, from 0, so that an array can keep a note
- * for each. This gives the number of the items of an ARRAY or a MAP whose own number is `part`. */
+/* A type and the types inside it are its parts. They are numbered depth first, from 0, so that an
+ * array can keep a note for each. Given the number of an ARRAY or a MAP, this returns that of its
+ * item type. */
 static inline size_t weir_item_part(const weir_type *type, size_t part) {
     return part + type->parts - type->item->parts;
 }

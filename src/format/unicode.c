@@ -1,3 +1,5 @@
+/* Validates and repairs UTF-8, so that every STRING inside Weir is valid. convert.h declares these
+ * functions. */
 #include "format/convert.h"
 
 #include <utf8proc.h>

@@ -1,4 +1,5 @@
-/* One SQL value. It does not know its type, and it borrows its bytes. */
+/* One SQL value, as expressions and codecs pass it around. It does not know its type, which the
+ * plan does, and it borrows its bytes from a record or a scratch. */
 #ifndef WEIR_FORMAT_VALUE_H
 #define WEIR_FORMAT_VALUE_H
 #include "format/ascii.h"

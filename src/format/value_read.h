@@ -1,6 +1,7 @@
-/* The one set of rules by which text becomes a value, in every format, on topics and in files. Text
- * with one reading gets it. Text with two, such as 1,234 or 03/04/2026, is refused unless the
- * conventions settle it. No number is rounded to fit an integer or a DECIMAL. */
+/* The rules by which input text becomes a value. They are the same in every format, on topics and
+ * in files. Text that can be read in only one way is accepted, however it is spelt. Text that can
+ * be read in two, such as 1,234 or 03/04/2026, is refused unless the conventions say which is
+ * meant. No number is rounded to fit an integer or a DECIMAL. */
 #ifndef WEIR_FORMAT_VALUE_READ_H
 #define WEIR_FORMAT_VALUE_READ_H
 #include "format/epoch.h"

@@ -1,4 +1,5 @@
-/* One value as plain text. */
+/* Prints and parses a value that is not nested, in its plain form. JSON, delimited text and CAST
+ * all build on this. convert.h declares these functions. */
 #include "format/convert.h"
 
 #include <assert.h>

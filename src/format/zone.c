@@ -1,4 +1,9 @@
-/* Regions are TZif files (RFC 8536): a list of changes, then a rule for all later years. */
+/* Reads regions from TZif files (RFC 8536), which hold a list of past changes of offset and then a
+ * rule for all later years.
+ *
+ * The C library cannot do this, since it has one zone for the whole process. Debian 12's cctz 2.3
+ * gives wrong offsets for some regions in the "slim" files that zic writes by default, and
+ * remembers every unknown name for good, although names can come from records. */
 #include "format/zone.h"
 
 #include "format/convert.h"

@@ -1,4 +1,5 @@
-/* One snapshot of an application, written for Prometheus or for the status page. */
+/* Writes one snapshot of a running application in two ways: as Prometheus metrics (metrics.c), and
+ * as the JSON that the status page shows (status.c). */
 #ifndef WEIR_HTTP_FIGURES_H
 #define WEIR_HTTP_FIGURES_H
 #include "http/recent.h"

@@ -1,4 +1,4 @@
-/* The server's life, who may ask, and which path gets which answer. */
+/* Starts and stops libmicrohttpd, checks that a request is allowed, and routes it by its path. */
 #include "http/http.h"
 
 #include "files/ledger_json.h"
@@ -51,7 +51,8 @@ static bool is(const char *text, const char *wanted) {
     return strcmp(text, wanted) == 0;
 }
 
-/* Rows and rejects are users' data. A request that comes this far has shown any token. */
+/* Whether this server may show rows and rejects, which are users' data. If a token is required, the
+ * request has already shown it. */
 static bool serves_records(const weir_http *http) {
     return http->listener.is_loopback || http->token.size;
 }

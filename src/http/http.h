@@ -1,5 +1,5 @@
-/* A read-only HTTP server for one application: status page, metrics, probes and state queries.
- * It answers on threads of its own, so a client can delay only itself. */
+/* The read-only HTTP server of `weir run --http`. It serves the status page, metrics, health probes
+ * and queries of tables. It answers on threads of its own, so a slow client delays only itself. */
 #ifndef WEIR_HTTP_HTTP_H
 #define WEIR_HTTP_HTTP_H
 #include <weir/app.h>

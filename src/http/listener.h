@@ -1,4 +1,5 @@
-/* The listening socket, and the names that it goes by. */
+/* Opens the server's listening socket, and works out the address that other processes are told to
+ * send queries to. */
 #ifndef WEIR_HTTP_LISTENER_H
 #define WEIR_HTTP_LISTENER_H
 #include "files/wording.h"

@@ -1,4 +1,5 @@
-/* Prometheus's text format. A figure that is not known has no sample. */
+/* Writes an application's figures in Prometheus's text format. A figure that is not known is left
+ * out. */
 #include "format/convert.h"
 #include "http/figures.h"
 
@@ -6,7 +7,9 @@
 
 /* A metric that is an int64_t field of some struct. */
 typedef struct metric {
-    const char *name; /* a counter's ends in _total, and that of a field in ms in _seconds */
+    /* A counter's name ends in _total. If the field is in milliseconds, the name ends in
+     * _seconds. */
+    const char *name;
     size_t offset;
     const char *help;
 } metric;

@@ -25,7 +25,7 @@ typedef struct sample {
     int64_t wall_ms, lag;
 } sample;
 
-/* Two rings. Each count is of all that was ever added. */
+/* Two ring buffers. Each count includes the entries that have been overwritten. */
 typedef struct history {
     reject rejects[REJECT_COUNT];
     sample samples[SAMPLE_COUNT];
@@ -67,7 +67,8 @@ static void cut(excerpt *to, weir_bytes text) {
 
 weir_status weir_recent_note_reject(void *recent, const weir_event *event) {
     weir_recent *r = recent;
-    /* These are only samples: the ledger and the rejects topic miss none. */
+    /* A worker must not wait here, so the reject is skipped if the lock is taken. The ledger and
+     * the rejects topic still have it. */
     if (pthread_mutex_trylock(&r->lock) != 0) return WEIR_OK;
     const weir_record *record = event->record;
     const weir_record *shown = event->rendered ? event->rendered : record;

@@ -1,4 +1,5 @@
-/* What the status page shows of the recent past: the last rejects, and lag over time. */
+/* Remembers the recent past for the status page: the last few rejected records, and samples of the
+ * lag. */
 #ifndef WEIR_HTTP_RECENT_H
 #define WEIR_HTTP_RECENT_H
 #include "files/wording.h"

@@ -1,4 +1,5 @@
-/* An answer to a request, while it is being made. */
+/* Builds the answer to one HTTP request, and sends it with the security headers that every answer
+ * has. */
 #ifndef WEIR_HTTP_REPLY_H
 #define WEIR_HTTP_REPLY_H
 #include "files/wording.h"

@@ -1,4 +1,5 @@
-/* /state and /state/TABLE. */
+/* Answers /state, which lists the tables that can be queried, and /state/TABLE, which reads rows
+ * from a table's state store. Kafka Streams calls these interactive queries. */
 #ifndef WEIR_HTTP_STATE_H
 #define WEIR_HTTP_STATE_H
 #include "http/reply.h"

@@ -1,4 +1,5 @@
-/* All that the status page shows, as JSON. A figure that is not known is -1. */
+/* Writes everything that the status page shows as one JSON object, which page/status.js fetches. A
+ * figure that is not known is -1. */
 #include "base/clocks.h"
 #include "files/ledger_json.h"
 #include "http/figures.h"

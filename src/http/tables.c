@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <weir/query.h>
 
-/* Some state, such as a join's buffer, has a name but no rows. A bad limit is refused at once, but
- * only after the store has been found. */
+/* Some stores, such as a join's buffer, cannot be queried. This finds out without reading anything,
+ * by making a query with an invalid limit: that is refused as invalid only if the store was
+ * found. */
 static bool has_rows(weir_app *app, const char *store) {
     weir_page *none = NULL;
     return weir_app_query(app, store, WEIR_OPTIONS(query, .limit = -1), &none, NULL) ==

@@ -1,4 +1,5 @@
-/* The tables that can be queried. */
+/* Finds which of an application's tables can be queried over HTTP, and which state store holds
+ * each. */
 #ifndef WEIR_HTTP_TABLES_H
 #define WEIR_HTTP_TABLES_H
 #include "files/wording.h"

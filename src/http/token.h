@@ -1,4 +1,4 @@
-/* The secret that clients must show. */
+/* Loads the token that HTTP clients must present, and checks requests against it. */
 #ifndef WEIR_HTTP_TOKEN_H
 #define WEIR_HTTP_TOKEN_H
 #include "files/wording.h"

@@ -1,6 +1,7 @@
-/* The syntax tree. Names are already upper-cased unless they were quoted, ${NAME} is replaced,
- * and types are resolved. A tree is never deeper than WEIR_SQL_MAX_DEPTH, so it may be walked by
- * recursion. It lives as long as the SQL that it came from is loaded. */
+/* The syntax tree, which the parser makes and the planner reads. Names are already in upper case
+ * unless they were quoted, each ${NAME} has been replaced, and types are resolved. A tree is never
+ * deeper than WEIR_SQL_MAX_DEPTH, so it is safe to walk by recursion. It lives as long as its
+ * plan. */
 #ifndef WEIR_SQL_AST_H
 #define WEIR_SQL_AST_H
 #include "sql/diagnostics.h"

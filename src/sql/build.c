@@ -1,11 +1,13 @@
-/* Adds a plan's steps to a builder. The builder keeps the first error, so nothing here checks. */
+/* Turns a plan into a topology: it adds each planned step to a weir_builder through the public API,
+ * with the callbacks of run/runner.h. The builder keeps its first error, so no call here is
+ * checked. */
 #include "sql/options.h"
 #include "sql/run/runner.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The one that is set. */
+/* What the builder returned for a step: either a stream or a table. */
 typedef struct handle {
     weir_stream *stream;
     weir_table *table;
@@ -63,7 +65,8 @@ static handle add_source(assembly *a, weir_plan_step *step) {
     options.decode = weir_runner_decode;
     if (!weir_keys_alike(&r->key, &r->shape.key)) options.partitioner = WEIR_PARTITIONER_ANY;
     if (step->shape.is_table) {
-        options.stored = true; /* with old rows known, a filter deletes only what it let through */
+        options.stored =
+            true; /* a filter that knows the old rows deletes only those that it let through */
         return of_table(weir_table_from(a->builder, r->info.driver_topic, &options));
     }
     options.load_first = options.global = 0;

@@ -1,5 +1,6 @@
-/* What the parser and the planner work in. All their memory lies in pools, so the first error,
- * running out of memory included, simply jumps to `failed`: their functions never return one. */
+/* Memory and error handling for the parser and the planner. Everything that they allocate lies in
+ * pools, so nothing needs cleaning up after an error. The first error, even a lack of memory,
+ * therefore jumps to `failed` with longjmp, and their functions never return one. */
 #ifndef WEIR_SQL_CONTEXT_H
 #define WEIR_SQL_CONTEXT_H
 #include "format/value.h"

@@ -1,4 +1,5 @@
-/* SQL text, places in it, and the messages that point at them. */
+/* Makes the errors and warnings about a script. Like a compiler's, each names a file, a line and a
+ * column, quotes the line, and points at the place with a caret. */
 #ifndef WEIR_SQL_DIAGNOSTICS_H
 #define WEIR_SQL_DIAGNOSTICS_H
 #include "base/bytes.h"

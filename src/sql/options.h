@@ -1,4 +1,5 @@
-/* Reading the options of a caller that was compiled against another release. */
+/* Reads an options struct from a caller that may have been compiled against an older or a newer
+ * release. It does for libweir-sql what api/options.h does for libweir. */
 #ifndef WEIR_SQL_OPTIONS_H
 #define WEIR_SQL_OPTIONS_H
 #include <weir/base.h>

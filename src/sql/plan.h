@@ -1,10 +1,12 @@
-/* A plan: the streams and tables of a script, and the graph of steps between them. The planner
- * writes it; after that nothing changes it, and every task reads it.
- *   P1. A record's key is always in a wire format, without its window, because hops hash and stores
- *       compare those bytes. A step's shape says which. It is changed only when a join or a merge
- *       needs that, and otherwise left to the sink, so that it costs no hop.
- *   P2. A record's value is a packed row. That of a stream or table has every column, keys too, so
- *       that a key is decoded again only for a null value or an aggregate. */
+/* A plan describes the streams and tables of a script, and the graph of steps between them. The
+ * planner (plan/planner.h) writes it. After that nothing changes it, so every thread may read
+ * it.
+ *   P1. A record's key is always encoded as it could be on a topic, without its window, because
+ *       repartitions hash those bytes and stores compare them. A step's shape says in which
+ *       encoding. The planner changes the encoding only if a join or a merge needs the same on both
+ *       sides. Otherwise it leaves that to the sink, where it costs no repartition.
+ *   P2. A record's value is a packed row (format/row.h). The row of a stream or table has every
+ *       column, keys too, so a key is decoded again only for a null value or an aggregate. */
 #ifndef WEIR_SQL_PLAN_H
 #define WEIR_SQL_PLAN_H
 #include "format/codec.h"
@@ -33,7 +35,8 @@ enum {
     WEIR_PSEUDO_COUNT
 };
 
-/* What a step sends. */
+/* Describes the records that a step sends: how their keys are encoded, and what their values
+ * hold. */
 typedef struct weir_shape {
     weir_encoding key; /* with no columns, keys are null */
     const weir_type *row;
@@ -44,7 +47,7 @@ typedef struct weir_shape {
 } weir_shape;
 
 typedef enum weir_action {
-    WEIR_DO_READ, /* no step: whatever `relation->flow` turns out to be */
+    WEIR_DO_READ, /* a placeholder for `relation->flow`, which is set when the plan is linked */
     WEIR_DO_SOURCE,
     WEIR_DO_SINK,
     WEIR_DO_FILTER,
@@ -90,7 +93,8 @@ typedef struct weir_plan_step {
     weir_join_options join;
     weir_aggregate_options aggregate;
 
-    /* Rendering runs on any thread, and borrows this task between calls. */
+    /* A runner for weir_runner_render, which any thread may call. A call takes it, and puts it back
+     * when it is done. */
     struct weir_runner *_Atomic spare;
 } weir_plan_step;
 
@@ -125,11 +129,12 @@ struct weir_relation {
     weir_header_column *headers;
     size_t header_count;
     weir_time_column time;
-    weir_epoch time_unit;                 /* TIMESTAMP_UNIT */
-    weir_source_seen_fields *seen_fields; /* of a declared source; tasks add to it under its lock */
-    weir_source_options source;           /* what its WITH clause asks of a source */
-    int32_t partition_count;              /* or 0 */
-    weir_shape shape;                     /* in process */
+    weir_epoch time_unit; /* TIMESTAMP_UNIT */
+    /* Only a declared source has this. Its converters add to it, under its lock. */
+    weir_source_seen_fields *seen_fields;
+    weir_source_options source; /* what its WITH clause asks of a source */
+    int32_t partition_count;    /* or 0 */
+    weir_shape shape;           /* in process */
     /* For its topic, if Weir creates that; as in weir_sink_options. */
     const char *const *topic_settings;
     int32_t replica_count;

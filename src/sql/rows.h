@@ -1,4 +1,5 @@
-/* A converter's work on packed rows and values, for the rooms that share those. */
+/* The part of weir_sql_converter that is not public. The file readers and writers use it to pass
+ * packed rows and values straight to and from a plan, without encoding them in a topic's format. */
 #ifndef WEIR_SQL_ROWS_H
 #define WEIR_SQL_ROWS_H
 #include "format/seen_fields.h"
@@ -24,9 +25,9 @@ static inline weir_bytes weir_take_original_header(weir_bytes *headers) {
     return value;
 }
 
-/* A table's rows may have that field, declared or not. This gives `columns`, which are some or all
- * of the source's, followed by a BOOLEAN for it if they lack it. `*at` is its index, or -1 for a
- * stream. NULL when out of memory. */
+/* A table's input may mark a delete with WEIR_DELETED_FIELD, even if the script does not declare
+ * it. This returns `columns`, which are some or all of the source's, with a BOOLEAN for that field
+ * added if they lack it. `*at` is its index, or -1 for a stream. NULL when out of memory. */
 const weir_type *weir_sql_with_deleted(weir_pool *pool, const weir_sql_relation *source,
                                        const weir_type *columns, int *at);
 /* Whether such a row is a delete. */

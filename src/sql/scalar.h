@@ -1,4 +1,4 @@
-/* The public form of a value. */
+/* Converts an internal weir_value to the weir_scalar that programs see in the public API. */
 #ifndef WEIR_SQL_SCALAR_H
 #define WEIR_SQL_SCALAR_H
 #include "format/value.h"

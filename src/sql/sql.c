@@ -1,4 +1,7 @@
-/* Making, describing and freeing a plan. */
+/* The public functions that make, describe and free a plan. A script goes through this room in
+ * order: syntax/ parses each statement, plan/ turns it into steps, and eval/ compiles their
+ * expressions. build.c then adds the steps to a builder, with the callbacks in run/ to handle
+ * records. */
 #include "sql/functions/function.h"
 #include "sql/options.h"
 #include "sql/plan/planner.h"

@@ -1,4 +1,5 @@
-/* `weir check`: will these topics join, and does stored state still fit? It changes nothing. */
+/* `weir check` samples a pipeline's topics for anything that would make it lose records, and says
+ * whether the application's stored state still fits the pipeline. It changes nothing. */
 #include "cli/brokers.h"
 #include "cli/check/findings.h"
 #include "cli/commands.h"

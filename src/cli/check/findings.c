@@ -187,7 +187,8 @@ void weir_judge_joins(weir_findings *findings) {
             judge_widths(findings, &findings->samples[a], &findings->samples[b]);
     const weir_step_info *step;
     for (size_t i = 0; (step = weir_builder_step(findings->builder, i)) != NULL; i++) {
-        /* A waiting join is the cure for rows that come later. */
+        /* Only joins that do not wait are checked, since a waiting join copes with rows that come
+         * later. */
         if (step->parent_count != 2 || !step->join_sides || step->wait_ms) continue;
         const weir_source_sample *left = leftmost_source(findings, step->parents[0]);
         const weir_source_sample *right = leftmost_source(findings, step->parents[1]);

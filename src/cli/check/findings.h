@@ -1,4 +1,5 @@
-/* What `weir check` makes of its samples. Each finding is printed with its fix. */
+/* Judges the samples that `weir check` has taken, and prints each problem that it finds together
+ * with its fix. */
 #ifndef WEIR_CLI_CHECK_FINDINGS_H
 #define WEIR_CLI_CHECK_FINDINGS_H
 #include "cli/check/source_sample.h"

@@ -1,4 +1,6 @@
-/* What the first and last records of a source's partitions show. */
+/* Reads the first and last records of each partition of a source, and counts what `weir check`
+ * needs to know: which records cannot be decoded, what times they have, and which partitioner
+ * placed their keys. */
 #ifndef WEIR_CLI_CHECK_SOURCE_SAMPLE_H
 #define WEIR_CLI_CHECK_SOURCE_SAMPLE_H
 #include <weir/cluster.h>

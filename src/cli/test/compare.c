@@ -1,4 +1,5 @@
-/* Expected records against actual ones. docs/testing-sql.md has the rules. */
+/* Compares the records that a case expects with those that its script wrote, and reports each
+ * difference. docs/testing-sql.md has the rules. */
 #include "cli/test/test.h"
 #include "files/guess.h"
 #include "format/convert.h"

@@ -1,5 +1,5 @@
-/* A case spells each key and value as JSON, whatever its format. This does not use the codecs that
- * the case is testing. */
+/* Converts between the JSON in which a case spells keys and values, and their bytes in a topic's
+ * format. It does not use Weir's codecs, because those are part of what a case tests. */
 #include "cli/test/test.h"
 #include "format/convert.h"
 

@@ -1,4 +1,6 @@
-/* `weir test`: a case is a script, the records that go in, and those that must come out. */
+/* `weir test` runs test cases for SQL scripts without a broker. A case is one line of JSON, which
+ * holds a script, the records that go in, and the records that must come out. test.c reads the
+ * files of cases, and case.c runs each. */
 #ifndef WEIR_CLI_TEST_TEST_H
 #define WEIR_CLI_TEST_TEST_H
 #include "cli/flags.h"

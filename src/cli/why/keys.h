@@ -1,4 +1,5 @@
-/* Comparing keys as a person would, to find the one that was meant. */
+/* Compares keys loosely, so that `weir why` can point out a key that differs from the wanted one
+ * only in letter case, spaces, type or format. */
 #ifndef WEIR_CLI_WHY_KEYS_H
 #define WEIR_CLI_WHY_KEYS_H
 #include "files/wording.h"

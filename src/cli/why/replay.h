@@ -1,5 +1,6 @@
-/* Feeds a driver from Kafka: every partition of every source, merged by time, from the start of the
- * log to where it ended at first. It joins no group and writes nothing. */
+/* Pushes the records of a pipeline's Kafka topics into a driver, for `weir why`. It merges every
+ * partition of every source by time, from the start of the log to where the log ended when the
+ * replay was made. It joins no consumer group and writes nothing. */
 #ifndef WEIR_CLI_WHY_REPLAY_H
 #define WEIR_CLI_WHY_REPLAY_H
 #include <weir/cluster.h>

@@ -47,8 +47,8 @@ static weir_story_event copy_event(const weir_story *story, const weir_event *ev
     return seen;
 }
 
-/* A source that cannot read a row cannot tell its key either, or what a query would make its key.
- */
+/* When a source cannot decode a row, its key is unknown, so this looks for the key in the row's
+ * text. */
 static bool may_have_key(const weir_event *event, weir_bytes key) {
     return event->step->kind == WEIR_STEP_SOURCE && event->fate == WEIR_FATE_REJECTED &&
            !(event->step->is_table && event->record->key.data) &&

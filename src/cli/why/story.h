@@ -1,5 +1,7 @@
-/* One key's story, gathered from traces. A first run follows the key's records through every step,
- * also where their key changes, and notes each miss. A second looks for the missing partners. */
+/* Collects what happened to one key from the trace events of two runs. The first run follows the
+ * key's records through every step, even where their key changes, and notes each time that a join
+ * finds no partner for one. The second run searches the other side of those joins for what came
+ * closest to being the partner. */
 #ifndef WEIR_CLI_WHY_STORY_H
 #define WEIR_CLI_WHY_STORY_H
 #include "cli/why/keys.h"

@@ -1,4 +1,5 @@
-/* Putting a key's story into words. */
+/* Prints what story.c has collected about a key, as sentences that explain each step and each
+ * miss. */
 #include "cli/steps.h"
 #include "cli/why/story.h"
 

@@ -1,4 +1,5 @@
-/* `weir why`: traced reruns that write nothing. */
+/* `weir why` tells what became of a key at each step, and why a join missed it. It reruns the
+ * pipeline in a driver with tracing on, on files or on a replay of Kafka, and writes nothing. */
 #include "base/clocks.h"
 #include "cli/brokers.h"
 #include "cli/commands.h"
@@ -8,7 +9,7 @@
 #include "cli/why/story.h"
 #include "files/temp.h"
 
-typedef struct inquiry {
+typedef struct question {
     const char *key;
     const char *from;
     int64_t memory_bytes;
@@ -25,25 +26,25 @@ typedef struct inquiry {
     weir_replay *replay;
     weir_story story;
     weir_event_fn listener;
-} inquiry;
+} question;
 
 static const weir_flag why_flags[] = {
-    {"--key", "KEY", WEIR_FLAG_TEXT, offsetof(inquiry, key),
+    {"--key", "KEY", WEIR_FLAG_TEXT, offsetof(question, key),
      "the key to follow; a key of several columns is a JSON object"},
-    {"--from", "TIME", WEIR_FLAG_TEXT, offsetof(inquiry, from),
+    {"--from", "TIME", WEIR_FLAG_TEXT, offsetof(question, from),
      "on Kafka, read streams from this time on (default: their start)"},
-    {"--memory", "512MiB", WEIR_FLAG_SIZE, offsetof(inquiry, memory_bytes),
+    {"--memory", "512MiB", WEIR_FLAG_SIZE, offsetof(question, memory_bytes),
      "the budget for state and sorting; the rest goes to disk"},
     {0}};
 
 static weir_status trace(void *user, const weir_event *event) {
-    inquiry *self = user;
+    question *self = user;
     return self->listener(&self->story, event);
 }
 
 /* The search reads the same files again, and would repeat their warnings. */
 static void log_once(void *user, int32_t level, const char *event, const char *message) {
-    const inquiry *self = user;
+    const question *self = user;
     if (self->listener != weir_story_search) weir_log_event(NULL, level, event, message);
 }
 
@@ -53,11 +54,11 @@ static weir_status discard(void *user, const weir_record *const *records, size_t
 }
 
 static int32_t partitions_of(void *user, const char *topic) {
-    const inquiry *self = user;
+    const question *self = user;
     return self->replay ? weir_replay_partitions(self->replay, topic) : 0;
 }
 
-static weir_status rerun(inquiry *self, weir_event_fn listener, int64_t wall_ms,
+static weir_status rerun(question *self, weir_event_fn listener, int64_t wall_ms,
                          weir_error **error) {
     weir_driver *driver = NULL;
     self->listener = listener;
@@ -73,7 +74,7 @@ static weir_status rerun(inquiry *self, weir_event_fn listener, int64_t wall_ms,
     return status;
 }
 
-static weir_status investigate(inquiry *self, weir_error **error) {
+static weir_status investigate(question *self, weir_error **error) {
     int64_t wall_ms = weir_wall_clock_ms();
     weir_status status = WEIR_START_OVER;
     self->story = (weir_story){.builder = self->builder, .wanted = weir_bytes_text(self->key)};
@@ -88,7 +89,8 @@ static weir_status investigate(inquiry *self, weir_error **error) {
     return WEIR_OK;
 }
 
-/* On Kafka, what the pipeline wrote to its own sources is in them already. */
+/* On Kafka, what the pipeline wrote to its own sources is already in those topics, so the rerun
+ * must not feed it back again. */
 static int32_t is_not_read_back(void *user, const weir_sql_relation *result) {
     const weir_sql_relation *source;
     for (size_t i = 0; (source = weir_sql_source(user, i)) != NULL; i++)
@@ -96,7 +98,7 @@ static int32_t is_not_read_back(void *user, const weir_sql_relation *result) {
     return true;
 }
 
-static weir_status prepare_kafka(inquiry *self, weir_app_options *options, weir_error **error) {
+static weir_status prepare_kafka(question *self, weir_app_options *options, weir_error **error) {
     WEIR_TRY(weir_script_build(
         self->sql, WEIR_OPTIONS(sql_build, .user = self->sql, .wants_sink = is_not_read_back),
         &self->builder, error));
@@ -107,7 +109,7 @@ static weir_status prepare_kafka(inquiry *self, weir_app_options *options, weir_
     return weir_cluster_new(options, &self->cluster, error);
 }
 
-static weir_status prepare_files(inquiry *self, const char *script, weir_error **error) {
+static weir_status prepare_files(question *self, const char *script, weir_error **error) {
     weir_merger_options *options = &self->merger_options;
     WEIR_TRY(weir_script_build(self->sql, NULL, &self->builder, error));
     WEIR_TRY(weir_inputs_resolve(&self->inputs, self->sql, script, &self->pool, options, error));
@@ -121,7 +123,7 @@ static weir_status prepare_files(inquiry *self, const char *script, weir_error *
     return WEIR_OK;
 }
 
-static int why(inquiry *self, const char *script, bool on_kafka) {
+static int why(question *self, const char *script, bool on_kafka) {
     weir_error *error = NULL;
     weir_app_options options = {.struct_size = sizeof options};
     weir_status status = weir_script_load(script, &self->defines, !on_kafka, &self->sql, &error);
@@ -148,7 +150,7 @@ static int why(inquiry *self, const char *script, bool on_kafka) {
 }
 
 int weir_command_why(int argc, char **argv) {
-    inquiry self = {.memory_bytes = (int64_t)512 << 20};
+    question self = {.memory_bytes = (int64_t)512 << 20};
     enum { FILES = 1, DIALECT, KAFKA };
     weir_flag_group groups[] = {{"Options", why_flags, &self, NULL},
                                 {"On files", weir_input_flags, &self.inputs, NULL},
@@ -166,11 +168,11 @@ int weir_command_why(int argc, char **argv) {
         .groups = groups};
     int exit_status = WEIR_EXIT_DONE;
     if (weir_flags_parse(&usage, argc, argv, &exit_status)) {
-        const char *for_files = groups[FILES].given ? groups[FILES].given : groups[DIALECT].given;
+        const char *file_flag = groups[FILES].given ? groups[FILES].given : groups[DIALECT].given;
         if (!self.key)
             exit_status = weir_usage_error("why", "it needs --key KEY.");
-        else if (for_files && groups[KAFKA].given)
-            exit_status = weir_usage_error("why", "%s is for files, and %s for Kafka.", for_files,
+        else if (file_flag && groups[KAFKA].given)
+            exit_status = weir_usage_error("why", "%s is for files, and %s for Kafka.", file_flag,
                                            groups[KAFKA].given);
         else if (self.from && !groups[KAFKA].given)
             exit_status = weir_usage_error("why", "--from is for Kafka.");

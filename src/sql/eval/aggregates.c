@@ -1,3 +1,6 @@
+/* Compiles the aggregate calls of a query, and applies them to a group's stored state. The state
+ * has one part for each call (functions/fold.h), and this file hands each function its part. expr.h
+ * declares these functions. */
 #include "sql/functions/upgrade.h"
 
 /* The first byte of a state is its version, plus HAS_PIECES while some of it is set aside. */
@@ -144,7 +147,8 @@ static inline bool edit_part(weir_part *part, edit kind, const others *from) {
                           : weir_part_splice(part, 0, part->size, 0) != NULL;
 }
 
-/* An argument that rejects the record outranks what the function then makes of its null. */
+/* Reports a failure. If evaluating an argument has already rejected the record, that cause is
+ * reported rather than anything that the function then made of the null. */
 static weir_status report(const weir_part *part) {
     weir_eval *eval = part->eval;
     if (eval->failure != WEIR_OK && eval->failure != WEIR_FAILED)

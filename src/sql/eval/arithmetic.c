@@ -1,4 +1,5 @@
-/* Arithmetic. A result that its type cannot hold rejects the record. */
+/* Compiles and runs the arithmetic operators. A result that does not fit its type rejects the
+ * record, instead of wrapping around. */
 #include "sql/eval/coerce.h"
 
 #include <math.h>

@@ -1,4 +1,6 @@
-/* Matches a call to a row of the table of functions, and runs scalar functions. */
+/* Compiles function calls: it finds the row in the table of functions (functions/function.h) whose
+ * parameters fit the arguments, and converts the arguments to match. It also runs scalar
+ * functions. */
 #include "sql/eval/coerce.h"
 #include "sql/functions/function.h"
 

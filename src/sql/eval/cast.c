@@ -1,3 +1,5 @@
+/* Implements CAST: which types convert to which, and how each value is converted. coerce.h declares
+ * these functions. */
 #include "format/json.h"
 #include "format/zone.h"
 #include "sql/eval/coerce.h"
@@ -120,8 +122,8 @@ static bool is_whole_number(weir_bytes text) {
     return at && at == text.size;
 }
 
-/* Text that is no number has no value. A number that is too large has one, which null would hide.
- */
+/* Text that is not a number gives null. A number that is too large rejects the record, because a
+ * null would hide a real value. */
 static bool parse_number(weir_scratch *scratch, const weir_type *to, weir_bytes text,
                          weir_value *value) {
     bool fits = false;

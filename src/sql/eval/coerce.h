@@ -1,4 +1,5 @@
-/* Conversions: those that CAST asks for, and those that bring operands to one type. */
+/* Converts between SQL types. cast.c does the conversions that CAST asks for. coerce.c does the
+ * implicit ones, which bring the operands of an operator or the items of a list to one type. */
 #ifndef WEIR_SQL_EVAL_COERCE_H
 #define WEIR_SQL_EVAL_COERCE_H
 #include "sql/eval/node.h"

@@ -1,4 +1,4 @@
-/* Comparisons, BETWEEN and IN. With a null operand they are false, never null. */
+/* Compiles and runs comparisons, BETWEEN and IN. With a null operand they give false, not null. */
 #include "sql/eval/coerce.h"
 
 static inline unsigned order_of(int sign) {
@@ -98,7 +98,7 @@ static inline bool run_pair(const weir_expr *expr, weir_eval *eval, weir_value p
            weir_expr_run(expr->args[1], eval, &pair[1]);
 }
 
-/* `orders` are those for which it holds. */
+/* Whether the comparison is true. `orders` has a bit for each outcome that makes it so. */
 static inline bool holds(const weir_expr *expr, const weir_value *values, size_t other,
                          size_t orders) {
     return !values[0].is_null && !values[other].is_null &&
@@ -144,7 +144,8 @@ const weir_expr *weir_compile_comparison(weir_compiler *compiler, weir_expr *nod
     return weir_node_finish(compiler, node, weir_type_of(WEIR_TYPE_BOOLEAN), run);
 }
 
-/* The constants of the list are the keys of the map in `data`; the rest follow the value. */
+/* The constant items of the list are the keys of a map in `data`, for a binary search. The other
+ * items are the arguments after the first. */
 static bool run_in(const weir_expr *expr, weir_eval *eval, weir_value *out) {
     const weir_expr *constants = expr->data;
     weir_value value;

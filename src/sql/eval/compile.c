@@ -1,3 +1,6 @@
+/* Compiles a syntax tree into nodes, arguments first. It handles literals and column references
+ * itself, and passes every other kind of node to the file for that kind. expr.h declares these
+ * functions. */
 #include "sql/eval/coerce.h"
 #include "sql/functions/function.h"
 

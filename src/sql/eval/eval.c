@@ -1,3 +1,5 @@
+/* Evaluates compiled expressions, and keeps track of the worst failure for each record. It also
+ * holds what calls cache from one record to the next. expr.h and node.h declare these functions. */
 #include "sql/eval/node.h"
 
 #include <stdio.h>

@@ -1,5 +1,6 @@
-/* Expressions: typed and compiled once, shared by every thread, evaluated with a task's weir_eval.
- */
+/* Compiles and evaluates SQL expressions and aggregates. The planner checks the types of an
+ * expression and compiles it once. The result never changes, so all threads share it. Whatever
+ * changes during evaluation is in a weir_eval, and each runner (run/runner.h) has its own. */
 #ifndef WEIR_SQL_EVAL_EXPR_H
 #define WEIR_SQL_EVAL_EXPR_H
 #include "format/row.h"
@@ -17,7 +18,8 @@ typedef struct weir_compiler {
     size_t folded_size, matched_fields;  /* work so far, which has limits; they start at 0 */
 } weir_compiler;
 
-/* The tree has REFs in place of columns, aggregates and table functions. */
+/* In `ast`, the planner has already replaced each column, aggregate and table function with a
+ * WEIR_AST_REF. */
 const weir_expr *weir_expr_compile(weir_compiler *compiler, const weir_ast *ast);
 /* The same, converted to `type` as a value of INSERT ... VALUES is. */
 const weir_expr *weir_expr_compile_as(weir_compiler *compiler, const weir_ast *ast,
@@ -43,15 +45,17 @@ const weir_expr *weir_table_function_compile(weir_compiler *compiler, const weir
 
 enum { WEIR_EVAL_INPUTS = 8 };
 
-/* What a REF reads: `values[column]` if there are any, else that field of the packed `row`. */
+/* A row that a WEIR_AST_REF reads from. It reads `values[column]` if `values` is set, and otherwise
+ * that field of the packed `row`. */
 typedef struct weir_eval_input {
     const weir_type *type;
     weir_bytes row;
     const weir_value *values;
 } weir_eval_input;
 
-/* One task's evaluator; a zeroed one is ready. For each record: weir_eval_begin, set `inputs`,
- * evaluate, weir_eval_end. Values last until the next weir_eval_begin, or as long as the inputs. */
+/* An evaluator, for one thread at a time; a zeroed one is ready. For each record, call
+ * weir_eval_begin, set `inputs`, evaluate, and call weir_eval_end. Values may point into the
+ * inputs, and last until the next weir_eval_begin at most. */
 typedef struct weir_eval {
     weir_eval_input inputs[WEIR_EVAL_INPUTS];
     int64_t offset; /* of the record: it orders values when sessions merge, in LATEST_BY_OFFSET */

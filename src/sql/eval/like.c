@@ -1,3 +1,5 @@
+/* Compiles and runs LIKE. The work of one match is bounded, so that no record can stall its
+ * worker. */
 #include "sql/eval/node.h"
 
 enum { STEP_LIMIT = 5000000, STEPS_PER_BYTE = 20 };

@@ -1,4 +1,5 @@
-/* NOT, AND, OR, IS NULL and CASE. They evaluate only what decides the result. */
+/* Compiles and runs NOT, AND, OR, IS NULL and CASE. They evaluate only the operands that decide the
+ * result. */
 #include "sql/eval/coerce.h"
 
 static bool run_not(const weir_expr *expr, weir_eval *eval, weir_value *out) {

@@ -1,4 +1,5 @@
-/* Making arrays, maps and structs, and reading their parts. */
+/* Compiles and runs the constructors ARRAY[...], MAP(...) and STRUCT(...), and the operators [] and
+ * -> that read their parts. */
 #include "sql/eval/coerce.h"
 
 enum { FIELD_LIMIT = 4096 };

@@ -47,7 +47,8 @@ const weir_expr *weir_node_constant(weir_compiler *compiler, const weir_ast *ast
     return weir_node_set_constant(compiler, node, value);
 }
 
-/* A constant that fails is left to fail for each record, where that is counted. */
+/* Evaluates a node whose arguments are constants. If that fails, the node stays as it is, so that
+ * it fails for each record and the ledger counts those. */
 static const weir_expr *fold(weir_compiler *compiler, weir_expr *node) {
     weir_eval eval = {0};
     weir_value value = weir_expr_value(node, &eval);

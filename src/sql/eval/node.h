@@ -1,5 +1,8 @@
-/* The compiled form of an expression: a tree whose nodes each know the function that runs them.
- * Functions that make a node take NULL for a failure before them, and then give NULL themselves. */
+/* A compiled expression is a tree of nodes, each of which points to the function that evaluates it.
+ * A node whose arguments are all constants is evaluated once, while it is compiled.
+ *
+ * A function that makes a node returns NULL after an error. Given NULL, it returns NULL too, so a
+ * caller may chain several and check once. */
 #ifndef WEIR_SQL_EVAL_NODE_H
 #define WEIR_SQL_EVAL_NODE_H
 #include "format/convert.h"
@@ -41,7 +44,8 @@ enum { WEIR_ARGUMENT_ROOM = 8 };
 weir_value *weir_expr_arguments(const weir_expr *expr, weir_eval *eval,
                                 weir_value room[WEIR_ARGUMENT_ROOM]);
 
-/* What one node keeps in one task, made from `key`: a compiled pattern, say. */
+/* A cache of one entry for one node in one evaluator. `made` was derived from `key`, as a compiled
+ * regular expression is from its pattern. */
 typedef struct weir_memo {
     struct weir_memo *next;
     const weir_expr *owner;

@@ -1,6 +1,10 @@
-/* Aggregates that keep some of their values. A part is a list of entries, each a u32 size (all ones
- * for null), an i64 tag, and the value's bytes. While earlier entries are set aside in pieces, an
- * entry with a negative tag takes a value out of those. */
+/* The aggregates that keep some of their input values, such as COLLECT_LIST, TOPK, HISTOGRAM, MAX
+ * and LATEST_BY_OFFSET.
+ *
+ * Their part of the state is a list of entries. Each is a u32 size (all ones for null), an i64 tag,
+ * and the value's bytes. A large list is set aside in pieces, so that an update does not rewrite
+ * all of it. An entry with a negative tag then stands for the removal of a value from those
+ * pieces. */
 #include "sql/functions/fold.h"
 
 #include <stdio.h>
@@ -132,7 +136,8 @@ static bool add(weir_part *part, const weir_value *args) {
         !weir_struct_make(&part->eval->scratch, kept_type(call), args, &added.value))
         return false;
     if (weir_variant_of(call) >= EARLIEST) {
-        /* Offsets of different partitions do not compare, so what arrives last is never earlier. */
+        /* Offsets of different partitions cannot be compared, so the tag is raised if need be: an
+         * entry never ranks as earlier than one that arrived before it. */
         added.tag = part->eval->offset;
         for (entry item = {0}; next_own(part, &item);)
             if (item.tag > added.tag) added.tag = item.tag;
@@ -207,7 +212,8 @@ static void read_entries(const weir_expr *call, weir_bytes list, bool in_turn, e
     if (variant == LATEST) reverse(all, first);
 }
 
-/* Sets the tag of each entry that goes to 0. `run` are those of one value, in order of arrival. */
+/* Decides which entries with one value stay, and sets the tags of the others to 0. `run` lists
+ * those entries in order of arrival. */
 static void settle_equals(int variant, int64_t *tags, const uint32_t *run, size_t count) {
     uint64_t total = 0;
     for (size_t i = count; i-- > 0;) {

@@ -1,3 +1,4 @@
+/* The scalar functions on arrays and maps, such as ARRAY_CONTAINS, SLICE and MAP_KEYS. */
 #include "sql/eval/coerce.h"
 #include "sql/functions/function.h"
 

@@ -1,6 +1,7 @@
-/* COUNT_DISTINCT keeps its values in one of the sets beside the aggregate, whose number is the
- * call's `index`. A member is the value's 64-bit hash and then its bytes. The part holds only the
- * count; after that, in a group that release 0.1 began, comes what that release knew of it. */
+/* The aggregate COUNT_DISTINCT. It keeps its values in one of the sets that the state store holds
+ * beside the aggregate; the call's `index` says which. A member of the set is the value's 64-bit
+ * hash and then its bytes. The call's part of the state holds only the count. In a group that
+ * release 0.1 began, what that release kept follows the count (old_distinct.c). */
 #include "base/hash.h"
 #include "sql/functions/upgrade.h"
 

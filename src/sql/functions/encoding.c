@@ -1,4 +1,5 @@
-/* Functions that read or write an encoding: code points, hex, base64 and JSON. */
+/* The scalar functions that read or write an encoding: CHR, TO_BYTES, FROM_BYTES and
+ * EXTRACTJSONFIELD. */
 #include "format/json_scan.h"
 #include "sql/functions/function.h"
 

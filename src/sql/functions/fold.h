@@ -1,8 +1,10 @@
-/* Aggregate functions. A query's state is a version byte, then for each call a u32 size and that
- * many bytes, its part.
+/* The interface of an aggregate function, which is called a fold here. The stored state of a group
+ * is a version byte and then one part for each aggregate call in the query. A part is a u32 size
+ * and that many bytes, which only its own fold understands.
  *   F1. `add` fails if the result would not fit its type, so the record is rejected and the group
- *       stays as it was. `subtract` never fails for that, since the row has left: the state stays
- *       exact, and `result` fails until it fits again. */
+ *       stays as it was. `subtract` does not check the result's type, because the row has left
+ *       the group whether or not the result fits. The state stays exact, and `result` fails until
+ *       it fits again. Only a sum beyond the state's own 128 bits makes `subtract` fail. */
 #ifndef WEIR_SQL_FUNCTIONS_FOLD_H
 #define WEIR_SQL_FUNCTIONS_FOLD_H
 #include "sql/functions/function.h"

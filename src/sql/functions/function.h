@@ -1,5 +1,6 @@
-/* The table of functions. Calls are checked against it, and docs/functions.md is printed from it.
- * A name has one row for each form that it takes; the first that fits a call is chosen.
+/* The table of SQL functions. The compiler checks calls against it, and docs/functions.md is
+ * printed from it. A name has one row for each form that it takes, and the first row that fits a
+ * call is chosen. To add a function, add a row to the file for its family, such as string.c.
  *
  * Parameters are written "TYPE name, TYPE name". A name that ends in "..." takes any number of
  * arguments. Beside SQL's own types there are:
@@ -32,7 +33,7 @@ struct weir_function {
     /* Scalar functions. `*out` starts null. False if it fails. */
     bool (*call)(const weir_call *call, weir_value *out);
     const char *summary; /* for the reference; a later form of a name may have none */
-    int variant;         /* tells a `call` that rows share which one it serves */
+    int variant;         /* when rows share a `call`, this tells it which row it serves */
     bool takes_nulls;    /* default: a null argument gives null, without a call */
     bool varies;         /* the same arguments may give another result */
     /* Optional: checks a call whose arguments have their parameters' types, and may set its type.

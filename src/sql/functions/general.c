@@ -1,3 +1,5 @@
+/* The functions that take any type, such as COALESCE and GREATEST, and the table function
+ * EXPLODE. */
 #include "sql/functions/function.h"
 
 static bool first_present(const weir_call *call, weir_value *out) {
@@ -16,7 +18,7 @@ static bool extreme(const weir_call *call, weir_value *out) {
     return true;
 }
 
-/* The dialect mixes kinds of numbers here only if one of them is a DOUBLE. */
+/* ksqlDB mixes kinds of numbers here only if one of them is a DOUBLE. */
 static bool bind_extreme(weir_compiler *compiler, weir_expr *node, const weir_expr *const *given) {
     int32_t kind = node->type->kind;
     for (size_t i = 0; i < node->count && kind < WEIR_TYPE_DOUBLE; i++) {

@@ -1,3 +1,5 @@
+/* Lists the families of built-in functions, looks a function up by name, and prints
+ * docs/functions.md. function.h declares these functions. */
 #include "sql/functions/fold.h"
 
 /* A family with no heading continues the one before it. */

@@ -1,5 +1,6 @@
-/* What AVG, STDDEV_SAMPLE and a SUM of doubles know of their values. A DECIMAL counts as its
- * digits, and its scale is applied to the result. */
+/* The state of AVG, of STDDEV_SAMPLE, and of a SUM of doubles: a count, a sum and a sum of squares.
+ * The sums are exact (exact.h). A DECIMAL is added as its digits, and its scale is applied to the
+ * result. */
 #ifndef WEIR_SQL_FUNCTIONS_MOMENTS_H
 #define WEIR_SQL_FUNCTIONS_MOMENTS_H
 #include "sql/functions/exact.h"

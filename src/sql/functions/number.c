@@ -1,3 +1,4 @@
+/* The scalar functions on numbers, such as ABS, ROUND and LN. */
 #include "sql/eval/coerce.h"
 #include "sql/functions/function.h"
 

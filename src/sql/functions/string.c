@@ -1,4 +1,5 @@
-/* Positions and lengths in a STRING count UTF-16 units, as in Java; in BYTES they count bytes. */
+/* The scalar functions on strings and bytes, such as SUBSTRING, REPLACE and SPLIT. Indexes and
+ * lengths in a STRING count UTF-16 units, as in Java; in BYTES they count bytes. */
 #include "sql/functions/function.h"
 
 #include <sys/param.h>

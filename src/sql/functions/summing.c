@@ -1,5 +1,6 @@
-/* Aggregates whose state is a few numbers. Adding, subtracting and merging are one operation: a
- * value is a group of one, and to subtract it is to add a group of minus one. */
+/* The aggregates COUNT, SUM, AVG and STDDEV_SAMPLE, whose state is a few numbers. Adding,
+ * subtracting and merging are all one operation: a value counts as a group of one row, and
+ * subtracting it adds a group of minus one. */
 #include "sql/functions/moments.h"
 
 static bool count_by(weir_part *part, int64_t change) {

@@ -1,3 +1,4 @@
+/* The scalar functions on dates and times, such as TIMESTAMPADD, FORMAT_DATE and CONVERT_TZ. */
 #include "base/clocks.h"
 #include "format/pattern.h"
 #include "sql/functions/function.h"

@@ -1,4 +1,6 @@
-/* A program's own functions, as further rows of the table. */
+/* Lets a program add scalar functions of its own (weir/function.h). Each becomes one more row in
+ * the table of functions, whose `call` converts the arguments and invokes the program's
+ * callback. */
 #include "sql/functions/function.h"
 #include "sql/options.h"
 #include "sql/scalar.h"
@@ -181,7 +183,7 @@ weir_status weir_sql_functions_add(weir_sql_functions *functions, const char *na
     weir_status status = weir_sql_read_options(given, &options, sizeof options,
                                                WEIR_FIRST_SQL_FUNCTION_OPTIONS_SIZE, error);
     if (status == WEIR_OK) status = add(functions, name, &options, error);
-    /* `release` is owed even when the rest of the options cannot be read. */
+    /* The caller's `release` must run even if the rest of the options cannot be read. */
     if (status != WEIR_OK && given &&
         given->struct_size >= offsetof(weir_sql_function_options, call) && given->release)
         given->release(given->user);

@@ -1,4 +1,5 @@
-/* GROUP BY: its rules, its windows and its steps. */
+/* Plans GROUP BY. It checks the clause and its window, rewrites the SELECT list and HAVING to read
+ * groups instead of rows, and adds the steps that aggregate. */
 #include "format/convert.h"
 #include "sql/plan/query.h"
 

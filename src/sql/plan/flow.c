@@ -1,4 +1,5 @@
-/* Laying out a query's stateless steps, and lowering expressions to the rows that they get. */
+/* Adds the stateless steps of a query, and lowers its expressions, so that each reads columns of
+ * the row that its step receives. query.h explains terms and lowering. */
 #include "sql/plan/query.h"
 
 #include <assert.h>
@@ -44,8 +45,8 @@ static size_t column_of(const weir_flow *flow, size_t term) {
     return SIZE_MAX;
 }
 
-static weir_ast *lower_slot(weir_query_plan *q, weir_plan_step *step, const weir_flow *flows,
-                            const weir_ast *ref) {
+static weir_ast *lower_ref(weir_query_plan *q, weir_plan_step *step, const weir_flow *flows,
+                           const weir_ast *ref) {
     const weir_term *term = weir_query_term(q, ref);
     if (term->kind == WEIR_TERM_COLUMN) q->sources[term->source].relation->used[term->index] = true;
     for (size_t input = 0; input < (step->action == WEIR_DO_JOIN ? 2 : 1); input++) {
@@ -63,7 +64,7 @@ static weir_ast *lower_slot(weir_query_plan *q, weir_plan_step *step, const weir
 
 weir_ast *weir_query_lower(weir_query_plan *q, weir_plan_step *step, const weir_flow *flows,
                            const weir_ast *ast) {
-    if (ast->kind == WEIR_AST_REF) return lower_slot(q, step, flows, ast);
+    if (ast->kind == WEIR_AST_REF) return lower_ref(q, step, flows, ast);
     weir_ast *lowered = weir_ast_shell(q->cx, ast);
     for (size_t i = 0; i < ast->arg_count; i++)
         weir_ast_add(q->cx, lowered, weir_query_lower(q, step, flows, ast->args[i]));

@@ -1,6 +1,9 @@
-/* Laying out joins: both sides get the same key bytes, and carry only what is still needed. */
+/* Adds the steps for a query's joins. It gives both sides the same bytes for equal keys, and drops
+ * the columns that nothing needs afterwards, so that less is repartitioned and stored. */
 #include "format/convert.h"
 #include "sql/plan/query.h"
+
+#include <assert.h>
 
 /* One side of a join: the sources `first` to `last`. */
 typedef struct side {
@@ -13,13 +16,15 @@ typedef struct side {
 
 static bool can_stay(const weir_query_plan *q, const side *s, const weir_type *type) {
     if (!s->is_keyed) return false;
-    /* PARTITIONS on a query's result is how the dialect makes it fit another topic. */
+    /* In ksqlDB, PARTITIONS on a query's result is the way to co-partition it with another
+     * topic. */
     bool is_widened = s->first == s->last && q->sources[s->first].relation->is_widened;
     return weir_type_equal(s->flow.step->shape.key.columns->fields[0].type, type) &&
            (!is_widened || q->planner->sql->rows);
 }
 
-/* A table is dearer to re-key than a stream, and a side that can stay costs nothing. */
+/* Chooses the key encoding for both sides. It prefers one that a side already has, since that side
+ * then needs no repartition, and a table's over a stream's, since a table costs more to re-key. */
 static weir_encoding choose_encoding(weir_query_plan *q, const side *left, const side *right) {
     const weir_type *type = weir_query_type(q, *right->key);
     bool prefers_right = right->flow.step->shape.is_table && !left->flow.step->shape.is_table;
@@ -101,6 +106,9 @@ static weir_flow join_one(weir_query_plan *q, weir_flow so_far, size_t index, bo
     if (!join->is_foreign)
         prepare(q, &left, &work.key, index, of_streams || item->wait.ms || item->grace.ms);
     prepare(q, &right, &work.key, index, of_streams);
+    /* P1: the join compares the bytes of keys. */
+    assert(weir_keys_alike(&right.flow.step->shape.key, &work.key));
+    assert(join->is_foreign || weir_keys_alike(&left.flow.step->shape.key, &work.key));
 
     bool swapped = item->join == WEIR_SQL_JOIN_RIGHT;
     weir_flow flows[] = {swapped ? right.flow : left.flow, swapped ? left.flow : right.flow};

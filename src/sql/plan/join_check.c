@@ -1,4 +1,5 @@
-/* The rules of joins: what may be joined on what, and which columns name the result's key. */
+/* Checks a query's joins before any step is added: which streams and tables may be joined, and on
+ * what. It also works out which columns name the result's key. */
 #include "sql/plan/query.h"
 
 typedef struct checker {

@@ -1,7 +1,10 @@
-/* Linking: a statement reads another's result in process, unless it has to go through the topic.
- * It has to when something else may write there too. A plan for rows has no topics to go through,
- * so there a source is merged with everything that the script writes to its topic. */
+/* Connects the planned statements to each other, once the whole script is known. A query reads
+ * another's result directly, without going through its topic, unless something else may write to
+ * that topic too. A plan for files (`rows`) has no topics to go through, so there a source is
+ * merged with everything that the script writes to its topic. */
 #include "sql/plan/planner.h"
+
+#include <assert.h>
 
 static const char *step_name(weir_planner *p, const weir_relation *r, const char *suffix) {
     return weir_sql_format(p->cx, "%s.%s", r->info.name, suffix);
@@ -11,6 +14,7 @@ static const char *step_name(weir_planner *p, const weir_relation *r, const char
 static weir_plan_step *merge(weir_planner *p, weir_plan_step *first, weir_plan_step *second,
                              const char *name) {
     if (!first) return second;
+    assert(weir_keys_alike(&first->shape.key, &second->shape.key)); /* P1 */
     weir_plan_step *both =
         weir_plan_step_new(p, WEIR_DO_MERGE, weir_plan_as_stream(p, first), name);
     both->parents[1] = weir_plan_as_stream(p, second);
@@ -23,7 +27,7 @@ static weir_plan_step *with_key(weir_planner *p, weir_plan_step *step, const cha
     return weir_plan_recode_keys(p, step, weir_sql_format(p->cx, "%s.recode-key", name), key);
 }
 
-/* `step` as what `r` is: a table again, if it had to become a stream on the way. */
+/* If `r` is a table but `step` had to become a stream on the way, this makes it a table again. */
 static weir_plan_step *as_kind_of(weir_planner *p, weir_plan_step *step, weir_relation *r,
                                   const char *suffix) {
     if (!r->info.is_table || step->shape.is_table) return step;
@@ -57,7 +61,8 @@ static void link_writers(weir_planner *p, weir_relation *r) {
     WEIR_APPEND(p->cx, weir_relation *, p->sql->results, p->sql->result_count, r);
 }
 
-/* What `r` would read from its topic, of all that `writer` puts there. */
+/* Adds a step that gives what `r` would read from its topic, if the results of `writer` had been
+ * written there. */
 static weir_plan_step *bridge(weir_planner *p, weir_relation *r, weir_relation *writer) {
     if (r->info.window != writer->info.window || r->info.window_ms != writer->info.window_ms)
         weir_refuse(p->cx, r->span, "give it the same WINDOW_TYPE and WINDOW_SIZE",

@@ -1,4 +1,7 @@
-/* The planner takes a script a statement at a time, and links the whole once all are known. */
+/* The planner turns a script into a plan (sql/plan.h). It parses and plans one statement at a time,
+ * and links them all at the end, because how a query reads a stream depends on who else writes to
+ * it. Errors jump out through sql/context.h. The sections below name the file that defines each
+ * function. */
 #ifndef WEIR_SQL_PLAN_PLANNER_H
 #define WEIR_SQL_PLAN_PLANNER_H
 #include "sql/plan.h"

@@ -1,3 +1,5 @@
+/* Reads a statement's WITH clause into a weir_with. It checks each property by itself; relation.c
+ * checks them against the columns. */
 #include "format/convert.h"
 #include "sql/plan/planner.h"
 
@@ -76,7 +78,7 @@ static const char *text_of(const reader *r, weir_property_id id) {
     return value ? value->text : NULL;
 }
 
-/* The position of the value among `words`, which end with NULL; -1 if it is not given. */
+/* The index of the value among `words`, which end with NULL; -1 if it is not given. */
 static int choice_of(const reader *r, weir_property_id id, const char *const *words) {
     const char *text = text_of(r, id);
     if (!text) return -1;

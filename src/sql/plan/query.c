@@ -1,4 +1,5 @@
-/* A query from its syntax to its steps, and the stream or table that it fills. */
+/* Plans one SELECT from start to end: it resolves the clauses, adds the steps, and defines or
+ * checks the stream or table that receives the result. */
 #include "sql/plan/query.h"
 
 /* ---- Checks ---- */

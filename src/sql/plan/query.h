@@ -1,6 +1,12 @@
-/* Planning one query. It is first resolved: every value that it can name becomes a *term*, and its
- * expressions read terms by number, as REFs. Then steps are laid out, each row holding only the
- * terms that are still needed, and expressions are *lowered* to the rows that their step gets. */
+/* The planning of one query, in two passes.
+ *
+ * The first pass resolves names. Every value that the query can name, such as a column, ROWTIME or
+ * the result of an aggregate, becomes a numbered *term*, and expressions are rewritten to refer to
+ * terms with WEIR_AST_REF.
+ *
+ * The second pass adds the steps. Each step's row holds only the terms that a later step still
+ * needs. So an expression is *lowered* for its step: each reference to a term becomes a reference
+ * to the column that holds the term there. */
 #ifndef WEIR_SQL_PLAN_QUERY_H
 #define WEIR_SQL_PLAN_QUERY_H
 #include "sql/plan/planner.h"
@@ -15,13 +21,15 @@ typedef enum weir_term_kind {
 
 typedef struct weir_term {
     weir_term_kind kind;
-    size_t source; /* the position in FROM at which it comes to be */
+    size_t source; /* the index in FROM of the source that brings it in */
     size_t index;
     const char *name;
     const char *label; /* in a join, ALIAS_NAME; else the name */
     const weir_type *type;
     weir_ast *definition;
-    size_t last_use; /* a phase: 2j - 1 re-keys for join j, 2j is that join, and the rest follows */
+    /* The last phase of the query that reads it. Phase 2j - 1 re-keys the inputs of join j, phase
+     * 2j is that join, and the phases from weir_query_final_phase on follow all the joins. */
+    size_t last_use;
 } weir_term;
 
 /* A stream or table in FROM. Its terms are its columns, then the pseudo-columns that it has. */
@@ -37,7 +45,7 @@ typedef struct weir_query_source {
     size_t key_term;
 } weir_query_source;
 
-/* Records on their way through the query. */
+/* The output of the steps added so far: the last step, and which terms its records hold. */
 typedef struct weir_flow {
     weir_plan_step *step;
     size_t *terms; /* of each column of the step's row */
@@ -53,7 +61,9 @@ typedef struct weir_query_output {
 /* One part of the result's key. */
 typedef struct weir_key_part {
     weir_ast *value;
-    weir_ast **names; /* selecting the first of these that is selected gives the part its column */
+    /* Expressions that are equal to this part. The first of them that the query selects becomes its
+     * column. */
+    weir_ast **names;
     size_t name_count;
     size_t output; /* or SIZE_MAX */
 } weir_key_part;

@@ -1,4 +1,5 @@
-/* From columns and properties to a stream or table: its formats, topic and time. */
+/* Makes a relation, which is a stream or a table, from its columns and its WITH clause. It settles
+ * the relation's formats, its topic and its timestamp column. */
 #include "sql/plan/planner.h"
 
 static const char *const pseudo_names[WEIR_PSEUDO_COUNT] = {"ROWTIME", "ROWPARTITION", "ROWOFFSET",

@@ -1,4 +1,5 @@
-/* Names in a query: its sources, their columns, and the functions that each clause allows. */
+/* Resolves the names in a query's expressions to terms (query.h), and checks that each clause calls
+ * only the kinds of function that it may. */
 #include "sql/plan/query.h"
 
 static const char *const clause_names[] = {"SELECT", "HAVING",   "JOIN ... ON",

@@ -1,4 +1,5 @@
-/* The catalogue of streams, tables, types and settings, and the statements that change it. */
+/* Goes through a script statement by statement. It handles CREATE, DROP, SET and DEFINE, and passes
+ * queries to query.c and INSERT ... VALUES to values.c. */
 #include "format/convert.h"
 #include "sql/plan/planner.h"
 

@@ -1,4 +1,5 @@
-/* The SELECT list: stars, the names of columns, and which of them are the key. */
+/* Plans the SELECT list: it expands stars, names the result's columns, and finds which of them are
+ * its key. */
 #include "sql/plan/query.h"
 
 static void add_output(weir_query_plan *q, weir_ast *ast, const char *name, weir_span at) {
@@ -41,9 +42,10 @@ static bool is_new_key(const weir_query_plan *q, size_t term) {
     return false;
 }
 
-/* The pass of a star in which it lists this term; -1 if it leaves it out. The order shows in
- * DELIMITED values, so it is the dialect's: keys lead in a join, and trail after PARTITION BY,
- * which also makes a joined source's pseudo-columns into ordinary ones. */
+/* A star lists its columns in several passes. This returns the pass that lists this term, or -1 if
+ * none does. The order shows in DELIMITED values, so it must be ksqlDB's: keys come first in a
+ * join, and last after PARTITION BY, which also turns a joined source's pseudo-columns into
+ * ordinary ones. */
 static int star_pass(const weir_query_plan *q, const weir_ast *star, size_t index) {
     const weir_term *term = &q->terms[index];
     bool joins = q->source_count > 1;

@@ -1,3 +1,5 @@
+/* Makes the steps of a plan, and describes the layout of their rows, by which a restart can tell
+ * whether stored state still fits. planner.h declares these functions. */
 #include "sql/plan/planner.h"
 
 bool weir_keys_alike(const weir_encoding *a, const weir_encoding *b) {

@@ -1,4 +1,5 @@
-/* The properties that say how to create a topic: REPLICAS, RETENTION_MS and CLEANUP_POLICY. */
+/* Reads the properties that say how Weir is to create a topic: REPLICAS, RETENTION_MS and
+ * CLEANUP_POLICY. */
 #include "format/convert.h"
 #include "sql/plan/planner.h"
 

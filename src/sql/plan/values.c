@@ -1,4 +1,5 @@
-/* INSERT ... VALUES: a row that is computed and encoded while the script is planned. */
+/* Plans INSERT ... VALUES. The row is computed and encoded while the script is planned, so a wrong
+ * value is an error in the script. */
 #include "sql/plan/planner.h"
 #include "sql/run/wire.h"
 #include "sql/syntax/tree.h"
@@ -116,8 +117,9 @@ static int compare_words(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* Kafka keeps a hash of this, so its spelling is a stored format. It is made of expressions, since
- * their values may differ at each start, and is the same when columns are added or reordered. */
+/* Names the row, so that an application writes it only once. Kafka keeps a hash of the name, so its
+ * spelling is a stored format. It is made from the expressions, since their values may differ at
+ * each start, and it stays the same when columns are added or reordered. */
 static const char *seed_name(weir_planner *p, const weir_statement *s, const weir_relation *into,
                              const size_t *columns) {
     const char **parts = WEIR_NEW(p->cx, const char *, s->values.count);

@@ -1,4 +1,5 @@
-/* The event time of a source's or a result's rows. */
+/* Finds a record's event time, from the column that TIMESTAMP names or from the Kafka message, and
+ * converts it to milliseconds. wire.h declares these functions. */
 #include "format/convert.h"
 #include "sql/run/wire.h"
 
@@ -47,8 +48,9 @@ bool weir_event_time_of_column(weir_sql_converter *converter, const weir_value *
     return true;
 }
 
-/* Kafka's timestamps are milliseconds, but some producers pass another unit by mistake. Undeclared,
- * only seconds since 2001 are caught here, as a finer unit is rejected for lying in the future. */
+/* Kafka's timestamps are milliseconds, but some producers pass another unit by mistake. If no unit
+ * is declared, this catches only seconds since 2001. A finer unit gives a time far in the future,
+ * which the source rejects anyway. */
 bool weir_event_time_of_message(weir_sql_converter *converter, int64_t *time_ms) {
     const weir_relation *r = converter->relation;
     weir_epoch declared = converter->conventions.epoch;

@@ -1,4 +1,5 @@
-/* Keeps the scratch memory of a step's task within the memory budget. */
+/* Frees a runner's scratch memory, and charges what it takes afterwards to the memory budget.
+ * runner.h declares this function. */
 #include "format/format.h"
 #include "sql/run/runner.h"
 #include "sql/run/wire.h"

@@ -1,4 +1,5 @@
-/* Records as people read them in rejects and traces: key and value as JSON text. */
+/* Renders the key and the packed row of a record as JSON, so that people can read it in a reject or
+ * a trace. runner.h declares this function. */
 #include "format/json.h"
 #include "sql/run/runner.h"
 

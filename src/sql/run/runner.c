@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* ---- A task's life ---- */
+/* ---- Opening and closing ---- */
 
 static bool open_parts(weir_runner *runner) {
     const weir_plan_step *step = runner->step;
@@ -210,7 +210,8 @@ static weir_status run_explode(void *state, const weir_record *record, weir_draf
                                 : weir_array_items(weir_expr_type(step->arrays[i]), array.bytes);
         if (runner->arrays[i].count > rows) rows = runner->arrays[i].count;
     }
-    /* The arrays stay in the record's pool, and each row gets one that it need not share. */
+    /* The arrays must last for all the rows, so they keep their pool, and the rows use a second one
+     * that can be reset for each. */
     swap_pools(&runner->eval.scratch.pool, &runner->row_pool);
     status = emit_rows(runner, record, rows, out);
     swap_pools(&runner->eval.scratch.pool, &runner->row_pool);

@@ -1,9 +1,12 @@
-/* The callbacks of planned steps. `user` is a weir_plan_step, and `state` the task made from it. */
+/* The callbacks through which the engine runs SQL. build.c gives each step of the topology a
+ * weir_plan_step as its `user`. For each partition, weir_runner_open makes a runner from that,
+ * which the other callbacks receive as `state`. */
 #ifndef WEIR_SQL_RUN_RUNNER_H
 #define WEIR_SQL_RUN_RUNNER_H
 #include "sql/plan.h"
 
-/* All that a step changes while it runs, so that the plan itself stays as it is. */
+/* Everything that a step changes while it runs on one partition, so that threads can share the
+ * plan. */
 typedef struct weir_runner {
     const weir_plan_step *step;
     const weir_shape *in;
@@ -24,11 +27,12 @@ typedef struct weir_runner {
 weir_status weir_runner_open(void *user, int32_t partition, void **state, weir_buf *note);
 void weir_runner_close(void *user, void *state);
 
-/* Frees the task's scratch memory, and puts what it takes from now on on the task's account. */
+/* Frees the runner's scratch memory. What it takes from now on is charged to its `account`. */
 void weir_runner_shrink(weir_runner *runner);
 
-/* Every callback ends with this, once it has written its result. There is a task for each step and
- * partition, so none of them may keep room for the largest record that it has met. */
+/* Every callback ends with this, once it has written its result. There is a runner for each step
+ * and partition, so they cannot all keep enough memory for the largest record that they have
+ * met. */
 static inline weir_status weir_runner_done(weir_runner *runner, weir_status status) {
     enum { USUAL_SCRATCH_BYTES = 64 << 10 };
     if (runner->account.held > runner->kept_bytes + USUAL_SCRATCH_BYTES) weir_runner_shrink(runner);

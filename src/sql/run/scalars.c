@@ -1,4 +1,5 @@
-/* A converter's rows in their public form: one weir_scalar per column. */
+/* The public functions of weir_sql_converter, which convert between records and rows of one
+ * weir_scalar per column. */
 #include "format/convert.h"
 #include "format/json.h"
 #include "sql/run/wire.h"

@@ -1,4 +1,6 @@
-/* Stored rows as their table's query would show them, and keys from text. */
+/* Implements weir_sql_viewer, which lets a state query speak SQL. It encodes a key from text. It
+ * also shows a stored row as the table's query would, by running the filters and projections that
+ * follow the store. */
 #include "format/convert.h"
 #include "format/json.h"
 #include "format/names.h"

@@ -1,5 +1,6 @@
-/* Between the messages on a topic and the records of its stream or table. A converter keeps the
- * cause of its last failure, and a callback hands that on with weir_wire_report. */
+/* A converter decodes the messages on a topic into the records of a stream or table, whose values
+ * are packed rows, and encodes such records as messages. It keeps the cause of its last failure,
+ * which a callback passes to the engine with weir_wire_report. */
 #ifndef WEIR_SQL_RUN_WIRE_H
 #define WEIR_SQL_RUN_WIRE_H
 #include "base/buf.h"
@@ -13,7 +14,7 @@ struct weir_sql_converter {
     const weir_type *read_columns;
     int deleted_column; /* among `read_columns`, or -1 */
     weir_conventions conventions;
-    size_t shared_changes; /* the count of its codecs' sightings when it last shared them */
+    size_t shared_changes; /* its codecs' seen_fields->changes when it last shared them */
     weir_pool pool;
     bool keys_alike;
     weir_value *row;   /* one per column */

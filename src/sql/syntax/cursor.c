@@ -1,3 +1,5 @@
+/* The parser's cursor: it looks at tokens, takes keywords, names and durations, and reports what
+ * was expected when something else comes. parser.h declares these functions. */
 #include "format/convert.h"
 #include "sql/syntax/parser.h"
 

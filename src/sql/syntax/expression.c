@@ -1,3 +1,4 @@
+/* Parses expressions, by recursive descent from the loosest operator to the tightest. */
 #include "format/convert.h"
 #include "sql/syntax/parser.h"
 #include "sql/syntax/tree.h"

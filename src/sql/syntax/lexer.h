@@ -1,4 +1,5 @@
-/* The lexer gives one statement's tokens at a time, so that a DEFINE holds for the next. */
+/* Splits a script into tokens, and replaces each ${NAME} with its value. It gives the tokens of one
+ * statement at a time, so that a DEFINE takes effect for the statements after it. */
 #ifndef WEIR_SQL_SYNTAX_LEXER_H
 #define WEIR_SQL_SYNTAX_LEXER_H
 #include "sql/context.h"

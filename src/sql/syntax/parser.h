@@ -1,4 +1,5 @@
-/* A recursive-descent parser over one statement's tokens. */
+/* A recursive-descent parser, which turns the tokens of one statement into a syntax tree
+ * (sql/ast.h). A syntax error jumps out through sql/context.h. */
 #ifndef WEIR_SQL_SYNTAX_PARSER_H
 #define WEIR_SQL_SYNTAX_PARSER_H
 #include "sql/ast.h"

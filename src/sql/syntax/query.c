@@ -1,3 +1,4 @@
+/* Parses a SELECT and its clauses, joins and windows included. */
 #include "sql/syntax/parser.h"
 
 /* Words that are not reserved, but start a clause where an alias could stand. */
@@ -111,7 +112,7 @@ static weir_window_kind accept_window_kind(weir_parser *p) {
 }
 
 static void parse_window(weir_parser *p, weir_window_syntax *window, const weir_sql_token *first) {
-    /* The dialect lets a window have a name, which nothing uses. */
+    /* ksqlDB lets a window have a name, which nothing uses. */
     const weir_sql_token *name = p->token;
     if (name->kind == WEIR_TOKEN_WORD) {
         p->token++;

@@ -1,3 +1,5 @@
+/* Parses a whole statement, such as CREATE, INSERT, DROP or SET, and explains why Weir refuses
+ * those that need a server. */
 #include "sql/syntax/parser.h"
 #include "sql/syntax/tree.h"
 

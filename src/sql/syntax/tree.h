@@ -1,4 +1,5 @@
-/* Making, comparing and printing expressions. */
+/* Makes, compares and prints the syntax trees of expressions. The parser and the planner both make
+ * them. */
 #ifndef WEIR_SQL_SYNTAX_TREE_H
 #define WEIR_SQL_SYNTAX_TREE_H
 #include "sql/ast.h"

@@ -1,3 +1,5 @@
+/* Parses SQL types, such as DECIMAL(10, 2) or MAP<STRING, INT>, and the names that CREATE TYPE has
+ * defined. */
 #include "sql/syntax/parser.h"
 
 static const struct {
@@ -93,7 +95,7 @@ static const weir_type *parse_type(weir_parser *p) {
     weir_name name = weir_syntax_name(p, "a type");
     const weir_type *type = weir_syntax_named_type(p, name.text);
     if (!type) refuse_type(p, name);
-    /* The dialect takes a parameter, as in VARCHAR(20), and ignores it. */
+    /* ksqlDB takes a parameter, as in VARCHAR(20), and ignores it. */
     if (weir_syntax_accept(p, "(")) {
         if (!weir_syntax_accept(p, "STRING")) weir_syntax_integer(p, "a length");
         weir_syntax_expect(p, ")");

@@ -1,3 +1,5 @@
+/* Translates the parts of a Java regular expression that match one character: literals, escapes and
+ * classes. reader.h and translate.h declare these functions. */
 #include "sql/functions/regex/reader.h"
 
 #include "format/convert.h"

@@ -1,5 +1,5 @@
-/* What the two halves of the translation share: translate.c has a pattern's structure, and
- * characters.c whatever stands for one character. */
+/* The cursor over a Java regular expression that both halves of the translation use. translate.c
+ * handles the pattern's structure, and characters.c whatever matches one character. */
 #ifndef WEIR_SQL_FUNCTIONS_REGEX_READER_H
 #define WEIR_SQL_FUNCTIONS_REGEX_READER_H
 #include "sql/functions/regex/translate.h"

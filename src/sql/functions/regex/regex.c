@@ -1,6 +1,7 @@
-/* The functions of regular expressions, which behave as Java's Matcher does.
- * PCRE2's own match limit starts afresh at each position of the text, so it does not bound a call.
- * A callout at each step of the pattern counts the work of the whole call instead. */
+/* The SQL functions that take a regular expression. They behave as Java's Matcher does, but PCRE2
+ * runs them (translate.h). PCRE2's own match limit starts afresh at each place in the text, so it
+ * does not bound a call. Instead, a callout at each item of the pattern counts the work of the
+ * whole call. */
 #include "sql/functions/function.h"
 #include "sql/functions/regex/translate.h"
 
@@ -271,7 +272,7 @@ static bool split(const weir_call *call, weir_value *out) {
     }
     if (walk.failed || !weir_values_add(call->scratch, &pieces, weir_bytes_value(rest)))
         return false;
-    /* The dialect splits by a pattern that matches an empty text as Pattern.split does. */
+    /* If the pattern matches an empty text, ksqlDB splits as Java's Pattern.split does. */
     if (walk.text.size && !rest.size && matches_empty_text(&walk))
         while (pieces.count && !pieces.items[pieces.count - 1].bytes.size) pieces.count--;
     return weir_give_array(call, &pieces, out);

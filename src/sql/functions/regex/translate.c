@@ -13,11 +13,14 @@
 
 enum { UNBOUNDED = INT32_MAX, REPEAT_LIMIT = 65535, NAME_LIMIT = 32 };
 
-/* What is known of a capturing group. One that is both of the first two is unsure. */
+/* What is known of a capturing group. If it is both kept and optional, Java and PCRE2 may give it
+ * different values, and it is marked in `is_unsure`. */
 enum {
     IS_KEPT = 1,     /* Java keeps what it captured, although the match backs out of it */
     IS_OPTIONAL = 2, /* a match may leave it out, or repeat it */
-    IS_REPEATED = 4, /* by Java's shortcut, whose record of it a repeat around that one spoils */
+    /* Java repeats it by a shortcut (see read_repeat), and records it wrongly if another repeat
+     * surrounds that one. */
+    IS_REPEATED = 4,
     IS_CLOSED = 8,
     IS_REFERRED_TO = 16
 };
