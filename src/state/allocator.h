@@ -1,11 +1,14 @@
-/* A pool's memory: counted, and kept by size class when given back, so that a warm pool does not
- * call malloc. */
+/* A pool's allocator, between its data structures and the heap. It counts the bytes in use, which
+ * is how the pool knows its load. It rounds each request up to a size class, and keeps freed blocks
+ * as spares in a list for each class, so that a warm pool does not call malloc. Items come from the
+ * slab (slab.h), which gets its pages here. */
 #ifndef WEIR_STATE_ALLOCATOR_H
 #define WEIR_STATE_ALLOCATOR_H
 #include "base/bytes.h"
 #include "base/heap.h"
 
-/* Recycled memory is fenced off, so that AddressSanitizer sees a loan used after its end. */
+/* AddressSanitizer is told which memory is spare, so that it catches a use of lent bytes after they
+ * became invalid (K2). */
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
 #define WEIR_POISON(at, size) ASAN_POISON_MEMORY_REGION(at, size)
@@ -15,7 +18,7 @@
 #define WEIR_UNPOISON(at, size) ((void)(at), (void)(size))
 #endif
 
-/* Classes step by 8 bytes up to 128, then by an eighth of each doubling. */
+/* Size classes are 8 bytes apart up to 128. Above that there are eight for each doubling. */
 static inline size_t weir_size_class(size_t size) {
     if (size <= 128) return (size + 7) / 8;
     size_t top = 63 - (size_t)__builtin_clzll(size - 1);
@@ -42,11 +45,11 @@ void *weir_allocator_alloc(weir_allocator *allocator, size_t size);
 /* Accepts NULL. */
 void weir_allocator_free(weir_allocator *allocator, void *block, size_t size);
 
-/* For arrays, which are counted but never kept. A new size of 0 frees it and gives NULL. On failure
- * it gives NULL, and `array` stays as it was. */
+/* Allocates, resizes or frees an array, which is counted but never kept as a spare. A new size of 0
+ * frees it and returns NULL. On failure it returns NULL, and `array` stays as it was. */
 void *weir_allocator_resize(weir_allocator *allocator, void *array, size_t old_size,
                             size_t new_size);
 
-/* Frees spares until at most `total_bytes` are held, or none is left. */
+/* Frees spares until they and the memory in use take at most `total_bytes`, or none is left. */
 void weir_allocator_free_spares(weir_allocator *allocator, size_t total_bytes);
 #endif

@@ -65,7 +65,8 @@ static size_t layer_bytes(size_t block_count) {
     return sizeof(layer) + block_count * sizeof(block);
 }
 
-/* A new layer is as large as those that have not begun to expire, which keeps the chain short. */
+/* A new layer is as large as all those together that have not begun to expire. So the layers
+ * double, which keeps the chain short. */
 static void grow(weir_bloom *bloom, weir_bloom_budget *budget, int64_t time_ms) {
     size_t limit_bytes = budget->allocator->limit_bytes;
     size_t least = limit_bytes / 4096 / sizeof(block) + MIN_BLOCKS;

@@ -1,11 +1,16 @@
-/* Remembers which keys have left memory, so that the disk is seldom asked for one that it lacks.
- * It is a chain of Bloom filters, each for a span of times, so it grows with a part and shrinks as
- * that expires. It may say yes wrongly, more often once memory is short, but never no. */
+/* Remembers which keys a part has evicted, so that the disk is seldom asked for a key that it
+ * lacks. RocksDB has Bloom filters too, but asking them costs microseconds.
+ *
+ * The number of keys is not known in advance, so this is a chain of Bloom filters, called layers. A
+ * new layer is added when the newest is full, and a layer is freed once all of its keys have
+ * expired. It never forgets a key that has not expired. It may claim a key that was never added,
+ * and does so more often when memory is short. */
 #ifndef WEIR_STATE_BLOOM_H
 #define WEIR_STATE_BLOOM_H
 #include "state/allocator.h"
 
-/* What the filters of one pool share. Together they take a third of the stock's limit at most. */
+/* What the filters of one pool share. Together they take at most a third of the allocator's
+ * limit. */
 typedef struct weir_bloom_budget {
     weir_allocator *allocator;
     size_t used_bytes;
@@ -15,8 +20,9 @@ typedef struct weir_bloom_budget {
 typedef struct weir_bloom {
     struct weir_bloom_layer *newest;
     int64_t expired_below_ms;
-    bool
-        has_unknown; /* from `blind_first_ms` to `blind_last_ms`, where it takes any key as added */
+    /* Whether there is a span of times for which the keys are not known, as after a restart. In
+     * that span every key counts as added. */
+    bool has_unknown;
     int64_t unknown_first_ms;
     int64_t unknown_last_ms;
 } weir_bloom;

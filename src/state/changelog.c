@@ -1,22 +1,28 @@
-/* The changelog's messages, written and read. Each is a block of one part's entries, since a
- * message costs the client far more than an entry does. docs/state.md gives the format. */
+/* Writes a state's changes to its changelog at each commit, and replays them in a restore.
+ *
+ * Kafka Streams sends one message for each changed key. Here a message is a block of many entries
+ * of one part, because a message costs the client about as much as ten entries cost Weir. The price
+ * is that Kafka cannot compact the topic, so Weir keeps it short by itself (trim.h and rewrite.h).
+ * docs/state.md gives the format. */
 #include "base/error.h"
 #include "base/times.h"
+#include "state/checkpoint.h"
 #include "state/internal.h"
 
 #include <inttypes.h>
 
 enum {
-    FORMAT_VERSION = 2, /* 1 is laid out alike, but its readers do not know all that 2 may hold */
-    COPIES_BIT = 0x80,  /* the block is from a rewrite, and changes nothing */
+    /* Version 1 has the same layout, but 2 may hold entries that its readers do not know. */
+    FORMAT_VERSION = 2,
+    COPIES_BIT = 0x80, /* the block is from a rewrite, and changes nothing */
     KEY_BYTES = 26,
     SIZES_BYTES = 10, /* the two varints of an entry, at their longest */
     MAX_BLOCK_BYTES = 256 << 10,
     PREFETCH_AHEAD = 8,
-    ROOM_EVERY = 256 /* entries */
+    ROOM_EVERY = 256 /* a replay checks the pool's memory after this many entries */
 };
 
-size_t weir_changelog_room(const weir_topic *changelog) {
+size_t weir_changelog_max_entry_bytes(const weir_topic *changelog) {
     size_t overhead = KEY_BYTES + SIZES_BYTES;
     return changelog->max_message_bytes > overhead ? changelog->max_message_bytes - overhead : 0;
 }
@@ -25,22 +31,24 @@ static size_t part_index(const weir_kv *kv) {
     return (size_t)(kv - kv->state->parts);
 }
 
-/* It covers the rest of the key, and the block. */
+/* The checksum is the last field of the message's key. It covers the fields before it, and the
+ * block. */
 static int64_t checksum(const uint8_t key[KEY_BYTES], weir_bytes block) {
     return (int64_t)weir_hash(block, weir_hash(weir_bytes_of(key, KEY_BYTES - 8), 0));
 }
 
-/* Accounts for what the changelog holds. */
+/* These two count an entry or a block that is in the changelog, whether just written or
+ * replayed. */
 static void note_entry(weir_kv *kv, weir_bytes key, weir_bytes value) {
-    kv->pool->replay_cost += weir_replay_cost(0, 1, key.size + value.size);
+    weir_writeback_note_logged(&kv->pool->writeback, 0, 1, key.size + value.size);
     if (!value.data) return;
-    int64_t *newest_ms = &kv->state->trim.newest_ms[part_index(kv)];
-    *newest_ms = weir_max(*newest_ms, kv->spec.timed ? weir_get_i64(key.data) : WEIR_END_OF_TIME);
+    weir_trim_note_entry(&kv->state->trim, part_index(kv),
+                         kv->spec.timed ? weir_get_i64(key.data) : WEIR_END_OF_TIME);
 }
 
 static void note_block(weir_state *state, weir_bytes block) {
-    state->pool->replay_cost += weir_replay_cost(1, 0, 0);
-    state->trim.end_bytes = weir_time_add(state->trim.end_bytes, (int64_t)(KEY_BYTES + block.size));
+    weir_writeback_note_logged(&state->pool->writeback, 1, 0, 0);
+    weir_trim_note_message(&state->trim, KEY_BYTES + block.size);
 }
 
 /* ---- Writing ---- */
@@ -62,7 +70,7 @@ static weir_status send_block(logging *l) {
     uint8_t key[KEY_BYTES] = {FORMAT_VERSION, l->kind};
     weir_put_i64(key + 2, weir_max(l->state->reached.offset, 0));
     weir_trim *trim = &l->state->trim;
-    trim->announced = weir_max(trim->announced, trim->start.offset);
+    weir_trim_announce(trim, trim->start.offset);
     weir_put_i64(key + 10, trim->announced);
     weir_put_i64(key + 18, checksum(key, block));
     const weir_message message = {.topic = l->state->changelog,
@@ -112,7 +120,8 @@ static weir_status log_changes(logging *l, weir_kv *kv) {
     return WEIR_OK;
 }
 
-/* Copies go first, so that none of this commit's changes lies between them and their offset. */
+/* A rewrite's copies go before this commit's changes. Behind them, a replay would take the copies
+ * for outdated (see apply_block). */
 static weir_status log_all(logging *l) {
     WEIR_TRY(weir_rewrite_continue(l->state, log_copy, l));
     for (size_t i = 0; i < l->state->spec->part_count; i++)
@@ -122,14 +131,15 @@ static weir_status log_all(logging *l) {
 
 weir_status weir_state_log(weir_state *state, const weir_outlet *outlet, int64_t wall_ms,
                            weir_error **error) {
-    if (!state->open_bytes) return WEIR_OK;
+    if (!state->uncommitted.bytes) return WEIR_OK;
+    assert(state->changelog); /* L3 */
     weir_kv_pool *pool = state->pool;
-    size_t block_bytes = pool->share_bytes / 64;
+    size_t block_bytes = pool->limits.share_bytes / 64;
     logging l = {.state = state,
                  .outlet = outlet,
                  .error = error,
                  .wall_ms = wall_ms,
-                 .block = &pool->value,
+                 .block = &pool->buffers.value,
                  .block_bytes = block_bytes < MAX_BLOCK_BYTES ? block_bytes : MAX_BLOCK_BYTES};
     weir_buf_reset(l.block);
     weir_status status = log_all(&l);
@@ -139,7 +149,39 @@ weir_status weir_state_log(weir_state *state, const weir_outlet *outlet, int64_t
     return status;
 }
 
-/* ---- Reading ---- */
+bool weir_state_has_changes(const weir_state *state) {
+    return state->uncommitted.bytes || state->uncommitted.has_expiry;
+}
+
+void weir_state_committed(weir_state *state, const weir_checkpoint *reached) {
+    weir_uncommitted_clear(state);
+    int64_t expired_below_ms[WEIR_MAX_PARTS] = {0};
+    for (size_t i = 0; i < state->spec->part_count; i++) {
+        weir_kv_mark_committed(&state->parts[i]);
+        expired_below_ms[i] = state->parts[i].committed_below_ms;
+    }
+    weir_checkpoint_advance(state, reached);
+    weir_trim_advance(&state->trim, expired_below_ms);
+    weir_rewrite_committed(state);
+}
+
+int64_t weir_state_trim_offset(const weir_state *state) {
+    return state->trim.announced;
+}
+
+int64_t weir_state_end_offset(const weir_state *state) {
+    return weir_max(state->reached.offset, 0);
+}
+
+weir_status weir_state_rewrite_below(weir_state *state, int64_t offset, bool *is_done) {
+    bool needs_checkpoint;
+    offset = weir_min(offset, weir_state_end_offset(state));
+    WEIR_TRY(weir_rewrite_request(state, offset, is_done, &needs_checkpoint));
+    if (needs_checkpoint) weir_writeback_request_checkpoint(state);
+    return WEIR_OK;
+}
+
+/* ---- Replaying ---- */
 
 static weir_status apply(weir_kv *kv, weir_bytes key, weir_bytes value, bool only_if_absent) {
     if (!key.data || key.size > WEIR_MAX_KEY_BYTES || value.size > WEIR_MAX_VALUE_BYTES ||
@@ -151,23 +193,27 @@ static weir_status apply(weir_kv *kv, weir_bytes key, weir_bytes value, bool onl
     return known.data ? WEIR_OK : weir_kv_restore(kv, key, value);
 }
 
-/* A batch of blocks can hold more than the pool has room for, and cannot be put aside. */
+/* One fetch can hold more than the pool has room for, and a replay cannot stop half way through it.
+ * So it maintains the pool as it goes, and waits for the disk if the pool is full. */
 static weir_status make_room(weir_kv_pool *pool) {
-    if (weir_kv_pool_load(pool) <= pool->press_bytes) return WEIR_OK;
+    if (weir_kv_pool_load(pool) <= pool->limits.pressure_bytes) return WEIR_OK;
     WEIR_TRY(weir_kv_pool_maintain(pool));
-    if (!pool->full) return WEIR_OK;
+    if (!pool->limits.is_full) return WEIR_OK;
     WEIR_TRY(weir_writeback_await(pool));
     return weir_kv_pool_maintain(pool);
 }
 
-/* Without transactions, an expelled worker's copies may land after its successor's changes, and
- * must not undo them. */
+/* Without transactions, a worker that was expelled from the group may go on with a rewrite, so that
+ * its copies land after the changes of the task's next owner. A block of copies says how much of
+ * the changelog its writer knew. If a block of changes lies beyond that, the copies are outdated,
+ * and only fill in keys that are absent. */
 static weir_status apply_block(weir_kv *kv, const weir_message *message) {
     weir_state *state = kv->state;
     bool has_copies = message->key.data[1] & COPIES_BIT;
-    bool is_outdated = has_copies && weir_get_i64(message->key.data + 2) <= state->changed_at;
-    if (!has_copies) state->changed_at = message->offset;
-    state->trim.announced = weir_max(state->trim.announced, weir_get_i64(message->key.data + 10));
+    bool is_outdated =
+        has_copies && weir_get_i64(message->key.data + 2) <= state->last_change_offset;
+    if (!has_copies) state->last_change_offset = message->offset;
+    weir_trim_announce(&state->trim, weir_get_i64(message->key.data + 10));
     note_block(state, message->value);
     weir_reader ahead = weir_reader_of(message->value);
     weir_reader reader = ahead;
@@ -214,10 +260,11 @@ static weir_status refuse(weir_state *state, const weir_message *message, weir_s
 
 weir_status weir_state_replay(weir_state *state, const weir_message *messages, size_t count,
                               const weir_checkpoint *reached) {
+    assert(!state->uncommitted.bytes); /* L1: an abort reopens the state before it replays */
     for (size_t i = 0; i < count; i++) {
         weir_status status = apply_message(state, &messages[i]);
         if (status != WEIR_OK) return refuse(state, &messages[i], status);
     }
-    weir_checkpoint_reach(state, reached);
+    weir_checkpoint_advance(state, reached);
     return WEIR_OK;
 }

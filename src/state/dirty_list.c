@@ -8,7 +8,7 @@ static uint32_t count_present(const weir_dirty_list *list, uint32_t from, uint32
     return present;
 }
 
-/* Closes the gaps, and renumbers everything that holds a position. */
+/* Closes the gaps, and adjusts everything that holds an index into the list. */
 static void squeeze(weir_dirty_list *list) {
     uint32_t submitted = count_present(list, list->written, list->submitted);
     uint32_t due = submitted + count_present(list, list->submitted, list->due);
@@ -32,7 +32,8 @@ static void squeeze(weir_dirty_list *list) {
     list->uncommitted_count = uncommitted_count;
 }
 
-/* Only by half, since the growth must fit in the pool's headroom. */
+/* Grows by half instead of doubling, because the growth must fit in the little room that the pool
+ * keeps free for one record. */
 static uint32_t roomier(uint32_t count) {
     uint64_t capacity = (uint64_t)count + count / 2 + MIN_CAPACITY;
     return capacity < UINT32_MAX ? (uint32_t)capacity : UINT32_MAX;

@@ -1,9 +1,14 @@
-/* A part's items that are not clean, oldest first. An item's `position` is its index, and one that
- * leaves leaves a NULL. A zeroed list is empty.
+/* Lists the items of one part that are not clean, in the order in which they became dirty, so that
+ * neither a commit nor a write-back has to search for them. Each item knows its index in the list.
+ * An item that leaves is replaced by NULL, and those gaps are closed when the list would otherwise
+ * grow. A zeroed list is empty. Three cursors divide it:
  *
- *   0 ... landed ... handed ... due ... count
- *     NULL    in flight    owed to   for a later
- *                         this sweep    sweep */
+ *   [0, written)           all NULL, because the disk has written them
+ *   [written, submitted)   in the batch that the disk is writing
+ *   [submitted, due)       still to be submitted by the running write-back
+ *   [due, count)           left for a later write-back
+ *
+ * A second array lists the uncommitted items among them. */
 #ifndef WEIR_STATE_DIRTY_LIST_H
 #define WEIR_STATE_DIRTY_LIST_H
 #include "state/allocator.h"
@@ -17,7 +22,7 @@ typedef struct weir_dirty_list {
     uint32_t count;
     uint32_t capacity;
     uint32_t present;      /* those that are not NULL */
-    uint32_t *uncommitted; /* the positions of the open items, in the order they were opened */
+    uint32_t *uncommitted; /* indexes in `items`, in the order of their first write */
     uint32_t uncommitted_count;
     uint32_t uncommitted_capacity;
 } weir_dirty_list;
@@ -31,7 +36,8 @@ static inline void weir_dirty_list_remove(weir_dirty_list *list, weir_item *item
     weir_item_clear(item, WEIR_ITEM_DIRTY | WEIR_ITEM_UNCOMMITTED);
 }
 
-/* Lists an item that was written. One that is in flight is listed anew, so that it stays dirty. */
+/* Lists an item that was written. If the disk is writing its older value, the item moves to the end
+ * of the list, so that it stays dirty when that write finishes. */
 static inline weir_status weir_dirty_list_add(weir_dirty_list *list, weir_allocator *allocator,
                                               weir_item *item) {
     if (weir_item_is(item, WEIR_ITEM_DIRTY) && item->list_index >= list->submitted) return WEIR_OK;
@@ -44,7 +50,7 @@ static inline weir_status weir_dirty_list_add(weir_dirty_list *list, weir_alloca
     return WEIR_OK;
 }
 
-/* The item is listed, and not open yet. */
+/* The item must be in the list, and not yet marked as uncommitted. */
 static inline weir_status
 weir_dirty_list_add_uncommitted(weir_dirty_list *list, weir_allocator *allocator, weir_item *item) {
     if (WEIR_RARE(list->uncommitted_count == list->uncommitted_capacity))

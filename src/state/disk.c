@@ -1,13 +1,17 @@
 #include "state/disk.h"
+#include "state/folder.h"
 
+#include "base/checks.h"
 #include "base/error.h"
 #include "base/signals.h"
 #include "state/rocks.h"
 #include "state/write_batch.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 struct weir_disk {
     weir_storage_engine *storage;
@@ -42,7 +46,7 @@ weir_status weir_disk_status(weir_disk *disk, weir_error **error) {
 
 weir_status weir_disk_write(weir_disk *disk, const weir_write *writes, size_t count,
                             weir_error **error) {
-    WEIR_TRY(weir_disk_status(disk, error));
+    WEIR_TRY(weir_disk_status(disk, error)); /* D2 */
     weir_error *failure = NULL;
     weir_status status = disk->storage->ops->write(disk->storage, writes, count, &failure);
     if (status == WEIR_OK) return WEIR_OK;
@@ -57,6 +61,12 @@ weir_status weir_disk_write(weir_disk *disk, const weir_write *writes, size_t co
     return weir_disk_status(disk, error);
 }
 
+static bool is_ascending(const weir_write_batch *batch) {
+    for (size_t i = 1; i < batch->count; i++)
+        if (weir_bytes_compare(batch->writes[i - 1].key, batch->writes[i].key) >= 0) return false;
+    return true;
+}
+
 bool weir_disk_write_next(weir_disk *disk) {
     pthread_mutex_lock(&disk->mutex);
     weir_write_batch *batch = STAILQ_FIRST(&disk->queue);
@@ -64,8 +74,10 @@ bool weir_disk_write_next(weir_disk *disk) {
     pthread_mutex_unlock(&disk->mutex);
     if (!batch) return false;
 
-    /* A checkpoint's part is the highest, so key order puts it after its state's entries. */
+    /* A checkpoint has the highest part number, so sorting puts it after its state's entries
+     * (D1). */
     weir_write_batch_sort(batch);
+    assert(!WEIR_SLOW_CHECKS || is_ascending(batch));
     (void)weir_disk_write(disk, batch->writes, batch->count, NULL);
 
     pthread_mutex_lock(&disk->mutex);
@@ -106,7 +118,7 @@ static void *write_batches(void *disk) {
     return NULL;
 }
 
-/* ---- Spaces ---- */
+/* ---- Keyspaces ---- */
 
 bool weir_disk_claim(weir_disk *disk, weir_claim *claim) {
     pthread_mutex_lock(&disk->mutex);
@@ -129,7 +141,8 @@ uint64_t weir_disk_scratch_number(weir_disk *disk) {
 
 /* ---- Opening ---- */
 
-/* Threads inherit this mask, RocksDB's too, so that signals go to the program's own. */
+/* The threads that start while the disk opens inherit this mask, RocksDB's too. See
+ * base/signals.h. */
 static sigset_t block_signals(void) {
     sigset_t all;
     sigset_t before;
@@ -187,6 +200,7 @@ weir_status weir_disk_open_temporary(const char *parent, size_t memory_bytes, we
 void weir_disk_free(weir_disk *disk) {
     if (!disk) return;
     pthread_mutex_lock(&disk->mutex);
+    assert(STAILQ_EMPTY(&disk->queue) && LIST_EMPTY(&disk->claims)); /* its pools are freed */
     disk->stopping = true;
     pthread_cond_broadcast(&disk->changed);
     pthread_mutex_unlock(&disk->mutex);
@@ -208,4 +222,13 @@ const char *weir_disk_uuid(const weir_disk *disk) {
 
 uint64_t weir_disk_bytes(weir_disk *disk) {
     return disk->storage->ops->measure(disk->storage, WEIR_EMPTY, weir_bytes_text("\xff"));
+}
+
+weir_status weir_disk_reset(const char *path, weir_error **error) {
+    if (path && access(path, F_OK) != 0 && errno == ENOENT) return WEIR_OK;
+    weir_folder folder;
+    WEIR_TRY(weir_folder_open(&folder, path, error));
+    weir_status status = weir_folder_empty(&folder, error);
+    weir_folder_close(&folder);
+    return status;
 }

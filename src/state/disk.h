@@ -1,8 +1,10 @@
-/* The process's local copy of its logged state: one database in a locked folder, and a thread that
- * writes checkpoints to it. Any thread may use it. It is only a cache of the changelogs.
- *   D1. Writes land in order, so a crash loses only the latest.
- *   D2. After a failed write every later one fails too, and each pool reports the cause. To
- *       recover, free the pools and the disk and open it again; that empties a damaged one. */
+/* The disk is the process's local copy of its states: one RocksDB database in a locked folder, and
+ * one thread that writes the pools' batches to it. Any thread may call these functions. The disk is
+ * only a cache of the changelogs, so losing it costs time but no data.
+ *   D1. Writes reach the database in order, so a crash loses only the latest ones.
+ *   D2. Once a write has failed, every later one fails too, and each pool reports the cause. To
+ *       recover, free the pools and the disk, and open it again. That empties it if it is
+ *       damaged. */
 #ifndef WEIR_STATE_DISK_H
 #define WEIR_STATE_DISK_H
 #include "base/bytes.h"
@@ -12,10 +14,12 @@ typedef struct weir_storage_engine weir_storage_engine;
 
 typedef struct weir_disk_options {
     const char *folder;           /* made if missing, with its parents */
-    weir_storage_engine *storage; /* borrowed, in place of a folder: see ramdisk.h */
-    /* For the database's buffers and cache. No heap is charged: take it off the heap's limit. */
+    weir_storage_engine *storage; /* borrowed; tests give one in place of a folder */
+    /* For RocksDB's buffers and cache. This is not charged to a heap, so the caller subtracts it
+     * from the heap's limit. */
     size_t memory_bytes;
-    bool no_thread;  /* no thread: the caller runs weir_disk_write_next, so a seed replays a run */
+    /* The caller runs weir_disk_write_next itself, so that a simulation is deterministic. */
+    bool no_thread;
     weir_log_fn log; /* may be NULL; told when a damaged folder is emptied */
     void *user;
 } weir_disk_options;
@@ -34,7 +38,7 @@ const char *weir_disk_uuid(const weir_disk *disk);
 /* Roughly what the database occupies. */
 uint64_t weir_disk_bytes(weir_disk *disk);
 
-/* Writes the oldest slice that a pool has handed over; false if there is none. */
+/* Writes the oldest batch that a pool has submitted. Returns false if there is none. */
 bool weir_disk_write_next(weir_disk *disk);
 
 /* Deletes the stored state in a folder that no process holds, and keeps its uuid. */

@@ -57,7 +57,8 @@ static bool remove_database(int directory) {
     return unlinkat(directory, DATABASE, AT_REMOVEDIR) == 0;
 }
 
-/* The identity goes late, so that a later run can finish the job. */
+/* The identity file is removed late, so that if this is cut short, a later run still sees an orphan
+ * and finishes the job. */
 static void remove_temporary(int directory, int parent, const char *name) {
     static const char *const files[] = {DAMAGE_FILE, NEW_IDENTITY_FILE, IDENTITY_FILE, LOCK_FILE};
     (void)remove_database(directory);
@@ -78,7 +79,7 @@ static weir_status take_lock(weir_folder *folder, weir_error **error) {
     folder->lock = openat(folder->directory, LOCK_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (folder->lock < 0) return fail(folder, "write to", error);
     if (flock(folder->lock, LOCK_EX | LOCK_NB) == 0) {
-        /* The number only helps the message below. */
+        /* The process id is only for the message below. */
         if (ftruncate(folder->lock, 0) == 0) (void)dprintf(folder->lock, "%d\n", (int)getpid());
         return WEIR_OK;
     }
@@ -136,7 +137,8 @@ static weir_status read_identity(weir_folder *folder, weir_error **error) {
                          folder->path, version, FOLDER_VERSION);
     if (version > 0 && *rest == '\n' && strspn(rest + 1, "0123456789abcdef") == WEIR_UUID_DIGITS) {
         memcpy(folder->uuid, rest + 1, WEIR_UUID_DIGITS);
-        /* An earlier folder is read as it is, but its release must not open it again. */
+        /* A folder of an earlier version can be read as it is. Its version is raised so that the
+         * earlier release does not open it again. */
         return version < FOLDER_VERSION ? write_identity(folder, error) : WEIR_OK;
     }
     /* Without an identity, the database's format is unknown. */
@@ -173,7 +175,8 @@ weir_status weir_folder_open(weir_folder *folder, const char *path, weir_error *
     return enter(folder, error);
 }
 
-/* A folder gets its identity under its lock, so one with an identity and no holder is orphaned. */
+/* A folder gets its identity file while its lock is held. So if it has that file and nobody holds
+ * the lock, the process that made it has died. */
 static void remove_if_orphaned(int parent, const char *name) {
     int directory = openat(parent, name, OPEN_DIRECTORY | O_NOFOLLOW);
     if (directory < 0) return;
@@ -223,19 +226,10 @@ void weir_folder_mark_damaged(const weir_folder *folder) {
 }
 
 weir_status weir_folder_empty(weir_folder *folder, weir_error **error) {
-    weir_folder_mark_damaged(folder); /* as it would be, were this cut short */
+    weir_folder_mark_damaged(folder); /* in case a crash leaves it half emptied */
     if (!remove_database(folder->directory)) return fail(folder, "empty", error);
     if (unlinkat(folder->directory, DAMAGE_FILE, 0) != 0 && errno != ENOENT)
         return fail(folder, "empty", error);
     folder->damaged = false;
     return WEIR_OK;
-}
-
-weir_status weir_disk_reset(const char *path, weir_error **error) {
-    if (path && access(path, F_OK) != 0 && errno == ENOENT) return WEIR_OK;
-    weir_folder folder;
-    WEIR_TRY(weir_folder_open(&folder, path, error));
-    weir_status status = weir_folder_empty(&folder, error);
-    weir_folder_close(&folder);
-    return status;
 }

@@ -1,4 +1,6 @@
-/* A state folder: its lock, its identity, and the database's files. */
+/* The state folder, which is Kafka Streams' `state.dir`. Besides the database it holds a lock file,
+ * so that only one process uses it, an identity file with the format's version and a uuid, and
+ * perhaps a file that marks it as damaged. docs/state.md lists them. */
 #ifndef WEIR_STATE_FOLDER_H
 #define WEIR_STATE_FOLDER_H
 #include "state/storage_engine.h"
@@ -15,18 +17,19 @@ typedef struct weir_folder {
     bool damaged; /* so its database must be emptied before use */
 } weir_folder;
 
-/* After a failure of either there is nothing to close. */
+/* If this function or the next fails, there is nothing to close. */
 weir_status weir_folder_open(weir_folder *folder, const char *path, weir_error **error);
 /* Makes a folder in `parent` (NULL: $TMPDIR), and removes any that killed runs left there. */
 weir_status weir_folder_open_temporary(weir_folder *folder, const char *parent, weir_error **error);
-/* Removes a temporary one. */
+/* Releases the lock, and removes the folder if it is temporary. */
 void weir_folder_close(weir_folder *folder);
 
-/* Has the next open empty it. */
+/* Leaves a file that makes the next open empty the database. */
 void weir_folder_mark_damaged(const weir_folder *folder);
 weir_status weir_folder_empty(weir_folder *folder, weir_error **error);
 
-/* WEIR_IO, with the remedy for a full disk if that is what `cause` says. */
+/* Fails with WEIR_IO. If `cause` says that the disk is full, the message gives the remedy for
+ * that. */
 weir_status weir_folder_fail(const char *path, const char *action, const char *cause,
                              weir_error **error);
 #endif

@@ -42,8 +42,9 @@ static bool resize(weir_shard *shard, weir_allocator *allocator, uint32_t count)
     return true;
 }
 
-/* Deals a shard's cells to two by one bit of their hash. If memory is short, the first takes them
- * all: lookups then miss, but the failure is fatal and the table can still be released. */
+/* Divides a shard's items between two new shards, by one bit of their hash. If memory is short, the
+ * first half takes them all. Lookups then miss, but the failure is fatal to the task anyway, and
+ * the table can still be released. */
 static bool halve(weir_shard *shard, weir_shard *halves, weir_allocator *allocator, unsigned bit) {
     uint32_t upper = 0;
     for (uint32_t i = 0; i < shard->capacity; i++)
@@ -78,7 +79,8 @@ static bool split(weir_hash_table *table, weir_allocator *allocator) {
 static bool make_room(weir_hash_table *table, weir_allocator *allocator, uint32_t hash) {
     if (!table->shards) table->shards = &table->first;
     weir_shard *shard = weir_shard_of(table, hash);
-    /* The average decides, so that keys which crowd one shard cannot multiply the others. */
+    /* Splitting doubles the number of shards, so it goes by their average load. Otherwise keys that
+     * crowd into one shard could multiply all the others. */
     bool crowded = table->count >> table->bits > SPLIT_CAPACITY / 2;
     if (shard->capacity >= SPLIT_CAPACITY && crowded && table->bits < MAX_BITS) {
         if (!split(table, allocator)) return false;
@@ -104,7 +106,8 @@ void weir_hash_table_remove(weir_hash_table *table, weir_allocator *allocator,
     weir_shard *shard = weir_shard_of(table, bucket->hash);
     uint32_t mask = shard->capacity - 1;
     uint32_t gap = (uint32_t)(bucket - shard->buckets);
-    /* Later cells of the run move back, unless that would put them before their home. */
+    /* Fills the gap by moving back later buckets of the same run, except those that would then lie
+     * before the bucket where their probe starts. */
     for (uint32_t at = (gap + 1) & mask; shard->buckets[at].item; at = (at + 1) & mask) {
         if (((at - shard->buckets[at].hash) & mask) < ((at - gap) & mask)) continue;
         shard->buckets[gap] = shard->buckets[at];

@@ -1,5 +1,7 @@
-/* A hash table of items, by linear probing. It is cut into shards that grow and shrink apart, so
- * that resizing never needs much memory at once. A zeroed table is empty. */
+/* A hash table of items, with open addressing and linear probing. A bucket holds the hash beside
+ * the pointer, so a probe seldom reads an item that does not match. The table is divided into
+ * shards that are resized one at a time, because doubling a large table at once could exceed the
+ * memory budget. A zeroed table is empty. */
 #ifndef WEIR_STATE_HASH_TABLE_H
 #define WEIR_STATE_HASH_TABLE_H
 #include "base/hash.h"
@@ -19,7 +21,7 @@ typedef struct weir_shard {
 
 typedef struct weir_hash_table {
     weir_shard *shards; /* chosen by the top `bits` of the hash; NULL until the first item */
-    weir_shard first;   /* while it is the only one; so a table with items does not move */
+    weir_shard first;   /* the shard while there is only one, so a table in use must not move */
     size_t count;
     unsigned bits;
 } weir_hash_table;
@@ -45,7 +47,7 @@ static inline weir_bucket *weir_hash_table_find(const weir_hash_table *table, we
     }
 }
 
-/* The table is not empty. */
+/* Prefetches the item with this hash, if there is one. The table must not be empty. */
 static inline void weir_hash_table_prefetch_item(const weir_hash_table *table, uint32_t hash) {
     const weir_shard *shard = weir_shard_of(table, hash);
     for (uint32_t at = hash; shard->count; at++) {
@@ -66,6 +68,6 @@ void weir_hash_table_remove(weir_hash_table *table, weir_allocator *allocator, w
 typedef void (*weir_item_fn)(void *user, weir_item *item);
 /* `visit` may free the item, but not change the table. */
 void weir_hash_table_visit(const weir_hash_table *table, weir_item_fn visit, void *user);
-/* Empties it. The items stay. */
+/* Empties the table and frees its memory, but not the items. */
 void weir_hash_table_release(weir_hash_table *table, weir_allocator *allocator);
 #endif

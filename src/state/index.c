@@ -1,9 +1,12 @@
 #include "state/index.h"
 
+#include "base/checks.h"
+
 enum { SEGMENT_BYTES = sizeof(weir_segment) + sizeof(weir_item) + WEIR_TIME_BYTES };
 
 /* ---- Segments ---- */
 
+/* A segment's label lies right behind it, in the same allocation. */
 static weir_item *label_of(weir_segment *segment) {
     return (weir_item *)(segment + 1);
 }
@@ -88,7 +91,8 @@ static weir_status sort(weir_index *index, weir_segment *segment) {
     return s.status;
 }
 
-/* Keeps the tree up to date until that has cost about as much as making it again would. */
+/* Adds a new entry to the tree too, if there is one. Once that has cost about as much since the
+ * last seek as building the tree again would, it drops the tree. */
 static void keep_sorted(weir_index *index, weir_segment *segment, weir_item *item) {
     if (!segment->sorted) return;
     if (++segment->added_since_seek > segment->table.count / 2 + 16 ||
@@ -107,7 +111,8 @@ void weir_index_init(weir_index *index, const weir_kv_spec *spec, weir_allocator
     index->unsorted = unsorted;
 }
 
-/* Orders keys coarsely, so that a queue's new keys need not be sought among its markers. */
+/* The first 8 bytes of a key, as a number. A queue's new keys come after all of its tombstones, and
+ * comparing this with `last_tombstone` shows so without a lookup in the table. */
 static uint64_t lead_of(weir_bytes key) {
     uint8_t lead[WEIR_TIME_BYTES] = {0};
     const uint8_t *at = key.size >= sizeof lead ? key.data : memcpy(lead, key.data, key.size);
@@ -144,7 +149,8 @@ bool weir_index_has_tombstone(weir_index *index, weir_bytes key) {
     return bucket && weir_item_is(bucket->item, WEIR_ITEM_TOMBSTONE);
 }
 
-/* Fetches this key's cell, and the item of a key whose cell was fetched a few calls ago. */
+/* Prefetches this key's bucket, and the item of a key whose bucket was prefetched a few calls
+ * ago. */
 void weir_index_prefetch(weir_index *index, weir_bytes key) {
     if (index->ordered) {
         weir_tree_prefetch(&index->whole.tree, key);
@@ -240,13 +246,14 @@ weir_status weir_index_seek(weir_index *index, weir_seek way, weir_bytes key, we
                             weir_item **found) {
     *found = NULL;
     if (!index->segmented) {
+        assert(!index->ordered || index->whole.sorted); /* I1 */
         WEIR_TRY(sort(index, &index->whole));
         *found = weir_tree_seek(&index->whole.tree, way, key);
         return WEIR_OK;
     }
     bool forward = weir_seek_is_forward(way);
     weir_seek first = forward ? WEIR_AT_OR_AFTER : WEIR_AT_OR_BEFORE;
-    /* No key of a time lies before that time alone. */
+    /* Every key of a segment sorts at or after the bare time, so that segment cannot match. */
     if (way == WEIR_BEFORE && key.size <= WEIR_TIME_BYTES) first = WEIR_BEFORE;
     weir_item *label = weir_tree_seek(&index->segments, first, time_of(key));
     while (label && weir_bytes_starts_with(weir_item_key(label), time_of(prefix))) {

@@ -1,227 +1,174 @@
-/* The insides of pools, states and parts, which only this room sees.
- *   P1. An item is open, dirty or clean. Only clean ones are evicted, so eviction never writes.
- *   P2. Memory overrules the disk. A deleted key stays as a marker until the disk has lost it too.
- *   P3. Every key that is on disk, unexpired and not in memory lies in its part's cold range,
- *       and its stem is in the part's filter. No other key is ever read from disk. */
+/* The structs behind weir_kv (a part), weir_state and weir_kv_pool. Only src/state includes this.
+ * Each group of fields names the file that writes it; other files only read it. state.h has the
+ * design and a map of the files.
+ *
+ *   P1. An item is uncommitted, dirty or clean (see item.h). Only clean items are evicted, so
+ *       eviction never has to write.
+ *   P2. What memory says about a key overrules the disk. So a deleted key stays in memory, as a
+ *       tombstone, until the disk has deleted it too.
+ *   P3. If a key is on disk, has not expired and is not in memory, then it lies in its part's
+ *       spilled range and passes its Bloom filter. The disk is never asked for any other key.
+ *
+ * A failed call may leave these broken (K3), so their assertions allow for `pool->error`. */
 #ifndef WEIR_STATE_INTERNAL_H
 #define WEIR_STATE_INTERNAL_H
-#include "state/bloom.h"
+#include "base/checks.h"
 #include "state/changelog.h"
 #include "state/dirty_list.h"
 #include "state/index.h"
 #include "state/rewrite.h"
 #include "state/slab.h"
-#include "state/write_batch.h"
-
-/* Keys from `low` up to `high`, each led by the part's space. */
-typedef struct weir_key_range {
-    weir_buf low;
-    weir_buf high;
-} weir_key_range;
-
-/* The latest seek on disk, kept for the next. Between the start of `range` and `at` the disk has
- * nothing that memory does not overrule. */
-typedef struct weir_disk_scan {
-    weir_storage_cursor *cursor; /* NULL if there is none */
-    weir_key_range range;
-    bool forward;
-    weir_entry at;   /* lent by the cursor */
-    weir_entry loan; /* a copy of `at`, if it has a key and was made in this `loan_round` */
-    uint64_t loan_round;
-} weir_disk_scan;
+#include "state/spilled.h"
+#include "state/writeback.h"
 
 struct weir_kv {
+    /* kv.c */
     weir_kv_pool *pool;
     weir_state *state;
-    weir_item *recent; /* the entry last found or written, or NULL */
+    weir_item *recent; /* the entry last found or written, or NULL; a put often follows a get */
     weir_kv_spec spec;
-    bool logged;
-    bool is_cold; /* the cold range is not empty */
-    uint16_t number;
+    bool logged;     /* its writes go to a changelog */
+    uint16_t number; /* its index in the pool's part table */
     size_t max_entry_bytes;
-    int64_t expired_below_ms; /* everything below it has expired */
-    int64_t committed_below_ms;
-    uint64_t entries;
-    uint64_t bytes;
+    int64_t expired_below_ms;   /* entries with an earlier time have expired */
+    int64_t committed_below_ms; /* the same as of the last commit, which is all the disk may drop */
+    uint64_t entries;           /* in memory, without tombstones */
+    uint64_t bytes;             /* of its items in memory */
+
     weir_dirty_list dirty;
     weir_index index;
-
-    uint8_t keyspace[WEIR_KEYSPACE_BYTES];
-    weir_key_range cold;
-    weir_bloom bloom;
-    weir_disk_scan scan;
-    /* Bounds on the times on disk, all taken as 0 if it is not timed. The first is the greater
-     * while the disk has nothing. */
-    int64_t disk_first_ms;
-    int64_t disk_last_ms;
+    weir_spilled spilled;
 };
 
-typedef enum weir_writeback_kind {
-    WEIR_WRITEBACK_NONE,
-    WEIR_WRITEBACK_LOGGED, /* to shorten the changelog's tail */
-    WEIR_WRITEBACK_ALL     /* to make room */
-} weir_writeback_kind;
-
-enum { WEIR_CHECKPOINT_MAX_BYTES = 18 + WEIR_TRIM_MAX_BYTES + WEIR_REWRITE_MAX_BYTES };
+/* What the current transaction has done to a state. */
+typedef struct weir_uncommitted {
+    size_t bytes;    /* an estimate, which is 0 exactly if the commit has nothing to log */
+    bool has_expiry; /* expiry has dropped dirty items, which an abort would need back */
+} weir_uncommitted;
 
 struct weir_state {
-    TAILQ_ENTRY(weir_state) in_pool;
+    /* state.c */
     weir_kv_pool *pool;
     const weir_state_spec *spec;
     int32_t partition;
-    const weir_topic *changelog; /* NULL unless bound */
-    weir_claim claim;
-    size_t open_bytes; /* not 0 exactly while it holds an uncommitted write */
-    bool open_expiry;  /* dirty items were dropped that an abort would need back */
 
-    weir_checkpoint reached;
-    weir_changelog_point swept;  /* where the latest sweep began */
-    weir_changelog_point landed; /* the same, for the latest that the disk has whole */
-    int64_t changed_at;          /* in a replay: no later block so far was one of changes */
+    weir_uncommitted uncommitted; /* kv.c */
+
+    /* restore.c */
+    const weir_topic *changelog; /* NULL until it is bound */
+    weir_claim claim;
+
+    /* checkpoint.c */
+    weir_checkpoint reached; /* how far into the changelog its committed content goes */
+    /* changelog.c, which uses it in a replay: no block of changes so far had a later offset. */
+    int64_t last_change_offset;
+
     weir_trim trim;
     weir_rewrite rewrite;
-    weir_writeback_kind wanted;
-    bool sweeping;
-    bool in_flight;
-    size_t record_size; /* of the checkpoint that ends this sweep; 0 for none */
-    uint8_t record[WEIR_CHECKPOINT_MAX_BYTES];
+    weir_state_writeback writeback;
 
     weir_kv parts[];
 };
 
-typedef struct weir_lent_copy weir_lent_copy;
-
-struct weir_kv_pool {
-    size_t unsorted;
-    size_t press_bytes; /* the load at which it is next pressed */
-    size_t limit_bytes; /* the load that eviction keeps below */
-    size_t open_bytes;
-    size_t max_open_bytes;
-    size_t loan_bytes;
+/* The bytes of a pool's items: all of them, those that are not clean, and the sum of its states'
+ * weir_uncommitted. */
+typedef struct weir_kv_usage {
     size_t item_bytes;
-    size_t dirty_bytes; /* of open items too */
-    bool full;
-    bool logged;
-    weir_error *error;
-    weir_allocator allocator;
-    weir_slab slab;
-    weir_bloom_budget bloom_budget;
+    size_t dirty_bytes;
+    size_t uncommitted_bytes;
+} weir_kv_usage;
 
-    TAILQ_HEAD(, weir_state) states;
-    weir_kv **parts; /* by number; NULL where free */
-    size_t part_count;
-    size_t part_capacity;
-
+/* The thresholds that keep a pool within its share. "Load" is weir_kv_pool_load. */
+typedef struct weir_kv_limits {
     size_t share_bytes;
-    weir_disk *disk; /* of an unlogged pool: its own, once it has spilled */
-    char *spill_dir;
-    uint64_t scratch_count;
-    weir_write_batch batch;
-    size_t batch_capacity; /* bytes at `slice.writes` */
-    bool in_flight;
-    bool has_sweeps; /* some state may want one, or be in one */
-    uint64_t
-        replay_cost; /* what was logged since sweeps were last asked for: see weir_replay_cost */
-    int64_t swept_ms;
+    size_t target_bytes;          /* eviction keeps the load below this */
+    size_t pressure_bytes;        /* above this load, the pool asks to be maintained */
+    size_t max_uncommitted_bytes; /* above this, it asks for a commit */
+    bool is_full;                 /* dirty items fill it, so input must wait for the disk */
+} weir_kv_limits;
 
-    weir_lent_copy *loans;
-    uint64_t loan_round;
-    weir_buf key; /* for the call in progress, like the next three */
+/* Finds a part from the 16-bit number that each of its items holds. */
+typedef struct weir_part_table {
+    weir_kv **by_number; /* NULL where a number is free */
+    size_t count;
+    size_t capacity;
+    uint64_t next_scratch_number; /* for the keyspaces of an unlogged pool */
+} weir_part_table;
+
+/* Working space for the call in progress. No file keeps anything here between calls. */
+typedef struct weir_kv_buffers {
+    weir_buf key;
     weir_buf value;
     weir_buf bound;
     weir_key_range range;
-    weir_kv_pool_figures figures;
+} weir_kv_buffers;
+
+/* The fields that every record reads come first. */
+struct weir_kv_pool {
+    size_t unsorted_count; /* index.c: items that a seek may have to add to a tree */
+    weir_kv_limits limits; /* pool.c */
+    weir_kv_usage usage;   /* kv.c */
+    weir_lent_copies lent; /* spilled.c */
+    weir_error *error;     /* the first failure, set by whichever file meets it */
+    weir_allocator allocator;
+    weir_slab slab;
+    weir_bloom_budget bloom_budget;
+    weir_part_table parts; /* state.c */
+    weir_writeback writeback;
+
+    /* pool.c */
+    bool logged;
+    weir_disk *disk; /* an unlogged pool opens one of its own when it first spills */
+    char *spill_dir;
+    int64_t checkpoint_ms; /* the wall time at which the timer last asked for checkpoints */
+
+    weir_kv_buffers buffers;
+    weir_kv_pool_figures figures; /* each is counted where it happens */
 };
 
-/* Memory in use, and what a seek may need at any moment to sort a hash part. */
+/* The memory in use, plus what a seek may need at any moment to sort a hash part. */
 static inline size_t weir_kv_pool_load(const weir_kv_pool *pool) {
-    return pool->allocator.used_bytes + pool->unsorted * 24;
+    return pool->allocator.used_bytes + pool->unsorted_count * 24;
 }
 
-/* The work of replaying entries, in units of about a quarter of a microsecond. */
-static inline uint64_t weir_replay_cost(size_t messages, size_t entries, size_t bytes) {
-    return 3 * messages + entries + bytes / 128;
-}
+/* ---- failure.c ---- */
 
-/* ---- pool.c ---- */
-
-/* Explains a failure that has no explanation yet, and returns it. */
+/* Gives the pool an error for `status`, unless it has one already, and returns `status`. */
 weir_status weir_kv_pool_explain(weir_kv_pool *pool, weir_status status);
 
+/* Every status passes through this on its way out of src/state, so that K3 and L4 hold. */
 static inline weir_status weir_kv_pool_check(weir_kv_pool *pool, weir_status status) {
     return WEIR_RARE(status != WEIR_OK) ? weir_kv_pool_explain(pool, status) : WEIR_OK;
 }
 
 /* ---- kv.c ---- */
 
-/* A part that is not timed takes every key. */
+/* Makes part `index` of the state, empty and not logged. */
+void weir_kv_init(weir_state *state, size_t index, uint16_t number);
+/* From now on its writes are logged. It must still be empty. */
+void weir_kv_start_logging(weir_kv *kv, size_t max_entry_bytes);
+
+/* A timed part takes only keys that start with a time. Any other part takes every key. */
 static inline bool weir_kv_is_key(const weir_kv *kv, weir_bytes key) {
     return !kv->spec.timed || (key.size >= WEIR_TIME_BYTES && weir_get_i64(key.data) >= 0);
 }
 
 /* Writes a value that is already in the changelog; null deletes. */
 weir_status weir_kv_restore(weir_kv *kv, weir_bytes key, weir_bytes value);
-/* Takes an item out of memory. */
+/* Takes an item out of memory, and frees it. */
 void weir_kv_forget(weir_kv *kv, weir_item *item);
 /* Moves an item to a slot on another page. */
 weir_status weir_kv_move(weir_kv *kv, weir_item *item);
-/* Takes every item out of memory, and forgets the disk. */
+/* The disk has written the batch that was in flight, so the part's items in it become clean. */
+void weir_kv_mark_written(weir_kv *kv);
+/* The transaction has committed, so the disk may drop what has expired. */
+void weir_kv_mark_committed(weir_kv *kv);
+/* Takes every item out of memory, and forgets what the disk holds. */
 void weir_kv_clear(weir_kv *kv);
 
-/* ---- cold.c ---- */
-
-bool weir_spilled_may_have(const weir_kv *kv, weir_bytes key);
-/* Widens the cold range for a key that leaves memory. */
-weir_status weir_spilled_add(weir_kv *kv, weir_bytes key);
-/* Narrows it to the keys from `time` on. */
-weir_status weir_spilled_expire(weir_kv *kv, weir_bytes time);
-/* Sets it to whatever the disk holds. */
-weir_status weir_spilled_discover(weir_kv *kv);
-/* Lends the value until the next call on the pool. */
-weir_status weir_spilled_get(weir_kv *kv, weir_bytes key, weir_bytes *value);
-/* `best` is what the seek found in memory. Replaces it if the disk has something nearer. */
-weir_status weir_spilled_seek(weir_kv *kv, weir_seek way, weir_bytes key, weir_bytes prefix,
-                              weir_entry *best);
-/* Needed whenever memory stops overruling a key, since a cursor may not see the latest writes. */
-void weir_spilled_end_scan(weir_kv *kv);
-/* Starts a cursor on what the disk has of the part, from a key on. Keys come with their space. */
-weir_status weir_spilled_start(weir_kv *kv, weir_storage_cursor *cursor, weir_bytes from,
-                               weir_entry *first);
-/* Deletes the part from the disk. None of it may be in flight. */
-weir_status weir_spilled_erase(weir_kv *kv);
-uint64_t weir_spilled_measure(const weir_kv *kv);
-void weir_spilled_release(weir_kv *kv);
-void weir_spilled_end_loans(weir_kv_pool *pool);
-
-/* Adds the first key after all that start with `prefix`; false, adding nothing, if there is none.
- */
-bool weir_add_successor(weir_buf *out, weir_bytes prefix);
-
-/* ---- sweep.c ---- */
-
-/* Has every state begin a sweep as soon as it can. */
-void weir_writeback_request(weir_kv_pool *pool, weir_writeback_kind kind);
-/* Takes back a slice that is done, and hands over the next if there is one. It never waits. */
-weir_status weir_writeback_poll(weir_kv_pool *pool);
-/* Waits for the slice in flight, if any, and takes it back. */
-weir_status weir_writeback_await(weir_kv_pool *pool);
-/* Sweeps until no state without changes has one to make. */
-weir_status weir_writeback_finish(weir_kv_pool *pool);
-void weir_writeback_release(weir_kv_pool *pool);
-
-static inline size_t weir_write_batch_bytes(size_t share_bytes) {
-    size_t most = (size_t)16 << 20;
-    return share_bytes / 16 < most ? share_bytes / 16 : most;
-}
-
-/* ---- checkpoint.c ---- */
-
-/* Fills `record` with the place that the state has reached. */
-void weir_checkpoint_prepare(weir_state *state);
-/* Forgets where it stood in its changelog. */
-void weir_checkpoint_clear(weir_state *state);
-void weir_checkpoint_key(const weir_state *state, uint8_t key[WEIR_KEYSPACE_BYTES]);
-void weir_checkpoint_reach(weir_state *state, const weir_checkpoint *reached);
+/* These keep a state's count of uncommitted bytes and its pool's in step. */
+void weir_uncommitted_add(weir_state *state, size_t size);
+void weir_uncommitted_clear(weir_state *state);
 
 /* ---- evict.c ---- */
 
@@ -231,5 +178,5 @@ weir_status weir_evict(weir_kv_pool *pool, size_t target_bytes);
 /* ---- changelog.c ---- */
 
 /* The most bytes of key and value together that one of its messages can carry. */
-size_t weir_changelog_room(const weir_topic *changelog);
+size_t weir_changelog_max_entry_bytes(const weir_topic *changelog);
 #endif

@@ -1,33 +1,43 @@
+/* Reads and writes of one part. This file creates and frees the items, and keeps the index, the
+ * dirty list and the counts of bytes in step with them. It turns to the disk, through spilled.h,
+ * only for a key that is not in memory. */
 #include "base/error.h"
 #include "state/internal.h"
 
-/* ---- Items and their accounts ---- */
+enum { PREFETCH_AHEAD = 8 };
 
-static void account_for(weir_kv *kv, const weir_item *item) {
+/* ---- Items, and the counts of their bytes ---- */
+
+static void count_in(weir_kv *kv, const weir_item *item) {
     size_t size = weir_item_size(item);
     kv->bytes += size;
     kv->entries += !weir_item_is(item, WEIR_ITEM_TOMBSTONE);
-    kv->pool->item_bytes += size;
-    if (weir_item_is(item, WEIR_ITEM_DIRTY)) kv->pool->dirty_bytes += size;
+    kv->pool->usage.item_bytes += size;
+    if (weir_item_is(item, WEIR_ITEM_DIRTY)) kv->pool->usage.dirty_bytes += size;
 }
 
-static void unaccount_for(weir_kv *kv, const weir_item *item) {
+static void count_out(weir_kv *kv, const weir_item *item) {
     size_t size = weir_item_size(item);
     kv->bytes -= size;
     kv->entries -= !weir_item_is(item, WEIR_ITEM_TOMBSTONE);
-    kv->pool->item_bytes -= size;
-    if (weir_item_is(item, WEIR_ITEM_DIRTY)) kv->pool->dirty_bytes -= size;
+    kv->pool->usage.item_bytes -= size;
+    if (weir_item_is(item, WEIR_ITEM_DIRTY)) kv->pool->usage.dirty_bytes -= size;
 }
 
-static void count_open(weir_kv *kv, size_t size) {
-    kv->state->open_bytes += size;
-    kv->pool->open_bytes += size;
+void weir_uncommitted_add(weir_state *state, size_t size) {
+    state->uncommitted.bytes += size;
+    state->pool->usage.uncommitted_bytes += size;
+}
+
+void weir_uncommitted_clear(weir_state *state) {
+    state->pool->usage.uncommitted_bytes -= state->uncommitted.bytes;
+    state->uncommitted = (weir_uncommitted){0};
 }
 
 /* Frees an item that has left the index. */
 static void discard(void *part, weir_item *item) {
     weir_kv *kv = part;
-    unaccount_for(kv, item);
+    count_out(kv, item);
     if (weir_item_is(item, WEIR_ITEM_DIRTY)) weir_dirty_list_remove(&kv->dirty, item);
     if (kv->recent == item) kv->recent = NULL;
     weir_slab_free(&kv->pool->slab, item);
@@ -51,7 +61,8 @@ static weir_item *new_item(weir_kv *kv, weir_bytes key, weir_bytes head, weir_by
     return item;
 }
 
-/* Indexes a new item, or frees it. */
+/* Adds a new item to the index, and frees it if that fails. `item` is NULL if it could not be
+ * allocated. */
 static weir_status adopt(weir_kv *kv, const weir_lookup *lookup, weir_item *item, unsigned flags) {
     if (WEIR_RARE(!item)) return WEIR_NO_MEMORY;
     weir_item_set(item, flags);
@@ -59,7 +70,7 @@ static weir_status adopt(weir_kv *kv, const weir_lookup *lookup, weir_item *item
     if (WEIR_RARE(status != WEIR_OK))
         weir_slab_free(&kv->pool->slab, item);
     else
-        account_for(kv, item);
+        count_in(kv, item);
     return status;
 }
 
@@ -91,10 +102,54 @@ void weir_kv_forget(weir_kv *kv, weir_item *item) {
     discard(kv, item);
 }
 
+/* ---- The life of a part ---- */
+
+void weir_kv_init(weir_state *state, size_t index, uint16_t number) {
+    weir_kv_pool *pool = state->pool;
+    weir_kv *kv = &state->parts[index];
+    *kv = (weir_kv){.pool = pool,
+                    .state = state,
+                    .spec = state->spec->parts[index],
+                    .number = number,
+                    .max_entry_bytes = SIZE_MAX};
+    weir_index_init(&kv->index, &kv->spec, &pool->allocator, &pool->unsorted_count);
+    weir_spilled_reset(kv);
+}
+
+void weir_kv_start_logging(weir_kv *kv, size_t max_entry_bytes) {
+    /* An earlier write would reach the disk without being in the changelog (L1, L3). */
+    assert(!kv->bytes && !kv->spilled.any);
+    kv->logged = true;
+    kv->max_entry_bytes = max_entry_bytes;
+}
+
+/* An item that was written again has moved to the end of the list. So those that are still among
+ * the submitted ones have the value that the disk now has. */
+void weir_kv_mark_written(weir_kv *kv) {
+    weir_dirty_list *dirty = &kv->dirty;
+    weir_spilled_end_scan(kv);
+    for (; dirty->written < dirty->submitted; dirty->written++) {
+        if (dirty->submitted - dirty->written > PREFETCH_AHEAD)
+            __builtin_prefetch(dirty->items[dirty->written + PREFETCH_AHEAD]);
+        weir_item *item = dirty->items[dirty->written];
+        if (!item) continue;
+        assert(!weir_item_is(item, WEIR_ITEM_UNCOMMITTED)); /* P1 */
+        weir_dirty_list_remove(dirty, item);
+        kv->pool->usage.dirty_bytes -= weir_item_size(item);
+        if (weir_item_is(item, WEIR_ITEM_TOMBSTONE)) weir_kv_forget(kv, item); /* P2 */
+    }
+}
+
+void weir_kv_mark_committed(weir_kv *kv) {
+    /* Such a write would count as committed, although the changelog lacks it. */
+    assert(!kv->dirty.uncommitted_count); /* L2 */
+    kv->committed_below_ms = kv->expired_below_ms;
+}
+
 void weir_kv_clear(weir_kv *kv) {
     weir_index_drop_below(&kv->index, WEIR_NULL, discard, kv);
     weir_dirty_list_shrink(&kv->dirty, &kv->pool->allocator);
-    weir_spilled_release(kv);
+    weir_spilled_reset(kv);
     kv->expired_below_ms = kv->committed_below_ms = 0;
 }
 
@@ -105,9 +160,10 @@ static bool is_expired(const weir_kv *kv, weir_bytes key) {
 }
 
 static bool may_be_on_disk(const weir_kv *kv, weir_bytes key) {
-    return kv->is_cold && weir_spilled_may_have(kv, key);
+    return kv->spilled.any && weir_spilled_may_have(kv, key);
 }
 
+/* Brings an entry from the disk into memory, as a clean item. */
 static weir_status load(weir_kv *kv, weir_bytes key, weir_lookup *lookup) {
     weir_bytes value;
     WEIR_TRY(weir_spilled_get(kv, key, &value));
@@ -119,6 +175,7 @@ static weir_status load(weir_kv *kv, weir_bytes key, weir_lookup *lookup) {
 }
 
 weir_status weir_kv_get(weir_kv *kv, weir_bytes key, weir_bytes *value) {
+    assert(!WEIR_SLOW_CHECKS || key.data); /* K1 */
     *value = WEIR_NULL;
     if (WEIR_RARE(!weir_kv_is_key(kv, key))) return WEIR_OK;
     weir_lookup lookup;
@@ -136,7 +193,8 @@ void weir_kv_prefetch(weir_kv *kv, weir_bytes key) {
     weir_index_prefetch(&kv->index, key);
 }
 
-/* Moves a start that lies before the prefix, as the seek goes, up to the prefix's edge. */
+/* If the seek would have to pass over other keys to reach those with the prefix, this moves its
+ * start to the near edge of the prefix. */
 static weir_status clamp(weir_kv_pool *pool, weir_seek *way, weir_bytes *key, weir_bytes prefix) {
     if (key->data && weir_bytes_starts_with(*key, prefix)) return WEIR_OK;
     bool forward = weir_seek_is_forward(*way);
@@ -144,9 +202,10 @@ static weir_status clamp(weir_kv_pool *pool, weir_seek *way, weir_bytes *key, we
     *way = forward ? WEIR_AT_OR_AFTER : WEIR_BEFORE;
     *key = prefix;
     if (forward) return WEIR_OK;
-    weir_buf_reset(&pool->bound);
-    *key = weir_add_successor(&pool->bound, prefix) ? weir_buf_bytes(&pool->bound) : WEIR_NULL;
-    return pool->bound.status;
+    weir_buf_reset(&pool->buffers.bound);
+    *key = weir_add_successor(&pool->buffers.bound, prefix) ? weir_buf_bytes(&pool->buffers.bound)
+                                                            : WEIR_NULL;
+    return pool->buffers.bound.status;
 }
 
 static weir_status seek(weir_kv *kv, weir_seek way, weir_bytes key, weir_bytes prefix,
@@ -154,9 +213,10 @@ static weir_status seek(weir_kv *kv, weir_seek way, weir_bytes key, weir_bytes p
     weir_item *item;
     WEIR_TRY(clamp(kv->pool, &way, &key, prefix));
     WEIR_TRY(weir_index_seek(&kv->index, way, key, prefix, &item));
+    assert(!item || !weir_item_is(item, WEIR_ITEM_TOMBSTONE)); /* I2 */
     if (item && weir_bytes_starts_with(weir_item_key(item), prefix))
         *out = (weir_entry){weir_item_key(item), weir_item_value(item)};
-    return kv->is_cold ? weir_spilled_seek(kv, way, key, prefix, out) : WEIR_OK;
+    return kv->spilled.any ? weir_spilled_seek(kv, way, key, prefix, out) : WEIR_OK;
 }
 
 weir_status weir_kv_seek(weir_kv *kv, weir_seek way, weir_bytes key, weir_bytes prefix,
@@ -165,15 +225,15 @@ weir_status weir_kv_seek(weir_kv *kv, weir_seek way, weir_bytes key, weir_bytes 
     return weir_kv_pool_check(kv->pool, seek(kv, way, key, prefix.data ? prefix : WEIR_EMPTY, out));
 }
 
-/* ---- Writing. `opens` is false for a change that needs no logging. ---- */
+/* ---- Writing. `needs_logging` is false in a replay, and in a part that is not logged. ---- */
 
 static weir_status note_change(weir_kv *kv, weir_item *item, bool needs_logging) {
     if (weir_item_is(item, WEIR_ITEM_UNCOMMITTED)) return WEIR_OK;
     bool was_clean = !weir_item_is(item, WEIR_ITEM_DIRTY);
     WEIR_TRY(weir_dirty_list_add(&kv->dirty, &kv->pool->allocator, item));
-    if (was_clean) kv->pool->dirty_bytes += weir_item_size(item);
+    if (was_clean) kv->pool->usage.dirty_bytes += weir_item_size(item);
     if (!needs_logging) return WEIR_OK;
-    count_open(kv, weir_item_size(item));
+    weir_uncommitted_add(kv->state, weir_item_size(item));
     return weir_dirty_list_add_uncommitted(&kv->dirty, &kv->pool->allocator, item);
 }
 
@@ -181,7 +241,7 @@ static bool lies_in(const weir_item *item, weir_bytes bytes) {
     return (uintptr_t)bytes.data - (uintptr_t)item < weir_item_size(item);
 }
 
-/* Gives the recent entry a new value, in place if it fills the same slot. */
+/* Gives `kv->recent` a new value: in place if it needs the same size of slot, or else in a copy. */
 static weir_status overwrite(weir_kv *kv, weir_bytes head, weir_bytes tail) {
     weir_item *item = kv->recent;
     const weir_slab *slab = &kv->pool->slab;
@@ -198,13 +258,13 @@ static weir_status overwrite(weir_kv *kv, weir_bytes head, weir_bytes tail) {
         if (!copy) return WEIR_NO_MEMORY;
     }
     if (size > old_size && weir_item_is(item, WEIR_ITEM_UNCOMMITTED))
-        count_open(kv, size - old_size);
-    unaccount_for(kv, item);
+        weir_uncommitted_add(kv->state, size - old_size);
+    count_out(kv, item);
     if (copy)
         replace_item(kv, item, copy);
     else
         set_value(item, head, tail);
-    account_for(kv, kv->recent);
+    count_in(kv, kv->recent);
     return WEIR_OK;
 }
 
@@ -235,6 +295,7 @@ static weir_status store(weir_kv *kv, weir_bytes key, weir_bytes head, weir_byte
     return note_change(kv, kv->recent, needs_logging);
 }
 
+/* A deletion leaves a tombstone, unless neither the disk nor the changelog needs to hear of it. */
 static weir_status erase(weir_kv *kv, weir_bytes key, bool needs_logging) {
     weir_lookup lookup;
     weir_index_find(&kv->index, key, &lookup);
@@ -264,6 +325,7 @@ bool weir_kv_fits(const weir_kv *kv, size_t key_size, size_t value_size) {
 }
 
 weir_status weir_kv_put(weir_kv *kv, weir_bytes key, weir_bytes head, weir_bytes tail) {
+    assert(!WEIR_SLOW_CHECKS || key.data); /* K1 */
     if (WEIR_RARE(!weir_kv_fits(kv, key.size, head.size + tail.size))) return WEIR_TOO_LARGE;
     if (WEIR_RARE(!weir_kv_is_key(kv, key)))
         return weir_fail(&kv->pool->error, WEIR_INVALID,
@@ -274,6 +336,7 @@ weir_status weir_kv_put(weir_kv *kv, weir_bytes key, weir_bytes head, weir_bytes
 }
 
 weir_status weir_kv_delete(weir_kv *kv, weir_bytes key) {
+    assert(!WEIR_SLOW_CHECKS || key.data); /* K1 */
     if (WEIR_RARE(!weir_kv_is_key(kv, key) || is_expired(kv, key))) return WEIR_OK;
     if (WEIR_RARE(!weir_kv_fits(kv, key.size, 0))) {
         /* Such a key was never stored, unless the changelog's limit has been lowered since. */
@@ -300,6 +363,6 @@ weir_status weir_kv_expire(weir_kv *kv, int64_t time_ms) {
     if (!kv->logged)
         kv->committed_below_ms = time_ms;
     else if (kv->dirty.present != changed)
-        kv->state->open_expiry = true;
-    return kv->is_cold ? weir_kv_pool_check(kv->pool, weir_spilled_expire(kv, time)) : WEIR_OK;
+        kv->state->uncommitted.has_expiry = true;
+    return kv->spilled.any ? weir_kv_pool_check(kv->pool, weir_spilled_expire(kv, time)) : WEIR_OK;
 }

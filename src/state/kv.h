@@ -1,10 +1,12 @@
-/* A part of a task's state: a map from bytes to bytes, in a hot tier over the disk. One thread
- * uses it at a time, so nothing locks.
- *   K1. Keys and values are never null, and may be empty. Order is by unsigned bytes.
- *   K2. Lent bytes stay valid until that key is written or expired, or the pool is maintained.
- *       Reads never evict, so a step may forward a lent value to steps that read this part.
- *   K3. A failure other than WEIR_TOO_LARGE is fatal to the task; weir_kv_pool_error explains it.
- */
+/* The key-value interface that steps use. A weir_kv is one part of a state (see state.h): a map
+ * from bytes to bytes. Whether an entry is in memory or on disk changes only how long a call takes.
+ * One thread uses a part at a time, so nothing locks.
+ *   K1. Keys and values are never null, but may be empty. Keys sort by their unsigned bytes.
+ *   K2. A get or a seek lends its result without copying it. Those bytes stay valid until that key
+ *       is written or expires, or the pool is maintained. Reads never evict, so a step may pass a
+ *       lent value on to other steps that read the same part.
+ *   K3. Any failure other than WEIR_TOO_LARGE is fatal to the task. weir_kv_pool_error explains
+ *       it. */
 #ifndef WEIR_STATE_KV_H
 #define WEIR_STATE_KV_H
 #include "base/bytes.h"
@@ -12,34 +14,39 @@
 typedef struct weir_kv weir_kv;
 
 typedef struct weir_kv_spec {
-    /* Seeks are on the per-record path. Otherwise it is a hash table, which sorts keys when a
-     * seek needs them: all, for a query; in a timed part, only those of the time sought. */
+    /* Keeps the part in a B+ tree. Choose this if records cause seeks. Otherwise the part is a hash
+     * table, which is faster, but must sort its keys before a seek: all of them, or in a timed part
+     * those of the time sought. */
     bool ordered;
     /* Every key starts with a time: 8 big-endian bytes, not negative. See weir_kv_expire. */
     bool timed;
-    /* Not logged, and empty after a restart. It still spills. */
+    /* The part is not logged, and so is empty after a restart. It can still spill to disk. */
     bool scratch;
-    /* If not 0, each key is a stem and this many bytes more. No stem starts with another, and a
-     * seek's prefix is a whole stem or empty. A seek for an absent stem then spares the disk. */
+    /* Like a prefix extractor in RocksDB, this lets a seek skip the disk if no spilled key has its
+     * prefix. If it is not 0, each key is a *stem* followed by this many bytes. No stem may start
+     * with another, and the prefix of a seek must be a whole stem or empty. */
     uint8_t suffix_bytes;
-    /* The same, where the stem is the escaped bytes that each key starts with. Not if timed. */
+    /* The same, for keys whose stem is a leading field from weir_buf_add_escaped. A timed part
+     * cannot have this. */
     bool escaped_stem;
-    /* State that was stored without this part is whole, and has it empty. Such parts come last. */
+    /* The part was added in a later release. A checkpoint that lacks it is still valid, and the
+     * part then starts empty. Such parts come last. */
     bool optional;
 } weir_kv_spec;
 
 /* `*value` is null if the key is absent. */
 weir_status weir_kv_get(weir_kv *kv, weir_bytes key, weir_bytes *value);
 
-/* Stores `head` followed by `tail`; either may be null for nothing. Key and value may be lent by
- * this part. WEIR_TOO_LARGE, with nothing changed, if the changelog could not take the entry. */
+/* Sets the key's value to `head` followed by `tail`, which saves the caller from joining them.
+ * Either may be null, and then adds nothing. All three may be bytes that this part has lent.
+ * Returns WEIR_TOO_LARGE, and changes nothing, if the entry would not fit a changelog message. */
 weir_status weir_kv_put(weir_kv *kv, weir_bytes key, weir_bytes head, weir_bytes tail);
 weir_status weir_kv_delete(weir_kv *kv, weir_bytes key);
 /* False if a put of these sizes would give WEIR_TOO_LARGE. */
 bool weir_kv_fits(const weir_kv *kv, size_t key_size, size_t value_size);
 
-/* Tells the processor that `key` is about to be used. It works best about 8 keys ahead, since
- * later calls fetch the entries of earlier ones. */
+/* Starts to load the key's memory into the processor's cache. Call it about 8 keys ahead of their
+ * use, because it takes a few further calls to get from a key's bucket to its entry. */
 void weir_kv_prefetch(weir_kv *kv, weir_bytes key);
 
 typedef enum weir_seek { WEIR_AT_OR_AFTER, WEIR_AFTER, WEIR_AT_OR_BEFORE, WEIR_BEFORE } weir_seek;
@@ -49,16 +56,19 @@ typedef struct weir_entry {
     weir_bytes value;
 } weir_entry;
 
-/* Finds the nearest entry from `key` in that direction, among keys that start with `prefix`. A
- * null `key` starts at that end of the prefix. There is no cursor to invalidate: a scan passes
- * each key it got to the next seek, which is cheap, and may write in between. To delete and go on,
- * it copies the key first (K2). What it reads from disk takes memory until the pool is maintained,
- * so a scan without a bound stops for that whenever the pool is pressed. */
+/* Finds the entry nearest to `key` in the direction `way`, among the keys that start with `prefix`.
+ * With a null `key`, a forward seek finds the first of those and a backward seek the last.
+ *
+ * There are no iterators. To scan, pass each key that you got to the next seek, which is cheap. You
+ * may write between seeks, but copy a key before you delete it and seek on from it (K2). What a
+ * seek reads from disk takes memory until the pool is maintained, so a scan of unknown length must
+ * stop for that whenever weir_kv_pool_is_pressed. */
 weir_status weir_kv_seek(weir_kv *kv, weir_seek way, weir_bytes key, weir_bytes prefix,
                          weir_entry *out);
 
-/* Drops every entry of a timed part whose time is below `time_ms`, at once for readers, and
- * without tombstones. It is cheap when nothing is due. It is not logged: the owner derives the
- * time from a clock that is, and calls this again when it opens. It writes nothing below it. */
+/* Drops every entry of a timed part whose time is below `time_ms`. Readers see that at once, it
+ * needs no tombstones, and it is cheap when nothing is due. Later writes below that time are
+ * ignored. Expiry is not logged, so the step must derive the time from a clock that is, and call
+ * this again after a restore. */
 weir_status weir_kv_expire(weir_kv *kv, int64_t time_ms);
 #endif

@@ -1,4 +1,8 @@
-/* Keeping a pool within its share: when to sweep, evict, commit and pause. */
+/* Keeps a pool within its share of the memory budget. As the pool fills, it takes these measures in
+ * turn: it starts a write-back, so that there are clean items to evict; it evicts; and if dirty
+ * items still fill it, it reports that it is full, so that the worker pauses its input. It also
+ * asks for a commit when too much is uncommitted, and for checkpoints when a restart would have too
+ * much to replay. An unlogged pool has no background thread, and writes to its disk on the spot. */
 #include "base/error.h"
 #include "base/times.h"
 #include "state/internal.h"
@@ -18,33 +22,22 @@ static size_t smaller(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
-weir_status weir_kv_pool_explain(weir_kv_pool *pool, weir_status status) {
-    if (status != WEIR_NO_MEMORY)
-        return weir_fail(&pool->error, status, "state failed: %s", weir_status_name(status));
-    return weir_fail(&pool->error, status,
-                     "state ran out of memory, holding %zu KiB of its share of %zu KiB; raise the "
-                     "memory budget",
-                     pool->allocator.used_bytes >> 10, pool->share_bytes >> 10);
-}
-
-const weir_error *weir_kv_pool_error(const weir_kv_pool *pool) {
-    return pool->error;
-}
-
 /* ---- Making and freeing ---- */
 
 size_t weir_kv_pool_floor_bytes(size_t part_count) {
     return FLOOR_BYTES + part_count * FLOOR_BYTES_PER_PART;
 }
 
-/* Above the limit there is room for a slice, and for what one record may add. */
+/* The target leaves room in the share for the write batch, and for what one record may add before
+ * the pool can next be maintained. */
 static void set_share(weir_kv_pool *pool, size_t share_bytes) {
     size_t room_bytes = smaller(share_bytes / 8, ((size_t)8 << 20) + share_bytes / 32);
-    pool->share_bytes = share_bytes;
-    pool->limit_bytes = share_bytes - room_bytes - weir_write_batch_bytes(share_bytes);
-    pool->press_bytes = pool->limit_bytes;
-    pool->allocator.limit_bytes = pool->limit_bytes;
-    pool->max_open_bytes = smaller(pool->limit_bytes / 4, MAX_UNCOMMITTED_BYTES);
+    pool->limits.share_bytes = share_bytes;
+    pool->limits.target_bytes = share_bytes - room_bytes - weir_writeback_batch_bytes(share_bytes);
+    pool->limits.pressure_bytes = pool->limits.target_bytes;
+    pool->allocator.limit_bytes = pool->limits.target_bytes;
+    pool->limits.max_uncommitted_bytes =
+        smaller(pool->limits.target_bytes / 4, MAX_UNCOMMITTED_BYTES);
 }
 
 static weir_kv_pool *new_pool(weir_heap *heap, size_t share_bytes) {
@@ -56,9 +49,10 @@ static weir_kv_pool *new_pool(weir_heap *heap, size_t share_bytes) {
     size_t page_size = MIN_PAGE_BYTES;
     while (page_size < WEIR_MAX_PAGE_BYTES && page_size < share_bytes / 1024) page_size *= 2;
     weir_slab_init(&pool->slab, &pool->allocator, page_size);
-    TAILQ_INIT(&pool->states);
-    pool->swept_ms = WEIR_NO_TIME;
-    pool->key = pool->value = pool->bound = pool->range.low = pool->range.high = weir_buf_on(heap);
+    weir_writeback_init(&pool->writeback);
+    pool->checkpoint_ms = WEIR_NO_TIME;
+    weir_buf empty = weir_buf_on(heap);
+    pool->buffers = (weir_kv_buffers){empty, empty, empty, {empty, empty}};
     return pool;
 }
 
@@ -86,15 +80,15 @@ weir_status weir_kv_pool_new_logged(weir_heap *heap, size_t share_bytes, weir_di
 
 void weir_kv_pool_free(weir_kv_pool *pool) {
     if (!pool) return;
-    if (pool->in_flight) weir_disk_await(pool->disk, &pool->batch);
-    if (!pool->logged) weir_disk_free(pool->disk);
+    assert(!pool->parts.count); /* its states are closed */
     weir_writeback_release(pool);
-    weir_spilled_end_loans(pool);
-    (void)weir_allocator_resize(&pool->allocator, pool->parts,
-                                pool->part_capacity * sizeof(weir_kv *), 0);
+    if (!pool->logged) weir_disk_free(pool->disk);
+    weir_spilled_free_lent_copies(pool);
+    (void)weir_allocator_resize(&pool->allocator, pool->parts.by_number,
+                                pool->parts.capacity * sizeof(weir_kv *), 0);
     weir_allocator_free_spares(&pool->allocator, 0);
-    weir_buf *buffers[] = {&pool->key, &pool->value, &pool->bound, &pool->range.low,
-                           &pool->range.high};
+    weir_buf *buffers[] = {&pool->buffers.key, &pool->buffers.value, &pool->buffers.bound,
+                           &pool->buffers.range.low, &pool->buffers.range.high};
     for (size_t i = 0; i < WEIR_COUNT(buffers); i++) weir_buf_release(buffers[i]);
     weir_error_free(pool->error);
     free(pool->spill_dir);
@@ -104,42 +98,45 @@ void weir_kv_pool_free(weir_kv_pool *pool) {
 /* ---- Pressure ---- */
 
 bool weir_kv_pool_is_pressed(const weir_kv_pool *pool) {
-    return weir_kv_pool_load(pool) > pool->press_bytes || pool->open_bytes > pool->max_open_bytes ||
-           pool->loan_bytes > pool->limit_bytes / 32 || pool->full;
+    return weir_kv_pool_load(pool) > pool->limits.pressure_bytes ||
+           pool->usage.uncommitted_bytes > pool->limits.max_uncommitted_bytes ||
+           pool->lent.bytes > pool->limits.target_bytes / 32 || pool->limits.is_full;
 }
 
 bool weir_kv_pool_wants_commit(const weir_kv_pool *pool) {
-    return pool->open_bytes > (pool->full ? 0 : pool->max_open_bytes);
+    return pool->usage.uncommitted_bytes >
+           (pool->limits.is_full ? 0 : pool->limits.max_uncommitted_bytes);
 }
 
 bool weir_kv_pool_is_full(const weir_kv_pool *pool) {
-    return pool->full;
+    return pool->limits.is_full;
 }
 
-static size_t load_with_step(const weir_kv_pool *pool) {
-    return weir_kv_pool_load(pool) + pool->limit_bytes / 32;
-}
-
-/* If what cannot be evicted exceeds the limit, the pool goes on until the heap refuses. */
+/* Eviction goes a margin below the target, so that it is not needed again at once. If what cannot
+ * be evicted exceeds the target, the pool carries on until the heap refuses, and tries again each
+ * time it has grown by that margin. */
 static weir_status evict(weir_kv_pool *pool) {
-    WEIR_TRY(weir_evict(pool, pool->limit_bytes - pool->limit_bytes / 32));
-    weir_allocator_free_spares(&pool->allocator, pool->limit_bytes);
-    bool fits = weir_kv_pool_load(pool) <= pool->limit_bytes;
-    pool->press_bytes = fits ? pool->limit_bytes : load_with_step(pool);
+    size_t target = pool->limits.target_bytes;
+    size_t margin = target / 32;
+    WEIR_TRY(weir_evict(pool, target - margin));
+    weir_allocator_free_spares(&pool->allocator, target);
+    size_t load = weir_kv_pool_load(pool);
+    pool->limits.pressure_bytes = load <= target ? target : load + margin;
     return WEIR_OK;
 }
 
 /* RocksDB's memory comes out of the share, from the moment that it is needed. */
 static weir_status open_spill(weir_kv_pool *pool) {
-    size_t memory_bytes = smaller(weir_disk_memory_bytes(pool->share_bytes), pool->share_bytes / 2);
+    size_t memory_bytes =
+        smaller(weir_disk_memory_bytes(pool->limits.share_bytes), pool->limits.share_bytes / 2);
     WEIR_TRY(weir_disk_open_temporary(pool->spill_dir, memory_bytes, &pool->disk, &pool->error));
-    set_share(pool, pool->share_bytes - memory_bytes);
+    set_share(pool, pool->limits.share_bytes - memory_bytes);
     return WEIR_OK;
 }
 
 static weir_status maintain_unlogged(weir_kv_pool *pool) {
-    if (weir_kv_pool_load(pool) <= pool->press_bytes) return WEIR_OK;
-    if (pool->dirty_bytes > pool->item_bytes / 2) {
+    if (weir_kv_pool_load(pool) <= pool->limits.pressure_bytes) return WEIR_OK;
+    if (pool->usage.dirty_bytes > pool->usage.item_bytes / 2) {
         if (!pool->disk) WEIR_TRY(open_spill(pool));
         weir_writeback_request(pool, WEIR_WRITEBACK_ALL);
         WEIR_TRY(weir_writeback_finish(pool));
@@ -147,35 +144,38 @@ static weir_status maintain_unlogged(weir_kv_pool *pool) {
     return evict(pool);
 }
 
+/* Write-back starts well before the pool is full, so that clean items are ready when needed. */
 static bool needs_room(const weir_kv_pool *pool) {
-    return weir_kv_pool_load(pool) > pool->limit_bytes / 4 * 3 &&
-           pool->dirty_bytes > pool->item_bytes / 3;
+    return weir_kv_pool_load(pool) > pool->limits.target_bytes / 4 * 3 &&
+           pool->usage.dirty_bytes > pool->usage.item_bytes / 3;
 }
 
 static weir_status maintain_logged(weir_kv_pool *pool) {
     WEIR_TRY(weir_writeback_poll(pool));
-    bool is_over = weir_kv_pool_load(pool) > pool->press_bytes;
+    bool is_over = weir_kv_pool_load(pool) > pool->limits.pressure_bytes;
     /* Waiting for the disk helps only if that frees a fair part of the share. */
-    pool->full = is_over && pool->dirty_bytes > pool->item_bytes / 4 * 3 &&
-                 pool->dirty_bytes > pool->limit_bytes / 16;
-    bool is_idle = !pool->has_sweeps && !pool->in_flight;
-    if (pool->full || (is_idle && needs_room(pool)))
+    pool->limits.is_full = is_over && pool->usage.dirty_bytes > pool->usage.item_bytes / 4 * 3 &&
+                           pool->usage.dirty_bytes > pool->limits.target_bytes / 16;
+    bool is_idle = !pool->writeback.has_work && !pool->writeback.in_flight;
+    if (pool->limits.is_full || (is_idle && needs_room(pool)))
         weir_writeback_request(pool, WEIR_WRITEBACK_ALL);
-    else if (is_idle && pool->replay_cost > smaller(MAX_REPLAY_COST, pool->share_bytes / 16))
+    else if (is_idle &&
+             pool->writeback.replay_cost > smaller(MAX_REPLAY_COST, pool->limits.share_bytes / 16))
         weir_writeback_request(pool, WEIR_WRITEBACK_LOGGED);
-    if (!pool->in_flight) WEIR_TRY(weir_writeback_poll(pool));
-    return is_over && !pool->full ? evict(pool) : WEIR_OK;
+    if (!pool->writeback.in_flight) WEIR_TRY(weir_writeback_poll(pool));
+    return is_over && !pool->limits.is_full ? evict(pool) : WEIR_OK;
 }
 
 weir_status weir_kv_pool_maintain(weir_kv_pool *pool) {
-    weir_spilled_end_loans(pool);
+    weir_spilled_free_lent_copies(pool);
     return weir_kv_pool_check(pool, pool->logged ? maintain_logged(pool) : maintain_unlogged(pool));
 }
 
 weir_status weir_kv_pool_tick(weir_kv_pool *pool, int64_t wall_ms) {
-    if (pool->swept_ms == WEIR_NO_TIME || wall_ms < pool->swept_ms) pool->swept_ms = wall_ms;
-    if (pool->logged && wall_ms - pool->swept_ms >= CHECKPOINT_INTERVAL_MS) {
-        pool->swept_ms = wall_ms;
+    if (pool->checkpoint_ms == WEIR_NO_TIME || wall_ms < pool->checkpoint_ms)
+        pool->checkpoint_ms = wall_ms;
+    if (pool->logged && wall_ms - pool->checkpoint_ms >= CHECKPOINT_INTERVAL_MS) {
+        pool->checkpoint_ms = wall_ms;
         weir_writeback_request(pool, WEIR_WRITEBACK_LOGGED);
     }
     return weir_kv_pool_maintain(pool);
@@ -185,7 +185,7 @@ static weir_status flush(weir_kv_pool *pool) {
     weir_writeback_request(pool, WEIR_WRITEBACK_LOGGED);
     WEIR_TRY(weir_writeback_finish(pool));
     weir_storage_engine *storage = weir_disk_storage(pool->disk);
-    return storage->ops->flush(storage, &pool->error);
+    return storage->ops->sync(storage, &pool->error);
 }
 
 weir_status weir_kv_pool_flush(weir_kv_pool *pool) {
@@ -195,7 +195,7 @@ weir_status weir_kv_pool_flush(weir_kv_pool *pool) {
 weir_kv_pool_figures weir_kv_pool_measure(const weir_kv_pool *pool) {
     weir_kv_pool_figures figures = pool->figures;
     figures.memory_bytes =
-        pool->allocator.used_bytes + pool->allocator.spare_bytes + pool->batch_capacity;
-    figures.dirty_bytes = pool->dirty_bytes;
+        pool->allocator.used_bytes + pool->allocator.spare_bytes + pool->writeback.batch_capacity;
+    figures.dirty_bytes = pool->usage.dirty_bytes;
     return figures;
 }

@@ -1,9 +1,12 @@
+#include "state/rewrite.h"
+
 #include "base/times.h"
 #include "state/internal.h"
 
 enum {
-    /* A changelog is rewritten at this many times its state's size. A slice is PACE times its
-     * commit, so a steady stream of updates pays half a byte for each that it logs. */
+    /* A changelog is rewritten when it is GROWTH times the size of its state. Each commit then
+     * copies PACE times the size of its own changes. So a steady stream of updates pays half a byte
+     * of copies for each byte that it logs. */
     GROWTH = 3,
     PACE = 2,
     MAX_FLOOR_BYTES = 4 << 20
@@ -11,29 +14,31 @@ enum {
 
 void weir_rewrite_reset(weir_rewrite *rewrite, weir_heap *heap) {
     weir_buf_release(&rewrite->from);
-    *rewrite = (weir_rewrite){.below.offset = -1, .from = weir_buf_on(heap), .judged = -1};
+    *rewrite = (weir_rewrite){.below.offset = -1, .from = weir_buf_on(heap), .considered_at = -1};
 }
 
+/* A changelog below this size is not worth a rewrite. */
 static int64_t floor_bytes(const weir_state *state) {
-    return weir_min((int64_t)(state->pool->share_bytes / 64), MAX_FLOOR_BYTES);
+    return weir_min((int64_t)(state->pool->limits.share_bytes / 64), MAX_FLOOR_BYTES);
 }
 
-/* The disk is compressed, so for a spilled state the last rewrite may be the better measure. */
+/* Estimates the size of the state. The disk's figure may be too low, so for a spilled state the
+ * size of the last rewrite serves as a lower bound. */
 static int64_t live_bytes(const weir_state *state) {
     uint64_t bytes = 0;
     bool spilled = false;
     for (const weir_kv *kv = state->parts; kv < state->parts + state->spec->part_count; kv++) {
         if (!kv->logged) continue;
-        bytes += kv->bytes + (kv->is_cold ? weir_spilled_measure(kv) : 0);
-        spilled |= kv->is_cold;
+        bytes += kv->bytes + (kv->spilled.any ? weir_spilled_measure(kv) : 0);
+        spilled |= kv->spilled.any;
     }
     return weir_max((int64_t)bytes, spilled ? state->rewrite.last_bytes : 0);
 }
 
 static bool is_too_long(weir_state *state) {
-    if (state->rewrite.judged == state->landed.offset) return false;
-    state->rewrite.judged = state->landed.offset;
-    int64_t freed_bytes = weir_time_sub(state->landed.bytes, state->trim.start.bytes);
+    if (state->rewrite.considered_at == state->writeback.on_disk.offset) return false;
+    state->rewrite.considered_at = state->writeback.on_disk.offset;
+    int64_t freed_bytes = weir_time_sub(state->writeback.on_disk.bytes, state->trim.start.bytes);
     return freed_bytes > floor_bytes(state) && freed_bytes / GROWTH > live_bytes(state);
 }
 
@@ -44,9 +49,10 @@ static bool is_wanted(const weir_state *state) {
 static void begin_if_due(weir_state *state) {
     weir_rewrite *rewrite = &state->rewrite;
     if (rewrite->below.offset >= 0) return;
-    bool is_ready = is_wanted(state) && state->landed.offset >= rewrite->wanted_below;
+    bool is_ready = is_wanted(state) && state->writeback.on_disk.offset >= rewrite->wanted_below;
     if (!is_ready && !is_too_long(state)) return;
-    rewrite->below = state->landed;
+    assert(state->writeback.on_disk.offset >= 0); /* RW1: the disk has a checkpoint */
+    rewrite->below = state->writeback.on_disk;
     rewrite->part = 0;
     rewrite->bytes = 0;
     weir_buf_reset(&rewrite->from);
@@ -68,6 +74,7 @@ static weir_status start_scan(copying *s, weir_kv *kv, weir_entry *first) {
     return weir_spilled_start(kv, s->cursor, from, first);
 }
 
+/* Whether the disk's value for this key is the latest. If not, it need not be copied (RW1). */
 static bool is_current(weir_kv *kv, weir_bytes key) {
     weir_lookup lookup;
     if (!weir_kv_is_key(kv, key)) return false;
@@ -87,7 +94,8 @@ static weir_status copy_from_part(copying *s, weir_kv *kv) {
         s->room_bytes -= size;
         rewrite->bytes = weir_time_add(rewrite->bytes, size);
         if (is_current(kv, entry.key)) {
-            /* The topic's limit was lowered since, and only the old message can hold this. */
+            /* The topic's limit on messages was lowered since this entry was logged. Only the old
+             * message can hold it, so the rewrite gives up. */
             if (!weir_kv_fits(kv, entry.key.size, entry.value.size)) {
                 rewrite->below.offset = -1;
                 rewrite->is_impossible = rewrite->wanted_below > 0;
@@ -106,6 +114,7 @@ static bool has_more(const weir_state *state) {
     return state->rewrite.below.offset >= 0 && state->rewrite.part < state->spec->part_count;
 }
 
+/* Whether the part's entries stay in the changelog until a rewrite, because they never expire. */
 static bool is_lasting(const weir_kv *kv) {
     return kv->logged && !kv->spec.timed;
 }
@@ -117,6 +126,7 @@ static weir_kv *lasting_part(weir_state *state) {
 }
 
 weir_status weir_rewrite_continue(weir_state *state, weir_relog_fn relog, void *user) {
+    assert(state->uncommitted.bytes); /* RW2: so no checkpoint can record this portion early */
     if (state->rewrite.must_announce)
         WEIR_TRY(relog(user, lasting_part(state), (weir_entry){WEIR_EMPTY, WEIR_NULL}));
     state->rewrite.must_announce = false;
@@ -125,7 +135,7 @@ weir_status weir_rewrite_continue(weir_state *state, weir_relog_fn relog, void *
     weir_storage_engine *storage = weir_disk_storage(state->pool->disk);
     int64_t least_bytes = floor_bytes(state) / (is_wanted(state) ? 4 : 64);
     copying s = {relog, user, storage->ops->cursor_new(storage),
-                 weir_max((int64_t)state->open_bytes * PACE, least_bytes)};
+                 weir_max((int64_t)state->uncommitted.bytes * PACE, least_bytes)};
     if (!s.cursor) return WEIR_NO_MEMORY;
     weir_status status = WEIR_OK;
     while (status == WEIR_OK && s.room_bytes > 0 && has_more(state))
@@ -143,18 +153,15 @@ void weir_rewrite_committed(weir_state *state) {
     state->pool->figures.rewrites++;
 }
 
-int64_t weir_state_end_offset(const weir_state *state) {
-    return weir_max(state->reached.offset, 0);
-}
-
 bool weir_state_has_lasting_changes(const weir_state *state) {
     for (const weir_kv *kv = state->parts; kv < state->parts + state->spec->part_count; kv++)
         if (is_lasting(kv) && kv->dirty.uncommitted_count) return true;
     return false;
 }
 
-/* Only a message can say that the changelog may be trimmed, and a quiet state sends none. So the
- * empty key is logged as it is: with its value, or as absent. */
+/* A changelog is trimmed only as far as one of its messages says, and a state without changes sends
+ * none. To force a message that changes nothing, this logs the empty key as it is: with its value,
+ * or as absent. */
 static weir_status announce(weir_state *state, weir_kv *kv) {
     weir_bytes value;
     WEIR_TRY(weir_kv_get(kv, WEIR_EMPTY, &value));
@@ -162,28 +169,29 @@ static weir_status announce(weir_state *state, weir_kv *kv) {
     return value.data ? weir_kv_put(kv, WEIR_EMPTY, value, WEIR_NULL) : WEIR_OK;
 }
 
-weir_status weir_state_rewrite_below(weir_state *state, int64_t offset, bool *is_done) {
+weir_status weir_rewrite_request(weir_state *state, int64_t offset, bool *is_done,
+                                 bool *needs_checkpoint) {
     weir_rewrite *rewrite = &state->rewrite;
     weir_kv *kv = lasting_part(state);
-    offset = weir_min(offset, weir_state_end_offset(state));
+    *needs_checkpoint = false;
     *is_done = !kv || state->trim.announced >= offset || rewrite->is_impossible;
     rewrite->wanted_below = *is_done ? 0 : offset;
     rewrite->is_impossible = false;
     if (*is_done) return WEIR_OK;
     if (!is_wanted(state)) {
         WEIR_TRY(announce(state, kv));
-    } else if (rewrite->below.offset < 0 && state->landed.offset < offset) {
-        /* The rewrite copies what the disk has, so that must come first (R1). */
-        if (state->wanted == WEIR_WRITEBACK_NONE) state->wanted = WEIR_WRITEBACK_LOGGED;
-        state->pool->has_sweeps = true;
+    } else if (rewrite->below.offset < 0 && state->writeback.on_disk.offset < offset) {
+        /* The rewrite copies what the disk has, so that must come first (RW1). */
+        *needs_checkpoint = true;
         return WEIR_OK;
     }
     /* Only a state that counts as changed is logged. */
-    if (!state->open_bytes) state->pool->open_bytes += ++state->open_bytes;
+    if (!state->uncommitted.bytes) weir_uncommitted_add(state, 1);
     return WEIR_OK;
 }
 
-/* A long key is cut short. After a restart, the scan then begins a little earlier. */
+/* The key at which the scan continues is cut short if it is long. After a restart the scan then
+ * begins a little earlier, which does no harm. */
 uint8_t *weir_rewrite_put(uint8_t *at, const weir_rewrite *rewrite) {
     weir_bytes from = weir_bytes_of(rewrite->from.data, rewrite->from.size);
     if (from.size > WEIR_REWRITE_KEY_BYTES) from.size = WEIR_REWRITE_KEY_BYTES;

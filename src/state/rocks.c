@@ -44,7 +44,8 @@ static const char *chars(weir_bytes bytes) {
     return (const char *)bytes.data;
 }
 
-/* Takes over `cause`, which is NULL after a success. */
+/* Turns RocksDB's error text into a status and an error, and frees it. `cause` is NULL after a
+ * success. */
 static weir_status check(rocks *r, char *cause, const char *action, weir_error **error) {
     if (!cause) return WEIR_OK;
     weir_status status;
@@ -77,7 +78,8 @@ static weir_status get(weir_storage_engine *self, weir_bytes key, weir_buf *valu
 }
 
 static void add_to_batch(rocks *r, rocksdb_writebatch_t *batch, const weir_write *w, char **cause) {
-    /* Frees the space at once. This call includes its end, so it is given a slightly lower one. */
+    /* Deleting whole files frees their space without waiting for a compaction. That call includes
+     * the end of its range, so it is given a slightly lower end. */
     if (w->kind == WEIR_WRITE_EXPIRY)
         rocksdb_delete_file_in_range(r->db, chars(w->key), w->key.size, chars(w->value),
                                      w->value.size - 1, cause);
@@ -163,8 +165,9 @@ static char *ingest(rocks *r, const weir_write *writes, size_t count) {
     return cause;
 }
 
-/* A slice about as large as a write buffer goes straight to a file, for a third of the work. Only
- * slices are that large, and they come one at a time. */
+/* A batch that would fill much of a write buffer is written as an SST file and ingested, which
+ * takes a third of the work. Only the batches of write-backs are that large, and they come one at a
+ * time. */
 static weir_status write_all(weir_storage_engine *self, const weir_write *writes, size_t count,
                              weir_error **error) {
     rocks *r = (rocks *)self;
@@ -179,7 +182,7 @@ static weir_status write_all(weir_storage_engine *self, const weir_write *writes
     return check(r, cause, "write to", error);
 }
 
-static weir_status flush(weir_storage_engine *self, weir_error **error) {
+static weir_status sync_writes(weir_storage_engine *self, weir_error **error) {
     rocks *r = (rocks *)self;
     char *cause = NULL;
     rocksdb_flush_wal(r->db, 1, &cause);
@@ -257,9 +260,9 @@ static weir_status next(weir_storage_cursor *cursor, weir_entry *entry, weir_err
  * filters, takes half. The rest is for compactions and open files. A small write buffer also keeps
  * the log short that an open must read.
  *
- * Slices are small and their keys scattered, so levelled compaction would copy each entry about ten
- * times. Universal compaction copies it three or four times, and takes more disk. The oldest run
- * has no filters: the pool's own spare it most reads of absent keys. */
+ * Batches are small and their keys scattered, so levelled compaction would copy each entry about
+ * ten times. Universal compaction copies it three or four times, and takes more disk. The oldest
+ * run has no filters: the pool's Bloom filters already stop most reads of absent keys. */
 static char *open_database(rocks *r, size_t memory_bytes) {
     if (memory_bytes < MIN_MEMORY_BYTES) memory_bytes = MIN_MEMORY_BYTES;
     size_t buffer = memory_bytes / 6;
@@ -293,7 +296,8 @@ static char *open_database(rocks *r, size_t memory_bytes) {
     return cause;
 }
 
-/* Emptying the folder would not cure a refusal by the system. */
+/* Any failure to open counts as damage, except a refusal by the system, which emptying the folder
+ * would not cure. */
 static bool is_damage(const char *cause) {
     static const int refusals[] = {ENOSPC, EDQUOT, EACCES, EPERM, EROFS, EMFILE, ENFILE, ENOMEM};
     for (size_t i = 0; i < WEIR_COUNT(refusals); i++)
@@ -333,8 +337,8 @@ static weir_status open_or_rebuild(rocks *r, const weir_disk_options *options, w
 
 weir_status weir_rocks_open(const weir_disk_options *options, bool temporary,
                             weir_storage_engine **storage, weir_error **error) {
-    static const weir_storage_ops ops = {get,        write_all,   flush, measure,
-                                         cursor_new, cursor_free, seek,  next};
+    static const weir_storage_ops ops = {get,        write_all,   sync_writes, measure,
+                                         cursor_new, cursor_free, seek,        next};
     *storage = NULL;
     rocks *r = calloc(1, sizeof *r);
     if (!r) return weir_fail_memory(error);

@@ -28,7 +28,7 @@ static weir_slab_page *add_page(weir_slab *slab, size_t size, size_t slot_size) 
     return page;
 }
 
-/* Frees an empty page, and offers any other's room. */
+/* Frees the page if it is empty. Otherwise lists it in its class, if it has a free slot. */
 static void settle(weir_slab *slab, weir_slab_page *page) {
     if (page->used) {
         if (!page->listed && has_room(page)) list(slab, page);

@@ -1,5 +1,6 @@
-/* Slots for items, in pages that each serve one size class. A large item has a page to itself.
- * Pages stand in a queue, oldest first, which eviction walks. */
+/* A slab allocator for items. A page is divided into slots of one size class, and a large item has
+ * a page to itself. So an item costs no call to malloc and no header of malloc's. All pages stand
+ * in one queue, oldest first, which is the order in which eviction visits them (evict.c). */
 #ifndef WEIR_STATE_SLAB_H
 #define WEIR_STATE_SLAB_H
 #include "state/allocator.h"
@@ -17,8 +18,8 @@ typedef struct weir_slab_page {
     uint32_t used;    /* slots */
     uint32_t free_at; /* the offset of a freed slot, or 0 */
     uint32_t end_at;  /* slots from this offset on were never used */
-    bool listed;      /* in its class: it has room and may be allocated from */
-    bool is_pinned;
+    bool listed;      /* it is in its class's list of pages that have a free slot */
+    bool is_pinned;   /* see weir_slab_pin_oldest */
 } weir_slab_page;
 
 typedef struct weir_slab {
@@ -32,8 +33,8 @@ typedef struct weir_slab {
 /* `slab` is zeroed, and `page_size` a power of two. It must not move afterwards. */
 void weir_slab_init(weir_slab *slab, weir_allocator *allocator, size_t page_size);
 
-/* A slot of `size` bytes with `page_at` set and only WEIR_ITEM_ALLOCATED; NULL when out of memory.
- */
+/* Returns a slot for an item of `size` bytes, or NULL when out of memory. Only its `page_at` and
+ * its flag WEIR_ITEM_ALLOCATED are set. */
 weir_item *weir_slab_alloc(weir_slab *slab, size_t size);
 void weir_slab_free(weir_slab *slab, weir_item *item);
 
@@ -42,10 +43,11 @@ static inline size_t weir_slab_slot_size(const weir_slab *slab, size_t size) {
     return weir_class_size(weir_size_class(size + sizeof(weir_slab_page))) - sizeof(weir_slab_page);
 }
 
-/* Takes the oldest page, which is then neither allocated from nor freed; NULL if there is none. */
+/* Pins the oldest page and returns it, or NULL if there is none. A pinned page gets no new items
+ * and is not freed, so the caller can walk it while freeing and moving its items. */
 weir_slab_page *weir_slab_pin_oldest(weir_slab *slab);
-/* Frees it if it is empty. Otherwise it becomes the newest. */
+/* Frees the page if it is empty, and otherwise moves it to the back of the queue. */
 void weir_slab_unpin(weir_slab *slab, weir_slab_page *page);
-/* The page's next live item after `item`, or its first after NULL. */
+/* The page's next allocated item after `item`, or its first if `item` is NULL. */
 weir_item *weir_slab_next(weir_slab_page *page, const weir_item *item);
 #endif

@@ -1,4 +1,6 @@
+/* Opens and closes the states of a pool, and gives each of their parts a number in it. */
 #include "base/error.h"
+#include "state/checkpoint.h"
 #include "state/internal.h"
 
 enum { MAX_POOL_PARTS = UINT16_MAX + 1 };
@@ -8,41 +10,36 @@ static size_t state_size(const weir_state_spec *spec) {
 }
 
 static weir_status add_numbers(weir_kv_pool *pool) {
-    if (pool->part_capacity == MAX_POOL_PARTS)
+    if (pool->parts.capacity == MAX_POOL_PARTS)
         return weir_fail(&pool->error, WEIR_INVALID,
                          "one thread cannot hold more than %d parts of states; use more threads or "
                          "instances, or fewer partitions",
                          MAX_POOL_PARTS);
-    size_t capacity = pool->part_capacity ? 2 * pool->part_capacity : 16;
-    weir_kv **parts = weir_allocator_resize(&pool->allocator, pool->parts,
-                                            pool->part_capacity * sizeof(weir_kv *),
+    size_t capacity = pool->parts.capacity ? 2 * pool->parts.capacity : 16;
+    weir_kv **parts = weir_allocator_resize(&pool->allocator, pool->parts.by_number,
+                                            pool->parts.capacity * sizeof(weir_kv *),
                                             capacity * sizeof(weir_kv *));
     if (!parts) return WEIR_NO_MEMORY;
-    for (size_t i = pool->part_capacity; i < capacity; i++) parts[i] = NULL;
-    pool->parts = parts;
-    pool->part_capacity = capacity;
+    for (size_t i = pool->parts.capacity; i < capacity; i++) parts[i] = NULL;
+    pool->parts.by_number = parts;
+    pool->parts.capacity = capacity;
     return WEIR_OK;
 }
 
 static weir_status reserve_numbers(weir_kv_pool *pool, size_t count) {
-    while (pool->part_capacity - pool->part_count < count) WEIR_TRY(add_numbers(pool));
+    while (pool->parts.capacity - pool->parts.count < count) WEIR_TRY(add_numbers(pool));
     return WEIR_OK;
 }
 
-/* Until it is bound, every part is scratch. */
+/* Every part starts in a scratch keyspace. weir_state_bind moves the logged ones to the keyspace of
+ * their changelog partition. */
 static void open_part(weir_state *state, size_t index, uint64_t scratch_number) {
     weir_kv_pool *pool = state->pool;
-    size_t number = pool->part_count++;
-    while (pool->parts[number]) number = (number + 1) % pool->part_capacity;
-    weir_kv *kv = pool->parts[number] = &state->parts[index];
-    *kv = (weir_kv){.pool = pool,
-                    .state = state,
-                    .spec = state->spec->parts[index],
-                    .number = (uint16_t)number,
-                    .max_entry_bytes = SIZE_MAX};
-    weir_index_init(&kv->index, &kv->spec, &pool->allocator, &pool->unsorted);
-    weir_put_keyspace(kv->keyspace, WEIR_KEYSPACE_SCRATCH, scratch_number, index);
-    weir_spilled_release(kv);
+    size_t number = pool->parts.count++;
+    while (pool->parts.by_number[number]) number = (number + 1) % pool->parts.capacity;
+    weir_kv *kv = pool->parts.by_number[number] = &state->parts[index];
+    weir_kv_init(state, index, (uint16_t)number);
+    weir_spilled_set_keyspace(kv, WEIR_KEYSPACE_SCRATCH, scratch_number, index);
 }
 
 weir_status weir_state_open(weir_kv_pool *pool, const weir_state_spec *spec, int32_t partition,
@@ -53,30 +50,30 @@ weir_status weir_state_open(weir_kv_pool *pool, const weir_state_spec *spec, int
     if (!state) return weir_kv_pool_explain(pool, WEIR_NO_MEMORY);
     *state = (weir_state){.pool = pool, .spec = spec, .partition = partition};
     weir_checkpoint_clear(state);
-    uint64_t number = pool->logged ? weir_disk_scratch_number(pool->disk) : pool->scratch_count++;
+    uint64_t number =
+        pool->logged ? weir_disk_scratch_number(pool->disk) : pool->parts.next_scratch_number++;
     for (size_t i = 0; i < spec->part_count; i++) open_part(state, i, number);
-    TAILQ_INSERT_TAIL(&pool->states, state, in_pool);
+    weir_writeback_add_state(state);
     *out = state;
     return WEIR_OK;
 }
 
-/* The disk remembers a failed write, so one here is reported by the next call that needs it. */
+/* Erasing a scratch part may fail. The disk remembers that (D2), so the next call that needs the
+ * disk reports it. */
 void weir_state_close(weir_state *state) {
     if (!state) return;
     weir_kv_pool *pool = state->pool;
-    /* Its next owner must see all that it wrote. Landing is left to the pool, as it ends loans. */
-    if (state->in_flight && pool->in_flight) weir_disk_await(pool->disk, &pool->batch);
-    TAILQ_REMOVE(&pool->states, state, in_pool);
+    weir_writeback_remove_state(state);
     for (size_t i = 0; i < state->spec->part_count; i++) {
         weir_kv *kv = &state->parts[i];
         if (!kv->logged) (void)weir_spilled_erase(kv);
         weir_kv_clear(kv);
-        pool->parts[kv->number] = NULL;
-        pool->part_count--;
+        pool->parts.by_number[kv->number] = NULL;
+        pool->parts.count--;
     }
     if (state->changelog) weir_disk_unclaim(pool->disk, &state->claim);
     weir_checkpoint_clear(state);
-    pool->open_bytes -= state->open_bytes;
+    weir_uncommitted_clear(state);
     (void)weir_allocator_resize(&pool->allocator, state, state_size(state->spec), 0);
 }
 
@@ -90,7 +87,7 @@ weir_state_figures weir_state_measure(const weir_state *state) {
         figures.entries += kv->entries;
         figures.memory_bytes += kv->bytes;
         figures.disk_bytes += weir_spilled_measure(kv);
-        figures.spilled = figures.spilled || kv->is_cold;
+        figures.spilled = figures.spilled || kv->spilled.any;
     }
     return figures;
 }

@@ -94,7 +94,8 @@ static uint32_t child_for(const node *n, weir_bytes key) {
     return below + equal;
 }
 
-/* Takes the longest prefix that its keys share. If the heads are valid it may keep them. */
+/* Sets the node's prefix to the longest that its keys share, and recomputes the heads unless they
+ * are valid and the prefix is unchanged. */
 static void lengthen_prefix(node *n, bool heads_are_valid) {
     if (!n->count) return;
     weir_bytes first = weir_item_key(n->keys[0]);
@@ -157,7 +158,8 @@ static void free_node(weir_tree *tree, weir_allocator *allocator, node *n) {
 
 /* ---- Finding ---- */
 
-/* Whether the key surely belongs in this leaf. At an inner edge only the separators can tell. */
+/* Whether the key certainly belongs in this leaf. For a key that falls between this leaf and a
+ * neighbour, only the separators above them can tell. */
 static bool belongs_in(node *leaf, weir_bytes key, weir_leaf_slot *slot, bool *equal) {
     if (!leaf) return false;
     *slot = (weir_leaf_slot){leaf, rank(leaf, key, equal)};
@@ -193,7 +195,7 @@ static weir_leaf_slot end_of(const weir_tree *tree, bool first) {
     return (weir_leaf_slot){n, first ? 0 : n->count};
 }
 
-/* As weir_tree_find, but at once for the key that the last seek lent. */
+/* Like weir_tree_find, but needs no search if `key` is the one that the last seek returned. */
 static bool find_near(const weir_tree *tree, weir_bytes key, weir_leaf_slot *slot) {
     *slot = tree->finger;
     if (slot->leaf && slot->index < slot->leaf->count) {

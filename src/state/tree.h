@@ -1,5 +1,7 @@
-/* Items in key order: a B+ tree. A node keeps the prefix that its keys share and the next 8 bytes
- * of each, so a search seldom reads an item. A zeroed tree is empty. Removal never allocates. */
+/* A B+ tree of items, in key order. Following a pointer to an item usually misses the processor's
+ * cache, so a node keeps the prefix that its keys share and the next 8 bytes of each key, and a
+ * search seldom has to read an item. A zeroed tree is empty. Removing never allocates, and so
+ * cannot fail. */
 #ifndef WEIR_STATE_TREE_H
 #define WEIR_STATE_TREE_H
 #include "state/hash_table.h"
@@ -14,7 +16,8 @@ typedef struct weir_leaf_slot {
 
 typedef struct weir_tree {
     weir_tree_node *root;
-    /* Only hints. They make a scan, and both ends of a queue, cost no descent. */
+    /* A search tries these two leaves before it descends from the root. That makes it cheap to
+     * scan, and to work at both ends of a queue. */
     weir_leaf_slot finger;  /* where the last seek ended */
     weir_tree_node *filled; /* the leaf of the last insert */
 } weir_tree;
@@ -23,18 +26,20 @@ static inline bool weir_seek_is_forward(weir_seek way) {
     return way == WEIR_AT_OR_AFTER || way == WEIR_AFTER;
 }
 
-/* The item with that key, or NULL. `spot` is where it is or belongs, until the tree changes. */
+/* Returns the item with that key, or NULL. Sets `slot` to where the key is or belongs, which stays
+ * valid until the tree changes. */
 weir_item *weir_tree_find(const weir_tree *tree, weir_bytes key, weir_leaf_slot *slot);
 void weir_tree_prefetch(const weir_tree *tree, weir_bytes key);
 weir_status weir_tree_insert(weir_tree *tree, weir_allocator *allocator, weir_leaf_slot slot,
                              weir_item *item);
-/* Finds the spot and inserts. Its key must be absent. */
+/* Like weir_tree_find followed by weir_tree_insert. The item's key must be absent. */
 weir_status weir_tree_add(weir_tree *tree, weir_allocator *allocator, weir_item *item);
 /* The item must have the key of the one it replaces. */
 void weir_tree_replace(weir_leaf_slot slot, weir_item *item);
 void weir_tree_remove(weir_tree *tree, weir_allocator *allocator, weir_leaf_slot slot);
 
-/* A null key starts at the end that `way` leads away from. */
+/* Returns the item nearest to `key` in that direction, or NULL. With a null key, a forward seek
+ * finds the first item and a backward seek the last. */
 weir_item *weir_tree_seek(weir_tree *tree, weir_seek way, weir_bytes key);
 
 /* Removes the items below `key`, or all if it is null. `removed`, if not NULL, may free each. */

@@ -1,7 +1,5 @@
 #include "state/trim.h"
 
-#include "base/times.h"
-
 void weir_trim_init(weir_trim *trim) {
     trim->start = (weir_changelog_point){0, 0};
     trim->announced = trim->read_from = trim->end_bytes = 0;
@@ -18,7 +16,8 @@ static int64_t gap_without(const weir_trim *trim, size_t at) {
     return weir_time_sub(trim->marks[at + 1].point.bytes, trim->marks[at - 1].point.bytes);
 }
 
-/* Keeps the marks evenly spread, so that trimming lags by a small part of the log. */
+/* Makes room for a mark by removing the one whose neighbours are closest. That keeps the marks
+ * evenly spread, so that trimming lags by only a small share of the changelog. */
 static void thin(weir_trim *trim) {
     size_t least = 1;
     for (size_t at = 2; at + 1 < trim->count; at++)
@@ -26,7 +25,7 @@ static void thin(weir_trim *trim) {
     remove_mark(trim, least);
 }
 
-void weir_trim_note(weir_trim *trim, int64_t offset) {
+void weir_trim_add_mark(weir_trim *trim, int64_t offset) {
     if (trim->count && memcmp(trim->marks[trim->count - 1].newest_ms, trim->newest_ms,
                               sizeof trim->newest_ms) == 0)
         trim->count--;
@@ -86,7 +85,7 @@ void weir_trim_read(weir_reader *reader, weir_trim *trim, size_t part_count) {
         weir_changelog_point point = weir_changelog_point_read(reader);
         for (size_t i = 0; i < part_count; i++) trim->newest_ms[i] = weir_read_i64(reader);
         trim->end_bytes = point.bytes;
-        weir_trim_note(trim, point.offset);
+        weir_trim_add_mark(trim, point.offset);
     }
     trim->end_bytes = end_bytes;
 }

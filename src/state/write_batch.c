@@ -1,11 +1,15 @@
-/* Sorts by quicksort on 7 bytes of each key at a time, which reads a key only a few times. */
+/* Sorts a batch by key, since RocksDB takes sorted writes fastest. Keys share long prefixes and lie
+ * scattered in memory, so comparing whole keys would be slow. This is a multikey quicksort: it
+ * copies 7 bytes of each key into the write's `head`, sorts by that number, and loads the next 7
+ * bytes only for the keys that tie. */
 #include "state/write_batch.h"
 
 #include "base/hash.h"
 
 enum { HEAD_BYTES = 7, FEW = 12 };
 
-/* The low byte says how much of the key is left, so that a prefix sorts first. */
+/* The low byte of a head is the number of bytes left in the key, up to 8, so that a key sorts
+ * before the longer ones that start with it. */
 static void load_heads(weir_write *writes, size_t count, size_t depth) {
     for (weir_write *w = writes; w < writes + count; w++) {
         uint8_t head[HEAD_BYTES + 1] = {0};
@@ -39,8 +43,9 @@ static size_t partition(weir_write *writes, size_t count, uint64_t bound) {
     }
 }
 
-/* The keys agree up to `depth`, and their heads are loaded from there. Of three groups, it goes on
- * with the one that ties with the pivot, so that long keys do not deepen the recursion. */
+/* The keys are equal up to `depth`, and their heads were loaded from there. It recurses into the
+ * groups below and above the pivot, and loops on the group that ties with it, so that long keys do
+ * not deepen the stack. */
 static void sort(weir_write *writes, size_t count, size_t depth, uint64_t *random) {
     while (count > FEW) {
         uint64_t pivot = writes[weir_random_next(random) % count].head;

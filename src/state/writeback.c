@@ -1,49 +1,59 @@
-/* A sweep takes to disk every item of a state that was dirty when it began, then the checkpoint at
- * which it began. It hands over one slice at a time, and only while the state has no open write, so
- * every value that it copies is committed. */
-#include "base/times.h"
+#include "state/writeback.h"
+
 #include "state/internal.h"
 
 enum { PREFETCH_AHEAD = 8 };
 
-/* A slice being filled: its writes grow from the front of one block, their bytes from the back. */
+static weir_state *first_state(const weir_kv_pool *pool) {
+    return TAILQ_FIRST(&pool->writeback.states);
+}
+
+static weir_state *next_state(const weir_state *state) {
+    return TAILQ_NEXT(state, writeback.in_queue);
+}
+
+/* ---- Filling the batch ---- */
+
+/* The batch is one allocation. Its writes grow from the front, and their bytes from the back. */
 typedef struct filling {
     weir_kv_pool *pool;
     size_t bytes_at;
     weir_status status;
 } filling;
 
-void weir_writeback_release(weir_kv_pool *pool) {
-    weir_heap_free(pool->allocator.heap, pool->batch.writes, pool->batch_capacity);
-    pool->batch.writes = NULL;
-    pool->batch_capacity = 0;
+static void free_batch(weir_kv_pool *pool) {
+    weir_writeback *writeback = &pool->writeback;
+    weir_heap_free(pool->allocator.heap, writeback->batch.writes, writeback->batch_capacity);
+    writeback->batch.writes = NULL;
+    writeback->batch_capacity = 0;
 }
 
-static bool make_block(filling *f, size_t needed) {
+static bool allocate_batch(filling *f, size_t needed) {
     weir_kv_pool *pool = f->pool;
-    size_t capacity = weir_write_batch_bytes(pool->share_bytes);
+    size_t capacity = weir_writeback_batch_bytes(pool->limits.share_bytes);
     if (capacity < needed) capacity = needed;
-    weir_writeback_release(pool);
-    pool->batch.writes = weir_heap_alloc(pool->allocator.heap, capacity);
-    if (!pool->batch.writes) {
+    free_batch(pool);
+    weir_write *writes = weir_heap_alloc(pool->allocator.heap, capacity);
+    if (!writes) {
         weir_allocator_free_spares(&pool->allocator, 0);
-        pool->batch.writes = weir_heap_alloc(pool->allocator.heap, capacity);
+        writes = weir_heap_alloc(pool->allocator.heap, capacity);
     }
-    if (!pool->batch.writes) {
+    if (!writes) {
         f->status = WEIR_NO_MEMORY;
         return false;
     }
-    f->bytes_at = pool->batch_capacity = capacity;
+    pool->writeback.batch.writes = writes;
+    f->bytes_at = pool->writeback.batch_capacity = capacity;
     return true;
 }
 
-/* False if the slice is full. An empty one takes anything. */
+/* Returns false if the batch is full. An empty batch grows to take a write of any size. */
 static bool add(filling *f, weir_write_kind kind, const uint8_t *keyspace, weir_bytes key,
                 weir_bytes value) {
-    weir_write_batch *batch = &f->pool->batch;
+    weir_write_batch *batch = &f->pool->writeback.batch;
     size_t key_size = WEIR_KEYSPACE_BYTES + key.size;
     size_t needed = (batch->count + 1) * sizeof(weir_write) + key_size + value.size;
-    if (needed > f->bytes_at && (batch->count || !make_block(f, needed))) return false;
+    if (needed > f->bytes_at && (batch->count || !allocate_batch(f, needed))) return false;
     f->bytes_at -= key_size + value.size;
     uint8_t *at = (uint8_t *)batch->writes + f->bytes_at;
     memcpy(at, keyspace, WEIR_KEYSPACE_BYTES);
@@ -53,159 +63,203 @@ static bool add(filling *f, weir_write_kind kind, const uint8_t *keyspace, weir_
     return true;
 }
 
-static bool has_expired_on_disk(const weir_kv *kv) {
-    return kv->disk_first_ms <= kv->disk_last_ms && kv->disk_first_ms < kv->committed_below_ms;
-}
-
-static bool hand_expiry(filling *f, weir_kv *kv) {
-    if (!has_expired_on_disk(kv)) return true;
+/* One range deletion removes all of a part's expired keys from the disk. */
+static bool add_expiry(filling *f, weir_kv *kv) {
+    weir_spilled *spilled = &kv->spilled;
+    if (!weir_spilled_is_on_disk(spilled) || spilled->disk_first_ms >= kv->committed_below_ms)
+        return true;
     uint8_t end[WEIR_KEYSPACE_BYTES + WEIR_TIME_BYTES];
-    memcpy(end, kv->keyspace, WEIR_KEYSPACE_BYTES);
+    memcpy(end, spilled->keyspace, WEIR_KEYSPACE_BYTES);
     weir_put_i64(end + WEIR_KEYSPACE_BYTES, kv->committed_below_ms);
-    if (!add(f, WEIR_WRITE_EXPIRY, kv->keyspace, WEIR_EMPTY, weir_bytes_of(end, sizeof end)))
+    if (!add(f, WEIR_WRITE_EXPIRY, spilled->keyspace, WEIR_EMPTY, weir_bytes_of(end, sizeof end)))
         return false;
-    kv->disk_first_ms = kv->committed_below_ms;
+    weir_spilled_note_expiry(spilled, kv->committed_below_ms);
     return true;
 }
 
-static bool hand_items(filling *f, weir_kv *kv) {
+static bool add_items(filling *f, weir_kv *kv) {
     weir_dirty_list *dirty = &kv->dirty;
     for (; dirty->submitted < dirty->due; dirty->submitted++) {
         if (dirty->due - dirty->submitted > PREFETCH_AHEAD)
             __builtin_prefetch(dirty->items[dirty->submitted + PREFETCH_AHEAD]);
         weir_item *item = dirty->items[dirty->submitted];
         if (!item) continue;
-        if (!add(f, WEIR_WRITE_KEY, kv->keyspace, weir_item_key(item), weir_item_value(item)))
+        assert(!weir_item_is(item, WEIR_ITEM_UNCOMMITTED)); /* L1 */
+        if (!add(f, WEIR_WRITE_KEY, kv->spilled.keyspace, weir_item_key(item),
+                 weir_item_value(item)))
             return false;
         weir_item_clear(item, WEIR_ITEM_NOT_ON_DISK | WEIR_ITEM_NOT_IN_CHANGELOG);
-        int64_t time_ms = kv->spec.timed ? weir_get_i64(item->bytes) : 0;
-        kv->disk_first_ms = weir_min(kv->disk_first_ms, time_ms);
-        kv->disk_last_ms = weir_max(kv->disk_last_ms, time_ms);
+        weir_spilled_note_write(&kv->spilled, kv->spec.timed ? weir_get_i64(item->bytes) : 0);
         f->pool->figures.disk_writes++;
     }
     return true;
 }
 
-static void begin(weir_state *state) {
-    for (size_t i = 0; i < state->spec->part_count; i++) {
-        weir_kv *kv = &state->parts[i];
-        if (kv->logged || state->wanted == WEIR_WRITEBACK_ALL) kv->dirty.due = kv->dirty.count;
-    }
-    state->record_size = 0;
-    if (state->reached.offset > state->swept.offset) weir_checkpoint_prepare(state);
-    state->wanted = WEIR_WRITEBACK_NONE;
-    state->sweeping = true;
+static weir_changelog_point point_reached(const weir_state *state) {
+    return (weir_changelog_point){state->reached.offset, state->trim.end_bytes};
 }
 
-/* Hands over what is left of a sweep; false if the slice filled first. */
-static bool hand_state(filling *f, weir_state *state) {
-    state->in_flight = true;
+static void begin(weir_state *state) {
+    weir_state_writeback *own = &state->writeback;
+    for (size_t i = 0; i < state->spec->part_count; i++) {
+        weir_kv *kv = &state->parts[i];
+        if (kv->logged || own->requested == WEIR_WRITEBACK_ALL) kv->dirty.due = kv->dirty.count;
+    }
+    own->checkpoint_size = 0;
+    if (state->reached.offset > own->begun.offset) {
+        own->checkpoint_size = weir_checkpoint_encode(state, own->checkpoint);
+        own->begun = point_reached(state);
+    }
+    own->requested = WEIR_WRITEBACK_NONE;
+    own->is_running = true;
+}
+
+/* Adds what is left of a state's write-back. Returns false if the batch filled up first. */
+static bool add_state(filling *f, weir_state *state) {
+    weir_state_writeback *own = &state->writeback;
+    own->in_flight = true;
     for (size_t i = 0; i < state->spec->part_count; i++)
-        if (!hand_items(f, &state->parts[i])) return false;
+        if (!add_items(f, &state->parts[i])) return false;
     for (size_t i = 0; i < state->spec->part_count; i++)
-        if (!hand_expiry(f, &state->parts[i])) return false;
-    if (state->open_expiry) {
-        /* The disk lacks what was dropped, so the checkpoint is left to a sweep after the commit.
-         */
-        state->record_size = 0;
-        state->swept.offset = -1;
+        if (!add_expiry(f, &state->parts[i])) return false;
+    if (state->uncommitted.has_expiry) {
+        /* Expiry has dropped items that the disk never got. An abort would need them back from the
+         * changelog, so the checkpoint must wait for a write-back after the commit. */
+        own->checkpoint_size = 0;
+        own->begun.offset = -1;
     }
     uint8_t key[WEIR_KEYSPACE_BYTES];
     weir_checkpoint_key(state, key);
-    weir_bytes record = weir_bytes_of(state->record, state->record_size);
-    if (record.size && !add(f, WEIR_WRITE_KEY, key, WEIR_EMPTY, record)) return false;
-    state->sweeping = false;
+    weir_bytes checkpoint = weir_bytes_of(own->checkpoint, own->checkpoint_size);
+    if (checkpoint.size && !add(f, WEIR_WRITE_KEY, key, WEIR_EMPTY, checkpoint)) return false;
+    own->is_running = false;
     return true;
 }
 
-/* States take turns: one that ends its sweep, or cannot sweep now, goes to the back. */
+/* States take turns. One that finishes, or that has uncommitted writes, goes to the back of the
+ * queue. One that fills the batch stays at the front. */
 static weir_status fill(weir_kv_pool *pool) {
-    filling f = {pool, pool->batch_capacity, WEIR_OK};
+    weir_writeback *writeback = &pool->writeback;
+    /* With a second batch in flight, a checkpoint could overtake its entries (D1). */
+    assert(!writeback->in_flight);
+    filling f = {pool, writeback->batch_capacity, WEIR_OK};
     weir_state *stop = NULL;
-    pool->batch.count = 0;
-    for (weir_state *state; (state = TAILQ_FIRST(&pool->states)) != stop;) {
-        if (!state->open_bytes) {
-            if (state->wanted != WEIR_WRITEBACK_NONE && !state->sweeping) begin(state);
-            if (state->sweeping && !hand_state(&f, state)) break;
+    writeback->batch.count = 0;
+    for (weir_state *state; (state = first_state(pool)) != stop;) {
+        const weir_state_writeback *own = &state->writeback;
+        if (!state->uncommitted.bytes) {
+            if (own->requested != WEIR_WRITEBACK_NONE && !own->is_running) begin(state);
+            if (own->is_running && !add_state(&f, state)) break;
         }
-        TAILQ_REMOVE(&pool->states, state, in_pool);
-        TAILQ_INSERT_TAIL(&pool->states, state, in_pool);
+        TAILQ_REMOVE(&writeback->states, state, writeback.in_queue);
+        TAILQ_INSERT_TAIL(&writeback->states, state, writeback.in_queue);
         if (!stop) stop = state;
     }
     return f.status;
 }
 
-/* Items still in the flown part of the list are unchanged since they were copied. */
-static void clean(weir_kv *kv) {
-    weir_dirty_list *dirty = &kv->dirty;
-    weir_spilled_end_scan(kv);
-    for (; dirty->written < dirty->submitted; dirty->written++) {
-        if (dirty->submitted - dirty->written > PREFETCH_AHEAD)
-            __builtin_prefetch(dirty->items[dirty->written + PREFETCH_AHEAD]);
-        weir_item *item = dirty->items[dirty->written];
-        if (!item) continue;
-        weir_dirty_list_remove(dirty, item);
-        kv->pool->dirty_bytes -= weir_item_size(item);
-        if (weir_item_is(item, WEIR_ITEM_TOMBSTONE)) weir_kv_forget(kv, item);
-    }
+/* ---- Submitting it and taking it back ---- */
+
+static void mark_written(weir_state *state) {
+    weir_state_writeback *own = &state->writeback;
+    for (size_t i = 0; i < state->spec->part_count; i++) weir_kv_mark_written(&state->parts[i]);
+    if (!own->is_running && own->begun.offset >= 0) own->on_disk = own->begun;
+    own->in_flight = false;
 }
 
-static void clean_all(weir_kv_pool *pool) {
-    for (weir_state *state = TAILQ_FIRST(&pool->states); state;
-         state = TAILQ_NEXT(state, in_pool)) {
-        for (size_t i = 0; state->in_flight && i < state->spec->part_count; i++)
-            clean(&state->parts[i]);
-        if (state->in_flight && !state->sweeping && state->swept.offset >= 0)
-            state->landed = state->swept;
-        state->in_flight = false;
-    }
+static void await_batch(weir_kv_pool *pool) {
+    if (pool->writeback.in_flight) weir_disk_await(pool->disk, &pool->writeback.batch);
 }
 
 weir_status weir_writeback_await(weir_kv_pool *pool) {
     if (!pool->disk) return WEIR_OK;
-    if (pool->in_flight) weir_disk_await(pool->disk, &pool->batch);
-    pool->in_flight = false;
+    await_batch(pool);
+    pool->writeback.in_flight = false;
+    /* The batch has no status of its own. If it failed, the disk still says so (D2). */
     WEIR_TRY(weir_disk_status(pool->disk, &pool->error));
-    clean_all(pool);
+    for (weir_state *state = first_state(pool); state; state = next_state(state))
+        if (state->writeback.in_flight) mark_written(state);
     return WEIR_OK;
 }
 
-void weir_writeback_request(weir_kv_pool *pool, weir_writeback_kind kind) {
-    for (weir_state *state = TAILQ_FIRST(&pool->states); state; state = TAILQ_NEXT(state, in_pool))
-        if (state->wanted < kind) state->wanted = kind;
-    pool->replay_cost = 0;
-    pool->has_sweeps = true;
-}
-
-static bool has_sweeps(const weir_kv_pool *pool) {
-    for (weir_state *state = TAILQ_FIRST(&pool->states); state; state = TAILQ_NEXT(state, in_pool))
-        if (state->sweeping || state->wanted != WEIR_WRITEBACK_NONE) return true;
+static bool has_work(const weir_kv_pool *pool) {
+    for (weir_state *state = first_state(pool); state; state = next_state(state))
+        if (state->writeback.is_running || state->writeback.requested != WEIR_WRITEBACK_NONE)
+            return true;
     return false;
 }
 
 weir_status weir_writeback_poll(weir_kv_pool *pool) {
-    if (pool->in_flight) {
-        if (!atomic_load(&pool->batch.done)) return WEIR_OK;
+    weir_writeback *writeback = &pool->writeback;
+    if (writeback->in_flight) {
+        if (!atomic_load(&writeback->batch.done)) return WEIR_OK;
         WEIR_TRY(weir_writeback_await(pool));
     }
-    if (!pool->has_sweeps) {
-        weir_writeback_release(pool);
+    if (!writeback->has_work) {
+        free_batch(pool);
         return WEIR_OK;
     }
-    /* Filling fails only before its first write, so nothing is left half handed. */
+    /* Filling can fail only before it adds its first write, so no item is lost between the two. */
     WEIR_TRY(fill(pool));
-    pool->has_sweeps = has_sweeps(pool);
-    if (!pool->batch.count) return weir_writeback_await(pool);
-    pool->in_flight = true;
-    weir_disk_submit(pool->disk, &pool->batch);
+    writeback->has_work = has_work(pool);
+    if (!writeback->batch.count) return weir_writeback_await(pool);
+    writeback->in_flight = true;
+    weir_disk_submit(pool->disk, &writeback->batch);
     return WEIR_OK;
 }
 
 weir_status weir_writeback_finish(weir_kv_pool *pool) {
-    /* A state may end an earlier sweep without a write, and begin the next only a turn later. */
-    for (int idle_turns = 0; idle_turns < 2; idle_turns += !pool->in_flight) {
+    /* One poll that submits nothing is not enough. In it a state may end an earlier write-back
+     * without a write, and it begins the requested one only in the next. */
+    for (int idle_polls = 0; idle_polls < 2; idle_polls += !pool->writeback.in_flight) {
         WEIR_TRY(weir_writeback_await(pool));
         WEIR_TRY(weir_writeback_poll(pool));
     }
     return WEIR_OK;
+}
+
+/* ---- Requests ---- */
+
+static void request(weir_state *state, weir_writeback_kind kind) {
+    if (state->writeback.requested < kind) state->writeback.requested = kind;
+}
+
+void weir_writeback_request(weir_kv_pool *pool, weir_writeback_kind kind) {
+    for (weir_state *state = first_state(pool); state; state = next_state(state))
+        request(state, kind);
+    pool->writeback.replay_cost = 0;
+    pool->writeback.has_work = true;
+}
+
+void weir_writeback_request_checkpoint(weir_state *state) {
+    request(state, WEIR_WRITEBACK_LOGGED);
+    state->pool->writeback.has_work = true;
+}
+
+/* ---- Pools and states come and go ---- */
+
+void weir_writeback_init(weir_writeback *writeback) {
+    TAILQ_INIT(&writeback->states);
+}
+
+void weir_writeback_release(weir_kv_pool *pool) {
+    await_batch(pool);
+    free_batch(pool);
+}
+
+void weir_writeback_reset(weir_state *state) {
+    state->writeback.is_running = false;
+    state->writeback.begun = state->writeback.on_disk = point_reached(state);
+}
+
+void weir_writeback_add_state(weir_state *state) {
+    weir_writeback_reset(state);
+    TAILQ_INSERT_TAIL(&state->pool->writeback.states, state, writeback.in_queue);
+}
+
+void weir_writeback_remove_state(weir_state *state) {
+    /* The batch is not taken back here. That frees items of other states, which is allowed only
+     * while the pool is being maintained (K2). */
+    if (state->writeback.in_flight) await_batch(state->pool);
+    TAILQ_REMOVE(&state->pool->writeback.states, state, writeback.in_queue);
 }

@@ -10,7 +10,8 @@
 
 enum { UNDO_MAX = 4096 };
 
-/* Holds the newest writes' undo records: each an item as it was, or a marker if there was none. */
+/* Holds the newest writes' undo records: each an item as it was, or a tombstone if there was none.
+ */
 typedef struct ramdisk {
     weir_storage_engine storage;
     weir_allocator allocator;
@@ -111,7 +112,7 @@ static weir_item *pop_undo(ramdisk *disk) {
     return disk->undo[--disk->undo_end % UNDO_MAX];
 }
 
-static weir_status flush(weir_storage_engine *self, weir_error **error) {
+static weir_status sync_writes(weir_storage_engine *self, weir_error **error) {
     (void)error;
     ramdisk *disk = (ramdisk *)self;
     while (disk->undo_count) free(pop_undo(disk));
@@ -168,8 +169,8 @@ static weir_status next(weir_storage_cursor *cursor, weir_entry *entry, weir_err
 }
 
 weir_storage_engine *weir_ramdisk_new(uint64_t seed) {
-    static const weir_storage_ops ops = {get,        write_all,   flush, measure,
-                                         cursor_new, cursor_free, seek,  next};
+    static const weir_storage_ops ops = {get,        write_all,   sync_writes, measure,
+                                         cursor_new, cursor_free, seek,        next};
     ramdisk *disk = calloc(1, sizeof *disk);
     if (!disk) return NULL;
     disk->storage.ops = &ops;
@@ -188,7 +189,7 @@ static void free_item(void *user, weir_item *item) {
 void weir_ramdisk_free(weir_storage_engine *storage) {
     ramdisk *disk = (ramdisk *)storage;
     if (!disk) return;
-    (void)flush(storage, NULL);
+    (void)sync_writes(storage, NULL);
     weir_tree_drop_below(&disk->tree, &disk->allocator, WEIR_NULL, free_item, NULL);
     weir_allocator_free_spares(&disk->allocator, 0);
     free(disk);
@@ -204,7 +205,7 @@ void weir_ramdisk_crash(weir_storage_engine *storage, size_t count) {
         }
         free(redo);
     }
-    (void)flush(storage, NULL);
+    (void)sync_writes(storage, NULL);
 }
 
 void weir_ramdisk_fail_after(weir_storage_engine *storage, size_t count) {

@@ -1,4 +1,4 @@
-/* The filter of evicted keys never forgets one, whatever memory it is given. */
+/* The Bloom filter of evicted keys never forgets one, whatever memory it is given. */
 #include "state/bloom.h"
 #include "state_rig.h"
 
