@@ -11,7 +11,7 @@ enum { MAX_WINDOWS_PER_RECORD = 1000000, MAX_SETS = 65536 };
 
 typedef struct aggregate_call {
     weir_builder *builder;
-    weir_call call;
+    weir_builder_call call;
     weir_aggregate_options options;
     weir_aggregation config;
 } aggregate_call;

@@ -31,8 +31,8 @@ const char *weir_call_keep(weir_builder *builder, const char *text) {
     return text ? weir_graph_need(builder, weir_arena_format(&builder->arena, "%s", text)) : NULL;
 }
 
-bool weir_call_begin_plain(weir_builder *builder, const char *name, weir_call *call) {
-    *call = (weir_call){.name = name};
+bool weir_call_begin_plain(weir_builder *builder, const char *name, weir_builder_call *call) {
+    *call = (weir_builder_call){.name = name};
     if (builder && builder->frozen)
         weir_graph_fail(builder, name, "the builder is frozen; add every step before using it");
     return builder && !builder->error;
@@ -48,7 +48,7 @@ bool weir_call_read(weir_builder *builder, const char *name, const void *given, 
 }
 
 bool weir_call_begin(weir_builder *builder, const char *name, const void *given, void *options,
-                     size_t size, const char *kind, weir_call *call) {
+                     size_t size, const char *kind, weir_builder_call *call) {
     options_head head = {0};
     if (given) memcpy(&head.struct_size, given, sizeof head.struct_size);
     if (head.struct_size >= sizeof head) memcpy(&head, given, sizeof head);
@@ -69,7 +69,7 @@ bool weir_call_begin(weir_builder *builder, const char *name, const void *given,
                              "rejects is not a WEIR_REJECTS_ value");
 }
 
-bool weir_call_require(weir_builder *builder, const weir_call *call, bool holds,
+bool weir_call_require(weir_builder *builder, const weir_builder_call *call, bool holds,
                        const char *mistake) {
     if (!holds && call->name)
         weir_graph_fail(builder, call->name, "%s", mistake);
@@ -82,7 +82,8 @@ bool weir_call_require(weir_builder *builder, const weir_call *call, bool holds,
 }
 
 /* Compares pointers only, so a stray handle is never read. */
-static weir_node *node_of(weir_builder *builder, const weir_call *call, const void *handle) {
+static weir_node *node_of(weir_builder *builder, const weir_builder_call *call,
+                          const void *handle) {
     for (size_t i = builder->node_count; !builder->error && i-- > 0;)
         if (builder->nodes[i] == handle) return builder->nodes[i];
     weir_call_require(builder, call, false,
@@ -90,35 +91,40 @@ static weir_node *node_of(weir_builder *builder, const weir_call *call, const vo
     return NULL;
 }
 
-static weir_node *unless_global(weir_builder *builder, const weir_call *call, weir_node *node) {
+static weir_node *unless_global(weir_builder *builder, const weir_builder_call *call,
+                                weir_node *node) {
     bool fits =
         node && weir_call_require(builder, call, !node->is_global,
                                   "a global table can only be joined with a stream, or queried");
     return fits ? node : NULL;
 }
 
-weir_node *weir_call_stream(weir_builder *builder, const weir_call *call, weir_stream *stream) {
+weir_node *weir_call_stream(weir_builder *builder, const weir_builder_call *call,
+                            weir_stream *stream) {
     return unless_global(builder, call, node_of(builder, call, stream));
 }
 
-weir_node *weir_call_any_table(weir_builder *builder, const weir_call *call, weir_table *table) {
+weir_node *weir_call_any_table(weir_builder *builder, const weir_builder_call *call,
+                               weir_table *table) {
     weir_node *node = node_of(builder, call, table);
     bool fits = node && weir_call_require(builder, call, node->output.is_table,
                                           "its input is a stream; use weir_stream_to_table first");
     return fits ? node : NULL;
 }
 
-weir_node *weir_call_table(weir_builder *builder, const weir_call *call, weir_table *table) {
+weir_node *weir_call_table(weir_builder *builder, const weir_builder_call *call,
+                           weir_table *table) {
     return unless_global(builder, call, weir_call_any_table(builder, call, table));
 }
 
-bool weir_call_partition_count(weir_builder *builder, const weir_call *call, int32_t count) {
+bool weir_call_partition_count(weir_builder *builder, const weir_builder_call *call,
+                               int32_t count) {
     enum { MAX_PARTITIONS = 100000 };
     return weir_call_require(builder, call, count >= 0 && count <= MAX_PARTITIONS,
                              "partition_count is out of range");
 }
 
-bool weir_call_topic_settings(weir_builder *builder, const weir_call *call,
+bool weir_call_topic_settings(weir_builder *builder, const weir_builder_call *call,
                               int64_t replication_factor, const char *const **settings) {
     const char *const *given = *settings;
     size_t count = 0;
@@ -136,7 +142,7 @@ bool weir_call_topic_settings(weir_builder *builder, const weir_call *call,
                              "replication_factor is out of range");
 }
 
-bool weir_call_placement(weir_builder *builder, const weir_call *call, int32_t partitioner,
+bool weir_call_placement(weir_builder *builder, const weir_builder_call *call, int32_t partitioner,
                          weir_partition_fn partition, bool may_be_any, weir_placement *placement) {
     *placement = (weir_placement){partitioner, partition, call->user};
     int32_t last = may_be_any ? WEIR_PARTITIONER_ANY : WEIR_PARTITIONER_FNV1A;
@@ -144,8 +150,8 @@ bool weir_call_placement(weir_builder *builder, const weir_call *call, int32_t p
                              "this partitioner cannot be used here");
 }
 
-bool weir_call_same_windows(weir_builder *builder, const weir_call *call, const weir_node *a,
-                            const weir_node *b) {
+bool weir_call_same_windows(weir_builder *builder, const weir_builder_call *call,
+                            const weir_node *a, const weir_node *b) {
     int32_t first = a->output.windowing.kind;
     int32_t second = b->output.windowing.kind;
     weir_call_require(builder, call, (first == WEIR_WINDOW_NONE) == (second == WEIR_WINDOW_NONE),

@@ -11,45 +11,47 @@
  * `user` and `step`, into `options`, and fills in `call`. Whatever happens, the user's `release`
  * callback will run once. Returns false if the call should do nothing. */
 bool weir_call_begin(weir_builder *builder, const char *name, const void *given, void *options,
-                     size_t size, const char *kind, weir_call *call);
+                     size_t size, const char *kind, weir_builder_call *call);
 
 #define WEIR_CALL_BEGIN(builder, name, kind, given, options, call)                                 \
     weir_call_begin(builder, name, given, options, sizeof(weir_##kind##_options), #kind, call)
 
 /* The same for a call that takes no callbacks, and so no `user` or `step`. */
-bool weir_call_begin_plain(weir_builder *builder, const char *name, weir_call *call);
+bool weir_call_begin_plain(weir_builder *builder, const char *name, weir_builder_call *call);
 /* Reads the options of such a call, and records a mistake in them. */
 bool weir_call_read(weir_builder *builder, const char *name, const void *given, void *options,
                     size_t size, const char *kind);
 
 /* The node behind a handle. NULL, with an error, if the handle is NULL, of another builder, or of
  * the wrong kind. Only a join accepts a global table. */
-weir_node *weir_call_stream(weir_builder *builder, const weir_call *call, weir_stream *stream);
-weir_node *weir_call_table(weir_builder *builder, const weir_call *call, weir_table *table);
-weir_node *weir_call_any_table(weir_builder *builder, const weir_call *call, weir_table *table);
+weir_node *weir_call_stream(weir_builder *builder, const weir_builder_call *call,
+                            weir_stream *stream);
+weir_node *weir_call_table(weir_builder *builder, const weir_builder_call *call, weir_table *table);
+weir_node *weir_call_any_table(weir_builder *builder, const weir_builder_call *call,
+                               weir_table *table);
 
 /* Records the mistake unless `holds`. Returns whether the builder is still free of errors. */
-bool weir_call_require(weir_builder *builder, const weir_call *call, bool holds,
+bool weir_call_require(weir_builder *builder, const weir_builder_call *call, bool holds,
                        const char *mistake);
 
 /* A copy of `text`, which may be NULL, that lives as long as the topology. */
 const char *weir_call_keep(weir_builder *builder, const char *text);
 
 /* Checks the width asked of a topic, in which 0 is the default. */
-bool weir_call_partition_count(weir_builder *builder, const weir_call *call, int32_t count);
+bool weir_call_partition_count(weir_builder *builder, const weir_builder_call *call, int32_t count);
 
 /* Checks the replication factor and the settings asked of a topic, and replaces `*settings` by a
  * copy that lives as long as the topology. */
-bool weir_call_topic_settings(weir_builder *builder, const weir_call *call,
+bool weir_call_topic_settings(weir_builder *builder, const weir_builder_call *call,
                               int64_t replication_factor, const char *const **settings);
 
 /* Checks a pair of partitioner options. */
-bool weir_call_placement(weir_builder *builder, const weir_call *call, int32_t partitioner,
+bool weir_call_placement(weir_builder *builder, const weir_builder_call *call, int32_t partitioner,
                          weir_partition_fn partition, bool may_be_any, weir_placement *placement);
 
 /* Requires that the keys of two inputs have windows that can be compared, or none. */
-bool weir_call_same_windows(weir_builder *builder, const weir_call *call, const weir_node *a,
-                            const weir_node *b);
+bool weir_call_same_windows(weir_builder *builder, const weir_builder_call *call,
+                            const weir_node *a, const weir_node *b);
 
 /* A duration option in which 0 means "off". Negative for off, or if it is not valid. */
 static inline int64_t weir_call_duration(int64_t option_ms) {

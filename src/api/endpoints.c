@@ -49,7 +49,7 @@ static bool is_duration(int64_t option_ms) {
     return option_ms >= 0 || option_ms == WEIR_ZERO_MS;
 }
 
-static bool check_source(weir_builder *builder, const weir_call *call, const char *topic,
+static bool check_source(weir_builder *builder, const weir_builder_call *call, const char *topic,
                          const weir_source_options *options, bool is_table) {
     weir_call_require(builder, call, topic && *topic, "a source needs a topic");
     weir_call_require(builder, call, options->time >= 0 && options->time <= WEIR_TIME_PROCESSING,
@@ -72,7 +72,7 @@ static bool check_source(weir_builder *builder, const weir_call *call, const cha
 
 static weir_node *add_source(weir_builder *builder, const char *topic,
                              const weir_source_options *given, bool is_table,
-                             weir_source_options *options, weir_call *call) {
+                             weir_source_options *options, weir_builder_call *call) {
     if (!WEIR_CALL_BEGIN(builder, topic, source, given, options, call)) return NULL;
     if (options->name) call->name = options->name;
     weir_placement placement;
@@ -103,7 +103,7 @@ static weir_node *add_source(weir_builder *builder, const char *topic,
 weir_stream *weir_stream_from(weir_builder *builder, const char *topic,
                               const weir_source_options *given) {
     weir_source_options options;
-    weir_call call;
+    weir_builder_call call;
     weir_node *node = add_source(builder, topic, given, false, &options, &call);
     return node ? weir_as_stream(builder, node) : NULL;
 }
@@ -111,7 +111,7 @@ weir_stream *weir_stream_from(weir_builder *builder, const char *topic,
 weir_table *weir_table_from(weir_builder *builder, const char *topic,
                             const weir_source_options *given) {
     weir_source_options options;
-    weir_call call;
+    weir_builder_call call;
     weir_node *source = add_source(builder, topic, given, true, &options, &call);
     if (!source) return NULL;
     weir_node *placed =
@@ -127,7 +127,7 @@ weir_table *weir_table_from(weir_builder *builder, const char *topic,
 void weir_stream_to(weir_builder *builder, weir_stream *stream, const char *topic,
                     const weir_sink_options *given) {
     weir_sink_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, topic, sink, given, &options, &call)) return;
     call.name = options.name ? options.name : weir_graph_name(builder, topic, "sink");
     /* Several steps may write to one topic. */
@@ -161,7 +161,7 @@ void weir_table_to(weir_builder *builder, weir_table *table, const char *topic,
 weir_stream *weir_stream_repartition(weir_builder *builder, weir_stream *stream, const char *name,
                                      const weir_repartition_options *given) {
     weir_repartition_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, repartition, given, &options, &call)) return NULL;
     weir_node *from = weir_call_stream(builder, &call, stream);
     weir_placement placement;

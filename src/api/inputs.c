@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-weir_node **weir_call_streams(weir_builder *builder, const weir_call *call,
+weir_node **weir_call_streams(weir_builder *builder, const weir_builder_call *call,
                               weir_stream *const *streams, size_t count) {
     weir_call_require(builder, call, streams && count, "it needs at least one stream");
     if (!weir_call_require(builder, call, count <= WEIR_MAX_NODES, "it has too many streams"))
@@ -20,7 +20,7 @@ const char *weir_call_suffix(char *suffix, const char *word, size_t input, size_
     return suffix;
 }
 
-bool weir_call_gather(weir_builder *builder, const weir_call *call, weir_node **inputs,
+bool weir_call_gather(weir_builder *builder, const weir_builder_call *call, weir_node **inputs,
                       size_t count) {
     if (builder->error) return false;
     const weir_node *model = inputs[0];

@@ -16,7 +16,7 @@ enum {
     USES_OUTER = 32
 };
 
-static bool check_options(weir_builder *builder, const weir_call *call,
+static bool check_options(weir_builder *builder, const weir_builder_call *call,
                           const weir_join_options *options, unsigned uses) {
     int32_t last_type = uses & USES_OUTER ? WEIR_JOIN_OUTER : WEIR_JOIN_LEFT;
     weir_call_require(builder, call, options->joiner != NULL, "a join needs a `joiner` callback");
@@ -45,8 +45,9 @@ static void describe_join(weir_node *node, int32_t sides, const weir_join_option
     node->traits.join.wait_ms = options->wait_ms;
 }
 
-static weir_node *add_join(weir_builder *builder, const weir_call *call, const weir_operator *op,
-                           weir_node *left, weir_node *right, const weir_join_options *options) {
+static weir_node *add_join(weir_builder *builder, const weir_builder_call *call,
+                           const weir_operator *op, weir_node *left, weir_node *right,
+                           const weir_join_options *options) {
     weir_node *inputs[] = {left, right};
     weir_node *node = weir_graph_add(
         builder, &(weir_node_spec){op, call, NULL, inputs, 2, options, sizeof *options, false});
@@ -58,7 +59,7 @@ weir_stream *weir_stream_join(weir_builder *builder, weir_stream *left_stream,
                               weir_stream *right_stream, const char *name,
                               const weir_join_options *given) {
     weir_join_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, join, given, &options, &call)) return NULL;
     weir_node *left = weir_call_stream(builder, &call, left_stream);
     weir_node *right = weir_call_stream(builder, &call, right_stream);
@@ -91,8 +92,9 @@ weir_stream *weir_stream_join(weir_builder *builder, weir_stream *left_stream,
     return weir_as_stream(builder, node);
 }
 
-static weir_node *join_global(weir_builder *builder, const weir_call *call, weir_node *stream,
-                              weir_node *table, const weir_join_options *options) {
+static weir_node *join_global(weir_builder *builder, const weir_builder_call *call,
+                              weir_node *stream, weir_node *table,
+                              const weir_join_options *options) {
     check_options(builder, call, options, USES_FOREIGN_KEY);
     if (!options->foreign_key) weir_call_same_windows(builder, call, stream, table);
     weir_call_require(builder, call,
@@ -103,7 +105,7 @@ static weir_node *join_global(weir_builder *builder, const weir_call *call, weir
 
 /* Adds a hop and a second table behind it, so that the rows are available with another placement.
  * Each key comes from one partition, so its updates keep their order. */
-static weir_node *mirror(weir_builder *builder, const weir_call *call, weir_node *table,
+static weir_node *mirror(weir_builder *builder, const weir_builder_call *call, weir_node *table,
                          weir_placement placement, bool is_left) {
     weir_node *moved = weir_graph_hop_with(builder, table, call, is_left ? "left-hop" : "right-hop",
                                            placement, &(weir_hop_config){.mirrors = true});
@@ -115,8 +117,8 @@ static weir_node *mirror(weir_builder *builder, const weir_call *call, weir_node
 }
 
 /* Windows over windows make new keys, which lie where no partitioner would put them. */
-static weir_node *placed_table(weir_builder *builder, const weir_call *call, weir_node *table,
-                               bool is_left) {
+static weir_node *placed_table(weir_builder *builder, const weir_builder_call *call,
+                               weir_node *table, bool is_left) {
     if (weir_is_placed(&table->output.placement)) return table;
     return mirror(builder, call, table, (weir_placement){.partitioner = WEIR_PARTITIONER_MURMUR2},
                   is_left);
@@ -125,7 +127,7 @@ static weir_node *placed_table(weir_builder *builder, const weir_call *call, wei
 /* A join behind a hop that leads back to its own stage has to keep its table's updates in a reorder
  * buffer. Where the join itself would close that cycle, as when one table is joined twice, one more
  * hop moves it into a stage of its own instead. The answer is the same either way. */
-static void avoid_cycle(weir_builder *builder, const weir_call *call, weir_node **stream,
+static void avoid_cycle(weir_builder *builder, const weir_builder_call *call, weir_node **stream,
                         weir_node **table) {
     if (builder->error || !call->name) return;
     if (weir_graph_sends_to(builder, *table, *stream))
@@ -135,8 +137,9 @@ static void avoid_cycle(weir_builder *builder, const weir_call *call, weir_node 
         *stream = weir_graph_hop(builder, *stream, call, "left-hop", (*table)->output.placement);
 }
 
-static weir_node *join_partitioned(weir_builder *builder, const weir_call *call, weir_node *stream,
-                                   weir_node *table, const weir_join_options *options) {
+static weir_node *join_partitioned(weir_builder *builder, const weir_builder_call *call,
+                                   weir_node *stream, weir_node *table,
+                                   const weir_join_options *options) {
     check_options(builder, call, options, USES_GRACE | USES_WAIT | USES_FOREIGN_KEY);
     weir_call_require(builder, call, !options->grace_ms || !options->wait_ms,
                       "a join has a grace period or a wait, not both");
@@ -170,7 +173,7 @@ static weir_node *join_partitioned(weir_builder *builder, const weir_call *call,
 weir_stream *weir_stream_join_table(weir_builder *builder, weir_stream *left, weir_table *right,
                                     const char *name, const weir_join_options *given) {
     weir_join_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, join, given, &options, &call)) return NULL;
     weir_node *stream = weir_call_stream(builder, &call, left);
     weir_node *table = weir_call_any_table(builder, &call, right);
@@ -212,7 +215,7 @@ static void look_up_rows_as_sent(weir_graph *graph, const weir_node *join) {
 weir_table *weir_table_join(weir_builder *builder, weir_table *left_table, weir_table *right_table,
                             const char *name, const weir_join_options *given) {
     weir_join_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, join, given, &options, &call)) return NULL;
     weir_node *left = weir_call_table(builder, &call, left_table);
     weir_node *right = weir_call_table(builder, &call, right_table);
@@ -241,7 +244,7 @@ weir_table *weir_table_join(weir_builder *builder, weir_table *left_table, weir_
     return weir_as_table(builder, node);
 }
 
-static weir_node *add_replies(weir_builder *builder, const weir_call *call, weir_node *left,
+static weir_node *add_replies(weir_builder *builder, const weir_builder_call *call, weir_node *left,
                               weir_node *right, const weir_foreign_config *config,
                               const weir_join_options *options) {
     weir_node *asks =
@@ -254,7 +257,7 @@ static weir_node *add_replies(weir_builder *builder, const weir_call *call, weir
     if (!inputs[0]) return NULL;
     /* Requests without a foreign key are answered too, but that is no concern of hops upstream. */
     inputs[0]->parents[0]->traits.keeps_null_keys = true;
-    weir_call plain = weir_call_without_callbacks(call);
+    weir_builder_call plain = weir_call_without_callbacks(call);
     weir_node *replies =
         weir_graph_add(builder, &(weir_node_spec){&weir_foreign_reply_operator, &plain,
                                                   "subscriptions", inputs, 2, NULL, 0, false});
@@ -271,7 +274,7 @@ weir_table *weir_table_join_foreign(weir_builder *builder, weir_table *left_tabl
                                     weir_table *right_table, const char *name,
                                     const weir_join_options *given) {
     weir_join_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, join, given, &options, &call)) return NULL;
     weir_node *left = weir_call_table(builder, &call, left_table);
     weir_node *right = weir_call_table(builder, &call, right_table);

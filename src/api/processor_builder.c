@@ -39,7 +39,7 @@ void weir_builder_add_store(weir_builder *builder, const char *name,
     static const char *const kinds[] = {"key-value", "window", "session", "versioned"};
     static const int32_t windows[] = {WEIR_WINDOW_NONE, WEIR_WINDOW_TIME, WEIR_WINDOW_SESSION,
                                       WEIR_WINDOW_NONE};
-    weir_call call;
+    weir_builder_call call;
     if (!weir_call_begin_plain(builder, name, &call)) return;
     weir_store_options options;
     if (!weir_call_read(builder, name, given, &options, sizeof options, "store")) return;
@@ -71,7 +71,8 @@ void weir_builder_add_store(weir_builder *builder, const char *name,
 
 /* ---- Processors ---- */
 
-static void find_stores(weir_builder *builder, const weir_call *call, weir_process_config *config) {
+static void find_stores(weir_builder *builder, const weir_builder_call *call,
+                        weir_process_config *config) {
     const char *const *names = config->options.stores;
     config->options.stores = NULL;
     while (names && names[config->store_count]) config->store_count++;
@@ -91,7 +92,7 @@ static void find_stores(weir_builder *builder, const weir_call *call, weir_proce
     }
 }
 
-static void keep_keys(weir_builder *builder, const weir_call *call, weir_node *node) {
+static void keep_keys(weir_builder *builder, const weir_builder_call *call, weir_node *node) {
     for (size_t i = 1; i < node->parent_count; i++) {
         weir_call_same_windows(builder, call, node, node->parents[i]);
         if (!weir_same_placement(&node->output.placement, &node->parents[i]->output.placement))
@@ -104,7 +105,7 @@ static weir_stream *add_processor(weir_builder *builder, weir_stream *const *str
                                   bool keeps_keys) {
     weir_process_config config = {.keeps_keys = keeps_keys};
     weir_process_options *options = &config.options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, process, given, options, &call)) return NULL;
     weir_call_require(builder, &call, options->process, "it needs a `process` callback");
     weir_node **inputs = weir_call_streams(builder, &call, streams, count);
@@ -140,7 +141,7 @@ weir_stream *weir_stream_process_values(weir_builder *builder, weir_stream *cons
 }
 
 weir_stream *weir_stream_output(weir_builder *builder, weir_stream *processed, const char *output) {
-    weir_call call;
+    weir_builder_call call;
     if (!weir_call_begin_plain(builder, output, &call)) return NULL;
     weir_node *from = weir_call_stream(builder, &call, processed);
     weir_call_require(builder, &call, output && *output, "an output needs a name");

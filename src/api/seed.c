@@ -11,7 +11,7 @@ static weir_bytes keep(weir_builder *builder, weir_bytes bytes) {
 
 void weir_builder_add_seed(weir_builder *builder, const char *topic,
                            const weir_seed_options *given) {
-    weir_call call;
+    weir_builder_call call;
     if (!weir_call_begin_plain(builder, topic, &call)) return;
     weir_seed_options options;
     if (!weir_call_read(builder, topic, given, &options, sizeof options, "seed")) return;

@@ -11,7 +11,7 @@ enum { MAX_BRANCHES = 256 };
 weir_stream *weir_stream_filter(weir_builder *builder, weir_stream *stream, const char *name,
                                 const weir_filter_options *given) {
     weir_filter_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, filter, given, &options, &call)) return NULL;
     weir_call_require(builder, &call, !options.stored, "only a table can be stored");
     weir_node *from = weir_call_stream(builder, &call, stream);
@@ -29,7 +29,7 @@ weir_stream *weir_stream_filter(weir_builder *builder, weir_stream *stream, cons
 }
 
 /* The same in short, for the other steps that have one input and one callback. */
-static weir_node *add(weir_builder *builder, weir_stream *stream, const weir_call *call,
+static weir_node *add(weir_builder *builder, weir_stream *stream, const weir_builder_call *call,
                       const weir_operator *op, const void *config, size_t size, bool has_callback,
                       bool keeps_format) {
     weir_node *from = weir_call_stream(builder, call, stream);
@@ -50,7 +50,7 @@ static weir_stream *with_new_keys(weir_builder *builder, weir_node *node) {
 weir_stream *weir_stream_map(weir_builder *builder, weir_stream *stream, const char *name,
                              const weir_map_options *given) {
     weir_map_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, map, given, &options, &call)) return NULL;
     return with_new_keys(builder, ADD(&weir_map_operator, map, false));
 }
@@ -58,7 +58,7 @@ weir_stream *weir_stream_map(weir_builder *builder, weir_stream *stream, const c
 weir_stream *weir_stream_map_values(weir_builder *builder, weir_stream *stream, const char *name,
                                     const weir_map_values_options *given) {
     weir_map_values_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, map_values, given, &options, &call)) return NULL;
     weir_call_require(builder, &call, !options.stored && !options.tombstones,
                       "stored and tombstones are for tables");
@@ -68,7 +68,7 @@ weir_stream *weir_stream_map_values(weir_builder *builder, weir_stream *stream, 
 weir_stream *weir_stream_select_key(weir_builder *builder, weir_stream *stream, const char *name,
                                     const weir_select_key_options *given) {
     weir_select_key_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, select_key, given, &options, &call)) return NULL;
     weir_rekey_config config = {.key = options.key, .keep_window = options.keep_window != 0};
     weir_node *node = add(builder, stream, &call, &weir_rekey_operator, &config, sizeof config,
@@ -83,7 +83,7 @@ weir_stream *weir_stream_select_key(weir_builder *builder, weir_stream *stream, 
 weir_stream *weir_stream_flat_map(weir_builder *builder, weir_stream *stream, const char *name,
                                   const weir_flat_map_options *given) {
     weir_flat_map_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, flat_map, given, &options, &call)) return NULL;
     return with_new_keys(builder, ADD(&weir_flat_map_operator, map, false));
 }
@@ -91,7 +91,7 @@ weir_stream *weir_stream_flat_map(weir_builder *builder, weir_stream *stream, co
 weir_stream *weir_stream_flat_map_values(weir_builder *builder, weir_stream *stream,
                                          const char *name, const weir_flat_map_options *given) {
     weir_flat_map_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, flat_map, given, &options, &call)) return NULL;
     return weir_as_stream(builder, ADD(&weir_flat_map_values_operator, map, false));
 }
@@ -99,7 +99,7 @@ weir_stream *weir_stream_flat_map_values(weir_builder *builder, weir_stream *str
 weir_stream *weir_stream_peek(weir_builder *builder, weir_stream *stream, const char *name,
                               const weir_peek_options *given) {
     weir_peek_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, peek, given, &options, &call)) return NULL;
     return weir_as_stream(builder, ADD(&weir_peek_operator, visit, true));
 }
@@ -107,7 +107,7 @@ weir_stream *weir_stream_peek(weir_builder *builder, weir_stream *stream, const 
 void weir_stream_foreach(weir_builder *builder, weir_stream *stream, const char *name,
                          const weir_peek_options *given) {
     weir_peek_options options;
-    weir_call call;
+    weir_builder_call call;
     if (WEIR_CALL_BEGIN(builder, name, peek, given, &options, &call))
         ADD(&weir_foreach_operator, visit, false);
 }
@@ -116,7 +116,7 @@ void weir_stream_branch(weir_builder *builder, weir_stream *stream, const char *
                         const weir_branch_options *given, weir_stream **branches, size_t count) {
     for (size_t i = 0; branches && i < count; i++) branches[i] = NULL;
     weir_branch_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, branch, given, &options, &call)) return;
     weir_call_require(builder, &call, branches && count >= 1 && count <= MAX_BRANCHES,
                       "it needs room for 1 to 256 branches");
@@ -135,7 +135,7 @@ void weir_stream_branch(weir_builder *builder, weir_stream *stream, const char *
 weir_stream *weir_stream_merge(weir_builder *builder, weir_stream *first, weir_stream *second,
                                const char *name, const weir_merge_options *given) {
     weir_merge_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, merge, given, &options, &call)) return NULL;
     weir_node *inputs[] = {weir_call_stream(builder, &call, first),
                            weir_call_stream(builder, &call, second)};

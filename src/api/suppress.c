@@ -13,7 +13,7 @@ static int64_t closing_delay(const weir_windowing *windowing) {
     return weir_time_add(weir_time_add(windowing->grace_ms, gap_ms), 1);
 }
 
-static bool check(weir_builder *builder, const weir_call *call, const weir_node *from,
+static bool check(weir_builder *builder, const weir_builder_call *call, const weir_node *from,
                   const weir_suppress_options *options) {
     bool closes =
         from->output.windowing.aggregated && from->output.windowing.kind != WEIR_WINDOW_UNLIMITED;
@@ -37,7 +37,7 @@ static bool check(weir_builder *builder, const weir_call *call, const weir_node 
 weir_table *weir_table_suppress(weir_builder *builder, weir_table *table, const char *name,
                                 const weir_suppress_options *given) {
     weir_suppress_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, suppress, given, &options, &call)) return NULL;
     weir_node *from = weir_call_table(builder, &call, table);
     if (!from || !check(builder, &call, from, &options)) return NULL;

@@ -10,7 +10,7 @@
 weir_table *weir_stream_to_table(weir_builder *builder, weir_stream *stream, const char *name,
                                  const weir_to_table_options *given) {
     weir_to_table_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, to_table, given, &options, &call)) return NULL;
     weir_node *from = weir_call_stream(builder, &call, stream);
     weir_call_require(builder, &call,
@@ -25,7 +25,7 @@ weir_table *weir_stream_to_table(weir_builder *builder, weir_stream *stream, con
 }
 
 weir_stream *weir_table_to_stream(weir_builder *builder, weir_table *table) {
-    weir_call call;
+    weir_builder_call call;
     if (!weir_call_begin_plain(builder, NULL, &call)) return NULL;
     weir_node *from = weir_call_table(builder, &call, table);
     /* A node of its own, so that its readers run in the place where it was asked for. */
@@ -53,7 +53,7 @@ static weir_node *derive(weir_builder *builder, weir_table *table, weir_node_spe
 weir_table *weir_table_filter(weir_builder *builder, weir_table *table, const char *name,
                               const weir_filter_options *given) {
     weir_filter_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, filter, given, &options, &call)) return NULL;
     weir_call_require(builder, &call, options.keep != NULL, "it needs a `keep` callback");
     weir_node_spec spec = {&weir_table_filter_operator, &call, .config = &options,
@@ -67,7 +67,7 @@ weir_table *weir_table_filter(weir_builder *builder, weir_table *table, const ch
 weir_table *weir_table_map_values(weir_builder *builder, weir_table *table, const char *name,
                                   const weir_map_values_options *given) {
     weir_map_values_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, map_values, given, &options, &call)) return NULL;
     weir_call_require(builder, &call, options.value != NULL, "it needs a `value` callback");
     weir_node_spec spec = {&weir_table_map_operator, &call, .config = &options,
@@ -84,7 +84,7 @@ weir_table *weir_table_map_values(weir_builder *builder, weir_table *table, cons
 weir_table *weir_table_coalesce(weir_builder *builder, weir_table *table, const char *name,
                                 const weir_coalesce_options *given) {
     weir_coalesce_options options;
-    weir_call call;
+    weir_builder_call call;
     if (!WEIR_CALL_BEGIN(builder, name, coalesce, given, &options, &call)) return NULL;
     weir_node_spec spec = {&weir_coalesce_operator, &call, .keeps_format = true};
     weir_node *node = derive(builder, table, spec, false);

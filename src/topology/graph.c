@@ -175,18 +175,18 @@ void weir_graph_colocate(weir_graph *graph, const weir_node *a, const weir_node 
     graph->colocations = colocations;
 }
 
-weir_call weir_call_without_callbacks(const weir_call *call) {
-    weir_call plain = *call;
+weir_builder_call weir_call_without_callbacks(const weir_builder_call *call) {
+    weir_builder_call plain = *call;
     plain.options.open = NULL;
     plain.options.close = NULL;
     return plain;
 }
 
-weir_node *weir_graph_hop_with(weir_graph *graph, weir_node *from, const weir_call *call,
+weir_node *weir_graph_hop_with(weir_graph *graph, weir_node *from, const weir_builder_call *call,
                                const char *suffix, weir_placement placement,
                                const weir_hop_config *config) {
     if (!from) return NULL;
-    weir_call plain = weir_call_without_callbacks(call);
+    weir_builder_call plain = weir_call_without_callbacks(call);
     weir_node_spec spec = {&weir_hop_operator,  &plain, suffix, &from, 1, config, sizeof *config,
                            .keeps_format = true};
     weir_node *hop = weir_graph_add(graph, &spec);
@@ -202,12 +202,12 @@ weir_node *weir_graph_hop_with(weir_graph *graph, weir_node *from, const weir_ca
     return exit;
 }
 
-weir_node *weir_graph_hop(weir_graph *graph, weir_node *from, const weir_call *call,
+weir_node *weir_graph_hop(weir_graph *graph, weir_node *from, const weir_builder_call *call,
                           const char *suffix, weir_placement placement) {
     return weir_graph_hop_with(graph, from, call, suffix, placement, &(weir_hop_config){0});
 }
 
-weir_node *weir_graph_placed(weir_graph *graph, weir_node *from, const weir_call *call,
+weir_node *weir_graph_placed(weir_graph *graph, weir_node *from, const weir_builder_call *call,
                              const char *suffix) {
     if (!from || weir_is_placed(&from->output.placement)) return from;
     return weir_graph_hop(graph, from, call, suffix,
@@ -215,7 +215,7 @@ weir_node *weir_graph_placed(weir_graph *graph, weir_node *from, const weir_call
 }
 
 weir_node *weir_graph_placed_like(weir_graph *graph, weir_node *from, const weir_node *model,
-                                  const weir_call *call, const char *suffix) {
+                                  const weir_builder_call *call, const char *suffix) {
     if (!from || !model) return NULL;
     if (!weir_is_placed(&model->output.placement))
         return weir_graph_placed(graph, from, call, suffix);
@@ -223,7 +223,7 @@ weir_node *weir_graph_placed_like(weir_graph *graph, weir_node *from, const weir
     return weir_graph_hop(graph, from, call, suffix, model->output.placement);
 }
 
-weir_node *weir_graph_rekey(weir_graph *graph, weir_node *from, const weir_call *call,
+weir_node *weir_graph_rekey(weir_graph *graph, weir_node *from, const weir_builder_call *call,
                             const char *suffix, weir_bytes_fn key, size_t input) {
     if (!from) return NULL;
     weir_rekey_config config = {.key = key, .input = input};

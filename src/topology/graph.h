@@ -80,20 +80,20 @@ weir_node *weir_graph_find_store(const weir_graph *graph, const char *name);
 
 /* What the user passed to one call of the builder. A call may add several nodes, such as a hop
  * before an aggregation, and they all share this. */
-typedef struct weir_call {
+typedef struct weir_builder_call {
     const char *name; /* may be NULL */
     void *user;
     weir_step_options options; /* its strings belong to the graph */
-} weir_call;
+} weir_builder_call;
 
 /* A copy for an inserted step that runs none of the user's callbacks, and so must not run their
  * `open` and `close` either. */
-weir_call weir_call_without_callbacks(const weir_call *call);
+weir_builder_call weir_call_without_callbacks(const weir_builder_call *call);
 
 typedef struct weir_node_spec {
     const weir_operator *op;
-    const weir_call *call; /* the call that adds it */
-    const char *suffix;    /* for a step that Weir inserts, which is named NAME.SUFFIX */
+    const weir_builder_call *call; /* the call that adds it */
+    const char *suffix;            /* for a step that Weir inserts, which is named NAME.SUFFIX */
     weir_node *const *parents;
     size_t parent_count;
     const void *config; /* copied */
@@ -117,19 +117,19 @@ void weir_graph_colocate(weir_graph *graph, const weir_node *a, const weir_node 
 
 /* Adds a hop that places keys by `placement`, and returns its exit. Without a suffix, the hop takes
  * the call's own name. */
-weir_node *weir_graph_hop(weir_graph *graph, weir_node *from, const weir_call *call,
+weir_node *weir_graph_hop(weir_graph *graph, weir_node *from, const weir_builder_call *call,
                           const char *suffix, weir_placement placement);
-weir_node *weir_graph_hop_with(weir_graph *graph, weir_node *from, const weir_call *call,
+weir_node *weir_graph_hop_with(weir_graph *graph, weir_node *from, const weir_builder_call *call,
                                const char *suffix, weir_placement placement,
                                const weir_hop_config *config);
 /* `from` itself if its keys are placed in a known way, else a hop from it. */
-weir_node *weir_graph_placed(weir_graph *graph, weir_node *from, const weir_call *call,
+weir_node *weir_graph_placed(weir_graph *graph, weir_node *from, const weir_builder_call *call,
                              const char *suffix);
 /* `from` itself if its keys are placed like `model`'s, else a hop that makes them so. */
 weir_node *weir_graph_placed_like(weir_graph *graph, weir_node *from, const weir_node *model,
-                                  const weir_call *call, const char *suffix);
+                                  const weir_builder_call *call, const char *suffix);
 /* Adds a step that replaces the key by `key`'s result. Its callback sees `input` as given here. */
-weir_node *weir_graph_rekey(weir_graph *graph, weir_node *from, const weir_call *call,
+weir_node *weir_graph_rekey(weir_graph *graph, weir_node *from, const weir_builder_call *call,
                             const char *suffix, weir_bytes_fn key, size_t input);
 
 /* Whether it is a source whose records must be in their key's home partition. */

@@ -2,7 +2,7 @@
 
 #include "operators/table.h"
 
-weir_node *weir_graph_table(weir_graph *graph, weir_node *from, const weir_call *call,
+weir_node *weir_graph_table(weir_graph *graph, weir_node *from, const weir_builder_call *call,
                             const char *suffix, const weir_table_plan *plan) {
     if (!from) return NULL;
     bool versioned = plan->history_ms >= 0;
@@ -11,7 +11,7 @@ weir_node *weir_graph_table(weir_graph *graph, weir_node *from, const weir_call 
     if (versioned && from->is_global)
         return weir_graph_fail(graph, call->name, "a global table cannot have a history");
     weir_table_config config = {plan->ttl_ms, plan->newest_wins && !versioned};
-    weir_call plain = weir_call_without_callbacks(call);
+    weir_builder_call plain = weir_call_without_callbacks(call);
     weir_node *table = weir_graph_add(
         graph, &(weir_node_spec){versioned ? &weir_versioned_table_operator : &weir_table_operator,
                                  &plain, suffix, &from, 1, &config, sizeof config, true});

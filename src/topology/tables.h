@@ -15,7 +15,7 @@ typedef struct weir_table_plan {
 } weir_table_plan;
 
 /* Adds a node that makes a table of `from`, whose placement must be known unless it is global. */
-weir_node *weir_graph_table(weir_graph *graph, weir_node *from, const weir_call *call,
+weir_node *weir_graph_table(weir_graph *graph, weir_node *from, const weir_builder_call *call,
                             const char *suffix, const weir_table_plan *plan);
 
 /* Makes a table keep its rows, in the first part of its state. */
