@@ -63,7 +63,7 @@ function(weir_rooms target)
   target_compile_options(${target} PRIVATE -Wconversion -Wshadow)
 endfunction()
 
-weir_rooms(weir_core base state operators topology runtime driver kafka api)
+weir_rooms(weir_core base state operators topology task worker instance driver kafka api)
 weir_use_rdkafka_headers(${PROJECT_SOURCE_DIR}/src/kafka)
 target_link_libraries(weir_core PUBLIC weir::rdkafka PkgConfig::xxhash ${ROCKSDB_LIBRARY}
                       Threads::Threads m)

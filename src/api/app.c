@@ -5,12 +5,12 @@
 #include "api/call.h"
 #include "api/connection.h"
 #include "api/paged_query.h"
+#include "base/clocks.h"
 #include "base/error.h"
 #include "base/signals.h"
 #include "base/times.h"
-#include "runtime/catalog.h"
-#include "runtime/clocks.h"
-#include "runtime/instance.h"
+#include "instance/catalog.h"
+#include "instance/instance.h"
 #include "state/disk.h"
 #include <errno.h>
 #include <poll.h>
@@ -21,7 +21,7 @@
 
 enum { DEPLOY_MS = 60000, QUERY_MS = 5000, JOIN_POLL_MS = 5, MIN_MEMORY_BYTES = 32 << 20 };
 
-/* A worker, or last of all the helper. The first has no thread of its own. */
+/* A worker, or last of all the admin thread. The first has no thread of its own. */
 typedef struct runner {
     weir_app *app;
     size_t index;
@@ -54,7 +54,7 @@ static weir_now read_clocks(void) {
 
 static int64_t step(weir_app *app, size_t index) {
     if (index + 1 == app->runner_count)
-        return weir_instance_step_helper(app->instance, read_clocks());
+        return weir_instance_step_admin(app->instance, read_clocks());
     return weir_instance_step_worker(app->instance, index, read_clocks());
 }
 
@@ -88,7 +88,7 @@ static void start_threads(weir_app *app) {
         r->has_thread = code == 0;
         if (r->has_thread) {
             pthread_setname_np(r->thread,
-                               i + 1 == app->runner_count ? "weir-helper" : "weir-worker");
+                               i + 1 == app->runner_count ? "weir-admin" : "weir-worker");
             continue;
         }
         weir_error *error = NULL;
@@ -346,7 +346,7 @@ weir_status weir_app_query(weir_app *app, const char *store, const weir_query_op
     if (!app || !page) return weir_fail(error, WEIR_INVALID, "weir_app_query was given NULL");
     weir_paged_query *paged = NULL;
     WEIR_TRY(weir_paged_query_new(app->graph, &app->heap, store, options, &paged, error));
-    weir_status status = weir_instance_visit(app->instance, ask_slot, paged, QUERY_MS, error);
+    weir_status status = weir_instance_call_slots(app->instance, ask_slot, paged, QUERY_MS, error);
     if (status == WEIR_OK) status = weir_paged_query_finish(paged, page, error);
     weir_paged_query_free(paged);
     return status;

@@ -4,7 +4,7 @@
 #ifndef WEIR_API_CLUSTER_H
 #define WEIR_API_CLUSTER_H
 #include "api/connection.h"
-#include "runtime/clocks.h"
+#include "base/clocks.h"
 #include <weir/cluster.h>
 
 enum { WEIR_CLUSTER_PATIENCE_MS = 10000 };

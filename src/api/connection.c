@@ -1,9 +1,9 @@
 #include "api/connection.h"
 
 #include "api/call.h"
+#include "base/clocks.h"
 #include "base/error.h"
 #include "kafka/kafka.h"
-#include "runtime/clocks.h"
 #include <stdio.h>
 #include <unistd.h>
 

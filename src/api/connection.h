@@ -3,7 +3,7 @@
  * how often one event may repeat. */
 #ifndef WEIR_API_CONNECTION_H
 #define WEIR_API_CONNECTION_H
-#include "runtime/transport.h"
+#include "worker/transport.h"
 #include <pthread.h>
 #include <weir/app.h>
 

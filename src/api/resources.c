@@ -3,7 +3,7 @@
 #include "api/call.h"
 #include "api/cluster.h"
 #include "base/error.h"
-#include "runtime/catalog.h"
+#include "instance/catalog.h"
 #include <stdlib.h>
 
 typedef struct resource_list {
@@ -53,40 +53,40 @@ static void add(resource_list *list, weir_resource resource) {
 }
 
 /* Read and Write each imply Describe. Create is not needed for a topic made beforehand. */
-static const char *acls_of(const weir_listing *listing) {
-    switch (listing->kind) {
+static const char *acls_of(const weir_catalog_entry *entry) {
+    switch (entry->kind) {
     case WEIR_RESOURCE_SOURCE:
-        return listing->is_written || listing->seed ? "Read, Write, Create, DescribeConfigs"
-                                                    : "Read, DescribeConfigs";
+        return entry->is_written || entry->seed ? "Read, Write, Create, DescribeConfigs"
+                                                : "Read, DescribeConfigs";
     case WEIR_RESOURCE_SINK:
     case WEIR_RESOURCE_REJECTS: return "Write, Create, DescribeConfigs";
     case WEIR_RESOURCE_ANCHOR: return "Read, Create";
     default:
-        return listing->topic && listing->topic->trimmed
+        return entry->topic && entry->topic->trimmed
                    ? "Read, Write, Delete, Create, DescribeConfigs"
                    : "Read, Write, Create, DescribeConfigs";
     }
 }
 
-static void add_listing(resource_list *list, const weir_listing *listing) {
-    int32_t found = listing->found ? listing->found->partition_count : 0;
-    const char *const *settings = weir_settings_list(&list->arena, &listing->wanted);
+static void add_listing(resource_list *list, const weir_catalog_entry *entry) {
+    int32_t found = entry->found ? entry->found->partition_count : 0;
+    const char *const *settings = weir_settings_list(&list->arena, &entry->wanted);
     if (!settings) list->is_short = true;
-    add(list, (weir_resource){.name = listing->name,
-                              .step = listing->step,
+    add(list, (weir_resource){.name = entry->name,
+                              .step = entry->step,
                               .settings = settings,
-                              .acls = acls_of(listing),
-                              .problem = weir_error_message(listing->problem),
-                              .kind = listing->kind,
-                              .fit = listing->fit,
-                              .partition_count = found ? found : listing->wanted.partition_count});
+                              .acls = acls_of(entry),
+                              .problem = weir_error_message(entry->problem),
+                              .kind = entry->kind,
+                              .fit = entry->fit,
+                              .partition_count = found ? found : entry->wanted.partition_count});
 }
 
 /* `layout`, if there is one, has those to leave out. */
 static void add_enrolled(resource_list *list, const weir_manifest *manifest,
                          const weir_layout *layout) {
     for (size_t i = 0; i < manifest->count; i++) {
-        const weir_enrolment *item = &manifest->items[i];
+        const weir_manifest_record *item = &manifest->items[i];
         if (!weir_kind_is_internal(item->kind) || (layout && weir_layout_find(layout, item->name)))
             continue;
         add(list, (weir_resource){.name = item->name,
@@ -97,7 +97,7 @@ static void add_enrolled(resource_list *list, const weir_manifest *manifest,
 }
 
 static void add_catalog(resource_list *list, const weir_catalog *catalog) {
-    for (size_t i = 0; i < catalog->count; i++) add_listing(list, &catalog->listings[i]);
+    for (size_t i = 0; i < catalog->count; i++) add_listing(list, &catalog->entries[i]);
     add_enrolled(list, &catalog->manifest, catalog->layout);
     add(list,
         (weir_resource){.name = catalog->application, .acls = "Read", .kind = WEIR_RESOURCE_GROUP});

@@ -38,7 +38,7 @@ typedef struct weir_message {
     int32_t partition;
     bool lost_headers; /* a fetched message has headers that the client could not read */
     /* The record that a sink encoded into this message. It is set only when the message is passed
-     * on at once: to the in-process driver, or to an outlet's `hold`. */
+     * on at once: to the in-process driver, or to an outlet's `buffer`. */
     const weir_record *result;
 } weir_message;
 
@@ -62,16 +62,18 @@ struct weir_step;
  * producer, and the in-process driver with its own queues. */
 typedef struct weir_outlet {
     void *self;
+    bool is_unbatched;   /* it takes each message at once, so the outbox need not copy any */
+    bool refuses_future; /* as brokers do, with a timestamp that is an hour ahead */
     /* Sends the messages in order. They are valid only during the call. */
     weir_status (*send)(void *self, const weir_message *messages, size_t count, weir_error **error);
     /* Looks up a topic whose name a sink computed from a record. The result stays valid for as long
-     * as the task group does. After WEIR_NOT_FOUND the sink rejects the record. */
+     * as the slot does. After WEIR_NOT_FOUND the sink rejects the record. */
     weir_status (*find)(void *self, const char *name, const weir_topic **topic, weir_error **error);
-    /* While `*is_holding` is true, a sink passes each result to `hold` instead of sending it, and
-     * the outlet counts it as passed or rejected later. A worker does this to find out which record
-     * the broker refuses. Both may be NULL. */
-    const bool *is_holding;
-    weir_status (*hold)(void *self, struct weir_step *sink, const weir_message *message,
-                        weir_error **error);
+    /* While `*is_buffering` is true, a sink passes each result to `buffer` instead of sending it,
+     * and the outlet counts it as passed or rejected later. A worker does this to find out which
+     * record the broker refuses. Both may be NULL. */
+    const bool *is_buffering;
+    weir_status (*buffer)(void *self, struct weir_step *sink, const weir_message *message,
+                          weir_error **error);
 } weir_outlet;
 #endif

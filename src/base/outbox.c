@@ -20,7 +20,7 @@ weir_status weir_outbox_add(weir_outbox *outbox, const weir_message *message, we
     size_t size = message->key.size + message->value.size + message->headers.size;
     if (outbox->count == WEIR_OUTBOX_MESSAGES || outbox->bytes.size + size >= BATCH_BYTES)
         WEIR_TRY(weir_outbox_flush(outbox, error));
-    if (outbox->unbatched || size >= BATCH_BYTES)
+    if (outbox->outlet.is_unbatched || size >= BATCH_BYTES)
         return outbox->outlet.send(outbox->outlet.self, message, 1, error);
     uint8_t *at = weir_buf_reserve(&outbox->bytes, outbox->count ? size : BATCH_BYTES);
     if (!at) return outbox->bytes.status;

@@ -1,4 +1,4 @@
-/* Collects the messages that a task group sends, and passes them to its outlet in batches, which
+/* Collects the messages that a slot sends, and passes them to its outlet in batches, which
  * costs less than a call for each. It copies their bytes, since a step reuses its buffers for the
  * next record. The owner flushes it before each commit. */
 #ifndef WEIR_BASE_OUTBOX_H
@@ -10,7 +10,6 @@ enum { WEIR_OUTBOX_MESSAGES = 256 };
 
 typedef struct weir_outbox {
     weir_outlet outlet;
-    bool unbatched; /* each message goes straight on, uncopied */
     weir_buf bytes; /* grows only while no message points into it */
     size_t count;
     weir_message messages[WEIR_OUTBOX_MESSAGES];

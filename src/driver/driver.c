@@ -98,28 +98,29 @@ static weir_status lay_out(weir_driver *driver, weir_graph *graph, weir_error **
 static weir_status make_slots(weir_driver *driver, weir_error **error) {
     const weir_layout *layout = driver->layout;
     const weir_driver_options *options = &driver->options;
-    weir_slot_setup setup = {
-        .layout = layout,
-        .heap = &driver->heap,
-        .pool = driver->pool,
-        .outlet = {.self = driver, .send = weir_driver_send, .find = find_topic},
-        .requests = &driver->requests,
-        .in_driver = true,
-        .lacks_wall_clock = options->wall_clock_ms == 0,
-        .delays_hops = options->hop_delay_seed != 0,
-        .user = options->user,
-        .on_reject = options->on_reject,
-        .on_trace = options->on_trace};
-    size_t lane_count = 0;
+    weir_slot_setup setup = {.layout = layout,
+                             .heap = &driver->heap,
+                             .pool = driver->pool,
+                             .outlet = {.self = driver,
+                                        .is_unbatched = true,
+                                        .send = weir_driver_send,
+                                        .find = find_topic},
+                             .requests = &driver->requests,
+                             .lacks_wall_clock = options->wall_clock_ms == 0,
+                             .drains_hops = options->hop_delay_seed == 0,
+                             .user = options->user,
+                             .on_reject = options->on_reject,
+                             .on_trace = options->on_trace};
+    size_t queue_count = 0;
     bool has_globals = false;
     for (size_t i = 0; i < layout->graph->node_count; i++) {
         const weir_node *node = layout->graph->nodes[i];
         has_globals |= node->is_global;
         if (node->op == &weir_hop_operator)
-            lane_count += (size_t)layout->stage_widths[node->info.stage] *
-                          (size_t)layout->node_topics[i]->partition_count;
+            queue_count += (size_t)layout->stage_widths[node->info.stage] *
+                           (size_t)layout->node_topics[i]->partition_count;
     }
-    driver->busy = weir_arena_alloc(&driver->arena, lane_count, sizeof(weir_lane *));
+    driver->busy = weir_arena_alloc(&driver->arena, queue_count, sizeof(weir_record_queue *));
     driver->slots =
         weir_arena_alloc(&driver->arena, (size_t)layout->slot_count, sizeof(weir_slot *));
     if (!driver->busy || !driver->slots ||
@@ -127,7 +128,7 @@ static weir_status make_slots(weir_driver *driver, weir_error **error) {
         return weir_fail_memory(error);
     if (has_globals) {
         WEIR_TRY(weir_slot_new(&setup, WEIR_GLOBAL_SLOT, &driver->globals, error));
-        WEIR_TRY(weir_slot_start(driver->globals, NULL, driver->wall_ms, error));
+        WEIR_TRY(weir_driver_start_slot(driver, driver->globals, error));
         setup.globals = driver->globals;
     }
     for (int32_t i = 0; i < layout->slot_count; i++)

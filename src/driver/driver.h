@@ -6,7 +6,7 @@
 #ifndef WEIR_DRIVER_DRIVER_H
 #define WEIR_DRIVER_DRIVER_H
 #include "driver/output_queue.h"
-#include "runtime/slot_parts.h"
+#include "task/slot_internal.h"
 #include <weir/driver.h>
 
 /* What the driver knows of a topic. It keeps no log: a message is passed on as soon as it is sent.
@@ -29,7 +29,7 @@ struct weir_driver {
     weir_slot **slots;          /* `layout->slot_count` of them */
     weir_driver_topic **topics; /* the layout's topics, then the computed ones */
     size_t topic_count;
-    weir_lane **busy; /* the hop lanes that have records, oldest first */
+    weir_record_queue **busy; /* the hop queues that have records, oldest first */
     size_t busy_count;
     weir_output_queue outputs;
     weir_output_queue
@@ -49,6 +49,8 @@ weir_status weir_driver_open(weir_graph *graph, const weir_driver_options *optio
                              weir_driver **driver, weir_error **error);
 void weir_driver_close(weir_driver *driver);
 weir_status weir_driver_start_slots(weir_driver *driver);
+/* Starts one slot alone, as that of the global tables must be. */
+weir_status weir_driver_start_slot(weir_driver *driver, weir_slot *slot, weir_error **error);
 
 /* NULL if the driver knows no such topic. */
 weir_driver_topic *weir_driver_find_topic(const weir_driver *driver, const char *name);

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "operators/reorder.h"
-#include "runtime/slot_frontiers.h"
+#include "task/slot_frontiers.h"
 
 enum { OUTPUT_BATCH = 256 };
 
@@ -28,29 +28,30 @@ static weir_task *task_of(const weir_step *step) {
 }
 
 static size_t input_of(const weir_slot *slot, const weir_topic *topic) {
-    size_t input = 0;
-    while (slot->inputs[input].topic != topic) input++;
-    return input;
+    size_t index = 0;
+    while (slot->input_specs[index].topic != topic) index++;
+    return index;
 }
 
-static void list_lane(weir_driver *driver, weir_lane *lane) {
-    weir_entrance_update(lane->entrance);
-    if (lane->is_listed) return;
-    lane->is_listed = true;
-    driver->busy[driver->busy_count++] = lane;
+static void list_queue(weir_driver *driver, weir_record_queue *queue) {
+    weir_entrance_update(queue->entrance);
+    if (queue->is_listed) return;
+    queue->is_listed = true;
+    driver->busy[driver->busy_count++] = queue;
 }
 
 static weir_status deliver(weir_driver *driver, weir_message message, weir_error **error) {
     weir_slot *slot = driver->slots[message.partition];
-    size_t input = input_of(slot, message.topic);
-    WEIR_TRY(weir_slot_accept(slot, input, &message, 1, driver->wall_ms, error));
-    const weir_inlet *inlet = &slot->inlets[input];
-    for (size_t i = 0; i < inlet->lane_count; i++)
-        if (inlet->lanes[i]->queued_below == message.offset + 1) list_lane(driver, inlet->lanes[i]);
+    size_t index = input_of(slot, message.topic);
+    WEIR_TRY(weir_slot_accept(slot, index, &message, 1, driver->wall_ms, error));
+    const weir_input_partition *input = &slot->inputs[index];
+    for (size_t i = 0; i < input->queue_count; i++)
+        if (input->queues[i]->queued_below == message.offset + 1)
+            list_queue(driver, input->queues[i]);
     return WEIR_OK;
 }
 
-/* Hands a hop's frontier to its receivers. A lane without records is listed too if `may_free`,
+/* Hands a hop's frontier to its receivers. A queue without records is listed too if `may_free`,
  * since the frontier may have freed a clock or a record. */
 static void report(weir_driver *driver, weir_hop_step *hop, bool may_free) {
     weir_frontier frontier = weir_hop_frontier(hop);
@@ -58,13 +59,13 @@ static void report(weir_driver *driver, weir_hop_step *hop, bool may_free) {
     hop->writer.reported = frontier;
     for (int32_t partition = 0; partition < hop->step.topic->partition_count; partition++) {
         weir_slot *slot = driver->slots[partition];
-        const weir_inlet *inlet = &slot->inlets[input_of(slot, hop->step.topic)];
-        weir_lane *lane = inlet->lanes[hop->step.context->partition];
-        lane->frontier = frontier;
+        const weir_input_partition *input = &slot->inputs[input_of(slot, hop->step.topic)];
+        weir_record_queue *queue = input->queues[hop->step.context->partition];
+        queue->frontier = frontier;
         if (may_free)
-            list_lane(driver, lane);
+            list_queue(driver, queue);
         else
-            weir_entrance_update(lane->entrance);
+            weir_entrance_update(queue->entrance);
     }
 }
 
@@ -138,24 +139,24 @@ static weir_status finish_work(weir_driver *driver, weir_task *task, weir_status
 static size_t earliest(const weir_driver *driver) {
     size_t best = 0;
     for (size_t i = 0; i < driver->busy_count; i++) {
-        const weir_lane *lane = driver->busy[i];
-        const weir_lane *other = driver->busy[best];
-        if (!lane->has_head || ((const weir_hop_config *)lane->step->node->config)->mirrors)
+        const weir_record_queue *queue = driver->busy[i];
+        const weir_record_queue *other = driver->busy[best];
+        if (!queue->has_head || ((const weir_hop_config *)queue->step->node->config)->mirrors)
             return i;
-        int64_t lead_ms = other->head.record.timestamp_ms - lane->head.record.timestamp_ms;
-        if (lead_ms > 0 || (lead_ms == 0 && lane->feeds_table > other->feeds_table)) best = i;
+        int64_t lead_ms = other->head.record.timestamp_ms - queue->head.record.timestamp_ms;
+        if (lead_ms > 0 || (lead_ms == 0 && queue->feeds_table > other->feeds_table)) best = i;
     }
     return best;
 }
 
-static weir_status run_lane(weir_driver *driver, size_t index) {
-    weir_lane *lane = driver->busy[index];
-    weir_task *task = lane->task;
-    weir_status status = lane->has_head ? weir_task_take(task, lane) : weir_task_advance(task);
-    if (!lane->has_head) {
-        lane->is_listed = false;
+static weir_status run_queue(weir_driver *driver, size_t index) {
+    weir_record_queue *queue = driver->busy[index];
+    weir_task *task = queue->task;
+    weir_status status = queue->has_head ? weir_task_take(task, queue) : weir_task_advance(task);
+    if (!queue->has_head) {
+        queue->is_listed = false;
         memmove((void *)&driver->busy[index], (void *)&driver->busy[index + 1],
-                (--driver->busy_count - index) * sizeof(weir_lane *));
+                (--driver->busy_count - index) * sizeof(weir_record_queue *));
     }
     return finish_work(driver, task, status);
 }
@@ -170,7 +171,7 @@ static weir_status drain(weir_driver *driver) {
         } else if (driver->busy_count > 1) {
             index = earliest(driver);
         }
-        WEIR_TRY(run_lane(driver, index));
+        WEIR_TRY(run_queue(driver, index));
     }
     return WEIR_OK;
 }
@@ -228,7 +229,7 @@ static weir_status admit(weir_driver *driver, const weir_driver_topic *driver_to
     weir_step *step = slot->steps[source->index];
     if (status == WEIR_OK && driver->layout->graph->has_reorder_buffers && !source->is_global) {
         bool is_loaded_first = ((const weir_source_config *)source->config)->load_first;
-        int64_t position_ms = weir_arrival_place(&arrival, is_loaded_first);
+        int64_t position_ms = weir_arrival_position(&arrival, is_loaded_first);
         driver->reached_ms = weir_max(driver->reached_ms, position_ms);
         step->frontier.latest_ms = weir_max(step->frontier.latest_ms, position_ms);
         move_sources(driver, position_ms, false);
@@ -356,9 +357,24 @@ weir_status weir_driver_flush(weir_driver *driver) {
     return WEIR_OK;
 }
 
+/* A worker's slot knows nothing of its senders until it hears their frontiers. A driver hands each
+ * record to its source itself, and so knows at the start that nothing is on its way. */
+weir_status weir_driver_start_slot(weir_driver *driver, weir_slot *slot, weir_error **error) {
+    WEIR_TRY(weir_slot_start(slot, NULL, driver->wall_ms, error));
+    for (size_t i = 0; i < slot->input_count; i++)
+        for (size_t q = 0; q < slot->inputs[i].queue_count; q++)
+            slot->inputs[i].queues[q]->frontier = WEIR_FINAL_FRONTIER;
+    WEIR_EACH_TASK (task, slot) {
+        weir_task_update_frontiers(task);
+        for (size_t i = 0; i < task->entrance_count; i++)
+            task->entrances[i]->step->frontier = WEIR_FINAL_FRONTIER;
+    }
+    return WEIR_OK;
+}
+
 weir_status weir_driver_start_slots(weir_driver *driver) {
     for (int32_t i = 0; i < driver->layout->slot_count; i++)
-        WEIR_TRY(weir_slot_start(driver->slots[i], NULL, driver->wall_ms, &driver->error));
+        WEIR_TRY(weir_driver_start_slot(driver, driver->slots[i], &driver->error));
     return weir_driver_advance_steps(driver, false);
 }
 

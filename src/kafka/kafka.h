@@ -3,7 +3,7 @@
  * client. */
 #ifndef WEIR_KAFKA_KAFKA_H
 #define WEIR_KAFKA_KAFKA_H
-#include "runtime/transport.h"
+#include "worker/transport.h"
 #include <weir/app.h>
 
 /* Checks the settings, and connects only when first used. It borrows `options`. Any thread may use

@@ -3,8 +3,8 @@
 #ifndef WEIR_KAFKA_SHARED_H
 #define WEIR_KAFKA_SHARED_H
 #include "base/buf.h"
+#include "base/clocks.h"
 #include "kafka/kafka.h"
-#include "runtime/clocks.h"
 #include <pthread.h>
 #include <stdatomic.h>
 

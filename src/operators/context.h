@@ -43,9 +43,8 @@ typedef struct weir_task_context {
     weir_step **steps;  /* by node index: those of this partition, and the global ones */
     int32_t partition;
     int64_t max_future_ms; /* how far any source lets a timestamp be ahead of the wall clock */
-    bool in_driver;
-    bool lacks_wall_clock; /* a driver whose clock was not set */
-    bool delays_hops;      /* a driver that lets records stay in hops */
+    bool lacks_wall_clock; /* `wall_ms` means nothing */
+    bool drains_hops;      /* every hop is emptied before the next record is read */
 
     /* The task keeps these up to date. */
     int64_t wall_ms;

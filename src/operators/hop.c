@@ -70,8 +70,8 @@ static weir_status process(weir_step *step, weir_record *record) {
     }
     if (position_ms >= 0)
         hop->saved.largest_sent_ms = weir_max(hop->saved.largest_sent_ms, record->timestamp_ms);
-    /* A driver empties its hops before it reads on, so none of its senders is behind another. */
-    bool may_race = !step->context->in_driver || step->context->delays_hops;
+    /* If hops are emptied after each record, no sender can be behind another. */
+    bool may_race = !step->context->drains_hops;
     int64_t clock_ms = clock_of(hop, may_race ? position_ms : WEIR_END_OF_TIME);
     WEIR_TRY(weir_block_writer_add(&hop->writer, partition, record, position_ms, clock_ms));
     step->counts.out++;

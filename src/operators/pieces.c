@@ -27,7 +27,7 @@ static bool only_last_update_matters(const weir_node *node) {
 
 void weir_pieces_open(weir_pieces *pieces, weir_step *step, const weir_folds *folds, size_t part,
                       bool is_final) {
-    bool is_used = folds->set_aside && step->context->in_driver &&
+    bool is_used = folds->set_aside && !weir_kv_pool_is_logged(step->context->pool) &&
                    !step->node->table.is_looked_up &&
                    (is_final || only_last_update_matters(step->node));
     assert(!is_used || step->node->state.parts[part].scratch); /* P2 */

@@ -97,12 +97,13 @@ static weir_status process(weir_step *step, weir_record *record) {
     if (message.timestamp_ms < 0)
         return weir_step_reject(step, record, WEIR_REASON_BAD_TIMESTAMP,
                                 "the encoder set a negative timestamp");
-    if (!context->in_driver && message.timestamp_ms - context->wall_ms > MAX_AHEAD_MS)
+    if (context->outbox->outlet.refuses_future &&
+        message.timestamp_ms - context->wall_ms > MAX_AHEAD_MS)
         return weir_step_reject(step, record, WEIR_REASON_FUTURE_TIMESTAMP,
                                 "brokers refuse a timestamp an hour ahead of their clock");
     const weir_outlet *outlet = &context->outbox->outlet;
-    if (outlet->is_holding && WEIR_RARE(*outlet->is_holding))
-        return outlet->hold(outlet->self, step, &message, &context->error);
+    if (outlet->is_buffering && WEIR_RARE(*outlet->is_buffering))
+        return outlet->buffer(outlet->self, step, &message, &context->error);
     WEIR_TRY(weir_sink_pass(step, record));
     return weir_outbox_add(context->outbox, &message, &context->error);
 }

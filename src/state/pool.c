@@ -97,6 +97,10 @@ void weir_kv_pool_free(weir_kv_pool *pool) {
 
 /* ---- Pressure ---- */
 
+bool weir_kv_pool_is_logged(const weir_kv_pool *pool) {
+    return pool->logged;
+}
+
 bool weir_kv_pool_is_pressed(const weir_kv_pool *pool) {
     return weir_kv_pool_load(pool) > pool->limits.pressure_bytes ||
            pool->usage.uncommitted_bytes > pool->limits.max_uncommitted_bytes ||

@@ -66,6 +66,9 @@ void weir_kv_pool_free(weir_kv_pool *pool);
 /* Why the last call on one of its states failed, or NULL. */
 const weir_error *weir_kv_pool_error(const weir_kv_pool *pool);
 
+/* Whether its states are written to changelogs. */
+bool weir_kv_pool_is_logged(const weir_kv_pool *pool);
+
 /* Whether the pool is under memory pressure. If so, the caller should stop before the next record
  * to maintain it, and perhaps to commit. It is cheap enough to ask after every record. */
 bool weir_kv_pool_is_pressed(const weir_kv_pool *pool);

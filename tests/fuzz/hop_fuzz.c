@@ -1,6 +1,6 @@
 /* Whatever lies on a hop, the slot behind it runs or stops with an error. The input is a list of
  * messages: a byte that picks the hop, a byte of length, and the block. */
-#include "runtime/slot.h"
+#include "task/slot.h"
 #include <weir/weir.h>
 
 static weir_status join_sides(void *user, const weir_match *match, weir_buf *out) {

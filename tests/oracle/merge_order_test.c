@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "runtime/slot_frontiers.h"
+#include "task/slot_frontiers.h"
 #include <cmocka.h>
 #include <weir/weir.h>
 

@@ -23,7 +23,7 @@ def test_the_project_keeps_to_its_rooms():
     ("file", "header", "reason"),
     [
         ("src/base/a.c", '"state/kv.h"', "state/ is above base/"),
-        ("src/runtime/a.h", "<kafka/client.h>", "kafka/ is above runtime/"),
+        ("src/worker/a.h", "<kafka/client.h>", "kafka/ is above worker/"),
         ("src/sql/eval/a.c", '"state/kv.h"', "only the public API"),
         ("src/format/a.cpp", '"sql/lexer.h"', "sql/ is above format/"),
         ("src/api/a.c", "<weir/sql.h>", "sql/ is above api/"),

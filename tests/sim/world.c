@@ -1,7 +1,8 @@
 #include "world.h"
 #include "allocator.h"
 #include "base/error.h"
-#include "runtime/crew.h"
+#include "instance/internal.h"
+#include "worker/commit.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -202,7 +203,7 @@ static void release_states_early(const world *w, process *p, size_t thread) {
         !(p->host.calls & WEIR_SIM_TOOK_GROUP))
         return;
     weir_worker *worker = &p->instance->workers[thread];
-    weir_worker_release_states(worker);
+    weir_commit_release_states(worker);
     (void)weir_kv_pool_tick(worker->pool, now_of(w, p).wall_ms);
 }
 
@@ -216,7 +217,7 @@ static void step(world *w, process *p, size_t thread) {
     else if (!p->deployed)
         deploy(w, p);
     else if (thread == MAX_WORKERS)
-        *turn_ms = next_turn(w, p, weir_instance_step_helper(p->instance, now_of(w, p)));
+        *turn_ms = next_turn(w, p, weir_instance_step_admin(p->instance, now_of(w, p)));
     else
         *turn_ms = next_turn(w, p, weir_instance_step_worker(p->instance, thread, now_of(w, p)));
     weir_malloc_watch.watching = false;

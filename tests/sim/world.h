@@ -2,7 +2,7 @@
  * runtime, all stepped in turn on one thread and one clock. */
 #ifndef WEIR_SIM_WORLD_H
 #define WEIR_SIM_WORLD_H
-#include "runtime/instance.h"
+#include "instance/instance.h"
 #include "scenario.h"
 #include "sim/broker/broker.h"
 #include "support/ramdisk.h"

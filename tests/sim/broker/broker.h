@@ -1,5 +1,5 @@
 /* A simulated Kafka cluster, together with its client library, behind the interface of
- * runtime/transport.h. It starts no thread and reads no clock, so a seed replays a run. It has one
+ * worker/transport.h. It starts no thread and reads no clock, so a seed replays a run. It has one
  * consumer group, of static members on the cooperative protocol, whose topic has at most 64
  * partitions.
  *
@@ -14,7 +14,7 @@
  *       partitions and was about to ask for one. */
 #ifndef WEIR_SIM_BROKER_H
 #define WEIR_SIM_BROKER_H
-#include "runtime/transport.h"
+#include "worker/transport.h"
 
 typedef struct weir_sim weir_sim;
 

@@ -1,6 +1,6 @@
 /* The producer of a simulated client. Messages reach the broker some time after they are produced,
  * and a call that times out or kills the producer may have taken effect all the same. A call that
- * breaks the contract of runtime/transport.h is recorded as a violation, which fails the test. */
+ * breaks the contract of worker/transport.h is recorded as a violation, which fails the test. */
 #include "base/error.h"
 #include "sim/broker/internal.h"
 

@@ -1,7 +1,7 @@
 /* What an aggregate keeps beside its value: sets, pieces, and stand-ins for rejected updates. */
 #include "driver/driver.h"
-#include "runtime/slot_parts.h"
 #include "support/script.h"
+#include "task/slot_internal.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 /* Formats that lie inside others, as a later release might write them. tests/formats has the rest.
  */
 #include "driver/driver.h"
-#include "runtime/slot_parts.h"
 #include "support/script.h"
+#include "task/slot_internal.h"
 
 #include <weir/sql.h>
 

@@ -1,7 +1,7 @@
 /* Aggregates as release 0.1 stored them, in the forms that the fixture in tests/formats lacks. */
 #include "driver/driver.h"
-#include "runtime/slot_parts.h"
 #include "support/script.h"
+#include "task/slot_internal.h"
 
 #include <math.h>
 #include <stdio.h>
