@@ -40,13 +40,29 @@ def comparable(rows):
     return [[key, value and re.sub(r'"SPREAD":([\d.E-]+)', shorten, value)] for key, value in rows]
 
 
-def with_lost_history_rejected(expected, answer):
-    """Release 0.1 gave a null for a row whose history was gone. Such a record is now a reject."""
-    lost = [row for row in expected["stream.as-of"] if row not in answer["stream.as-of"]]
-    assert all(value.endswith("+") for _, value in lost)
-    rejects = expected["kept-rejects"] + [[key, value.removesuffix("+")] for key, value in lost]
-    kept = [row for row in expected["stream.as-of"] if row not in lost]
-    return expected | {"stream.as-of": kept, "kept-rejects": sorted(rejects, key=repr)}
+def price_at(parts, key, time):
+    """The value that the table of prices had for `key` at that time, or "" if it had none."""
+    stored = [m for part in parts["topics"]["prices"]["partitions"] for m in part["messages"]]
+    versions = [(at, k, value) for _, at, k, value in stored]
+    versions += [(at, k, value) for k, value, at in parts["inputs"]["prices"]]
+    earlier = [(at, value or "") for at, k, value in versions if k == key and at <= time]
+    return max(earlier, default=(0, ""))[1]
+
+
+def with_lost_history_mended(parts, answer):
+    """Release 0.1 gave a null for a view whose price had left the table's history. Such a view now
+    gets its price, or is rejected if 0.1 had already dropped that version."""
+    expected = parts["answer"]
+    joined, rejects = [], list(expected["kept-rejects"])
+    for key, value in expected["stream.as-of"]:
+        view, _, price = value.partition("+")
+        right = [key, f"{view}+{price_at(parts, key, int(view.partition('/v')[2]))}"]
+        if price or right in answer["stream.as-of"]:
+            joined.append(right)
+        else:
+            rejects.append([key, view])
+    mended = {"stream.as-of": joined, "kept-rejects": rejects}
+    return expected | {topic: sorted(rows, key=repr) for topic, rows in mended.items()}
 
 
 def carry_on(release, every_store, broker, state):
@@ -56,7 +72,7 @@ def carry_on(release, every_store, broker, state):
     fixture.produce(broker, parts["inputs"])
     replayed = int(fixture.run(every_store, broker, state).stdout)
     answer = fixture.answer(broker)
-    for topic, rows in with_lost_history_rejected(parts["answer"], answer).items():
+    for topic, rows in with_lost_history_mended(parts, answer).items():
         assert comparable(answer[topic]) == comparable(rows), topic
     return replayed
 
