@@ -51,3 +51,8 @@ def test_a_circle_of_headers_is_named(tmp_path):
 
 def test_a_build_without_objects_does_not_pass(tmp_path):
     assert "build it first" in build_and_check(tmp_path, {}).stderr
+
+
+def test_the_project_has_no_circles(build):
+    done = check(build, ROOT)
+    assert done.returncode == 0, done.stderr

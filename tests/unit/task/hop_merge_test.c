@@ -70,6 +70,7 @@ static int set_up_join(void **state, int64_t wait_ms) {
                              r.pool,
                              .outlet = {.self = &r, .refuses_future = true, .send = collect},
                              .requests = &r.requests,
+                             .rejects = r.layout->rejects,
                              .queue_bytes = 4096};
     assert_int_equal(weir_slot_new(&setup, 0, &r.slot, NULL), WEIR_OK);
     for (size_t i = 0; i < r.slot->input_count; i++) {
