@@ -124,10 +124,11 @@ typedef struct weir_node_order {
     bool follows_held_results; /* some step upstream holds results */
     bool waits_for_inputs;     /* its reorder buffer checks the frontiers of its inputs */
     bool precedes_table;       /* a join that may get a record before its table has had it */
+    bool awaits_last_update;   /* of each position; see R6 in reorder.h */
     bool is_unsorted;          /* it may send a held result after a record with a later position */
     bool holds_clocks;         /* no clock downstream may pass its step's `held_ms` */
     int64_t hold_ms;           /* as in its traits, or 1 for a table whose expiries are awaited */
-    int64_t delay_ms;          /* the sum of `hold_ms` upstream, along the slowest path */
+    int64_t delay_ms;          /* how far a record's position can lie after its timestamp */
 } weir_node_order;
 
 struct weir_node {

@@ -9,7 +9,7 @@
 int64_t weir_step_fateless(const weir_step *step) {
     const weir_counts *counts = &step->counts;
     /* An outlet may hold a sink's results back, and then gives them their fates itself. */
-    bool may_defer = !step->node->child_count && step->context->outbox->outlet.is_holding;
+    bool may_defer = !step->node->child_count && step->context->outbox->outlet.is_buffering;
     if (step->node->traits.is_hidden || may_defer) return 0;
     return counts->in - counts->passed - counts->absorbed - counts->waiting -
            weir_counts_rejected(counts);

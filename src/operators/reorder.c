@@ -124,6 +124,16 @@ static weir_status unlist_update(weir_reorder *buffer, const weir_record *update
     return weir_kv_delete(part_of(buffer), weir_buf_bytes(&buffer->row_key));
 }
 
+/* Whether the next waiting update of that row has this position. */
+static weir_status has_update_at(weir_reorder *buffer, const weir_record *row, int64_t position_ms,
+                                 bool *has) {
+    weir_entry next;
+    WEIR_TRY(set_row_prefix(buffer, row->input, row));
+    WEIR_TRY(find_update(buffer, WEIR_AT_OR_AFTER, &next));
+    *has = next.key.data && weir_get_i64(next.value.data) == position_ms;
+    return WEIR_OK;
+}
+
 weir_status weir_reorder_lookup(weir_reorder *buffer, size_t input, const weir_record *at,
                                 int64_t as_of_ms, weir_row *row) {
     weir_step *table = weir_step_parent(buffer->step, input);
@@ -167,7 +177,8 @@ static bool may_go(weir_reorder *buffer, int64_t position_ms, bool is_update) {
         watch_input(buffer, &buffer->inputs[i], &frontier);
         if (is_update && position_ms <= buffer->overdue_ms) frontier.due_ms = WEIR_END_OF_TIME;
         int64_t earliest_ms = weir_frontier_earliest(&frontier);
-        bool goes_first = node->parents[i]->output.is_table && !is_update;
+        bool goes_first =
+            node->parents[i]->output.is_table && (!is_update || node->order.awaits_last_update);
         is_free &= goes_first && earliest_ms != WEIR_END_OF_TIME ? position_ms < earliest_ms
                                                                  : position_ms <= earliest_ms;
     }
@@ -298,7 +309,11 @@ static weir_status release_first(weir_reorder *buffer, place *at) {
     }
     step->context->position_ms = at->position_ms;
     step->warned = false;
-    WEIR_TRY(step->node->op->process(step, &record));
+    bool is_superseded = false;
+    if (step->node->order.awaits_last_update && is_row_update(buffer, &record))
+        WEIR_TRY(has_update_at(buffer, &record, at->position_ms, &is_superseded)); /* R6 */
+    WEIR_TRY(is_superseded ? weir_step_absorb(step, &record)
+                           : step->node->op->process(step, &record));
     if (--buffer->count) WEIR_TRY(seek(buffer, at));
     buffer->first_ms = at->position_ms;
     buffer->first_is_update = at->is_update;

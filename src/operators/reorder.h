@@ -8,11 +8,14 @@
  *   R2. The records of one input keep their order, unless that input mixes held results with
  *       others. So the updates of a row are never swapped.
  *   R3. While a table's update waits, the step's lookups give the row as it was before it.
- *   R4. The buffer lies in the task's progress state, so it commits with the offsets. Its records
+ *   R4. The buffer lies in the task's progress store, so it commits with the offsets. Its records
  *       count as waiting.
  *   R5. A record that waits for a held result makes that result fall due. The update of a
  *       table that is only looked up never does. It has no results to delay, and such tables are
- *       often stamped far later than the streams that look them up. */
+ *       often stamped far later than the streams that look them up.
+ *   R6. One record may update a row several times, as when it reaches both sides of a join of two
+ *       tables. A join with a WAIT would let its records go at the first of these. So it gets only
+ *       the last update of each row and position, once no more can come. */
 #ifndef WEIR_OPERATORS_REORDER_H
 #define WEIR_OPERATORS_REORDER_H
 #include "operators/operator.h"
@@ -33,7 +36,7 @@ typedef struct weir_reorder {
     weir_buf key, row_key, record, old_record;
 } weir_reorder;
 
-/* Whether the progress state has records for this step. After an edit of the topology, it may
+/* Whether the progress store has records for this step. After an edit of the topology, it may
  * although the step needs no buffer now. */
 weir_status weir_reorder_has_records(const weir_step *step, bool *has_records);
 /* Puts the zeroed buffer in front of the step, and takes up what it had at the last commit. */

@@ -7,7 +7,8 @@
  *   J2. That time is the record's timestamp, or that of the record ahead of it if that is later.
  *       So no record's wait ends before that of one ahead.
  *   J3. BY_TIME lists the same records, and maps (that time, number) to the key. An entry with
- *       the time RETRY stands for a queue whose release was cut short by the end of a slice.
+ *       the key (RETRY, position, number) stands for a queue whose release at that position was cut
+ *       short by the end of a slice.
  *   J4. BEHIND has the key (timestamp, number) for each record whose timestamp is before that
  *       time. Clocks downstream must not pass these either.
  *   J5. A row from after the end of a record's wait does not match it. Otherwise the result
@@ -23,9 +24,8 @@ enum { RETRY = -1 };
 
 typedef struct waiting_saved {
     weir_clock clock;
-    int64_t last_number;       /* records are numbered as they come */
-    int64_t first_since_ms;    /* the first time in BY_TIME; WEIR_END_OF_TIME if it is empty */
-    int64_t retry_position_ms; /* the position at which the release of a RETRY goes on */
+    int64_t last_number;    /* records are numbered as they come */
+    int64_t first_since_ms; /* the first time in BY_TIME; WEIR_END_OF_TIME if it is empty */
 } waiting_saved;
 
 typedef struct waiting_step {
@@ -47,6 +47,21 @@ static int64_t time_of(weir_bytes key) {
     return (int64_t)((uint64_t)weir_get_i64(key.data) - 1);
 }
 
+/* Release 0.1 wrote the number alone, which reads as a position before any record's own. */
+static int64_t retry_position(weir_bytes key) {
+    return weir_get_i64(key.data + 8);
+}
+
+static weir_status put_off(weir_step *step, weir_bytes key, int64_t position_ms, int64_t number) {
+    uint8_t retry[24];
+    position_ms = weir_max(position_ms, 0);
+    time_key(retry, RETRY, position_ms);
+    weir_put_i64(retry + 16, number);
+    step->pending.owed_ms = weir_min(step->pending.owed_ms, position_ms);
+    return weir_kv_put(weir_step_part(step, BY_TIME), weir_bytes_of(retry, sizeof retry), key,
+                       WEIR_NULL);
+}
+
 static weir_status queue_prefix(weir_step *step, weir_bytes key, weir_bytes *prefix) {
     weir_buf *buf = &step->scratch[PREFIX];
     weir_buf_reset(buf);
@@ -58,7 +73,7 @@ static weir_status queue_prefix(weir_step *step, weir_bytes key, weir_bytes *pre
 static weir_status first_time(weir_step *step, size_t part, weir_entry *first, int64_t *time_ms) {
     WEIR_TRY(
         weir_kv_seek(weir_step_part(step, part), WEIR_AT_OR_AFTER, WEIR_NULL, WEIR_EMPTY, first));
-    if (first->key.data && first->key.size != 16) return WEIR_CORRUPT;
+    if (first->key.data && first->key.size < 16) return WEIR_CORRUPT;
     *time_ms = first->key.data ? time_of(first->key) : WEIR_END_OF_TIME;
     return WEIR_OK;
 }
@@ -79,8 +94,7 @@ static weir_status find_oldest(weir_step *step, weir_entry *first) {
     step->pending.held_ms = oldest_ms;
     int64_t since_ms = saved_of(step)->first_since_ms;
     step->pending.due_ms = since_ms == RETRY ? WEIR_NO_TIME : end_of_wait(step, since_ms);
-    step->pending.owed_ms =
-        since_ms == RETRY ? saved_of(step)->retry_position_ms : WEIR_END_OF_TIME;
+    step->pending.owed_ms = since_ms == RETRY ? retry_position(first->key) : WEIR_END_OF_TIME;
     return WEIR_OK;
 }
 
@@ -109,10 +123,7 @@ static weir_status release(weir_step *step, weir_bytes key, int64_t expired_ms,
         weir_status found = weir_step_lookup(step, 1, &record, record.timestamp_ms, &row);
         bool may_wait = since_ms >= expired_ms && expired_ms != WEIR_END_OF_TIME;
         if (found == WEIR_OK && !row.value.data && !row.expired && may_wait) return WEIR_OK;
-        if (!weir_step_may_continue(step)) {
-            saved_of(step)->retry_position_ms = step->pending.owed_ms = position_ms;
-            return weir_kv_put(by_time, time_key(listed, RETRY, number), key, WEIR_NULL);
-        }
+        if (!weir_step_may_continue(step)) return put_off(step, key, position_ms, number);
         WEIR_TRY(weir_kv_delete(queues, front.key));
         WEIR_TRY(weir_kv_delete(by_time, time_key(listed, since_ms, number)));
         if (record.timestamp_ms < since_ms)
@@ -159,11 +170,11 @@ static weir_status expire(weir_step *step, int64_t timestamp_ms) {
             return WEIR_OK;
         int64_t since_ms = saved_of(step)->first_since_ms;
         WEIR_TRY(weir_buf_assign(&step->scratch[KEY], first.value));
-        if (since_ms == RETRY) WEIR_TRY(weir_kv_delete(weir_step_part(step, BY_TIME), first.key));
         /* No further than this record's time, so that keys give up in order of time. */
         int64_t position_ms = since_ms == RETRY
-                                  ? saved_of(step)->retry_position_ms
+                                  ? retry_position(first.key)
                                   : weir_step_position_at(step, end_of_wait(step, since_ms));
+        if (since_ms == RETRY) WEIR_TRY(weir_kv_delete(weir_step_part(step, BY_TIME), first.key));
         WEIR_TRY(release(step, weir_buf_bytes(&step->scratch[KEY]), weir_time_add(since_ms, 1),
                          position_ms));
     }

@@ -83,6 +83,25 @@ static bool races_through_hop(const weir_graph *graph, const weir_node *join) {
     return false;
 }
 
+/* Whether the node may send several records with one position. */
+static bool repeats_positions(const weir_node *node) {
+    return node->op->fan_out || node->order.hold_ms || node->op == &weir_processor_operator ||
+           weir_trigger_count(node) > 1;
+}
+
+/* Whether several records with one position can reach the join's table. With `and_stream`, they
+ * must reach its stream too. */
+static bool gets_repeated_positions(const weir_graph *graph, const weir_node *join,
+                                    bool and_stream) {
+    bool causes[2][WEIR_MAX_NODES] = {{false}};
+    for (size_t i = 0; i < 2; i++) mark_triggers(join->parents[i], true, causes[i]);
+    for (size_t index = 0; index < join->index; index++)
+        if ((causes[0][index] || !and_stream) && causes[1][index] &&
+            repeats_positions(graph->nodes[index]))
+            return true;
+    return false;
+}
+
 /* A task hands a record to a step's children in the order in which they were attached. This says
  * whether that can bring it to the stream's side of the join before the table's. */
 static bool precedes_table(const weir_graph *graph, const weir_node *join) {
@@ -133,10 +152,15 @@ static timing plan_step(weir_graph *graph, weir_node *node, const timing *timing
     bool keeps_order =
         is_sensitive(node) || node->state.part_count || node->op == &weir_hop_operator;
     if (node->order.matters) {
+        /* All updates of one position go before its first lookup, so it must see them end. */
+        bool shares_positions = looks_up && gets_repeated_positions(graph, node, true);
+        node->order.awaits_last_update =
+            node->traits.right_releases && looks_up && gets_repeated_positions(graph, node, false);
         node->order.waits_for_inputs = (input_count > 1 && input.lags) ||
                                        (keeps_order && input.is_held) ||
-                                       (looks_up && races_through_hop(graph, node));
-        node->order.precedes_table = looks_up && precedes_table(graph, node);
+                                       (looks_up && races_through_hop(graph, node)) ||
+                                       shares_positions || node->order.awaits_last_update;
+        node->order.precedes_table = shares_positions || (looks_up && precedes_table(graph, node));
     }
     if (!node->order.waits_for_inputs) node->order.is_unsorted |= is_unsorted;
     if (!weir_has_reorder_buffer(node)) return input;
@@ -145,6 +169,14 @@ static timing plan_step(weir_graph *graph, weir_node *node, const timing *timing
         if (node->parents[i]->table.is_looked_up && weir_is_local_input(node, i))
             weir_graph_need_old(graph, node->parents[i]);
     return (timing){.lags = true, .is_held = input.is_held && !node->order.waits_for_inputs};
+}
+
+/* How far the position of a node's result can lie after its timestamp. In a join with a WAIT, a
+ * record may queue behind one that is as much later as its own input was delayed, and leave with
+ * that. */
+static int64_t delay_after(const weir_node *node) {
+    int64_t delay_ms = weir_time_add(node->order.delay_ms, node->order.hold_ms);
+    return node->traits.right_releases ? weir_time_add(delay_ms, node->order.delay_ms) : delay_ms;
 }
 
 static void plan_nodes(weir_graph *graph) {
@@ -156,9 +188,7 @@ static void plan_nodes(weir_graph *graph) {
             node->order.follows_held_results |=
                 parent->order.follows_held_results || parent->order.hold_ms;
             if (i < weir_trigger_count(node))
-                node->order.delay_ms =
-                    weir_max(node->order.delay_ms,
-                             weir_time_add(parent->order.delay_ms, parent->order.hold_ms));
+                node->order.delay_ms = weir_max(node->order.delay_ms, delay_after(parent));
         }
         timings[index] =
             weir_is_hop_exit(node) ? plan_exit(graph, node) : plan_step(graph, node, timings);

@@ -114,6 +114,45 @@ CASES = {
         ["a x=,0@1", "a x=,0@1", "a x=,0@2"],
         ["1", "2", "3"],
     ),
+    "the results of one record meet all the updates that it causes": Case(
+        streams("a")
+        + derive("STREAM", "twice", "SELECT k, EXPLODE(ARRAY[v, v]) AS v FROM a")
+        + derive("TABLE", "n", "SELECT k, SUM(v) AS v FROM twice GROUP BY k")
+        + result("STREAM", "SELECT twice.k, n.v FROM twice JOIN n ON twice.k = n.k"),
+        ["a x=,1@1", "a x=,10@2"],
+        ["2", "2", "22", "22"],
+    ),
+    "a waiting record meets the last update that one record causes": Case(
+        streams("a")
+        + derive("STREAM", "twice", "SELECT k, EXPLODE(ARRAY[v, v]) AS v FROM a WHERE f = 'add'")
+        + derive("TABLE", "n", "SELECT k, SUM(v) AS v FROM twice GROUP BY k")
+        + result("STREAM", "SELECT a.k, n.v FROM a JOIN n WAIT 20 SECONDS ON a.k = n.k"),
+        ["a x=,0@1", "a x=add,5@2"],
+        ["10", "10"],
+    ),
+    "a record that queues behind a later one is not late": Case(
+        streams("ad")
+        + tables("bc")
+        + derive(
+            "STREAM",
+            "once",
+            "SELECT a.f AS k, a.k AS f, a.v AS v FROM a LEFT JOIN b WAIT 20 SECONDS ON a.f = b.k",
+        )
+        + derive(
+            "STREAM",
+            "again",
+            "SELECT o.f AS k, o.v AS v FROM once o LEFT JOIN c WAIT 20 SECONDS ON o.f = c.k",
+        )
+        + result(
+            "STREAM", f"SELECT d.k, again.v FROM d JOIN again {WITHIN} 0 SECONDS ON d.k = again.k"
+        ),
+        [
+            *("a x=u,1@0", "d x=,0@1", "b x=,0@9", "a x=x,2@11", "d x=,0@12", "c x=,0@37"),
+            *(f"{topic} {key}={key},0@200" for topic in "bc" for key in "xu"),
+            *("a x=x,3@300", "a u=u,4@300", "d x=,0@400", "d u=,0@400"),
+        ],
+        ["1", "2"],
+    ),
 }
 
 

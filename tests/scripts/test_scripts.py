@@ -17,6 +17,12 @@ def test_scripts_give_one_answer(scripts):
     assert figures["passed"] == 300 and figures["results"] > 5000 and figures["faults"] > 200
 
 
+@pytest.mark.parametrize("seed", [23329, 27224])
+def test_waiting_records_keep_their_positions_when_memory_cuts_their_release_short(scripts, seed):
+    assert "y WAIT" in scripts("--show", seed).stdout
+    assert "1 passed" in scripts(seed).stdout
+
+
 def test_the_seeds_use_all_of_the_language(scripts):
     text = scripts("--show", 1, 300).stdout
     for pattern in (

@@ -31,6 +31,15 @@ def answer_of(records, is_table):
     return {key: value for key, value in last.items() if value is not None}
 
 
+@pytest.fixture(autouse=True)
+def delete_topics(job, broker):
+    """The topics of a few hundred scripts would use up the broker's file descriptors."""
+    yield
+    names = [name for name in broker.topics() if name.startswith((job.prefix, f"{job.app}-"))]
+    for deletion in broker.admin.delete_topics(names).values():
+        deletion.result()
+
+
 @pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
 def test_a_script_gives_its_answer_on_files(program, job, broker, seed):
     example = json.loads(program("weir_scripts")("--json", seed).stdout)
