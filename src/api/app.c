@@ -22,12 +22,12 @@
 enum { DEPLOY_MS = 60000, QUERY_MS = 5000, JOIN_POLL_MS = 5, MIN_MEMORY_BYTES = 32 << 20 };
 
 /* A worker, or last of all the admin thread. The first has no thread of its own. */
-typedef struct runner {
+typedef struct app_thread {
     weir_app *app;
     size_t index;
     pthread_t thread;
     bool has_thread;
-} runner;
+} app_thread;
 
 struct weir_app {
     weir_connection connection;
@@ -36,9 +36,9 @@ struct weir_app {
     weir_heap heap;
     weir_disk *disk;
     weir_instance *instance;
-    runner *runners;
+    app_thread *threads;
     int *wake_fds;
-    size_t runner_count;
+    size_t thread_count;
     atomic_size_t threads_running;
     atomic_bool is_stopping;
 
@@ -53,7 +53,7 @@ static weir_now read_clocks(void) {
 }
 
 static int64_t step(weir_app *app, size_t index) {
-    if (index + 1 == app->runner_count)
+    if (index + 1 == app->thread_count)
         return weir_instance_step_admin(app->instance, read_clocks());
     return weir_instance_step_worker(app->instance, index, read_clocks());
 }
@@ -66,7 +66,7 @@ static void doze(const weir_app *app, size_t index, int64_t sleep_ms) {
 }
 
 static void *run_thread(void *user) {
-    runner *r = user;
+    app_thread *r = user;
     weir_unblock_crash_signals();
     for (int64_t sleep_ms; (sleep_ms = step(r->app, r->index)) != WEIR_STEP_DONE;)
         doze(r->app, r->index, sleep_ms);
@@ -81,14 +81,14 @@ static void start_threads(weir_app *app) {
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    for (size_t i = 1; i < app->runner_count; i++) {
-        runner *r = &app->runners[i];
+    for (size_t i = 1; i < app->thread_count; i++) {
+        app_thread *r = &app->threads[i];
         app->threads_running++;
         int code = pthread_create(&r->thread, NULL, run_thread, r);
         r->has_thread = code == 0;
         if (r->has_thread) {
             pthread_setname_np(r->thread,
-                               i + 1 == app->runner_count ? "weir-admin" : "weir-worker");
+                               i + 1 == app->thread_count ? "weir-admin" : "weir-worker");
             continue;
         }
         weir_error *error = NULL;
@@ -120,11 +120,11 @@ static int64_t drive(weir_app *app) {
     int64_t sleep_ms = step(app, 0);
     if (sleep_ms != WEIR_STEP_DONE) return sleep_ms;
     bool is_done = app->threads_running == 0;
-    for (size_t i = 1; i < app->runner_count; i++)
-        if (!app->runners[i].has_thread && step(app, i) != WEIR_STEP_DONE) is_done = false;
+    for (size_t i = 1; i < app->thread_count; i++)
+        if (!app->threads[i].has_thread && step(app, i) != WEIR_STEP_DONE) is_done = false;
     if (!is_done) return JOIN_POLL_MS;
-    for (size_t i = 1; i < app->runner_count; i++)
-        if (app->runners[i].has_thread) pthread_join(app->runners[i].thread, NULL);
+    for (size_t i = 1; i < app->thread_count; i++)
+        if (app->threads[i].has_thread) pthread_join(app->threads[i].thread, NULL);
     app->is_done = true;
     return 0;
 }
@@ -179,19 +179,19 @@ static const char *state_folder(weir_app *app) {
     return weir_arena_format(arena, "%s/.local/state/weir/%s", home && *home ? home : ".", app->id);
 }
 
-static weir_status make_runners(weir_app *app, weir_error **error) {
+static weir_status make_threads(weir_app *app, weir_error **error) {
     int32_t threads = app->connection.options.threads;
     size_t count = (threads ? (size_t)threads : 1) + 1;
-    app->runners = weir_arena_alloc(&app->connection.arena, count, sizeof(runner));
+    app->threads = weir_arena_alloc(&app->connection.arena, count, sizeof(app_thread));
     app->wake_fds = weir_arena_alloc(&app->connection.arena, count, sizeof(int));
-    if (!app->runners || !app->wake_fds) return weir_fail_memory(error);
+    if (!app->threads || !app->wake_fds) return weir_fail_memory(error);
     for (size_t i = 0; i < count; i++) {
-        app->runners[i] = (runner){.app = app, .index = i};
+        app->threads[i] = (app_thread){.app = app, .index = i};
         app->wake_fds[i] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
         if (app->wake_fds[i] < 0)
             return weir_fail(error, WEIR_IO, "cannot open an eventfd (error %d); raise `ulimit -n`",
                              errno);
-        app->runner_count++;
+        app->thread_count++;
     }
     return WEIR_OK;
 }
@@ -236,7 +236,7 @@ static weir_status open_app(weir_app *app, const char *id, const weir_app_option
     WEIR_TRY(weir_connection_open(&app->connection, options, error));
     app->id = weir_arena_format(&app->connection.arena, "%s", id);
     if (!app->id) return weir_fail_memory(error);
-    WEIR_TRY(make_runners(app, error));
+    WEIR_TRY(make_threads(app, error));
     return make_instance(app, error);
 }
 
@@ -266,7 +266,7 @@ void weir_app_free(weir_app *app) {
     }
     weir_instance_free(app->instance);
     weir_disk_free(app->disk);
-    for (size_t i = 0; i < app->runner_count; i++) close(app->wake_fds[i]);
+    for (size_t i = 0; i < app->thread_count; i++) close(app->wake_fds[i]);
     weir_connection_close(&app->connection);
     weir_graph_release(app->graph);
     pthread_mutex_destroy(&app->driving);

@@ -1,7 +1,7 @@
 /* The format of the messages on a hop, which is Weir's repartition topic. A Kafka message costs far
  * more than a record does, so a sending task packs many records into one message, called a block.
  * The block also carries the sender's frontier, which tells the receiver what may still arrive
- * after these records. docs/architecture.md has the layout. */
+ * after these records. docs/stored-formats.md has the layout. */
 #ifndef WEIR_BASE_BLOCK_H
 #define WEIR_BASE_BLOCK_H
 #include "base/frontier.h"

@@ -4,7 +4,7 @@
 #define WEIR_TASK_NOTES_H
 #include "task/slot.h"
 
-/* The numbers are stored. docs/architecture.md says what each kind holds. */
+/* The numbers are stored. docs/stored-formats.md says what each kind holds. */
 typedef enum weir_note_kind {
     WEIR_NOTE_OFFSET,
     WEIR_NOTE_COPIED_REJECTS,

@@ -1,4 +1,4 @@
-/* docs/architecture.md has the layout of a report. */
+/* docs/stored-formats.md has the layout of a report. */
 #include "worker/exchange.h"
 
 #include "base/block.h"

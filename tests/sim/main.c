@@ -20,7 +20,7 @@ static const char usage[] =
     "  --pipeline NAME   in place of the one that each seed chooses\n"
     "  --records N       in place of the number that each seed chooses\n"
     "  --fault NAME      in place of those that each seed chooses; it may be repeated\n"
-    "  --waive RULE      run without one of the runtime's rules\n"
+    "  --waive RULE      run without one of the fencing rules\n"
     "  --allocations N   fail every Nth allocation in turn, in place of the other faults\n";
 
 static const char *const rules[] = {"always-send-offsets", "fresh-group",     "check-before-commit",

@@ -190,7 +190,7 @@ static void end_if_done(world *w, process *p) {
     ended(w, p, status, error);
 }
 
-/* Threads are numbered: the workers, the helper, the disk's. */
+/* Threads are numbered: the workers, the admin thread, the disk's. */
 static int64_t *turn_of(process *p, size_t thread) {
     if (thread < MAX_WORKERS) return &p->worker_ms[thread];
     return thread == MAX_WORKERS ? &p->helper_ms : &p->disk_ms;

@@ -1,5 +1,5 @@
 /* A world: a broker, the producers of a scenario's input, and a few processes that run the real
- * runtime, all stepped in turn on one thread and one clock. */
+ * engine, all stepped in turn on one thread and one clock. */
 #ifndef WEIR_SIM_WORLD_H
 #define WEIR_SIM_WORLD_H
 #include "instance/instance.h"
@@ -41,7 +41,7 @@ struct process {
 typedef struct world_options {
     bool faults;
     bool trace;
-    bool watches_only_workers; /* not the timed chores of the helper and the disk */
+    bool watches_only_workers; /* not the timed chores of the admin and disk threads */
     uint32_t waived_rules;
     uint32_t fault_kinds; /* a bit for each of weir_faults; 0 lets the seed choose */
 } world_options;

@@ -80,12 +80,12 @@ function place(graph) {
   const settle = (i, wanted) => {
     if (places[i]) return;
     graph[i].parents.forEach((p, side) => settle(p, wanted + side));
-    let lane = graph[i].parents.length ? places[graph[i].parents[0]].lane : wanted;
-    while (taken.has(`${rows[i]} ${lane}`)) lane++;
-    taken.add(`${rows[i]} ${lane}`);
-    places[i] = { lane, x: lane * (CARD.width + CARD.gapX), y: rows[i] * (CARD.height + CARD.gapY) };
+    let column = graph[i].parents.length ? places[graph[i].parents[0]].column : wanted;
+    while (taken.has(`${rows[i]} ${column}`)) column++;
+    taken.add(`${rows[i]} ${column}`);
+    places[i] = { column, x: column * (CARD.width + CARD.gapX), y: rows[i] * (CARD.height + CARD.gapY) };
     for (const p of graph[i].parents)
-      for (let row = rows[p] + 1; row < rows[i]; row++) taken.add(`${row} ${places[p].lane}`);
+      for (let row = rows[p] + 1; row < rows[i]; row++) taken.add(`${row} ${places[p].column}`);
   };
   graph.forEach((_, i) => lowest[i] === undefined && settle(i, 0));
   return places;
