@@ -10,7 +10,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # From the bottom up. The public headers of libweir lie between the two lists.
-LIBRARY = ["base", "state", "operators", "topology", "task", "worker", "instance", "driver", "kafka", "api"]
+LIBRARY = [
+    "base",
+    "state",
+    "operators",
+    "topology",
+    "task",
+    "worker",
+    "instance",
+    "driver",
+    "kafka",
+    "api",
+]
 CLIENTS = ["format", "sql", "files", "http", "cli"]
 ROOMS = LIBRARY + CLIENTS
 
