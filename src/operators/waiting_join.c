@@ -7,7 +7,7 @@
  *   J2. That time is the record's timestamp, or that of the record ahead of it if that is later.
  *       So no record's wait ends before that of one ahead.
  *   J3. BY_TIME lists the same records, and maps (that time, number) to the key. An entry with
- *       the key (RETRY, position, number) stands for a queue whose release at that position was cut
+ *       the key (RETRY, position, number, row time) stands for a queue whose release was cut
  *       short by the end of a slice.
  *   J4. BEHIND has the key (timestamp, number) for each record whose timestamp is before that
  *       time. Clocks downstream must not pass these either.
@@ -47,16 +47,28 @@ static int64_t time_of(weir_bytes key) {
     return (int64_t)((uint64_t)weir_get_i64(key.data) - 1);
 }
 
+/* What lets a key's records go. */
+typedef struct cause {
+    int64_t position_ms;
+    /* The timestamp of the update that brought the row, or WEIR_NO_TIME. A derived table's lookup
+     * may give an earlier one, such as that of one side of a join. */
+    int64_t row_ms;
+} cause;
+
+enum { RETRY_KEY_SIZE = 32 };
+
 /* Release 0.1 wrote the number alone, which reads as a position before any record's own. */
-static int64_t retry_position(weir_bytes key) {
-    return weir_get_i64(key.data + 8);
+static cause cause_of_retry(weir_bytes key) {
+    return (cause){weir_get_i64(key.data + 8),
+                   key.size == RETRY_KEY_SIZE ? weir_get_i64(key.data + 24) : WEIR_NO_TIME};
 }
 
-static weir_status put_off(weir_step *step, weir_bytes key, int64_t position_ms, int64_t number) {
-    uint8_t retry[24];
-    position_ms = weir_max(position_ms, 0);
+static weir_status put_off(weir_step *step, weir_bytes key, cause by, int64_t number) {
+    uint8_t retry[RETRY_KEY_SIZE];
+    int64_t position_ms = weir_max(by.position_ms, 0);
     time_key(retry, RETRY, position_ms);
     weir_put_i64(retry + 16, number);
+    weir_put_i64(retry + 24, by.row_ms);
     step->pending.owed_ms = weir_min(step->pending.owed_ms, position_ms);
     return weir_kv_put(weir_step_part(step, BY_TIME), weir_bytes_of(retry, sizeof retry), key,
                        WEIR_NULL);
@@ -94,15 +106,15 @@ static weir_status find_oldest(weir_step *step, weir_entry *first) {
     step->pending.held_ms = oldest_ms;
     int64_t since_ms = saved_of(step)->first_since_ms;
     step->pending.due_ms = since_ms == RETRY ? WEIR_NO_TIME : end_of_wait(step, since_ms);
-    step->pending.owed_ms = since_ms == RETRY ? retry_position(first->key) : WEIR_END_OF_TIME;
+    step->pending.owed_ms =
+        since_ms == RETRY ? cause_of_retry(first->key).position_ms : WEIR_END_OF_TIME;
     return WEIR_OK;
 }
 
 /* Sends records from the front of a key's queue for as long as they find a row, or have waited
  * since before `expired_ms`. One that was only queued behind another gets the position
- * `position_ms`, or the position at which that other gave up. */
-static weir_status release(weir_step *step, weir_bytes key, int64_t expired_ms,
-                           int64_t position_ms) {
+ * the cause's position, or the position at which that other gave up. */
+static weir_status release(weir_step *step, weir_bytes key, int64_t expired_ms, cause by) {
     const weir_join_options *config = step->node->config;
     weir_kv *queues = weir_step_part(step, QUEUES);
     weir_kv *by_time = weir_step_part(step, BY_TIME);
@@ -123,13 +135,14 @@ static weir_status release(weir_step *step, weir_bytes key, int64_t expired_ms,
         weir_status found = weir_step_lookup(step, 1, &record, record.timestamp_ms, &row);
         bool may_wait = since_ms >= expired_ms && expired_ms != WEIR_END_OF_TIME;
         if (found == WEIR_OK && !row.value.data && !row.expired && may_wait) return WEIR_OK;
-        if (!weir_step_may_continue(step)) return put_off(step, key, position_ms, number);
+        if (!weir_step_may_continue(step)) return put_off(step, key, by, number);
         WEIR_TRY(weir_kv_delete(queues, front.key));
         WEIR_TRY(weir_kv_delete(by_time, time_key(listed, since_ms, number)));
         if (record.timestamp_ms < since_ms)
             WEIR_TRY(weir_kv_delete(weir_step_part(step, BEHIND),
                                     time_key(listed, record.timestamp_ms, number)));
         weir_step_end_wait(step);
+        if (found == WEIR_OK) row.timestamp_ms = weir_max(row.timestamp_ms, by.row_ms);
         if (found == WEIR_OK && row.value.data &&
             weir_time_sub(row.timestamp_ms, since_ms) > config->wait_ms) {
             weir_lookup_note_later_row(step, row.timestamp_ms - record.timestamp_ms);
@@ -138,9 +151,9 @@ static weir_status release(weir_step *step, weir_bytes key, int64_t expired_ms,
         step->warned = false;
         int64_t cause_ms = step->context->position_ms;
         bool gives_up = found == WEIR_OK && !row.value.data && !row.expired;
-        step->context->position_ms = weir_max(position_ms, record.timestamp_ms);
+        step->context->position_ms = weir_max(by.position_ms, record.timestamp_ms);
         if (gives_up) weir_step_begin_due(step, end_of_wait(step, since_ms));
-        if (gives_up && !may_wait) position_ms = step->context->position_ms;
+        if (gives_up && !may_wait) by.position_ms = step->context->position_ms;
         WEIR_TRY(found == WEIR_OK ? weir_lookup_conclude(step, &record, &row)
                                   : weir_step_fail(step, &record, found));
         step->context->position_ms = cause_ms;
@@ -153,6 +166,8 @@ static int64_t expired_before(weir_step *step, int64_t timestamp_ms) {
     const weir_join_options *config = step->node->config;
     int64_t now_ms = weir_clock_tick(step, &saved_of(step)->clock, timestamp_ms);
     weir_frontier table = weir_input_frontier(step, 1);
+    /* An update that has left the table may still be waiting in the step's own reorder buffer. */
+    if (step->reorder) table.clock_ms = weir_min(table.clock_ms, step->pending.buffered.clock_ms);
     now_ms = weir_min(now_ms, weir_min(table.position_ms, table.clock_ms));
     return now_ms == WEIR_END_OF_TIME ? now_ms
                                       : weir_max(weir_time_sub(now_ms, config->wait_ms), 0);
@@ -171,12 +186,13 @@ static weir_status expire(weir_step *step, int64_t timestamp_ms) {
         int64_t since_ms = saved_of(step)->first_since_ms;
         WEIR_TRY(weir_buf_assign(&step->scratch[KEY], first.value));
         /* No further than this record's time, so that keys give up in order of time. */
-        int64_t position_ms = since_ms == RETRY
-                                  ? retry_position(first.key)
-                                  : weir_step_position_at(step, end_of_wait(step, since_ms));
+        cause by =
+            since_ms == RETRY
+                ? cause_of_retry(first.key)
+                : (cause){weir_step_position_at(step, end_of_wait(step, since_ms)), WEIR_NO_TIME};
         if (since_ms == RETRY) WEIR_TRY(weir_kv_delete(weir_step_part(step, BY_TIME), first.key));
-        WEIR_TRY(release(step, weir_buf_bytes(&step->scratch[KEY]), weir_time_add(since_ms, 1),
-                         position_ms));
+        WEIR_TRY(
+            release(step, weir_buf_bytes(&step->scratch[KEY]), weir_time_add(since_ms, 1), by));
     }
 }
 
@@ -220,7 +236,7 @@ static weir_status pass_expired(weir_step *step, const weir_record *record) {
     if (status != WEIR_OK || !row.value.data) return status == WEIR_FAILED ? WEIR_OK : status;
     WEIR_TRY(weir_step_key(step, record, &key));
     WEIR_TRY(release(step, key, weir_max(record->timestamp_ms - config->wait_ms, 0),
-                     step->context->position_ms));
+                     (cause){step->context->position_ms, WEIR_NO_TIME}));
     return find_oldest(step, &first);
 }
 
@@ -262,7 +278,11 @@ static weir_status take_record(weir_step *step, weir_record *record) {
     int64_t waiting = step->counts.waiting;
     weir_bytes key;
     WEIR_TRY(weir_step_key(step, record, &key));
-    WEIR_TRY(release(step, key, 0, step->context->position_ms));
+    /* A versioned table gives each record the version of its own time, whatever this update is. */
+    bool is_versioned = step->node->parents[1]->output.is_versioned;
+    WEIR_TRY(release(
+        step, key, 0,
+        (cause){step->context->position_ms, is_versioned ? WEIR_NO_TIME : record->timestamp_ms}));
     weir_entry first;
     bool unchanged = waiting == step->counts.waiting && !step->context->slice.unfinished;
     return unchanged ? WEIR_OK : find_oldest(step, &first);

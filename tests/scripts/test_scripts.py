@@ -17,8 +17,10 @@ def test_scripts_give_one_answer(scripts):
     assert figures["passed"] == 300 and figures["results"] > 5000 and figures["faults"] > 200
 
 
-@pytest.mark.parametrize("seed", [23329, 27224])
-def test_waiting_records_keep_their_positions_when_memory_cuts_their_release_short(scripts, seed):
+# With the first two, memory cuts a release of waiting records short. With the next two, the awaited
+# row is still in the join's reorder buffer when the wait ends. With the last, it comes too late.
+@pytest.mark.parametrize("seed", [23329, 27224, 69753, 73306, 85733])
+def test_rare_races_of_a_join_with_a_wait(scripts, seed):
     assert "y WAIT" in scripts("--show", seed).stdout
     assert "1 passed" in scripts(seed).stdout
 
