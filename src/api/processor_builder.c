@@ -116,6 +116,7 @@ static weir_stream *add_processor(weir_builder *builder, weir_stream *const *str
                                                   count, &config, sizeof config, false});
     if (!node) return NULL;
     node->traits.is_keyed = options->by_key != 0;
+    node->traits.depends_on_order = true;
     if (keeps_keys)
         keep_keys(builder, &call, node);
     else

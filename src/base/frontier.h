@@ -3,7 +3,7 @@
  *
  * Every record has a position in the order of the input. A source's record has its timestamp, a
  * result has the position of its cause, and a result that was held has the time at which it fell
- * due. An edge's frontier is the meet of its inputs' frontiers and of what its step holds. */
+ * due. An edge's frontier is the earliest of its inputs' frontiers and of what its step holds. */
 #ifndef WEIR_BASE_FRONTIER_H
 #define WEIR_BASE_FRONTIER_H
 #include "base/times.h"
@@ -12,7 +12,7 @@
 typedef struct weir_frontier {
     /* No record that is on its way, or not yet read, has an earlier position. */
     int64_t position_ms;
-    /* Nor has a result that some step is holding, such as a non-match or a final window. */
+    /* No result that a step is holding, such as a non-match, has an earlier position than this. */
     int64_t due_ms;
     /* No clock downstream may pass this timestamp, or it could make such a record late. */
     int64_t clock_ms;
@@ -29,6 +29,7 @@ typedef struct weir_frontier {
 #define WEIR_UNKNOWN_FRONTIER                                                                      \
     ((weir_frontier){INT64_MIN, WEIR_END_OF_TIME, WEIR_NO_TIME, WEIR_NO_TIME, false})
 
+/* Makes `into` the frontier of two edges that meet: whatever either can still bring. */
 static inline void weir_frontier_meet(weir_frontier *into, const weir_frontier *other) {
     into->position_ms = weir_min(into->position_ms, other->position_ms);
     into->due_ms = weir_min(into->due_ms, other->due_ms);

@@ -18,7 +18,7 @@ weir_status weir_recent_note_reject(void *recent, const weir_event *event);
 bool weir_recent_start(weir_recent *recent, weir_app *app);
 void weir_recent_stop(weir_recent *recent);
 
-/* The JSON members "rejects", newest first, and "lag_history", oldest first. The first is empty
+/* The JSON members "rejects", newest first, and "lag_history", oldest first. "rejects" is empty
  * unless `shows_rejects`. */
 void weir_recent_put(weir_recent *recent, bool shows_rejects, weir_buf *out);
 

@@ -16,8 +16,8 @@ typedef struct weir_sample {
     int64_t offset_count;                 /* in all of the source's partitions */
 } weir_sample;
 
-/* Decodes the last records of some partitions of the source. With `of_past`, they are the last that
- * the application has read. The sample lives in the catalog's arena. */
+/* Decodes the last records of some partitions of the source. With `of_past`, it takes the records
+ * just before the group's offsets instead. The sample lives in the catalog's arena. */
 weir_status weir_sample_source(weir_catalog *catalog, weir_transport *transport,
                                const weir_node *source, bool of_past, weir_sample *sample,
                                weir_error **error);

@@ -56,8 +56,8 @@ static weir_status process(weir_step *step, weir_record *record) {
         return weir_step_reject(step, record, WEIR_REASON_NULL_KEY, NULL);
     int32_t partition = destination(step, record);
     if (partition < 0 || partition >= step->topic->partition_count)
-        return weir_step_refuse(step, record, WEIR_REASON_FUNCTION_FAILED,
-                                "the partitioner chose a partition that does not exist");
+        return weir_step_reject_or_stop(step, record, WEIR_REASON_FUNCTION_FAILED,
+                                        "the partitioner chose a partition that does not exist");
     if (!weir_block_fits(step->topic, record))
         return weir_step_reject(step, record, WEIR_REASON_TOO_LARGE,
                                 "it exceeds the hop's largest message");

@@ -68,6 +68,7 @@ typedef struct weir_node_traits {
     bool right_is_passive; /* the right input is only looked up: its records cause no output */
     bool right_releases;   /* ...except that they let waiting left records go */
     bool hides_right;      /* the ledger shows neither the right input nor its records */
+    bool depends_on_order; /* its results do, although it has no store and looks nothing up */
     bool ignores_order;    /* its final rows are the same in whatever order its records come */
 
     /* Time. A step that holds results, such as final windows, sends each when it falls due. */

@@ -101,8 +101,8 @@ weir_status weir_step_check_slowly(weir_step *step, weir_status status, weir_buf
     return WEIR_FAILED;
 }
 
-weir_status weir_step_refuse(weir_step *step, const weir_record *record, int32_t reason,
-                             const char *detail) {
+weir_status weir_step_reject_or_stop(weir_step *step, const weir_record *record, int32_t reason,
+                                     const char *detail) {
     if (step->node->options.on_failure != WEIR_ON_FAILURE_STOP)
         return weir_step_reject(step, record, reason, detail);
     if (!record->topic) return weir_step_stop(step, WEIR_FAILED, "%s", detail);
@@ -119,7 +119,7 @@ weir_status weir_step_fail(weir_step *step, const weir_record *record, weir_stat
     const weir_buf *failure = step->context->failure;
     if (status != WEIR_FAILED || !failure) return status;
     int32_t reason = failure->reason ? failure->reason - 1 : WEIR_REASON_FUNCTION_FAILED;
-    return weir_step_refuse(step, record, reason, weir_buf_message(failure));
+    return weir_step_reject_or_stop(step, record, reason, weir_buf_message(failure));
 }
 
 weir_status weir_step_call_record(weir_step *step, weir_record_fn function,

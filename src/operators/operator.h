@@ -12,11 +12,15 @@
  *   3. Node. Define the function in api/, as weir_stream_filter is in api/stream.c. It checks the
  *      options and adds a node with weir_graph_add. Then it declares how the node differs from a
  *      stateless step on a stream, if it does: weir_node_forget_keys if it changes keys,
- *      weir_graph_add_part for each store, and `output` and `traits` in node.h for the rest.
- *   4. Export. List the function in cmake/libweir.map under the coming release, and record it with
- *      `scripts/abi.py --record`.
- *   5. Test. Add tests/unit/operators/NAME_test.c. It can push records through a weir_driver, which
- *      needs no broker; filter_test.c does.
+ *      weir_graph_add_part for each store, and `output` and `traits` in node.h for the rest. A step
+ *      that has no store, but keeps numbers in `saved` (below), needs two more things. Call
+ *      weir_graph_require_name, since the numbers are stored under that name. And set
+ *      `traits.depends_on_order`, or its answer may change with the number of partitions.
+ *   4. Export. List the function in cmake/libweir.map under the coming release, record it with
+ *      `scripts/abi.py --record`, and add it to CHANGELOG.md. test_headers.py and test_libraries.py
+ *      in tests/project check the result.
+ *   5. Test. Add tests/unit/operators/NAME_test.c, which builds as the target operators_NAME_test.
+ *      It can push records through a weir_driver, which needs no broker; filter_test.c does.
  *
  * Operators do no I/O, read no wall clock and take no locks. They keep these rules:
  *   S1. `process` gives its record exactly one fate: it passes, absorbs or rejects the record, or
@@ -45,7 +49,12 @@ typedef struct weir_row {
 /* An operator that has clocks or counters to keep across restarts puts them in a member of its step
  * struct that is called `saved`, and sets `.saved = WEIR_SAVED(that step struct)`. The member is a
  * struct of at most 12 fields, all int64_t, and each starts as -1. Every
- * commit stores them in order, so fields may be appended, but never moved or removed. */
+ * commit stores them in order, so fields may be appended, but never moved or removed. For example:
+ *
+ *   typedef struct counting_step {
+ *       weir_step step;
+ *       struct { int64_t count; } saved;
+ *   } counting_step; */
 #define WEIR_SAVED(type)                                                                           \
     { offsetof(type, saved), sizeof(((type *)0)->saved) }
 
@@ -153,11 +162,11 @@ weir_status weir_step_reject_late(weir_step *step, const weir_record *record,
                                   int64_t needed_grace_ms);
 /* For a record that the user's callback is to blame for. It rejects the record or stops the task,
  * as the step's `on_failure` option says. */
-weir_status weir_step_refuse(weir_step *step, const weir_record *record, int32_t reason,
-                             const char *detail);
-/* Deals with any status but WEIR_OK that came up while processing `record` (S2). It refuses the
- * record for WEIR_FAILED, from a callback, and rejects it for WEIR_TOO_LARGE, from state. Any other
- * status is returned, and stops the task. */
+weir_status weir_step_reject_or_stop(weir_step *step, const weir_record *record, int32_t reason,
+                                     const char *detail);
+/* Deals with any status but WEIR_OK that came up while processing `record` (S2). WEIR_FAILED, from
+ * a callback, goes to weir_step_reject_or_stop, and WEIR_TOO_LARGE, from state, rejects the record.
+ * Any other status is returned, and stops the task. */
 weir_status weir_step_fail(weir_step *step, const weir_record *record, weir_status status);
 
 /* Says, for the trace of the fate that follows, that a join found no partner under `key`. */

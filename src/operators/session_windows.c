@@ -68,7 +68,7 @@ static weir_status plan(weir_windowed *self, weir_record *seen) {
         self->passes_pieces = false;
     }
     if (is_closed) {
-        weir_windowed_refuse(self, merged.end_ms);
+        weir_windowed_note_closed(self, merged.end_ms);
         return WEIR_OK;
     }
     seen->window_start_ms = merged.start_ms;

@@ -95,7 +95,7 @@ static weir_status plan_regular(weir_windowed *self, weir_record *seen) {
 
 static weir_status plan(weir_windowed *self, weir_record *seen) {
     if (weir_windowed_is_closed(self, seen->timestamp_ms)) {
-        weir_windowed_refuse(self, seen->timestamp_ms);
+        weir_windowed_note_closed(self, seen->timestamp_ms);
         return WEIR_OK;
     }
     bool is_early = seen->timestamp_ms < self->config->shape.size_ms;

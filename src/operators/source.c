@@ -103,7 +103,7 @@ weir_status weir_source_admit(weir_step *step, weir_arrival *arrival) {
     step->context->has_strays |= arrival->is_stray;
     step->counts.warnings[WEIR_WARNING_NULL_FROM_ERROR] += arrival->warned;
     if (arrival->from_callback)
-        return weir_step_refuse(step, record, arrival->reason, arrival->detail);
+        return weir_step_reject_or_stop(step, record, arrival->reason, arrival->detail);
     if (arrival->reason >= 0)
         return weir_step_reject(step, record, arrival->reason, arrival->detail);
     step->counts.warnings[WEIR_WARNING_MISPLACED_KEY] += arrival->is_stray;

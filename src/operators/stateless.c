@@ -79,8 +79,8 @@ static weir_status split(weir_step *step, weir_record *record) {
         weir_step_call_number(step, config->choose, record, chosen, &step->scratch[0]);
     if (status != WEIR_OK) return weir_step_fail(step, record, status);
     if (*chosen >= (int64_t)step->node->child_count)
-        return weir_step_refuse(step, record, WEIR_REASON_FUNCTION_FAILED,
-                                "the callback chose a branch that does not exist");
+        return weir_step_reject_or_stop(step, record, WEIR_REASON_FUNCTION_FAILED,
+                                        "the callback chose a branch that does not exist");
     return *chosen < 0 ? weir_step_absorb(step, record) : pass_on(step, record);
 }
 

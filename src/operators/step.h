@@ -56,8 +56,8 @@ typedef struct weir_bookmark {
             int64_t closed_ms;   /* the timestamp of a partner that had closed already */
         } join;
         struct {
-            int64_t taken;      /* 1 if earlier slices put the record in a window, else 0 */
-            int64_t refused_ms; /* the latest window that they found closed */
+            int64_t taken;     /* 1 if earlier slices put the record in a window, else 0 */
+            int64_t closed_ms; /* the latest window that they found closed */
         } windows;
     };
 } weir_bookmark;

@@ -20,7 +20,7 @@ static weir_status plan_aligned(weir_windowed *self, weir_record *seen) {
     int64_t from_ms = weir_max(seen->timestamp_ms - shape->size_ms + 1, 0);
     if (last_ms < from_ms) return WEIR_OK; /* in a gap */
     if (WEIR_RARE(weir_windowed_is_closed(self, last_ms))) {
-        weir_windowed_refuse(self, last_ms);
+        weir_windowed_note_closed(self, last_ms);
         return WEIR_OK;
     }
 
@@ -28,7 +28,7 @@ static weir_status plan_aligned(weir_windowed *self, weir_record *seen) {
     int64_t open_ms = weir_max(from_ms, self->saved.open_ms);
     int64_t start_ms = last_ms;
     if (last_ms - open_ms >= advance_ms) start_ms -= (last_ms - open_ms) / advance_ms * advance_ms;
-    if (start_ms - advance_ms >= from_ms) weir_windowed_refuse(self, start_ms - advance_ms);
+    if (start_ms - advance_ms >= from_ms) weir_windowed_note_closed(self, start_ms - advance_ms);
     for (start_ms = weir_max(start_ms, self->from_ms);; start_ms += advance_ms) {
         if (weir_windowed_ends_slice(self, start_ms)) return WEIR_OK;
         WEIR_TRY(add_to(self, seen, weir_window_at(shape, seen->key, start_ms)));

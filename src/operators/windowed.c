@@ -10,7 +10,7 @@ static void set_due(weir_windowed *self, int64_t due_ms) {
 
 static void rewind_cursor(weir_windowed *self) {
     weir_buf_set_null(&self->cursor);
-    self->passed = 0;
+    self->skipped = 0;
 }
 
 weir_status weir_windowed_open(weir_step *step) {
@@ -79,13 +79,13 @@ static weir_status move_to_next_time(weir_windowed *self) {
 /* Sends closed windows, with the headers and origin of `result`, while the slice lasts. */
 static weir_status send_due(weir_windowed *self, weir_record result) {
     while (has_due(self) && weir_step_may_continue(&self->step)) {
-        assert(self->passed <= self->saved.sent); /* A3 */
+        assert(self->skipped <= self->saved.sent); /* A3 */
         weir_window window;
         WEIR_TRY(
             weir_windows_next_of_time(&self->store, self->saved.due_ms, &self->cursor, &window));
         if (!window.key.data) {
             WEIR_TRY(move_to_next_time(self));
-        } else if (++self->passed > self->saved.sent) {
+        } else if (++self->skipped > self->saved.sent) {
             self->saved.sent++;
             weir_aggregate_id id = weir_windowed_id(self, &window);
             if (self->pieces.count) WEIR_TRY(weir_pieces_read(&self->pieces, &id, &window.value));
@@ -162,7 +162,7 @@ static weir_status plan_sets(weir_windowed *self, const weir_window *window, boo
 static inline weir_status plan_add(weir_windowed *self, weir_record *seen, weir_window window,
                                    const weir_window *model) {
     if (weir_windowed_is_closed(self, window.start_ms)) {
-        weir_windowed_refuse(self, window.start_ms);
+        weir_windowed_note_closed(self, window.start_ms);
         return WEIR_OK;
     }
     if (self->sets.count) WEIR_TRY(begin_sets(self, model ? model : &window));
@@ -263,13 +263,13 @@ static weir_status carry_out(weir_windowed *self, weir_record *result) {
 
 /* A record is late if it has windows and all of them are closed. If only some are, it is counted as
  * partly late. With final results, a record that is taken has no result of its own. */
-static weir_status give_fate(weir_windowed *self, const weir_record *record) {
+static weir_status give_fate_or_reject_late(weir_windowed *self, const weir_record *record) {
     weir_step *step = &self->step;
-    if (WEIR_RARE(self->refused_ms != WEIR_NO_TIME)) {
-        int64_t age_ms = self->saved.clock.now_ms - self->refused_ms;
+    if (WEIR_RARE(self->closed_ms != WEIR_NO_TIME)) {
+        int64_t age_ms = self->saved.clock.now_ms - self->closed_ms;
         int64_t graceless_ms = self->config->life_ms - self->config->grace_ms;
-        if (!self->taken)
-            return weir_step_reject_late(step, record, weir_time_sub(age_ms, graceless_ms - 1));
+        int64_t needed_grace_ms = weir_time_sub(age_ms, graceless_ms - 1);
+        if (!self->taken) return weir_step_reject_late(step, record, needed_grace_ms);
         /* None of its windows ends before it, so this grace keeps them all open. */
         weir_step_note_partly_late(step, self->saved.clock.now_ms - record->timestamp_ms);
     }
@@ -286,7 +286,7 @@ static weir_status plan_slice(weir_windowed *self, weir_record *seen, const weir
     self->from_ms = bookmark->next;
     self->next_ms = WEIR_NO_TIME;
     self->taken = bookmark->windows.taken > 0;
-    self->refused_ms = bookmark->windows.refused_ms;
+    self->closed_ms = bookmark->windows.closed_ms;
     return plan(self, seen);
 }
 
@@ -296,7 +296,7 @@ static weir_status follow_plan(weir_windowed *self, const weir_record *record, w
     bool is_last = self->next_ms == WEIR_NO_TIME;
     bool is_checked = bookmark->has_fate > 0 || (is_last && self->from_ms == WEIR_NO_TIME);
     if (is_last && bookmark->has_fate < 0) {
-        WEIR_TRY(give_fate(self, record));
+        WEIR_TRY(give_fate_or_reject_late(self, record));
         bookmark->has_fate = 1;
     }
     if (self->config->shape.kind == WEIR_WINDOW_SESSION)
@@ -306,7 +306,7 @@ static weir_status follow_plan(weir_windowed *self, const weir_record *record, w
     if (is_checked && is_last) return WEIR_OK;
     bookmark->next = self->next_ms;
     bookmark->windows.taken = self->taken;
-    bookmark->windows.refused_ms = self->refused_ms;
+    bookmark->windows.closed_ms = self->closed_ms;
     return WEIR_PAUSED;
 }
 

@@ -40,14 +40,14 @@ typedef struct weir_windowed {
     bool passes_pieces;
     weir_aggregate_id heir;
     weir_buf aggregate, old, plan;
-    bool taken;         /* the plan puts the record in some window */
-    int64_t refused_ms; /* the latest time of a window that is closed to it, or WEIR_NO_TIME */
-    int64_t from_ms;    /* where this slice of the plan starts, or WEIR_NO_TIME for the first */
-    int64_t next_ms;    /* where the next slice starts, or WEIR_NO_TIME if this is the last */
-    size_t planned;     /* windows in this slice */
-    weir_buf cursor;    /* among the windows of `due_ms` */
-    int64_t passed;     /* how many of them the cursor has passed */
-    weir_buf trigger;   /* the record whose closing is unfinished, packed; or empty */
+    bool taken;        /* the plan puts the record in some window */
+    int64_t closed_ms; /* the latest time of a window that is closed to it, or WEIR_NO_TIME */
+    int64_t from_ms;   /* where this slice of the plan starts, or WEIR_NO_TIME for the first */
+    int64_t next_ms;   /* where the next slice starts, or WEIR_NO_TIME if this is the last */
+    size_t planned;    /* windows in this slice */
+    weir_buf cursor;   /* among the windows of `due_ms` */
+    int64_t skipped;   /* how many of them lie behind the cursor */
+    weir_buf trigger;  /* the record whose closing is unfinished, packed; or empty */
 } weir_windowed;
 
 /* Plans a record's changes. `seen` is the copy of the record that the user's callbacks see. */
@@ -78,8 +78,8 @@ static inline bool weir_windowed_is_closed(const weir_windowed *self, int64_t ti
 }
 
 /* Notes that a window of the record is closed. */
-static inline void weir_windowed_refuse(weir_windowed *self, int64_t time_ms) {
-    self->refused_ms = weir_max(self->refused_ms, time_ms);
+static inline void weir_windowed_note_closed(weir_windowed *self, int64_t time_ms) {
+    self->closed_ms = weir_max(self->closed_ms, time_ms);
 }
 
 static inline weir_aggregate_id weir_windowed_id(const weir_windowed *self,

@@ -7,8 +7,9 @@
  * been routed up to its time.
  *   X1. Until a source is known to have strays, its routers send nothing, and a task waits only for
  *       the partitions of its own worker. Input that is well placed stays this way.
- *   X2. From then on, for good, its routers have frontiers as the senders of a hop do, and each has
- *       a queue for every other in the task's merge.
+ *   X2. Once a source has had a stray, each of its routers reports a frontier, as the sender of a
+ * hop does. Each task then has a record queue for the router of every other partition, and its
+ *       merge waits for those too. That never ends.
  *   X3. Every stray below `sent_below` has been sent. That offset commits with the blocks, so a
  *       stray that is fetched again is not sent again. */
 #ifndef WEIR_TASK_ROUTER_H
@@ -31,7 +32,7 @@ typedef struct weir_router {
     int64_t sent_below;
     /* These are set once the source has strays. */
     weir_record_queue **senders; /* by partition; NULL for its own */
-    bool has_sent;               /* a stray, in the open transaction */
+    bool has_sent;               /* it has sent a stray in the open transaction */
     weir_block_writer writer;
     uint8_t key[WEIR_STRAYS_KEY_SIZE];
 } weir_router;

@@ -139,7 +139,7 @@ weir_node *weir_graph_add(weir_graph *graph, const weir_node_spec *spec) {
     return graph->nodes[graph->node_count++] = node;
 }
 
-static bool require_name(weir_graph *graph, const weir_node *node, const char *because) {
+bool weir_graph_require_name(weir_graph *graph, const weir_node *node, const char *because) {
     if (!node->is_named)
         weir_graph_fail(graph, node->name, "it %s, so it needs a name to find that by; give it one",
                         because);
@@ -149,7 +149,7 @@ static bool require_name(weir_graph *graph, const weir_node *node, const char *b
 size_t weir_graph_add_part(weir_graph *graph, weir_node *node, weir_kv_spec part) {
     if (!node) return 0;
     part.scratch |= node->is_global;
-    if (!part.scratch && !require_name(graph, node, "keeps state")) return 0;
+    if (!part.scratch && !weir_graph_require_name(graph, node, "keeps state")) return 0;
     assert(node->state.part_count < WEIR_MAX_PARTS);
     if (!node->state.name) node->state.name = node->name;
     node->state.parts[node->state.part_count] = part;
@@ -190,7 +190,7 @@ weir_node *weir_graph_hop_with(weir_graph *graph, weir_node *from, const weir_bu
     weir_node_spec spec = {&weir_hop_operator,  &plain, suffix, &from, 1, config, sizeof *config,
                            .keeps_format = true};
     weir_node *hop = weir_graph_add(graph, &spec);
-    if (!hop || !require_name(graph, hop, "sends records through a topic")) return NULL;
+    if (!hop || !weir_graph_require_name(graph, hop, "sends records through a topic")) return NULL;
     hop->output.placement = placement;
     plain.name = hop->name;
     spec.op = &weir_hop_exit_operator;

@@ -108,6 +108,9 @@ weir_node *weir_graph_add(weir_graph *graph, const weir_node_spec *spec);
 /* Gives the node a part of state, named after the node, and returns the part's index. The node
  * must have been named by the user. */
 size_t weir_graph_add_part(weir_graph *graph, weir_node *node, weir_kv_spec part);
+/* Whatever a step stores is found again by its name, which must therefore survive edits of the
+ * topology. This fails the builder unless the user chose it. `because` completes "it ...". */
+bool weir_graph_require_name(weir_graph *graph, const weir_node *node, const char *because);
 /* Says what the node's stored state depends on, such as a window's size. */
 void weir_graph_settings(weir_graph *graph, weir_node *node, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -45,7 +45,7 @@ static bool is_sensitive(const weir_node *node) {
         return false;
     bool looks_up = node->traits.right_is_passive && weir_is_local_input(node, 1);
     return looks_up || node->state.part_count || node->output.is_table ||
-           node->op == &weir_processor_operator;
+           node->traits.depends_on_order;
 }
 
 static void find_where_order_matters(weir_graph *graph) {

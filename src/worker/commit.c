@@ -13,8 +13,8 @@
 #include <assert.h>
 
 typedef struct weir_commit {
-    weir_runner **members; /* the runners that take part */
-    size_t member_count;
+    weir_runner **runners; /* those that take part */
+    size_t runner_count;
     weir_partition_offset *offsets;
     size_t offset_count;
     weir_totals added; /* to the ledger, if it succeeds */
@@ -26,10 +26,10 @@ bool weir_commit_init(weir_worker *worker, weir_arena *arena) {
     const weir_shared *shared = worker->shared;
     weir_commit *commit = worker->commit = weir_arena_alloc(arena, 1, sizeof *commit);
     if (!commit) return false;
-    commit->members = weir_arena_alloc(arena, shared->slot_count, sizeof(weir_runner *));
+    commit->runners = weir_arena_alloc(arena, shared->slot_count, sizeof(weir_runner *));
     commit->offsets = weir_arena_alloc(arena, weir_count_input_partitions(shared->layout),
                                        sizeof(weir_partition_offset));
-    return commit->members && commit->offsets;
+    return commit->runners && commit->offsets;
 }
 
 bool weir_commit_is_needed(const weir_worker *worker) {
@@ -46,11 +46,11 @@ int64_t weir_commit_took_ms(const weir_worker *worker) {
 
 static weir_status prepare(weir_worker *worker, weir_error **error) {
     weir_commit *commit = worker->commit;
-    commit->member_count = 0;
+    commit->runner_count = 0;
     for (size_t i = 0; i < worker->shared->slot_count; i++) {
         weir_runner *runner = worker->runners[i];
         if (!weir_runner_needs_commit(runner)) continue;
-        commit->members[commit->member_count++] = runner;
+        commit->runners[commit->runner_count++] = runner;
         WEIR_TRY(weir_runner_prepare(runner, error));
     }
     return weir_transaction_send(worker, NULL, 0, error);
@@ -60,8 +60,8 @@ static weir_status write_changelogs(weir_worker *worker, weir_error **error) {
     weir_commit *commit = worker->commit;
     commit->offset_count = 0;
     commit->added = (weir_totals){0};
-    for (size_t i = 0; i < commit->member_count; i++) {
-        weir_runner *runner = commit->members[i];
+    for (size_t i = 0; i < commit->runner_count; i++) {
+        weir_runner *runner = commit->runners[i];
         WEIR_TRY(weir_runner_write_changelogs(runner, &commit->added, error));
         weir_runner_list_offsets(runner, commit->offsets + commit->offset_count);
         commit->offset_count += runner->input_count;
@@ -100,9 +100,9 @@ static int64_t deliver_buffered_output(weir_worker *worker) {
     weir_error *error = NULL;
     bool is_over = false;
     weir_status status = weir_refusals_deliver(worker, &is_over, &error);
-    for (size_t i = 0; is_over && status == WEIR_OK && i < commit->member_count; i++)
-        if (weir_runner_is_running(commit->members[i]))
-            status = weir_slot_save_counts(commit->members[i]->slot, &error);
+    for (size_t i = 0; is_over && status == WEIR_OK && i < commit->runner_count; i++)
+        if (weir_runner_is_running(commit->runners[i]))
+            status = weir_slot_save_counts(commit->runners[i]->slot, &error);
     if (status != WEIR_OK) return weir_worker_fail(worker, status, error);
     if (is_over)
         start_flushing(worker);
@@ -138,8 +138,8 @@ static int64_t fence(weir_worker *worker) {
 /* ---- After the broker has confirmed it ---- */
 
 void weir_commit_release_states(weir_worker *worker) {
-    for (size_t i = 0; i < worker->commit->member_count; i++)
-        weir_runner_release_states(worker->commit->members[i]);
+    for (size_t i = 0; i < worker->commit->runner_count; i++)
+        weir_runner_release_states(worker->commit->runners[i]);
 }
 
 static void publish(weir_worker *worker) {
@@ -148,8 +148,8 @@ static void publish(weir_worker *worker) {
     weir_report *figures = &shared->commits;
     commit->took_ms = worker->now.steady_ms - commit->began_ms;
     weir_lock(shared);
-    for (size_t i = 0; i < commit->member_count; i++)
-        weir_runner_publish_commit(commit->members[i]);
+    for (size_t i = 0; i < commit->runner_count; i++)
+        weir_runner_publish_commit(commit->runners[i]);
     shared->totals = weir_totals_add(shared->totals, commit->added);
     figures->commits++;
     figures->commit_last_ms = commit->took_ms;
@@ -197,9 +197,11 @@ int64_t weir_commit_step(weir_worker *worker) {
     weir_outcome outcome = call_client(worker, &error);
     if (outcome != WEIR_OUTCOME_DONE) return weir_worker_recover(worker, outcome, error);
     weir_error_free(error);
-    if (worker->phase == WEIR_WORKER_DELIVERING)
-        start_flushing(worker);
-    else
-        weir_worker_enter(worker, (weir_worker_phase)(worker->phase + 1));
+    switch (worker->phase) {
+    case WEIR_WORKER_DELIVERING: start_flushing(worker); break;
+    case WEIR_WORKER_FLUSHING: weir_worker_enter(worker, WEIR_WORKER_FENCING); break;
+    case WEIR_WORKER_SENDING_OFFSETS: weir_worker_enter(worker, WEIR_WORKER_COMMITTING); break;
+    default: weir_worker_enter(worker, WEIR_WORKER_COMMITTED); break;
+    }
     return 0;
 }

@@ -1,11 +1,14 @@
 /* Commits a worker's transaction, with one call on the client in each step. Results, hop blocks,
  * changelogs, counters and offsets all go into that transaction, so they become visible together.
  *
- * A worker that has lost its slots must not commit. Four things fence it:
+ * A worker that has lost its slots must not commit. If it was replaced by a process with the same
+ * id, the broker fences its producer. If the group has given its slots to another worker, these do:
  *   C1. Every commit sends offsets for each slot that took part, even if they have not changed,
  *       since the broker checks membership only when it is given an offset.
  *   C2. The offsets name the member and its generation as they are just before they are sent.
  *   C3. That member must be the one to which the slots were assigned (see assignment.h).
+ *
+ * A commit that is fenced must also leave no trace on disk:
  *   C4. State may go to disk only after the broker has confirmed the commit. */
 #ifndef WEIR_WORKER_COMMIT_H
 #define WEIR_WORKER_COMMIT_H

@@ -20,6 +20,7 @@ weir_status weir_restore_lock_states(weir_runner *runner, bool *is_locked, weir_
     return WEIR_OK;
 }
 
+/* A checkpoint's `topic_id` is the stamp that its changelog had in the manifest, not Kafka's id. */
 static uint64_t stamp_of(const weir_runner *runner, const weir_assigned_partition *changelog) {
     return runner->worker->shared->topics[changelog->topic->index].stamp;
 }

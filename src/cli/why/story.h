@@ -31,14 +31,14 @@ typedef struct weir_story_event {
 typedef struct weir_story_miss {
     weir_story_event at;
     weir_bytes key;
-    bool *upstream;           /* by step: it lies on the other side */
-    weir_story_event before;  /* the key's last update before the miss, */
-    weir_story_event after;   /* its first row after it, */
-    weir_story_event nearest; /* the one closest in time, */
-
-    weir_story_event dropped;    /* one that did not get as far as the join, */
-    weir_story_event unreadable; /* one that its source rejected, whose text has the key, */
-    weir_story_event similar;    /* and one whose key is almost the same. */
+    bool *upstream; /* by step: it lies on the other side */
+    /* These are records of the other side. */
+    weir_story_event before;     /* the key's last update before the miss */
+    weir_story_event after;      /* the key's first row after the miss */
+    weir_story_event nearest;    /* the key's record that is closest in time */
+    weir_story_event dropped;    /* a record of the key that did not get as far as the join */
+    weir_story_event unreadable; /* a record that its source rejected, whose text has the key */
+    weir_story_event similar;    /* a record whose key is almost the same */
     const char *difference;
     bool has_history; /* the other side is a versioned table */
 } weir_story_miss;
