@@ -110,8 +110,8 @@ static bool precedes_table(const weir_graph *graph, const weir_node *join) {
     for (size_t index = 0; index < join->index; index++) {
         const weir_node *node = graph->nodes[index];
         bool has_met_stream = false;
-        for (const weir_edge *edge = node->children; edge < node->children + node->child_count;
-             edge++) {
+        for (size_t child = 0; child < node->child_count; child++) {
+            const weir_edge *edge = &node->children[child];
             bool reaches[2];
             for (size_t i = 0; i < 2; i++)
                 reaches[i] = edge->child == join
