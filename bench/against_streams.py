@@ -1,11 +1,18 @@
-"""Weir against Kafka Streams on a real broker, both exactly-once. Every output is checked."""
+"""Weir against its peers on a real broker, all exactly-once. Every output is checked."""
 
 import gc
 import os
 import subprocess
 from pathlib import Path
 
-from cost import against_baseline, beyond_memory, in_memory
+from cost import (
+    against_baseline,
+    against_memory_stores,
+    against_peers,
+    beyond_memory,
+    irregular_json,
+    over_tls,
+)
 from engines import build_peer, own_broker
 from file_runs import ROOT, parser
 from growth import growth
@@ -16,7 +23,10 @@ from sitting import Sitting
 from workloads import WORKLOADS
 
 PARTS = {
-    "cost": in_memory,
+    "cost": against_peers,
+    "memory-stores": against_memory_stores,
+    "irregular": irregular_json,
+    "tls": over_tls,
     "live": live,
     "hop": hop,
     "files": against_duckdb,
@@ -41,6 +51,7 @@ def main() -> None:
     arguments.add_argument("--scale", type=float, default=1.0, help="of records and users")
     arguments.add_argument("--repeats", type=int, default=3)
     arguments.add_argument("--java", default="java")
+    arguments.add_argument("--flink-java", default="java", help="a Java from 11 to 21")
     arguments.add_argument("--baseline", type=Path, help="another weir, such as the last release")
     arguments.add_argument("--chart", type=Path, help="where to draw the costs, as SVG")
     options = arguments.parse_args()

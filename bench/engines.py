@@ -1,6 +1,5 @@
 """Runs a job to the end of its input on Weir or on Kafka Streams, and says what that cost."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -11,14 +10,16 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from confluent_kafka import TopicPartition
 from file_runs import ROOT, measure
-from workloads import Emit, Row
+from workloads import Emit, Row, Spell, compact
 
 sys.path.insert(0, str(ROOT / "tests"))
-from support.broker import Broker, Cluster
+from support.broker import Broker, Cluster, free_ports
+from support.certificates import make_certificate
 
 PARTITIONS = 4
 PATIENCE_SECONDS = 1200  # for one run of the peer
@@ -44,8 +45,25 @@ def own_broker(*settings: str) -> Iterator[tuple[Any, Path]]:
         yield Broker(cluster.address), Path(name)
 
 
+def tls_listener(folder: Path) -> tuple[list[str], Any, list[str]]:
+    """A broker's settings for a second listener, that listener, and Weir's flags for using it."""
+    certificate, key = make_certificate(folder, "broker")
+    (folder / "broker.pem").write_text(key.read_text() + certificate.read_text())
+    address = f"127.0.0.1:{free_ports(1)}"
+    both = f"PLAINTEXT://127.0.0.1:{{port}},SSL://{address}"
+    settings = [
+        f"listeners={both},CONTROLLER://127.0.0.1:{{controller_port}}",
+        f"advertised.listeners={both}",
+        "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL",
+        "ssl.keystore.type=PEM",
+        f"ssl.keystore.location={folder / 'broker.pem'}",
+    ]
+    flags = ["-X", "security.protocol=ssl", "-X", f"ssl.ca.location={certificate}"]
+    return settings, SimpleNamespace(address=address, unique=Broker.unique), flags
+
+
 def load(
-    broker: Any, topics: list[str], width: int, make: Callable[[Emit], T]
+    broker: Any, topics: list[str], width: int, make: Callable[[Emit], T], spell: Spell = compact
 ) -> tuple[str, int, T]:
     """Writes what `make` emits to new topics. Returns their prefix, the count and its result."""
     prefix = broker.unique("in") + "-"
@@ -59,8 +77,7 @@ def load(
         count += 1
         while count % 10_000 == 0 and producer.poll(0) >= 0 and len(producer) > 50_000:
             producer.poll(0.01)
-        value = json.dumps(row, separators=(",", ":"))
-        producer.produce(prefix + topic, value, key, timestamp=row["ts"])
+        producer.produce(prefix + topic, spell(row), key, timestamp=row["ts"])
 
     made = make(emit)
     if producer.flush(120) or sum(sum(broker.ends(prefix + topic)) for topic in topics) != count:
@@ -86,10 +103,9 @@ def run_to_end(program: Path, arguments: list[Any], state: Path) -> Run:
     return run
 
 
-def run_weir(weir: Path, broker: Any, folder: Path, sql: str, memory_mib: int | None = None) -> Run:
+def run_weir(weir: Path, broker: Any, folder: Path, sql: str, *flags: str) -> Run:
     arguments, state = weir_arguments(broker, folder, sql)
-    budget = ["--memory", f"{memory_mib}MiB"] if memory_mib else []
-    return run_to_end(weir, [*arguments, *budget, "--exit-at-end"], state)
+    return run_to_end(weir, [*arguments, *flags, "--exit-at-end"], state)
 
 
 def run_c_filter(weir: Path, broker: Any, folder: Path, topic: str, output: str) -> Run:
@@ -115,8 +131,55 @@ def cpu_seconds(stat: Path) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-class Peer:
-    """One JVM. A run is charged from RUNNING until all is committed, less the JIT's threads."""
+class Jvm:
+    """A Java program that takes orders on its standard input, and answers each with a line."""
+
+    name: str
+
+    def __init__(self, java: str, memory: list[str], classpath: str, *program: str) -> None:
+        tuning = (
+            "-XX:+UseParallelGC",
+            "--enable-native-access=ALL-UNNAMED",
+            "-XX:-UseDynamicNumberOfCompilerThreads",
+        )
+        quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"
+        command = [java, *tuning, *memory, quiet, "-cp", classpath, *program]
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
+        self.proc = Path(f"/proc/{self.process.pid}")
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def expect(self, answer: str) -> None:
+        assert self.process.stdout
+        if self.process.stdout.readline().strip() != answer:
+            sys.exit(f"{self.name} failed")
+
+    def order(self, line: str, answer: str) -> None:
+        print(line, file=self.process.stdin, flush=True)
+        self.expect(answer)
+
+    def spent(self) -> float:
+        total = cpu_seconds(self.proc / "stat")
+        for thread in (self.proc / "task").iterdir():
+            try:
+                if (thread / "comm").read_text().startswith(JIT_THREADS):
+                    total -= cpu_seconds(thread / "stat")
+            except OSError:
+                continue  # it has just ended
+        return total
+
+    def peak_mib(self) -> float:
+        return int((self.proc / "status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
+class Peer(Jvm):
+    """A run is charged from RUNNING until all is committed, less the JIT's threads."""
+
+    name = "Kafka Streams"
 
     def __init__(
         self,
@@ -132,48 +195,7 @@ class Peer:
         memory = ["-Xmx2g", "-Xmn256m"]
         if memory_mib:
             memory = [f"-Xmx{memory_mib // 2}m", f"-Dpeer.rocksdb.bytes={memory_mib << 19}"]
-        tuning = (
-            "-XX:+UseParallelGC",
-            "--enable-native-access=ALL-UNNAMED",
-            *memory,
-            "-XX:-UseDynamicNumberOfCompilerThreads",
-        )
-        quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"
-        command = [
-            java,
-            *tuning,
-            quiet,
-            "-cp",
-            classpath,
-            "Peer",
-            broker.address,
-            str(folder),
-            store,
-        ]
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-        )
-        self.proc = Path(f"/proc/{self.process.pid}")
-
-    def close(self) -> None:
-        self.process.kill()
-        self.process.wait()
-
-    def order(self, line: str, answer: str) -> None:
-        assert self.process.stdin and self.process.stdout
-        print(line, file=self.process.stdin, flush=True)
-        if self.process.stdout.readline().strip() != answer:
-            sys.exit("Kafka Streams failed")
-
-    def spent(self) -> float:
-        total = cpu_seconds(self.proc / "stat")
-        for thread in (self.proc / "task").iterdir():
-            try:
-                if (thread / "comm").read_text().startswith(JIT_THREADS):
-                    total -= cpu_seconds(thread / "stat")
-            except OSError:
-                continue  # it has just ended
-        return total
+        super().__init__(java, memory, classpath, "Peer", broker.address, str(folder), store)
 
     def await_end(self, app: str, inputs: list[str]) -> None:
         """Until the group has twice been seen at the end of every input and internal topic."""
@@ -209,7 +231,6 @@ class Peer:
         app = self.start(workload, prefix, output)
         started, before = time.monotonic(), self.spent()
         self.await_end(app, [prefix + topic for topic in topics])
-        cpu, wall = self.spent() - before, time.monotonic() - started
-        peak_kib = (self.proc / "status").read_text().split("VmHWM:")[1].split()[0]
+        run = Run(self.spent() - before, time.monotonic() - started, self.peak_mib())
         self.order("stop", "stopped")
-        return Run(cpu, wall, int(peak_kib) / 1024)
+        return run

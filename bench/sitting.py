@@ -5,15 +5,17 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from answers import Digest, digest, verify
 from engines import PARTITIONS, Peer, Run, load, run_c_filter, run_weir
+from flink_peer import Flink
 from workloads import Emit, Shop, Workload
 
-BASELINE = "Weir, baseline"
+BASELINE, OVER_TLS, FLINK = "Weir, baseline", "Weir, TLS", "Flink SQL"
 WEIR, C_API, ROCKSDB, IN_MEMORY = "Weir", "Weir, C API", "rocksDB", "in_memory"
 LABELS = {ROCKSDB: "Streams, RocksDB", IN_MEMORY: "Streams, in memory"}
+P = TypeVar("P", Peer, Flink)
 
 
 @dataclass
@@ -67,6 +69,7 @@ class Sitting:
     broker: Any
     folder: Path
     classpath: str
+    tls: tuple[Any, list[str]] | None = None  # the broker's TLS listener, and the flags for it
     inputs: dict[tuple[str, float, int], Input] = field(default_factory=dict)
 
     def input(self, workload: Workload, share: float = 1, width: int = PARTITIONS) -> Input:
@@ -77,14 +80,14 @@ class Sitting:
 
         key = workload.name, share, width
         if key not in self.inputs:
-            self.inputs[key] = Input(*load(self.broker, workload.topics, width, make), width)
+            loaded = load(self.broker, workload.topics, width, make, workload.spell)
+            self.inputs[key] = Input(*loaded, width)
         return self.inputs[key]
 
     def new_output(self, width: int = PARTITIONS) -> str:
         return str(self.broker.create_topic(self.broker.unique("out"), width))
 
-    def warm_peer(self, workload: Workload, store: str, memory_mib: int | None = None) -> Peer:
-        peer = Peer(self.options.java, self.classpath, self.broker, self.folder, store, memory_mib)
+    def warm_up(self, peer: P, workload: Workload) -> P:
         try:
             prefix = self.input(workload, 0.25).prefix
             peer.run(workload.name, prefix, workload.topics, self.new_output())
@@ -93,14 +96,24 @@ class Sitting:
             raise
         return peer
 
+    def warm_peer(self, workload: Workload, store: str, memory_mib: int | None = None) -> Peer:
+        place = self.classpath, self.broker, self.folder
+        return self.warm_up(Peer(self.options.java, *place, store, memory_mib), workload)
+
     def once(
         self, workload: Workload, given: Input, engine: str, memory_mib: int | None = None
     ) -> Run:
         output = self.new_output(given.width)
         weir, place = self.options.weir, (self.broker, self.folder)
-        if engine in (WEIR, BASELINE):
-            weir = weir if engine == WEIR else self.options.baseline
-            run = run_weir(weir, *place, workload.sql(given.prefix, output), memory_mib)
+        if engine in (WEIR, BASELINE, OVER_TLS):
+            weir = self.options.baseline if engine == BASELINE else weir
+            flags = ["--memory", f"{memory_mib}MiB"] if memory_mib else []
+            if engine == OVER_TLS and self.tls:
+                place, flags = (self.tls[0], self.folder), flags + self.tls[1]
+            run = run_weir(weir, *place, workload.sql(given.prefix, output), *flags)
+        elif engine == FLINK:
+            with closing(self.warm_up(Flink(self.options.flink_java, *place), workload)) as flink:
+                run = flink.run(workload.name, given.prefix, workload.topics, output)
         elif engine == C_API:
             run = run_c_filter(weir, *place, given.prefix + workload.topics[0], output)
         else:

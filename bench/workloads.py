@@ -13,6 +13,7 @@ from file_runs import START_MS
 
 Row = dict[str, Any]
 Emit = Callable[[str, str, Row], None]  # topic, key, value
+Spell = Callable[[Row], str]  # a value as JSON
 Answer = Iterator[tuple[Any, ...]]  # a key, then the fields of a result
 
 CATEGORIES = "books", "games", "garden", "gifts", "music", "shoes", "sport", "tools"
@@ -24,6 +25,10 @@ PURCHASE = "item STRING, category STRING, amount BIGINT, quantity BIGINT"
 USERS = "TABLE users (user_id STRING PRIMARY KEY, name STRING, region STRING, tier STRING)"
 BY_ID = f"STREAM purchases (id STRING KEY, user_id STRING, {PURCHASE})"
 BY_USER = f"STREAM purchases (user_id STRING KEY, id STRING, {PURCHASE})"
+
+
+def compact(row: Row) -> str:
+    return json.dumps(row, separators=(",", ":"))
 
 
 class Shop:
@@ -175,6 +180,7 @@ class Workload:
     query: str
     fields: list[str]
     is_table: bool = False  # unless results are final, only each key's last one counts
+    spell: Spell = compact
     topics: list[str] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -258,3 +264,23 @@ def with_profiles(enrich: Workload, users: int, size: int) -> Workload:
 
     sources = [BY_ID, f"{USERS[:-1]}, profile STRING)"]
     return replace(enrich, name="large-enrich", answer=answer, sources=sources)
+
+
+def with_irregular_json(workload: Workload) -> Workload:
+    """The same rows, but hardly two in a row are spelt alike."""
+    chance = random.Random(2)
+    unread = "currency", "channel", "store", "email", "page", "device"
+    extras: list[Row] = [
+        {"note": 'caf\u00e9 "late"\n'},
+        {"tags": ["a", 1, None]},
+        {"geo": {"at": [1.5, 2]}},
+    ]
+
+    def spell(row: Row) -> str:
+        fields = [pair for pair in row.items() if pair[0] not in unread or chance.random() < 0.5]
+        fields += chance.choice(extras).items()
+        chance.shuffle(fields)
+        text = compact(dict(fields)) if chance.random() < 0.5 else json.dumps(dict(fields))
+        return text.replace("item-", "item\\u002d") if chance.random() < 0.25 else text
+
+    return replace(workload, name=f"irregular {workload.name}", spell=spell)

@@ -3,7 +3,6 @@
 import base64
 import json
 import re
-import subprocess
 import time
 from contextlib import closing
 from types import SimpleNamespace
@@ -22,6 +21,7 @@ from confluent_kafka.admin import (
 
 from e2e.shop import Shop
 from support.broker import Broker, Cluster, free_ports, wait_until
+from support.certificates import make_certificate
 from support.kafka_job import KafkaJob, result, source
 from support.web import Server
 
@@ -39,16 +39,6 @@ OPERATIONS = {
     "Delete": AclOperation.DELETE,
     "DescribeConfigs": AclOperation.DESCRIBE_CONFIGS,
 }
-
-
-def make_certificate(folder, name):
-    """A self-signed certificate for 127.0.0.1. Returns its file and its key's."""
-    files = folder / f"{name}.crt", folder / f"{name}.key"
-    command = "openssl req -x509 -nodes -days 2 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1"
-    names = ["-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1"]
-    outputs = ["-out", files[0], "-keyout", files[1]]
-    subprocess.run([*command.split(), *names, *outputs], check=True, capture_output=True)
-    return files
 
 
 @pytest.fixture
