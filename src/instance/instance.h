@@ -1,5 +1,5 @@
 /* An instance is one process of an application. It has workers, which run the slots, and an admin
- * thread thread, which makes the calls to the broker that would block them. All of these are state
+ * thread, which makes the calls to the broker that would block them. All of these are state
  * machines that are told the time and start no thread. An application gives each a thread of its
  * own, and the simulation steps them in turn.
  *
