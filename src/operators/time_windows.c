@@ -37,6 +37,12 @@ static weir_status plan_aligned(weir_windowed *self, weir_record *seen) {
 }
 
 static weir_status fan_out_aligned(weir_step *step, weir_record *record, weir_bookmark *bookmark) {
+    const weir_aggregation *config = step->node->config;
+    int64_t time_ms = record->timestamp_ms;
+    bool is_tumbling = config->shape.advance_ms == config->shape.size_ms;
+    if (is_tumbling && !config->set_count && record->key.data &&
+        !(record->flags & WEIR_RECORD_WINDOWED) && time_ms >= 0)
+        return weir_windowed_add_to_one(step, record, time_ms - time_ms % config->shape.size_ms);
     return weir_windowed_fan_out(step, record, bookmark, plan_aligned);
 }
 

@@ -57,8 +57,14 @@ weir_status weir_windows_expire(weir_windows *store, int64_t now_ms, int64_t nee
 weir_status weir_windows_stem(const weir_windows *store, weir_buf *at, int64_t lead_ms,
                               weir_bytes key) {
     weir_buf_reset(at);
-    weir_buf_add_i64(at, lead_ms);
-    return store->shape->advance_ms ? weir_buf_add(at, key) : weir_buf_add_escaped(at, key);
+    uint8_t *stem = weir_buf_reserve(at, TIME_SIZE + key.size);
+    if (!stem) return at->status;
+    weir_put_i64(stem, lead_ms);
+    at->size = TIME_SIZE;
+    if (!store->shape->advance_ms) return weir_buf_add_escaped(at, key);
+    weir_copy_bytes(stem + TIME_SIZE, key.data, key.size);
+    at->size += key.size;
+    return WEIR_OK;
 }
 
 static int64_t tie_of(const weir_windows *store, const weir_window *window) {

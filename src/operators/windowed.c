@@ -158,6 +158,23 @@ static weir_status plan_sets(weir_windowed *self, const weir_window *window, boo
     return weir_sets_plan(&self->sets, &id, is_copy ? WEIR_SETS_COPY : WEIR_SETS_REPLACE);
 }
 
+/* Gives `window` the value and timestamp that it has with the record added, and stores nothing. */
+static inline weir_status fold_into(weir_windowed *self, weir_record *seen, weir_window *window) {
+    const weir_folds *folds = &self->config->folds;
+    seen->window_start_ms = window->start_ms;
+    seen->window_end_ms = window->end_ms;
+    WEIR_TRY(weir_fold_begin(&self->step, folds, seen, window->value, &self->aggregate));
+    WEIR_TRY(weir_fold_add(&self->step, folds, seen, &self->aggregate));
+    /* Sliding windows find their neighbours by the timestamp of each one's latest record. */
+    int64_t latest_ms = window->value.data ? window->timestamp_ms : WEIR_NO_TIME;
+    window->timestamp_ms =
+        self->config->shape.kind == WEIR_WINDOW_SLIDING
+            ? weir_max(seen->timestamp_ms, latest_ms)
+            : weir_step_combine_times(&self->step, seen->timestamp_ms, latest_ms);
+    window->value = weir_buf_bytes(&self->aggregate);
+    return WEIR_OK;
+}
+
 /* `model` is the window whose value `window` has, if that is another. */
 static inline weir_status plan_add(weir_windowed *self, weir_record *seen, weir_window window,
                                    const weir_window *model) {
@@ -166,17 +183,7 @@ static inline weir_status plan_add(weir_windowed *self, weir_record *seen, weir_
         return WEIR_OK;
     }
     if (self->sets.count) WEIR_TRY(begin_sets(self, model ? model : &window));
-    const weir_folds *folds = &self->config->folds;
-    seen->window_start_ms = window.start_ms;
-    seen->window_end_ms = window.end_ms;
-    WEIR_TRY(weir_fold_begin(&self->step, folds, seen, window.value, &self->aggregate));
-    WEIR_TRY(weir_fold_add(&self->step, folds, seen, &self->aggregate));
-    /* Sliding windows find their neighbours by the timestamp of each one's latest record. */
-    int64_t latest_ms = window.value.data ? window.timestamp_ms : WEIR_NO_TIME;
-    window.timestamp_ms = self->config->shape.kind == WEIR_WINDOW_SLIDING
-                              ? weir_max(seen->timestamp_ms, latest_ms)
-                              : weir_step_combine_times(&self->step, seen->timestamp_ms, latest_ms);
-    window.value = weir_buf_bytes(&self->aggregate);
+    WEIR_TRY(fold_into(self, seen, &window));
     self->taken = true;
     if (self->sets.count) WEIR_TRY(plan_sets(self, &window, model != NULL));
     return weir_windowed_plan(self, &window);
@@ -237,6 +244,15 @@ static weir_status store_until_due(weir_windowed *self, weir_window window, weir
     return weir_windows_put(&self->store, &window, self->saved.open_ms);
 }
 
+static inline weir_status store_window(weir_windowed *self, weir_window window,
+                                       weir_record *result) {
+    /* A1, A3: a closed session may be merged away, but no closed window gets a new value. */
+    assert(!window.value.data ||
+           !weir_windowed_is_closed(self, weir_window_time(&self->config->shape, &window)));
+    return self->config->is_final ? store_until_due(self, window, result)
+                                  : store_and_send(self, window, result);
+}
+
 static weir_status carry_out(weir_windowed *self, weir_record *result) {
     if (self->sets.count) WEIR_TRY(weir_sets_apply(&self->sets, result->key));
     weir_window window = {.key = result->key};
@@ -250,11 +266,7 @@ static weir_status carry_out(weir_windowed *self, weir_record *result) {
         window.was_stored = planned.was_stored;
         window.value = planned.size == SIZE_MAX ? WEIR_NULL
                                                 : weir_bytes_of(self->plan.data + at, planned.size);
-        /* A1, A3: a closed session may be merged away, but no closed window gets a new value. */
-        assert(!window.value.data ||
-               !weir_windowed_is_closed(self, weir_window_time(&self->config->shape, &window)));
-        WEIR_TRY(self->config->is_final ? store_until_due(self, window, result)
-                                        : store_and_send(self, window, result));
+        WEIR_TRY(store_window(self, window, result));
     }
     return WEIR_OK;
 }
@@ -333,6 +345,29 @@ weir_status weir_windowed_fan_out(weir_step *step, weir_record *record, weir_boo
     } else {
         WEIR_TRY(follow_plan(self, record, &seen, bookmark));
     }
+    if (has_due(self)) WEIR_TRY(start_closing(self, record));
+    return expire(self);
+}
+
+weir_status weir_windowed_add_to_one(weir_step *step, weir_record *record, int64_t start_ms) {
+    weir_windowed *self = (weir_windowed *)step;
+    assert(!self->sets.count && !(record->flags & WEIR_RECORD_WINDOWED) && record->key.data);
+    weir_record seen = *record;
+    seen.flags = WEIR_RECORD_WINDOWED;
+    seen.old_value = WEIR_NULL;
+    weir_window window = weir_window_at(&self->config->shape, seen.key, start_ms);
+    tick(self, record->timestamp_ms);
+    self->taken = !weir_windowed_is_closed(self, start_ms);
+    self->closed_ms = self->taken ? WEIR_NO_TIME : start_ms;
+    weir_status status = WEIR_OK;
+    if (self->taken) {
+        status = weir_windows_get(&self->store, &window);
+        if (status == WEIR_OK) status = fold_into(self, &seen, &window);
+        if (status == WEIR_OK && !weir_windows_fit(&self->store, &window)) status = WEIR_TOO_LARGE;
+    }
+    WEIR_TRY(status == WEIR_OK ? give_fate_or_reject_late(self, record)
+                               : weir_step_fail(step, record, status));
+    if (status == WEIR_OK && self->taken) WEIR_TRY(store_window(self, window, &seen));
     if (has_due(self)) WEIR_TRY(start_closing(self, record));
     return expire(self);
 }

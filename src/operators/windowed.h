@@ -58,6 +58,10 @@ weir_status weir_windowed_rewind(weir_step *step);
 void weir_windowed_close(weir_step *step);
 weir_status weir_windowed_fan_out(weir_step *step, weir_record *record, weir_bookmark *bookmark,
                                   weir_windowed_fn plan);
+/* The same for a record that falls in just one aligned window. One change needs no plan (A2), so
+ * the aggregate goes straight back to its entry. The record has a key without a window, and the
+ * aggregate has no sets. */
+weir_status weir_windowed_add_to_one(weir_step *step, weir_record *record, int64_t start_ms);
 weir_status weir_windowed_advance(weir_step *step);
 weir_status weir_windowed_flush(weir_step *step);
 weir_status weir_windowed_lookup(weir_step *step, const weir_record *at, int64_t as_of_ms,
