@@ -177,9 +177,25 @@ static weir_status write_csv(weir_writer *w, const weir_type *type, const weir_v
     return write_text(w, &line, error);
 }
 
+/* Ends and writes the JSON that is in `line`. */
+static weir_status write_line(weir_writer *w, weir_error **error) {
+    weir_status status = weir_buf_add_u8(&w->line, '\n');
+    if (status == WEIR_OK)
+        return weir_output_write(w->options.output, weir_buf_bytes(&w->line), error);
+    return weir_fail(error, status, "cannot write a row of %s: %s", w->options.result->name,
+                     weir_buf_message(&w->line));
+}
+
 static weir_status write_row(weir_writer *w, const weir_record *record, weir_error **error) {
     const weir_sql_relation *result = w->options.result;
     if (weir_writer_is_full(w)) return WEIR_OK;
+    if (record->value.data && w->update.codec &&
+        w->update.type->field_count == result->column_count) {
+        w->rows++;
+        weir_buf_reset(&w->line);
+        weir_codec_encode(w->update.codec, record->value, &w->line);
+        return write_line(w, error);
+    }
     const weir_value *values = NULL;
     weir_status status = weir_sql_to_values(w->converter, record, &values);
     if (status != WEIR_OK)
@@ -201,11 +217,7 @@ static weir_status write_row(weir_writer *w, const weir_record *record, weir_err
     if (!shown->codec) return write_csv(w, shown->type, values, error);
     weir_buf_clear(&w->line);
     weir_codec_write(shown->codec, values, &w->line);
-    status = weir_buf_append(&w->line, "\n", 1);
-    if (status == WEIR_OK)
-        return weir_output_write(w->options.output, weir_buf_bytes(&w->line), error);
-    return weir_fail(error, status, "cannot write a row of %s: %s", result->name,
-                     weir_buf_message(&w->line));
+    return write_line(w, error);
 }
 
 /* A final row is kept under its key, followed by its window's bounds if it has a window. */

@@ -31,6 +31,7 @@ typedef struct weir_encoding {
     bool bare;             /* JSON: the only column stands alone, outside an object */
     char delimiter;        /* DELIMITED; default a comma */
     weir_time_style times; /* JSON: how times are written */
+    bool no_template;      /* JSON: scan every record in full, as tests do to check the template */
 
     /* Set this to read data that another program wrote, and leave it NULL for Weir's own. The codec
      * then checks that the unit of each time is plausible. In JSON it also opens Kafka Connect's
@@ -62,6 +63,9 @@ weir_status weir_codec_write(weir_codec *codec, const weir_value *values, weir_b
 /* The same, to and from packed rows of `columns`. A failure is set on `out`. */
 weir_status weir_codec_decode(weir_codec *codec, weir_bytes input, weir_buf *out);
 weir_status weir_codec_encode(weir_codec *codec, weir_bytes row, weir_buf *out);
+/* Encodes a part of a packed row of `type`: column i is its field `fields[i]`. */
+weir_status weir_codec_encode_fields(weir_codec *codec, const weir_type *type, const size_t *fields,
+                                     weir_bytes row, weir_buf *out);
 
 const weir_scratch *weir_codec_scratch(const weir_codec *codec);
 /* JSON: where in its input the last read failed, in bytes from 0. */

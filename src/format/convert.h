@@ -9,6 +9,7 @@
 
 enum { WEIR_PRINT_SIZE = 64, WEIR_DAY_MS = 86400000, WEIR_DAYS_TO_YEAR_10000 = 2932897 };
 
+/* It writes a word at a time, so up to seven zero bytes may follow a short number. */
 size_t weir_print_integer(char *out, int64_t number);
 /* As Java 17 does, in digits that read back exactly: 1.0, 1.0E10, NaN or -Infinity. */
 size_t weir_print_double(char *out, double number);

@@ -11,11 +11,25 @@ struct weir_codec {
     const weir_scratch *last;
     weir_value *values;   /* of the last read */
     weir_value *unpacked; /* of the row being encoded */
+    size_t *all_fields;   /* 0, 1, 2 and so on, one for each column */
+    size_t *unwanted;     /* the columns that always read as null */
+    size_t unwanted_count;
     size_t failed_at;
     weir_seen_fields *seen_fields;
     weir_conventions unused; /* the conventions for columns that are not wanted */
     void *own;               /* whatever the format keeps for this codec */
 };
+
+/* What a format is to encode: one value per column, or if `values` is NULL, these `fields` of a
+ * packed row. */
+typedef struct weir_columns_source {
+    const weir_value *values;
+    const weir_type *type;
+    const size_t *fields;
+    weir_bytes row;
+} weir_columns_source;
+
+enum { WEIR_SMALL_RECORD_SIZE = 64 << 10 };
 
 struct weir_format {
     const char *name;
@@ -27,6 +41,10 @@ struct weir_format {
     bool (*read)(weir_codec *codec, weir_bytes input, bool *is_null);
     /* False if the result is null. */
     bool (*write)(weir_codec *codec, const weir_value *values, weir_text *out);
+    /* Optional: appends what `write` would give straight to `out`, with no copy in between. It
+     * returns WEIR_SKIP, having done nothing, to leave a record to `write`. It must do that if the
+     * values pass WEIR_SMALL_RECORD_SIZE, since only a scratch enforces the limits of size. */
+    weir_status (*write_small)(weir_codec *codec, const weir_columns_source *from, weir_buf *out);
 };
 
 extern const weir_format weir_json_format, weir_delimited_format, weir_kafka_format;

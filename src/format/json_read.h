@@ -1,5 +1,5 @@
-/* Reads a JSON value as a value of a given SQL type, nested ones included. json_row.c handles plain
- * strings and integers itself, and calls this for everything else. */
+/* Reads a JSON value as a value of a given SQL type, nested ones included. json_column.h handles
+ * plain strings and integers itself, and calls this for everything else. */
 #ifndef WEIR_FORMAT_JSON_READ_H
 #define WEIR_FORMAT_JSON_READ_H
 #include "format/connect.h"

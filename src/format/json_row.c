@@ -1,12 +1,12 @@
-/* Most producers write members in the same order each time. So each name that has been seen
+/* A record is tried against the template first, and the scanner here reads whatever part of it does
+ * not match. Even irregular records keep many members in order. So each name that has been seen
  * remembers which came after it, and the next name is usually known after one comparison of raw
  * bytes. Any other name costs one search of a hash table. */
 #include "format/json_row.h"
 
-#include "base/hash.h"
-#include "format/convert.h"
 #include "format/distance.h"
-#include "format/json_read.h"
+#include "format/json_column.h"
+#include "format/json_template.h"
 #include "format/names.h"
 
 enum { NAME_WORDS = 6, SPARE_NAMES = 64 };
@@ -18,12 +18,13 @@ typedef struct known_name {
     struct known_name *next;
     size_t column;
     weir_match_quality quality;
-    int32_t plain_kind; /* the result of plain_kind_of for its column */
+    int32_t plain_kind; /* the result of weir_json_plain_kind for its column */
 } known_name;
 
 struct weir_json_rows {
     weir_codec *codec;
     known_name start; /* its `next` is the first name of a row; it matches nothing itself */
+    known_name *after_template; /* the name that came next when the template last stopped */
     known_name *names;
     size_t name_count, name_capacity;
     known_name **name_table; /* by the hash of the spelling, with open addressing */
@@ -31,6 +32,8 @@ struct weir_json_rows {
     uint8_t *qualities; /* per column: of the member that it was read from in this row */
     bool *is_key;       /* per column: it is one of the encoding's `key_columns` */
     size_t first_value; /* the first column that is not */
+    weir_json_template template;
+    bool is_model; /* a template may be learnt from this row */
     weir_envelopes envelopes;
     const weir_logical_type *logical_types; /* of this row, if it came with a schema */
 };
@@ -51,6 +54,8 @@ weir_json_rows *weir_json_rows_new(weir_codec *codec) {
     if (!rows) return NULL;
     rows->codec = codec;
     rows->start = (known_name){.size = SIZE_MAX, .next = &rows->start};
+    rows->after_template = &rows->start;
+    rows->template.codec = codec;
     rows->name_capacity = count + SPARE_NAMES;
     rows->qualities = WEIR_POOL_NEW(&codec->pool, uint8_t, count);
     if (!rows->qualities) return NULL;
@@ -85,8 +90,30 @@ static inline bool comes_next(const uint8_t *at, const uint8_t *end, const known
              ((second & name->masks[1]) ^ name->spelling[1]));
 }
 
-/* The place in the table that holds this spelling, or else the free place for it. NULL when out of
- * memory. The table is made on first use, since many codecs only write. */
+/* The table is small and bounded, so names that collide can do little harm, and a weak hash will
+ * do. */
+static inline size_t hash_of(weir_bytes spelling) {
+    const uint32_t spread = 0x9e3779b1;
+    if (spelling.size < 4) return 0;
+    uint32_t hash = weir_load_u32(spelling.data + spelling.size - 4) * spread;
+    for (size_t at = 0; at + 4 < spelling.size; at += 4)
+        hash = (hash ^ hash >> 15 ^ weir_load_u32(spelling.data + at)) * spread;
+    return hash ^ hash >> 16;
+}
+
+/* The place in the table that holds this spelling, or else the free place for it. */
+static inline known_name **probe(const weir_json_rows *rows, weir_bytes spelling) {
+    for (size_t at = hash_of(spelling);; at++) {
+        known_name **place = &rows->name_table[at & rows->name_mask];
+        if (!*place ||
+            ((*place)->size == spelling.size &&
+             weir_same_bytes(spelling.data, (const uint8_t *)(*place)->spelling, spelling.size)))
+            return place;
+    }
+}
+
+/* The same, but it makes the table on first use, since many codecs only write. NULL when out of
+ * memory. */
 static known_name **find_name(weir_json_rows *rows, weir_bytes spelling) {
     if (!rows->name_table) {
         weir_pool *pool = &rows->codec->pool;
@@ -97,21 +124,15 @@ static known_name **find_name(weir_json_rows *rows, weir_bytes spelling) {
         rows->name_table = rows->names ? WEIR_POOL_NEW(pool, known_name *, size) : NULL;
         if (!rows->name_table) return NULL;
     }
-    for (size_t at = weir_hash(spelling, 0);; at++) {
-        known_name **place = &rows->name_table[at & rows->name_mask];
-        if (!*place ||
-            weir_bytes_equal(spelling, weir_bytes_of((*place)->spelling, (*place)->size)))
-            return place;
-    }
+    return probe(rows, spelling);
 }
 
-/* The kind whose plain strings or integers a column takes as they stand. */
-static int32_t plain_kind_of(const weir_encoding *encoding, size_t column) {
-    int32_t kind = encoding->columns->fields[column].type->kind;
-    const weir_conventions *conventions = encoding->conventions;
-    bool needs_care = conventions && (kind == WEIR_TYPE_DATE ||
-                                      (kind == WEIR_TYPE_TIMESTAMP && conventions->epoch));
-    return needs_care ? WEIR_TYPE_NULL : kind;
+/* The name at `at`, if it is known and plainly spelt; else NULL. */
+static inline known_name *find_plain_name(const weir_json_rows *rows, const uint8_t *at,
+                                          const uint8_t *end) {
+    if (!rows->name_table || at == end) return NULL;
+    const uint8_t *stop = weir_json_plain_end(at + 1, end);
+    return end - stop < 2 ? NULL : *probe(rows, weir_bytes_between(at, stop + 2));
 }
 
 /* Takes a name that was not the expected one. The result is `spare` if it cannot be kept. */
@@ -130,7 +151,7 @@ static known_name *take_other_name(weir_json_rows *rows, weir_scan *scan, known_
     *spare = (known_name){.size = size, .next = &rows->start};
     spare->quality = weir_type_match(columns, text, &spare->column);
     if (spare->quality) {
-        spare->plain_kind = plain_kind_of(&codec->encoding, spare->column);
+        spare->plain_kind = weir_json_plain_kind(&codec->encoding, spare->column);
         weir_seen_fields_mark(codec->seen_fields, columns->fields[spare->column].part,
                               WEIR_FIELD_SEEN);
     } else {
@@ -146,82 +167,34 @@ static known_name *take_other_name(weir_json_rows *rows, weir_scan *scan, known_
 
 /* ---- Members ---- */
 
-static bool read_by_hook(weir_codec *codec, weir_scan *scan, size_t column) {
-    const uint8_t *start = scan->at;
-    weir_json_kind kind = WEIR_JSON_NULL;
-    weir_bytes text;
-    if (!weir_scan_scalar(scan, &kind, &text)) return false;
-    if (codec->encoding.parse(codec->encoding.user, column, text, kind == WEIR_JSON_STRING,
-                              scan->scratch, &codec->values[column]))
-        return true;
-    scan->at = start;
-    return false;
-}
-
-static bool read_column(weir_json_rows *rows, weir_scan *scan, size_t column) {
-    weir_codec *codec = rows->codec;
-    const weir_field *field = &codec->encoding.columns->fields[column];
-    uint8_t first = weir_scan_peek(scan);
-    bool hooked = codec->encoding.parse && !rows->logical_types &&
-                  !weir_kind_is_variable(field->type->kind) &&
-                  (first == '"' || first == '-' || weir_is_digit(first));
-    weir_json_context context = {weir_codec_conventions(codec, column), rows->logical_types,
-                                 codec->seen_fields};
-    return (hooked ? read_by_hook(codec, scan, column)
-                   : weir_json_read(scan, &context, field->type, field->part,
-                                    &codec->values[column])) ||
-           weir_codec_blame(codec, column);
-}
-
-/* These two read the commonest values: a string of plain ASCII, and an integer of up to 18 digits.
- * They return the end of the value, or NULL for anything else. `value` is NULL if no column takes
- * it. */
-static inline const uint8_t *take_plain_string(const uint8_t *at, const uint8_t *end, int32_t kind,
-                                               weir_value *value) {
-    const uint8_t *stop = weir_json_plain_end(at + 1, end);
-    if (stop == end || *stop != '"' || (value && kind != WEIR_TYPE_STRING)) return NULL;
-    if (value) value->bytes = weir_bytes_of(at + 1, (size_t)(stop - at - 1));
-    return stop + 1;
-}
-
-static inline const uint8_t *take_plain_integer(const uint8_t *at, const uint8_t *end, int32_t kind,
-                                                weir_value *value) {
-    bool negative = *at == '-';
-    const uint8_t *first = at += negative;
-    uint64_t size = 0;
-    for (; at < end && weir_is_digit(*at); at++) size = size * 10 + *at - '0';
-    if (at == first || at == end || at - first > 18 || (*first == '0' && at - first > 1) ||
-        *at == '.' || (*at | 0x20) == 'e')
-        return NULL;
-    if (!value) return at;
-    value->integer = negative ? -(int64_t)size : (int64_t)size;
-    if (kind == WEIR_TYPE_TIMESTAMP) return weir_is_ordinary_time(value->integer) ? at : NULL;
-    return weir_integer_fits(kind, value->integer) ? at : NULL;
-}
-
-/* The common path keeps its place in `at`, a register, and updates `scan` only to leave that path.
+/* Reads the members of an object from the next one, whose name is probably `*expected`.
+ *
+ * The common path keeps its place in `at`, a register, and updates `scan` only to leave that path.
  * A row that came with a schema never takes it, since that may give a plain value another meaning.
  */
-static inline __attribute__((always_inline)) bool read_object(weir_json_rows *rows, weir_scan *scan,
-                                                              bool has_schema) {
+static inline __attribute__((always_inline)) bool
+read_members(weir_json_rows *rows, weir_scan *scan, known_name **expected, bool has_schema) {
     weir_codec *codec = rows->codec;
-    known_name *previous = &rows->start;
     known_name spare;
-    uint8_t *qualities =
-        memset(rows->qualities, WEIR_MATCH_NONE, codec->encoding.columns->field_count);
+    uint8_t *qualities = rows->qualities;
     bool more = false;
-    if (!weir_scan_open(scan, '}', &more)) return false;
-    if (!more) return true;
     for (const uint8_t *at = scan->at, *end = scan->end;;) {
-        known_name *name = previous->next;
+        known_name *name = *expected;
         at += at < end && *at == ' ';
         if (comes_next(at, end, name)) {
             at += name->size;
-            previous = name;
+            expected = &name->next;
+        } else if ((name = find_plain_name(rows, at, end))) {
+            at += name->size;
+            *expected = name;
+            expected = &name->next;
         } else {
             scan->at = at;
             if (!(name = take_other_name(rows, scan, &spare))) return false;
-            if (name != &spare) previous = previous->next = name;
+            if (name != &spare) {
+                *expected = name;
+                expected = &name->next;
+            }
             at = scan->at;
         }
         bool taken = name->quality && name->quality >= qualities[name->column];
@@ -233,19 +206,34 @@ static inline __attribute__((always_inline)) bool read_object(weir_json_rows *ro
         at += at < end && *at == ' ';
         const uint8_t *after = NULL;
         if (at < end && !has_schema)
-            after = *at == '"' ? take_plain_string(at, end, name->plain_kind, value)
-                               : take_plain_integer(at, end, name->plain_kind, value);
+            after = weir_json_plain_value(at, end, name->plain_kind, value);
         if (after && after < end && *after == ',') {
             at = after + 1;
             continue;
         }
         scan->at = after ? after : at;
-        if (!after && !(taken ? read_column(rows, scan, name->column) : weir_scan_skip(scan)))
+        if (!after &&
+            !(taken ? weir_json_column_read(codec, rows->logical_types, scan, name->column)
+                    : weir_scan_skip(scan)))
             return false;
         if (!weir_scan_next(scan, '}', &more)) return false;
         if (!more) return true;
         at = scan->at;
     }
+}
+
+/* The scanner is at the opening brace, or else just after the first `matched` members, which the
+ * template has read. */
+static bool read_object(weir_json_rows *rows, weir_scan *scan, size_t matched) {
+    bool more = false;
+    memset(rows->qualities, WEIR_MATCH_NONE, rows->codec->encoding.columns->field_count);
+    if (matched) weir_json_template_qualities(&rows->template, matched, rows->qualities);
+    if (!(matched ? weir_scan_next(scan, '}', &more) : weir_scan_open(scan, '}', &more)))
+        return false;
+    if (!more) return true;
+    known_name **expected = matched ? &rows->after_template : &rows->start.next;
+    return rows->logical_types ? read_members(rows, scan, expected, true)
+                               : read_members(rows, scan, expected, false);
 }
 
 /* ---- Objects that hold something else ---- */
@@ -296,36 +284,51 @@ static inline bool has_declared_field(const weir_json_rows *rows) {
 
 /* ---- Whole texts ---- */
 
-static bool read_top(weir_json_rows *rows, weir_scan *scan, bool *is_null) {
-    const weir_encoding *encoding = &rows->codec->encoding;
-    uint8_t first = weir_scan_peek(scan);
-    rows->logical_types = NULL;
-    if (first == '{' && encoding->conventions && weir_may_be_envelope(scan)) {
-        if (!weir_envelopes_open(&rows->envelopes, scan, &rows->logical_types)) return false;
-        first = weir_scan_peek(scan);
-    }
-    *is_null = first == 'n';
-    if (*is_null) return weir_scan_skip(scan);
-    const uint8_t *start = scan->at;
-    if (encoding->bare) {
-        weir_seen_fields_mark(rows->codec->seen_fields, 1, WEIR_FIELD_SEEN);
-        if (!read_column(rows, scan, 0)) return false;
-    } else if (first != '{') {
-        return weir_scan_expected(scan, "an object");
-    } else if (rows->logical_types ? !read_object(rows, scan, true)
-                                   : !read_object(rows, scan, false)) {
+/* Reads the object or the bare value that begins at `start`, and checks that it belongs here. */
+static bool read_row(weir_json_rows *rows, weir_scan *scan, const uint8_t *start, size_t matched) {
+    weir_codec *codec = rows->codec;
+    const weir_encoding *encoding = &codec->encoding;
+    if (encoding->bare) weir_seen_fields_mark(codec->seen_fields, 1, WEIR_FIELD_SEEN);
+    if (!(encoding->bare ? weir_json_column_read(codec, rows->logical_types, scan, 0)
+                         : read_object(rows, scan, matched)))
         return false;
-    }
     if (!encoding->conventions) return true;
-    weir_seen_fields_mark(rows->codec->seen_fields, 0, WEIR_FIELD_ENTERED);
+    weir_seen_fields_mark(codec->seen_fields, 0, WEIR_FIELD_ENTERED);
     if (has_declared_field(rows)) return true;
+    rows->is_model = false;
     scan->at = start;
     return check_fields(encoding, rows->envelopes.type, scan) && weir_scan_skip(scan);
 }
 
+static bool read_top(weir_json_rows *rows, weir_scan *scan, weir_bytes input, size_t matched,
+                     bool *is_null) {
+    const weir_encoding *encoding = &rows->codec->encoding;
+    rows->logical_types = NULL;
+    rows->is_model = matched > 0;
+    if (matched) return read_row(rows, scan, memchr(input.data, '{', input.size), matched);
+    uint8_t first = weir_scan_peek(scan);
+    if (first == '{' && encoding->conventions && weir_may_be_envelope(scan)) {
+        if (!weir_envelopes_open(&rows->envelopes, scan, &rows->logical_types)) return false;
+        first = weir_scan_peek(scan);
+    } else {
+        rows->is_model = first == '{' && !encoding->bare;
+    }
+    *is_null = first == 'n';
+    if (*is_null) return weir_scan_skip(scan);
+    if (first != '{' && !encoding->bare) return weir_scan_expected(scan, "an object");
+    return read_row(rows, scan, scan->at, 0);
+}
+
 bool weir_json_rows_read(weir_json_rows *rows, weir_bytes input, bool *is_null) {
     weir_scan scan = weir_scan_on(&rows->codec->reading, input);
-    if (read_top(rows, &scan, is_null) && weir_scan_finish(&scan)) return true;
+    size_t matched = 0;
+    weir_template_outcome outcome = weir_json_template_read(&rows->template, &scan, &matched);
+    if (outcome == WEIR_TEMPLATE_READ) return true;
+    if (outcome == WEIR_TEMPLATE_STOPPED && read_top(rows, &scan, input, matched, is_null) &&
+        weir_scan_finish(&scan)) {
+        if (rows->is_model) weir_json_template_offer(&rows->template, input);
+        return true;
+    }
     rows->codec->failed_at = (size_t)(scan.at - input.data);
     return false;
 }

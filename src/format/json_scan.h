@@ -63,8 +63,8 @@ static inline const uint8_t *weir_json_plain_end(const uint8_t *at, const uint8_
         __m128i special = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')),
                                        _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')));
         int marks =
-            _mm_movemask_epi8(_mm_or_si128(special, _mm_cmplt_epi8(bytes, _mm_set1_epi8(' '))));
-        if (marks) return at + __builtin_ctz((unsigned)marks);
+            _mm_movemask_epi8(_mm_or_si128(special, _mm_cmpgt_epi8(_mm_set1_epi8(' '), bytes)));
+        if (marks) return at + (unsigned)__builtin_ctz((unsigned)marks);
     }
 #endif
     for (uint64_t word = 0; end - at >= 8; at += 8) {

@@ -1,47 +1,13 @@
 #include "format/row.h"
 
 #include "base/checks.h"
-
-#include <math.h>
+#include "format/packer.h"
 
 enum { COUNT_SIZE = 4 };
 
 static void store_u32(uint8_t *at, size_t number) {
     uint32_t narrow = (uint32_t)number;
     memcpy(at, &narrow, sizeof narrow);
-}
-
-/* A row or an array being packed. Its bitmap and slots start zeroed. */
-typedef struct packer {
-    uint8_t *start;
-    uint8_t *nulls;
-    size_t end;
-} packer;
-
-static inline void pack(packer *to, size_t index, int32_t kind, uint8_t *slot,
-                        const weir_value *value) {
-    if (value->is_null) to->nulls[index / 8] |= (uint8_t)(1U << (index % 8));
-    if (weir_kind_is_variable(kind)) {
-        if (!value->is_null) {
-            weir_copy_bytes(to->start + to->end, value->bytes.data, value->bytes.size);
-            to->end += value->bytes.size;
-        }
-        store_u32(slot, to->end);
-        return;
-    }
-    if (value->is_null) return;
-    switch (weir_slot_size(kind)) {
-    case 8:
-        if (kind == WEIR_TYPE_DOUBLE && isnan(value->real))
-            memcpy(slot, &(uint64_t){WEIR_NAN_BITS}, 8);
-        else
-            memcpy(slot, &value->integer, 8);
-        break;
-    case 4: memcpy(slot, &value->integer, 4); break;
-    case 1: *slot = value->integer != 0; break;
-    case 16: memcpy(slot, &value->decimal, 16); break;
-    default: break;
-    }
 }
 
 size_t weir_row_size(const weir_type *type, const weir_value *values) {
@@ -52,16 +18,26 @@ size_t weir_row_size(const weir_type *type, const weir_value *values) {
     return size;
 }
 
+/* False if the row needs more than the packer's room. */
+static inline __attribute__((always_inline)) bool pack_row(weir_packer *to, const weir_type *type,
+                                                           const weir_value *values) {
+    const weir_field *field = type->fields;
+    for (size_t i = 0, count = type->field_count; i < count; i++, field++)
+        if (!weir_pack(to, i, field->type->kind, field->slot, &values[i])) return false;
+    return true;
+}
+
 void weir_row_store(const weir_type *type, const weir_value *values, uint8_t *at) {
-    packer to = {at, at + 1, type->fixed_size};
+    weir_packer to = {at, at + 1, type->fixed_size, SIZE_MAX};
     memset(at, 0, type->fixed_size);
     at[0] = WEIR_ROW_VERSION;
-    const weir_field *fields = type->fields;
-    for (size_t i = 0, count = type->field_count; i < count; i++)
-        pack(&to, i, fields[i].type->kind, at + fields[i].slot, &values[i]);
+    pack_row(&to, type, values);
 }
 
 weir_status weir_row_write(const weir_type *type, const weir_value *values, weir_buf *out) {
+    weir_packer to;
+    if (weir_packer_start_row(&to, type, out) && pack_row(&to, type, values))
+        return weir_packer_finish(&to, out);
     size_t size = weir_row_size(type, values);
     if (size > WEIR_VALUE_SIZE_LIMIT)
         return weir_buf_reject(out, WEIR_REASON_TOO_LARGE, "a row may take 64 MiB");
@@ -120,12 +96,13 @@ static size_t array_size(const selection *items) {
 }
 
 static void store_array(const selection *items, uint8_t *at) {
-    packer to = {at, at + COUNT_SIZE, slot_of_item(items->type, items->count, items->count)};
-    memset(at, 0, to.end);
+    weir_packer to = {at, at + COUNT_SIZE, slot_of_item(items->type, items->count, items->count),
+                      SIZE_MAX};
+    memset(at, 0, to.size);
     store_u32(at, items->count);
     for (size_t i = 0; i < items->count; i++)
-        pack(&to, i, items->type->kind, at + slot_of_item(items->type, items->count, i),
-             selected(items, i));
+        weir_pack(&to, i, items->type->kind, slot_of_item(items->type, items->count, i),
+                  selected(items, i));
 }
 
 bool weir_array_make(weir_scratch *scratch, const weir_type *type, const weir_value *items,

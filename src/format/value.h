@@ -41,6 +41,15 @@ static inline weir_value weir_bytes_value(weir_bytes bytes) {
     return (weir_value){.bytes = bytes, .is_null = !bytes.data};
 }
 
+/* Copies word by word. A wider load of a value that was just stored in words stalls the CPU. */
+static inline void weir_value_copy(weir_value *to, const weir_value *from) {
+    const uint8_t *first = from->bytes.data;
+    __asm__("" : "+r"(first)); /* or the compiler joins the two words again */
+    to->bytes.data = first;
+    to->bytes.size = from->bytes.size;
+    to->is_null = from->is_null;
+}
+
 /* For "%.*s" in a message: at most the first 60 bytes. */
 #define WEIR_EXCERPT(view) weir_excerpt_size(view), (const char *)(view).data
 int weir_excerpt_size(weir_bytes text);

@@ -1,4 +1,5 @@
 /* Stored rows and aggregates may be damaged in any way. Reading them stays within their bytes. */
+#include "unit/format/json_agreement.h"
 #include "unit/sql/calculator.h"
 
 #include <stdlib.h>
@@ -20,6 +21,9 @@ static void read_row(calculator *calc, weir_bytes row) {
     weir_text text = weir_text_on(&calc->eval.scratch);
     weir_json_print_value(&text, calc->columns, &whole, WEIR_TIMES_ISO);
     if (!weir_json_parse(&calc->eval.scratch, weir_text_bytes(&text), NULL)) abort();
+    if (weir_row_fits(calc->columns, row) &&
+        !json_writers_agree((weir_encoding){.columns = calc->columns}, row))
+        abort();
     calculator_show(calc, weir_expr_type(expr), weir_expr_value(expr, &calc->eval), false);
 }
 

@@ -151,7 +151,9 @@ weir_status weir_wire_time(weir_sql_converter *converter, weir_bytes row, int64_
 /* ---- Decoding ---- */
 
 static void clear_row(weir_sql_converter *c) {
-    for (size_t i = 0; i < c->relation->info.column_count; i++) c->row[i] = weir_null_value();
+    weir_value *row = c->row;
+    for (size_t i = 0, count = c->relation->info.column_count; i < count; i++)
+        row[i] = weir_null_value();
 }
 
 /* Reads a key into `*parts`, and into the key columns of the row. */
@@ -237,20 +239,20 @@ weir_status weir_wire_decode(weir_sql_converter *converter, const weir_record *m
     if ((r->info.timestamp_column < 0 || !values) && !weir_is_ordinary_time(out->timestamp_ms) &&
         !weir_event_time_of_message(c, &out->timestamp_ms))
         return fail(c, WEIR_REASON_BAD_TIMESTAMP);
-    for (size_t i = 0; values && i < r->value.columns->field_count; i++)
-        c->row[r->value_columns[i]] = values[i];
+    weir_value *row = c->row;
+    const size_t *places = r->value_columns;
+    for (size_t i = values ? r->value.columns->field_count : 0; i-- > 0;)
+        weir_value_copy(&row[places[i]], &values[i]);
     if (values && !read_headers(c, message->headers)) return fail(c, WEIR_REASON_UNDECODABLE);
-    return write_record(c, key, c->row, is_tombstone, out);
+    return write_record(c, key, row, is_tombstone, out);
 }
 
 /* ---- Encoding ---- */
 
 static weir_status write_value(weir_sql_converter *c, weir_bytes row, weir_buf *out) {
     const weir_relation *r = c->relation;
-    if (!row.data) return weir_buf_set_null(out);
-    for (size_t i = 0; i < r->value.columns->field_count; i++)
-        weir_row_read(r->info.row_type, row, r->value_columns[i], &c->parts[i]);
-    return wrote(c, weir_codec_write(c->value, c->parts, out), out);
+    return wrote(
+        c, weir_codec_encode_fields(c->value, r->info.row_type, r->value_columns, row, out), out);
 }
 
 static weir_status recode_key(weir_sql_converter *c, weir_codec *from, weir_bytes key,
