@@ -1,6 +1,7 @@
 /* Compiles the aggregate calls of a query, and applies them to a group's stored state. The state
  * has one part for each call (functions/fold.h), and this file hands each function its part. expr.h
  * declares these functions. */
+#include "base/buf.h"
 #include "sql/functions/upgrade.h"
 
 /* The first byte of a state is its version, plus HAS_PIECES while some of it is set aside. */
@@ -131,11 +132,13 @@ static bool gather_part(weir_part *part, const others *from) {
     return weir_fold_of(part->call)->gather(part, from->parts, from->count + 1);
 }
 
-static inline bool edit_part(weir_part *part, edit kind, const others *from) {
+static inline __attribute__((always_inline)) bool edit_part(weir_part *part, edit kind,
+                                                            const others *from) {
     const weir_fold *fold = weir_fold_of(part->call);
     if (kind == ADD || kind == SUBTRACT) {
         weir_value room[WEIR_ARGUMENT_ROOM];
-        const weir_value *args = weir_expr_arguments(part->call, part->eval, room);
+        const weir_value *args =
+            part->call->count ? weir_expr_arguments(part->call, part->eval, room) : room;
         return args && (kind == ADD ? fold->add(part, args) : fold->subtract(part, args));
     }
     for (size_t i = 0; i < from->count; i++)
@@ -157,12 +160,13 @@ static weir_status report(const weir_part *part) {
     return weir_scratch_report(&eval->scratch, part->state);
 }
 
-static weir_status edit_state(const weir_aggregates *aggregates, weir_eval *eval, edit kind,
-                              const others *from, weir_buf *state) {
+static inline __attribute__((always_inline)) weir_status
+edit_state_as(const weir_aggregates *aggregates, weir_eval *eval, edit kind, const others *from,
+              weir_buf *state) {
     weir_scratch *scratch = &eval->scratch;
-    size_t size = weir_buf_size(state);
-    weir_part part = {.eval = eval, .data = weir_buf_resize(state, size), .state = state};
-    if (!part.data) return weir_buf_status(state);
+    size_t size = state->size;
+    if (!weir_buf_reserve(state, 0)) return state->status; /* its content is now its own */
+    weir_part part = {.eval = eval, .data = state->own, .state = state};
     weir_bytes rest = weir_bytes_of(part.data, size);
     if (!is_current(rest)) {
         if (!upgrade(aggregates, scratch, &rest)) return report(&part);
@@ -186,9 +190,15 @@ static weir_status edit_state(const weir_aggregates *aggregates, weir_eval *eval
     return WEIR_OK;
 }
 
+static weir_status edit_state(const weir_aggregates *aggregates, weir_eval *eval, edit kind,
+                              const others *from, weir_buf *state) {
+    return edit_state_as(aggregates, eval, kind, from, state);
+}
+
+/* Nearly every record comes here, so this has a copy of the loop that can only add. */
 weir_status weir_aggregates_add(const weir_aggregates *aggregates, weir_eval *eval,
                                 weir_buf *state) {
-    return edit_state(aggregates, eval, ADD, &(others){0}, state);
+    return edit_state_as(aggregates, eval, ADD, &(others){0}, state);
 }
 
 weir_status weir_aggregates_subtract(const weir_aggregates *aggregates, weir_eval *eval,

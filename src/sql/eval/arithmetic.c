@@ -104,16 +104,21 @@ static bool operate_decimals(const weir_expr *expr, weir_scratch *scratch, weir_
     return fits || weir_overflow(scratch, WEIR_TYPE_DECIMAL);
 }
 
+bool weir_operate(const weir_expr *expr, weir_scratch *scratch, weir_value *a,
+                  const weir_value *b) {
+    if (expr->type->kind == WEIR_TYPE_DECIMAL)
+        return operate_decimals(expr, scratch, &a->decimal, b->decimal);
+    if (expr->type->kind != WEIR_TYPE_DOUBLE)
+        return operate_integers(expr, scratch, &a->integer, b->integer);
+    return operate_reals(expr, scratch, &a->real, b->real);
+}
+
 static bool run_numbers(const weir_expr *expr, weir_eval *eval, weir_value *out) {
     weir_value right;
     if (!weir_expr_run(expr->args[0], eval, out) || !weir_expr_run(expr->args[1], eval, &right))
         return false;
     if (out->is_null || right.is_null) return weir_give(out, weir_null_value());
-    if (expr->type->kind == WEIR_TYPE_DECIMAL)
-        return operate_decimals(expr, &eval->scratch, &out->decimal, right.decimal);
-    if (expr->type->kind != WEIR_TYPE_DOUBLE)
-        return operate_integers(expr, &eval->scratch, &out->integer, right.integer);
-    return operate_reals(expr, &eval->scratch, &out->real, right.real);
+    return weir_operate(expr, &eval->scratch, out, &right);
 }
 
 /* As in Java, a null is the word "null". */

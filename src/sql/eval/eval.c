@@ -48,7 +48,7 @@ static int gravity(weir_status failure) {
     return failure == WEIR_FAILED ? 1 : failure == WEIR_NO_MEMORY ? 3 : 2;
 }
 
-static void note_failure(weir_eval *eval) {
+void weir_eval_note_failure(weir_eval *eval) {
     if (gravity(eval->scratch.status) > gravity(eval->failure)) {
         eval->failure = eval->scratch.status;
         (void)snprintf(eval->cause, sizeof eval->cause, "%s", eval->scratch.message);
@@ -67,7 +67,7 @@ void weir_eval_report(const weir_eval *eval, weir_buf *out) {
 
 static inline void run_or_null(const weir_expr *expr, weir_eval *eval, weir_value *out) {
     if (weir_expr_run(expr, eval, out)) return;
-    note_failure(eval);
+    weir_eval_note_failure(eval);
     *out = weir_null_value();
 }
 
@@ -77,24 +77,10 @@ weir_value weir_expr_value(const weir_expr *expr, weir_eval *eval) {
     return value;
 }
 
-bool weir_expr_holds(const weir_expr *expr, weir_eval *eval) {
-    weir_value value;
-    run_or_null(expr, eval, &value);
-    return !value.is_null && value.integer;
-}
-
 weir_value *weir_expr_arguments(const weir_expr *expr, weir_eval *eval,
                                 weir_value room[WEIR_ARGUMENT_ROOM]) {
     weir_value *values =
         expr->count <= WEIR_ARGUMENT_ROOM ? room : weir_values_new(&eval->scratch, expr->count);
     for (size_t i = 0; values && i < expr->count; i++) run_or_null(expr->args[i], eval, &values[i]);
     return values;
-}
-
-weir_status weir_expr_project(const weir_type *type, const weir_expr *const *exprs, weir_eval *eval,
-                              weir_buf *out) {
-    weir_value *values = weir_values_new(&eval->scratch, type->field_count);
-    if (!values) return weir_scratch_report(&eval->scratch, out);
-    for (size_t i = 0; i < type->field_count; i++) run_or_null(exprs[i], eval, &values[i]);
-    return weir_row_write(type, values, out);
 }

@@ -89,11 +89,6 @@ static inline weir_status weir_eval_end(const weir_eval *eval, weir_buf *out) {
 
 /* Null if it fails. */
 weir_value weir_expr_value(const weir_expr *expr, weir_eval *eval);
-/* True if a BOOLEAN expression is true. */
-bool weir_expr_holds(const weir_expr *expr, weir_eval *eval);
-/* Appends the packed row of `type` whose fields are `exprs`. No input may lie in `out`. */
-weir_status weir_expr_project(const weir_type *type, const weir_expr *const *exprs, weir_eval *eval,
-                              weir_buf *out);
 
 /* ---- Aggregates ---- */
 

@@ -39,6 +39,9 @@ static inline bool weir_give(weir_value *out, weir_value value) {
     return true;
 }
 
+/* Keeps the failure in `eval->scratch` if it is the record's worst so far, and clears it there. */
+void weir_eval_note_failure(weir_eval *eval);
+
 /* Every argument's value, in `room` if they fit. An argument that fails is null. */
 enum { WEIR_ARGUMENT_ROOM = 8 };
 weir_value *weir_expr_arguments(const weir_expr *expr, weir_eval *eval,
@@ -95,6 +98,9 @@ const weir_expr *weir_compile_call(weir_compiler *compiler, weir_expr *node);
 
 /* Rejects the record, because a result lies outside the range of this kind of number. */
 bool weir_overflow(weir_scratch *scratch, int32_t kind) __attribute__((cold));
+/* Applies the arithmetic operator `expr` to two numbers that are not null, and leaves the result in
+ * `a`. */
+bool weir_operate(const weir_expr *expr, weir_scratch *scratch, weir_value *a, const weir_value *b);
 bool weir_negate(weir_scratch *scratch, int32_t kind, weir_value *number);
 
 /* Converts operands so that weir_operands_order can take any two. With `ordered`, it refuses types

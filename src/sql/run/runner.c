@@ -6,6 +6,25 @@
 
 /* ---- Opening and closing ---- */
 
+static bool open_programs(weir_runner *runner) {
+    const weir_plan_step *step = runner->step;
+    weir_pool *pool = &runner->program_pool;
+    weir_eval *eval = &runner->eval;
+    if (step->condition && !(runner->condition = weir_flat_new(pool, step->condition, eval)))
+        return false;
+    if (step->values &&
+        !(runner->projection = weir_projection_new(pool, step->value_type, step->values, eval)))
+        return false;
+    if (!step->key || !step->key->from_value) return true;
+    size_t count = weir_key_size(&step->key->encoding);
+    if (!(runner->key_from_value = WEIR_POOL_NEW(pool, weir_flat *, count))) return false;
+    for (size_t i = 0; i < count; i++) {
+        const weir_expr *part = step->key->from_value[i];
+        if (part && !(runner->key_from_value[i] = weir_flat_new(pool, part, eval))) return false;
+    }
+    return true;
+}
+
 static bool open_parts(weir_runner *runner) {
     const weir_plan_step *step = runner->step;
     if (!(runner->key_renderer = weir_codec_new(&step->shape.key))) return false;
@@ -33,10 +52,10 @@ weir_status weir_runner_open(void *user, int32_t partition, void **state, weir_b
     if (!runner) return WEIR_NO_MEMORY;
     runner->step = step;
     runner->in = step->parents[0] ? &step->parents[0]->shape : &step->shape;
+    runner->eval.inputs[WEIR_INPUT_LEFT].type = runner->in->row;
     if (step->parents[1]) runner->eval.inputs[WEIR_INPUT_RIGHT].type = step->parents[1]->shape.row;
     runner->eval.inputs[WEIR_INPUT_PSEUDO].values = runner->pseudo;
-    runner->eval.inputs[WEIR_INPUT_KEY].type = runner->in->key.columns;
-    if (!open_parts(runner)) {
+    if (!open_parts(runner) || !open_programs(runner)) {
         weir_runner_close(user, runner);
         return WEIR_NO_MEMORY;
     }
@@ -52,6 +71,7 @@ void weir_runner_close(void *user, void *state) {
     if (!runner) return;
     weir_eval_release(&runner->eval);
     weir_pool_release(&runner->row_pool);
+    weir_pool_release(&runner->program_pool);
     weir_codec_free(runner->key_reader);
     weir_codec_free(runner->key_writer);
     weir_codec_free(runner->key_renderer);
@@ -108,7 +128,7 @@ static weir_status load(weir_runner *runner, const weir_record *record, weir_buf
         if (!results) return weir_scratch_report(&eval->scratch, note);
         eval->inputs[WEIR_INPUT_COMPUTED].values = results;
     }
-    if (step->condition && !(record->value.data && weir_expr_holds(step->condition, eval))) {
+    if (step->condition && !(record->value.data && weir_flat_holds(runner->condition))) {
         WEIR_TRY(weir_eval_end(eval, note));
         return WEIR_SKIP;
     }
@@ -121,8 +141,7 @@ static weir_status write_value(weir_runner *runner, bool is_null, weir_buf *out)
     if (is_null)
         weir_buf_set_null(out);
     else
-        WEIR_TRY(
-            weir_expr_project(runner->step->value_type, runner->step->values, &runner->eval, out));
+        WEIR_TRY(weir_projection_write(runner->projection, out));
     return weir_eval_end(&runner->eval, out);
 }
 
@@ -136,8 +155,11 @@ static weir_status write_key(weir_runner *runner, const weir_record *record, wei
     if (!from_value) WEIR_TRY(load_key(runner, record->key, note));
     const weir_expr *const *exprs = from_value ? key->from_value : key->from_key;
     for (size_t i = 0; i < count; i++) {
-        runner->key_parts[i] =
-            exprs[i] ? weir_expr_value(exprs[i], &runner->eval) : weir_null_value();
+        if (from_value && exprs[i])
+            weir_value_copy(&runner->key_parts[i], weir_flat_run(runner->key_from_value[i]));
+        else
+            runner->key_parts[i] =
+                exprs[i] ? weir_expr_value(exprs[i], &runner->eval) : weir_null_value();
         if (runner->key_parts[i].is_null && key->needs_every_part) return weir_buf_set_null(out);
     }
     weir_status status = weir_wire_write_key(runner->key_writer, runner->key_parts, count, out);
@@ -184,7 +206,7 @@ static weir_status emit_rows(weir_runner *runner, const weir_record *record, siz
                                    ? weir_items_get(&runner->arrays[i], row)
                                    : weir_null_value();
         if (step->key) WEIR_TRY(write_key(runner, record, out->key, out->value));
-        WEIR_TRY(weir_expr_project(step->value_type, step->values, &runner->eval, out->value));
+        WEIR_TRY(weir_projection_write(runner->projection, out->value));
         WEIR_TRY(weir_eval_end(&runner->eval, out->value));
         WEIR_TRY(weir_draft_emit(out));
     }

@@ -3,6 +3,7 @@
  * which the other callbacks receive as `state`. */
 #ifndef WEIR_SQL_RUN_RUNNER_H
 #define WEIR_SQL_RUN_RUNNER_H
+#include "sql/eval/projection.h"
 #include "sql/plan.h"
 
 /* Everything that a step changes while it runs on one partition, so that threads can share the
@@ -13,6 +14,12 @@ typedef struct weir_runner {
     weir_account account; /* of all its scratch memory */
     size_t kept_bytes;    /* what that held when it was last shrunk */
     weir_eval eval;
+    /* The step's expressions as flat programs, for those that it has. They lie in `program_pool`.
+     */
+    weir_flat *condition;
+    weir_flat **key_from_value;
+    weir_projection *projection;
+    weir_pool program_pool;
     weir_codec *key_reader;   /* of the input's keys */
     weir_codec *key_writer;   /* of those that the step computes */
     weir_codec *key_renderer; /* of those that it sends */
