@@ -50,7 +50,8 @@ static uint8_t *refuse(weir_buf *buf) {
     return NULL;
 }
 
-uint8_t *weir_buf_make_room(weir_buf *buf, size_t size) {
+/* Grows the buffer, and copies borrowed content into it. */
+static uint8_t *make_room(weir_buf *buf, size_t size) {
     assert(buf->data == buf->own || !buf->room);  /* B1 */
     assert(buf->status == WEIR_OK || !buf->room); /* B2 */
     if (buf->status != WEIR_OK) return NULL;
@@ -77,7 +78,7 @@ uint8_t *weir_buf_make_room(weir_buf *buf, size_t size) {
 }
 
 uint8_t *weir_buf_extend(weir_buf *buf, size_t size) {
-    uint8_t *at = weir_buf_reserve(buf, size);
+    uint8_t *at = weir_buf_has_room(buf, size) ? buf->own + buf->size : make_room(buf, size);
     if (at) buf->size += size;
     return at;
 }

@@ -5,7 +5,7 @@
  *
  * A buffer remembers its first failure and ignores later writes, so a caller may append several
  * things and check `status` once. An append tests only `room`, and leaves every unusual case to
- * weir_buf_make_room. These rules make that one test enough:
+ * weir_buf_extend. These rules make that one test enough:
  *   B1. `data` equals `own`, unless the content is borrowed or null. In those cases `room` is 0.
  *   B2. After a failure `room` is 0. */
 #ifndef WEIR_BASE_BUF_H
@@ -16,7 +16,7 @@
 struct weir_buf {
     const uint8_t *data; /* the content */
     size_t size;
-    size_t room;  /* how large the content may grow without weir_buf_make_room */
+    size_t room;  /* how large the content may grow without a call */
     uint8_t *own; /* the buffer's own memory, of `capacity` bytes */
     size_t capacity;
     weir_heap *heap; /* which `own` is charged to; may be NULL */
@@ -52,14 +52,18 @@ static inline weir_bytes weir_buf_bytes(const weir_buf *buf) {
     return buf->is_null ? WEIR_NULL : WEIR_EMPTY;
 }
 
-/* The slow path of weir_buf_reserve: grows the buffer, and copies borrowed content into it. */
-uint8_t *weir_buf_make_room(weir_buf *buf, size_t size);
+static inline bool weir_buf_has_room(const weir_buf *buf, size_t size) {
+    return size < buf->room && buf->size < buf->room - size;
+}
 
 /* Returns where `size` more bytes may be written, or NULL if the buffer has failed. The caller
  * writes up to that many, and then passes their end to weir_buf_wrote. */
 static inline uint8_t *weir_buf_reserve(weir_buf *buf, size_t size) {
-    if (size < buf->room && buf->size < buf->room - size) return buf->own + buf->size;
-    return weir_buf_make_room(buf, size);
+    if (weir_buf_has_room(buf, size)) return buf->own + buf->size;
+    /* The slow path is a public function, so that libweir-sql can call it too. */
+    uint8_t *at = weir_buf_extend(buf, size);
+    if (at) buf->size -= size;
+    return at;
 }
 
 static inline void weir_buf_wrote(weir_buf *buf, const uint8_t *end) {

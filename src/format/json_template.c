@@ -46,32 +46,32 @@ static value_form form_of(int32_t plain_kind) {
 }
 
 /* Of two members for a column, the better wins, or else the later. */
-static void set_column(weir_json_template *template, member *new, weir_bytes name, uint8_t first) {
+static void set_column(weir_json_template *template, member *added, weir_bytes name, uint8_t first) {
     weir_codec *codec = template->codec;
-    new->quality = (uint8_t)weir_type_match(codec->encoding.columns, name, &new->column);
-    if (new->quality &&new->quality < template->qualities[new->column])
-        new->quality = WEIR_MATCH_NONE;
-    if (new->quality) {
-        template->qualities[new->column] = new->quality;
-        new->value = &codec->values[new->column];
-        new->plain_kind = weir_json_plain_kind(&codec->encoding, new->column);
+    added->quality = (uint8_t)weir_type_match(codec->encoding.columns, name, &added->column);
+    if (added->quality && added->quality < template->qualities[added->column])
+        added->quality = WEIR_MATCH_NONE;
+    if (added->quality) {
+        template->qualities[added->column] = added->quality;
+        added->value = &codec->values[added->column];
+        added->plain_kind = weir_json_plain_kind(&codec->encoding, added->column);
     } else {
-        new->value = &template->ignored;
-        new->plain_kind = first == '"'           ? WEIR_TYPE_STRING
+        added->value = &template->ignored;
+        added->plain_kind = first == '"'           ? WEIR_TYPE_STRING
                           : weir_is_digit(first) ? WEIR_TYPE_BIGINT
                                                  : WEIR_TYPE_NULL;
     }
-    new->form = (uint8_t)form_of(new->plain_kind);
+    added->form = (uint8_t)form_of(added->plain_kind);
 }
 
-static bool set_literal(member *new, weir_bytes text) {
+static bool set_literal(member *added, weir_bytes text) {
     if (text.size > LITERAL_SIZE) return false;
-    size_t compared = text.size + (new->form == PLAIN_STRING);
-    memcpy(new->literal, text.data, text.size);
-    new->literal[text.size] = '"';
-    new->size = text.size;
-    new->reach = compared <= sizeof new->masks ? sizeof new->masks : SIZE_MAX;
-    memset(new->masks, 0xff, compared < sizeof new->masks ? compared : sizeof new->masks);
+    size_t compared = text.size + (added->form == PLAIN_STRING);
+    memcpy(added->literal, text.data, text.size);
+    added->literal[text.size] = '"';
+    added->size = text.size;
+    added->reach = compared <= sizeof added->masks ? sizeof added->masks : SIZE_MAX;
+    memset(added->masks, 0xff, compared < sizeof added->masks ? compared : sizeof added->masks);
     return true;
 }
 
@@ -85,14 +85,14 @@ static void learn_members(weir_json_template *template, weir_bytes record, size_
     weir_scan_peek(&scan);
     bool is_read = weir_scan_open(&scan, '}', &more);
     while (is_read && more && template->count < capacity) {
-        member *new = memset(&template->members[template->count], 0, sizeof *new);
+        member *added = memset(&template->members[template->count], 0, sizeof *added);
         weir_bytes name;
         if (!weir_scan_name(&scan, &name)) break;
-        set_column(template, new, name, weir_scan_peek(&scan));
-        if (!set_literal(new, weir_bytes_between(literal, scan.at)) || !weir_scan_skip(&scan))
+        set_column(template, added, name, weir_scan_peek(&scan));
+        if (!set_literal(added, weir_bytes_between(literal, scan.at)) || !weir_scan_skip(&scan))
             break;
         literal = scan.at;
-        new->follower = *literal;
+        added->follower = *literal;
         template->count++;
         is_read = weir_scan_next(&scan, '}', &more);
     }

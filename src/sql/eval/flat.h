@@ -2,9 +2,9 @@
  * instruction is chosen for the types of its operands, and a column is read straight from its slot
  * in the packed row, so little is left to decide for each record. It covers columns, comparisons,
  * arithmetic and logic, and calls the evaluator (expr.h) for any other part of the expression.
+ * A program holds its own intermediate values, so it belongs to one weir_eval and one thread.
  *   L1. It evaluates the same operands as the evaluator does, in the same order. So it gives the
- * same value, and notes the same failure. A program holds its own intermediate values, so it
- * belongs to one weir_eval and one thread. */
+ *       same value, and notes the same failure. */
 #ifndef WEIR_SQL_EVAL_FLAT_H
 #define WEIR_SQL_EVAL_FLAT_H
 #include "sql/eval/expr.h"

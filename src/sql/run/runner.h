@@ -14,8 +14,7 @@ typedef struct weir_runner {
     weir_account account; /* of all its scratch memory */
     size_t kept_bytes;    /* what that held when it was last shrunk */
     weir_eval eval;
-    /* The step's expressions as flat programs, for those that it has. They lie in `program_pool`.
-     */
+    /* The step's expressions as flat programs, which lie in `program_pool`. */
     weir_flat *condition;
     weir_flat **key_from_value;
     weir_projection *projection;
