@@ -25,8 +25,8 @@ const weir_flag weir_broker_flags[] = {
 
 /* Adds a pointer to a copy of "key=value", without the spaces around either. */
 static weir_status add_setting(weir_bytes line, size_t equals_at, weir_pool *pool, weir_buf *list) {
-    weir_bytes key = weir_trim(weir_bytes_of(line.data, equals_at));
-    weir_bytes value = weir_trim(weir_bytes_after(line, equals_at + 1));
+    weir_bytes key = weir_strip(weir_bytes_of(line.data, equals_at));
+    weir_bytes value = weir_strip(weir_bytes_after(line, equals_at + 1));
     char *setting = weir_pool_alloc(pool, line.size + 1);
     if (!setting) return WEIR_NO_MEMORY;
     (void)snprintf(setting, line.size + 1, "%.*s=%.*s", (int)key.size, key.data, (int)value.size,
@@ -41,7 +41,7 @@ static weir_status add_file(const char *path, weir_buf *text, weir_pool *pool, w
     WEIR_TRY(weir_read_text_file(path, text, error));
     const char *at = weir_buf_c_text(text);
     for (int number = 1; *at; number++) {
-        weir_bytes line = weir_trim(weir_bytes_of(at, strcspn(at, "\r\n")));
+        weir_bytes line = weir_strip(weir_bytes_of(at, strcspn(at, "\r\n")));
         at += strcspn(at, "\r\n");
         at += *at == '\r';
         at += *at == '\n';

@@ -75,7 +75,7 @@ static bool read_amount(const char *text, const unit *units, int64_t *out) {
     char *end = NULL;
     double amount = strtod(text, &end);
     if (digits == 0 || end != text + digits) return false;
-    while (units->name && !weir_is_word(weir_trim(weir_bytes_text(end)), units->name)) units++;
+    while (units->name && !weir_is_word(weir_strip(weir_bytes_text(end)), units->name)) units++;
     amount *= units->factor;
     if (amount < 1 || amount > 0x1p62) return false;
     *out = (int64_t)amount;

@@ -85,7 +85,7 @@ static weir_status check_rejects(job *j, bool has_ended, weir_error **error) {
     const weir_run *run = j->run;
     if (run->reject_limit == WEIR_LIMIT_NONE) return WEIR_OK;
     WEIR_TRY(take_ledger(j, error));
-    weir_totals totals = weir_totals_of(j->ledger);
+    weir_run_totals totals = weir_run_totals_of(j->ledger);
     int64_t read =
         has_ended || totals.read > LEAST_READ_FOR_A_SHARE ? totals.read : LEAST_READ_FOR_A_SHARE;
     bool is_past = run->reject_limit == WEIR_LIMIT_COUNT
@@ -176,7 +176,7 @@ static void summarise(const job *j) {
                  place_of(t));
     }
     weir_summarise_faults(j->ledger);
-    if (weir_totals_of(j->ledger).rejected == 0) return;
+    if (weir_run_totals_of(j->ledger).rejected == 0) return;
     if (j->destinations.rejects) {
         weir_say(WEIR_LOG_INFO, "rejects", "The rejected records went to %s.",
                  place_of(j->destinations.rejects));

@@ -65,7 +65,7 @@ static void draw(const service *s, const weir_progress *progress, int64_t *read_
     weir_ledger *ledger = NULL;
     if (weir_app_report(s->app, &report, NULL) == WEIR_OK &&
         weir_app_ledger(s->app, &ledger, NULL) == WEIR_OK) {
-        int64_t read = weir_totals_of(ledger).read;
+        int64_t read = weir_run_totals_of(ledger).read;
         if (report->commits == 0 || read < *read_before) *read_before = read;
         read -= *read_before;
         bool has_end = s->run->app.exit_at_end && report->lag >= 0 && read > 0;
@@ -101,7 +101,7 @@ static void summarise(const service *s, const weir_ledger *ledger) {
              "Committed on this process's partitions, since %s first ran:", id);
     weir_summarise_flow(ledger, true);
     weir_summarise_faults(ledger);
-    if (weir_totals_of(ledger).rejected > 0)
+    if (weir_run_totals_of(ledger).rejected > 0)
         weir_say(WEIR_LOG_INFO, "rejects", "The rejected records are in the topic %s-rejects.", id);
     weir_report *report = NULL;
     if (weir_app_report(s->app, &report, NULL) == WEIR_OK && report->skipped > 0)
@@ -119,7 +119,7 @@ static weir_status execute(const service *s, weir_error **error) {
                  strsignal(weir_signal_caught()));
     weir_ledger *ledger = NULL;
     weir_status counted = weir_app_ledger(s->app, &ledger, error);
-    if (counted == WEIR_OK && (status == WEIR_OK || weir_totals_of(ledger).read > 0))
+    if (counted == WEIR_OK && (status == WEIR_OK || weir_run_totals_of(ledger).read > 0))
         summarise(s, ledger);
     if (status == WEIR_OK) status = counted;
     if (status == WEIR_OK && s->ledger) status = weir_write_ledger(s->ledger, ledger, error);

@@ -4,8 +4,8 @@
 
 #include <inttypes.h>
 
-weir_totals weir_totals_of(const weir_ledger *ledger) {
-    weir_totals totals = {0};
+weir_run_totals weir_run_totals_of(const weir_ledger *ledger) {
+    weir_run_totals totals = {0};
     const weir_tally *tally = NULL;
     for (size_t i = 0; (tally = weir_ledger_step(ledger, i)) != NULL; i++) {
         if (tally->step->kind == WEIR_STEP_SOURCE) totals.read += tally->in;

@@ -6,13 +6,13 @@
 
 #include <weir/ledger.h>
 
-typedef struct weir_totals {
+typedef struct weir_run_totals {
     int64_t read; /* by sources */
     int64_t rejected;
     int64_t waiting;
-} weir_totals;
+} weir_run_totals;
 
-weir_totals weir_totals_of(const weir_ledger *ledger);
+weir_run_totals weir_run_totals_of(const weir_ledger *ledger);
 /* Logs what each source read; and with `sinks`, what each sink wrote. */
 void weir_summarise_flow(const weir_ledger *ledger, bool sinks);
 /* Logs every reject reason and warning that occurred, with its step and count; then advice. */

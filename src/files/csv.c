@@ -73,7 +73,7 @@ weir_csv_result weir_csv_split(weir_csv *csv, weir_bytes text, bool ended) {
 
 weir_bytes weir_csv_text(const weir_cell *cell, bool windows_lines, weir_scratch *scratch) {
     weir_bytes text = {cell->data, cell->size};
-    if (!cell->quoted) return weir_trim(text);
+    if (!cell->quoted) return weir_strip(text);
     if (!cell->escaped) return text;
     uint8_t *copy = weir_scratch_alloc(scratch, text.size);
     size_t size = 0;
@@ -89,7 +89,7 @@ size_t weir_csv_width(const weir_csv *csv) {
     size_t width = csv->count;
     for (; width > 0; width--) {
         const weir_cell *cell = &csv->cells[width - 1];
-        if (weir_trim(weir_bytes_of(cell->data, cell->size)).size > 0) break;
+        if (weir_strip(weir_bytes_of(cell->data, cell->size)).size > 0) break;
     }
     return width;
 }
@@ -118,7 +118,7 @@ bool weir_csv_needs_quotes(weir_bytes text, uint8_t delimiter) {
         uint8_t c = text.data[i];
         found |= (special >> (c & 63) & (c < 64)) | (c == delimiter);
     }
-    return found || text.size == 0 || weir_trim(text).size != text.size;
+    return found || text.size == 0 || weir_strip(text).size != text.size;
 }
 
 void weir_csv_put(weir_text *out, weir_bytes text, uint8_t delimiter, bool guard) {

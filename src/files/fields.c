@@ -56,7 +56,7 @@ static size_t find_name(const weir_rows *rows, const char *name, int32_t *at) {
         for (size_t i = 0; i < rows->width; i++) {
             weir_bytes given = rows->names[i];
             if (exactly ? !weir_bytes_equal(given, weir_bytes_text(name))
-                        : !weir_names_alike(weir_trim(given), weir_bytes_text(name)))
+                        : !weir_names_alike(weir_strip(given), weir_bytes_text(name)))
                 continue;
             *at = (int32_t)i;
             count++;

@@ -243,7 +243,7 @@ bool weir_notation_parse(void *user, size_t column, weir_bytes text, bool loose,
     if (kind == WEIR_TYPE_TIMESTAMP && !n->dialect.conventions.epoch && text.size == 13 &&
         weir_parse_integer(text, &out->integer) && weir_is_ordinary_time(out->integer))
         return true;
-    raw_value c = {n, &n->columns[column], field, weir_trim(text), loose, scratch, out};
+    raw_value c = {n, &n->columns[column], field, weir_strip(text), loose, scratch, out};
     if (c.text.size == 0) return read_as(&c, 0, 0);
     if (weir_kind_is_number(kind)) return parse_number(&c);
     if (kind == WEIR_TYPE_TIMESTAMP || kind == WEIR_TYPE_DATE) return parse_moment(&c);

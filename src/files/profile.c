@@ -126,8 +126,8 @@ static bool is_nearly_number(weir_bytes text) {
         if (!sign) continue;
         weir_bytes after = weir_bytes_after(text, (size_t)(sign - text.data) + size);
         weir_plain_number readings[2];
-        return weir_spell_marks(weir_trim(after.size ? after : weir_bytes_between(text.data, sign)),
-                                readings);
+        return weir_spell_marks(
+            weir_strip(after.size ? after : weir_bytes_between(text.data, sign)), readings);
     }
     return text.size >= 3 && weir_starts_with(text, "\xef\xbc") && text.data[2] - 0x90U < 10;
 }
@@ -252,7 +252,7 @@ static weir_bytes note_csv_row(profiler *p) {
     }
     const weir_cell *cell = csv->cells;
     for (weir_value_profile *seen = p->profile->row.first; seen; seen = seen->next, cell++) {
-        weir_bytes text = weir_trim(weir_bytes_of(cell->data, cell->size));
+        weir_bytes text = weir_strip(weir_bytes_of(cell->data, cell->size));
         if (weir_spells_null(text)) continue;
         if (cell == csv->cells) first = text;
         note_text(p, seen, text, ~0U);

@@ -155,7 +155,7 @@ static bool is_blank(const weir_rows *rows, const weir_raw_row *row) {
     if (rows->kind == WEIR_FILE_CONSOLE && weir_starts_with(row->text, "Processed a total of "))
         return true;
     if (rows->kind != WEIR_FILE_CSV)
-        return *row->text.data != '{' && weir_trim(row->text).size == 0;
+        return *row->text.data != '{' && weir_strip(row->text).size == 0;
     const weir_csv *csv = rows->csv;
     if (csv->cells[0].size > 0 && *csv->cells[0].data > ' ' && *csv->cells[0].data < 0x80)
         return false;

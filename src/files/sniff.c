@@ -153,7 +153,7 @@ static row_summary summarise_row(const weir_file_sample *sample, const weir_csv 
                                  size_t start) {
     row_summary summary = {start, csv->count, 0, 0, csv->count > 0 && csv->cells[0].size == 0};
     for (size_t i = 0; i < csv->count; i++) {
-        weir_bytes name = weir_trim(weir_bytes_of(csv->cells[i].data, csv->cells[i].size));
+        weir_bytes name = weir_strip(weir_bytes_of(csv->cells[i].data, csv->cells[i].size));
         summary.filled += name.size > 0;
         summary.matches += name.size > 0 && declares(sample, name);
     }

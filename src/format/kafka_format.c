@@ -44,15 +44,15 @@ static bool read_column(weir_codec *codec, weir_bytes input, bool *is_null) {
     if (type->kind == WEIR_TYPE_STRING)
         return weir_flat_value_parse(&codec->reading, type, input, codec->values) ||
                weir_codec_blame(codec, 0);
-    uint32_t size = weir_slot_size(type->kind);
+    uint32_t size = weir_place_size(type->kind);
     if (input.size != size) {
         weir_scratch_fail(&codec->reading, "a KAFKA %s takes %u bytes, not %zu",
                           weir_kind_name(type->kind), size, input.size);
         return weir_codec_blame(codec, 0);
     }
-    uint8_t slot[sizeof(weir_decimal)] = {0};
-    for (size_t i = 0; i < size; i++) slot[i] = input.data[size - 1 - i];
-    codec->values[0] = weir_slot_load(type->kind, slot);
+    uint8_t place[sizeof(weir_decimal)] = {0};
+    for (size_t i = 0; i < size; i++) place[i] = input.data[size - 1 - i];
+    codec->values[0] = weir_place_load(type->kind, place);
     return true;
 }
 
@@ -65,7 +65,7 @@ static bool write_column(weir_codec *codec, const weir_value *value, weir_text *
     }
     bool is_nan = kind == WEIR_TYPE_DOUBLE && isnan(value->real);
     uint64_t bits = __builtin_bswap64(is_nan ? WEIR_NAN_BITS : (uint64_t)value->integer);
-    uint32_t size = weir_slot_size(kind);
+    uint32_t size = weir_place_size(kind);
     weir_text_add(out, (const uint8_t *)&bits + sizeof bits - size, size);
     return true;
 }

@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-/* The bitmap at `nulls` starts zeroed. Sizes and slots count from `start`. */
+/* The bitmap at `nulls` starts zeroed. Sizes and places count from `start`. */
 typedef struct weir_packer {
     uint8_t *start;
     uint8_t *nulls;
@@ -34,34 +34,34 @@ static inline weir_status weir_packer_finish(const weir_packer *to, weir_buf *ou
     return WEIR_OK;
 }
 
-static inline void weir_pack_null(weir_packer *to, size_t index, int32_t kind, size_t slot) {
-    uint8_t *at = to->start + slot;
+static inline void weir_pack_null(weir_packer *to, size_t index, int32_t kind, size_t place) {
+    uint8_t *at = to->start + place;
     to->nulls[index / 8] |= (uint8_t)(1U << (index % 8));
     if (weir_kind_is_variable(kind))
         memcpy(at, &(uint32_t){(uint32_t)to->size}, 4);
-    else if (weir_slot_size(kind) == 8)
+    else if (weir_place_size(kind) == 8)
         memset(at, 0, 8);
     else
-        memset(at, 0, weir_slot_size(kind));
+        memset(at, 0, weir_place_size(kind));
 }
 
 /* This and the next are false if there is no room. */
-static inline bool weir_pack_bytes(weir_packer *to, size_t slot, weir_bytes bytes) {
+static inline bool weir_pack_bytes(weir_packer *to, size_t place, weir_bytes bytes) {
     size_t end = to->size + bytes.size;
     if (WEIR_RARE(end > to->room)) return false;
     weir_copy_bytes(to->start + to->size, bytes.data, bytes.size);
     to->size = end;
-    memcpy(to->start + slot, &(uint32_t){(uint32_t)end}, 4);
+    memcpy(to->start + place, &(uint32_t){(uint32_t)end}, 4);
     return true;
 }
 
 static inline __attribute__((always_inline)) bool
-weir_pack(weir_packer *to, size_t index, int32_t kind, size_t slot, const weir_value *value) {
-    uint8_t *at = to->start + slot;
+weir_pack(weir_packer *to, size_t index, int32_t kind, size_t place, const weir_value *value) {
+    uint8_t *at = to->start + place;
     if (value->is_null)
-        weir_pack_null(to, index, kind, slot);
+        weir_pack_null(to, index, kind, place);
     else if (weir_kind_is_variable(kind))
-        return weir_pack_bytes(to, slot, value->bytes);
+        return weir_pack_bytes(to, place, value->bytes);
     else if (kind == WEIR_TYPE_BIGINT || kind == WEIR_TYPE_TIMESTAMP)
         memcpy(at, &value->integer, 8);
     else if (kind == WEIR_TYPE_DOUBLE)

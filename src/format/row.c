@@ -23,7 +23,7 @@ static inline __attribute__((always_inline)) bool pack_row(weir_packer *to, cons
                                                            const weir_value *values) {
     const weir_field *field = type->fields;
     for (size_t i = 0, count = type->field_count; i < count; i++, field++)
-        if (!weir_pack(to, i, field->type->kind, field->slot, &values[i])) return false;
+        if (!weir_pack(to, i, field->type->kind, field->place, &values[i])) return false;
     return true;
 }
 
@@ -71,8 +71,8 @@ bool weir_struct_make(weir_scratch *scratch, const weir_type *type, const weir_v
     return true;
 }
 
-static size_t slot_of_item(const weir_type *item, size_t count, size_t index) {
-    return COUNT_SIZE + (count + 7) / 8 + index * weir_slot_size(item->kind);
+static size_t place_of_item(const weir_type *item, size_t count, size_t index) {
+    return COUNT_SIZE + (count + 7) / 8 + index * weir_place_size(item->kind);
 }
 
 /* Items to pack: `values[order[i]]`, or all of `values` if there is no order. */
@@ -88,7 +88,7 @@ static const weir_value *selected(const selection *items, size_t index) {
 }
 
 static size_t array_size(const selection *items) {
-    size_t size = slot_of_item(items->type, items->count, items->count);
+    size_t size = place_of_item(items->type, items->count, items->count);
     if (!weir_kind_is_variable(items->type->kind)) return size;
     for (size_t i = 0; i < items->count; i++)
         if (!selected(items, i)->is_null) size += selected(items, i)->bytes.size;
@@ -96,12 +96,12 @@ static size_t array_size(const selection *items) {
 }
 
 static void store_array(const selection *items, uint8_t *at) {
-    weir_packer to = {at, at + COUNT_SIZE, slot_of_item(items->type, items->count, items->count),
+    weir_packer to = {at, at + COUNT_SIZE, place_of_item(items->type, items->count, items->count),
                       SIZE_MAX};
     memset(at, 0, to.size);
     store_u32(at, items->count);
     for (size_t i = 0; i < items->count; i++)
-        weir_pack(&to, i, items->type->kind, slot_of_item(items->type, items->count, i),
+        weir_pack(&to, i, items->type->kind, place_of_item(items->type, items->count, i),
                   selected(items, i));
 }
 
@@ -139,7 +139,7 @@ bool weir_map_make(weir_scratch *scratch, const weir_type *type, const weir_valu
 
 static weir_items items_in(const weir_type *item, weir_bytes packed) {
     size_t count = packed.size >= COUNT_SIZE ? weir_load_u32(packed.data) : 0;
-    return (weir_items){item, packed, slot_of_item(item, count, count) <= packed.size ? count : 0};
+    return (weir_items){item, packed, place_of_item(item, count, count) <= packed.size ? count : 0};
 }
 
 weir_items weir_array_items(const weir_type *type, weir_bytes array) {
@@ -160,11 +160,11 @@ weir_value weir_items_get(const weir_items *items, size_t index) {
     assert(!WEIR_SLOW_CHECKS || index < items->count); /* R2 */
     const uint8_t *data = items->packed.data;
     if (data[COUNT_SIZE + index / 8] >> (index % 8) & 1) return weir_null_value();
-    const uint8_t *slot = data + slot_of_item(items->type, items->count, index);
-    if (!weir_kind_is_variable(items->type->kind)) return weir_slot_load(items->type->kind, slot);
+    const uint8_t *place = data + place_of_item(items->type, items->count, index);
+    if (!weir_kind_is_variable(items->type->kind)) return weir_place_load(items->type->kind, place);
     size_t start =
-        index ? weir_load_u32(slot - 4) : slot_of_item(items->type, items->count, items->count);
-    size_t end = weir_load_u32(slot);
+        index ? weir_load_u32(place - 4) : place_of_item(items->type, items->count, items->count);
+    size_t end = weir_load_u32(place);
     if (start > end || end > items->packed.size) return weir_null_value();
     return weir_bytes_value(weir_bytes_of(data + start, end - start));
 }

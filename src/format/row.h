@@ -1,13 +1,13 @@
 /* Packed rows, arrays and maps: the binary form that SQL values have between steps, in repartition
  * topics and in state stores. Any field can be read in place, without decoding the others. A
- * field's slot is its place in the fixed-size part. Numbers are little-endian. This is a stored
+ * field has a place in the fixed-size part. Numbers are little-endian. This is a stored
  * format.
- *   row, STRUCT  version byte, null bitmap, a slot per field, tail
- *   ARRAY        u32 count, null bitmap, a slot per item, tail
+ *   row, STRUCT  version byte, null bitmap, a place per field, tail
+ *   ARRAY        u32 count, null bitmap, a place per item, tail
  *   MAP          u32 size of the keys, ARRAY of the keys in weir_value_compare's order,
  *                ARRAY of values
- * The slot of a variable-size value holds where it ends; it starts where the one before it ends.
- *   R1. Equal values have equal bytes: a null's slot is zero or empty, and there is one NaN.
+ * The place of a variable-size value holds where it ends; it starts where the one before it ends.
+ *   R1. Equal values have equal bytes: a null's place is zero or empty, and there is one NaN.
  *   R2. Reading never leaves the bytes it is given. What does not fit reads as null. */
 #ifndef WEIR_FORMAT_ROW_H
 #define WEIR_FORMAT_ROW_H
@@ -24,21 +24,21 @@ static inline uint32_t weir_load_u32(const uint8_t *at) {
     return number;
 }
 
-/* The value in the slot of a fixed-size kind. */
-static inline void weir_slot_read(int32_t kind, const uint8_t *slot, weir_value *out) {
+/* The value in the place of a fixed-size kind. */
+static inline void weir_place_read(int32_t kind, const uint8_t *place, weir_value *out) {
     out->is_null = kind == WEIR_TYPE_NULL;
-    switch (weir_slot_size(kind)) {
-    case 8: memcpy(&out->integer, slot, 8); break;
-    case 4: out->integer = (int32_t)weir_load_u32(slot); break;
-    case 1: out->integer = *slot != 0; break;
-    case 16: memcpy(&out->decimal, slot, 16); break;
+    switch (weir_place_size(kind)) {
+    case 8: memcpy(&out->integer, place, 8); break;
+    case 4: out->integer = (int32_t)weir_load_u32(place); break;
+    case 1: out->integer = *place != 0; break;
+    case 16: memcpy(&out->decimal, place, 16); break;
     default: break;
     }
 }
 
-static inline weir_value weir_slot_load(int32_t kind, const uint8_t *slot) {
+static inline weir_value weir_place_load(int32_t kind, const uint8_t *place) {
     weir_value value = {.decimal = 0};
-    weir_slot_read(kind, slot, &value);
+    weir_place_read(kind, place, &value);
     return value;
 }
 
@@ -51,11 +51,11 @@ static inline void weir_row_read(const weir_type *type, weir_bytes row, size_t i
     out->is_null = true;
     if (row.size < type->fixed_size || row.data[1 + index / 8] >> (index % 8) & 1) return;
     if (!weir_kind_is_variable(field->type->kind)) {
-        weir_slot_read(field->type->kind, row.data + field->slot, out);
+        weir_place_read(field->type->kind, row.data + field->place, out);
         return;
     }
     uint32_t start = field->previous ? weir_load_u32(row.data + field->previous) : type->fixed_size;
-    uint32_t end = weir_load_u32(row.data + field->slot);
+    uint32_t end = weir_load_u32(row.data + field->place);
     if (start > end || end > row.size) return;
     out->bytes = weir_bytes_of(row.data + start, end - start);
     out->is_null = false;

@@ -9,7 +9,7 @@
 weir_bytes weir_trim_slowly(weir_bytes text);
 
 /* Without the spaces, tabs, no-break spaces and zero-width marks at either end. */
-static inline weir_bytes weir_trim(weir_bytes text) {
+static inline weir_bytes weir_strip(weir_bytes text) {
     bool is_tight =
         text.size == 0 || ((int8_t)text.data[0] > ' ' && (int8_t)text.data[text.size - 1] > ' ');
     return is_tight ? text : weir_trim_slowly(text);

@@ -69,7 +69,7 @@ const weir_type *weir_type_struct(weir_pool *pool, const weir_field *fields, siz
         laid[i] = (weir_field){name,     field,         (uint32_t)strlen(name), type.fixed_size,
                                previous, type.parts + 1};
         if (weir_kind_is_variable(field->kind)) previous = type.fixed_size;
-        type.fixed_size += weir_slot_size(field->kind);
+        type.fixed_size += weir_place_size(field->kind);
         count_part(&type, field);
     }
     return weir_type_index_names(pool, &type) ? keep(pool, type) : NULL;

@@ -19,8 +19,8 @@ typedef struct weir_field {
     const weir_type *type;
     /* Set by weir_type_struct. */
     uint32_t name_size;
-    uint32_t slot;     /* where its slot lies in a packed row */
-    uint32_t previous; /* the slot of the last variable-size field before it, or 0 */
+    uint32_t place;    /* its offset in the fixed-size part of a packed row */
+    uint32_t previous; /* the place of the last variable-size field before it, or 0 */
     uint32_t part;     /* its number among the parts of the STRUCT */
 } weir_field;
 
@@ -84,7 +84,7 @@ static inline bool weir_kind_is_nested(int32_t kind) {
 }
 
 /* The bytes that a value of this kind takes in the fixed part of a row or an array. */
-static inline uint32_t weir_slot_size(int32_t kind) {
+static inline uint32_t weir_place_size(int32_t kind) {
     static const uint8_t sizes[] = {0, 1, 4, 8, 16, 8, 4, 4, 8, 4, 4, 4, 4, 4};
     return sizes[kind];
 }

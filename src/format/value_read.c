@@ -154,7 +154,7 @@ bool weir_value_read(weir_scratch *scratch, const weir_type *type, weir_bytes te
     if (weir_kind_is_variable(kind))
         return loose || kind == WEIR_TYPE_STRING ? weir_flat_value_parse(scratch, type, text, out)
                                                  : refuse(&r, "");
-    if (loose) r.text = weir_trim(text);
+    if (loose) r.text = weir_strip(text);
     *out = weir_null_value();
     if (loose && weir_spells_null(r.text)) return true;
     if (weir_kind_is_number(kind)) return read_number(&r, loose);

@@ -1,8 +1,8 @@
 /* Turns a plan into a topology: it adds each planned step to a weir_builder through the public API,
- * with the callbacks of run/runner.h. The builder keeps its first error, so no call here is
+ * with the callbacks of run/executor.h. The builder keeps its first error, so no call here is
  * checked. */
 #include "sql/options.h"
-#include "sql/run/runner.h"
+#include "sql/run/executor.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,9 +32,9 @@ static const weir_step_options *common(assembly *a, weir_plan_step *step) {
     atomic_fetch_add(&step->sql->references, 1);
     a->step = (weir_step_options){.struct_size = sizeof a->step,
                                   .release = release,
-                                  .open = weir_runner_open,
-                                  .close = weir_runner_close,
-                                  .render = weir_runner_render,
+                                  .open = weir_executor_open,
+                                  .close = weir_executor_close,
+                                  .render = weir_executor_render,
                                   .detail = step->detail,
                                   .layout = step->layout};
     return &a->step;
@@ -62,7 +62,7 @@ static handle add_source(assembly *a, weir_plan_step *step) {
     options.user = step;
     options.step = common(a, step);
     options.name = step->name;
-    options.decode = weir_runner_decode;
+    options.decode = weir_executor_decode;
     if (!weir_keys_alike(&r->key, &r->shape.key)) options.partitioner = WEIR_PARTITIONER_ANY;
     if (step->shape.is_table) {
         options.stored =
@@ -78,15 +78,16 @@ static handle add_stream_map(assembly *a, weir_plan_step *step, weir_stream *in)
     weir_builder *b = a->builder;
     if (step->array_count)
         return of_stream((step->key ? weir_stream_flat_map : weir_stream_flat_map_values)(
-            b, in, step->name, OPTIONS(flat_map, .map = weir_runner_explode)));
+            b, in, step->name, OPTIONS(flat_map, .map = weir_executor_explode)));
     if (!step->key)
         return of_stream(weir_stream_map_values(b, in, step->name,
-                                                OPTIONS(map_values, .value = weir_runner_value)));
+                                                OPTIONS(map_values, .value = weir_executor_value)));
     if (step->values)
-        return of_stream(weir_stream_map(b, in, step->name, OPTIONS(map, .map = weir_runner_map)));
+        return of_stream(
+            weir_stream_map(b, in, step->name, OPTIONS(map, .map = weir_executor_map)));
     return of_stream(weir_stream_select_key(
         b, in, step->name,
-        OPTIONS(select_key, .key = weir_runner_key, .keep_window = step->shape.is_windowed)));
+        OPTIONS(select_key, .key = weir_executor_key, .keep_window = step->shape.is_windowed)));
 }
 
 static handle add_join(assembly *a, weir_plan_step *step, handle left, handle right) {
@@ -95,9 +96,9 @@ static handle add_join(assembly *a, weir_plan_step *step, handle left, handle ri
     options.struct_size = sizeof options;
     options.user = step;
     options.step = common(a, step);
-    options.joiner = weir_runner_join;
+    options.joiner = weir_executor_join;
     options.stored = step->stored;
-    options.foreign_key = step->key ? weir_runner_key : NULL;
+    options.foreign_key = step->key ? weir_executor_key : NULL;
     if (step->shape.is_table)
         return of_table((step->key ? weir_table_join_foreign : weir_table_join)(
             b, left.table, right.table, step->name, &options));
@@ -111,30 +112,30 @@ static handle add_aggregate(assembly *a, weir_plan_step *step, handle in) {
     options.struct_size = sizeof options;
     options.user = step;
     options.step = common(a, step);
-    options.initial = weir_runner_initial;
-    options.add = weir_runner_add;
-    if (options.window == WEIR_WINDOW_SESSION) options.merge = weir_runner_merge;
+    options.initial = weir_executor_initial;
+    options.add = weir_executor_add;
+    if (options.window == WEIR_WINDOW_SESSION) options.merge = weir_executor_merge;
     if (a->last_rows && weir_aggregates_grow(step->shape.aggregates)) {
-        options.set_aside = weir_runner_set_aside;
-        options.gather = weir_runner_gather;
+        options.set_aside = weir_executor_set_aside;
+        options.gather = weir_executor_gather;
     }
     if (!step->key)
         return of_table(weir_stream_aggregate(a->builder, in.stream, step->name, &options));
-    options.group_by = weir_runner_key;
-    options.group_value = weir_runner_value;
-    options.subtract = weir_runner_subtract;
+    options.group_by = weir_executor_key;
+    options.group_value = weir_executor_value;
+    options.subtract = weir_executor_subtract;
     return of_table(weir_table_aggregate(a->builder, in.table, step->name, &options));
 }
 
 static weir_stream *add_recode(assembly *a, weir_plan_step *step, weir_stream *in) {
     weir_builder *b = a->builder;
     if (!step->shape.is_windowed)
-        return weir_stream_map(b, in, step->name, OPTIONS(map, .map = weir_runner_recode));
+        return weir_stream_map(b, in, step->name, OPTIONS(map, .map = weir_executor_recode));
     in = weir_stream_flat_map_values(b, in, step->name,
-                                     OPTIONS(flat_map, .map = weir_runner_recode_value));
+                                     OPTIONS(flat_map, .map = weir_executor_recode_value));
     return weir_stream_select_key(
         b, in, suffixed(a, step->name, "rekey"),
-        OPTIONS(select_key, .key = weir_runner_recode_key, .keep_window = 1));
+        OPTIONS(select_key, .key = weir_executor_recode_key, .keep_window = 1));
 }
 
 static weir_table *add_table(assembly *a, weir_plan_step *step, weir_stream *in) {
@@ -151,17 +152,17 @@ static handle add_step(assembly *a, weir_plan_step *step, handle in, handle othe
     case WEIR_DO_FILTER:
         return of_table(
             weir_table_filter(b, in.table, step->name,
-                              OPTIONS(filter, .keep = weir_runner_keep, .stored = step->stored)));
+                              OPTIONS(filter, .keep = weir_executor_keep, .stored = step->stored)));
     case WEIR_DO_MAP:
         if (!step->shape.is_table) return add_stream_map(a, step, in.stream);
         return of_table(weir_table_map_values(
             b, in.table, step->name,
-            OPTIONS(map_values, .value = weir_runner_value, .stored = step->stored)));
+            OPTIONS(map_values, .value = weir_executor_value, .stored = step->stored)));
     case WEIR_DO_JOIN: return add_join(a, step, in, other);
     case WEIR_DO_AGGREGATE: return add_aggregate(a, step, in);
     case WEIR_DO_RETIME:
-        return of_stream(weir_stream_flat_map_values(b, in.stream, step->name,
-                                                     OPTIONS(flat_map, .map = weir_runner_retime)));
+        return of_stream(weir_stream_flat_map_values(
+            b, in.stream, step->name, OPTIONS(flat_map, .map = weir_executor_retime)));
     case WEIR_DO_RECODE: return of_stream(add_recode(a, step, in.stream));
     case WEIR_DO_MERGE:
         return of_stream(weir_stream_merge(b, in.stream, other.stream, step->name, NULL));
@@ -219,7 +220,7 @@ static void add_sink(assembly *a, weir_plan_step *step, handle in, bool coalesce
         in.table =
             weir_table_coalesce(a->builder, in.table, suffixed(a, r->info.name, "coalesce"), NULL);
     const weir_sink_options *options =
-        OPTIONS(sink, .name = step->name, .encode = step->sql->rows ? NULL : weir_runner_encode,
+        OPTIONS(sink, .name = step->name, .encode = step->sql->rows ? NULL : weir_executor_encode,
                 .partitioner = partitioner_of(r),
                 .partition_count = step->sql->rows ? 0 : r->partition_count,
                 .topic_settings = r->topic_settings, .replication_factor = r->replica_count,

@@ -93,9 +93,9 @@ typedef struct weir_plan_step {
     weir_join_options join;
     weir_aggregate_options aggregate;
 
-    /* A runner for weir_runner_render, which any thread may call. A call takes it, and puts it back
-     * when it is done. */
-    struct weir_runner *_Atomic spare;
+    /* An executor for weir_executor_render, which any thread may call. A call takes it, and puts it
+     * back when it is done. */
+    struct weir_executor *_Atomic spare;
 } weir_plan_step;
 
 /* A column that is filled from the record's headers. */

@@ -6,7 +6,7 @@
 #include "sql/options.h"
 #include "sql/plan/planner.h"
 #include "sql/rows.h"
-#include "sql/run/runner.h"
+#include "sql/run/executor.h"
 
 #include <stdlib.h>
 
@@ -62,7 +62,7 @@ weir_status weir_sql_new(const char *text, size_t size, const weir_sql_options *
 
 void weir_sql_free(weir_sql *sql) {
     if (!sql || atomic_fetch_sub(&sql->references, 1) > 1) return;
-    for (size_t i = 0; i < sql->step_count; i++) weir_runner_close(NULL, sql->steps[i]->spare);
+    for (size_t i = 0; i < sql->step_count; i++) weir_executor_close(NULL, sql->steps[i]->spare);
     weir_pool_release(&sql->pool);
     weir_sql_functions_free(sql->functions);
     free(sql);

@@ -10,13 +10,13 @@
 enum { MISSING_TOPIC_MS = 5000 };
 
 /* The last computed topic that did not exist, so that a run of records for it asks only once. */
-typedef struct weir_output {
+typedef struct weir_output_state {
     char missing_topic[WEIR_ID_SIZE];
     int64_t missing_until_ms;
-} weir_output;
+} weir_output_state;
 
 bool weir_output_init(weir_worker *worker, weir_arena *arena) {
-    worker->output = weir_arena_alloc(arena, 1, sizeof(weir_output));
+    worker->output = weir_arena_alloc(arena, 1, sizeof(weir_output_state));
     return worker->output != NULL;
 }
 
@@ -92,7 +92,7 @@ static weir_status describe_topic(weir_worker *worker, const char *name, const w
     if (status == WEIR_UNAVAILABLE) weir_transaction_keep_outcome(worker, WEIR_OUTCOME_ABORT);
     WEIR_TRY(status);
     if (found.partition_count == 0) {
-        weir_output *output = worker->output;
+        weir_output_state *output = worker->output;
         (void)snprintf(output->missing_topic, sizeof output->missing_topic, "%s", name);
         output->missing_until_ms = worker->now.steady_ms + MISSING_TOPIC_MS;
         return WEIR_NOT_FOUND;

@@ -69,7 +69,7 @@ typedef struct weir_worker {
     struct weir_commit *commit;
     struct weir_end_check *end_check;
     struct weir_exchange *exchange;
-    struct weir_output *output;
+    struct weir_output_state *output;
     struct weir_poll_loop *poll_loop;
     struct weir_rebalancing *rebalance;
     struct weir_recovery *recovery;

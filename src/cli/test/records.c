@@ -26,7 +26,7 @@ static bool is_json(side s) {
 /* The size of the big-endian number that it holds; 0 if it holds none. */
 static size_t number_size(side s) {
     if (!s.format || strcmp(s.format, "KAFKA") != 0 || weir_kind_is_variable(s.kind)) return 0;
-    return weir_slot_size(s.kind);
+    return weir_place_size(s.kind);
 }
 
 bool weir_test_integer(const weir_json *json, int64_t *out) {

@@ -89,7 +89,7 @@ static weir_status run_file(session *s, const char *path, weir_error **error) {
         weir_bytes line = end ? weir_bytes_between(rest.data, end) : rest;
         rest = weir_bytes_after(rest, line.size + (end != NULL));
         if (line.size && line.data[line.size - 1] == '\r') line.size--;
-        if (weir_trim(line).size) run_line(s, path, number, line);
+        if (weir_strip(line).size) run_line(s, path, number, line);
     }
     return WEIR_OK;
 }

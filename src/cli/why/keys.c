@@ -34,7 +34,7 @@ static bool print_binary_integer(weir_bytes key, weir_words *out) {
 /* The key without what only its type or format adds: quotes, leading zeros, a zero fraction. */
 static weir_bytes bare(weir_bytes key, weir_words *room) {
     if (print_binary_integer(key, room)) return weir_bytes_text(room->text);
-    key = weir_trim(key);
+    key = weir_strip(key);
     if (key.size >= 2 && key.data[0] == '"' && key.data[key.size - 1] == '"')
         key = (weir_bytes){key.data + 1, key.size - 2};
     size_t digits = 0;
@@ -51,8 +51,8 @@ const char *weir_near_miss(weir_bytes a, weir_bytes b) {
     if (!a.data || !b.data || weir_same_key(a, b)) return NULL;
     if (is_text(a) && is_text(b)) {
         if (same_in_any_case(a, b)) return "letter case";
-        if (weir_same_key(weir_trim(a), weir_trim(b))) return "spaces";
-        if (same_in_any_case(weir_trim(a), weir_trim(b))) return "letter case and spaces";
+        if (weir_same_key(weir_strip(a), weir_strip(b))) return "spaces";
+        if (same_in_any_case(weir_strip(a), weir_strip(b))) return "letter case and spaces";
     }
     weir_words rooms[2];
     return weir_same_key(bare(a, &rooms[0]), bare(b, &rooms[1])) ? "type or format" : NULL;

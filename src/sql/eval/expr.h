@@ -1,6 +1,6 @@
 /* Compiles and evaluates SQL expressions and aggregates. The planner checks the types of an
  * expression and compiles it once. The result never changes, so all threads share it. Whatever
- * changes during evaluation is in a weir_eval, and each runner (run/runner.h) has its own. */
+ * changes during evaluation is in a weir_eval, and each executor (run/executor.h) has its own. */
 #ifndef WEIR_SQL_EVAL_EXPR_H
 #define WEIR_SQL_EVAL_EXPR_H
 #include "format/row.h"

@@ -10,7 +10,7 @@ enum { MOST_NODES = 256 };
 typedef enum operation {
     END,
     EVALUATE, /* `expr`, by the evaluator */
-    LOAD_8,   /* these four read `column`, by the size of its slot */
+    LOAD_8,   /* these four read `column`, by the size of its place */
     LOAD_4,
     LOAD_BYTES,
     LOAD_OTHER,
@@ -63,7 +63,7 @@ bool weir_flat_column_find(const weir_expr *expr, const weir_eval *eval, weir_fl
     const weir_field *field = &input->type->fields[expr->index];
     *out = (weir_flat_column){.row = &input->row,
                               .fixed_size = input->type->fixed_size,
-                              .slot = field->slot,
+                              .place = field->place,
                               .previous = field->previous,
                               .null_at = (uint32_t)(1 + expr->index / 8),
                               .null_bit = (uint8_t)(1U << expr->index % 8),
@@ -73,7 +73,7 @@ bool weir_flat_column_find(const weir_expr *expr, const weir_eval *eval, weir_fl
 
 static operation load_of(int32_t kind) {
     if (weir_kind_is_variable(kind)) return LOAD_BYTES;
-    return weir_slot_size(kind) == 8 ? LOAD_8 : weir_slot_size(kind) == 4 ? LOAD_4 : LOAD_OTHER;
+    return weir_place_size(kind) == 8 ? LOAD_8 : weir_place_size(kind) == 4 ? LOAD_4 : LOAD_OTHER;
 }
 
 static operation comparison_of(const weir_expr *expr) {
@@ -188,10 +188,10 @@ weir_flat *weir_flat_new(weir_pool *pool, const weir_expr *expr, weir_eval *eval
 
 /* ---- Running ---- */
 
-/* Makes the result null if the column is. If not, the caller reads its slot. */
+/* Makes the result null if the column is. If not, the caller reads its place. */
 static inline const uint8_t *start_load(instruction *now) {
     now->result.is_null = weir_flat_column_is_null(&now->column);
-    return now->result.is_null ? NULL : now->column.row->data + now->column.slot;
+    return now->result.is_null ? NULL : now->column.row->data + now->column.place;
 }
 
 static inline bool has_null(const instruction *now) {
@@ -241,7 +241,7 @@ static __attribute__((cold, noinline)) const weir_value *fail(weir_eval *eval) {
 /* The result of a comparison or of IS_NULL starts as not null, and stays so. */
 const weir_value *weir_flat_run(weir_flat *flat) {
     weir_eval *eval = flat->eval;
-    const uint8_t *slot = NULL;
+    const uint8_t *place = NULL;
     for (instruction *now = flat->instructions;; now++) {
         weir_value *result = &now->result;
         switch (now->does) {
@@ -250,17 +250,17 @@ const weir_value *weir_flat_run(weir_flat *flat) {
             if (!now->expr->run(now->expr, eval, result)) return fail(eval);
             break;
         case LOAD_8:
-            if ((slot = start_load(now))) memcpy(&result->integer, slot, 8);
+            if ((place = start_load(now))) memcpy(&result->integer, place, 8);
             break;
         case LOAD_4:
-            if ((slot = start_load(now))) result->integer = (int32_t)weir_load_u32(slot);
+            if ((place = start_load(now))) result->integer = (int32_t)weir_load_u32(place);
             break;
         case LOAD_BYTES:
             result->is_null = weir_flat_column_is_null(&now->column) ||
                               !weir_flat_column_bytes(&now->column, &result->bytes);
             break;
         case LOAD_OTHER:
-            if ((slot = start_load(now))) weir_slot_read(now->column.kind, slot, result);
+            if ((place = start_load(now))) weir_place_read(now->column.kind, place, result);
             break;
         case COMPARE_INTEGERS:
             result->integer =

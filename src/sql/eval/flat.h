@@ -1,5 +1,5 @@
 /* A flat program is an expression laid out as a list of instructions, which one loop runs. Each
- * instruction is chosen for the types of its operands, and a column is read straight from its slot
+ * instruction is chosen for the types of its operands, and a column is read straight from its place
  * in the packed row, so little is left to decide for each record. It covers columns, comparisons,
  * arithmetic and logic, and calls the evaluator (expr.h) for any other part of the expression.
  * A program holds its own intermediate values, so it belongs to one weir_eval and one thread.
@@ -28,7 +28,7 @@ static inline bool weir_flat_holds(weir_flat *flat) {
 typedef struct weir_flat_column {
     const weir_bytes *row;
     uint32_t fixed_size;
-    uint32_t slot, previous; /* as in weir_field */
+    uint32_t place, previous; /* as in weir_field */
     uint32_t null_at;
     uint8_t null_bit;
     int32_t kind; /* as it is stored */
@@ -46,7 +46,7 @@ static inline bool weir_flat_column_is_null(const weir_flat_column *column) {
 static inline bool weir_flat_column_bytes(const weir_flat_column *column, weir_bytes *out) {
     const uint8_t *row = column->row->data;
     size_t start = column->previous ? weir_load_u32(row + column->previous) : column->fixed_size;
-    size_t end = weir_load_u32(row + column->slot);
+    size_t end = weir_load_u32(row + column->place);
     if (WEIR_RARE(start > end || end > column->row->size)) return false;
     *out = weir_bytes_of(row + start, end - start);
     return true;

@@ -7,7 +7,7 @@ typedef enum method { COPY_BYTES, COPY_8, COPY_4, COMPUTE } method;
 typedef struct field {
     method how;
     int32_t kind;
-    uint32_t slot;
+    uint32_t place;
     weir_flat_column from;   /* for a copy */
     weir_flat *program;      /* otherwise, */
     const weir_value *value; /* and what it gave for this record */
@@ -25,9 +25,9 @@ static method method_of(const weir_expr *expr, const weir_eval *eval, field *own
     if (!weir_flat_column_find(expr, eval, &own->from) || own->from.kind != own->kind)
         return COMPUTE;
     if (weir_kind_is_variable(own->kind)) return COPY_BYTES;
-    return weir_slot_size(own->kind) == 8   ? COPY_8
-           : weir_slot_size(own->kind) == 4 ? COPY_4
-                                            : COMPUTE;
+    return weir_place_size(own->kind) == 8   ? COPY_8
+           : weir_place_size(own->kind) == 4 ? COPY_4
+                                             : COMPUTE;
 }
 
 weir_projection *weir_projection_new(weir_pool *pool, const weir_type *type,
@@ -40,7 +40,7 @@ weir_projection *weir_projection_new(weir_pool *pool, const weir_type *type,
     for (size_t i = 0; i < type->field_count; i++) {
         field *own = &fields[i];
         own->kind = type->fields[i].type->kind;
-        own->slot = type->fields[i].slot;
+        own->place = type->fields[i].place;
         own->how = method_of(exprs[i], eval, own);
         if (own->how != COMPUTE) continue;
         if (!(own->program = weir_flat_new(pool, exprs[i], eval))) return NULL;
@@ -53,16 +53,16 @@ weir_projection *weir_projection_new(weir_pool *pool, const weir_type *type,
 static inline bool pack_field(weir_packer *to, size_t index, const field *own) {
     const weir_flat_column *from = &own->from;
     weir_bytes bytes;
-    if (own->how == COMPUTE) return weir_pack(to, index, own->kind, own->slot, own->value);
+    if (own->how == COMPUTE) return weir_pack(to, index, own->kind, own->place, own->value);
     if (weir_flat_column_is_null(from) ||
         (own->how == COPY_BYTES && !weir_flat_column_bytes(from, &bytes)))
-        weir_pack_null(to, index, own->kind, own->slot);
+        weir_pack_null(to, index, own->kind, own->place);
     else if (own->how == COPY_BYTES)
-        return weir_pack_bytes(to, own->slot, bytes);
+        return weir_pack_bytes(to, own->place, bytes);
     else if (own->how == COPY_8)
-        memcpy(to->start + own->slot, from->row->data + from->slot, 8);
+        memcpy(to->start + own->place, from->row->data + from->place, 8);
     else
-        memcpy(to->start + own->slot, from->row->data + from->slot, 4);
+        memcpy(to->start + own->place, from->row->data + from->place, 4);
     return true;
 }
 

@@ -38,13 +38,13 @@ static inline bool next_entry(const weir_type *type, weir_bytes list, entry *ite
     size_t size = is_null ? 0 : weir_load_u32(head);
     bool is_variable = weir_kind_is_variable(type->kind);
     if (size > list.size - item->at - HEAD_SIZE ||
-        (!is_null && !is_variable && size != weir_slot_size(type->kind)))
+        (!is_null && !is_variable && size != weir_place_size(type->kind)))
         return false;
     memcpy(&item->tag, head + 4, sizeof item->tag);
     if (is_null || is_variable)
         item->value = weir_bytes_value(weir_bytes_of(is_null ? NULL : head + HEAD_SIZE, size));
     else
-        item->value = weir_slot_load(type->kind, head + HEAD_SIZE);
+        item->value = weir_place_load(type->kind, head + HEAD_SIZE);
     item->size = HEAD_SIZE + size;
     return true;
 }

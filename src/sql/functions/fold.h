@@ -58,6 +58,6 @@ bool weir_part_damaged(weir_scratch *scratch);
 /* The bytes that stand for a value that is not null. They may lie in the value itself. */
 static inline weir_bytes weir_value_bytes(const weir_type *type, const weir_value *value) {
     if (weir_kind_is_variable(type->kind)) return value->bytes;
-    return weir_bytes_of(&value->decimal, weir_slot_size(type->kind));
+    return weir_bytes_of(&value->decimal, weir_place_size(type->kind));
 }
 #endif

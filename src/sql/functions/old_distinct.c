@@ -25,7 +25,7 @@ static weir_bytes kept_by(const weir_part *part) {
 }
 
 static uint64_t hash_at(weir_bytes hashes, size_t index) {
-    return (uint64_t)weir_slot_load(WEIR_TYPE_BIGINT, hashes.data + index * HASH_SIZE).integer;
+    return (uint64_t)weir_place_load(WEIR_TYPE_BIGINT, hashes.data + index * HASH_SIZE).integer;
 }
 
 static uint16_t tally_of(const uint8_t *sketch, size_t rank) {

@@ -20,13 +20,13 @@ static bool count_subtract(weir_part *part, const weir_value *args) {
 }
 
 static bool count_merge(weir_part *part, weir_bytes other) {
-    return count_by(part, weir_slot_load(WEIR_TYPE_BIGINT, other.data).integer);
+    return count_by(part, weir_place_load(WEIR_TYPE_BIGINT, other.data).integer);
 }
 
 bool weir_count_result(const weir_expr *call, weir_scratch *scratch, weir_bytes part,
                        weir_value *out) {
     (void)scratch;
-    return weir_give(out, weir_slot_load(call->type->kind, part.data));
+    return weir_give(out, weir_place_load(call->type->kind, part.data));
 }
 
 /* A SUM of integers or decimals, as stored. It is wider than any INT or BIGINT sum can get. */
@@ -81,7 +81,7 @@ static bool total_result(const weir_expr *call, weir_scratch *scratch, weir_byte
                          weir_value *out) {
     weir_decimal sum = total_in(part.data).sum;
     return check_range(call->type->kind, scratch, sum) &&
-           weir_give(out, weir_slot_load(call->type->kind, (const uint8_t *)&sum));
+           weir_give(out, weir_place_load(call->type->kind, (const uint8_t *)&sum));
 }
 
 static const weir_fold counting = {.least_size = sizeof(int64_t),

@@ -4,7 +4,7 @@
 #include "format/convert.h"
 #include "format/json.h"
 #include "format/names.h"
-#include "sql/run/runner.h"
+#include "sql/run/executor.h"
 #include "sql/run/wire.h"
 
 #include <stdlib.h>
@@ -14,8 +14,8 @@ struct weir_sql_viewer {
     weir_codec *key_reader, *key_writer;
     weir_scratch scratch;
     weir_buf *rows[2]; /* each step reads one and writes the other */
-    size_t runner_count;
-    void *runners[]; /* of the steps after the store, last first */
+    size_t executor_count;
+    void *executors[]; /* of the steps after the store, last first */
 };
 
 static bool is_row_by_row(const weir_plan_step *step) {
@@ -56,8 +56,8 @@ static bool open_parts(weir_sql_viewer *viewer) {
         .format = weir_format_find("JSON"), .columns = key->columns, .times = WEIR_TIMES_ISO});
     viewer->rows[0] = weir_buf_new();
     viewer->rows[1] = weir_buf_new();
-    for (size_t i = 0; i < viewer->runner_count; i++, step = working(step->parents[0]))
-        if (weir_runner_open(step, 0, &viewer->runners[i], NULL) != WEIR_OK) return false;
+    for (size_t i = 0; i < viewer->executor_count; i++, step = working(step->parents[0]))
+        if (weir_executor_open(step, 0, &viewer->executors[i], NULL) != WEIR_OK) return false;
     return viewer->key_writer && viewer->key_reader && viewer->rows[0] && viewer->rows[1];
 }
 
@@ -80,7 +80,7 @@ weir_status weir_sql_viewer_new(const weir_sql *sql, const char *name, weir_sql_
     if (!made) return weir_error_set(error, WEIR_NO_MEMORY, NULL, NULL);
     made->store = store;
     made->shown = shown;
-    made->runner_count = count;
+    made->executor_count = count;
     if (!open_parts(made)) {
         weir_sql_viewer_free(made);
         return weir_error_set(error, WEIR_NO_MEMORY, NULL, NULL);
@@ -91,7 +91,8 @@ weir_status weir_sql_viewer_new(const weir_sql *sql, const char *name, weir_sql_
 
 void weir_sql_viewer_free(weir_sql_viewer *viewer) {
     if (!viewer) return;
-    for (size_t i = 0; i < viewer->runner_count; i++) weir_runner_close(NULL, viewer->runners[i]);
+    for (size_t i = 0; i < viewer->executor_count; i++)
+        weir_executor_close(NULL, viewer->executors[i]);
     weir_codec_free(viewer->key_reader);
     weir_codec_free(viewer->key_writer);
     weir_buf_free(viewer->rows[0]);
@@ -130,14 +131,14 @@ weir_status weir_sql_viewer_key(weir_sql_viewer *viewer, const weir_bytes *text,
     return status;
 }
 
-static weir_status apply(weir_runner *runner, weir_record *row, weir_buf *out) {
+static weir_status apply(weir_executor *executor, weir_record *row, weir_buf *out) {
     weir_buf_clear(out);
-    if (runner->step->action == WEIR_DO_FILTER) {
+    if (executor->step->action == WEIR_DO_FILTER) {
         int64_t is_kept = 0;
-        weir_status status = weir_runner_keep(runner, row, &is_kept, out);
+        weir_status status = weir_executor_keep(executor, row, &is_kept, out);
         return status == WEIR_OK && !is_kept ? WEIR_SKIP : status;
     }
-    weir_status status = weir_runner_value(runner, row, out);
+    weir_status status = weir_executor_value(executor, row, out);
     row->value = weir_buf_bytes(out);
     return status == WEIR_OK && !row->value.data ? WEIR_SKIP : status;
 }
@@ -146,14 +147,14 @@ weir_status weir_sql_viewer_row(weir_sql_viewer *viewer, const weir_record *row,
                                 weir_buf *value) {
     if (!viewer || !row || !key || !value) return WEIR_INVALID;
     weir_record record = *row;
-    for (size_t i = viewer->runner_count, written = 0; i-- > 0;) {
-        weir_runner *runner = viewer->runners[i];
+    for (size_t i = viewer->executor_count, written = 0; i-- > 0;) {
+        weir_executor *executor = viewer->executors[i];
         weir_buf *out = viewer->rows[written % 2];
-        weir_status status = apply(runner, &record, out);
+        weir_status status = apply(executor, &record, out);
         if (status == WEIR_FAILED) return weir_buf_fail(value, weir_buf_message(out));
         if (status != WEIR_OK) return status;
-        written += runner->step->action == WEIR_DO_MAP;
+        written += executor->step->action == WEIR_DO_MAP;
     }
     weir_draft draft = {.struct_size = sizeof draft, .key = key, .value = value};
-    return weir_runner_render(viewer->shown, &record, &draft);
+    return weir_executor_render(viewer->shown, &record, &draft);
 }

@@ -93,7 +93,7 @@ static weir_bytes random_row(weir_scratch *scratch, uint64_t *seed) {
     switch (sample_bits(seed) % 16) {
     case 0: return WEIR_NULL;
     case 1: return weir_bytes_of(row.bytes.data, sample_bits(seed) % row.bytes.size);
-    case 2: ((uint8_t *)row.bytes.data)[calc.columns->fields[0].slot] = 0; return row.bytes;
+    case 2: ((uint8_t *)row.bytes.data)[calc.columns->fields[0].place] = 0; return row.bytes;
     default: return row.bytes;
     }
 }
