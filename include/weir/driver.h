@@ -34,6 +34,10 @@ WEIR_API weir_status weir_driver_new(weir_builder *builder, const weir_driver_op
 /* Drops its state, and any outputs that were not pulled. */
 WEIR_API void weir_driver_free(weir_driver *driver);
 
+/* The driver's memory budget, which lasts until the driver is freed. The caller may take its own
+ * buffers from it, and state then spills sooner. NULL for a NULL driver. */
+WEIR_API weir_budget *weir_driver_budget(weir_driver *driver);
+
 /* Processes `count` records that lie `records->struct_size` bytes apart, in order. Each names its
  * `topic`. A negative `partition` is chosen by the source's partitioner, and a negative `offset`
  * is the partition's next; 0, as in a zeroed record, is partition 0 and offset 0. With one

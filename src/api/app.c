@@ -208,9 +208,12 @@ static weir_status make_instance(weir_app *app, weir_error **error) {
                          "a memory budget of %zu bytes is too small to run on Kafka; give at least "
                          "32 MiB",
                          budget);
-    weir_heap_init(&app->heap, budget - disk_bytes - buffer_bytes);
+    /* The client's queues can fill faster than state could make room, so their part is set aside.
+     */
+    weir_heap_init(&app->heap, budget - buffer_bytes);
     const weir_disk_options disk = {.folder = state_folder(app),
                                     .memory_bytes = disk_bytes,
+                                    .heap = &app->heap,
                                     .log = options->on_log,
                                     .user = options->user};
     if (!disk.folder) return weir_fail_memory(error);

@@ -30,6 +30,10 @@ void weir_driver_free(weir_driver *driver) {
     if (driver) weir_driver_close(driver);
 }
 
+weir_budget *weir_driver_budget(weir_driver *driver) {
+    return driver ? &driver->heap : NULL;
+}
+
 static weir_status check_usable(const weir_driver *driver, weir_error **error) {
     if (!driver) return weir_fail(error, WEIR_INVALID, "the driver is NULL");
     if (driver->in_call)

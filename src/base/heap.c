@@ -7,6 +7,8 @@
 void weir_heap_init(weir_heap *heap, size_t limit_bytes) {
     heap->limit_bytes = limit_bytes;
     atomic_init(&heap->used_bytes, 0);
+    atomic_init(&heap->reserved_bytes, 0);
+    atomic_init(&heap->state_bytes, 0);
 }
 
 size_t weir_heap_used(const weir_heap *heap) {
@@ -19,9 +21,10 @@ static void refund(weir_heap *heap, size_t size) {
 
 static bool charge(weir_heap *heap, size_t size) {
     if (!heap) return true;
-    if (size > heap->limit_bytes) return false;
+    size_t capacity = weir_heap_capacity(heap);
+    if (size > capacity) return false;
     size_t before = atomic_fetch_add_explicit(&heap->used_bytes, size, memory_order_relaxed);
-    if (before <= heap->limit_bytes - size) return true;
+    if (before <= capacity - size) return true;
     refund(heap, size);
     return false;
 }

@@ -29,7 +29,6 @@ typedef struct job {
     weir_progress progress;
     weir_scratch scratch;
     size_t table_bytes; /* for each table's final rows */
-    int64_t state_bytes;
     /* A callback's own failure, which outranks the driver's report of it. */
     weir_status stopped;
     weir_error *cause;
@@ -119,21 +118,28 @@ static weir_status watch(void *user, const weir_merger_progress *progress, weir_
 
 /* ---- The run ---- */
 
+/* The driver has the whole budget. Sorting and final rows take from it as they grow, up to these
+ * parts, and state has the rest. */
 static void share_memory(job *j) {
     int64_t all = j->run->memory_bytes;
     int64_t tables = 0;
     for (size_t i = 0; i < j->destinations.count && !j->run->outputs.changes; i++)
         tables += j->destinations.items[i].result && j->destinations.items[i].result->is_table;
-    int64_t sorting = j->input.keep_order ? 0 : all / 8;
-    int64_t final_rows = tables ? all / 4 : 0;
-    j->input.memory_bytes = (size_t)sorting;
-    j->table_bytes = (size_t)(tables ? final_rows / tables : 0);
-    j->state_bytes = all - sorting - final_rows;
+    j->input.memory_bytes = (size_t)all / 8;
+    j->table_bytes = (size_t)(tables ? all / 4 / tables : 0);
+}
+
+/* The writers go first, because they use the driver's budget. */
+static void free_driver(job *j) {
+    for (size_t i = 0; i < j->destinations.count; i++) {
+        weir_writer_free(j->destinations.items[i].writer);
+        j->destinations.items[i].writer = NULL;
+    }
+    weir_driver_free(j->driver);
+    j->driver = NULL;
 }
 
 static weir_status start_writer(job *j, weir_destination *destination, weir_error **error) {
-    weir_writer_free(destination->writer);
-    destination->writer = NULL;
     if (!j->is_live) WEIR_TRY(weir_output_rewind(destination->output, error));
     if (!destination->result) return WEIR_OK;
     weir_writer_options options = {destination->result,
@@ -141,22 +147,22 @@ static weir_status start_writer(job *j, weir_destination *destination, weir_erro
                                    weir_delimiter_for(destination->path),
                                    j->run->outputs.changes,
                                    j->run->inputs.dialect.raw_csv,
+                                   weir_driver_budget(j->driver),
                                    j->table_bytes};
     return weir_writer_new(&options, &destination->writer, error);
 }
 
 static weir_status attempt(job *j, weir_error **error) {
-    weir_driver_free(j->driver);
-    j->driver = NULL;
-    for (size_t i = 0; i < j->destinations.count; i++)
-        WEIR_TRY(start_writer(j, &j->destinations.items[i], error));
+    free_driver(j);
     WEIR_TRY(weir_driver_new(j->builder,
                              WEIR_OPTIONS(driver, .user = j, .on_output = take_outputs,
                                           .on_reject = j->destinations.rejects ? take_reject : NULL,
                                           .spill_dir = weir_temp_folder(),
-                                          .memory_bytes = j->state_bytes,
+                                          .memory_bytes = j->run->memory_bytes,
                                           .wall_clock_ms = weir_wall_clock_ms()),
                              &j->driver, error));
+    for (size_t i = 0; i < j->destinations.count; i++)
+        WEIR_TRY(start_writer(j, &j->destinations.items[i], error));
     j->progress = weir_progress_start(j->is_live);
     return weir_merger_run(j->merger, j->driver, error);
 }
@@ -192,8 +198,6 @@ static weir_status execute(job *j, weir_error **error) {
     WEIR_TRY(status);
     WEIR_TRY(check_rejects(j, true, error));
     WEIR_TRY(take_ledger(j, error));
-    weir_driver_free(j->driver);
-    j->driver = NULL;
     for (const weir_destination *t = j->destinations.items;
          t < j->destinations.items + j->destinations.count; t++) {
         if (t->writer) WEIR_TRY(weir_writer_finish(t->writer, error));
@@ -239,7 +243,7 @@ int weir_run_on_files(weir_run *run) {
         status = j.stopped;
         error = j.cause;
     }
-    weir_driver_free(j.driver);
+    free_driver(&j);
     weir_ledger_free(j.ledger);
     weir_merger_free(j.merger);
     weir_builder_free(j.builder);

@@ -136,6 +136,18 @@ static weir_status make_slots(weir_driver *driver, weir_error **error) {
     return weir_driver_start_slots(driver);
 }
 
+/* Queues and the work on a record get up to a quarter of the budget. */
+static weir_status make_pool(weir_driver *driver, weir_error **error) {
+    size_t budget_bytes = driver->heap.limit_bytes;
+    const weir_sharing_rule rule = {.pool_count = 1,
+                                    .headroom_bytes = ((size_t)32 << 20) + budget_bytes / 16,
+                                    .most_left_bytes = budget_bytes / 4};
+    WEIR_TRY(weir_kv_pool_new_unlogged(&driver->heap, budget_bytes - rule.most_left_bytes,
+                                       driver->options.spill_dir, &driver->pool, error));
+    weir_kv_pool_share_heap(driver->pool, &rule);
+    return WEIR_OK;
+}
+
 weir_status weir_driver_open(weir_graph *graph, const weir_driver_options *options,
                              weir_driver **driver, weir_error **error) {
     weir_driver *made = calloc(1, sizeof *made);
@@ -146,9 +158,7 @@ weir_status weir_driver_open(weir_graph *graph, const weir_driver_options *optio
     made->random = options->hop_delay_seed;
     weir_heap_init(&made->heap, (size_t)options->memory_bytes);
     weir_status status = lay_out(made, graph, &made->error);
-    if (status == WEIR_OK)
-        status = weir_kv_pool_new_unlogged(&made->heap, made->heap.limit_bytes / 4 * 3,
-                                           options->spill_dir, &made->pool, &made->error);
+    if (status == WEIR_OK) status = make_pool(made, &made->error);
     if (status == WEIR_OK) status = make_slots(made, &made->error);
     if (status == WEIR_OK) {
         *driver = made;

@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-enum { FIRST_BUCKETS = 1024, DRAINED_AT_ONCE = 256 };
+enum { FIRST_BUCKETS = 1024, DRAINED_AT_ONCE = 256, RESERVED_AHEAD = 16 << 10 };
 
 /* How a key and its value lie in memory and in the sorter: this, the key, the value. */
 typedef struct sizes {
@@ -28,7 +28,9 @@ typedef struct bucket {
 } bucket;
 
 struct weir_latest {
+    weir_heap *heap;
     size_t budget;
+    size_t reserved;
     size_t item_bytes;
     weir_pool items;
     entry *entries; /* half as many as buckets */
@@ -38,9 +40,9 @@ struct weir_latest {
     weir_sorter *spilled;
 };
 
-weir_latest *weir_latest_new(size_t budget_bytes) {
+weir_latest *weir_latest_new(weir_heap *heap, size_t budget_bytes) {
     weir_latest *latest = calloc(1, sizeof *latest);
-    if (latest) latest->budget = budget_bytes;
+    if (latest) *latest = (weir_latest){.heap = heap, .budget = budget_bytes};
     return latest;
 }
 
@@ -48,7 +50,9 @@ static void release_table(weir_latest *latest) {
     weir_pool_release(&latest->items);
     free(latest->entries);
     free(latest->buckets);
-    *latest = (weir_latest){.budget = latest->budget, .spilled = latest->spilled};
+    weir_heap_reserve(latest->heap, &latest->reserved, 0);
+    *latest =
+        (weir_latest){.heap = latest->heap, .budget = latest->budget, .spilled = latest->spilled};
 }
 
 void weir_latest_free(weir_latest *latest) {
@@ -128,7 +132,7 @@ static void clear(weir_latest *latest) {
 }
 
 static weir_status spill(weir_latest *latest, weir_error **error) {
-    if (!latest->spilled) latest->spilled = weir_sorter_new(latest->budget / 4);
+    if (!latest->spilled) latest->spilled = weir_sorter_new(latest->heap, latest->budget / 4);
     if (!latest->spilled) return weir_fail_memory(error);
     for (const entry *e = latest->entries; e < latest->entries + latest->count; e++) {
         weir_bytes key;
@@ -138,15 +142,27 @@ static weir_status spill(weir_latest *latest, weir_error **error) {
         WEIR_TRY(weir_sorter_add(latest->spilled, e->hash, size, &copy, error));
         memcpy(copy, e->item, size);
     }
-    clear(latest);
+    release_table(latest);
     return WEIR_OK;
+}
+
+/* A quarter of its budget is kept for the sorter. Beyond its budget it only borrows, so it spills
+ * well before state would have to. */
+static bool may_hold(const weir_latest *latest, size_t bytes) {
+    size_t own_bytes = latest->budget / 4 * 3;
+    if (bytes <= own_bytes) return true;
+    return latest->heap && bytes <= 2 * own_bytes &&
+           weir_heap_room(latest->heap) > latest->heap->limit_bytes / 8 * 3;
 }
 
 weir_status weir_latest_put(weir_latest *latest, weir_bytes key, weir_bytes value,
                             weir_error **error) {
     /* A table that has just doubled has four buckets and two entries for each key. */
     size_t held = latest->item_bytes + latest->count * (4 * sizeof(bucket) + 2 * sizeof(entry));
-    if (held > latest->budget / 4 * 3) WEIR_TRY(spill(latest, error));
+    if (!may_hold(latest, held))
+        WEIR_TRY(spill(latest, error));
+    else if (held > latest->reserved)
+        weir_heap_reserve(latest->heap, &latest->reserved, held + RESERVED_AHEAD);
     return store(latest, key, value, error);
 }
 
@@ -166,7 +182,6 @@ weir_status weir_latest_drain(weir_latest *latest, weir_latest_fn visit, void *u
                               weir_error **error) {
     if (!latest->spilled) return visit_all(latest, visit, user, error);
     WEIR_TRY(spill(latest, error));
-    release_table(latest);
     for (int64_t previous = -1, hash = 0;; previous = hash) {
         weir_bytes item;
         WEIR_TRY(weir_sorter_take(latest->spilled, &hash, &item, error));

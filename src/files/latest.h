@@ -3,14 +3,16 @@
  * through a temporary file, and then come out in no useful order. */
 #ifndef WEIR_FILES_LATEST_H
 #define WEIR_FILES_LATEST_H
+#include "base/heap.h"
 #include "files/wording.h"
 
 typedef struct weir_latest weir_latest;
 typedef weir_status (*weir_latest_fn)(void *user, weir_bytes key, weir_bytes value,
                                       weir_error **error);
 
-/* NULL when out of memory. */
-weir_latest *weir_latest_new(size_t budget_bytes);
+/* It reserves what it holds on `heap`, which may be NULL. That is up to `budget_bytes`, or twice as
+ * much while the heap has plenty of room. Returns NULL when out of memory. */
+weir_latest *weir_latest_new(weir_heap *heap, size_t budget_bytes);
 void weir_latest_free(weir_latest *latest);
 
 /* Copies both. A null value deletes the key. */

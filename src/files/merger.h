@@ -28,7 +28,7 @@ typedef struct weir_merger_options {
     size_t input_count;
     bool keep_order;      /* sort nothing */
     bool keeps_originals; /* each record carries its row, for a reject to show */
-    size_t memory_bytes;  /* for sorting */
+    size_t memory_bytes;  /* the most that sorting takes of the driver's budget */
     void *user;
     weir_log_fn log; /* gets each warning once, however often the run starts over */
     /* Called often, and at least every 100 ms while waiting. Any other status than WEIR_OK ends the

@@ -297,7 +297,7 @@ static weir_status read_rows(profiler *p, weir_error **error) {
 
 weir_status weir_profile_file(const weir_file *file, weir_profile *profile, weir_error **error) {
     *profile = (weir_profile){.row = {.name = "", .kinds = ~0U}};
-    profiler p = {.profile = profile, .keys = weir_latest_new(KEY_BUDGET)};
+    profiler p = {.profile = profile, .keys = weir_latest_new(NULL, KEY_BUDGET)};
     int descriptor = -1;
     int64_t distinct = 0;
     weir_status status =

@@ -107,7 +107,7 @@ static void unpack(const weir_sorted_source *source, const uint8_t *item, weir_r
 /* `record` is the first. */
 static weir_status sort_all(weir_sorted_source *source, weir_record *record, int64_t *order,
                             weir_error **error) {
-    source->sorter = weir_sorter_new(source->budget);
+    source->sorter = weir_sorter_new(weir_driver_budget(source->files.driver), source->budget);
     if (!source->sorter) return weir_fail_memory(error);
     while (record->topic) {
         WEIR_TRY(pack(source, record, *order, error));

@@ -34,7 +34,8 @@ typedef struct run {
 } run;
 
 struct weir_sorter {
-    size_t budget;
+    weir_heap *memory;
+    size_t budget, reserved;
     uint8_t *block;
     size_t block_size, used, count;
     const entry *sorted;
@@ -56,10 +57,11 @@ struct weir_sorter {
     weir_buf big; /* an item that is larger than a run's buffer */
 };
 
-weir_sorter *weir_sorter_new(size_t budget_bytes) {
+weir_sorter *weir_sorter_new(weir_heap *heap, size_t budget_bytes) {
     weir_sorter *s = calloc(1, sizeof *s);
     if (!s) return NULL;
     s->file = -1;
+    s->memory = heap;
     s->budget = budget_bytes < LEAST_BUDGET ? LEAST_BUDGET : budget_bytes;
     s->run_limit = s->budget / LEAST_READ;
     s->runs = calloc(s->run_limit, sizeof *s->runs);
@@ -72,6 +74,7 @@ weir_sorter *weir_sorter_new(size_t budget_bytes) {
 void weir_sorter_free(weir_sorter *sorter) {
     if (!sorter) return;
     if (sorter->file >= 0) close(sorter->file);
+    weir_heap_reserve(sorter->memory, &sorter->reserved, 0);
     weir_buf_release(&sorter->big);
     free(sorter->heap);
     free(sorter->buffers);
@@ -202,6 +205,7 @@ static weir_status start_merge(weir_sorter *s, weir_error **error) {
     s->block_size = 0;
     s->read_size =
         s->budget / s->run_count < LARGEST_READ ? s->budget / s->run_count : LARGEST_READ;
+    weir_heap_reserve(s->memory, &s->reserved, s->read_size * s->run_count);
     s->buffers = malloc(s->read_size * s->run_count);
     if (!s->buffers) return weir_fail_memory(error);
     for (s->heap_size = 0; s->heap_size < s->run_count; s->heap_size++) {
@@ -284,6 +288,7 @@ static weir_status make_room(weir_sorter *s, size_t size, weir_error **error) {
     wanted -= wanted % sizeof(entry);
     if (wanted == s->block_size) return WEIR_OK;
     free(s->block);
+    weir_heap_reserve(s->memory, &s->reserved, wanted);
     s->block = malloc(wanted);
     s->block_size = s->block ? wanted : 0;
     return s->block ? WEIR_OK : weir_fail_memory(error);

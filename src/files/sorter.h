@@ -3,12 +3,14 @@
  * Add every item first, and then take them. */
 #ifndef WEIR_FILES_SORTER_H
 #define WEIR_FILES_SORTER_H
+#include "base/heap.h"
 #include "files/wording.h"
 
 typedef struct weir_sorter weir_sorter;
 
-/* It holds about `budget_bytes`, or one item if that is more. NULL when out of memory. */
-weir_sorter *weir_sorter_new(size_t budget_bytes);
+/* It holds up to about `budget_bytes`, or one item if that is more, and reserves what it holds on
+ * `heap`, which may be NULL. Returns NULL when out of memory. */
+weir_sorter *weir_sorter_new(weir_heap *heap, size_t budget_bytes);
 void weir_sorter_free(weir_sorter *sorter);
 
 /* Sets `*item` to `size` bytes, not aligned, which the caller fills before the next call. */

@@ -96,7 +96,7 @@ weir_status weir_writer_new(const weir_writer_options *options, weir_writer **wr
     w->options = *options;
     w->converter = weir_sql_converter_new(result);
     w->picked = WEIR_POOL_NEW(&w->pool, weir_value, result->column_count + 3);
-    if (keeps_rows) w->latest = weir_latest_new(options->memory_bytes);
+    if (keeps_rows) w->latest = weir_latest_new(options->budget, options->memory_bytes);
     bool made = w->converter && w->picked && (w->latest || !keeps_rows) &&
                 make_layout(w, false, &w->update) && make_layout(w, true, &w->removal);
     weir_status status = made ? WEIR_OK : weir_fail_memory(error);

@@ -14,7 +14,8 @@ typedef struct weir_writer_options {
     uint8_t delimiter;   /* 0 for JSON Lines */
     bool changes;        /* of a table: every update, not the final rows */
     bool raw_csv;        /* leave text that looks like a formula as it is */
-    size_t memory_bytes; /* for final rows */
+    weir_budget *budget; /* which final rows share with state; it must outlast the writer */
+    size_t memory_bytes; /* the part of it that final rows can count on */
 } weir_writer_options;
 
 typedef struct weir_writer weir_writer;

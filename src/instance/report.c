@@ -132,7 +132,7 @@ weir_status weir_instance_report(weir_instance *instance, weir_report **report,
     s->report.struct_size = sizeof s->report;
     s->report.phase = phase_of(instance);
     s->report.memory_bytes = (int64_t)weir_heap_used(instance->shared.setup.heap);
-    s->report.memory_limit_bytes = (int64_t)instance->shared.setup.heap->limit_bytes;
+    s->report.memory_limit_bytes = (int64_t)weir_heap_capacity(instance->shared.setup.heap);
     *report = &s->report;
     return WEIR_OK;
 }

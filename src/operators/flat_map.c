@@ -57,7 +57,7 @@ weir_status weir_draft_emit(weir_draft *draft) {
 /* A callback that cannot resume repeats all its work on each call, so it is called as seldom as
  * the budget allows. */
 static size_t room_for_results(const weir_heap *heap) {
-    size_t spare = heap->limit_bytes - weir_heap_used(heap);
+    size_t spare = weir_heap_room(heap);
     return spare / 16 > BATCH_BYTES ? spare / 16 : BATCH_BYTES;
 }
 

@@ -196,7 +196,9 @@ static weir_status apply(weir_kv *kv, weir_bytes key, weir_bytes value, bool onl
 /* One fetch can hold more than the pool has room for, and a replay cannot stop half way through it.
  * So it maintains the pool as it goes, and waits for the disk if the pool is full. */
 static weir_status make_room(weir_kv_pool *pool) {
-    if (weir_kv_pool_load(pool) <= pool->limits.pressure_bytes) return WEIR_OK;
+    if (weir_kv_pool_load(pool) <= pool->limits.pressure_bytes &&
+        !weir_share_is_stale(&pool->share))
+        return WEIR_OK;
     WEIR_TRY(weir_kv_pool_maintain(pool));
     if (!pool->limits.is_full) return WEIR_OK;
     WEIR_TRY(weir_writeback_await(pool));

@@ -16,6 +16,7 @@
 struct weir_disk {
     weir_storage_engine *storage;
     bool owns_storage;
+    size_t most_reserved_bytes;
     bool has_thread;
     pthread_t thread;
     atomic_uint_fast64_t scratch_count;
@@ -158,6 +159,7 @@ static weir_status set_up(weir_disk *disk, const weir_disk_options *options, boo
     const weir_write old_scratch = {{kinds, 1}, {kinds + 1, 1}, WEIR_WRITE_RANGE, 0};
     disk->storage = options->storage;
     disk->owns_storage = !options->storage;
+    disk->most_reserved_bytes = options->heap ? options->memory_bytes : 0;
     if (disk->owns_storage) WEIR_TRY(weir_rocks_open(options, temporary, &disk->storage, error));
     if (!temporary) WEIR_TRY(weir_disk_write(disk, &old_scratch, 1, error));
     if (options->no_thread) return WEIR_OK;
@@ -218,6 +220,10 @@ weir_storage_engine *weir_disk_storage(const weir_disk *disk) {
 
 const char *weir_disk_uuid(const weir_disk *disk) {
     return disk->storage->uuid;
+}
+
+size_t weir_disk_most_reserved_bytes(const weir_disk *disk) {
+    return disk->most_reserved_bytes;
 }
 
 uint64_t weir_disk_bytes(weir_disk *disk) {

@@ -8,6 +8,7 @@
 #ifndef WEIR_STATE_DISK_H
 #define WEIR_STATE_DISK_H
 #include "base/bytes.h"
+#include "base/heap.h"
 
 typedef struct weir_disk weir_disk;
 typedef struct weir_storage_engine weir_storage_engine;
@@ -15,9 +16,8 @@ typedef struct weir_storage_engine weir_storage_engine;
 typedef struct weir_disk_options {
     const char *folder;           /* made if missing, with its parents */
     weir_storage_engine *storage; /* borrowed; tests give one in place of a folder */
-    /* For RocksDB's buffers and cache. This is not charged to a heap, so the caller subtracts it
-     * from the heap's limit. */
-    size_t memory_bytes;
+    size_t memory_bytes;          /* the most that RocksDB's buffers and cache may take */
+    weir_heap *heap;              /* on which RocksDB reserves what it has taken; may be NULL */
     /* The caller runs weir_disk_write_next itself, so that a simulation is deterministic. */
     bool no_thread;
     weir_log_fn log; /* may be NULL; told when a damaged folder is emptied */
@@ -35,6 +35,8 @@ void weir_disk_free(weir_disk *disk);
 
 /* 32 hex digits that name this folder, and so this process across restarts. */
 const char *weir_disk_uuid(const weir_disk *disk);
+/* The most that it reserves on its heap. */
+size_t weir_disk_most_reserved_bytes(const weir_disk *disk);
 /* Roughly what the database occupies. */
 uint64_t weir_disk_bytes(weir_disk *disk);
 

@@ -17,6 +17,7 @@
 #include "state/dirty_list.h"
 #include "state/index.h"
 #include "state/rewrite.h"
+#include "state/share.h"
 #include "state/slab.h"
 #include "state/spilled.h"
 #include "state/writeback.h"
@@ -82,6 +83,7 @@ typedef struct weir_kv_usage {
 typedef struct weir_kv_limits {
     size_t share_bytes;
     size_t target_bytes;          /* eviction keeps the load below this */
+    size_t stuck_bytes;           /* if the last eviction missed the target: when to try again */
     size_t pressure_bytes;        /* above this load, the pool asks to be maintained */
     size_t max_uncommitted_bytes; /* above this, it asks for a commit */
     bool is_full;                 /* dirty items fill it, so input must wait for the disk */
@@ -107,6 +109,7 @@ typedef struct weir_kv_buffers {
 struct weir_kv_pool {
     size_t unsorted_count; /* index.c: items that a seek may have to add to a tree */
     weir_kv_limits limits; /* pool.c */
+    weir_share share;      /* share.c */
     weir_kv_usage usage;   /* kv.c */
     weir_lent_copies lent; /* spilled.c */
     weir_error *error;     /* the first failure, set by whichever file meets it */
@@ -118,7 +121,8 @@ struct weir_kv_pool {
 
     /* pool.c */
     bool logged;
-    weir_disk *disk; /* an unlogged pool opens one of its own when it first spills */
+    weir_disk *disk;   /* an unlogged pool opens one of its own when it first spills */
+    size_t disk_bytes; /* the memory of such a disk */
     char *spill_dir;
     int64_t checkpoint_ms; /* the wall time at which the timer last asked for checkpoints */
 

@@ -22,6 +22,15 @@ static size_t smaller(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
+static size_t larger(size_t a, size_t b) {
+    return a > b ? a : b;
+}
+
+static size_t memory_bytes(const weir_kv_pool *pool) {
+    return pool->allocator.used_bytes + pool->allocator.spare_bytes +
+           pool->writeback.batch_capacity;
+}
+
 /* ---- Making and freeing ---- */
 
 size_t weir_kv_pool_floor_bytes(size_t part_count) {
@@ -30,14 +39,17 @@ size_t weir_kv_pool_floor_bytes(size_t part_count) {
 
 /* The target leaves room in the share for the write batch, and for what one record may add before
  * the pool can next be maintained. */
-static void set_share(weir_kv_pool *pool, size_t share_bytes) {
+static void update_limits(weir_kv_pool *pool) {
+    size_t share_bytes = weir_share_update(&pool->share, memory_bytes(pool));
+    share_bytes -= smaller(pool->disk_bytes, share_bytes / 2);
     size_t room_bytes = smaller(share_bytes / 8, ((size_t)8 << 20) + share_bytes / 32);
     pool->limits.share_bytes = share_bytes;
     pool->limits.target_bytes = share_bytes - room_bytes - weir_writeback_batch_bytes(share_bytes);
-    pool->limits.pressure_bytes = pool->limits.target_bytes;
+    pool->limits.pressure_bytes = larger(pool->limits.target_bytes, pool->limits.stuck_bytes);
     pool->allocator.limit_bytes = pool->limits.target_bytes;
     pool->limits.max_uncommitted_bytes =
         smaller(pool->limits.target_bytes / 4, MAX_UNCOMMITTED_BYTES);
+    weir_allocator_free_spares(&pool->allocator, pool->limits.target_bytes);
 }
 
 static weir_kv_pool *new_pool(weir_heap *heap, size_t share_bytes) {
@@ -45,7 +57,8 @@ static weir_kv_pool *new_pool(weir_heap *heap, size_t share_bytes) {
     if (!pool) return NULL;
     pool->allocator.heap = heap;
     pool->bloom_budget.allocator = &pool->allocator;
-    set_share(pool, share_bytes);
+    pool->share.fixed_bytes = share_bytes;
+    update_limits(pool);
     size_t page_size = MIN_PAGE_BYTES;
     while (page_size < WEIR_MAX_PAGE_BYTES && page_size < share_bytes / 1024) page_size *= 2;
     weir_slab_init(&pool->slab, &pool->allocator, page_size);
@@ -78,6 +91,13 @@ weir_status weir_kv_pool_new_logged(weir_heap *heap, size_t share_bytes, weir_di
     return WEIR_OK;
 }
 
+void weir_kv_pool_share_heap(weir_kv_pool *pool, const weir_sharing_rule *rule) {
+    assert(pool->allocator.heap && rule->pool_count);
+    pool->share.heap = pool->allocator.heap;
+    pool->share.rule = *rule;
+    update_limits(pool);
+}
+
 void weir_kv_pool_free(weir_kv_pool *pool) {
     if (!pool) return;
     assert(!pool->parts.count); /* its states are closed */
@@ -90,6 +110,7 @@ void weir_kv_pool_free(weir_kv_pool *pool) {
     weir_buf *buffers[] = {&pool->buffers.key, &pool->buffers.value, &pool->buffers.bound,
                            &pool->buffers.range.low, &pool->buffers.range.high};
     for (size_t i = 0; i < WEIR_COUNT(buffers); i++) weir_buf_release(buffers[i]);
+    (void)weir_share_update(&pool->share, 0);
     weir_error_free(pool->error);
     free(pool->spill_dir);
     free(pool);
@@ -104,7 +125,8 @@ bool weir_kv_pool_is_logged(const weir_kv_pool *pool) {
 bool weir_kv_pool_is_pressed(const weir_kv_pool *pool) {
     return weir_kv_pool_load(pool) > pool->limits.pressure_bytes ||
            pool->usage.uncommitted_bytes > pool->limits.max_uncommitted_bytes ||
-           pool->lent.bytes > pool->limits.target_bytes / 32 || pool->limits.is_full;
+           pool->lent.bytes > pool->limits.target_bytes / 32 || pool->limits.is_full ||
+           weir_share_is_stale(&pool->share);
 }
 
 bool weir_kv_pool_wants_commit(const weir_kv_pool *pool) {
@@ -125,16 +147,18 @@ static weir_status evict(weir_kv_pool *pool) {
     WEIR_TRY(weir_evict(pool, target - margin));
     weir_allocator_free_spares(&pool->allocator, target);
     size_t load = weir_kv_pool_load(pool);
-    pool->limits.pressure_bytes = load <= target ? target : load + margin;
+    pool->limits.stuck_bytes = load <= target ? 0 : load + margin;
+    update_limits(pool);
     return WEIR_OK;
 }
 
 /* RocksDB's memory comes out of the share, from the moment that it is needed. */
 static weir_status open_spill(weir_kv_pool *pool) {
-    size_t memory_bytes =
+    size_t disk_bytes =
         smaller(weir_disk_memory_bytes(pool->limits.share_bytes), pool->limits.share_bytes / 2);
-    WEIR_TRY(weir_disk_open_temporary(pool->spill_dir, memory_bytes, &pool->disk, &pool->error));
-    set_share(pool, pool->limits.share_bytes - memory_bytes);
+    WEIR_TRY(weir_disk_open_temporary(pool->spill_dir, disk_bytes, &pool->disk, &pool->error));
+    pool->disk_bytes = disk_bytes;
+    update_limits(pool);
     return WEIR_OK;
 }
 
@@ -172,6 +196,7 @@ static weir_status maintain_logged(weir_kv_pool *pool) {
 
 weir_status weir_kv_pool_maintain(weir_kv_pool *pool) {
     weir_spilled_free_lent_copies(pool);
+    update_limits(pool);
     return weir_kv_pool_check(pool, pool->logged ? maintain_logged(pool) : maintain_unlogged(pool));
 }
 
@@ -198,8 +223,7 @@ weir_status weir_kv_pool_flush(weir_kv_pool *pool) {
 
 weir_kv_pool_figures weir_kv_pool_measure(const weir_kv_pool *pool) {
     weir_kv_pool_figures figures = pool->figures;
-    figures.memory_bytes =
-        pool->allocator.used_bytes + pool->allocator.spare_bytes + pool->writeback.batch_capacity;
+    figures.memory_bytes = memory_bytes(pool);
     figures.dirty_bytes = pool->usage.dirty_bytes;
     return figures;
 }

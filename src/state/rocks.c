@@ -15,8 +15,20 @@ enum {
     MIN_FILE_BYTES = 2 << 20,
     BUFFERED_KEY_BYTES = 32,
     MIN_MEMORY_BYTES = 2 << 20,
-    MAX_WRITE_BUFFER_BYTES = 16 << 20
+    MAX_WRITE_BUFFER_BYTES = 16 << 20,
+    BLOCK_BYTES = 4 << 10,
+    READ_BYTES_PER_MEASUREMENT = 256 << 10
 };
+
+/* What RocksDB has taken of the memory budget. Its cache fills only if entries are read back, so
+ * until then state can use that memory. */
+typedef struct reservation {
+    weir_heap *heap; /* NULL if none is kept */
+    size_t most_bytes;
+    atomic_size_t read_bytes; /* since the last measurement */
+    pthread_mutex_t mutex;    /* guards the rest */
+    size_t bytes;
+} reservation;
 
 typedef struct rocks {
     weir_storage_engine storage;
@@ -24,6 +36,7 @@ typedef struct rocks {
     rocksdb_t *db;
     rocksdb_options_t *options;
     size_t buffer_bytes;
+    reservation reserved;
     rocksdb_readoptions_t *reading;
     rocksdb_writeoptions_t *writing;
     pthread_mutex_t mutex;      /* held for a write, and over what follows */
@@ -62,6 +75,31 @@ static weir_status check(rocks *r, char *cause, const char *action, weir_error *
     return status;
 }
 
+static size_t property(rocks *r, const char *name) {
+    uint64_t value = 0;
+    return rocksdb_property_int(r->db, name, &value) == 0 ? value : r->reserved.most_bytes;
+}
+
+/* Compactions and open files cannot be measured, and get the sixth that open_database leaves them.
+ * The reservation never falls, because what RocksDB frees stays with malloc for its threads. */
+static void reserve_memory(rocks *r) {
+    reservation *own = &r->reserved;
+    if (!own->heap) return;
+    size_t bytes = own->most_bytes / 6 + property(r, "rocksdb.size-all-mem-tables") +
+                   property(r, "rocksdb.block-cache-usage");
+    if (bytes > own->most_bytes) bytes = own->most_bytes;
+    pthread_mutex_lock(&own->mutex);
+    if (bytes > own->bytes) weir_heap_reserve(own->heap, &own->bytes, bytes);
+    pthread_mutex_unlock(&own->mutex);
+}
+
+/* A read may have brought about this much into the cache. */
+static void note_read(rocks *r, size_t size) {
+    if (atomic_fetch_add(&r->reserved.read_bytes, size) + size < READ_BYTES_PER_MEASUREMENT) return;
+    atomic_store(&r->reserved.read_bytes, 0);
+    reserve_memory(r);
+}
+
 static weir_status get(weir_storage_engine *self, weir_bytes key, weir_buf *value,
                        weir_error **error) {
     rocks *r = (rocks *)self;
@@ -69,11 +107,13 @@ static weir_status get(weir_storage_engine *self, weir_bytes key, weir_buf *valu
     rocksdb_pinnableslice_t *found =
         rocksdb_get_pinned(r->db, r->reading, chars(key), key.size, &cause);
     WEIR_TRY(check(r, cause, "read", error));
+    note_read(r, BLOCK_BYTES);
     if (!found) return weir_buf_assign(value, WEIR_NULL);
     size_t size = 0;
     const char *data = rocksdb_pinnableslice_value(found, &size);
     weir_status status = weir_buf_assign(value, size ? weir_bytes_of(data, size) : WEIR_EMPTY);
     rocksdb_pinnableslice_destroy(found);
+    note_read(r, size);
     return status;
 }
 
@@ -179,6 +219,7 @@ static weir_status write_all(weir_storage_engine *self, const weir_write *writes
                       ? ingest(r, writes, count)
                       : write_through_buffer(r, writes, count, false);
     pthread_mutex_unlock(&r->mutex);
+    reserve_memory(r);
     return check(r, cause, "write to", error);
 }
 
@@ -227,6 +268,7 @@ static weir_status current(rocks_cursor *c, weir_entry *entry, weir_error **erro
     entry->key.data = (const uint8_t *)rocksdb_iter_key(c->iterator, &entry->key.size);
     entry->value.data = (const uint8_t *)rocksdb_iter_value(c->iterator, &entry->value.size);
     if (!entry->value.size) entry->value = WEIR_EMPTY;
+    note_read(c->owner, entry->key.size + entry->value.size);
     return WEIR_OK;
 }
 
@@ -240,6 +282,7 @@ static weir_status seek(weir_storage_cursor *cursor, weir_bytes low, weir_bytes 
     rocksdb_readoptions_set_iterate_upper_bound(c->reading, (const char *)c->high.data, high.size);
     if (!c->iterator) c->iterator = rocksdb_create_iterator(c->owner->db, c->reading);
     c->forward = forward;
+    note_read(c->owner, BLOCK_BYTES);
     if (forward)
         rocksdb_iter_seek(c->iterator, chars(low), low.size);
     else
@@ -350,6 +393,9 @@ weir_status weir_rocks_open(const weir_disk_options *options, bool temporary,
     }
     r->storage.ops = &ops;
     r->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    r->reserved = (reservation){.heap = options->heap,
+                                .most_bytes = options->memory_bytes,
+                                .mutex = PTHREAD_MUTEX_INITIALIZER};
     r->has_buffered = true;
     memcpy(r->storage.uuid, r->folder.uuid, sizeof r->storage.uuid);
     r->options = rocksdb_options_create();
@@ -372,6 +418,8 @@ void weir_rocks_free(weir_storage_engine *storage) {
     rocksdb_readoptions_destroy(r->reading);
     rocksdb_writeoptions_destroy(r->writing);
     weir_folder_close(&r->folder);
+    weir_heap_reserve(r->reserved.heap, &r->reserved.bytes, 0);
+    pthread_mutex_destroy(&r->reserved.mutex);
     pthread_mutex_destroy(&r->mutex);
     free(r);
 }

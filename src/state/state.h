@@ -28,7 +28,7 @@
  *
  *   state.c, restore.c   open and close a state; find its checkpoint and its entries on disk
  *   changelog.c          writes and replays the changelog's messages
- *   pool.c               decides when to write back, evict, commit and pause
+ *   pool.c, share        decide when to write back, evict, commit and pause; size a pool's share
  *   writeback, checkpoint, evict.c
  *                        write entries and checkpoints to disk, and drop entries from memory
  *   rewrite, trim        keep the changelog short, in place of Kafka's compaction
@@ -62,6 +62,16 @@ weir_status weir_kv_pool_new_unlogged(weir_heap *heap, size_t share_bytes, const
                                       weir_kv_pool **pool, weir_error **error);
 /* Its states must be closed first. */
 void weir_kv_pool_free(weir_kv_pool *pool);
+
+/* How pools share their heap with its other users: see share.h. */
+typedef struct weir_sharing_rule {
+    size_t pool_count;
+    size_t headroom_bytes;  /* stays free, beyond what the others have allocated */
+    size_t most_left_bytes; /* however much they allocate, the pools leave them no more */
+} weir_sharing_rule;
+
+/* From now on the pool's share is not fixed, but follows what the heap's other users leave. */
+void weir_kv_pool_share_heap(weir_kv_pool *pool, const weir_sharing_rule *rule);
 
 /* Why the last call on one of its states failed, or NULL. */
 const weir_error *weir_kv_pool_error(const weir_kv_pool *pool);

@@ -16,26 +16,35 @@ size_t weir_count_input_partitions(const weir_layout *layout) {
     return count;
 }
 
-/* What the pools must leave free: room for queued input, for the blocks that are being filled for
- * each partition, and for large records on their way through. A growing buffer may be half empty.
+/* What the heap has even when RocksDB takes all that it may. */
+static size_t certain_bytes(const weir_shared *shared) {
+    return shared->setup.heap->limit_bytes - weir_disk_most_reserved_bytes(shared->setup.disk);
+}
+
+/* The headroom is for the blocks that are being filled for each partition, and for large records on
+ * their way through. A growing buffer may be half empty. Queued input gets its eighth as it grows.
  */
-static size_t reserve_bytes(const weir_shared *shared) {
-    size_t heap_bytes = shared->setup.heap->limit_bytes;
+weir_sharing_rule weir_budget_sharing_rule(const weir_shared *shared) {
+    size_t heap_bytes = certain_bytes(shared);
     int64_t block_bytes = weir_max(1 << 20, (int64_t)shared->slot_count * (16 << 10));
-    size_t needed = heap_bytes / 8 +
-                    weir_count_input_partitions(shared->layout) * (size_t)block_bytes +
-                    shared->worker_count * RECORD_ROOM_BYTES;
-    return needed < heap_bytes / 8 * 3 ? needed : heap_bytes / 8 * 3;
+    size_t working_bytes = weir_count_input_partitions(shared->layout) * (size_t)block_bytes +
+                           shared->worker_count * RECORD_ROOM_BYTES;
+    size_t most_bytes = working_bytes + heap_bytes / 8;
+    return (weir_sharing_rule){
+        .pool_count = shared->worker_count,
+        .headroom_bytes = working_bytes + heap_bytes / 16,
+        .most_left_bytes = most_bytes < heap_bytes / 8 * 3 ? most_bytes : heap_bytes / 8 * 3};
 }
 
 size_t weir_budget_pool_bytes(const weir_shared *shared) {
     if (shared->setup.pool_bytes) return shared->setup.pool_bytes;
-    return (shared->setup.heap->limit_bytes - reserve_bytes(shared)) / shared->worker_count;
+    return (certain_bytes(shared) - weir_budget_sharing_rule(shared).most_left_bytes) /
+           shared->worker_count;
 }
 
 size_t weir_budget_queue_bytes(const weir_shared *shared) {
     if (shared->setup.queue_bytes) return shared->setup.queue_bytes;
-    return shared->setup.heap->limit_bytes / 8 / shared->worker_count;
+    return certain_bytes(shared) / 8 / shared->worker_count;
 }
 
 weir_status weir_budget_check(const weir_shared *shared, weir_error **error) {

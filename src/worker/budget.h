@@ -7,6 +7,8 @@
 size_t weir_count_input_partitions(const weir_layout *layout);
 
 /* What one worker may use for state, and for input that is queued in memory. */
+weir_sharing_rule weir_budget_sharing_rule(const weir_shared *shared);
+/* The least that this rule gives a pool. */
 size_t weir_budget_pool_bytes(const weir_shared *shared);
 size_t weir_budget_queue_bytes(const weir_shared *shared);
 

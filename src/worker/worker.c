@@ -52,8 +52,11 @@ weir_status weir_worker_init(weir_worker *worker, weir_shared *shared, size_t in
     (void)snprintf(worker->id, sizeof worker->id, "%s-%s-%zu", setup->application,
                    setup->process_id, index);
     if (!init_parts(worker, arena)) return weir_fail_memory(error);
-    return weir_kv_pool_new_logged(setup->heap, weir_budget_pool_bytes(shared), setup->disk,
-                                   &worker->pool, error);
+    WEIR_TRY(weir_kv_pool_new_logged(setup->heap, weir_budget_pool_bytes(shared), setup->disk,
+                                     &worker->pool, error));
+    weir_sharing_rule rule = weir_budget_sharing_rule(shared);
+    if (!setup->pool_bytes) weir_kv_pool_share_heap(worker->pool, &rule);
+    return WEIR_OK;
 }
 
 void weir_worker_release(weir_worker *worker) {

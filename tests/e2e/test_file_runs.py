@@ -210,6 +210,21 @@ def test_final_rows_may_outgrow_the_budget(folder):
     assert sorted(row["V"] for row in rows) == list(range(30_000, 100_000))
 
 
+@pytest.mark.parametrize(("rows", "spills"), [(36_000, False), (80_000, True)])
+def test_state_spills_only_once_the_budget_is_used(folder, monkeypatch, rows, spills):
+    """The table takes over half of the budget, which sorting and final rows do not need."""
+    folder.write("t.csv", "k,v,ts\n" + "".join(f"{n},{n:01000},1\n" for n in range(rows)))
+    sql = (
+        "CREATE TABLE t (k STRING PRIMARY KEY, v STRING, ts BIGINT) "
+        "WITH (KAFKA_TOPIC='t', VALUE_FORMAT='JSON', TIMESTAMP='ts');\n"
+        "CREATE TABLE o AS SELECT LEN(v) AS size, COUNT(*) AS n FROM t GROUP BY LEN(v);"
+    )
+    assert folder.run(sql, "--memory=72MiB").rows == [{"SIZE": 1000, "N": rows}]
+    monkeypatch.setenv("TMPDIR", "/dev/null/none")
+    done = folder.run(sql, "--memory=72MiB", status=int(spills))
+    assert ("/dev/null/none" in done.stderr) == spills
+
+
 def test_out_names_results_and_the_only_final_one_is_printed(folder):
     folder.write("s.csv", "n\n1\n2\n")
     sql = (

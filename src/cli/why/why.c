@@ -66,7 +66,7 @@ static weir_status rerun(question *self, weir_event_fn listener, int64_t wall_ms
         self->builder,
         WEIR_OPTIONS(driver, .user = self, .on_trace = trace, .on_output = discard,
                      .partitions_of = partitions_of, .spill_dir = weir_temp_folder(),
-                     .memory_bytes = self->memory_bytes / 8 * 7, .wall_clock_ms = wall_ms),
+                     .memory_bytes = self->memory_bytes, .wall_clock_ms = wall_ms),
         &driver, error));
     weir_status status = self->replay ? weir_replay_run(self->replay, driver, error)
                                       : weir_merger_run(self->merger, driver, error);

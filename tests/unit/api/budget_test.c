@@ -25,6 +25,20 @@ static void the_budget_limits_a_callback_and_takes_its_memory_back(void **state)
     GIVES("k:a@1 k:b@2", "k:2@1 k:2@2");
 }
 
+static void the_caller_of_a_driver_draws_on_the_same_budget(void **state) {
+    (void)state;
+    script.options.memory_bytes = BUDGET_BYTES;
+    weir_stream *counts = weir_stream_map_values(script.b, script.in, "thirds",
+                                                 WEIR_OPTIONS(map_values, .value = take_thirds));
+    weir_stream_to(script.b, counts, "out", NULL);
+    GIVES("k:a@1", "k:2@1");
+    weir_budget *budget = weir_driver_budget(script.driver);
+    void *half = weir_budget_alloc(budget, BUDGET_BYTES / 2);
+    GIVES("k:b@2", "k:1@2");
+    weir_budget_free(budget, half, BUDGET_BYTES / 2);
+    assert_null(weir_driver_budget(NULL));
+}
+
 static void a_programs_own_buffer_has_no_limit(void **state) {
     (void)state;
     weir_buf *own = weir_buf_new();
@@ -39,6 +53,7 @@ static void a_programs_own_buffer_has_no_limit(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRIPT_TEST(the_budget_limits_a_callback_and_takes_its_memory_back),
+        SCRIPT_TEST(the_caller_of_a_driver_draws_on_the_same_budget),
         cmocka_unit_test(a_programs_own_buffer_has_no_limit)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

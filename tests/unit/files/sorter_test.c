@@ -32,7 +32,7 @@ static size_t size_of(uint32_t index) {
 }
 
 static void check_sort(size_t budget, int pattern) {
-    weir_sorter *sorter = weir_sorter_new(budget);
+    weir_sorter *sorter = weir_sorter_new(NULL, budget);
     for (uint32_t i = 0; i < ITEMS; i++) {
         uint8_t *item = NULL;
         assert_int_equal(weir_sorter_add(sorter, key_of(pattern, i), size_of(i), &item, NULL),
@@ -66,7 +66,7 @@ static void sorts_stably_within_any_budget(void **state) {
 static void names_a_temporary_folder_that_fails(void **state) {
     (void)state;
     setenv("TMPDIR", "/dev/null/none", 1);
-    weir_sorter *sorter = weir_sorter_new(0);
+    weir_sorter *sorter = weir_sorter_new(NULL, 0);
     weir_error *error = NULL;
     uint8_t *item = NULL;
     for (int i = 0; i < ITEMS && !error; i++) weir_sorter_add(sorter, i, 100, &item, &error);
@@ -94,7 +94,7 @@ static void keeps_each_keys_last_value_within_any_budget(void **state) {
     (void)state;
     static uint32_t model[KEYS];
     for (size_t i = 0; i < WEIR_COUNT(budgets); i++) {
-        weir_latest *latest = weir_latest_new(budgets[i] + 4096);
+        weir_latest *latest = weir_latest_new(NULL, budgets[i] + 4096);
         for (uint32_t update = 1; update <= 2 * ITEMS; update++) {
             uint32_t name = (uint32_t)(mixed(update) >> 32) % KEYS;
             uint32_t content[16] = {update};
@@ -110,10 +110,35 @@ static void keeps_each_keys_last_value_within_any_budget(void **state) {
     }
 }
 
+static void put_keys(weir_latest *latest, uint32_t from, uint32_t to) {
+    static const uint8_t value[1000];
+    for (uint32_t name = from; name < to; name++)
+        assert_int_equal(weir_latest_put(latest, weir_bytes_of(&name, sizeof name),
+                                         weir_bytes_of(value, sizeof value), NULL),
+                         WEIR_OK);
+}
+
+static void final_rows_borrow_only_while_the_heap_has_room(void **state) {
+    (void)state;
+    enum { BUDGET = 8 << 20, OWN = BUDGET / 4 };
+    weir_heap heap;
+    weir_heap_init(&heap, BUDGET);
+    weir_latest *latest = weir_latest_new(&heap, OWN);
+    put_keys(latest, 0, 2500);
+    assert_in_range(BUDGET - weir_heap_room(&heap), 2500 * 1000, 2 * OWN);
+    void *taken = weir_heap_alloc(&heap, BUDGET / 2);
+    put_keys(latest, 2500, 2501);
+    assert_in_range(BUDGET - weir_heap_capacity(&heap), OWN / 4, OWN / 2); /* its sorter */
+    weir_heap_free(&heap, taken, BUDGET / 2);
+    weir_latest_free(latest);
+    assert_int_equal(weir_heap_room(&heap), BUDGET);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sorts_stably_within_any_budget),
         cmocka_unit_test(names_a_temporary_folder_that_fails),
-        cmocka_unit_test(keeps_each_keys_last_value_within_any_budget)};
+        cmocka_unit_test(keeps_each_keys_last_value_within_any_budget),
+        cmocka_unit_test(final_rows_borrow_only_while_the_heap_has_room)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,8 +7,7 @@ static size_t first_refused = SIZE_MAX;
 static size_t refusals;
 
 void weir_heap_init(weir_heap *heap, size_t limit_bytes) {
-    heap->limit_bytes = limit_bytes;
-    heap->used_bytes = 0;
+    *heap = (weir_heap){.limit_bytes = limit_bytes};
 }
 
 size_t weir_heap_used(const weir_heap *heap) {
