@@ -286,15 +286,15 @@ static weir_status run_once(weir_merger *merger, weir_error **error) {
          * run. */
         if (merger->starts > FRESH_STARTS && source->sort == WEIR_SORT_IF_NEEDED)
             source->sort = WEIR_SORT_ALWAYS;
-        sorting += source->sort == WEIR_SORT_ALWAYS;
+        sorting += source->sort != WEIR_SORT_NEVER;
     }
     for (weir_sorted_source *source = merger->sources; source < end; source++)
         WEIR_TRY(weir_sorted_source_start(
             source, merger->driver, merger->options.memory_bytes / (sorting ? sorting : 1), error));
     WEIR_TRY(weir_inserts_start(&merger->inserts, merger->options.sql, merger->source_count > 0,
                                 merger->driver, error));
-    /* Start with the sources that are assumed to be sorted. If a first batch shows that one is not,
-     * the run starts over before it has spent time on sorting the others. */
+    /* Start with the sources that are assumed to be nearly sorted. If a first batch shows that one
+     * is not, the run starts over before it has spent time on sorting the others. */
     for (int optimistic = 1; optimistic >= 0; optimistic--) {
         for (weir_sorted_source *source = merger->sources; source < end; source++) {
             if ((source->sort == WEIR_SORT_IF_NEEDED) == optimistic)

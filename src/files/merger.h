@@ -1,7 +1,7 @@
 /* Runs a pipeline on files. The merger reads each source's files, sorts their rows by time, merges
  * the sources, pushes the records into a driver, and ends the input.
  *
- * It first assumes that every file is sorted already, so that such a file costs no sort. When one
+ * It first assumes that every file is nearly sorted, so that it needs no external sort. When one
  * turns out not to be, weir_merger_run returns WEIR_START_OVER. The caller then discards the driver
  * and all of its output, and calls again with a new one. A run that reads standard input is called
  * live. It cannot start over, so it sorts its other files from the outset. */

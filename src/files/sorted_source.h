@@ -1,8 +1,9 @@
 /* Gives the records of one stream or table in batches, sorted by time. It takes them from a source
- * reader (source_reader.h), through an external sort (sorter.h) if they need one. merger.c merges
- * several of these. */
+ * reader (source_reader.h), through a sort in memory if they are nearly in order (near_sorter.h),
+ * or else through an external sort (sorter.h). merger.c merges several of these. */
 #ifndef WEIR_FILES_SORTED_SOURCE_H
 #define WEIR_FILES_SORTED_SOURCE_H
+#include "files/near_sorter.h"
 #include "files/sorter.h"
 #include "files/source_reader.h"
 
@@ -10,8 +11,8 @@ enum { WEIR_SOURCE_BATCH = 128 };
 
 typedef enum weir_sort_mode {
     WEIR_SORT_NEVER,
-    /* Assume that the files are sorted. At the first record that is out of order, change to
-     * WEIR_SORT_ALWAYS and return WEIR_START_OVER. */
+    /* Assume that the files are nearly sorted. At the first record that belongs before one that was
+     * given out, change to WEIR_SORT_ALWAYS and return WEIR_START_OVER. */
     WEIR_SORT_IF_NEEDED,
     WEIR_SORT_ALWAYS
 } weir_sort_mode;
@@ -22,11 +23,13 @@ typedef struct weir_sorted_source {
 
     /* The rest describes one pass over the files, and weir_sorted_source_start resets it. */
     weir_source_reader *reader;
+    weir_near_sorter *near_sorter;
     weir_sorter *sorter;
     weir_pool pool;
     size_t budget;
     int64_t sorted, taken; /* records put into the sorter, and taken out */
-    int64_t last_order;
+    int64_t last_order;    /* the greatest that was given out */
+    bool has_read_all;     /* into the near sorter */
     bool ended;
     size_t at, count;
     int64_t orders[WEIR_SOURCE_BATCH];

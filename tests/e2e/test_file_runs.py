@@ -43,6 +43,18 @@ def test_sorts_stably_and_counts_each_row_once(folder, disorder):
     assert folder.names() == {"job.sql", "s.csv", "r.jsonl", "ledger.json"}
 
 
+@pytest.mark.parametrize("last_time", [99_000, 0])
+def test_only_a_row_that_is_far_out_of_order_needs_a_temporary_file(folder, monkeypatch, last_time):
+    r = random.Random(1)
+    times = [n + 2000 - r.choice([0, 0, r.randrange(2000)]) for n in range(100_000)] + [last_time]
+    folder.write("s.csv", "n,ts\n" + "".join(f"{n},{t}\n" for n, t in enumerate(times)))
+    done = folder.run(TIMED_COPY, "--memory=16MiB")
+    assert numbers(done) == sorted(range(len(times)), key=times.__getitem__)
+    monkeypatch.setenv("TMPDIR", "/dev/null/none")
+    done = folder.run(TIMED_COPY, "--memory=16MiB", "--out=o.jsonl", status=int(last_time == 0))
+    assert ("/dev/null/none" in done.stderr) == (last_time == 0)
+
+
 def test_several_files_of_a_topic_merge_by_time(folder):
     folder.write("a.csv", "n,ts\n1,10\n4,30\n")
     folder.write("b.jsonl", '{"n": 3, "ts": 20}\n{"n": 2, "ts": 10}\n')
@@ -210,9 +222,9 @@ def test_final_rows_may_outgrow_the_budget(folder):
     assert sorted(row["V"] for row in rows) == list(range(30_000, 100_000))
 
 
-@pytest.mark.parametrize(("rows", "spills"), [(36_000, False), (80_000, True)])
+@pytest.mark.parametrize(("rows", "spills"), [(28_000, False), (80_000, True)])
 def test_state_spills_only_once_the_budget_is_used(folder, monkeypatch, rows, spills):
-    """The table takes over half of the budget, which sorting and final rows do not need."""
+    """The smaller table fits only if it gets the part that final rows do not need."""
     folder.write("t.csv", "k,v,ts\n" + "".join(f"{n},{n:01000},1\n" for n in range(rows)))
     sql = (
         "CREATE TABLE t (k STRING PRIMARY KEY, v STRING, ts BIGINT) "

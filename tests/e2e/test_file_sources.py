@@ -24,12 +24,12 @@ def test_many_unsorted_files_are_merged_by_time(folder):
     sql = ""
     for i in range(5):
         # Each file's disorder shows only after that of the file before.
-        times = [*range(i, 1500 * (i + 1), 5), i + 5]
+        times = [*range(i, 40_000 * (i + 1), 5), i + 5]
         folder.write(f"s{i}.csv", "n,ts\n" + "".join(f"{i},{ts}\n" for ts in times))
         into = "INSERT INTO merged" if i else "CREATE STREAM merged AS"
         sql += declare(f"s{i}", *TIMED) + f"{into} SELECT * FROM s{i};"
-    wanted = sorted((ts, i) for i in range(5) for ts in [*range(i, 1500 * (i + 1), 5), i + 5])
-    assert [(row["TS"], row["N"]) for row in folder.run(sql).rows] == wanted
+    wanted = sorted((ts, i) for i in range(5) for ts in [*range(i, 40_000 * (i + 1), 5), i + 5])
+    assert [(row["TS"], row["N"]) for row in folder.run(sql, "--memory=16MiB").rows] == wanted
 
 
 def test_processing_time_is_the_wall_clock(folder):

@@ -1,5 +1,6 @@
-/* The sorter and the table of latest values, with budgets that make them spill, against models. */
+/* The sorters and the table of latest values, with budgets that make them spill, against models. */
 #include "files/latest.h"
+#include "files/near_sorter.h"
 #include "files/sorter.h"
 
 #include <setjmp.h>
@@ -61,6 +62,68 @@ static void sorts_stably_within_any_budget(void **state) {
     for (size_t i = 0; i < WEIR_COUNT(budgets); i++) {
         for (int pattern = 0; pattern < 4; pattern++) check_sort(budgets[i], pattern);
     }
+}
+
+typedef struct taken_items {
+    const uint8_t *lent[64];
+    size_t lent_count;
+    uint32_t count, previous;
+    int64_t key;
+} taken_items;
+
+/* Equal keys are common, and one item in four is up to `lateness` keys late. */
+static int64_t near_key_of(uint32_t index, uint32_t lateness) {
+    return (int64_t)(index / 3) - (mixed(index) >> 62 ? 0 : (int64_t)(mixed(index) % lateness));
+}
+
+static size_t near_size_of(uint32_t index) {
+    return index % 4999 == 1 ? 70 << 10 : sizeof index + mixed(index) % 60;
+}
+
+/* Items are checked only just before they are recycled, so they must have stayed as they were. */
+static void take_near(weir_near_sorter *sorter, taken_items *t, uint32_t lateness) {
+    int64_t before = t->key;
+    uint32_t i = 0;
+    const uint8_t *item = t->lent[t->lent_count++] = weir_near_sorter_take(sorter, &t->key);
+    memcpy(&i, item, sizeof i);
+    assert_int_equal(t->key, near_key_of(i, lateness));
+    assert_true(t->count++ == 0 || before < t->key || (before == t->key && t->previous < i));
+    t->previous = i;
+    if (t->lent_count < WEIR_COUNT(t->lent)) return;
+    while (t->lent_count) {
+        item = t->lent[--t->lent_count];
+        memcpy(&i, item, sizeof i);
+        assert_true(near_size_of(i) == sizeof i || item[near_size_of(i) - 1] == (i & 0xff));
+    }
+    weir_near_sorter_recycle(sorter);
+}
+
+static void check_near_sort(size_t budget, uint32_t lateness) {
+    enum { COUNT = 5 * ITEMS };
+    weir_heap heap;
+    weir_heap_init(&heap, 1 << 30);
+    weir_near_sorter *sorter = weir_near_sorter_new(&heap, budget);
+    taken_items taken = {.key = INT64_MIN};
+    for (uint32_t i = 0; i < COUNT; i++) {
+        while (weir_near_sorter_is_full(sorter)) take_near(sorter, &taken, lateness);
+        assert_true(near_key_of(i, lateness) >= taken.key);
+        uint8_t *item = weir_near_sorter_add(sorter, near_key_of(i, lateness), near_size_of(i));
+        memset(item, (int)(i & 0xff), near_size_of(i));
+        memcpy(item, &i, sizeof i);
+        assert_in_range(heap.limit_bytes - weir_heap_room(&heap), 1, budget + (400 << 10));
+    }
+    while (taken.count < COUNT) take_near(sorter, &taken, lateness);
+    assert_null(weir_near_sorter_take(sorter, &taken.key));
+    weir_near_sorter_free(sorter);
+    assert_int_equal(weir_heap_room(&heap), heap.limit_bytes);
+}
+
+static void sorts_nearly_sorted_items_as_they_come(void **state) {
+    (void)state;
+    check_near_sort(0, 1);
+    check_near_sort(300 << 10, 2);
+    check_near_sort(300 << 10, 500);
+    check_near_sort(64 << 20, 1000000);
 }
 
 static void names_a_temporary_folder_that_fails(void **state) {
@@ -137,6 +200,7 @@ static void final_rows_borrow_only_while_the_heap_has_room(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sorts_stably_within_any_budget),
+        cmocka_unit_test(sorts_nearly_sorted_items_as_they_come),
         cmocka_unit_test(names_a_temporary_folder_that_fails),
         cmocka_unit_test(keeps_each_keys_last_value_within_any_budget),
         cmocka_unit_test(final_rows_borrow_only_while_the_heap_has_room)};
