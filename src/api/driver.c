@@ -60,7 +60,7 @@ static weir_status end(weir_driver *driver, weir_status status, weir_error **err
 
 /* A caller's mistake costs only its own record, so it does not break the driver. */
 static weir_status find_topic(weir_driver *driver, const weir_record *record,
-                              const weir_driver_topic **driver_topic, weir_error **error) {
+                              weir_driver_topic **driver_topic, weir_error **error) {
     if (!record || record->struct_size < WEIR_FIRST_RECORD_SIZE)
         return weir_fail(error, WEIR_INVALID, "set each record's struct_size to the struct's size");
     if (!record->topic) return weir_fail(error, WEIR_INVALID, "a record needs a topic");
@@ -82,17 +82,42 @@ static const weir_record *record_at(const weir_record *records, size_t index) {
                  : records;
 }
 
+/* The record has not been checked yet. With several partitions, the next record's
+ * state lies in other parts than the last one's. */
+static void prefetch_for(weir_driver *driver, const weir_record *record, const char **name,
+                         const weir_driver_topic **driver_topic) {
+    if (record->struct_size < WEIR_FIRST_RECORD_SIZE || !record->topic) return;
+    if (record->topic != *name) *driver_topic = weir_driver_find_topic(driver, record->topic);
+    *name = record->topic;
+    if (*driver_topic && (*driver_topic)->topic->partition_count == 1 &&
+        weir_prefetcher_is_useful(&(*driver_topic)->prefetcher))
+        weir_prefetch(&(*driver_topic)->prefetcher, driver->pool, record->key);
+}
+
+static weir_status process(weir_driver *driver, weir_driver_topic *driver_topic,
+                           const weir_record *record) {
+    bool is_watched = weir_prefetcher_wants_to_watch(&driver_topic->prefetcher);
+    if (is_watched) weir_prefetcher_watch(&driver_topic->prefetcher, driver->pool, record->key);
+    weir_status status = weir_driver_process(driver, driver_topic, record, -1, NULL);
+    if (is_watched) weir_prefetcher_stop_watching(driver->pool);
+    return status;
+}
+
 weir_status weir_driver_push(weir_driver *driver, const weir_record *records, size_t count,
                              weir_error **error) {
     WEIR_TRY(begin(driver, error));
     weir_status status = WEIR_OK;
     weir_status mistake = WEIR_OK;
-    const weir_driver_topic *driver_topic = NULL;
-    for (size_t i = 0; i < count && status == WEIR_OK && mistake == WEIR_OK; i++) {
+    weir_driver_topic *driver_topic = NULL;
+    const weir_driver_topic *topic_ahead = NULL;
+    const char *name_ahead = NULL;
+    for (size_t i = 0, ahead = 1; i < count && status == WEIR_OK; i++) {
         const weir_record *record = record_at(records, i);
         mistake = find_topic(driver, record, &driver_topic, error);
-        if (mistake == WEIR_OK)
-            status = weir_driver_process(driver, driver_topic, record, -1, NULL);
+        if (mistake != WEIR_OK) break;
+        for (; ahead < count && ahead <= i + WEIR_PREFETCH_DISTANCE; ahead++)
+            prefetch_for(driver, record_at(records, ahead), &name_ahead, &topic_ahead);
+        status = process(driver, driver_topic, record);
     }
     WEIR_TRY(end(driver, status, error));
     return mistake;
@@ -113,7 +138,7 @@ weir_status weir_driver_push_one(weir_driver *driver, const char *topic, const w
 
 weir_status weir_driver_reject(weir_driver *driver, const weir_record *record, int32_t reason,
                                const char *detail, weir_error **error) {
-    const weir_driver_topic *driver_topic = NULL;
+    weir_driver_topic *driver_topic = NULL;
     WEIR_TRY(check_usable(driver, error));
     if (!weir_reason_name(reason))
         return weir_fail(error, WEIR_INVALID, "the reason is not a WEIR_REASON_ value");

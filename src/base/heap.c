@@ -1,6 +1,5 @@
 #include "base/heap.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,47 +14,47 @@ size_t weir_heap_used(const weir_heap *heap) {
     return atomic_load_explicit(&heap->used_bytes, memory_order_relaxed);
 }
 
-static void refund(weir_heap *heap, size_t size) {
+void weir_heap_refund(weir_heap *heap, size_t size) {
     if (heap) atomic_fetch_sub_explicit(&heap->used_bytes, size, memory_order_relaxed);
 }
 
-static bool charge(weir_heap *heap, size_t size) {
+bool weir_heap_charge(weir_heap *heap, size_t size) {
     if (!heap) return true;
     size_t capacity = weir_heap_capacity(heap);
     if (size > capacity) return false;
     size_t before = atomic_fetch_add_explicit(&heap->used_bytes, size, memory_order_relaxed);
     if (before <= capacity - size) return true;
-    refund(heap, size);
+    weir_heap_refund(heap, size);
     return false;
 }
 
 void *weir_heap_alloc(weir_heap *heap, size_t size) {
-    if (!charge(heap, size)) return NULL;
+    if (!weir_heap_charge(heap, size)) return NULL;
     void *block = malloc(size ? size : 1);
-    if (!block) refund(heap, size);
+    if (!block) weir_heap_refund(heap, size);
     return block;
 }
 
 void *weir_heap_zalloc(weir_heap *heap, size_t size) {
-    if (!charge(heap, size)) return NULL;
+    if (!weir_heap_charge(heap, size)) return NULL;
     void *block = calloc(1, size ? size : 1);
-    if (!block) refund(heap, size);
+    if (!block) weir_heap_refund(heap, size);
     return block;
 }
 
 void *weir_heap_realloc(weir_heap *heap, void *block, size_t old_size, size_t new_size) {
     size_t growth = new_size > old_size ? new_size - old_size : 0;
-    if (!charge(heap, growth)) return NULL;
+    if (!weir_heap_charge(heap, growth)) return NULL;
     void *moved = realloc(block, new_size ? new_size : 1);
     if (!moved)
-        refund(heap, growth);
+        weir_heap_refund(heap, growth);
     else if (new_size < old_size)
-        refund(heap, old_size - new_size);
+        weir_heap_refund(heap, old_size - new_size);
     return moved;
 }
 
 void weir_heap_free(weir_heap *heap, void *block, size_t size) {
     if (!block) return;
     free(block);
-    refund(heap, size);
+    weir_heap_refund(heap, size);
 }

@@ -9,6 +9,7 @@
 #ifndef WEIR_BASE_HEAP_H
 #define WEIR_BASE_HEAP_H
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #define WEIR_DEFAULT_MEMORY_BYTES ((size_t)512 << 20)
@@ -43,6 +44,10 @@ static inline size_t weir_heap_room(const weir_heap *heap) {
     size_t used = atomic_load_explicit(&heap->used_bytes, memory_order_relaxed);
     return used < capacity ? capacity - used : 0;
 }
+
+/* For memory that does not come from malloc. Charging returns false if the budget refuses. */
+bool weir_heap_charge(weir_heap *heap, size_t size);
+void weir_heap_refund(weir_heap *heap, size_t size);
 
 /* These return NULL when the budget or the system refuses. The heap does not record the size of a
  * block, so the caller passes it again to resize or free the block. */

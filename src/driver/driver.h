@@ -17,6 +17,7 @@ typedef struct weir_driver_topic {
     const char *origin;        /* its interned name, if sources read it */
     const weir_node **readers; /* the sources that read it, tables first */
     size_t reader_count;
+    weir_prefetcher prefetcher; /* for the records that are pushed to it */
 } weir_driver_topic;
 
 struct weir_driver {

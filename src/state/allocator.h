@@ -1,11 +1,13 @@
 /* A pool's allocator, between its data structures and the heap. It counts the bytes in use, which
  * is how the pool knows its load. It rounds each request up to a size class, and keeps freed blocks
  * as spares in a list for each class, so that a warm pool does not call malloc. Items come from the
- * slab (slab.h), which gets its pages here. */
+ * slab (slab.h), which gets its pages here. Once a pool is large, its larger blocks come from huge
+ * pages (huge_pages.h). */
 #ifndef WEIR_STATE_ALLOCATOR_H
 #define WEIR_STATE_ALLOCATOR_H
 #include "base/bytes.h"
 #include "base/heap.h"
+#include "state/huge_pages.h"
 
 /* AddressSanitizer is told which memory is spare, so that it catches a use of lent bytes after they
  * became invalid (K2). */
@@ -37,6 +39,8 @@ typedef struct weir_allocator {
     size_t used_bytes;
     size_t spare_bytes;
     size_t limit_bytes; /* spares are freed rather than let the two together pass this */
+    bool has_freed_spares;
+    weir_huge_pages huge;
     void *spare[WEIR_SPARE_CLASSES];
 } weir_allocator;
 
@@ -52,4 +56,6 @@ void *weir_allocator_resize(weir_allocator *allocator, void *array, size_t old_s
 
 /* Frees spares until they and the memory in use take at most `total_bytes`, or none is left. */
 void weir_allocator_free_spares(weir_allocator *allocator, size_t total_bytes);
+/* Every block must have been freed. */
+void weir_allocator_release(weir_allocator *allocator);
 #endif

@@ -16,6 +16,7 @@
 #include "state/changelog.h"
 #include "state/dirty_list.h"
 #include "state/index.h"
+#include "state/prefetch.h"
 #include "state/rewrite.h"
 #include "state/share.h"
 #include "state/slab.h"
@@ -105,14 +106,22 @@ typedef struct weir_kv_buffers {
     weir_key_range range;
 } weir_kv_buffers;
 
+/* The record whose lookups a prefetcher is watching. */
+typedef struct weir_prefetch_watch {
+    weir_prefetcher *prefetcher; /* NULL if there is none */
+    size_t key_size;
+    uint8_t key[WEIR_PREFETCH_KEY_BYTES];
+} weir_prefetch_watch;
+
 /* The fields that every record reads come first. */
 struct weir_kv_pool {
-    size_t unsorted_count; /* index.c: items that a seek may have to add to a tree */
-    weir_kv_limits limits; /* pool.c */
-    weir_share share;      /* share.c */
-    weir_kv_usage usage;   /* kv.c */
-    weir_lent_copies lent; /* spilled.c */
-    weir_error *error;     /* the first failure, set by whichever file meets it */
+    size_t unsorted_count;     /* index.c: items that a seek may have to add to a tree */
+    weir_kv_limits limits;     /* pool.c */
+    weir_share share;          /* share.c */
+    weir_kv_usage usage;       /* kv.c */
+    weir_lent_copies lent;     /* spilled.c */
+    weir_error *error;         /* the first failure, set by whichever file meets it */
+    weir_prefetch_watch watch; /* prefetch.c */
     weir_allocator allocator;
     weir_slab slab;
     weir_bloom_budget bloom_budget;
@@ -173,6 +182,11 @@ void weir_kv_clear(weir_kv *kv);
 /* These keep a state's count of uncommitted bytes and its pool's in step. */
 void weir_uncommitted_add(weir_state *state, size_t size);
 void weir_uncommitted_clear(weir_state *state);
+
+/* ---- prefetch.c ---- */
+
+/* Tells the prefetcher that is watching the pool about a lookup. The key passes weir_kv_is_key. */
+void weir_prefetcher_note_lookup(const weir_kv *kv, weir_bytes key);
 
 /* ---- evict.c ---- */
 

@@ -159,6 +159,11 @@ static bool is_expired(const weir_kv *kv, weir_bytes key) {
     return kv->spec.timed && weir_get_i64(key.data) < kv->expired_below_ms;
 }
 
+static void find(weir_kv *kv, weir_bytes key, weir_lookup *lookup) {
+    if (WEIR_RARE(kv->pool->watch.prefetcher)) weir_prefetcher_note_lookup(kv, key);
+    weir_index_find(&kv->index, key, lookup);
+}
+
 static bool may_be_on_disk(const weir_kv *kv, weir_bytes key) {
     return kv->spilled.any && weir_spilled_may_have(kv, key);
 }
@@ -179,7 +184,7 @@ weir_status weir_kv_get(weir_kv *kv, weir_bytes key, weir_bytes *value) {
     *value = WEIR_NULL;
     if (WEIR_RARE(!weir_kv_is_key(kv, key))) return WEIR_OK;
     weir_lookup lookup;
-    weir_index_find(&kv->index, key, &lookup);
+    find(kv, key, &lookup);
     if (lookup.item)
         weir_item_set(lookup.item, WEIR_ITEM_REFERENCED);
     else if (may_be_on_disk(kv, key))
@@ -283,7 +288,7 @@ static weir_status store(weir_kv *kv, weir_bytes key, weir_bytes head, weir_byte
                          bool needs_logging) {
     if (!kv->recent || !weir_item_has_key(kv->recent, key)) {
         weir_lookup lookup;
-        weir_index_find(&kv->index, key, &lookup);
+        find(kv, key, &lookup);
         if (!lookup.item) return insert(kv, &lookup, new_item(kv, key, head, tail), needs_logging);
         if (weir_item_is(lookup.item, WEIR_ITEM_TOMBSTONE)) {
             WEIR_TRY(weir_index_toggle_tombstone(&kv->index, &lookup));
@@ -298,7 +303,7 @@ static weir_status store(weir_kv *kv, weir_bytes key, weir_bytes head, weir_byte
 /* A deletion leaves a tombstone, unless neither the disk nor the changelog needs to hear of it. */
 static weir_status erase(weir_kv *kv, weir_bytes key, bool needs_logging) {
     weir_lookup lookup;
-    weir_index_find(&kv->index, key, &lookup);
+    find(kv, key, &lookup);
     weir_item *item = lookup.item;
     kv->recent = NULL;
     if (!item) {

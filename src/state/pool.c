@@ -106,7 +106,7 @@ void weir_kv_pool_free(weir_kv_pool *pool) {
     weir_spilled_free_lent_copies(pool);
     (void)weir_allocator_resize(&pool->allocator, pool->parts.by_number,
                                 pool->parts.capacity * sizeof(weir_kv *), 0);
-    weir_allocator_free_spares(&pool->allocator, 0);
+    weir_allocator_release(&pool->allocator);
     weir_buf *buffers[] = {&pool->buffers.key, &pool->buffers.value, &pool->buffers.bound,
                            &pool->buffers.range.low, &pool->buffers.range.high};
     for (size_t i = 0; i < WEIR_COUNT(buffers); i++) weir_buf_release(buffers[i]);

@@ -24,7 +24,8 @@
  * run on files has an *unlogged* pool, which skips phase 2 and opens a disk only if it must spill.
  *
  * Steps use this header and kv.h, workers use changelog.h too, and the instance opens the disk with
- * disk.h. The other files are private. From the top down, they are:
+ * disk.h. Queues of records use prefetch.h. The other files are private. From the top down, they
+ * are:
  *
  *   state.c, restore.c   open and close a state; find its checkpoint and its entries on disk
  *   changelog.c          writes and replays the changelog's messages
@@ -33,7 +34,7 @@
  *                        write entries and checkpoints to disk, and drop entries from memory
  *   rewrite, trim        keep the changelog short, in place of Kafka's compaction
  *   kv.c, spilled        get, put and seek, in memory and on disk
- *   index, hash_table, tree, dirty_list, bloom, item, slab, allocator
+ *   index, hash_table, tree, dirty_list, bloom, item, slab, allocator, huge_pages
  *                        the data structures in memory
  *   disk, write_batch, storage_engine, rocks, write_counter, folder
  *                        the thread that writes, RocksDB, and the folder that holds it

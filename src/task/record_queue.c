@@ -42,8 +42,8 @@ weir_status weir_queue_pack(weir_buf *body, const weir_arrival *arrival, bool is
     return weir_record_pack(body, &arrival->record);
 }
 
-static weir_status read_source_entry(weir_record_queue *queue, weir_reader *reader) {
-    weir_arrival *arrival = &queue->head;
+/* Reads what precedes the record in a source's entry, and returns its marks. */
+static uint8_t read_marks(weir_reader *reader, weir_arrival *arrival) {
     uint8_t marks = weir_read_u8(reader);
     if (marks & RETIMED) arrival->written_ms = weir_read_i64(reader);
     arrival->warned = marks & WARNED;
@@ -51,6 +51,12 @@ static weir_status read_source_entry(weir_record_queue *queue, weir_reader *read
     arrival->from_callback = marks & FROM_CALLBACK;
     arrival->reason = marks & REJECTED ? weir_read_u8(reader) : -1;
     if (marks & REJECTED) arrival->detail = (const char *)weir_read_sized(reader).data;
+    return marks;
+}
+
+static weir_status read_source_entry(weir_record_queue *queue, weir_reader *reader) {
+    weir_arrival *arrival = &queue->head;
+    uint8_t marks = read_marks(reader, arrival);
     WEIR_TRY(weir_record_unpack(reader, queue->memory->origins, &arrival->record));
     if (!(marks & RETIMED)) arrival->written_ms = arrival->record.timestamp_ms;
     queue->position_ms = weir_arrival_position(arrival, marks & LOADED_FIRST);
@@ -76,6 +82,36 @@ static weir_status read_head(weir_record_queue *queue) {
     }
     queue->head_end = queue->frame_end - reader.left;
     return WEIR_OK;
+}
+
+/* Has state prefetched for the next few records of the head's frame. A damaged entry is left for
+ * read_head to report. */
+static void prefetch_ahead(weir_record_queue *queue) {
+    size_t after_head = queue->frame_end - queue->head_end;
+    if (queue->unprefetched_bytes >= after_head) {
+        queue->unprefetched_bytes = after_head;
+        queue->prefetched_count = 0;
+    } else if (queue->prefetched_count) {
+        queue->prefetched_count--;
+    }
+    weir_reader reader = reader_from(queue, queue->frame_end - queue->unprefetched_bytes);
+    const weir_queue_memory *memory = queue->memory;
+    for (; reader.left && queue->prefetched_count < WEIR_PREFETCH_DISTANCE;
+         queue->prefetched_count++) {
+        weir_arrival next;
+        int64_t unused_ms[2];
+        weir_status status;
+        if (weir_is_hop_exit(queue->step->node)) {
+            status = weir_block_read_entry(&reader, memory->origins, &next.record, &unused_ms[0],
+                                           &unused_ms[1]);
+        } else {
+            (void)read_marks(&reader, &next);
+            status = weir_record_unpack(&reader, memory->origins, &next.record);
+        }
+        if (status != WEIR_OK) return;
+        weir_prefetch(&queue->prefetcher, memory->pool, next.record.key);
+        queue->unprefetched_bytes = reader.left;
+    }
 }
 
 static void consume(weir_record_queue *queue, size_t end) {
@@ -132,6 +168,7 @@ static weir_status enter_frame(weir_record_queue *queue) {
     consume(queue, queue->head_at + sizeof queue->frame);
     queue->frame_end = queue->head_at + queue->frame.size;
     queue->in_frame = true;
+    queue->unprefetched_bytes = queue->frame.size;
     if (!queue->is_hop) return WEIR_OK;
     if (queue->offset != queue->frame.offset) queue->index = 0;
     queue->offset = queue->frame.offset;
@@ -222,5 +259,7 @@ weir_status weir_queue_pop(weir_record_queue *queue) {
     if (queue->position_ms != INT64_MIN) queue->taken_ms = queue->position_ms;
     consume(queue, queue->head_end);
     queue->index++;
-    return find_head(queue);
+    WEIR_TRY(find_head(queue));
+    if (queue->has_head && weir_prefetcher_is_useful(&queue->prefetcher)) prefetch_ahead(queue);
+    return WEIR_OK;
 }

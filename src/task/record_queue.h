@@ -10,6 +10,7 @@
 #include "base/block.h"
 #include "operators/future.h"
 #include "operators/source.h"
+#include "state/prefetch.h"
 #include "task/confirmation.h"
 
 /* What the queues of one slot share. */
@@ -91,6 +92,9 @@ typedef struct weir_record_queue {
     weir_buf bytes;
     size_t head_at, head_end, frame_end;
     bool in_frame;
+    weir_prefetcher prefetcher;
+    size_t unprefetched_bytes; /* at the end of the head's frame */
+    size_t prefetched_count;   /* of the records after the head */
     int64_t spill_first, spill_next;
     size_t swapped_bytes; /* moved from `bytes` to scratch state, head and all; or 0 */
 } weir_record_queue;

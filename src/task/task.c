@@ -131,12 +131,14 @@ weir_status weir_task_take(weir_task *task, weir_record_queue *queue) {
     if (queue->merge != task->merges) time_ms = WEIR_NO_TIME;
     WEIR_TRY(begin_record(task, queue->position_ms, time_ms));
     if (WEIR_RARE(task->context.slice.unfinished)) return WEIR_OK;
-    if (is_exit) {
-        queue->head.record.input = 0;
-        WEIR_TRY(weir_step_forward(queue->step, &queue->head.record));
-    } else {
-        WEIR_TRY(weir_source_admit(queue->step, &queue->head));
-    }
+    bool is_watched = weir_prefetcher_wants_to_watch(&queue->prefetcher);
+    if (is_watched)
+        weir_prefetcher_watch(&queue->prefetcher, task->context.pool, queue->head.record.key);
+    if (is_exit) queue->head.record.input = 0;
+    weir_status status = is_exit ? weir_step_forward(queue->step, &queue->head.record)
+                                 : weir_source_admit(queue->step, &queue->head);
+    if (is_watched) weir_prefetcher_stop_watching(task->context.pool);
+    WEIR_TRY(status);
     WEIR_TRY(weir_queue_pop(queue));
     if (is_exit || task->follows_frontiers) weir_entrance_update(queue->entrance);
     return end_record(task);

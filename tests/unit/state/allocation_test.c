@@ -14,11 +14,19 @@ size_t weir_heap_used(const weir_heap *heap) {
     return heap->used_bytes;
 }
 
-void *weir_heap_realloc(weir_heap *heap, void *block, size_t old_size, size_t new_size) {
+bool weir_heap_charge(weir_heap *heap, size_t size) {
     size_t call = calls++;
-    if (call >= first_refused && call - first_refused < refusals) return NULL;
-    if (heap) heap->used_bytes += new_size - old_size;
-    return realloc(block, new_size);
+    if (call >= first_refused && call - first_refused < refusals) return false;
+    if (heap) heap->used_bytes += size;
+    return true;
+}
+
+void weir_heap_refund(weir_heap *heap, size_t size) {
+    if (heap) heap->used_bytes -= size;
+}
+
+void *weir_heap_realloc(weir_heap *heap, void *block, size_t old_size, size_t new_size) {
+    return weir_heap_charge(heap, new_size - old_size) ? realloc(block, new_size) : NULL;
 }
 
 void *weir_heap_alloc(weir_heap *heap, size_t size) {
