@@ -17,7 +17,13 @@ enum {
     MIN_MEMORY_BYTES = 2 << 20,
     MAX_WRITE_BUFFER_BYTES = 16 << 20,
     BLOCK_BYTES = 4 << 10,
-    READ_BYTES_PER_MEASUREMENT = 256 << 10
+    READ_BYTES_PER_MEASUREMENT = 256 << 10,
+    /* How many sorted runs start a compaction, and how many more slow writes down or stop them. */
+    RUNS_WHILE_UNREAD = 24,
+    RUNS_ONCE_READ = 10,
+    RUNS_TO_SLOWDOWN = 20,
+    RUNS_TO_STOP = 30,
+    LOOKUPS_TO_COUNT_AS_READ = 4096
 };
 
 /* What RocksDB has taken of the memory budget. Its cache fills only if entries are read back, so
@@ -37,10 +43,12 @@ typedef struct rocks {
     rocksdb_options_t *options;
     size_t buffer_bytes;
     reservation reserved;
+    atomic_size_t lookups; /* gets and seeks */
     rocksdb_readoptions_t *reading;
     rocksdb_writeoptions_t *writing;
-    pthread_mutex_t mutex;      /* held for a write, and over what follows */
-    bool has_buffered;          /* the write buffer may not be empty */
+    pthread_mutex_t mutex; /* held for a write, and over what follows */
+    bool has_buffered;     /* the write buffer may not be empty */
+    int run_limit;
     weir_write_counter counter; /* not kept in a temporary folder, which is never opened again */
 } rocks;
 
@@ -100,6 +108,11 @@ static void note_read(rocks *r, size_t size) {
     reserve_memory(r);
 }
 
+static void note_lookup(rocks *r) {
+    atomic_fetch_add_explicit(&r->lookups, 1, memory_order_relaxed);
+    note_read(r, BLOCK_BYTES);
+}
+
 static weir_status get(weir_storage_engine *self, weir_bytes key, weir_buf *value,
                        weir_error **error) {
     rocks *r = (rocks *)self;
@@ -107,7 +120,7 @@ static weir_status get(weir_storage_engine *self, weir_bytes key, weir_buf *valu
     rocksdb_pinnableslice_t *found =
         rocksdb_get_pinned(r->db, r->reading, chars(key), key.size, &cause);
     WEIR_TRY(check(r, cause, "read", error));
-    note_read(r, BLOCK_BYTES);
+    note_lookup(r);
     if (!found) return weir_buf_assign(value, WEIR_NULL);
     size_t size = 0;
     const char *data = rocksdb_pinnableslice_value(found, &size);
@@ -205,6 +218,28 @@ static char *ingest(rocks *r, const weir_write *writes, size_t count) {
     return cause;
 }
 
+/* Compaction costs about as much as writing did, and it mainly serves lookups, each of which may
+ * visit every run. While state fits in memory there are hardly any, so more runs may gather. If
+ * RocksDB cannot store the new options, the next write reports what is wrong with the disk. */
+static void compact_sooner_if_read(rocks *r) {
+    if (r->run_limit == RUNS_ONCE_READ || atomic_load(&r->lookups) < LOOKUPS_TO_COUNT_AS_READ)
+        return;
+    r->run_limit = RUNS_ONCE_READ;
+    static const char *const names[] = {"level0_file_num_compaction_trigger",
+                                        "level0_slowdown_writes_trigger",
+                                        "level0_stop_writes_trigger"};
+    static const int beyond[] = {0, RUNS_TO_SLOWDOWN, RUNS_TO_STOP};
+    char texts[WEIR_COUNT(names)][16];
+    const char *values[WEIR_COUNT(names)];
+    for (size_t i = 0; i < WEIR_COUNT(names); i++) {
+        (void)snprintf(texts[i], sizeof texts[i], "%d", r->run_limit + beyond[i]);
+        values[i] = texts[i];
+    }
+    char *cause = NULL;
+    rocksdb_set_options(r->db, (int)WEIR_COUNT(names), names, values, &cause);
+    rocksdb_free(cause);
+}
+
 /* A batch that would fill much of a write buffer is written as an SST file and ingested, which
  * takes a third of the work. Only the batches of write-backs are that large, and they come one at a
  * time. */
@@ -215,6 +250,7 @@ static weir_status write_all(weir_storage_engine *self, const weir_write *writes
     for (const weir_write *w = writes; w < writes + count; w++)
         if (w->kind == WEIR_WRITE_KEY) bytes += w->key.size + w->value.size + BUFFERED_KEY_BYTES;
     pthread_mutex_lock(&r->mutex);
+    compact_sooner_if_read(r);
     char *cause = count > 1 && bytes >= r->buffer_bytes / 4
                       ? ingest(r, writes, count)
                       : write_through_buffer(r, writes, count, false);
@@ -282,7 +318,7 @@ static weir_status seek(weir_storage_cursor *cursor, weir_bytes low, weir_bytes 
     rocksdb_readoptions_set_iterate_upper_bound(c->reading, (const char *)c->high.data, high.size);
     if (!c->iterator) c->iterator = rocksdb_create_iterator(c->owner->db, c->reading);
     c->forward = forward;
-    note_read(c->owner, BLOCK_BYTES);
+    note_lookup(c->owner);
     if (forward)
         rocksdb_iter_seek(c->iterator, chars(low), low.size);
     else
@@ -311,15 +347,16 @@ static char *open_database(rocks *r, size_t memory_bytes) {
     size_t buffer = memory_bytes / 6;
     if (buffer > MAX_WRITE_BUFFER_BYTES) buffer = MAX_WRITE_BUFFER_BYTES;
     r->buffer_bytes = buffer;
+    r->run_limit = r->folder.temporary ? RUNS_ONCE_READ : RUNS_WHILE_UNREAD;
     char text[2048];
     (void)snprintf(
         text, sizeof text,
         "create_if_missing=true;write_buffer_size=%zu;max_write_buffer_number=2;"
         "allow_concurrent_memtable_write=false;memtable_whole_key_filtering=true;"
         "memtable_prefix_bloom_size_ratio=0.02;compression=kNoCompression;"
-        "compaction_style=kCompactionStyleUniversal;level0_file_num_compaction_trigger=10;"
+        "compaction_style=kCompactionStyleUniversal;level0_file_num_compaction_trigger=%d;"
         "compaction_options_universal={size_ratio=30;max_size_amplification_percent=100};"
-        "level0_slowdown_writes_trigger=30;level0_stop_writes_trigger=40;"
+        "level0_slowdown_writes_trigger=%d;level0_stop_writes_trigger=%d;"
         "optimize_filters_for_hits=true;compaction_readahead_size=65536;"
         "target_file_size_base=%zu;max_open_files=384;skip_stats_update_on_db_open=true;"
         "avoid_flush_during_shutdown=true;info_log_level=WARN_LEVEL;keep_log_file_num=2;"
@@ -329,7 +366,8 @@ static char *open_database(rocks *r, size_t memory_bytes) {
         "block_cache={capacity=%zu;num_shard_bits=2;high_pri_pool_ratio=0.8};"
         "cache_index_and_filter_blocks=true;index_type=kTwoLevelIndexSearch;"
         "partition_filters=true;checksum=kXXH3;format_version=5}",
-        buffer, buffer * 2 + MIN_FILE_BYTES, memory_bytes / 2);
+        buffer, r->run_limit, r->run_limit + RUNS_TO_SLOWDOWN, r->run_limit + RUNS_TO_STOP,
+        buffer * 2 + MIN_FILE_BYTES, memory_bytes / 2);
     char *cause = NULL;
     rocksdb_options_t *base = rocksdb_options_create();
     rocksdb_get_options_from_string(base, text, r->options, &cause);

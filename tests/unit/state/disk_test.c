@@ -1,4 +1,5 @@
 /* The state folder and RocksDB: locks, versions, damage, failed writes and threads. */
+#include "state/write_batch.h"
 #include "state_rig.h"
 
 #include <fcntl.h>
@@ -238,6 +239,35 @@ static void pools_on_many_threads_share_a_disk(void **in) {
     }
 }
 
+static size_t count_tables(const fixture *f) {
+    char pattern[PATH_BYTES];
+    (void)snprintf(pattern, sizeof pattern, "%s/weir.db/*.sst", f->folder);
+    glob_t found = {0};
+    size_t count = glob(pattern, 0, NULL, &found) == 0 ? found.gl_pathc : 0;
+    globfree(&found);
+    return count;
+}
+
+static void write_run(test_worker *w) {
+    assert_ok(test_worker_fill(w, 0, 0, 150, SIZE));
+    assert_ok(weir_kv_pool_flush(w->pool));
+}
+
+static void runs_are_merged_sooner_once_the_disk_is_read(void **in) {
+    enum { RUNS = 16, PATIENCE_SECONDS = 120 };
+    fixture *f = *in;
+    for (int i = 0; i < RUNS; i++) write_run(&f->w);
+    assert_in_range(count_tables(f), RUNS, RUNS + 2);
+    weir_storage_engine *storage = weir_disk_storage(f->w.disk);
+    weir_buf value = weir_buf_on(NULL);
+    for (int i = 0; i < 5000; i++)
+        assert_ok(storage->ops->get(storage, weir_bytes_text("absent"), &value, NULL));
+    weir_buf_release(&value);
+    write_run(&f->w);
+    for (int i = 0; i < PATIENCE_SECONDS * 100 && count_tables(f) >= 10; i++) usleep(10000);
+    assert_in_range(count_tables(f), 1, 9);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -248,6 +278,7 @@ int main(void) {
         TEST(damage_seen_later_is_reported_and_then_rebuilt),
         TEST(no_row_is_lost_to_a_file_cut_short),
         TEST(a_refused_write_is_reported_and_loses_nothing),
+        TEST(runs_are_merged_sooner_once_the_disk_is_read),
         TEST(pools_on_many_threads_share_a_disk),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
