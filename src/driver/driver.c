@@ -170,6 +170,7 @@ weir_status weir_driver_open(weir_graph *graph, const weir_driver_options *optio
 }
 
 void weir_driver_close(weir_driver *driver) {
+    if (driver->pool) weir_kv_pool_begin_teardown(driver->pool);
     for (int32_t i = 0; driver->slots && i < driver->layout->slot_count; i++)
         weir_slot_free(driver->slots[i]);
     weir_slot_free(driver->globals);

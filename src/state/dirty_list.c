@@ -80,3 +80,9 @@ void weir_dirty_list_shrink(weir_dirty_list *list, weir_allocator *allocator) {
     }
     if (!list->uncommitted_count) (void)resize_uncommitted(list, allocator, 0);
 }
+
+void weir_dirty_list_release(weir_dirty_list *list, weir_allocator *allocator) {
+    (void)resize_items(list, allocator, 0);
+    (void)resize_uncommitted(list, allocator, 0);
+    *list = (weir_dirty_list){0};
+}

@@ -62,4 +62,6 @@ weir_dirty_list_add_uncommitted(weir_dirty_list *list, weir_allocator *allocator
 
 /* Gives back the memory that it does not need now. */
 void weir_dirty_list_shrink(weir_dirty_list *list, weir_allocator *allocator);
+/* Empties the list and frees its memory, without looking at the items. */
+void weir_dirty_list_release(weir_dirty_list *list, weir_allocator *allocator);
 #endif

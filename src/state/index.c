@@ -275,7 +275,7 @@ typedef struct dropping {
 static void empty_table(const dropping *d, weir_segment *segment) {
     unsort(d->index, segment);
     *d->index->unsorted -= segment->table.count;
-    weir_hash_table_visit(&segment->table, d->removed, d->user);
+    if (d->removed) weir_hash_table_visit(&segment->table, d->removed, d->user);
     weir_hash_table_release(&segment->table, d->index->allocator);
 }
 

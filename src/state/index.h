@@ -66,7 +66,7 @@ void weir_index_remove(weir_index *index, const weir_lookup *lookup);
 weir_status weir_index_seek(weir_index *index, weir_seek way, weir_bytes key, weir_bytes prefix,
                             weir_item **found);
 
-/* Removes the entries below `time`, and passes each to `removed`, which frees it. An ordered part
- * keeps its tombstones. If `time` is null, it removes everything. */
+/* Removes the entries below `time`, and passes each to `removed`, which frees it or is NULL. An
+ * ordered part keeps its tombstones. If `time` is null, it removes everything. */
 void weir_index_drop_below(weir_index *index, weir_bytes time, weir_item_fn removed, void *user);
 #endif

@@ -130,6 +130,7 @@ struct weir_kv_pool {
 
     /* pool.c */
     bool logged;
+    bool in_teardown;  /* the slab may hold items of closed parts, which `usage` still counts */
     weir_disk *disk;   /* an unlogged pool opens one of its own when it first spills */
     size_t disk_bytes; /* the memory of such a disk */
     char *spill_dir;

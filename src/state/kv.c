@@ -147,8 +147,8 @@ void weir_kv_mark_committed(weir_kv *kv) {
 }
 
 void weir_kv_clear(weir_kv *kv) {
-    weir_index_drop_below(&kv->index, WEIR_NULL, discard, kv);
-    weir_dirty_list_shrink(&kv->dirty, &kv->pool->allocator);
+    weir_index_drop_below(&kv->index, WEIR_NULL, kv->pool->in_teardown ? NULL : discard, kv);
+    weir_dirty_list_release(&kv->dirty, &kv->pool->allocator);
     weir_spilled_reset(kv);
     kv->expired_below_ms = kv->committed_below_ms = 0;
 }

@@ -98,6 +98,10 @@ void weir_kv_pool_share_heap(weir_kv_pool *pool, const weir_sharing_rule *rule) 
     update_limits(pool);
 }
 
+void weir_kv_pool_begin_teardown(weir_kv_pool *pool) {
+    pool->in_teardown = true;
+}
+
 void weir_kv_pool_free(weir_kv_pool *pool) {
     if (!pool) return;
     assert(!pool->parts.count); /* its states are closed */
@@ -106,6 +110,8 @@ void weir_kv_pool_free(weir_kv_pool *pool) {
     weir_spilled_free_lent_copies(pool);
     (void)weir_allocator_resize(&pool->allocator, pool->parts.by_number,
                                 pool->parts.capacity * sizeof(weir_kv *), 0);
+    assert(pool->in_teardown || !pool->slab.page_count);
+    weir_slab_release(&pool->slab);
     weir_allocator_release(&pool->allocator);
     weir_buf *buffers[] = {&pool->buffers.key, &pool->buffers.value, &pool->buffers.bound,
                            &pool->buffers.range.low, &pool->buffers.range.high};
@@ -196,6 +202,7 @@ static weir_status maintain_logged(weir_kv_pool *pool) {
 
 weir_status weir_kv_pool_maintain(weir_kv_pool *pool) {
     weir_spilled_free_lent_copies(pool);
+    if (pool->in_teardown) return WEIR_OK;
     update_limits(pool);
     return weir_kv_pool_check(pool, pool->logged ? maintain_logged(pool) : maintain_unlogged(pool));
 }

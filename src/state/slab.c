@@ -59,6 +59,13 @@ void weir_slab_init(weir_slab *slab, weir_allocator *allocator, size_t page_size
     TAILQ_INIT(&slab->queue);
 }
 
+void weir_slab_release(weir_slab *slab) {
+    for (weir_slab_page *page; (page = TAILQ_FIRST(&slab->queue)) != NULL;) {
+        page->used = 0;
+        settle(slab, page);
+    }
+}
+
 weir_item *weir_slab_alloc(weir_slab *slab, size_t size) {
     weir_slab_page *page = page_for(slab, size);
     if (WEIR_RARE(!page)) return NULL;

@@ -32,6 +32,8 @@ typedef struct weir_slab {
 
 /* `slab` is zeroed, and `page_size` a power of two. It must not move afterwards. */
 void weir_slab_init(weir_slab *slab, weir_allocator *allocator, size_t page_size);
+/* Frees every page, with any items that are left in it. */
+void weir_slab_release(weir_slab *slab);
 
 /* Returns a slot for an item of `size` bytes, or NULL when out of memory. Only its `page_at` and
  * its flag WEIR_ITEM_ALLOCATED are set. */

@@ -61,6 +61,10 @@ typedef struct weir_state weir_state;
  * first needed and removed with the pool. */
 weir_status weir_kv_pool_new_unlogged(weir_heap *heap, size_t share_bytes, const char *spill_dir,
                                       weir_kv_pool **pool, weir_error **error);
+/* Says that all of its states are about to be closed, and the pool freed. Closing a large state is
+ * then much quicker, as its entries are not freed one by one. The pool evicts nothing from now on.
+ */
+void weir_kv_pool_begin_teardown(weir_kv_pool *pool);
 /* Its states must be closed first. */
 void weir_kv_pool_free(weir_kv_pool *pool);
 

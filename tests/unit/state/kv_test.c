@@ -267,6 +267,22 @@ static void a_warm_pool_allocates_nothing(void **unused) {
     tear_down(&f);
 }
 
+static void a_teardown_frees_the_entries_that_closing_left(void **unused) {
+    (void)unused;
+    fixture f;
+    set_up(&f, 512 << 10);
+    for (int64_t id = 0; id < 1000; id++) {
+        for (size_t index = 0; index < PARTS; index++)
+            assert_ok(test_put(part(&f, index), id / 100, id, id % 50 ? 100 : 2000));
+        relieve(&f);
+    }
+    weir_kv_pool_begin_teardown(f.pool);
+    weir_state_close(f.state);
+    f.state = NULL;
+    assert_ok(weir_kv_pool_maintain(f.pool));
+    tear_down(&f);
+}
+
 static weir_status spill(const fixture *f) {
     for (int64_t id = 0; id < 1000; id++) {
         WEIR_TRY(test_put(part(f, HASH), 0, id, 100));
@@ -320,6 +336,7 @@ int main(void) {
         cmocka_unit_test(hot_keys_stay_in_memory),
         cmocka_unit_test(absent_keys_and_stems_seldom_reach_the_disk),
         cmocka_unit_test(a_warm_pool_allocates_nothing),
+        cmocka_unit_test(a_teardown_frees_the_entries_that_closing_left),
         cmocka_unit_test(a_folder_that_cannot_be_made_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
