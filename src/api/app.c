@@ -59,10 +59,14 @@ static int64_t step(weir_app *app, size_t index) {
 }
 
 static void doze(const weir_app *app, size_t index, int64_t sleep_ms) {
-    struct pollfd wake = {.fd = app->wake_fds[index], .events = POLLIN};
+    if (sleep_ms <= 0) return;
+    bool is_worker = index + 1 < app->runner_count;
+    struct pollfd wakes[] = {
+        {.fd = app->wake_fds[index], .events = POLLIN},
+        {.fd = is_worker ? weir_instance_worker_wait_fd(app->instance, index) : -1, .events = POLLIN}};
     eventfd_t count = 0;
-    if (sleep_ms > 0 && poll(&wake, 1, (int)weir_min(sleep_ms, INT32_MAX)) > 0)
-        eventfd_read(wake.fd, &count);
+    if (poll(wakes, WEIR_COUNT(wakes), (int)weir_min(sleep_ms, INT32_MAX)) > 0 && wakes[0].revents)
+        eventfd_read(wakes[0].fd, &count);
 }
 
 static void *run_thread(void *user) {

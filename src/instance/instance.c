@@ -63,6 +63,11 @@ int64_t weir_instance_step_worker(weir_instance *instance, size_t worker, weir_n
     return weir_worker_step(&instance->workers[worker], now);
 }
 
+int weir_instance_worker_wait_fd(weir_instance *instance, size_t worker) {
+    weir_client *client = instance->workers[worker].client;
+    return client && client->ops->wait_fd ? client->ops->wait_fd(client) : -1;
+}
+
 const weir_layout *weir_instance_layout(weir_instance *instance) {
     return instance->is_deployed ? instance->shared.layout : NULL;
 }

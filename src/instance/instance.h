@@ -23,6 +23,9 @@ weir_status weir_instance_deploy(weir_instance *instance, weir_now now, weir_err
  * unless it is woken, or WEIR_STEP_DONE once it has stopped for good. */
 int64_t weir_instance_step_worker(weir_instance *instance, size_t worker, weir_now now);
 int64_t weir_instance_step_admin(weir_instance *instance, weir_now now);
+/* A descriptor that should end the worker's sleep by being readable, or -1. It is valid until the
+ * worker's next step. */
+int weir_instance_worker_wait_fd(weir_instance *instance, size_t worker);
 
 /* ---- These are safe from any thread. ---- */
 

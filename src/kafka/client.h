@@ -1,7 +1,8 @@
-/* A worker's client on librdkafka. It has four parts, each with a file and with handles of its own:
- * the group member, the consumer, the transactional producer, and a producer for reports. Inputs
- * are not read by the member's handle, because librdkafka drops all that a member has prefetched at
- * every rebalance. Only the worker's thread uses a client. */
+/* A worker's client. Its group member is always a handle of librdkafka. Records are read and written
+ * either by the native client (native/), or as a fallback by three more handles: a consumer, a
+ * transactional producer, and a producer for reports. Inputs are not read by the member's handle,
+ * because librdkafka drops all that a member has prefetched at every rebalance. Only the worker's
+ * thread uses a client. */
 #ifndef WEIR_KAFKA_CLIENT_H
 #define WEIR_KAFKA_CLIENT_H
 #include "kafka/consumer.h"
@@ -22,6 +23,7 @@ typedef struct weir_producer_topic {
 
 typedef struct weir_kafka_client {
     weir_client client;
+    weir_client_ops ops;
     const weir_client_setup *setup;
     weir_kafka_shared *shared;
     weir_arena arena;
@@ -35,6 +37,8 @@ typedef struct weir_kafka_client {
     bool has_subscribed;
     bool was_assigned;
     bool is_closing;
+
+    struct weir_native_parts *native; /* NULL on the fallback, which has all the fields below */
 
     weir_consumer consumer;
 
@@ -76,6 +80,22 @@ void weir_member_unsubscribe(weir_client *base);
 void weir_member_finish_rebalance(weir_client *base);
 void weir_member_get_membership(weir_client *base, weir_membership *membership);
 weir_status weir_member_snapshot_group_metadata(weir_client *base, weir_error **error);
+/* Commits offsets without a transaction. */
+weir_outcome weir_member_commit(weir_kafka_client *client, const weir_partition_offset *offsets,
+                                size_t count, weir_error **error);
+
+/* ---- native_client.c ---- */
+
+/* Close it even if this fails. */
+weir_status weir_native_open(weir_kafka_client *client, weir_error **error);
+void weir_native_close(weir_kafka_client *client);
+/* Replaces the operations that read and write, except for `init_producer`. */
+void weir_native_set_ops(weir_client_ops *ops);
+weir_outcome weir_native_init_producer(weir_client *base, weir_error **error);
+weir_status weir_native_poll(weir_kafka_client *client, weir_error **error);
+/* The name of a request that a broker has turned out to lack, or NULL. */
+const char *weir_native_missing_api(const weir_kafka_client *client);
+bool weir_native_has_fetchers(const weir_kafka_client *client);
 
 /* ---- report_producer.c ---- */
 

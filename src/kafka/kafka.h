@@ -1,4 +1,4 @@
-/* The transport to a real Kafka cluster, on librdkafka. This is the one header of the room that
+/* The transport to a real Kafka cluster. This is the one header of the room that
  * others include. transport.c lists a process's operations, and client.c those of a worker's
  * client. */
 #ifndef WEIR_KAFKA_KAFKA_H

@@ -5,12 +5,14 @@
 #include "base/error.h"
 #include "base/times.h"
 #include "kafka/client.h"
+#include "kafka/failures.h"
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
     FIRST_TIDY_VERSION = 0x020300ff, /* it can destroy a member that was never assigned */
     CLOSE_MS = 1000,
+    COMMIT_MS = 5000,
     FENCING_PERIOD_MS = 60000,
     FENCINGS_PER_WORKER = 2
 };
@@ -149,6 +151,32 @@ weir_status weir_member_snapshot_group_metadata(weir_client *base, weir_error **
     if (client->group) return WEIR_OK;
     return weir_fail(error, WEIR_BROKER, "librdkafka has lost track of group '%s'",
                      client->setup->group);
+}
+
+static rd_kafka_resp_err_t first_error(rd_kafka_event_t *reply) {
+    rd_kafka_resp_err_t code = rd_kafka_event_error(reply);
+    const rd_kafka_topic_partition_list_t *list = rd_kafka_event_topic_partition_list(reply);
+    for (int i = 0; !code && list && i < list->cnt; i++) code = list->elems[i].err;
+    return code;
+}
+
+/* It waits on a queue, because the blocking call has no
+ * timeout. It never asks for a retry, which would go out under whatever id the member has by then,
+ * and so escape fencing. */
+weir_outcome weir_member_commit(weir_kafka_client *client,
+                                     const weir_partition_offset *offsets, size_t count,
+                                     weir_error **error) {
+    rd_kafka_topic_partition_list_t *list = weir_rdkafka_list(offsets, count);
+    rd_kafka_queue_t *queue = rd_kafka_queue_new(client->member.rk);
+    rd_kafka_resp_err_t code = rd_kafka_commit_queue(client->member.rk, list, queue, NULL, NULL);
+    rd_kafka_event_t *reply = code ? NULL : rd_kafka_queue_poll(queue, COMMIT_MS);
+    if (!code) code = reply ? first_error(reply) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+    rd_kafka_event_destroy(reply);
+    rd_kafka_queue_destroy(queue);
+    rd_kafka_topic_partition_list_destroy(list);
+    if (!code) return WEIR_OUTCOME_DONE;
+    weir_client_note_failure(client, rd_kafka_err2str(code));
+    return weir_kafka_is_permanent(code) ? weir_kafka_stop(client->setup, code, NULL, client->reason, error) : WEIR_OUTCOME_ABORT;
 }
 
 static void prepare_member(rd_kafka_conf_t *conf) {

@@ -1,4 +1,4 @@
-/* A worker's producer and its transactions. Much of this file turns librdkafka's errors into a
+/* A worker's producer and its transactions, on librdkafka. Much of this file turns librdkafka's errors into a
  * weir_outcome, which tells the worker whether to retry, abort, start a new producer or stop.
  *
  * librdkafka has one batch in flight for each partition, and its thread spins while messages that
@@ -8,12 +8,12 @@
 #include "base/error.h"
 #include "base/times.h"
 #include "kafka/client.h"
+#include "kafka/failures.h"
 #include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
-    TRANSACTION_MS = 10000,
     WAIT_MS = 1000,         /* for calls that carry on in the background */
     OFFSETS_WAIT_MS = 5000, /* this one starts again when it is repeated */
     OFFSETS_LIMIT_S = 7,
@@ -25,58 +25,12 @@ enum {
 
 /* ---- Judging failures ---- */
 
-static bool is_unsupported(rd_kafka_resp_err_t code) {
-    return code == RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE ||
-           code == RD_KAFKA_RESP_ERR_UNSUPPORTED_VERSION ||
-           code == RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT;
-}
-
-/* Whether another attempt would fail in the same way, whatever records it had. */
-static bool is_permanent(rd_kafka_resp_err_t code) {
-    switch (code) {
-    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
-    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
-    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
-    case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
-    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
-    case RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT:
-    case RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE:
-    case RD_KAFKA_RESP_ERR__INVALID_ARG: return true;
-    default: return is_unsupported(code);
-    }
-}
-
-/* Whether a sink chose this topic at run time, so that it is not one of the layout's. */
-static bool is_computed(const weir_client_setup *setup, const char *topic) {
-    for (size_t i = 0; topic && i < setup->topic_count; i++)
-        if (strcmp(setup->topics[i].name, topic) == 0) return false;
-    return topic != NULL;
-}
-
-/* Whether some record is to blame, and for what. `topic` is NULL if it is not known which. */
-static bool is_refusal(const weir_kafka_client *client, rd_kafka_resp_err_t code, const char *topic,
-                       weir_refusal_cause *cause) {
-    switch (code) {
-    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
-    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE: *cause = WEIR_REFUSED_SIZE; return true;
-    case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP: *cause = WEIR_REFUSED_TIMESTAMP; return true;
-    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
-    case RD_KAFKA_RESP_ERR_INVALID_MSG:
-    case RD_KAFKA_RESP_ERR_POLICY_VIOLATION: *cause = WEIR_REFUSED_RECORD; return true;
-    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
-    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
-        *cause = WEIR_REFUSED_TOPIC;
-        return is_computed(client->setup, topic);
-    default: return false;
-    }
-}
-
 /* Keeps the first refusal of a transaction, and sums up the batch that it was for. */
 static bool note_refusal(weir_kafka_client *client, rd_kafka_resp_err_t code, const char *topic,
                          int32_t partition, size_t bytes) {
     weir_refusal *refusal = &client->refusal;
     weir_refusal_cause cause = WEIR_REFUSED_RECORD;
-    if (!is_refusal(client, code, topic, &cause)) return false;
+    if (!weir_kafka_is_refusal(client->setup, code, topic, &cause)) return false;
     if (refusal->count == 0) {
         *refusal = (weir_refusal){.cause = cause, .answer = rd_kafka_err2str(code)};
         (void)snprintf(refusal->topic, sizeof refusal->topic, "%s", topic);
@@ -99,12 +53,6 @@ void weir_producer_refusal(weir_client *base, weir_refusal *refusal) {
     *refusal = ((weir_kafka_client *)base)->refusal;
 }
 
-static const char *remedy(rd_kafka_resp_err_t code) {
-    return code == RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT
-               ? "; shorten the commit interval or transaction.timeout.ms"
-               : "";
-}
-
 /* Handles a permanent failure. It stops the worker, unless it concerns a topic whose name a sink
  * computed from a record, in which case only that record is refused. `topic` is NULL if it is not
  * known which. */
@@ -115,36 +63,7 @@ static weir_outcome stop(weir_kafka_client *client, rd_kafka_resp_err_t code, co
         weir_rdkafka_denied_topic(&client->producer, denied, sizeof denied))
         topic = denied;
     if (topic && note_refusal(client, code, topic, -1, 0)) return report_refusal(client);
-    if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED && topic)
-        weir_fail_acl(error, "Write", "topic", topic);
-    else if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
-        weir_fail(
-            error, WEIR_BROKER,
-            "Kafka denied access to a topic; add an ACL that allows Write on it, or Read on a "
-            "source (`weir explain --app` lists all that are needed). %s",
-            client->reason);
-    else if (code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED)
-        weir_fail_acl(error, "Read", "group", client->setup->group);
-    else if (code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
-        weir_fail_acl(error, "Write", "transactional id", client->setup->worker_id);
-    else if (is_unsupported(code) && client->setup->transactional)
-        weir_fail(error, WEIR_BROKER,
-                  "this broker does not support transactions, which exactly-once needs (%s); use "
-                  "Kafka 2.5 or later, or a service that has them, or for a pipeline without state "
-                  "--at-least-once",
-                  rd_kafka_err2str(code));
-    else if (is_unsupported(code))
-        weir_fail(error, WEIR_BROKER,
-                  "this broker does not support idempotent producers (%s); use Kafka 2.5 or later, "
-                  "or a service that has them",
-                  rd_kafka_err2str(code));
-    else if (topic)
-        weir_fail(error, WEIR_BROKER, "Kafka refused a record for topic '%s' (%s)%s", topic,
-                  rd_kafka_err2str(code), remedy(code));
-    else
-        weir_fail(error, WEIR_BROKER, "Kafka refused the producer (%s)%s", client->reason,
-                  remedy(code));
-    return WEIR_OUTCOME_STOP;
+    return weir_kafka_stop(client->setup, code, topic, client->reason, error);
 }
 
 /* Gives DONE unless the producer is dead. */
@@ -154,7 +73,7 @@ static weir_outcome check_health(weir_kafka_client *client, weir_error **error) 
     rd_kafka_resp_err_t code = rd_kafka_fatal_error(client->producer.rk, why, sizeof why);
     if (!code) return WEIR_OUTCOME_DONE;
     weir_client_note_failure(client, why);
-    return is_permanent(code) ? stop(client, code, NULL, error) : WEIR_OUTCOME_FATAL;
+    return weir_kafka_is_permanent(code) ? stop(client, code, NULL, error) : WEIR_OUTCOME_FATAL;
 }
 
 /* Turns `failure` into an outcome, and frees it. The order of the tests matters, since an error may
@@ -174,7 +93,7 @@ static weir_outcome judge(weir_kafka_client *client, rd_kafka_error_t *failure,
     rd_kafka_error_destroy(failure);
 
     rd_kafka_poll(client->producer.rk, 0);
-    if (is_permanent(code)) return stop(client, code, NULL, error);
+    if (weir_kafka_is_permanent(code)) return stop(client, code, NULL, error);
     weir_outcome health = check_health(client, error);
     if (health != WEIR_OUTCOME_DONE) return health;
     if (outcome != WEIR_OUTCOME_STOP) return outcome;
@@ -186,7 +105,7 @@ static weir_outcome judge(weir_kafka_client *client, rd_kafka_error_t *failure,
 /* ---- The handle ---- */
 
 static void note_failure(weir_kafka_client *client, rd_kafka_resp_err_t code, const char *topic) {
-    if (client->undelivered && (is_permanent(client->undelivered) || !is_permanent(code))) return;
+    if (client->undelivered && (weir_kafka_is_permanent(client->undelivered) || !weir_kafka_is_permanent(code))) return;
     client->undelivered = code;
     (void)snprintf(client->undelivered_topic, sizeof client->undelivered_topic, "%s", topic);
 }
@@ -258,8 +177,7 @@ static void fit_timeouts(const weir_kafka_shared *shared, int64_t usual_ms, weir
 
 weir_status weir_producer_open(weir_kafka_client *client, weir_error **error) {
     const weir_client_setup *setup = client->setup;
-    int64_t interval_ms = client->shared->options->commit_interval_ms;
-    int64_t timeout_ms = weir_max(TRANSACTION_MS, weir_time_add(interval_ms, TRANSACTION_MS / 2));
+    int64_t timeout_ms = weir_kafka_usual_timeout_ms(client->shared);
     int64_t largest =
         weir_min(weir_max((int64_t)setup->max_message_bytes, DEFAULT_MESSAGE_BYTES) + FRAMING_BYTES,
                  1000000000);
@@ -411,7 +329,7 @@ static weir_outcome ask_why(weir_kafka_client *client, weir_error **error) {
 /* DONE if every message so far has been or may yet be delivered. */
 static weir_outcome check_deliveries(weir_kafka_client *client, weir_error **error) {
     if (client->refusal.count) return report_refusal(client);
-    if (is_permanent(client->undelivered))
+    if (weir_kafka_is_permanent(client->undelivered))
         return stop(client, client->undelivered, client->undelivered_topic, error);
     weir_outcome health = check_health(client, error);
     if (health != WEIR_OUTCOME_DONE || !client->undelivered) return health;
@@ -484,32 +402,6 @@ weir_outcome weir_producer_begin(weir_client *base, weir_error **error) {
     return judge(client, rd_kafka_begin_transaction(client->producer.rk), error);
 }
 
-static rd_kafka_resp_err_t first_error(rd_kafka_event_t *reply) {
-    rd_kafka_resp_err_t code = rd_kafka_event_error(reply);
-    const rd_kafka_topic_partition_list_t *list = rd_kafka_event_topic_partition_list(reply);
-    for (int i = 0; !code && list && i < list->cnt; i++) code = list->elems[i].err;
-    return code;
-}
-
-/* Commits offsets without a transaction. It waits on a queue, because the blocking call has no
- * timeout. It never asks for a retry, which would go out under whatever id the member has by then,
- * and so escape fencing. */
-static weir_outcome commit_as_member(weir_kafka_client *client,
-                                     const weir_partition_offset *offsets, size_t count,
-                                     weir_error **error) {
-    rd_kafka_topic_partition_list_t *list = weir_rdkafka_list(offsets, count);
-    rd_kafka_queue_t *queue = rd_kafka_queue_new(client->member.rk);
-    rd_kafka_resp_err_t code = rd_kafka_commit_queue(client->member.rk, list, queue, NULL, NULL);
-    rd_kafka_event_t *reply = code ? NULL : rd_kafka_queue_poll(queue, OFFSETS_WAIT_MS);
-    if (!code) code = reply ? first_error(reply) : RD_KAFKA_RESP_ERR__TIMED_OUT;
-    rd_kafka_event_destroy(reply);
-    rd_kafka_queue_destroy(queue);
-    rd_kafka_topic_partition_list_destroy(list);
-    if (!code) return WEIR_OUTCOME_DONE;
-    weir_client_note_failure(client, rd_kafka_err2str(code));
-    return is_permanent(code) ? stop(client, code, NULL, error) : WEIR_OUTCOME_ABORT;
-}
-
 typedef struct offsets_call {
     rd_kafka_t *rk;
     rd_kafka_topic_partition_list_t *list;
@@ -562,7 +454,7 @@ weir_outcome weir_producer_send_offsets(weir_client *base, const weir_partition_
                                         size_t count, weir_error **error) {
     weir_kafka_client *client = (weir_kafka_client *)base;
     return client->setup->transactional ? add_to_transaction(client, offsets, count, error)
-                                        : commit_as_member(client, offsets, count, error);
+                                        : weir_member_commit(client, offsets, count, error);
 }
 
 weir_outcome weir_producer_commit(weir_client *base, weir_error **error) {

@@ -1,6 +1,7 @@
 #include "kafka/settings.h"
 
 #include "base/error.h"
+#include "base/times.h"
 #include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +13,8 @@ enum {
     CONSUMERS = STABLE_READERS | WEIR_HANDLE_ADMIN,
     ALL = CONSUMERS | WEIR_HANDLE_PRODUCER,
     WITH_TOKENS = 64, /* every handle, if the program supplies tokens */
-    MOST_IN_FLIGHT = 5
+    MOST_IN_FLIGHT = 5,
+    TRANSACTION_MS = 10000
 };
 
 typedef struct preset {
@@ -74,10 +76,7 @@ static bool names(const char *setting, const char *name) {
 }
 
 const char *weir_kafka_setting(const weir_kafka_shared *shared, const char *name) {
-    const char *value = NULL;
-    for (const char *const *given = shared->options->settings; given && *given; given++)
-        if (names(*given, name)) value = *given + strlen(name) + 1;
-    return value;
+    return weir_kafka_either(shared, name, name);
 }
 
 int64_t weir_kafka_number(const weir_kafka_shared *shared, const char *name, int64_t otherwise) {
@@ -85,9 +84,33 @@ int64_t weir_kafka_number(const weir_kafka_shared *shared, const char *name, int
     return value ? strtoll(value, NULL, 0) : otherwise;
 }
 
+const char *weir_kafka_either(const weir_kafka_shared *shared, const char *name, const char *alias) {
+    const char *value = NULL;
+    for (const char *const *given = shared->options->settings; given && *given; given++)
+        if (names(*given, name) || names(*given, alias)) value = strchr(*given, '=') + 1;
+    return value;
+}
+
+/* These are the spellings that librdkafka takes. */
+bool weir_kafka_is_off(const weir_kafka_shared *shared, const char *name) {
+    const char *value = weir_kafka_setting(shared, name);
+    return value && (strcasecmp(value, "false") == 0 || strcasecmp(value, "f") == 0 ||
+                     strcmp(value, "0") == 0);
+}
+
+bool weir_kafka_is_fixed(const char *name) {
+    for (size_t i = 0; i < WEIR_COUNT(requirements); i++)
+        if (strcmp(requirements[i].name, name) == 0) return true;
+    return false;
+}
+
+int64_t weir_kafka_usual_timeout_ms(const weir_kafka_shared *shared) {
+    int64_t interval_ms = shared->options->commit_interval_ms;
+    return weir_max(TRANSACTION_MS, weir_time_add(interval_ms, TRANSACTION_MS / 2));
+}
+
 const char *weir_kafka_mechanism(const weir_kafka_shared *shared) {
-    const char *mechanism = weir_kafka_setting(shared, "sasl.mechanism");
-    return mechanism ? mechanism : weir_kafka_setting(shared, "sasl.mechanisms");
+    return weir_kafka_either(shared, "sasl.mechanism", "sasl.mechanisms");
 }
 
 const char *weir_kafka_servers(const weir_kafka_shared *shared) {
@@ -131,6 +154,7 @@ static weir_status set_given(const weir_kafka_shared *shared, rd_kafka_conf_t *c
         if (!value)
             return weir_fail(error, WEIR_INVALID, "Kafka setting number %zu is not key=value",
                              i + 1);
+        if (strcmp(name, WEIR_CLIENT_SETTING) == 0) continue;
         WEIR_TRY(check_requirements(name, value, error));
         WEIR_TRY(set(shared, conf, name, value, error));
     }

@@ -40,6 +40,14 @@ weir_status weir_kafka_configure(const weir_kafka_shared *shared, weir_handle_ki
 const char *weir_kafka_setting(const weir_kafka_shared *shared, const char *name);
 /* The same as a number, or else `otherwise`. */
 int64_t weir_kafka_number(const weir_kafka_shared *shared, const char *name, int64_t otherwise);
+/* The user's value for a setting that has two names, or NULL. */
+const char *weir_kafka_either(const weir_kafka_shared *shared, const char *name, const char *alias);
+/* Whether the user has turned off a setting that is true or false. */
+bool weir_kafka_is_off(const weir_kafka_shared *shared, const char *name);
+/* Whether it is one of the settings that the user cannot change. */
+bool weir_kafka_is_fixed(const char *name);
+/* How long a transaction or a delivery may take, unless the user says otherwise. */
+int64_t weir_kafka_usual_timeout_ms(const weir_kafka_shared *shared);
 /* The SASL mechanism and the brokers that the user named, or NULL. */
 const char *weir_kafka_mechanism(const weir_kafka_shared *shared);
 const char *weir_kafka_servers(const weir_kafka_shared *shared);

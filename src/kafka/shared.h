@@ -1,4 +1,4 @@
-/* What all the librdkafka handles of one transport share: the program's options, a few facts about
+/* What all the clients and librdkafka handles of one transport share: the program's options, a few facts about
  * the cluster, and the way in which they log and fail. Any thread may use it. */
 #ifndef WEIR_KAFKA_SHARED_H
 #define WEIR_KAFKA_SHARED_H
@@ -16,6 +16,9 @@
 
 enum { WEIR_KAFKA_TEXT_SIZE = 768, WEIR_SETTING_NAME_SIZE = 128 };
 
+/* The one setting that is Weir's own, and is kept from librdkafka. See choice.h. */
+#define WEIR_CLIENT_SETTING "weir.client"
+
 /* A member tells the others where it answers queries: its client.id is this and then its address.
  */
 #define WEIR_ADDRESS_PREFIX "weir@"
@@ -31,7 +34,8 @@ typedef struct weir_oauth_token {
 typedef struct weir_kafka_shared {
     const weir_app_options *options;
     atomic_bool has_connected; /* the cluster has answered once, so its address and login work */
-    atomic_bool has_warned_of_version;
+    const char *_Atomic missing_api; /* a request of the native client that a broker lacks */
+    atomic_bool has_announced_client;
     atomic_bool has_warned_of_zero_time;
     /* How often the broker has fenced this process's members lately, and since when. */
     atomic_int fenced_count;

@@ -1,5 +1,6 @@
 /* Makes the transport, and connects each of its operations to the function that carries it out. */
 #include "base/error.h"
+#include "kafka/choice.h"
 #include "kafka/client.h"
 #include "kafka/cluster.h"
 #include <stdio.h>
@@ -107,6 +108,7 @@ weir_status weir_kafka_new(const weir_app_options *options, weir_transport **tra
                                            .explain_silence = explain_silence,
                                            .free = free_transport};
     WEIR_TRY(weir_kafka_check_settings(&(weir_kafka_shared){.options = options}, error));
+    WEIR_TRY(weir_choice_check(&(weir_kafka_shared){.options = options}, error));
     weir_kafka *kafka = calloc(1, sizeof *kafka);
     if (!kafka) return weir_fail_memory(error);
     kafka->transport.ops = &ops;

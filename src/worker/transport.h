@@ -1,4 +1,4 @@
-/* Everything that the engine asks of Kafka. src/kafka implements it on librdkafka, and the tests
+/* Everything that the engine asks of Kafka. src/kafka implements it for a real cluster, and the tests
  * implement it on a simulated broker. An implementation only carries out requests: when to commit,
  * restore, retry or fence is decided by the engine, so the simulation tests the very code that runs
  * on Kafka.
@@ -200,6 +200,9 @@ typedef struct weir_client_ops {
     /* Does the client's housekeeping without waiting, and gives the next rebalance event, if any.
      * After an event, the caller must call `finish_rebalance` before it polls again. */
     weir_status (*poll)(weir_client *, weir_rebalance *event, weir_error **error);
+    /* A descriptor that is readable while `poll` has replies to take in. A client that has one has
+     * no threads to do that, so its caller must wake for it as for `wake_fd`. May be NULL. */
+    int (*wait_fd)(weir_client *);
     /* Says that the caller has acted on the event, which lets the group's rebalance go on. */
     void (*finish_rebalance)(weir_client *);
     void (*get_membership)(weir_client *, weir_membership *membership);
