@@ -1,5 +1,6 @@
 """Exactly-once while processes and brokers are killed. tests/e2e/soak runs the long forms."""
 
+import itertools
 import os
 import random
 import shutil
@@ -20,6 +21,7 @@ SEED = int(os.environ.get("WEIR_SEED", "1"))
 FAN_OUT = int(os.environ.get("WEIR_FAN_OUT", "10000"))
 FAN_OUT_S = 180 + FAN_OUT // 2000
 SESSION_S = 3
+CLIENTS = os.environ.get("WEIR_CLIENTS", "native,librdkafka").split(",")
 
 
 @contextmanager
@@ -57,15 +59,18 @@ def flowing_input(shop, rng):
 
 
 class Fleet:
-    """Three instances, of which one has two workers, and what can happen to them."""
+    """Three instances, of which one has two workers, and what can happen to them. An instance that
+    starts again does so with the other Kafka client."""
 
     def __init__(self, shop, cluster, rng):
         self.shop, self.cluster, self.rng = shop, cluster, rng
+        self.clients = [itertools.cycle(CLIENTS[::-1] if n == 2 else CLIENTS) for n in range(3)]
         self.instances = [self._start(n) for n in range(3)]
 
     def _start(self, n):
         threads = 2 if n == 0 else 1
-        return self.shop.start(state=f"state{n}", threads=threads, X=QUICK_FAILOVER, grace_ms=10**9)
+        settings = [*QUICK_FAILOVER, f"weir.client={next(self.clients[n])}"]
+        return self.shop.start(state=f"state{n}", threads=threads, X=settings, grace_ms=10**9)
 
     def kill(self, n):
         self.instances[n].kill()

@@ -77,15 +77,16 @@ def test_a_group_that_another_program_is_using(job):
     assert f"another kind of application is running in group '{job.app}'" in refusal
 
 
-def test_results_older_than_the_retention_are_warned_of_once(job):
+@pytest.mark.parametrize(("client", "zero"), [("native", 0), ("librdkafka", 1)])
+def test_results_older_than_the_retention_are_warned_of_once(job, client, zero):
     """The first of the batch is recent, and must not hide the others."""
     job.create("out", config={"retention.ms": "86400000"})
     job.send(f"clicks a={int(time.time() * 1000)}@1000", "clicks b=0@1000", "clicks c=0@1000")
     timed = source("STREAM", "clicks", "k STRING KEY, v BIGINT", "TIMESTAMP='v'")
-    log = job.run(timed + EVERYTHING).stderr
+    log = job.run(timed + EVERYTHING, f"-Xweir.client={client}").stderr
     assert log.count(f"'{job.prefix}out' have timestamps older than its retention") == 1
-    assert log.count("with timestamp 1, since librdkafka cannot write 0") == 1
-    assert [record.timestamp for record in job.records()][1:] == [1, 1]
+    assert log.count("with timestamp 1, since librdkafka cannot write 0") == zero
+    assert [record.timestamp for record in job.records()][1:] == [zero, zero]
 
 
 def test_an_offset_past_the_end_stops_the_run(job):

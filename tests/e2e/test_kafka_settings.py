@@ -125,8 +125,9 @@ def test_topic_ids_are_read_if_the_library_that_runs_can(one_order):
     libraries = cache / "weir/librdkafka-2.14/lib"
     if not libraries.is_dir():
         pytest.skip("it needs `scripts/setup librdkafka`")
+    names = "librdkafka.so.1", "libssl.so.3", "libcrypto.so.3"  # it needs its own OpenSSL
     newer = os.environ | {
-        "LD_PRELOAD": str(libraries / "librdkafka.so.1"),
+        "LD_PRELOAD": " ".join(str(libraries / name) for name in names),
         "ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0",
     }
     one_order.run(COUNT, env=newer)

@@ -172,7 +172,8 @@ def test_a_quota_makes_transactions_smaller_until_they_fit(shop):
 @pytest.mark.parametrize("seconds", [8, 3600], ids=["late", "never"])
 def test_a_client_that_ignores_its_timeout_is_replaced(shop, monkeypatch, seconds):
     monkeypatch.setenv("STALL_OFFSETS_S", str(seconds))
-    instance = shop.create("counts").order(300).start().wait_for(phase="running")
+    instance = shop.create("counts").order(300).start(X="weir.client=librdkafka")
+    instance.wait_for(phase="running")
     wait_until(lambda: len(shop.read("counts")) >= 300, "the first results")
     shop.order(300)
     wait_until(lambda: len(shop.read("counts")) >= 600, "the other results")

@@ -34,7 +34,8 @@ def test_the_soname(build, library):
     assert f"soname: [{library}.so.0]" in dynamic_section(build / f"{library}.so")
 
 
-def test_libweir_links_two_libraries_and_the_runtime(build):
+def test_libweir_links_only_the_documented_libraries(build):
     needed = set(re.findall(r"NEEDED.*\[(?:lib)?([\w+]+)", dynamic_section(build / "libweir.so")))
     runtime = {"c", "m", "ld", "gcc_s", "asan", "ubsan", "tsan"}
-    assert needed - runtime == {"rdkafka", "rocksdb"}  # xxHash is compiled in
+    client = {"rdkafka", "ssl", "crypto", "lz4", "zstd", "snappy", "z"}
+    assert needed - runtime == client | {"rocksdb"}  # xxHash is compiled in
