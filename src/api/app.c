@@ -60,10 +60,11 @@ static int64_t step(weir_app *app, size_t index) {
 
 static void doze(const weir_app *app, size_t index, int64_t sleep_ms) {
     if (sleep_ms <= 0) return;
-    bool is_worker = index + 1 < app->runner_count;
+    bool is_worker = index + 1 < app->thread_count;
     struct pollfd wakes[] = {
         {.fd = app->wake_fds[index], .events = POLLIN},
-        {.fd = is_worker ? weir_instance_worker_wait_fd(app->instance, index) : -1, .events = POLLIN}};
+        {.fd = is_worker ? weir_instance_worker_wait_fd(app->instance, index) : -1,
+         .events = POLLIN}};
     eventfd_t count = 0;
     if (poll(wakes, WEIR_COUNT(wakes), (int)weir_min(sleep_ms, INT32_MAX)) > 0 && wakes[0].revents)
         eventfd_read(wakes[0].fd, &count);

@@ -22,7 +22,8 @@ static bool can_be_native(const weir_kafka_shared *shared, char why[REASON_SIZE]
         (void)snprintf(why, REASON_SIZE, WEIR_CLIENT_SETTING " asks for it");
     else if (missing_api)
         (void)snprintf(why, REASON_SIZE,
-                       "a broker lacks the version of %s that the native client needs", missing_api);
+                       "a broker lacks the version of %s that the native client needs",
+                       missing_api);
     else if (!weir_group_identity_is_readable())
         (void)snprintf(why, REASON_SIZE, "this librdkafka does not tell the group's generation");
     else

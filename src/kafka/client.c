@@ -44,29 +44,29 @@ static void close_client(weir_client *base) {
 }
 
 static const weir_client_ops fallback_ops = {.subscribe = weir_member_subscribe,
-                                           .unsubscribe = weir_member_unsubscribe,
-                                           .poll = poll_client,
-                                           .finish_rebalance = weir_member_finish_rebalance,
-                                           .get_membership = weir_member_get_membership,
-                                           .snapshot_group_metadata =
-                                               weir_member_snapshot_group_metadata,
-                                           .open_fetcher = weir_fetcher_open,
-                                           .close_fetcher = weir_fetcher_close,
-                                           .fetch = weir_fetcher_fetch,
-                                           .high_watermark = weir_fetcher_high_watermark,
-                                           .has_advanced = weir_fetcher_has_advanced,
-                                           .init_producer = init_producer,
-                                           .begin_transaction = weir_producer_begin,
-                                           .produce = weir_producer_produce,
-                                           .flush = weir_producer_flush,
-                                           .get_refusal = weir_producer_refusal,
-                                           .delivered_offset = weir_producer_delivered,
-                                           .send_offsets = weir_producer_send_offsets,
-                                           .commit_transaction = weir_producer_commit,
-                                           .abort_transaction = weir_producer_abort,
-                                           .fire_and_forget = weir_report_producer_send,
-                                           .last_failure = last_failure,
-                                           .close = close_client};
+                                             .unsubscribe = weir_member_unsubscribe,
+                                             .poll = poll_client,
+                                             .finish_rebalance = weir_member_finish_rebalance,
+                                             .get_membership = weir_member_get_membership,
+                                             .snapshot_group_metadata =
+                                                 weir_member_snapshot_group_metadata,
+                                             .open_fetcher = weir_fetcher_open,
+                                             .close_fetcher = weir_fetcher_close,
+                                             .fetch = weir_fetcher_fetch,
+                                             .high_watermark = weir_fetcher_high_watermark,
+                                             .has_advanced = weir_fetcher_has_advanced,
+                                             .init_producer = init_producer,
+                                             .begin_transaction = weir_producer_begin,
+                                             .produce = weir_producer_produce,
+                                             .flush = weir_producer_flush,
+                                             .get_refusal = weir_producer_refusal,
+                                             .delivered_offset = weir_producer_delivered,
+                                             .send_offsets = weir_producer_send_offsets,
+                                             .commit_transaction = weir_producer_commit,
+                                             .abort_transaction = weir_producer_abort,
+                                             .fire_and_forget = weir_report_producer_send,
+                                             .last_failure = last_failure,
+                                             .close = close_client};
 
 static weir_status open_fallback(weir_kafka_client *client, weir_error **error) {
     const weir_client_setup *setup = client->setup;
@@ -93,8 +93,8 @@ static weir_status open_client(weir_kafka_client *client, weir_error **error) {
 }
 
 /* This is the first call that reaches a broker, so it is where an old one shows. The client then
- * changes to the fallback by itself, unless it has fetchers; in that case the next poll says that it
- * is broken. */
+ * changes to the fallback by itself, unless it has fetchers; in that case the next poll says that
+ * it is broken. */
 static weir_outcome init_producer(weir_client *base, weir_error **error) {
     weir_kafka_client *client = (weir_kafka_client *)base;
     weir_outcome outcome =

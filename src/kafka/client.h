@@ -1,8 +1,8 @@
-/* A worker's client. Its group member is always a handle of librdkafka. Records are read and written
- * either by the native client (native/), or as a fallback by three more handles: a consumer, a
- * transactional producer, and a producer for reports. Inputs are not read by the member's handle,
- * because librdkafka drops all that a member has prefetched at every rebalance. Only the worker's
- * thread uses a client. */
+/* A worker's client. Its group member is always a handle of librdkafka. Records are read and
+ * written either by the native client (native/), or as a fallback by three more handles: a
+ * consumer, a transactional producer, and a producer for reports. Inputs are not read by the
+ * member's handle, because librdkafka drops all that a member has prefetched at every rebalance.
+ * Only the worker's thread uses a client. */
 #ifndef WEIR_KAFKA_CLIENT_H
 #define WEIR_KAFKA_CLIENT_H
 #include "kafka/consumer.h"

@@ -29,8 +29,8 @@ static bool is_computed(const weir_client_setup *setup, const char *topic) {
     return topic != NULL;
 }
 
-bool weir_kafka_is_refusal(const weir_client_setup *setup, rd_kafka_resp_err_t code, const char *topic,
-                       weir_refusal_cause *cause) {
+bool weir_kafka_is_refusal(const weir_client_setup *setup, rd_kafka_resp_err_t code,
+                           const char *topic, weir_refusal_cause *cause) {
     switch (code) {
     case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
     case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE: *cause = WEIR_REFUSED_SIZE; return true;
@@ -124,7 +124,6 @@ weir_outcome weir_kafka_stop(const weir_client_setup *setup, rd_kafka_resp_err_t
         weir_fail(error, WEIR_BROKER, "Kafka refused a record for topic '%s' (%s)%s", topic,
                   rd_kafka_err2str(code), remedy(code));
     else
-        weir_fail(error, WEIR_BROKER, "Kafka refused the producer (%s)%s", reason,
-                  remedy(code));
+        weir_fail(error, WEIR_BROKER, "Kafka refused the producer (%s)%s", reason, remedy(code));
     return WEIR_OUTCOME_STOP;
 }

@@ -163,9 +163,8 @@ static rd_kafka_resp_err_t first_error(rd_kafka_event_t *reply) {
 /* It waits on a queue, because the blocking call has no
  * timeout. It never asks for a retry, which would go out under whatever id the member has by then,
  * and so escape fencing. */
-weir_outcome weir_member_commit(weir_kafka_client *client,
-                                     const weir_partition_offset *offsets, size_t count,
-                                     weir_error **error) {
+weir_outcome weir_member_commit(weir_kafka_client *client, const weir_partition_offset *offsets,
+                                size_t count, weir_error **error) {
     rd_kafka_topic_partition_list_t *list = weir_rdkafka_list(offsets, count);
     rd_kafka_queue_t *queue = rd_kafka_queue_new(client->member.rk);
     rd_kafka_resp_err_t code = rd_kafka_commit_queue(client->member.rk, list, queue, NULL, NULL);
@@ -176,7 +175,9 @@ weir_outcome weir_member_commit(weir_kafka_client *client,
     rd_kafka_topic_partition_list_destroy(list);
     if (!code) return WEIR_OUTCOME_DONE;
     weir_client_note_failure(client, rd_kafka_err2str(code));
-    return weir_kafka_is_permanent(code) ? weir_kafka_stop(client->setup, code, NULL, client->reason, error) : WEIR_OUTCOME_ABORT;
+    return weir_kafka_is_permanent(code)
+               ? weir_kafka_stop(client->setup, code, NULL, client->reason, error)
+               : WEIR_OUTCOME_ABORT;
 }
 
 static void prepare_member(rd_kafka_conf_t *conf) {

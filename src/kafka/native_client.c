@@ -80,7 +80,8 @@ static weir_status snapshot_group_metadata(weir_client *base, weir_error **error
 static weir_status open_fetcher(weir_client *base, const weir_topic *topic, int32_t partition,
                                 int64_t offset, weir_fetcher **fetcher, weir_error **error) {
     weir_native_fetcher *made = NULL;
-    WEIR_TRY(weir_native_fetcher_open(&parts_of(base)->reader, topic, partition, offset, &made, error));
+    WEIR_TRY(
+        weir_native_fetcher_open(&parts_of(base)->reader, topic, partition, offset, &made, error));
     *fetcher = (weir_fetcher *)made;
     return WEIR_OK;
 }

@@ -1,5 +1,6 @@
-/* A worker's producer and its transactions, on librdkafka. Much of this file turns librdkafka's errors into a
- * weir_outcome, which tells the worker whether to retry, abort, start a new producer or stop.
+/* A worker's producer and its transactions, on librdkafka. Much of this file turns librdkafka's
+ * errors into a weir_outcome, which tells the worker whether to retry, abort, start a new producer
+ * or stop.
  *
  * librdkafka has one batch in flight for each partition, and its thread spins while messages that
  * are due wait behind that batch. To avoid that, linger.ms is longer than a transaction lasts, so
@@ -105,7 +106,9 @@ static weir_outcome judge(weir_kafka_client *client, rd_kafka_error_t *failure,
 /* ---- The handle ---- */
 
 static void note_failure(weir_kafka_client *client, rd_kafka_resp_err_t code, const char *topic) {
-    if (client->undelivered && (weir_kafka_is_permanent(client->undelivered) || !weir_kafka_is_permanent(code))) return;
+    if (client->undelivered &&
+        (weir_kafka_is_permanent(client->undelivered) || !weir_kafka_is_permanent(code)))
+        return;
     client->undelivered = code;
     (void)snprintf(client->undelivered_topic, sizeof client->undelivered_topic, "%s", topic);
 }

@@ -84,7 +84,8 @@ int64_t weir_kafka_number(const weir_kafka_shared *shared, const char *name, int
     return value ? strtoll(value, NULL, 0) : otherwise;
 }
 
-const char *weir_kafka_either(const weir_kafka_shared *shared, const char *name, const char *alias) {
+const char *weir_kafka_either(const weir_kafka_shared *shared, const char *name,
+                              const char *alias) {
     const char *value = NULL;
     for (const char *const *given = shared->options->settings; given && *given; given++)
         if (names(*given, name) || names(*given, alias)) value = strchr(*given, '=') + 1;

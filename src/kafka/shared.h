@@ -1,5 +1,5 @@
-/* What all the clients and librdkafka handles of one transport share: the program's options, a few facts about
- * the cluster, and the way in which they log and fail. Any thread may use it. */
+/* What all the clients and librdkafka handles of one transport share: the program's options, a few
+ * facts about the cluster, and the way in which they log and fail. Any thread may use it. */
 #ifndef WEIR_KAFKA_SHARED_H
 #define WEIR_KAFKA_SHARED_H
 #include "base/buf.h"

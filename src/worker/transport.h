@@ -1,7 +1,7 @@
-/* Everything that the engine asks of Kafka. src/kafka implements it for a real cluster, and the tests
- * implement it on a simulated broker. An implementation only carries out requests: when to commit,
- * restore, retry or fence is decided by the engine, so the simulation tests the very code that runs
- * on Kafka.
+/* Everything that the engine asks of Kafka. src/kafka implements it for a real cluster, and the
+ * tests implement it on a simulated broker. An implementation only carries out requests: when to
+ * commit, restore, retry or fence is decided by the engine, so the simulation tests the very code
+ * that runs on Kafka.
  *
  * There are three objects:
  *   - A `weir_transport` serves one process, much as Kafka's admin client does. Its calls may

@@ -66,10 +66,10 @@ static void close_after_failure(weir_channel *channel) {
     (void)snprintf(context->trouble, sizeof context->trouble, "broker %s:%d: %s",
                    channel->endpoint->host, channel->endpoint->port, channel->socket.failure);
     if (channel->socket.is_untrusted && context->status == WEIR_OK)
-        context->status = weir_fail(
-            &context->error, WEIR_BROKER,
-            "TLS with Kafka failed; check ssl.ca.location and any client certificate. %s",
-            context->trouble);
+        context->status =
+            weir_fail(&context->error, WEIR_BROKER,
+                      "TLS with Kafka failed; check ssl.ca.location and any client certificate. %s",
+                      context->trouble);
     /* The first failure may be only that of a host's first address. */
     if (channel->failure_count && context->status == WEIR_OK && !context->missing_api &&
         (!context->warned_ms || context->now_ms - context->warned_ms >= WARNING_INTERVAL_MS)) {

@@ -1,9 +1,9 @@
 /* One connection to one broker, over which requests go out and their replies come back in the same
- * order. A channel connects when it is first needed, checks the broker's versions, logs in, and logs
- * in again before the session ends. It never repeats a request; its users decide that.
- *   H1. Each request that is sent gets exactly one call of its handler, unless the channel is freed.
- *   H2. Handlers run only within weir_channel_serve, weir_channel_review and weir_channel_reset.
- *       They note what happened, and send nothing. */
+ * order. A channel connects when it is first needed, checks the broker's versions, logs in, and
+ * logs in again before the session ends. It never repeats a request; its users decide that. H1.
+ * Each request that is sent gets exactly one call of its handler, unless the channel is freed. H2.
+ * Handlers run only within weir_channel_serve, weir_channel_review and weir_channel_reset. They
+ * note what happened, and send nothing. */
 #ifndef WEIR_KAFKA_NATIVE_CHANNEL_H
 #define WEIR_KAFKA_NATIVE_CHANNEL_H
 #include "kafka/native/config.h"

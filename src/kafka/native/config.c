@@ -13,23 +13,56 @@ enum {
 };
 
 /* Those that this file or tls.c reads. */
-static const char *const followed[] = {
-    "bootstrap.servers", "metadata.broker.list", "client.id", "security.protocol", "sasl.mechanism",
-    "sasl.mechanisms", "sasl.username", "sasl.password", "ssl.ca.location", "ssl.ca.pem",
-    "ssl.certificate.location", "ssl.certificate.pem", "ssl.key.location", "ssl.key.pem",
-    "ssl.key.password", "ssl.cipher.suites", "ssl.curves.list", "ssl.sigalgs.list",
-    "ssl.endpoint.identification.algorithm", "enable.ssl.certificate.verification",
-    "socket.timeout.ms", "reconnect.backoff.ms", "reconnect.backoff.max.ms", "check.crcs",
-    "fetch.wait.max.ms", "max.partition.fetch.bytes", "fetch.message.max.bytes", "compression.type",
-    "compression.codec", "batch.size", "batch.num.messages", "max.in.flight",
-    "max.in.flight.requests.per.connection", "transaction.timeout.ms", "message.timeout.ms",
-    "delivery.timeout.ms", "request.timeout.ms", WEIR_CLIENT_SETTING};
+static const char *const followed[] = {"bootstrap.servers",
+                                       "metadata.broker.list",
+                                       "client.id",
+                                       "security.protocol",
+                                       "sasl.mechanism",
+                                       "sasl.mechanisms",
+                                       "sasl.username",
+                                       "sasl.password",
+                                       "ssl.ca.location",
+                                       "ssl.ca.pem",
+                                       "ssl.certificate.location",
+                                       "ssl.certificate.pem",
+                                       "ssl.key.location",
+                                       "ssl.key.pem",
+                                       "ssl.key.password",
+                                       "ssl.cipher.suites",
+                                       "ssl.curves.list",
+                                       "ssl.sigalgs.list",
+                                       "ssl.endpoint.identification.algorithm",
+                                       "enable.ssl.certificate.verification",
+                                       "socket.timeout.ms",
+                                       "reconnect.backoff.ms",
+                                       "reconnect.backoff.max.ms",
+                                       "check.crcs",
+                                       "fetch.wait.max.ms",
+                                       "max.partition.fetch.bytes",
+                                       "fetch.message.max.bytes",
+                                       "compression.type",
+                                       "compression.codec",
+                                       "batch.size",
+                                       "batch.num.messages",
+                                       "max.in.flight",
+                                       "max.in.flight.requests.per.connection",
+                                       "transaction.timeout.ms",
+                                       "message.timeout.ms",
+                                       "delivery.timeout.ms",
+                                       "request.timeout.ms",
+                                       WEIR_CLIENT_SETTING};
 
 /* Those that concern only the handles that stay on librdkafka, or that Weir overrides anyway. A
  * batch leaves when it is full or at the commit, so there is nothing for linger.ms to decide. */
-static const char *const irrelevant[] = {
-    "session.timeout.ms", "heartbeat.interval.ms", "max.poll.interval.ms", "debug", "log_level",
-    "statistics.interval.ms", "message.max.bytes", "linger.ms", "queue.buffering.max.ms"};
+static const char *const irrelevant[] = {"session.timeout.ms",
+                                         "heartbeat.interval.ms",
+                                         "max.poll.interval.ms",
+                                         "debug",
+                                         "log_level",
+                                         "statistics.interval.ms",
+                                         "message.max.bytes",
+                                         "linger.ms",
+                                         "queue.buffering.max.ms"};
 
 static const char *const compressions[] = {"none", "gzip", "snappy", "lz4", "zstd"};
 
@@ -64,7 +97,8 @@ static weir_credentials credentials_of(const weir_kafka_shared *shared) {
                               weir_kafka_setting(shared, "sasl.password")};
 }
 
-static const char *find_unknown(const weir_kafka_shared *shared, char name[WEIR_SETTING_NAME_SIZE]) {
+static const char *find_unknown(const weir_kafka_shared *shared,
+                                char name[WEIR_SETTING_NAME_SIZE]) {
     for (const char *const *given = shared->options->settings; given && *given; given++) {
         weir_kafka_split_setting(*given, name);
         if (!is_known(name)) return name;
@@ -115,8 +149,9 @@ weir_native_config weir_native_config_of(const weir_kafka_shared *shared, bool i
             reconnect_ms, weir_kafka_number(shared, "reconnect.backoff.max.ms", MOST_RECONNECT_MS)),
         .checks_crc = !weir_kafka_is_off(shared, "check.crcs"),
         .fetch_wait_ms = weir_kafka_number(shared, "fetch.wait.max.ms", 0),
-        .partition_bytes = weir_kafka_number(shared, "max.partition.fetch.bytes",
-                                             weir_kafka_number(shared, "fetch.message.max.bytes", 0)),
+        .partition_bytes =
+            weir_kafka_number(shared, "max.partition.fetch.bytes",
+                              weir_kafka_number(shared, "fetch.message.max.bytes", 0)),
         .compression = (weir_compression)compression_of(shared),
         .batch_bytes = (size_t)weir_kafka_number(shared, "batch.size", BATCH_BYTES),
         .batch_count = weir_kafka_number(shared, "batch.num.messages", INT32_MAX),

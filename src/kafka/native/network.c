@@ -196,10 +196,11 @@ static uint32_t needed_apis(const weir_native_config *config, bool is_transactio
 
 weir_status weir_network_open(weir_network *network, weir_kafka_shared *shared,
                               const weir_client_setup *setup, weir_error **error) {
-    *network = (weir_network){.context = {.shared = shared,
-                                          .config = weir_native_config_of(shared, setup->transactional),
-                                          .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
-                                          .now_ms = weir_steady_ms()}};
+    *network =
+        (weir_network){.context = {.shared = shared,
+                                   .config = weir_native_config_of(shared, setup->transactional),
+                                   .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+                                   .now_ms = weir_steady_ms()}};
     weir_channel_context *context = &network->context;
     if (context->epoll_fd < 0)
         return weir_fail(error, WEIR_NO_MEMORY,

@@ -15,7 +15,8 @@ const char *weir_tls_take_error(void) {
     return reason ? reason : "OpenSSL gives no reason";
 }
 
-/* ---- Sockets. OpenSSL's own way to write to one raises SIGPIPE, which belongs to the program. ----
+/* ---- Sockets. OpenSSL's own way to write to one raises SIGPIPE, which belongs to the program.
+ * ----
  */
 
 static int write_socket(BIO *bio, const char *data, int size) {
