@@ -51,7 +51,6 @@ find_package(PkgConfig REQUIRED)
 include(cmake/rdkafka.cmake)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(codecs REQUIRED IMPORTED_TARGET liblz4 libzstd snappy zlib)
-pkg_check_modules(openssl REQUIRED IMPORTED_TARGET libssl libcrypto)
 find_library(ROCKSDB_LIBRARY rocksdb REQUIRED)
 
 # A static library of every source file in the given rooms.
@@ -68,7 +67,7 @@ endfunction()
 weir_rooms(weir_core base state operators topology task worker instance driver kafka api)
 weir_use_rdkafka_headers(${PROJECT_SOURCE_DIR}/src/kafka)
 target_link_libraries(weir_core PUBLIC weir::rdkafka PkgConfig::xxhash ${ROCKSDB_LIBRARY}
-                      PkgConfig::codecs PkgConfig::openssl Threads::Threads m)
+                      PkgConfig::codecs Threads::Threads m)
 
 if(WEIR_SQL)
   include(cmake/format.cmake)

@@ -1,4 +1,6 @@
-# librdkafka: the system's, or the one under WEIR_RDKAFKA_PREFIX.
+# librdkafka and OpenSSL: the system's, or those under WEIR_RDKAFKA_PREFIX. A process has only one
+# OpenSSL, so if librdkafka comes with its own, the native client must link that one.
+pkg_check_modules(openssl REQUIRED libssl>=3 libcrypto>=3)
 if(WEIR_RDKAFKA_PREFIX)
   set(rdkafka_INCLUDE_DIRS ${WEIR_RDKAFKA_PREFIX}/include)
   set(folder ${WEIR_RDKAFKA_PREFIX}/lib)
@@ -6,10 +8,12 @@ if(WEIR_RDKAFKA_PREFIX)
     message(FATAL_ERROR "There is no ${folder}/librdkafka.so. Run: scripts/setup librdkafka")
   endif()
   # As flags, or CMake warns for each program that the folder has its own zlib.
-  set(rdkafka_LINK_LIBRARIES -L${folder} -Wl,-rpath,${folder} -lrdkafka)
+  set(rdkafka_LINK_LIBRARIES -L${folder} -Wl,-rpath,${folder} -lrdkafka ${openssl_LDFLAGS})
 else()
   pkg_check_modules(rdkafka REQUIRED rdkafka)
+  list(APPEND rdkafka_LINK_LIBRARIES ${openssl_LINK_LIBRARIES})
 endif()
+list(APPEND rdkafka_INCLUDE_DIRS ${openssl_INCLUDE_DIRS})
 add_library(weir::rdkafka INTERFACE IMPORTED)
 target_link_libraries(weir::rdkafka INTERFACE ${rdkafka_LINK_LIBRARIES})
 
