@@ -11,8 +11,7 @@ typedef struct weir_callback_state {
     weir_rdkafka_handle *handle; /* NULL once abandoned; then the destroying thread frees this */
     rd_kafka_t *rk;              /* NULL once it is destroyed */
     char denied_topic[WEIR_KAFKA_TEXT_SIZE];
-    weir_blocking_call overdue; /* zeroed unless a call has not ended in time */
-    pthread_t runner;           /* makes the latest blocking call */
+    weir_call_thread calls;
 
     /* Of a handle that could not be made. See `discard` in rdkafka_handle.c. */
     rd_kafka_conf_t *conf;

@@ -412,10 +412,9 @@ typedef struct offsets_call {
     rd_kafka_error_t *failure;
 } offsets_call;
 
-static void *send_offsets(void *user) {
+static void send_offsets(void *user) {
     offsets_call *o = user;
     o->failure = rd_kafka_send_offsets_to_transaction(o->rk, o->list, o->group, OFFSETS_WAIT_MS);
-    return NULL;
 }
 
 static void free_offsets_call(void *user) {

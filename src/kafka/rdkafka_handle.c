@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "kafka/callback_state.h"
 #include "kafka/oauth.h"
-#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <syslog.h>
@@ -152,21 +151,12 @@ static bool ends_within(pthread_t thread, int seconds) {
 }
 
 bool weir_rdkafka_run(weir_rdkafka_handle *handle, const weir_blocking_call *call, int limit_s) {
-    weir_callback_state *callbacks = handle->callbacks;
-    assert(!callbacks->overdue.run);
-    if (pthread_create(&callbacks->runner, NULL, call->run, call->user) != 0)
-        call->run(call->user);
-    else if (!ends_within(callbacks->runner, limit_s))
-        callbacks->overdue = *call;
-    return !callbacks->overdue.run;
+    return weir_call_thread_run(&handle->callbacks->calls, call, limit_s);
 }
 
 static void *destroy(void *user) {
     weir_callback_state *callbacks = user;
-    if (callbacks->overdue.run) {
-        pthread_join(callbacks->runner, NULL);
-        callbacks->overdue.release(callbacks->overdue.user);
-    }
+    weir_call_thread_stop(&callbacks->calls);
     rd_kafka_destroy_flags(callbacks->rk, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
     pthread_mutex_lock(&callbacks->lock);
     callbacks->rk = NULL;
@@ -178,7 +168,7 @@ static void *destroy(void *user) {
 
 /* Waits for the thread that destroys a handle. Returns false if it is left to finish by itself. */
 static bool await_destruction(weir_callback_state *callbacks, pthread_t thread) {
-    if (ends_within(thread, callbacks->overdue.run ? 0 : DESTROY_S)) return true;
+    if (ends_within(thread, callbacks->calls.is_overdue ? 0 : DESTROY_S)) return true;
     pthread_mutex_lock(&callbacks->lock);
     bool is_destroyed = !callbacks->rk;
     if (!is_destroyed) callbacks->handle = NULL;

@@ -3,6 +3,7 @@
  * what went wrong with connecting, and closes the handle without ever waiting long. */
 #ifndef WEIR_KAFKA_RDKAFKA_HANDLE_H
 #define WEIR_KAFKA_RDKAFKA_HANDLE_H
+#include "kafka/call_thread.h"
 #include "kafka/settings.h"
 
 /* A handle's `login_error` when the program has given no token. */
@@ -37,15 +38,9 @@ weir_status weir_rdkafka_check(const weir_rdkafka_handle *handle, weir_error **e
  */
 bool weir_rdkafka_denied_topic(const weir_rdkafka_handle *handle, char *name, size_t size);
 
-/* A call on a handle that may never return. It must use nothing but the handle and `user`. */
-typedef struct weir_blocking_call {
-    void *(*run)(void *user);
-    void (*release)(void *user);
-    void *user;
-} weir_blocking_call;
-
-/* Makes the call on another thread, and waits for it. Returns false if it has not ended in time.
- * Then the handle owns `user`, and can only be polled and closed. */
+/* Makes a call that may never return, and that uses nothing but the handle and `user`. Returns
+ * false if it has not ended in time. Then the handle owns `user`, and can only be polled and
+ * closed. */
 bool weir_rdkafka_run(weir_rdkafka_handle *handle, const weir_blocking_call *call, int limit_s);
 
 /* Makes librdkafka's list of these offsets. Of a partition that is repeated, the first one counts.
