@@ -27,6 +27,20 @@ void weir_channel_init(weir_channel *channel, weir_channel_context *context,
                               .next_greeting = WEIR_API_COUNT};
 }
 
+static void count_buffers(weir_channel *channel) {
+    channel->context->buffer_bytes -= channel->counted_bytes;
+    channel->counted_bytes = channel->in.capacity + channel->out.capacity;
+    channel->context->buffer_bytes += channel->counted_bytes;
+}
+
+static void empty_buffer(weir_channel *channel, weir_buf *buffer) {
+    weir_buf_reset(buffer);
+    count_buffers(channel);
+    if (channel->context->buffer_bytes <= channel->context->most_buffer_bytes) return;
+    weir_buf_release(buffer); /* H3 */
+    count_buffers(channel);
+}
+
 /* A child of the program may hold a copy of the socket, and then closing it would not end epoll's
  * watch. */
 void weir_channel_release(weir_channel *channel) {
@@ -36,6 +50,7 @@ void weir_channel_release(weir_channel *channel) {
     weir_sasl_release(&channel->sasl);
     weir_buf_release(&channel->out);
     weir_buf_release(&channel->in);
+    count_buffers(channel);
     channel->state = WEIR_CHANNEL_CLOSED;
     channel->next_greeting = WEIR_API_COUNT;
     channel->events = 0;
@@ -107,7 +122,7 @@ static void write_some(weir_channel *channel) {
         channel->moved_ms = channel->context->now_ms;
     }
     if (channel->written == channel->out.size) {
-        weir_buf_reset(&channel->out);
+        empty_buffer(channel, &channel->out);
         channel->written = 0;
     }
     watch(channel);
@@ -266,6 +281,8 @@ static bool receive(weir_channel *channel) {
         channel->socket.failure = "it sent something that is no reply; check security.protocol";
         return false;
     }
+    /* A buffer that grows would double, and could then be twice as large as any reply. */
+    if (size >= channel->in.capacity) weir_buf_release(&channel->in);
     while (channel->in.size < size) {
         uint8_t *to = weir_buf_reserve(&channel->in, size - channel->in.size);
         if (!to) weir_channel_fail_memory(channel->context);
@@ -288,7 +305,7 @@ static void deliver(weir_channel *channel) {
     weir_pending_request request = take_oldest(channel);
     request.handle(request.user, request.number, &reply);
     channel->head_size = 0;
-    weir_buf_reset(&channel->in);
+    empty_buffer(channel, &channel->in);
 }
 
 void weir_channel_serve(weir_channel *channel) {

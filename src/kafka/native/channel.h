@@ -1,9 +1,12 @@
 /* One connection to one broker, over which requests go out and their replies come back in the same
  * order. A channel connects when it is first needed, checks the broker's versions, logs in, and
- * logs in again before the session ends. It never repeats a request; its users decide that. H1.
- * Each request that is sent gets exactly one call of its handler, unless the channel is freed. H2.
- * Handlers run only within weir_channel_serve, weir_channel_review and weir_channel_reset. They
- * note what happened, and send nothing. */
+ * logs in again before the session ends. It never repeats a request; its users decide that.
+ *   H1. Each request that is sent gets exactly one call of its handler, unless the channel is
+ *       freed.
+ *   H2. Handlers run only within weir_channel_serve, weir_channel_review and weir_channel_reset.
+ *       They note what happened, and send nothing.
+ *   H3. An empty buffer is kept only while those of all channels fit in their share of the budget,
+ *       so neither many brokers nor one huge batch hold on to memory. */
 #ifndef WEIR_KAFKA_NATIVE_CHANNEL_H
 #define WEIR_KAFKA_NATIVE_CHANNEL_H
 #include "kafka/native/config.h"
@@ -20,6 +23,8 @@ typedef struct weir_channel_context {
     int epoll_fd;
     int64_t now_ms;
     uint64_t last_request;
+    size_t buffer_bytes; /* of all channels */
+    size_t most_buffer_bytes;
     uint32_t needed_apis;    /* a bit for each weir_api */
     const char *missing_api; /* one of those that a broker lacks, or NULL */
     weir_status status;      /* of a failure that trying again cannot mend */
@@ -71,7 +76,8 @@ typedef struct weir_channel {
     size_t request_start; /* in `out`, of the one that is being made */
     uint8_t head[8];      /* a reply's size and correlation id */
     size_t head_size;
-    weir_buf in; /* the rest of that reply */
+    weir_buf in;          /* the rest of that reply */
+    size_t counted_bytes; /* its part of the context's `buffer_bytes` */
     weir_pending_request pending[WEIR_MOST_PENDING];
     size_t pending_count;
 } weir_channel;

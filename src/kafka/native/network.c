@@ -205,6 +205,7 @@ weir_status weir_network_open(weir_network *network, weir_kafka_shared *shared,
     if (context->epoll_fd < 0)
         return weir_fail(error, WEIR_NO_MEMORY,
                          "cannot open another file for Kafka; raise the limit with ulimit -n");
+    context->most_buffer_bytes = setup->buffer_bytes / 8;
     context->needed_apis = needed_apis(&context->config, setup->transactional);
     if (context->config.uses_tls) WEIR_TRY(weir_tls_open(&context->tls, shared, error));
     for (const char *at = weir_kafka_servers(shared); *(at += strspn(at, ", "));) {
