@@ -7,6 +7,8 @@
 #include "kafka/native/writer.h"
 #include <stdlib.h>
 
+enum { MOST_HEADERS = 100000 }; /* of one record, for librdkafka */
+
 typedef struct weir_native_parts {
     weir_network network;
     weir_native_reader reader;
@@ -90,10 +92,25 @@ static void close_fetcher(weir_client *base, weir_fetcher *fetcher) {
     weir_native_fetcher_close(&parts_of(base)->reader, (weir_native_fetcher *)fetcher);
 }
 
+/* The native client keeps to librdkafka's limit, so that a record's fate does not depend on the
+ * client, and so that Weir's own commands can read its reject. */
+static void limit_headers(weir_message *message) {
+    size_t count = 0;
+    weir_bytes name;
+    weir_bytes value;
+    for (weir_bytes rest = message->headers; rest.size && weir_headers_next(&rest, &name, &value);)
+        count++;
+    message->lost_headers = count > MOST_HEADERS;
+    if (message->lost_headers) message->headers = WEIR_NULL;
+}
+
 static weir_status fetch(weir_client *base, weir_fetcher *fetcher, weir_batch *batch,
                          weir_error **error) {
-    return weir_native_fetcher_fetch(&parts_of(base)->reader, (weir_native_fetcher *)fetcher, batch,
-                                     error);
+    weir_native_reader *reader = &parts_of(base)->reader;
+    WEIR_TRY(weir_native_fetcher_fetch(reader, (weir_native_fetcher *)fetcher, batch, error));
+    for (size_t i = 0; reader->headers.size > MOST_HEADERS && i < batch->count; i++)
+        if (reader->messages[i].headers.size > MOST_HEADERS) limit_headers(&reader->messages[i]);
+    return WEIR_OK;
 }
 
 static int64_t high_watermark(weir_client *base, weir_fetcher *fetcher) {
