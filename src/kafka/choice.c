@@ -9,17 +9,23 @@
 
 enum { FIRST_SOUND_VERSION = 0x020b01ff, REASON_SIZE = 256 };
 
+#define CLIENT_VARIABLE "WEIR_KAFKA_CLIENT"
+
 static const char *wish_of(const weir_kafka_shared *shared) {
     const char *wish = weir_kafka_setting(shared, WEIR_CLIENT_SETTING);
-    if (!wish) wish = secure_getenv("WEIR_KAFKA_CLIENT");
+    if (!wish) wish = secure_getenv(CLIENT_VARIABLE);
     return wish && *wish ? wish : "auto";
+}
+
+static const char *source_of_wish(const weir_kafka_shared *shared) {
+    return weir_kafka_setting(shared, WEIR_CLIENT_SETTING) ? WEIR_CLIENT_SETTING : CLIENT_VARIABLE;
 }
 
 /* Writes why not, if it returns false. */
 static bool can_be_native(const weir_kafka_shared *shared, char why[REASON_SIZE]) {
     const char *missing_api = shared->missing_api;
     if (strcmp(wish_of(shared), "librdkafka") == 0)
-        (void)snprintf(why, REASON_SIZE, WEIR_CLIENT_SETTING " asks for it");
+        (void)snprintf(why, REASON_SIZE, "%s asks for it", source_of_wish(shared));
     else if (missing_api)
         (void)snprintf(why, REASON_SIZE,
                        "a broker lacks the version of %s that the native client needs",
@@ -36,12 +42,11 @@ weir_status weir_choice_check(const weir_kafka_shared *shared, weir_error **erro
     char why[REASON_SIZE];
     if (strcmp(wish, "auto") == 0 || strcmp(wish, "librdkafka") == 0) return WEIR_OK;
     if (strcmp(wish, "native") != 0)
-        return weir_fail(error, WEIR_INVALID,
-                         "the setting " WEIR_CLIENT_SETTING
-                         ", or else WEIR_KAFKA_CLIENT, must be auto, native or librdkafka");
+        return weir_fail(error, WEIR_INVALID, "%s must be auto, native or librdkafka",
+                         source_of_wish(shared));
     if (can_be_native(shared, why)) return WEIR_OK;
     return weir_fail(error, shared->missing_api ? WEIR_BROKER : WEIR_INVALID,
-                     WEIR_CLIENT_SETTING " is native, but %s; set it to auto", why);
+                     "%s is native, but %s; set it to auto", source_of_wish(shared), why);
 }
 
 bool weir_choice_is_native(const weir_kafka_shared *shared) {

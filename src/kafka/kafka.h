@@ -1,6 +1,8 @@
-/* The transport to a real Kafka cluster. This is the one header of the room that
- * others include. transport.c lists a process's operations, and client.c those of a worker's
- * client. */
+/* The transport to a real Kafka cluster. This is the one header of the room that others include.
+ * transport.c lists a process's operations, and client.c those of a worker's client. protocol/ has
+ * Kafka's messages without any I/O, and native/ reads and writes records with them. The other files
+ * work through librdkafka, which runs the group and the administration, and is the fallback for
+ * records. */
 #ifndef WEIR_KAFKA_KAFKA_H
 #define WEIR_KAFKA_KAFKA_H
 #include "worker/transport.h"

@@ -160,9 +160,8 @@ static rd_kafka_resp_err_t first_error(rd_kafka_event_t *reply) {
     return code;
 }
 
-/* It waits on a queue, because the blocking call has no
- * timeout. It never asks for a retry, which would go out under whatever id the member has by then,
- * and so escape fencing. */
+/* It waits on a queue, because the blocking call has no timeout. It never asks for a retry, which
+ * would go out under whatever id the member has by then, and so escape fencing. */
 weir_outcome weir_member_commit(weir_kafka_client *client, const weir_partition_offset *offsets,
                                 size_t count, weir_error **error) {
     rd_kafka_topic_partition_list_t *list = weir_rdkafka_list(offsets, count);

@@ -4,7 +4,8 @@ import base64
 import json
 import re
 import time
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -32,6 +33,7 @@ COPY = source("STREAM", "orders", "k STRING KEY, v STRING") + result(
 )
 PASSWORD = "correct-horse-battery"
 WRONG_PASSWORD = "wrong-horse-battery"
+SESSION_S = 2  # of a login on the listener BRIEF
 OPERATIONS = {
     "Read": AclOperation.READ,
     "Write": AclOperation.WRITE,
@@ -48,15 +50,16 @@ def secure(tmp_path_factory):
     certificate, key = make_certificate(folder, "broker")
     client_certificate, client_key = make_certificate(folder, "client")
     (folder / "broker.pem").write_text(key.read_text() + certificate.read_text())
-    tls_port = free_ports(2)
-    addresses = f"SSL://127.0.0.1:{tls_port},SASL_SSL://127.0.0.1:{tls_port + 1}"
+    tls_port = free_ports(3)
+    listeners = enumerate(["SSL", "SASL_SSL", "BRIEF"], tls_port)
+    addresses = ",".join(f"{name}://127.0.0.1:{port}" for port, name in listeners)
     logins = "org.apache.kafka.common.security"
     settings = [
         f"listeners=PLAINTEXT://127.0.0.1:{{port}},{addresses},"
         "CONTROLLER://127.0.0.1:{controller_port}",
         f"advertised.listeners=PLAINTEXT://127.0.0.1:{{port}},{addresses}",
         "listener.security.protocol.map="
-        "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
+        "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL,BRIEF:SASL_SSL",
         "ssl.keystore.type=PEM",
         f"ssl.keystore.location={folder / 'broker.pem'}",
         "ssl.truststore.type=PEM",
@@ -70,14 +73,22 @@ def secure(tmp_path_factory):
         f'user_admin="{PASSWORD}" user_limited="{PASSWORD}";',
         "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config="
         f"{logins}.scram.ScramLoginModule required;",
+        "listener.name.brief.sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512",
+        f"listener.name.brief.plain.connections.max.reauth.ms={SESSION_S * 1000}",
+        f"listener.name.brief.plain.sasl.jaas.config={logins}.plain.PlainLoginModule required "
+        f'user_admin="{PASSWORD}";',
+        f"listener.name.brief.scram-sha-512.connections.max.reauth.ms={SESSION_S * 1000}",
+        "listener.name.brief.scram-sha-512.sasl.jaas.config="
+        f"{logins}.scram.ScramLoginModule required;",
         "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users=User:ANONYMOUS;User:admin;User:CN=client",
     ]
     with closing(Cluster(folder / "kafka", *settings)) as cluster:
         broker = Broker(cluster.address)
-        scram = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_256, 4096)
-        user = UserScramCredentialUpsertion("admin", scram, PASSWORD.encode())
-        broker.admin.alter_user_scram_credentials([user])["admin"].result()
+        for mechanism in ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512:
+            scram = ScramCredentialInfo(mechanism, 4096)
+            user = UserScramCredentialUpsertion("admin", scram, PASSWORD.encode())
+            broker.admin.alter_user_scram_credentials([user])["admin"].result()
 
         def tls(*more):
             settings = ["security.protocol=ssl", f"ssl.ca.location={certificate}", *more]
@@ -104,6 +115,7 @@ def secure(tmp_path_factory):
             broker=broker,
             with_tokens=with_tokens,
             tls=tls,
+            brief=f"127.0.0.1:{tls_port + 2}",
             login=login,
             identity=identity,
             stranger=client_certificate,
@@ -116,14 +128,55 @@ def check_a_client_certificate_and_then_a_password(shop, secure):
     shop.check_counts()
 
 
-def check_scram_works_or_names_the_version_that_it_needs(shop, secure):
+def can_use_scram(shop):
+    """librdkafka logs in too, whichever client reads and writes the records."""
     version = re.search(r"librdkafka (\d+)\.(\d+)", shop.refusal(status=2, X="unknown=1"))
+    return tuple(map(int, version.groups())) >= (2, 6)
+
+
+def with_client(login, client):
+    return {**login, "X": [*login["X"], f"weir.client={client}"]}
+
+
+def check_scram_works_or_names_the_version_that_it_needs(shop, secure):
     login = secure.login("admin", mechanism="SCRAM-SHA-256")
-    if tuple(map(int, version.groups())) < (2, 6):
+    if not can_use_scram(shop):
         assert "needs librdkafka 2.6.1" in shop.refusal(**login)
-    else:
-        shop.run(**login)
-        shop.check_counts()
+        return
+    shop.run(**with_client(login, "native"))
+    shop.order(20).run(**with_client(login, "librdkafka"))
+    shop.check_counts()
+
+
+def native_connections(pid):
+    """The inodes of the sockets that the process watches with epoll, as librdkafka does not."""
+    found = set()
+    for descriptor in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with suppress(OSError):
+            found.update(re.findall(r"^tfd:.* ino:(\w+)", descriptor.read_text(), re.M))
+    return found
+
+
+def check_the_native_client_logs_in_again_on_the_same_connections(shop, secure):
+    """The broker hangs up on a request that comes after the session's end."""
+    mechanism = "SCRAM-SHA-512" if can_use_scram(shop) else "PLAIN"
+    login = with_client(secure.login("admin", mechanism=mechanism), "native")
+    instance = shop.start(**{**login, "brokers": secure.brief})
+
+    def count_more():
+        shop.order(10)
+        wait_until(lambda: len(shop.read("counts")) == shop.ordered, "the counts")
+        return native_connections(instance.process.pid)
+
+    def outlive_a_session():
+        before = count_more()
+        time.sleep(SESSION_S)
+        return before and before == count_more()
+
+    instance.wait_for(phase="running")
+    wait_until(outlive_a_session, "connections that outlive their sessions")
+    assert PASSWORD not in instance.stop().log
+    shop.check_counts()
 
 
 def check_a_wrong_password(shop, secure):
@@ -280,6 +333,7 @@ def test_a_locked_down_broker(e2e_app, weir, secure, tmp_path):
     for check in (
         check_a_client_certificate_and_then_a_password,
         check_scram_works_or_names_the_version_that_it_needs,
+        check_the_native_client_logs_in_again_on_the_same_connections,
         check_a_wrong_password,
         check_certificates_that_are_not_trusted,
         check_tokens_from_a_callback,

@@ -15,9 +15,11 @@ from support.kafka_job import result, source
 ORDERS = source("STREAM", "orders", "k STRING KEY, v STRING")
 COPY = ORDERS + result("STREAM", "SELECT k, v FROM orders")
 COUNT = ORDERS + result("TABLE", "SELECT v, COUNT(*) FROM orders GROUP BY v")
-API_VERSIONS, OFFSET_FETCH, DELETE_RECORDS = 18, 9, 21
+API_VERSIONS, FETCH, OFFSET_FETCH, DELETE_RECORDS = 18, 1, 9, 21
 TRANSACTIONS = 24, 25, 26, 28
 INIT_PRODUCER_ID = 22
+NATIVE = "the native client reads and writes records"
+FALLBACK = "reads and writes records, which takes more CPU, because "
 
 
 @pytest.fixture
@@ -51,6 +53,36 @@ def test_weirs_defaults_yield_to_a_setting(one_order):
 def test_the_newer_group_protocol_is_refused_with_the_reason(job):
     said = job.run(COPY, "-Xgroup.protocol=consumer", status=2).stderr
     assert "'group.protocol' cannot be changed" in said and "classic" in said
+
+
+@pytest.mark.parametrize(
+    ("variable", "settings", "said"),
+    [
+        ("", [], NATIVE),
+        ("", ["linger.ms=5", "compression.type=zstd", "acks=all"], NATIVE),
+        ("", ["client.rack=a"], FALLBACK + "the native client does not know the setting 'client.r"),
+        ("", ["weir.client=librdkafka"], FALLBACK + "weir.client"),
+        ("librdkafka", [], FALLBACK + "WEIR_KAFKA_CLIENT"),
+        ("librdkafka", ["weir.client=auto"], NATIVE),
+    ],
+)
+def test_the_start_says_which_client_runs_and_why(one_order, monkeypatch, variable, settings, said):
+    monkeypatch.setenv("WEIR_KAFKA_CLIENT", variable)
+    log = one_order.run(COPY, "--threads", 2, *(f"-X{setting}" for setting in settings)).stderr
+    assert said in log and log.count("reads and writes records") == 1
+    assert one_order.values() == ["tea"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        (["weir.client=java"], "must be auto, native or librdkafka"),
+        (["weir.client=native", "client.rack=a"], "does not know the setting 'client.rack'"),
+        (["weir.client=native", "security.protocol=sasl_ssl"], "cannot log in with GSSAPI"),
+    ],
+)
+def test_a_client_that_cannot_be_had(job, settings, cause):
+    assert cause in job.run(COPY, *(f"-X{setting}" for setting in settings), status=2).stderr
 
 
 def receive(connection):
@@ -110,6 +142,16 @@ def test_a_broker_that_cannot_do_exactly_once_is_named(one_order, newest, cause)
         if INIT_PRODUCER_ID not in newest:
             one_order.run(COPY, "--brokers", address, "--at-least-once", timeout=40)
             assert one_order.values() == ["tea"]
+
+
+def test_a_broker_too_old_for_the_native_client_gets_librdkafka(one_order):
+    with lesser_broker(one_order.broker, {FETCH: 10}) as address:
+        old = COPY, "--brokers", address
+        refusal = one_order.run(*old, "-Xweir.client=native", status=1, timeout=40).stderr
+        log = one_order.run(*old, "-Xweir.client=auto", timeout=40).stderr
+    assert "lacks the version of Fetch" in refusal
+    assert FALLBACK + "a broker lacks the version of Fetch" in log and NATIVE not in log
+    assert one_order.values() == ["tea"]
 
 
 def test_a_broker_that_cannot_delete_records_is_named(one_order, monkeypatch):

@@ -15,10 +15,9 @@ const char *weir_tls_take_error(void) {
     return reason ? reason : "OpenSSL gives no reason";
 }
 
-/* ---- Sockets. OpenSSL's own way to write to one raises SIGPIPE, which belongs to the program.
- * ----
- */
+/* ---- Sockets ---- */
 
+/* OpenSSL's own way to write to a socket raises SIGPIPE, which belongs to the program. */
 static int write_socket(BIO *bio, const char *data, int size) {
     ssize_t sent = send(*(int *)BIO_get_data(bio), data, (size_t)size, MSG_NOSIGNAL);
     BIO_clear_retry_flags(bio);
