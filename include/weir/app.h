@@ -27,7 +27,8 @@ typedef struct weir_app_options {
     size_t struct_size;
     const char *bootstrap_servers; /* "host:port,..."; or give bootstrap.servers in `settings` */
     /* librdkafka's settings as "key=value", ending with NULL. Those that would break a guarantee
-     * are refused by name. */
+     * are refused by name. "weir.client=native" or "=librdkafka" chooses the client that reads and
+     * writes records; by default it is the native one wherever the other settings allow. */
     const char *const *settings;
     /* Kafka's topic settings as "key=value", ending with NULL, for the topics that Weir creates. */
     const char *const *topic_settings;
