@@ -58,11 +58,11 @@ static bool serves_records(const weir_http *http) {
 }
 
 /* A process that has lost its broker is alive: a restart would not bring the broker back. */
-static void probe(const weir_http *http, bool needs_running, weir_reply *reply) {
+static void probe(const weir_http *http, bool needs_running, weir_http_reply *reply) {
     weir_report *report = NULL;
     weir_status status = weir_app_report(http->subject.app, &report, NULL);
     if (status != WEIR_OK) {
-        weir_reply_fail(reply, status, NULL);
+        weir_http_reply_fail(reply, status, NULL);
         return;
     }
     if (needs_running ? report->phase != WEIR_APP_RUNNING : report->phase == WEIR_APP_FAILED)
@@ -71,7 +71,7 @@ static void probe(const weir_http *http, bool needs_running, weir_reply *reply) 
     weir_report_free(report);
 }
 
-static void show_figures(const weir_http *http, const char *path, weir_reply *reply) {
+static void show_figures(const weir_http *http, const char *path, weir_http_reply *reply) {
     weir_report *report = NULL;
     weir_ledger *ledger = NULL;
     weir_error *error = NULL;
@@ -79,7 +79,7 @@ static void show_figures(const weir_http *http, const char *path, weir_reply *re
     if (status == WEIR_OK) status = weir_app_ledger(http->subject.app, &ledger, &error);
     const weir_figures figures = {http->subject.id, report, ledger};
     if (status != WEIR_OK) {
-        weir_reply_fail(reply, status, error);
+        weir_http_reply_fail(reply, status, error);
     } else if (is(path, "/metrics")) {
         reply->type = "text/plain; version=0.0.4; charset=utf-8";
         weir_put_metrics(&reply->body, &figures);
@@ -93,13 +93,13 @@ static void show_figures(const weir_http *http, const char *path, weir_reply *re
 }
 
 static void query_in_turn(weir_http *http, const char *name, struct MHD_Connection *connection,
-                          weir_reply *reply) {
+                          weir_http_reply *reply) {
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
     until.tv_sec += QUERY_WAIT_SECONDS;
     while (sem_timedwait(&http->query_turns, &until) != 0) {
         if (errno == EINTR) continue;
-        weir_reply_refuse(reply, MHD_HTTP_SERVICE_UNAVAILABLE, "too many queries; try again");
+        weir_http_reply_refuse(reply, MHD_HTTP_SERVICE_UNAVAILABLE, "too many queries; try again");
         return;
     }
     weir_state_query(&http->tables, name, connection, reply);
@@ -107,7 +107,7 @@ static void query_in_turn(weir_http *http, const char *name, struct MHD_Connecti
 }
 
 static void route(weir_http *http, const char *path, struct MHD_Connection *connection,
-                  weir_reply *reply) {
+                  weir_http_reply *reply) {
     for (size_t i = 0; i < WEIR_COUNT(assets); i++) {
         if (!is(path, assets[i].path)) continue;
         reply->type = assets[i].type;
@@ -119,15 +119,16 @@ static void route(weir_http *http, const char *path, struct MHD_Connection *conn
     if (is(path, "/metrics") || is(path, "/ledger") || is(path, "/status.json"))
         show_figures(http, path, reply);
     else if (is_state && !serves_records(http))
-        weir_reply_refuse(reply, MHD_HTTP_FORBIDDEN,
-                          "this server listens beyond loopback, so it serves state only with a "
-                          "token; start it with --http-token-file or WEIR_HTTP_TOKEN");
+        weir_http_reply_refuse(
+            reply, MHD_HTTP_FORBIDDEN,
+            "this server listens beyond loopback, so it serves state only with a "
+            "token; start it with --http-token-file or WEIR_HTTP_TOKEN");
     else if (lists_tables)
         weir_state_list(&http->tables, reply);
     else if (is_state)
         query_in_turn(http, path + strlen(STATE_PATH), connection, reply);
     else
-        weir_reply_refuse(
+        weir_http_reply_refuse(
             reply, MHD_HTTP_NOT_FOUND,
             "there is no such page; try /, /metrics, /ledger, /state, /live or /ready");
 }
@@ -143,17 +144,20 @@ static bool has_body(struct MHD_Connection *connection) {
     return (length && !is(length, "0")) || header(connection, "Transfer-Encoding");
 }
 
-static bool admit(const weir_http *http, struct MHD_Connection *connection, weir_reply *reply) {
+static bool admit(const weir_http *http, struct MHD_Connection *connection,
+                  weir_http_reply *reply) {
     if (!weir_token_admits(&http->token, header(connection, "Authorization")))
-        return weir_reply_refuse(reply, MHD_HTTP_UNAUTHORIZED,
-                                 "send the token as 'Authorization: Bearer TOKEN', or in a browser "
-                                 "as the password");
+        return weir_http_reply_refuse(
+            reply, MHD_HTTP_UNAUTHORIZED,
+            "send the token as 'Authorization: Bearer TOKEN', or in a browser "
+            "as the password");
     const char *host = header(connection, "Host");
     if (!http->token.size && http->listener.is_loopback && host &&
         !weir_listener_goes_by(&http->listener, host))
-        return weir_reply_refuse(reply, MHD_HTTP_FORBIDDEN,
-                                 "this server does not go by that name; use localhost, name it "
-                                 "with --http-advertise, or set a token");
+        return weir_http_reply_refuse(
+            reply, MHD_HTTP_FORBIDDEN,
+            "this server does not go by that name; use localhost, name it "
+            "with --http-advertise, or set a token");
     return true;
 }
 
@@ -171,18 +175,20 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
         *seen = http;
         return MHD_YES;
     }
-    weir_reply reply = weir_reply_begin();
+    weir_http_reply reply = weir_http_reply_begin();
     bool is_probe = is(path, "/live") || is(path, "/ready");
-    if (!is_probe && !admit(http, connection, &reply)) return weir_reply_send(&reply, connection);
+    if (!is_probe && !admit(http, connection, &reply))
+        return weir_http_reply_send(&reply, connection);
     if (!reads)
-        weir_reply_refuse(&reply, MHD_HTTP_METHOD_NOT_ALLOWED, "this server is read-only; use GET");
+        weir_http_reply_refuse(&reply, MHD_HTTP_METHOD_NOT_ALLOWED,
+                               "this server is read-only; use GET");
     else if (has_body(connection))
-        weir_reply_refuse(&reply, MHD_HTTP_BAD_REQUEST, "a request takes no body");
+        weir_http_reply_refuse(&reply, MHD_HTTP_BAD_REQUEST, "a request takes no body");
     else if (is_probe)
         probe(http, is(path, "/ready"), &reply);
     else
         route(http, path, connection, &reply);
-    return weir_reply_send(&reply, connection);
+    return weir_http_reply_send(&reply, connection);
 }
 
 /* ---- Life ---- */

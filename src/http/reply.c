@@ -22,11 +22,11 @@ static const struct {
     {MHD_HTTP_METHOD_NOT_ALLOWED, "Allow", "GET, HEAD"},
     {MHD_HTTP_SERVICE_UNAVAILABLE, "Retry-After", "1"}};
 
-weir_reply weir_reply_begin(void) {
-    return (weir_reply){.code = MHD_HTTP_OK, .type = JSON_TYPE};
+weir_http_reply weir_http_reply_begin(void) {
+    return (weir_http_reply){.code = MHD_HTTP_OK, .type = JSON_TYPE};
 }
 
-bool weir_reply_refuse(weir_reply *reply, unsigned code, const char *format, ...) {
+bool weir_http_reply_refuse(weir_http_reply *reply, unsigned code, const char *format, ...) {
     char message[1024];
     va_list arguments;
     va_start(arguments, format);
@@ -52,14 +52,14 @@ static unsigned code_for(weir_status status) {
     }
 }
 
-bool weir_reply_fail(weir_reply *reply, weir_status status, weir_error *error) {
-    weir_reply_refuse(reply, code_for(status), "%s",
-                      error ? weir_error_message(error) : weir_status_name(status));
+bool weir_http_reply_fail(weir_http_reply *reply, weir_status status, weir_error *error) {
+    weir_http_reply_refuse(reply, code_for(status), "%s",
+                           error ? weir_error_message(error) : weir_status_name(status));
     weir_error_free(error);
     return false;
 }
 
-static bool add_headers(struct MHD_Response *response, weir_reply *reply) {
+static bool add_headers(struct MHD_Response *response, weir_http_reply *reply) {
     for (size_t i = 0; i < WEIR_COUNT(headers); i++)
         if ((!headers[i].code || headers[i].code == reply->code) &&
             !MHD_add_response_header(response, headers[i].name, headers[i].value))
@@ -70,9 +70,9 @@ static bool add_headers(struct MHD_Response *response, weir_reply *reply) {
     return MHD_add_response_header(response, "Content-Type", reply->type) == MHD_YES;
 }
 
-enum MHD_Result weir_reply_send(weir_reply *reply, struct MHD_Connection *connection) {
+enum MHD_Result weir_http_reply_send(weir_http_reply *reply, struct MHD_Connection *connection) {
     if (weir_buf_status(&reply->body) != WEIR_OK)
-        weir_reply_fail(reply, weir_buf_status(&reply->body), NULL);
+        weir_http_reply_fail(reply, weir_buf_status(&reply->body), NULL);
     struct MHD_Response *response = MHD_create_response_from_buffer(
         weir_buf_size(&reply->body), (void *)weir_buf_data(&reply->body), MHD_RESPMEM_MUST_COPY);
     enum MHD_Result result = response && add_headers(response, reply)

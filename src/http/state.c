@@ -16,7 +16,7 @@ static const char *const parameters[PARAMETER_COUNT] = {
 typedef struct request {
     weir_tables *tables;
     const weir_served_table *table;
-    weir_reply *reply;
+    weir_http_reply *reply;
     weir_bytes given[PARAMETER_COUNT]; /* null if absent */
     weir_query_options options;
     weir_sql_viewer *viewer;
@@ -25,7 +25,7 @@ typedef struct request {
     weir_page *page;
 } request;
 
-void weir_state_list(const weir_tables *tables, weir_reply *reply) {
+void weir_state_list(const weir_tables *tables, weir_http_reply *reply) {
     weir_buf_add_text(&reply->body, "{\"tables\":[");
     for (size_t i = 0; i < tables->count; i++) {
         if (i) weir_buf_add_text(&reply->body, ",");
@@ -45,22 +45,22 @@ static enum MHD_Result take_parameter(void *user, enum MHD_ValueKind kind, const
         if (!weir_bytes_equal(weir_bytes_of(name, name_size), weir_bytes_text(parameters[i])))
             continue;
         if (r->given[i].data) {
-            weir_reply_refuse(r->reply, MHD_HTTP_BAD_REQUEST, "%s is given twice", name);
+            weir_http_reply_refuse(r->reply, MHD_HTTP_BAD_REQUEST, "%s is given twice", name);
             return MHD_NO;
         }
         r->given[i] = value ? weir_bytes_of(value, value_size) : WEIR_EMPTY;
         return MHD_YES;
     }
-    weir_reply_refuse(r->reply, MHD_HTTP_BAD_REQUEST,
-                      "there is no parameter '%.60s'; use key, from_key, to_key, from_time, "
-                      "to_time, as_of, reverse, limit or after",
-                      name);
+    weir_http_reply_refuse(r->reply, MHD_HTTP_BAD_REQUEST,
+                           "there is no parameter '%.60s'; use key, from_key, to_key, from_time, "
+                           "to_time, as_of, reverse, limit or after",
+                           name);
     return MHD_NO;
 }
 
 static bool refuse_value(const request *r, size_t which, const char *wanted) {
-    return weir_reply_refuse(r->reply, MHD_HTTP_BAD_REQUEST, "%s takes %s, not '%.*s'",
-                             parameters[which], wanted, WEIR_EXCERPT(r->given[which]));
+    return weir_http_reply_refuse(r->reply, MHD_HTTP_BAD_REQUEST, "%s takes %s, not '%.*s'",
+                                  parameters[which], wanted, WEIR_EXCERPT(r->given[which]));
 }
 
 static bool read_key(request *r, size_t which, weir_bytes *out) {
@@ -68,12 +68,12 @@ static bool read_key(request *r, size_t which, weir_bytes *out) {
     weir_buf_clear(&r->key);
     weir_status status = weir_sql_viewer_key(r->viewer, &r->given[which], &r->key);
     if (status == WEIR_FAILED)
-        return weir_reply_refuse(r->reply, MHD_HTTP_BAD_REQUEST, "%s: %s", parameters[which],
-                                 weir_buf_message(&r->key));
-    if (status != WEIR_OK) return weir_reply_fail(r->reply, status, NULL);
+        return weir_http_reply_refuse(r->reply, MHD_HTTP_BAD_REQUEST, "%s: %s", parameters[which],
+                                      weir_buf_message(&r->key));
+    if (status != WEIR_OK) return weir_http_reply_fail(r->reply, status, NULL);
     size_t size = weir_buf_size(&r->key);
     *out = weir_bytes_of(weir_pool_text(&r->scratch.pool, weir_buf_data(&r->key), size), size);
-    return out->data || weir_reply_fail(r->reply, WEIR_NO_MEMORY, NULL);
+    return out->data || weir_http_reply_fail(r->reply, WEIR_NO_MEMORY, NULL);
 }
 
 static bool read_time(const request *r, size_t which, int64_t *time_ms) {
@@ -89,7 +89,7 @@ static bool read_after(request *r) {
     weir_bytes text = r->given[AFTER];
     if (!text.data) return true;
     uint8_t *token = weir_scratch_alloc(&r->scratch, text.size / 2 + 1);
-    if (!token) return weir_reply_fail(r->reply, WEIR_NO_MEMORY, NULL);
+    if (!token) return weir_http_reply_fail(r->reply, WEIR_NO_MEMORY, NULL);
     for (size_t i = 0; i < text.size; i += 2) {
         int high = weir_hex_digit(text.data[i]);
         int low = i + 1 < text.size ? weir_hex_digit(text.data[i + 1]) : -1;
@@ -136,7 +136,7 @@ static void redirect(request *r, int32_t partition) {
         status =
             weir_fail(&error, WEIR_UNAVAILABLE, "partition %d is moving; try again", partition);
     if (status != WEIR_OK) {
-        weir_reply_fail(r->reply, status, error);
+        weir_http_reply_fail(r->reply, status, error);
         return;
     }
     weir_buf *location = &r->reply->location;
@@ -162,9 +162,9 @@ static bool put_rows(request *r, weir_buf *out) {
         weir_status status = weir_sql_viewer_row(r->viewer, row, &r->key, &r->value);
         if (status == WEIR_SKIP) continue;
         if (status != WEIR_OK)
-            return weir_reply_refuse(r->reply, MHD_HTTP_INTERNAL_SERVER_ERROR,
-                                     "a row cannot be shown: %s. %s", weir_status_name(status),
-                                     weir_buf_message(&r->value));
+            return weir_http_reply_refuse(r->reply, MHD_HTTP_INTERNAL_SERVER_ERROR,
+                                          "a row cannot be shown: %s. %s", weir_status_name(status),
+                                          weir_buf_message(&r->value));
         const weir_buf *parts[] = {&r->key, &r->value};
         for (size_t p = 0; p < WEIR_COUNT(parts); p++) {
             weir_buf_add_format(out, p ? "%s\"value\":" : "%s{\"key\":", p ? "," : separator);
@@ -229,10 +229,10 @@ static weir_status answer(request *r, weir_error **error) {
 }
 
 void weir_state_query(weir_tables *tables, const char *name, struct MHD_Connection *connection,
-                      weir_reply *reply) {
+                      weir_http_reply *reply) {
     request r = {.tables = tables, .table = weir_tables_find(tables, name), .reply = reply};
     if (!r.table) {
-        weir_reply_refuse(
+        weir_http_reply_refuse(
             reply, MHD_HTTP_NOT_FOUND,
             "no stored table is called '%.200s'; /state lists those there are. A join's "
             "result is stored only WITH (STORED=true)",
@@ -244,7 +244,7 @@ void weir_state_query(weir_tables *tables, const char *name, struct MHD_Connecti
     weir_error *error = NULL;
     weir_status status = weir_sql_viewer_new(tables->subject->sql, r.table->name, &r.viewer, NULL);
     if (status == WEIR_OK && read_options(&r)) status = answer(&r, &error);
-    if (status != WEIR_OK) weir_reply_fail(reply, status, error);
+    if (status != WEIR_OK) weir_http_reply_fail(reply, status, error);
     weir_page_free(r.page);
     weir_sql_viewer_free(r.viewer);
     weir_buf_release(&r.key);

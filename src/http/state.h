@@ -5,8 +5,8 @@
 #include "http/reply.h"
 #include "http/tables.h"
 
-void weir_state_list(const weir_tables *tables, weir_reply *reply);
+void weir_state_list(const weir_tables *tables, weir_http_reply *reply);
 /* Answers with a page of committed rows, or redirects to the process that owns the key. */
 void weir_state_query(weir_tables *tables, const char *name, struct MHD_Connection *connection,
-                      weir_reply *reply);
+                      weir_http_reply *reply);
 #endif

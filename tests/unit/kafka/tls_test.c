@@ -135,8 +135,9 @@ static void the_certificate_must_name_the_host(void **state) {
 
 static void a_broker_may_demand_a_certificate(void **state) {
     (void)state;
-    const char *const *settings = SETTINGS(broker.as_authority, stranger.as_own, stranger.as_key,
-                                           "ssl.key.password=" KEY_PASSWORD);
+    const char *password = "ssl.key.password=" KEY_PASSWORD;
+    const char *const *settings =
+        SETTINGS(broker.as_authority, stranger.as_own, stranger.as_key, password);
     assert_true(connects("kafka.test", &stranger, settings));
     assert_false(connects("kafka.test", &stranger, SETTINGS(broker.as_authority)));
 }
