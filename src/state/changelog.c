@@ -19,7 +19,9 @@ enum {
     SIZES_BYTES = 10, /* the two varints of an entry, at their longest */
     MAX_BLOCK_BYTES = 256 << 10,
     PREFETCH_AHEAD = 8,
-    ROOM_EVERY = 256 /* a replay checks the pool's memory after this many entries */
+    /* A replay checks the pool's memory after this many entries, and before each large one. */
+    ROOM_EVERY = 256,
+    LARGE_BYTES = 512
 };
 
 size_t weir_changelog_max_entry_bytes(const weir_topic *changelog) {
@@ -220,7 +222,6 @@ static weir_status apply_block(weir_kv *kv, const weir_message *message) {
     weir_reader ahead = weir_reader_of(message->value);
     weir_reader reader = ahead;
     for (size_t lead = 0, done = 0; reader.left; lead--) {
-        if (done++ % ROOM_EVERY == 0) WEIR_TRY(make_room(kv->pool));
         for (; lead < PREFETCH_AHEAD && ahead.left && !ahead.bad; lead++) {
             weir_bytes key = weir_read_sized(&ahead);
             if (key.data) weir_kv_prefetch(kv, key);
@@ -229,6 +230,7 @@ static weir_status apply_block(weir_kv *kv, const weir_message *message) {
         weir_bytes key = weir_read_sized(&reader);
         weir_bytes value = weir_read_sized(&reader);
         if (reader.bad) return WEIR_CORRUPT;
+        if (done++ % ROOM_EVERY == 0 || value.size >= LARGE_BYTES) WEIR_TRY(make_room(kv->pool));
         WEIR_TRY(apply(kv, key, value, is_outdated));
     }
     return WEIR_OK;

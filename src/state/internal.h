@@ -36,6 +36,7 @@ struct weir_kv {
     int64_t committed_below_ms; /* the same as of the last commit, which is all the disk may drop */
     uint64_t entries;           /* in memory, without tombstones */
     uint64_t bytes;             /* of its items in memory */
+    uint64_t step_bytes;        /* from weir_kv_alloc */
 
     weir_dirty_list dirty;
     weir_index index;
@@ -78,6 +79,7 @@ typedef struct weir_kv_usage {
     size_t item_bytes;
     size_t dirty_bytes;
     size_t uncommitted_bytes;
+    size_t step_bytes; /* not items, but what steps have from weir_kv_alloc */
 } weir_kv_usage;
 
 /* The thresholds that keep a pool within its share. "Load" is weir_kv_pool_load. */

@@ -153,6 +153,25 @@ void weir_kv_clear(weir_kv *kv) {
     kv->expired_below_ms = kv->committed_below_ms = 0;
 }
 
+/* ---- Memory for steps ---- */
+
+void *weir_kv_alloc(weir_kv *kv, size_t size) {
+    weir_kv_pool *pool = kv->pool;
+    if (pool->usage.step_bytes + size > pool->limits.target_bytes / 4) return NULL;
+    void *memory = weir_allocator_alloc(&pool->allocator, size);
+    if (!memory) return NULL;
+    kv->step_bytes += size;
+    pool->usage.step_bytes += size;
+    return memory;
+}
+
+void weir_kv_free(weir_kv *kv, void *memory, size_t size) {
+    if (!memory) return;
+    kv->step_bytes -= size;
+    kv->pool->usage.step_bytes -= size;
+    weir_allocator_free(&kv->pool->allocator, memory, size);
+}
+
 /* ---- Reading ---- */
 
 static bool is_expired(const weir_kv *kv, weir_bytes key) {

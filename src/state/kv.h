@@ -71,4 +71,12 @@ weir_status weir_kv_seek(weir_kv *kv, weir_seek way, weir_bytes key, weir_bytes 
  * ignored. Expiry is not logged, so the step must derive the time from a clock that is, and call
  * this again after a restore. */
 weir_status weir_kv_expire(weir_kv *kv, int64_t time_ms);
+
+/* Memory for a structure that a step keeps beside a part, such as an index of it. It counts against
+ * the pool's share, but cannot be evicted. So a pool gives out only a small part of its share this
+ * way, and then returns NULL. That is no failure: the step must be able to do without. `size` is at
+ * least 8, and the memory must be freed before the state is closed. */
+void *weir_kv_alloc(weir_kv *kv, size_t size);
+/* Accepts NULL. */
+void weir_kv_free(weir_kv *kv, void *memory, size_t size);
 #endif

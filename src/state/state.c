@@ -66,6 +66,7 @@ void weir_state_close(weir_state *state) {
     weir_writeback_remove_state(state);
     for (size_t i = 0; i < state->spec->part_count; i++) {
         weir_kv *kv = &state->parts[i];
+        assert(!kv->step_bytes);
         if (!kv->logged) (void)weir_spilled_erase(kv);
         weir_kv_clear(kv);
         pool->parts.by_number[kv->number] = NULL;
@@ -85,7 +86,7 @@ weir_state_figures weir_state_measure(const weir_state *state) {
     weir_state_figures figures = {0};
     for (const weir_kv *kv = state->parts; kv < state->parts + state->spec->part_count; kv++) {
         figures.entries += kv->entries;
-        figures.memory_bytes += kv->bytes;
+        figures.memory_bytes += kv->bytes + kv->step_bytes;
         figures.disk_bytes += weir_spilled_measure(kv);
         figures.spilled = figures.spilled || kv->spilled.any;
     }

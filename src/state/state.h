@@ -45,7 +45,7 @@
 #include "base/heap.h"
 #include "state/kv.h"
 
-enum { WEIR_MAX_PARTS = 6 };
+enum { WEIR_MAX_PARTS = 8 };
 
 typedef struct weir_state_spec {
     const char *name;
