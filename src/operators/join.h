@@ -49,6 +49,6 @@ extern const weir_operator weir_foreign_reply_operator;
  * stored, else which keys have a result. */
 extern const weir_operator weir_foreign_result_operator;
 
-enum { WEIR_STREAM_JOIN_PARTS = 6 };
+enum { WEIR_STREAM_JOIN_PARTS = 8 };
 void weir_stream_join_parts(weir_kv_spec parts[WEIR_STREAM_JOIN_PARTS]);
 #endif

@@ -6,9 +6,8 @@
  * A side's reach is how far after one of its records a partner may lie.
  *   J1. Each side has a buffer of its records (see join_buffer.h), which are numbered as they
  *       come.
- *   J2. Each side's UNMATCHED part has the key (timestamp, escaped key, number) for each record
- *       that is still waiting. A record closes when timestamp + reach + grace < the join's
- *       clock.
+ *   J2. The buffer knows which of its records still wait. A record closes when timestamp + reach +
+ *       grace < the join's clock.
  *   J3. A record stays visible to partners until its own side's clock has passed it by the whole
  *       window and the grace. It is never dropped before it has closed.
  *   J4. A closed record of a preserved side may have left as a non-match, so it takes no more
@@ -21,8 +20,8 @@
 #include "operators/join_buffer.h"
 
 enum { LEFT, RIGHT };
-enum { FIRSTS = 0, OTHERS = 2, UNMATCHED = 4 }; /* the parts; add the side to each */
-enum { RESULT, AT, BUFFER_AT, PACKED };         /* the scratch buffers */
+enum { FIRSTS = 0, OTHERS = 2, UNMATCHED = 4, JOURNAL = 6 }; /* the parts; add the side to each */
+enum { RESULT, PACKED };                                     /* the scratch buffers */
 enum { MIN_SEGMENT_MS = 1000 };
 
 typedef struct join_saved {
@@ -30,16 +29,16 @@ typedef struct join_saved {
     weir_clock side_clocks[2];
     int64_t last_number; /* records are numbered as they come */
     int64_t segment_ms;  /* fixed at first use, so that the window and the grace can be edited */
-    int64_t closed_below_ms[2];  /* each side's UNMATCHED has expired up to here */
-    int64_t dropped_below_ms[2]; /* and so has its buffer */
+    int64_t closed_below_ms[2];  /* no earlier record of that side still waits */
+    int64_t dropped_below_ms[2]; /* its buffer has expired up to here */
 } join_saved;
 
 typedef struct join_step {
     weir_step step;
     join_saved saved;
     int64_t oldest_ms[2]; /* no unmatched record of that side is older */
-    weir_buf key;         /* the current record's, escaped */
-    weir_buf closing[2];  /* the unmatched entry that each side has come to */
+    weir_buf escaped;
+    weir_join_key key; /* the current record's, in `escaped` */
     weir_join_buffer buffers[2];
     bool is_awaited;         /* some step downstream waits for what it holds */
     bool has_matched_oldest; /* so `oldest_ms` may be too early */
@@ -87,16 +86,6 @@ static int64_t visible_from(weir_step *step, size_t side) {
                     saved_of(step)->dropped_below_ms[side]);
 }
 
-static weir_status unmatched_key(weir_buf *out, weir_bytes escaped, weir_join_place place,
-                                 weir_bytes *key) {
-    weir_buf_reset(out);
-    weir_buf_add_i64(out, place.timestamp_ms);
-    weir_buf_add(out, escaped);
-    WEIR_TRY(weir_buf_add_i64(out, place.number));
-    *key = weir_buf_bytes(out);
-    return WEIR_OK;
-}
-
 /* The time on the join's clock at which a record of that side closes (J2). */
 static int64_t closing_time(const weir_step *step, size_t side, int64_t timestamp_ms) {
     int64_t last_ms = weir_time_add(timestamp_ms, reach_of(step, side));
@@ -127,19 +116,16 @@ static weir_status send_alone(weir_step *step, const weir_record *record) {
     return weir_step_forward(step, &result);
 }
 
-static weir_status close_unmatched(weir_step *step, size_t side, weir_bytes entry) {
+static weir_status close_unmatched(join_step *join, size_t side) {
+    weir_step *step = &join->step;
     bool is_inner = config_of(step)->type == WEIR_JOIN_INNER;
     bool is_shown =
         step->context->events.on_trace ||
         (is_inner ? weir_step_copies(step, WEIR_REASON_NO_MATCH) : is_preserved(step, side));
-    int64_t timestamp_ms = weir_get_i64(entry.data);
-    weir_record record = weir_record_blank(timestamp_ms);
+    weir_record record = weir_record_blank(join->oldest_ms[side]);
     if (is_shown) {
-        weir_join_place place = {timestamp_ms, weir_get_i64(entry.data + entry.size - 8)};
         weir_bytes packed;
-        WEIR_TRY(weir_join_buffer_get(&((join_step *)step)->buffers[side],
-                                      weir_bytes_of(entry.data + 8, entry.size - 16), place,
-                                      &packed));
+        WEIR_TRY(weir_join_buffer_get_closing(&join->buffers[side], &packed));
         WEIR_TRY(weir_step_unpack(step, packed, &record));
     }
     weir_step_end_wait(step);
@@ -149,32 +135,14 @@ static weir_status close_unmatched(weir_step *step, size_t side, weir_bytes entr
     return is_preserved(step, side) ? send_alone(step, &record) : weir_step_absorb(step, &record);
 }
 
-/* Moves a side's `closing` to its first unmatched entry, or to the next one. */
-static weir_status step_closing(join_step *join, size_t side, bool from_start) {
-    weir_buf *closing = &join->closing[side];
-    weir_entry entry;
-    WEIR_TRY(weir_kv_seek(weir_step_part(&join->step, UNMATCHED + side), WEIR_AFTER,
-                          from_start ? WEIR_NULL : weir_buf_bytes(closing), WEIR_EMPTY, &entry));
-    if (entry.key.data && entry.key.size < 18) return WEIR_CORRUPT;
-    join->oldest_ms[side] = entry.key.data ? weir_get_i64(entry.key.data) : WEIR_END_OF_TIME;
-    return weir_buf_assign(closing, entry.key);
+static weir_status find_oldest(join_step *join, size_t side) {
+    return weir_join_buffer_first_waiting(&join->buffers[side], &join->oldest_ms[side]);
 }
 
-/* Closed entries leave by expiry, which logs nothing. Only when a slice ends between two entries
- * of one timestamp must the earlier ones be deleted singly. */
 static weir_status forget_closed(join_step *join, size_t side, int64_t below_ms) {
-    weir_step *step = &join->step;
-    weir_kv *unmatched = weir_step_part(step, UNMATCHED + side);
-    saved_of(step)->closed_below_ms[side] = weir_min(below_ms, join->oldest_ms[side]);
-    WEIR_TRY(weir_kv_expire(unmatched, saved_of(step)->closed_below_ms[side]));
-    while (join->oldest_ms[side] < below_ms) {
-        weir_entry done;
-        WEIR_TRY(weir_kv_seek(unmatched, WEIR_BEFORE, weir_buf_bytes(&join->closing[side]),
-                              WEIR_EMPTY, &done));
-        if (!done.key.data) break;
-        WEIR_TRY(weir_kv_delete(unmatched, done.key));
-    }
-    return WEIR_OK;
+    int64_t *closed_ms = &join->saved.closed_below_ms[side];
+    *closed_ms = weir_min(below_ms, join->oldest_ms[side]);
+    return weir_join_buffer_forget_closed(&join->buffers[side], *closed_ms, *closed_ms < below_ms);
 }
 
 /* Both sides close in one order: by timestamp, the right side first. */
@@ -184,7 +152,7 @@ static weir_status close_due(join_step *join) {
     bool due[2];
     for (size_t side = LEFT; side <= RIGHT; side++) {
         due[side] = join->oldest_ms[side] < below_ms[side];
-        if (due[side]) WEIR_TRY(step_closing(join, side, true));
+        if (due[side]) WEIR_TRY(find_oldest(join, side));
     }
     if (!due[LEFT] && !due[RIGHT]) return WEIR_OK;
     for (;;) {
@@ -195,9 +163,9 @@ static weir_status close_due(join_step *join) {
         note_held(join);
         int64_t cause_ms =
             weir_step_begin_due(step, closing_time(step, side, join->oldest_ms[side]));
-        WEIR_TRY(close_unmatched(step, side, weir_buf_bytes(&join->closing[side])));
+        WEIR_TRY(close_unmatched(join, side));
         step->context->position_ms = cause_ms;
-        WEIR_TRY(step_closing(join, side, false));
+        WEIR_TRY(weir_join_buffer_close_one(&join->buffers[side], &join->oldest_ms[side]));
     }
     for (size_t side = LEFT; side <= RIGHT; side++)
         if (due[side]) WEIR_TRY(forget_closed(join, side, below_ms[side]));
@@ -210,12 +178,42 @@ static weir_status drop_invisible(join_step *join, size_t side) {
     int64_t below_ms = weir_min(visible_from(step, side), join->oldest_ms[side]);
     int64_t *dropped_ms = &saved_of(step)->dropped_below_ms[side];
     if (below_ms - saved_of(step)->segment_ms < *dropped_ms) return WEIR_OK;
-    *dropped_ms = weir_join_segment(&join->buffers[side], below_ms);
+    *dropped_ms = below_ms - below_ms % saved_of(step)->segment_ms;
     assert(*dropped_ms <= join->oldest_ms[side]); /* J3 */
     return weir_join_buffer_expire(&join->buffers[side], *dropped_ms);
 }
 
+/* ---- Restoring ---- */
+
+/* The buffers read their journals when the step opens. If memory runs short meanwhile, the rest is
+ * done in slices (S4), and the step takes no record and closes none until then. */
+static bool is_restoring(const join_step *join) {
+    return join->buffers[LEFT].is_restoring || join->buffers[RIGHT].is_restoring;
+}
+
+static weir_status restore_page(join_step *join) {
+    size_t side = join->buffers[LEFT].is_restoring ? LEFT : RIGHT;
+    weir_status status = weir_join_buffer_restore_page(&join->buffers[side]);
+    if (status == WEIR_TOO_LARGE)
+        return weir_step_stop(&join->step, status,
+                              "its stored records no longer fit the changelog; raise that topic's "
+                              "max.message.bytes to what it was");
+    WEIR_TRY(status);
+    if (!join->buffers[side].is_restoring) WEIR_TRY(find_oldest(join, side));
+    note_held(join);
+    return WEIR_OK;
+}
+
+static weir_status restore_slice(join_step *join) {
+    while (is_restoring(join) && weir_step_may_continue(&join->step)) WEIR_TRY(restore_page(join));
+    return WEIR_OK;
+}
+
+/* ---- Time ---- */
+
 static weir_status advance(weir_step *step) {
+    WEIR_TRY(restore_slice((join_step *)step));
+    if (is_restoring((join_step *)step)) return WEIR_OK;
     weir_clock_tick(step, &saved_of(step)->clock, WEIR_NO_TIME);
     WEIR_TRY(close_due((join_step *)step));
     for (size_t side = LEFT; side <= RIGHT; side++) {
@@ -235,36 +233,33 @@ typedef struct probe {
     size_t visited;
 } probe;
 
-static weir_status settle_partner(join_step *join, const weir_record *partner, int64_t number) {
+static weir_status settle_partner(join_step *join, const weir_record *partner,
+                                  const weir_join_partner *stored) {
     weir_step *step = &join->step;
     size_t side = partner->input;
-    weir_kv *unmatched = weir_step_part(step, UNMATCHED + side);
-    weir_bytes key;
-    weir_bytes found;
     if (partner->timestamp_ms < join->oldest_ms[side]) return WEIR_OK;
-    WEIR_TRY(unmatched_key(&step->scratch[AT], weir_buf_bytes(&join->key),
-                           (weir_join_place){partner->timestamp_ms, number}, &key));
-    WEIR_TRY(weir_kv_get(unmatched, key, &found));
-    if (!found.data) return WEIR_OK;
-    WEIR_TRY(weir_kv_delete(unmatched, key));
+    bool was_waiting;
+    WEIR_TRY(weir_join_buffer_settle(&join->buffers[side], join->key.bytes, stored, &was_waiting));
+    if (!was_waiting) return WEIR_OK;
     join->has_matched_oldest |= partner->timestamp_ms == join->oldest_ms[side];
     weir_step_end_wait(step);
     return weir_step_pass(step, partner);
 }
 
-static weir_status pair_up(void *user, int64_t number, weir_bytes packed) {
+static weir_status pair_up(void *user, const weir_join_partner *stored) {
     probe *probing = user;
     join_step *join = probing->join;
     weir_step *step = &join->step;
     const weir_record *record = probing->record;
     weir_bookmark *bookmark = probing->bookmark;
-    if (!weir_step_may_fan_out(step, probing->visited++, record->value.size + packed.size)) {
-        bookmark->next = weir_packed_timestamp(packed);
-        bookmark->join.next_number = number;
+    if (!weir_step_may_fan_out(step, probing->visited++,
+                               record->value.size + stored->packed.size)) {
+        bookmark->next = stored->place.timestamp_ms;
+        bookmark->join.next_number = stored->place.number;
         return WEIR_PAUSED;
     }
     weir_record partner;
-    WEIR_TRY(weir_step_unpack(step, packed, &partner));
+    WEIR_TRY(weir_step_unpack(step, stored->packed, &partner));
     assert(!WEIR_SLOW_CHECKS || !sends_at_close(step, partner.input) ||
            partner.timestamp_ms >= closed_below(step, partner.input)); /* J4 */
     weir_record result = *record;
@@ -284,13 +279,12 @@ static weir_status pair_up(void *user, int64_t number, weir_bytes packed) {
     if (bookmark->has_fate < 0) WEIR_TRY(weir_step_pass(step, record));
     bookmark->has_fate = 1;
     step->counts.clues[WEIR_CLUE_MATCHES]++;
-    WEIR_TRY(settle_partner(join, &partner, number));
+    WEIR_TRY(settle_partner(join, &partner, stored));
     return weir_step_forward(step, &result);
 }
 
-static weir_status note_closed(void *user, int64_t number, weir_bytes packed) {
-    (void)number;
-    ((probe *)user)->bookmark->join.closed_ms = weir_packed_timestamp(packed);
+static weir_status note_closed(void *user, const weir_join_partner *stored) {
+    ((probe *)user)->bookmark->join.closed_ms = stored->place.timestamp_ms;
     return WEIR_SKIP;
 }
 
@@ -299,7 +293,6 @@ static weir_status match_partners(join_step *join, probe *probing) {
     const weir_record *record = probing->record;
     size_t other = 1 - record->input;
     weir_join_buffer *buffer = &join->buffers[other];
-    weir_bytes key = weir_buf_bytes(&join->key);
     const weir_bookmark *bookmark = probing->bookmark;
     weir_join_place from = {weir_max(weir_time_sub(record->timestamp_ms, reach_of(step, other)),
                                      visible_from(step, other)),
@@ -309,12 +302,13 @@ static weir_status match_partners(join_step *join, probe *probing) {
     to_ms = weir_min(to_ms, saved_of(step)->side_clocks[other].seen_ms);
     int64_t open_ms = sends_at_close(step, other) ? closed_below(step, other) : 0;
     if (WEIR_RARE(from.timestamp_ms < open_ms)) {
-        weir_status status = weir_join_buffer_visit(buffer, key, from, weir_min(to_ms, open_ms - 1),
-                                                    note_closed, probing);
+        const weir_join_search closed = {join->key, from, weir_min(to_ms, open_ms - 1)};
+        weir_status status = weir_join_buffer_visit(buffer, &closed, note_closed, probing);
         if (status != WEIR_SKIP) WEIR_TRY(status);
         from = (weir_join_place){open_ms, 0};
     }
-    return weir_join_buffer_visit(buffer, key, from, to_ms, pair_up, probing);
+    const weir_join_search open = {join->key, from, to_ms};
+    return weir_join_buffer_visit(buffer, &open, pair_up, probing);
 }
 
 static weir_status keep(join_step *join, const weir_record *record, int64_t number) {
@@ -324,7 +318,7 @@ static weir_status keep(join_step *join, const weir_record *record, int64_t numb
     if (record->timestamp_ms < visible_from(step, record->input)) return WEIR_OK;
     weir_buf_reset(packed);
     WEIR_TRY(weir_record_pack(packed, record));
-    WEIR_TRY(weir_join_buffer_add(&join->buffers[record->input], weir_buf_bytes(&join->key),
+    WEIR_TRY(weir_join_buffer_add(&join->buffers[record->input], join->key,
                                   (weir_join_place){record->timestamp_ms, number},
                                   weir_buf_bytes(packed)));
     return drop_invisible(join, record->input);
@@ -351,11 +345,9 @@ static weir_status stay_unmatched(join_step *join, const weir_record *record, in
         weir_step_missed(step, record->key);
         return send_alone(step, record);
     }
-    weir_bytes key;
-    WEIR_TRY(unmatched_key(&step->scratch[AT], weir_buf_bytes(&join->key),
-                           (weir_join_place){record->timestamp_ms, number}, &key));
     assert(!WEIR_SLOW_CHECKS || record->timestamp_ms >= closed_below(step, side)); /* J2 */
-    WEIR_TRY(weir_kv_put(weir_step_part(step, UNMATCHED + side), key, WEIR_NULL, WEIR_NULL));
+    WEIR_TRY(weir_join_buffer_wait(&join->buffers[side], join->key,
+                                   (weir_join_place){record->timestamp_ms, number}));
     join->oldest_ms[side] = weir_min(join->oldest_ms[side], record->timestamp_ms);
     note_held(join);
     return weir_step_wait(step, record);
@@ -364,8 +356,12 @@ static weir_status stay_unmatched(join_step *join, const weir_record *record, in
 static weir_status escape_key(join_step *join, const weir_record *record) {
     weir_bytes key;
     WEIR_TRY(weir_step_key(&join->step, record, &key));
-    weir_buf_reset(&join->key);
-    return weir_buf_add_escaped(&join->key, key);
+    weir_buf_reset(&join->escaped);
+    WEIR_TRY(weir_buf_add_escaped(&join->escaped, key));
+    join->key = weir_join_key_of(weir_buf_bytes(&join->escaped));
+    for (size_t side = LEFT; side <= RIGHT; side++)
+        weir_join_log_prefetch(&join->buffers[side].log, join->key);
+    return WEIR_OK;
 }
 
 /* Moves the clock and stores the record. WEIR_SKIP if it is to look for partners; otherwise it has
@@ -415,26 +411,58 @@ static weir_status join_record(join_step *join, const weir_record *record,
 
 /* When the oldest waiting record finds a partner, `oldest_ms` is not updated, to spare a seek. This
  * makes it exact again. */
-static weir_status flush(weir_step *step) {
-    join_step *join = (join_step *)step;
-    if (!join->has_matched_oldest || step->pending.held_ms == WEIR_END_OF_TIME) return WEIR_OK;
+static weir_status refresh_oldest(join_step *join) {
+    if (!join->has_matched_oldest || join->step.pending.held_ms == WEIR_END_OF_TIME) return WEIR_OK;
     join->has_matched_oldest = false;
-    for (size_t side = LEFT; side <= RIGHT; side++) WEIR_TRY(step_closing(join, side, true));
+    for (size_t side = LEFT; side <= RIGHT; side++) WEIR_TRY(find_oldest(join, side));
     note_held(join);
     return WEIR_OK;
 }
 
+static weir_status flush(weir_step *step) {
+    join_step *join = (join_step *)step;
+    for (size_t side = LEFT; side <= RIGHT; side++)
+        WEIR_TRY(weir_join_buffer_flush(&join->buffers[side]));
+    return refresh_oldest(join);
+}
+
 static weir_status fan_out(weir_step *step, weir_record *record, weir_bookmark *bookmark) {
+    join_step *join = (join_step *)step;
+    if (WEIR_RARE(is_restoring(join))) {
+        /* The slice may be used up already, but each call must make some progress. */
+        WEIR_TRY(restore_page(join));
+        WEIR_TRY(restore_slice(join));
+        if (is_restoring(join)) return WEIR_PAUSED;
+    }
     int64_t cause_ms = weir_step_keep_order(step, &saved_of(step)->clock);
-    weir_status status = join_record((join_step *)step, record, bookmark);
+    weir_status status = join_record(join, record, bookmark);
     step->context->position_ms = cause_ms;
-    return status == WEIR_OK && ((join_step *)step)->is_awaited ? flush(step) : status;
+    return status == WEIR_OK && join->is_awaited ? refresh_oldest(join) : status;
+}
+
+static weir_status open_buffer(join_step *join, size_t side) {
+    weir_step *step = &join->step;
+    join_saved *saved = &join->saved;
+    saved->closed_below_ms[side] = weir_max(saved->closed_below_ms[side], 0);
+    saved->dropped_below_ms[side] = weir_max(saved->dropped_below_ms[side], 0);
+    join->oldest_ms[side] = weir_max(saved->closed_below_ms[side], saved->dropped_below_ms[side]);
+    const weir_join_buffer_setup setup = {.heap = step->context->heap,
+                                          .firsts = weir_step_part(step, FIRSTS + side),
+                                          .others = weir_step_part(step, OTHERS + side),
+                                          .unmatched = weir_step_part(step, UNMATCHED + side),
+                                          .journal = weir_step_part(step, JOURNAL + side),
+                                          .segment_ms = saved->segment_ms,
+                                          .closed_below_ms = saved->closed_below_ms[side],
+                                          .dropped_below_ms = saved->dropped_below_ms[side],
+                                          .max_timestamp_ms =
+                                              weir_context_max_timestamp(step->context)};
+    return weir_join_buffer_open(&join->buffers[side], &setup);
 }
 
 static weir_status open_step(weir_step *step) {
     join_step *join = (join_step *)step;
     const weir_join_options *config = config_of(step);
-    join->key = join->closing[LEFT] = join->closing[RIGHT] = weir_buf_on(step->context->heap);
+    join->escaped = weir_buf_on(step->context->heap);
     for (size_t i = 0; i < step->node->child_count; i++)
         join->is_awaited |= step->node->children[i].child->order.matters;
     if (saved_of(step)->segment_ms < 1) {
@@ -442,21 +470,29 @@ static weir_status open_step(weir_step *step) {
         saved_of(step)->segment_ms =
             weir_max(weir_max(span_ms, config->grace_ms / 4), MIN_SEGMENT_MS);
     }
-    for (size_t side = LEFT; side <= RIGHT; side++) {
-        int64_t *closed_ms = &saved_of(step)->closed_below_ms[side];
-        int64_t *dropped_ms = &saved_of(step)->dropped_below_ms[side];
-        *closed_ms = weir_max(*closed_ms, 0);
-        *dropped_ms = weir_max(*dropped_ms, 0);
-        WEIR_TRY(weir_kv_expire(weir_step_part(step, UNMATCHED + side), *closed_ms));
-        join->buffers[side] = (weir_join_buffer){.firsts = weir_step_part(step, FIRSTS + side),
-                                                 .others = weir_step_part(step, OTHERS + side),
-                                                 .segment_ms = saved_of(step)->segment_ms,
-                                                 .at = &step->scratch[BUFFER_AT]};
-        WEIR_TRY(weir_join_buffer_expire(&join->buffers[side], *dropped_ms));
-        WEIR_TRY(step_closing(join, side, true));
-    }
-    note_held(join);
+    for (size_t side = LEFT; side <= RIGHT; side++) WEIR_TRY(open_buffer(join, side));
+    do {
+        WEIR_TRY(restore_page(join));
+        WEIR_TRY(weir_step_make_room(step));
+    } while (is_restoring(join) && !weir_kv_pool_is_pressed(step->context->pool));
     return WEIR_OK;
+}
+
+/* Raises `*time_ms` to the latest timestamp before the wall clock at which a record in the side's
+ * journal has waited. */
+static weir_status latest_past_in_journal(weir_step *step, size_t side, int64_t *time_ms) {
+    weir_join_page page = {0};
+    weir_status status;
+    while ((status = weir_join_page_next(weir_step_part(step, JOURNAL + side), &page)) == WEIR_OK) {
+        while (page.items.left) {
+            weir_join_item item;
+            WEIR_TRY(weir_join_page_read(&page, &item));
+            if (item.is_waiting && item.place.timestamp_ms < step->context->wall_ms)
+                *time_ms = weir_max(*time_ms, item.place.timestamp_ms);
+        }
+        WEIR_TRY(weir_step_make_room(step));
+    }
+    return status == WEIR_SKIP ? WEIR_OK : status;
 }
 
 static weir_status rewind_step(weir_step *step) {
@@ -464,6 +500,7 @@ static weir_status rewind_step(weir_step *step) {
         int64_t *closed_ms = &saved_of(step)->closed_below_ms[side];
         if (*closed_ms != WEIR_NO_TIME) continue;
         WEIR_TRY(weir_step_latest_past(step, UNMATCHED + side, closed_ms));
+        WEIR_TRY(latest_past_in_journal(step, side, closed_ms));
         ++*closed_ms;
     }
     return WEIR_OK;
@@ -471,14 +508,17 @@ static weir_status rewind_step(weir_step *step) {
 
 static void close_step(weir_step *step) {
     join_step *join = (join_step *)step;
-    weir_buf_release(&join->key);
-    weir_buf_release(&join->closing[LEFT]);
-    weir_buf_release(&join->closing[RIGHT]);
+    weir_buf_release(&join->escaped);
+    for (size_t side = LEFT; side <= RIGHT; side++) weir_join_buffer_release(&join->buffers[side]);
 }
 
 static weir_status recount(weir_step *step, int64_t *waiting) {
-    WEIR_TRY(weir_count_entries(step, UNMATCHED + LEFT, waiting));
-    return weir_count_entries(step, UNMATCHED + RIGHT, waiting);
+    const join_step *join = (join_step *)step;
+    for (size_t side = LEFT; side <= RIGHT; side++) {
+        *waiting += join->buffers[side].queue.waiting_count;
+        WEIR_TRY(weir_count_entries(step, UNMATCHED + side, waiting));
+    }
+    return WEIR_OK;
 }
 
 const weir_operator weir_stream_join_operator = {.name = "stream-stream join",
@@ -499,5 +539,6 @@ void weir_stream_join_parts(weir_kv_spec parts[WEIR_STREAM_JOIN_PARTS]) {
         parts[OTHERS + side] =
             (weir_kv_spec){.ordered = true, .timed = true, .suffix_bytes = WEIR_JOIN_PLACE_BYTES};
         parts[UNMATCHED + side] = (weir_kv_spec){.ordered = true, .timed = true};
+        parts[JOURNAL + side] = (weir_kv_spec){.ordered = true, .timed = true, .optional = true};
     }
 }

@@ -53,7 +53,9 @@ FAULTS = {
     ),
     "suppress": Fault("suppress.c", "s->first_ms <= weir_time_sub", "s->first_ms < weir_time_sub"),
     "coalesce": Fault("coalesce.c", "if (position >= 0) {", "if (position > 0) {"),
-    "stream-join": Fault("join_buffer.c", "first_ms <= v->to_ms", "first_ms < v->to_ms"),
+    "stream-join": Fault(
+        "join_log.c", "timestamp_ms <= search->to_ms", "timestamp_ms < search->to_ms"
+    ),
     "stream-join-non-match": Fault(
         "stream_join.c",
         "return weir_max(earlier_by(now_ms, reach_of(step, side),",
