@@ -72,7 +72,7 @@ static weir_status unpack(weir_fetch_queue *queue, weir_fetch_memory *memory) {
         status = weir_unpack_batch(&rest, &memory->compressor, MOST_UNPACKED_BATCH_BYTES,
                                    &queue->unpacked);
     memory->unpacked_bytes += queue->unpacked.size;
-    WEIR_TRY(status);
+    if (status != WEIR_CORRUPT || queue->unpacked.size == 0) WEIR_TRY(status);
     queue->unpacked_from = queue->first->rest.left - rest.left;
     queue->cursor.batches = weir_reader_of(weir_buf_bytes(&queue->unpacked));
     return WEIR_OK;
@@ -82,7 +82,8 @@ weir_status weir_fetch_queue_take(weir_fetch_queue *queue, weir_fetch_memory *me
                                   weir_record_run *run) {
     run->count = 0;
     if (!queue->first) return WEIR_OK;
-    weir_status status = weir_record_cursor_is_done(&queue->cursor) ? unpack(queue, memory) : WEIR_OK;
+    weir_status status =
+        weir_record_cursor_is_done(&queue->cursor) ? unpack(queue, memory) : WEIR_OK;
     if (status == WEIR_OK) status = weir_read_records(&queue->cursor, run);
     if (status != WEIR_OK) {
         drop_unpacked(queue, memory);

@@ -38,7 +38,7 @@ weir_status weir_fetch_queue_add(weir_fetch_queue *queue, weir_fetch_memory *mem
                                  const weir_partition_reply *reply, bool checks_crc,
                                  weir_batch_selection *selection);
 /* Lends the next messages until weir_fetch_queue_end_loan, which must come before the next take.
- * Gives WEIR_CORRUPT if a batch cannot be decompressed or parsed. */
+ * Gives WEIR_CORRUPT if the very next one cannot be decompressed or parsed. */
 weir_status weir_fetch_queue_take(weir_fetch_queue *queue, weir_fetch_memory *memory,
                                   weir_record_run *run);
 void weir_fetch_queue_end_loan(weir_fetch_queue *queue, weir_fetch_memory *memory);

@@ -10,7 +10,7 @@ enum {
     /* How long a broker may hold a fetch that finds nothing. A partition that is not in that fetch
      * has to wait for it, so it is short while records flow, and grows while none do. */
     BUSY_WAIT_MS = 15,
-    IDLE_WAIT_MS = 500,
+    IDLE_WAIT_MS = 1000,
     INTERRUPT_MS = 100, /* a new connection is quicker than waiting for longer than this */
     RETRY_MS = 50,
     UNWANTED_MS = 100,
@@ -138,7 +138,8 @@ static void take_batches(weir_native_reader *reader, weir_native_fetcher *fetche
                              &selection) != WEIR_OK)
         weir_channel_fail_memory(context);
     fetcher->high_watermark = weir_max(reply->high_watermark, WEIR_NO_OFFSET);
-    fetcher->stable_offset = reply->stable_offset < 0 ? fetcher->high_watermark : reply->stable_offset;
+    fetcher->stable_offset =
+        reply->stable_offset < 0 ? fetcher->high_watermark : reply->stable_offset;
     fetcher->damage = selection.damage;
     fetcher->warned_code = 0;
     if (reply->batches.size) fetcher->largest_batch = selection.largest_size;
@@ -153,10 +154,18 @@ static void take_batches(weir_native_reader *reader, weir_native_fetcher *fetche
 }
 
 /* A leader that was elected without all the records has lost some that were fetched already, and
- * may have other records at their offsets by now. */
-static void take_epoch_end(weir_native_fetcher *fetcher, int64_t end_offset) {
-    fetcher->is_out_of_range = end_offset >= 0 && end_offset < fetcher->fetch_offset;
+ * may have other records at their offsets by now. The end is -1 if the leader has never heard of
+ * the epoch, as when the topic has been created anew. */
+static void take_epoch_end(const weir_native_reader *reader, weir_native_fetcher *fetcher,
+                           int64_t end_offset) {
     fetcher->checked_epoch = fetcher->asked_epoch;
+    fetcher->is_out_of_range = end_offset < fetcher->fetch_offset;
+    if (!fetcher->is_out_of_range) return;
+    weir_kafka_log(reader->network->context.shared, WEIR_LOG_WARNING, "log truncated",
+                   "the new leader of partition %d of topic '%s' lacks records below offset %lld "
+                   "that were read already; keep unclean.leader.election.enable off, and do not "
+                   "recreate a topic that is being read",
+                   fetcher->partition, fetcher->topic->name, (long long)fetcher->fetch_offset);
 }
 
 /* A reply lists partitions in the request's order, so the search starts after the last one found.
@@ -183,7 +192,7 @@ static void take_reply(void *user, uint64_t request, weir_reply *reply) {
         else if (reply->api == WEIR_API_FETCH)
             take_batches(reader, fetcher, &found);
         else
-            take_epoch_end(fetcher, found.offset);
+            take_epoch_end(reader, fetcher, found.offset);
     }
     /* A reply under a quota lists no partitions. After a lost one, the channel says when to go on.
      */
@@ -255,7 +264,8 @@ static weir_channel *channel_if_due(weir_native_reader *reader, weir_native_fetc
 }
 
 static bool has_new_leader(const weir_native_fetcher *fetcher) {
-    return fetcher->batch_epoch != NO_EPOCH && fetcher->asked_epoch > fetcher->checked_epoch;
+    return fetcher->batch_epoch >= 0 && fetcher->asked_epoch >= 0 &&
+           fetcher->asked_epoch != fetcher->checked_epoch;
 }
 
 static int64_t wait_ms_of(const weir_native_reader *reader, const weir_native_fetcher *fetcher) {
@@ -275,18 +285,22 @@ static bool joins_fetch(weir_native_reader *reader, weir_native_fetcher *fetcher
 static void send_fetch(weir_native_reader *reader, weir_native_fetcher *first,
                        weir_channel *channel) {
     int64_t wait_ms = INT32_MAX;
+    /* One that is about to try again would interrupt a long wait, and do so on every attempt. */
+    for (const weir_native_fetcher *at = reader->first; at; at = at->next)
+        if (reader->polled_ms < at->retry_ms) wait_ms = RETRY_MS;
     for (weir_native_fetcher *at = first; at; at = at->next)
         if (joins_fetch(reader, at, channel)) wait_ms = weir_min(wait_ms, wait_ms_of(reader, at));
     int64_t share = (int64_t)reader->setup->buffer_bytes / 8 /
                     weir_max((int64_t)reader->network->broker_count, 1);
-    weir_request_list list = weir_request_fetch(weir_channel_begin(channel, WEIR_API_FETCH),
-                                                (int32_t)wait_ms,
-                                                (int32_t)clamp(share, 256 << 10, 4 << 20));
+    weir_request_list list =
+        weir_request_fetch(weir_channel_begin(channel, WEIR_API_FETCH), (int32_t)wait_ms,
+                           (int32_t)clamp(share, 256 << 10, 4 << 20));
     uint64_t request = reader->network->context.last_request;
     for (weir_native_fetcher *at = first; at; at = at->next) {
         if (!joins_fetch(reader, at, channel)) continue;
         const weir_partition_offset from = {at->topic->name, at->partition, at->fetch_offset};
-        int64_t bytes = clamp((int64_t)at->largest_batch, (int64_t)reader->partition_bytes, INT32_MAX);
+        int64_t bytes =
+            clamp((int64_t)at->largest_batch, (int64_t)reader->partition_bytes, INT32_MAX);
         weir_request_fetch_partition(&list, &from, at->asked_epoch, (int32_t)bytes);
         at->request = request;
     }
@@ -340,7 +354,7 @@ static bool is_use_taken(const weir_native_reader *reader, const char *topic, in
 weir_status weir_native_fetcher_open(weir_native_reader *reader, const weir_topic *topic,
                                      int32_t partition, int64_t offset,
                                      weir_native_fetcher **fetcher, weir_error **error) {
-    assert(offset >= 0);
+    assert(offset >= 0 && partition >= 0 && partition < topic->partition_count);
     weir_channel_use use = WEIR_USE_FETCH;
     while (use < WEIR_USE_COUNT && is_use_taken(reader, topic->name, partition, use)) use++;
     if (use == WEIR_USE_COUNT)

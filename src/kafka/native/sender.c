@@ -24,11 +24,12 @@ struct weir_outgoing_batch {
 };
 
 #define EACH_PARTITION(sender, topic, partition)                                                   \
-    for (weir_outgoing_topic *topic = (sender)->topics; topic; topic = topic->next)                \
-        for (weir_outgoing_partition *partition = topic->partitions;                               \
-             partition < topic->partitions + topic->leaders->partition_count; partition++)
+    for (weir_outgoing_topic * (topic) = (sender)->topics; (topic); (topic) = (topic)->next)       \
+        for (weir_outgoing_partition * (partition) = (topic)->partitions;                          \
+             (partition) < (topic)->partitions + (topic)->leaders->partition_count; (partition)++)
 
-static int32_t number_of(const weir_outgoing_topic *topic, const weir_outgoing_partition *partition) {
+static int32_t number_of(const weir_outgoing_topic *topic,
+                         const weir_outgoing_partition *partition) {
     return (int32_t)(partition - topic->partitions);
 }
 
@@ -128,19 +129,33 @@ void weir_sender_fail(weir_sender *sender, rd_kafka_resp_err_t code, const char 
 
 /* ---- Adding messages ---- */
 
-static weir_outgoing_topic *find_topic(weir_sender *sender, const weir_topic *topic) {
+/* Makes room for all of the topic's partitions. `known` is NULL if its name is new. */
+static weir_outgoing_topic *widen(weir_sender *sender, weir_outgoing_topic *known,
+                                  const weir_topic *topic) {
+    weir_arena *arena = &sender->network->arena;
     weir_topic_leaders *leaders = weir_network_topic(sender->network, topic);
-    if (!leaders) return NULL;
-    weir_outgoing_topic *found = sender->topics;
-    while (found && found->leaders != leaders) found = found->next;
-    if (!found) {
-        size_t size = (size_t)topic->partition_count * sizeof(weir_outgoing_partition);
-        found = weir_arena_alloc(&sender->network->arena, 1, sizeof *found + size);
-        if (!found) return NULL;
-        found->leaders = leaders;
-        found->next = sender->topics;
-        sender->topics = found;
+    weir_outgoing_partition *partitions =
+        weir_arena_alloc(arena, (size_t)topic->partition_count, sizeof *partitions);
+    weir_outgoing_topic *wide = known ? known : weir_arena_alloc(arena, 1, sizeof *wide);
+    if (!leaders || !partitions || !wide) return NULL;
+    if (known) {
+        memcpy(partitions, known->partitions,
+               (size_t)known->leaders->partition_count * sizeof *partitions);
+    } else {
+        wide->next = sender->topics;
+        sender->topics = wide;
     }
+    wide->leaders = leaders;
+    wide->partitions = partitions;
+    return wide;
+}
+
+/* A sink may name one of the layout's topics at run time, after it has got more partitions. */
+static weir_outgoing_topic *find_topic(weir_sender *sender, const weir_topic *topic) {
+    weir_outgoing_topic *found = sender->topics;
+    while (found && strcmp(found->leaders->name, topic->name) != 0) found = found->next; /* S6 */
+    if (!found || found->leaders->partition_count < topic->partition_count)
+        found = widen(sender, found, topic);
     if (topic->index != SIZE_MAX) sender->topics_by_index[topic->index] = found;
     return found;
 }
@@ -211,8 +226,8 @@ static void settle(weir_sender *sender, const weir_outgoing_topic *topic,
     sender->has_doubt |= weir_kafka_is_unclear(code);
     if (weir_kafka_is_fenced(code)) {
         weir_sender_fail(sender, code, NULL);
-    } else if (counts && (!code || code == RD_KAFKA_RESP_ERR_DUPLICATE_SEQUENCE_NUMBER)) {
-        if (!code && offset >= 0) partition->delivered = weir_time_add(offset, batch->builder.count);
+    } else if (counts && !code) {
+        if (offset >= 0) partition->delivered = weir_time_add(offset, batch->builder.count);
         partition->is_known = true;
         drop_first(sender, partition);
     } else if (counts && weir_kafka_is_transient(code)) {
@@ -280,8 +295,9 @@ static void send_request(weir_sender *sender, weir_channel *channel) {
     const weir_channel_context *context = &sender->network->context;
     const weir_client_setup *setup = sender->setup;
     weir_buf *out = weir_channel_begin(channel, WEIR_API_PRODUCE);
-    weir_request_list list = weir_request_produce(out, setup->transactional ? setup->worker_id : NULL,
-                                                  true, (int32_t)context->config.replication_ms);
+    weir_request_list list =
+        weir_request_produce(out, setup->transactional ? setup->worker_id : NULL, true,
+                             (int32_t)context->config.replication_ms);
     EACH_PARTITION (sender, topic, partition) {
         if (out->size >= REQUEST_BYTES || channel_if_due(sender, topic, partition) != channel)
             continue;
@@ -346,7 +362,8 @@ size_t weir_sender_list_unenrolled(weir_sender *sender, weir_request_list *list)
 void weir_sender_note_enrolled(weir_sender *sender) {
     sender->needs_enrolment = false;
     EACH_PARTITION (sender, topic, partition) {
-        if (partition->enrolment == WEIR_ENROLMENT_ASKED) partition->enrolment = WEIR_ENROLMENT_DONE;
+        if (partition->enrolment == WEIR_ENROLMENT_ASKED)
+            partition->enrolment = WEIR_ENROLMENT_DONE;
         sender->needs_enrolment |= partition->first && partition->enrolment != WEIR_ENROLMENT_DONE;
     }
 }

@@ -6,10 +6,12 @@
  * batches that it has already.
  *   S1. Only a partition's oldest five batches are ever sent, since a broker remembers no more.
  *   S2. A partition's batches in flight are all on one channel, so their replies come in order.
- *   S3. Until a broker has acknowledged one of this producer's batches, it takes any sequence number
- *       for the first. So until then a partition has only one in flight.
+ *   S3. A broker that has no batch of this producer yet takes any sequence number for the first.
+ *       So until one is acknowledged, a partition has only one in flight.
  *   S4. In a transaction, nothing is sent to a partition before the coordinator knows of it.
- *   S5. After a failure nothing more is sent, until weir_sender_begin. */
+ *   S5. After a failure nothing more is sent, until weir_sender_begin.
+ *   S6. A partition has one run of sequence numbers, however many weir_topics name it. With two,
+ *       the broker would drop new batches as repeats. */
 #ifndef WEIR_KAFKA_NATIVE_SENDER_H
 #define WEIR_KAFKA_NATIVE_SENDER_H
 #include "kafka/native/network.h"
@@ -41,8 +43,8 @@ typedef struct weir_outgoing_partition {
 
 typedef struct weir_outgoing_topic {
     struct weir_outgoing_topic *next;
-    weir_topic_leaders *leaders;
-    weir_outgoing_partition partitions[];
+    weir_topic_leaders *leaders; /* of the weir_topic of this name that has the most partitions */
+    weir_outgoing_partition *partitions;
 } weir_outgoing_topic;
 
 /* Why the transaction cannot commit. */

@@ -16,7 +16,8 @@ enum {
 
 weir_status weir_native_writer_init(weir_native_writer *writer, weir_network *network,
                                     const weir_client_setup *setup, weir_error **error) {
-    *writer = (weir_native_writer){.network = network, .setup = setup};
+    *writer = (weir_native_writer){
+        .network = network, .setup = setup, .predecessor = WEIR_NO_PRODUCER_ID};
     return weir_sender_init(&writer->sender, network, setup, error);
 }
 
@@ -61,10 +62,12 @@ static void take_success(weir_native_writer *writer, const weir_reply *reply) {
     case WEIR_API_FIND_COORDINATOR:
         if (reply->coordinator.id >= 0)
             *coordinator_of(writer) = weir_network_broker(writer->network, &reply->coordinator);
-        if (!*coordinator_of(writer)) try_again(writer, RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE);
+        if (!*coordinator_of(writer))
+            try_again(writer, RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE);
         return;
     case WEIR_API_INIT_PRODUCER:
         writer->sender.producer = reply->producer;
+        writer->sender.has_given_up = false; /* those batches had no sequence numbers yet */
         writer->has_reached_goal = writer->goal == WEIR_GOAL_PRODUCER_ID;
         break;
     case WEIR_API_ADD_PARTITIONS:
@@ -87,7 +90,8 @@ static void take_reply(void *user, uint64_t request, weir_reply *reply) {
     if (request != writer->request) return;
     writer->request = 0;
     const char *topic = NULL;
-    rd_kafka_resp_err_t code = reply ? code_of(writer, reply, &topic) : RD_KAFKA_RESP_ERR__TRANSPORT;
+    rd_kafka_resp_err_t code =
+        reply ? code_of(writer, reply, &topic) : RD_KAFKA_RESP_ERR__TRANSPORT;
     /* Until the coordinator is known, nothing has been asked of it. */
     if (*coordinator_of(writer) && writer->api != WEIR_API_INIT_PRODUCER)
         writer->sender.has_doubt |= weir_kafka_is_unclear(code);
@@ -115,11 +119,12 @@ static weir_api next_request(const weir_native_writer *writer) {
 
 static void write_request(weir_native_writer *writer, weir_buf *out) {
     const weir_client_setup *setup = writer->setup;
+    bool is_init = writer->api == WEIR_API_INIT_PRODUCER;
     const weir_transactional_id id = {setup->transactional ? setup->worker_id : NULL,
-                                      writer->sender.producer};
+                                      is_init ? writer->predecessor : writer->sender.producer};
     writer->listed_count = 0;
-    if (writer->api == WEIR_API_INIT_PRODUCER) {
-        weir_request_init_producer(out, id.name,
+    if (is_init) {
+        weir_request_init_producer(out, &id,
                                    (int32_t)writer->network->context.config.transaction_ms);
     } else if (writer->api == WEIR_API_ADD_PARTITIONS) {
         weir_request_list list = weir_request_add_partitions(out, &id);
@@ -127,8 +132,8 @@ static void write_request(weir_native_writer *writer, weir_buf *out) {
     } else if (writer->api == WEIR_API_ADD_OFFSETS) {
         weir_request_add_offsets(out, &id, setup->group);
     } else if (writer->api == WEIR_API_COMMIT_OFFSETS) {
-        writer->listed_count = weir_request_commit_offsets(out, &id, writer->member, writer->offsets,
-                                                           writer->offset_count);
+        writer->listed_count = weir_request_commit_offsets(out, &id, writer->member,
+                                                           writer->offsets, writer->offset_count);
     } else {
         assert(writer->sender.held_bytes == 0 && writer->sender.in_flight_count == 0); /* T1 */
         weir_request_end_transaction(out, &id, writer->goal == WEIR_GOAL_COMMIT);
@@ -187,6 +192,10 @@ static bool await(weir_native_writer *writer, bool (*holds)(const weir_native_wr
 
 static bool is_settled(const weir_native_writer *writer) {
     return writer->sender.held_bytes == 0 && writer->sender.in_flight_count == 0;
+}
+
+static bool is_quiet(const weir_native_writer *writer) {
+    return is_settled(writer) && !writer->request;
 }
 
 static bool has_room(const weir_native_writer *writer) {
@@ -248,7 +257,8 @@ static weir_outcome pursue(weir_native_writer *writer, const char *what, weir_er
         return ask_to_retry(writer, what, error);
     writer->goal = WEIR_GOAL_NONE;
     weir_outcome outcome = judge(writer, error);
-    return outcome == WEIR_OUTCOME_ABORT && goal != WEIR_GOAL_OFFSETS ? WEIR_OUTCOME_FATAL : outcome;
+    return outcome == WEIR_OUTCOME_ABORT && goal != WEIR_GOAL_OFFSETS ? WEIR_OUTCOME_FATAL
+                                                                      : outcome;
 }
 
 static weir_outcome run_out_of_memory(weir_native_writer *writer, weir_error **error) {
@@ -259,7 +269,8 @@ static weir_outcome run_out_of_memory(weir_native_writer *writer, weir_error **e
 
 /* ---- The worker's calls ---- */
 
-static void forget_producer(weir_native_writer *writer) {
+static void forget_producer(weir_native_writer *writer, weir_producer_id predecessor) {
+    writer->predecessor = predecessor;
     weir_sender_restart(&writer->sender);
     writer->request = 0;
     writer->is_open = writer->has_group = false;
@@ -267,20 +278,24 @@ static void forget_producer(weir_native_writer *writer) {
 
 weir_outcome weir_native_writer_start(weir_native_writer *writer, weir_error **error) {
     if (writer->goal != WEIR_GOAL_PRODUCER_ID) {
-        forget_producer(writer);
+        forget_producer(writer, WEIR_NO_PRODUCER_ID);
         weir_sender_begin(&writer->sender);
         set_goal(writer, WEIR_GOAL_PRODUCER_ID);
     }
-    return pursue(writer,
-               "started the producer's transactions. A cluster of fewer than three brokers needs "
-               "transaction.state.log.replication.factor and transaction.state.log.min.isr lowered",
-               error);
+    return pursue(
+        writer,
+        "started the producer's transactions. A cluster of fewer than three brokers needs "
+        "transaction.state.log.replication.factor and transaction.state.log.min.isr lowered",
+        error);
 }
 
 weir_outcome weir_native_writer_begin(weir_native_writer *writer, weir_error **error) {
     assert(!writer->is_open);
-    if (writer->sender.has_doubt || writer->sender.has_given_up) forget_producer(writer); /* T2 */
-    weir_sender_begin(&writer->sender);
+    weir_sender *sender = &writer->sender;
+    if (sender->producer.id >= 0 && (sender->has_doubt || sender->has_given_up)) /* T2 */
+        forget_producer(writer,
+                        writer->setup->transactional ? sender->producer : WEIR_NO_PRODUCER_ID);
+    weir_sender_begin(sender);
     writer->network->context.trouble[0] = '\0';
     return judge(writer, error);
 }
@@ -343,31 +358,25 @@ weir_outcome weir_native_writer_commit(weir_native_writer *writer, weir_error **
     return pursue(writer, "confirmed the commit", error);
 }
 
-/* Chooses how to abort, once nothing is in flight. */
-static void start_abort(weir_native_writer *writer) {
-    weir_sender *sender = &writer->sender;
-    bool is_unclear = sender->has_doubt || writer->request;
-    sender->failure = (weir_send_failure){0};
-    if (is_unclear) forget_producer(writer);
-    if (is_unclear && writer->setup->transactional)
-        set_goal(writer, WEIR_GOAL_PRODUCER_ID); /* T3 */
-    else if (writer->is_open)
-        set_goal(writer, WEIR_GOAL_ABORT);
-}
-
 weir_outcome weir_native_writer_abort(weir_native_writer *writer, weir_error **error) {
-    if (writer->goal != WEIR_GOAL_ABORT && writer->goal != WEIR_GOAL_PRODUCER_ID) {
-        /* A caller may give up on a commit, which can still succeed. */
-        if (writer->goal == WEIR_GOAL_COMMIT) return WEIR_OUTCOME_FATAL;
+    weir_sender *sender = &writer->sender;
+    /* A caller may give up on a commit, which can still succeed. */
+    if (writer->goal == WEIR_GOAL_COMMIT) return WEIR_OUTCOME_FATAL;
+    if (writer->goal != WEIR_GOAL_ABORT) {
         writer->goal = WEIR_GOAL_NONE;
-        weir_sender_fail(&writer->sender, RD_KAFKA_RESP_ERR__PURGE_QUEUE, NULL);
-        if (!await(writer, is_settled))
-            return ask_to_retry(writer, "acknowledged the records that were sent", error);
-        if (weir_kafka_is_fenced(writer->sender.failure.code)) {
-            writer->sender.failure.refusal.count = 0;
-            return judge(writer, error);
+        weir_sender_fail(sender, RD_KAFKA_RESP_ERR__PURGE_QUEUE, NULL);
+        if (!await(writer, is_quiet))
+            return ask_to_retry(writer, "answered the transaction's requests", error);
+        sender->failure.refusal.count = 0;
+        if (weir_kafka_is_fenced(sender->failure.code)) return judge(writer, error);
+        if (sender->has_doubt && writer->setup->transactional) { /* T3 */
+            (void)snprintf(writer->reason, sizeof writer->reason,
+                           "a request of the failed transaction got no clear answer");
+            return WEIR_OUTCOME_FATAL;
         }
-        start_abort(writer);
+        sender->failure = (weir_send_failure){0};
+        if (!writer->is_open) return judge(writer, error);
+        set_goal(writer, WEIR_GOAL_ABORT);
     }
-    return writer->goal ? pursue(writer, "confirmed the abort", error) : judge(writer, error);
+    return pursue(writer, "confirmed the abort", error);
 }

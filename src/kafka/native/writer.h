@@ -5,9 +5,12 @@
  *   T1. A transaction is ended only when none of its batches is in flight.
  *   T2. A request without a clear answer may still reach the broker, and would count for whichever
  *       transaction is open by then. So the producer gets a new epoch before its next transaction,
- *       which fences such requests. It also does after giving up a batch, for new sequence numbers.
- *   T3. A transaction with such a request is aborted by getting that new epoch, so that a late batch
- *       cannot land behind the marker. */
+ *       which fences such requests. It does the same after giving up a batch, to get new sequence
+ *       numbers.
+ *   T3. A transaction with such a request is not aborted, since a late batch could land behind the
+ *       marker. The caller starts a new producer instead, which aborts it under a new epoch.
+ *   T4. A producer that has been fenced stays so until the caller starts a new one. So when it asks
+ *       for an epoch by itself, it names its last one. */
 #ifndef WEIR_KAFKA_NATIVE_WRITER_H
 #define WEIR_KAFKA_NATIVE_WRITER_H
 #include "kafka/native/sender.h"
@@ -28,11 +31,12 @@ typedef struct weir_native_writer {
     weir_sender sender;
     char reason[WEIR_KAFKA_TEXT_SIZE]; /* why the last call did not give DONE */
 
-    weir_writer_goal goal; /* stays for as long as the call gives RETRY */
+    weir_producer_id predecessor; /* T4 */
+    weir_writer_goal goal;        /* stays for as long as the call gives RETRY */
     bool has_reached_goal;
-    int64_t goal_ms;       /* when it was set */
-    bool is_open;          /* the coordinator has begun the transaction */
-    bool has_group;        /* and knows that it has offsets */
+    int64_t goal_ms; /* when it was set */
+    bool is_open;    /* the coordinator has begun the transaction */
+    bool has_group;  /* and knows that it has offsets */
     /* Lent while weir_native_writer_send_offsets runs. */
     const weir_group_identity *member;
     const weir_partition_offset *offsets;

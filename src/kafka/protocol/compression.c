@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 enum {
     STEP_BYTES = 64 << 10, /* lz4 decodes in place only if there is room for a whole block */
@@ -124,7 +125,8 @@ static weir_status step_lz4(weir_compressor *compressor, weir_reader *from, uint
                             size_t *size, bool *has_ended) {
     size_t taken = from->left;
     size_t code = LZ4F_decompress(compressor->lz4_reader, to, size, from->at, &taken, NULL);
-    if (LZ4F_isError(code)) return WEIR_CORRUPT;
+    if (LZ4F_isError(code)) /* the shared library tells its errors apart only by name */
+        return strstr(LZ4F_getErrorName(code), "allocation") ? WEIR_NO_MEMORY : WEIR_CORRUPT;
     weir_read_bytes(from, taken);
     *has_ended = code == 0;
     return WEIR_OK;
@@ -136,7 +138,9 @@ static weir_status step_zstd(weir_compressor *compressor, weir_reader *from, uin
     ZSTD_outBuffer out = {.size = *size};
     out.dst = to;
     size_t code = ZSTD_decompressStream(compressor->zstd_reader, &out, &in);
-    if (ZSTD_isError(code)) return WEIR_CORRUPT;
+    if (ZSTD_isError(code))
+        return ZSTD_getErrorCode(code) == ZSTD_error_memory_allocation ? WEIR_NO_MEMORY
+                                                                       : WEIR_CORRUPT;
     weir_read_bytes(from, in.pos);
     *size = out.pos;
     *has_ended = code == 0;

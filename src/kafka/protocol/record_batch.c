@@ -37,16 +37,19 @@ static size_t size_of_batch(const uint8_t *batch) {
 
 /* ---- Writing ---- */
 
-static size_t varint_size(uint64_t number) {
-    return (size_t)(70 - __builtin_clzll(number | 1)) / 7;
+/* Nearly all the numbers in a record take one byte or two. */
+static inline size_t varint_size(uint64_t number) {
+    if (number < 0x80) return 1;
+    if (number < 0x4000) return 2;
+    return (size_t)(70 - __builtin_clzll(number)) / 7;
 }
 
 /* A field's length is zigzag-encoded, with -1 for null. */
-static uint64_t encoded_length(weir_bytes field) {
+static inline uint64_t encoded_length(weir_bytes field) {
     return field.data ? (uint64_t)field.size << 1 : 1;
 }
 
-static size_t field_size(weir_bytes field) {
+static inline size_t field_size(weir_bytes field) {
     return varint_size(encoded_length(field)) + field.size;
 }
 
@@ -54,6 +57,20 @@ static inline uint8_t *put_field(uint8_t *at, weir_bytes field) {
     at = weir_put_varint(at, encoded_length(field));
     if (field.data) weir_copy_bytes(at, field.data, field.size);
     return at + field.size;
+}
+
+/* What packed headers take in a record, with their count. */
+static size_t headers_size(weir_bytes headers, uint64_t *count) {
+    size_t size = 0;
+    for (weir_bytes name, value; weir_headers_next(&headers, &name, &value); ++*count)
+        size += field_size(name) + field_size(value);
+    return size + varint_size(*count << 1);
+}
+
+static uint8_t *put_headers(uint8_t *at, weir_bytes headers) {
+    for (weir_bytes name, value; weir_headers_next(&headers, &name, &value);)
+        at = put_field(put_field(at, name), value);
+    return at;
 }
 
 void weir_batch_builder_reset(weir_batch_builder *builder) {
@@ -67,15 +84,12 @@ weir_status weir_batch_builder_add(weir_batch_builder *builder, const weir_messa
     if (timestamp_ms > builder->latest_ms) builder->latest_ms = timestamp_ms;
     uint64_t time = weir_zigzag((int64_t)((uint64_t)timestamp_ms - (uint64_t)builder->first_ms));
     uint64_t place = weir_zigzag(builder->count);
-    size_t size = 1 + varint_size(time) + varint_size(place) + field_size(message->key) +
-                  field_size(message->value);
+    const weir_bytes key = message->key;
+    const weir_bytes value = message->value;
     uint64_t header_count = 0;
-    weir_bytes name;
-    weir_bytes value;
-    for (weir_bytes rest = message->headers; rest.size && weir_headers_next(&rest, &name, &value);
-         header_count++)
-        size += field_size(name) + field_size(value);
-    size += varint_size(header_count << 1);
+    size_t size =
+        1 + varint_size(time) + varint_size(place) + field_size(key) + field_size(value) +
+        (WEIR_RARE(message->headers.size) ? headers_size(message->headers, &header_count) : 1);
 
     size_t skipped = builder->count ? 0 : WEIR_BATCH_HEADER_SIZE;
     uint8_t *at = weir_buf_reserve(&builder->bytes, skipped + WEIR_VARINT_MAX + size);
@@ -83,10 +97,9 @@ weir_status weir_batch_builder_add(weir_batch_builder *builder, const weir_messa
     at = weir_put_varint(at + skipped, (uint64_t)size << 1);
     *at++ = 0; /* a record's attributes are unused */
     at = weir_put_varint(weir_put_varint(at, time), place);
-    at = put_field(put_field(at, message->key), message->value);
+    at = put_field(put_field(at, key), value);
     at = weir_put_varint(at, header_count << 1);
-    for (weir_bytes rest = message->headers; rest.size && weir_headers_next(&rest, &name, &value);)
-        at = put_field(put_field(at, name), value);
+    if (WEIR_RARE(header_count)) at = put_headers(at, message->headers);
     weir_buf_wrote(&builder->bytes, at);
     builder->count++;
     return WEIR_OK;
@@ -97,7 +110,8 @@ weir_status weir_batch_builder_close(weir_batch_builder *builder, weir_compresso
     assert(builder->count > 0);
     uint8_t *batch = builder->bytes.own;
     if (kind != WEIR_COMPRESSION_NONE) {
-        weir_bytes plain = weir_bytes_after(weir_buf_bytes(&builder->bytes), WEIR_BATCH_HEADER_SIZE);
+        weir_bytes plain =
+            weir_bytes_after(weir_buf_bytes(&builder->bytes), WEIR_BATCH_HEADER_SIZE);
         weir_buf_reset(scratch);
         WEIR_TRY(weir_compress(compressor, kind, plain, scratch));
         if (scratch->size < plain.size) {
@@ -132,11 +146,11 @@ void weir_batch_builder_sign(weir_batch_builder *builder, weir_producer_id produ
 
 /* ---- Choosing the committed batches ---- */
 
-static inline int64_t read_signed(weir_reader *from) {
+static int64_t read_signed(weir_reader *from) {
     return weir_unzigzag(weir_read_varint(from));
 }
 
-static inline weir_bytes read_field(weir_reader *from) {
+static weir_bytes read_field(weir_reader *from) {
     int64_t size = read_signed(from);
     return size < 0 ? WEIR_NULL : weir_read_bytes(from, (uint64_t)size);
 }
@@ -245,19 +259,25 @@ weir_status weir_select_batches(weir_bytes fetched, weir_bytes aborted, bool che
 
 weir_status weir_unpack_batch(weir_reader *kept, weir_compressor *compressor, size_t limit,
                               weir_buf *out) {
-    weir_bytes batch = weir_read_bytes(kept, size_of_batch(kept->at));
-    assert(batch.size >= WEIR_BATCH_HEADER_SIZE);
+    weir_bytes batch = {kept->at, size_of_batch(kept->at)};
+    assert(batch.size >= WEIR_BATCH_HEADER_SIZE && batch.size <= kept->left);
     size_t start = out->size;
     WEIR_TRY(weir_buf_add(out, weir_bytes_of(batch.data, WEIR_BATCH_HEADER_SIZE)));
-    WEIR_TRY(weir_decompress(compressor, batch.data[AT_FLAGS] & COMPRESSION_BITS,
-                             weir_bytes_after(batch, WEIR_BATCH_HEADER_SIZE), limit, out));
+    weir_status status =
+        weir_decompress(compressor, batch.data[AT_FLAGS] & COMPRESSION_BITS,
+                        weir_bytes_after(batch, WEIR_BATCH_HEADER_SIZE), limit, out);
+    if (status != WEIR_OK) {
+        out->size = start;
+        return status;
+    }
+    weir_read_bytes(kept, batch.size);
     weir_put_u32(out->own + start + AT_LENGTH, (uint32_t)(out->size - start - AT_LEADER_EPOCH));
     return WEIR_OK;
 }
 
 static void enter_batch(weir_record_cursor *cursor) {
     weir_bytes batch = weir_read_bytes(&cursor->batches, size_of_batch(cursor->batches.at));
-    cursor->records = weir_reader_of(weir_bytes_after(batch, WEIR_BATCH_HEADER_SIZE));
+    cursor->records = weir_bytes_after(batch, WEIR_BATCH_HEADER_SIZE);
     cursor->left = weir_get_u32(batch.data + AT_COUNT);
     cursor->base_offset = weir_get_i64(batch.data + AT_BASE_OFFSET);
     cursor->has_append_time = batch.data[AT_FLAGS] & APPEND_TIME;
@@ -267,14 +287,17 @@ static void enter_batch(weir_record_cursor *cursor) {
 }
 
 /* Returns false if they are malformed, or if anything follows them. */
-static bool pack_headers(weir_reader record, int64_t count, weir_buf *out) {
+static bool pack_headers(weir_reader record, weir_buf *out, weir_message *message) {
+    size_t start = out->size;
+    int64_t count = read_signed(&record);
     for (; count > 0; count--) {
         weir_bytes name = read_field(&record);
         weir_bytes value = read_field(&record);
         if (record.bad || !name.data) return false;
         weir_headers_append(out, &name, &value);
     }
-    return count == 0 && record.left == 0;
+    message->headers.size = out->size - start;
+    return count == 0 && record.left == 0 && !record.bad;
 }
 
 /* The buffer may move as it grows, so until now the messages have only their headers' sizes. */
@@ -287,40 +310,99 @@ static void point_at_headers(const weir_record_run *run) {
     }
 }
 
+/* The next three functions run for every record, so they use bare pointers where others use a
+ * weir_reader. They return false for what is malformed. */
+
+/* In a record, at least one more byte follows each number that this is used for. */
+static inline bool take_number(const uint8_t **at, const uint8_t *end, uint64_t *number) {
+    const uint8_t *bytes = *at;
+    if (WEIR_RARE(end - bytes < 2)) return false;
+    if (bytes[0] < 0x80) {
+        *number = bytes[0];
+        *at = bytes + 1;
+    } else if (bytes[1] < 0x80) {
+        *number = bytes[0] - 0x80U + ((unsigned)bytes[1] << 7);
+        *at = bytes + 2;
+    } else {
+        weir_reader from = weir_reader_of(weir_bytes_between(bytes, end));
+        *number = weir_read_varint(&from);
+        *at = from.at;
+        return !from.bad;
+    }
+    return true;
+}
+
+static inline bool take_field(const uint8_t **at, const uint8_t *end, weir_bytes *field) {
+    uint64_t length = 0;
+    if (!take_number(at, end, &length)) return false;
+    *field = length & 1 ? WEIR_NULL : weir_bytes_of(*at, length >> 1);
+    if (WEIR_RARE(field->size > (size_t)(end - *at))) return false;
+    *at += field->size;
+    return true;
+}
+
+/* Takes the record's timestamp, offset, key and value, and leaves only its headers in `record`. */
+static inline bool take_record(const weir_record_cursor *cursor, weir_bytes *record,
+                               weir_message *message) {
+    if (WEIR_RARE(record->size == 0)) return false;
+    const uint8_t *at = record->data + 1;
+    const uint8_t *end = record->data + record->size;
+    uint64_t time = 0;
+    uint64_t place = 0;
+    if (WEIR_RARE(!take_number(&at, end, &time) || !take_number(&at, end, &place) ||
+                  !take_field(&at, end, &message->key) || !take_field(&at, end, &message->value)))
+        return false;
+    message->timestamp_ms =
+        wrapping_add(cursor->base_ms, cursor->has_append_time ? 0 : weir_unzigzag(time));
+    message->offset = wrapping_add(cursor->base_offset, weir_unzigzag(place));
+    *record = weir_bytes_between(at, end);
+    return true;
+}
+
+/* Reads on until the present batch ends or the run is full, or else stops before a malformed record
+ * and returns false. `room` is the bytes that the run may still take. */
+static bool read_batch(weir_record_cursor *restrict cursor, weir_record_run *restrict run,
+                       size_t *room) {
+    const uint8_t *at = cursor->records.data;
+    const uint8_t *end = at + cursor->records.size;
+    weir_message *message = run->messages + run->count;
+    const weir_message *last = run->messages + run->most_count - 1;
+    uint32_t left = cursor->left;
+    size_t bytes = 0;
+    bool is_sound = true;
+    for (const size_t most_bytes = *room; left && message <= last && bytes < most_bytes; left--) {
+        const uint8_t *next = at;
+        weir_bytes rest;
+        *message = (weir_message){.topic = run->topic, .partition = run->partition};
+        is_sound = take_field(&next, end, &rest) && (left > 1 || next == end) &&
+                   take_record(cursor, &rest, message);
+        if (WEIR_RARE(!is_sound)) break;
+        if (message->offset >= run->from_offset) {
+            if (WEIR_RARE(rest.size != 1 || rest.data[0] != 0))
+                is_sound = pack_headers(weir_reader_of(rest), run->headers, message);
+            if (WEIR_RARE(!is_sound)) break;
+            bytes += (size_t)(next - at);
+            message++;
+        }
+        at = next;
+    }
+    cursor->records = weir_bytes_between(at, end);
+    cursor->left = left;
+    run->count = (size_t)(message - run->messages);
+    *room -= bytes < *room ? bytes : *room;
+    return is_sound;
+}
+
 weir_status weir_read_records(weir_record_cursor *cursor, weir_record_run *run) {
     weir_buf_reset(run->headers);
-    size_t count = 0;
-    for (size_t bytes = 0; count < run->most_count && bytes < run->most_bytes;) {
-        if (WEIR_RARE(cursor->left == 0)) {
-            if (cursor->batches.left == 0) break;
-            enter_batch(cursor);
-        }
-        weir_reader record = weir_reader_of(read_field(&cursor->records));
-        size_t size = record.left;
-        weir_read_u8(&record);
-        int64_t time = read_signed(&record);
-        int64_t offset = wrapping_add(cursor->base_offset, read_signed(&record));
-        weir_bytes key = read_field(&record);
-        weir_bytes value = read_field(&record);
-        int64_t header_count = read_signed(&record);
-        if (WEIR_RARE(record.bad || (--cursor->left == 0 && cursor->records.left)))
-            return WEIR_CORRUPT;
-        if (WEIR_RARE(offset < run->from_offset)) continue;
-        size_t headers_before = run->headers->size;
-        if ((header_count || record.left) && !pack_headers(record, header_count, run->headers))
-            return WEIR_CORRUPT;
-        run->messages[count++] = (weir_message){
-            .topic = run->topic,
-            .key = key,
-            .value = value,
-            .headers = {NULL, run->headers->size - headers_before},
-            .timestamp_ms = wrapping_add(cursor->base_ms, cursor->has_append_time ? 0 : time),
-            .offset = offset,
-            .partition = run->partition};
-        bytes += size;
+    run->count = 0;
+    bool is_sound = true;
+    for (size_t room = run->most_bytes;
+         is_sound && room && run->count < run->most_count && !weir_record_cursor_is_done(cursor);) {
+        if (cursor->left == 0) enter_batch(cursor);
+        is_sound = read_batch(cursor, run, &room);
     }
-    run->count = count;
     if (run->headers->status != WEIR_OK) return WEIR_NO_MEMORY;
     if (run->headers->size > 0) point_at_headers(run);
-    return WEIR_OK;
+    return is_sound || run->count ? WEIR_OK : WEIR_CORRUPT;
 }

@@ -66,7 +66,8 @@ weir_status weir_select_batches(weir_bytes fetched, weir_bytes aborted, bool che
 /* ---- Reading ---- */
 
 /* Takes one batch from those that weir_select_batches has kept, and appends it to `out` with its
- * records decompressed. Gives WEIR_CORRUPT if that fails or `out` would exceed `limit` bytes. */
+ * records decompressed. Gives WEIR_CORRUPT if that fails or `out` would exceed `limit` bytes. After
+ * a failure, `kept` and `out` are as they were. */
 weir_status weir_unpack_batch(weir_reader *kept, weir_compressor *compressor, size_t limit,
                               weir_buf *out);
 
@@ -74,8 +75,8 @@ weir_status weir_unpack_batch(weir_reader *kept, weir_compressor *compressor, si
  * `batches`. */
 typedef struct weir_record_cursor {
     weir_reader batches; /* those after the present one */
-    weir_reader records;
-    uint32_t left; /* in the present batch */
+    weir_bytes records;  /* the rest of the present one */
+    uint32_t left;       /* how many those are */
     int64_t base_offset;
     int64_t base_ms;
     bool has_append_time; /* the broker has given every record the time `base_ms` */
@@ -97,6 +98,7 @@ typedef struct weir_record_run {
     size_t count;        /* the result */
 } weir_record_run;
 
-/* Keys and values point into the cursor's bytes. Gives WEIR_CORRUPT for a malformed record. */
+/* Keys and values point into the cursor's bytes. It stops before a malformed record, and gives
+ * WEIR_CORRUPT if there was no message before that. */
 weir_status weir_read_records(weir_record_cursor *cursor, weir_record_run *run);
 #endif

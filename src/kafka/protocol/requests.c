@@ -13,7 +13,7 @@ const weir_api_form weir_api_forms[WEIR_API_COUNT] = {
     [WEIR_API_EPOCH_END] = {"OffsetForLeaderEpoch", 23, 3, false},
     [WEIR_API_PRODUCE] = {"Produce", 0, 8, false},
     [WEIR_API_FIND_COORDINATOR] = {"FindCoordinator", 10, 2, false},
-    [WEIR_API_INIT_PRODUCER] = {"InitProducerId", 22, 1, false},
+    [WEIR_API_INIT_PRODUCER] = {"InitProducerId", 22, 3, true},
     [WEIR_API_ADD_PARTITIONS] = {"AddPartitionsToTxn", 24, 1, false},
     [WEIR_API_ADD_OFFSETS] = {"AddOffsetsToTxn", 25, 1, false},
     [WEIR_API_COMMIT_OFFSETS] = {"TxnOffsetCommit", 28, 3, true},
@@ -151,9 +151,12 @@ void weir_request_find_coordinator(weir_buf *out, const char *name, bool is_grou
     weir_buf_add_u8(out, !is_group);
 }
 
-void weir_request_init_producer(weir_buf *out, const char *transactional_id, int32_t timeout_ms) {
-    weir_wire_add_string(out, transactional_id);
+void weir_request_init_producer(weir_buf *out, const weir_transactional_id *id,
+                                int32_t timeout_ms) {
+    weir_wire_add_compact_string(out, id->name);
     weir_wire_add_i32(out, timeout_ms);
+    add_producer(out, id->producer);
+    weir_buf_add_u8(out, NO_TAGS);
 }
 
 weir_request_list weir_request_add_partitions(weir_buf *out, const weir_transactional_id *id) {

@@ -83,7 +83,9 @@ void weir_request_produce_batch(weir_request_list *list, const char *topic, int3
                                 weir_bytes batch);
 
 void weir_request_find_coordinator(weir_buf *out, const char *name, bool is_group);
-void weir_request_init_producer(weir_buf *out, const char *transactional_id, int32_t timeout_ms);
+/* Without a producer id, this fences whoever has the transactional id. With one, it asks for that
+ * producer's next epoch, and fails if the producer has been fenced itself (KIP-360). */
+void weir_request_init_producer(weir_buf *out, const weir_transactional_id *id, int32_t timeout_ms);
 weir_request_list weir_request_add_partitions(weir_buf *out, const weir_transactional_id *id);
 void weir_request_add_partition(weir_request_list *list, const char *topic, int32_t partition);
 void weir_request_add_offsets(weir_buf *out, const weir_transactional_id *id, const char *group);
