@@ -64,10 +64,13 @@ weir_status weir_join_buffer_visit(weir_join_buffer *buffer, const weir_join_sea
     return WEIR_OK;
 }
 
-weir_status weir_join_buffer_expire(weir_join_buffer *buffer, int64_t time_ms) {
+void weir_join_buffer_trim(weir_join_buffer *buffer, int64_t time_ms) {
     const weir_join_entry *first = weir_join_queue_first(&buffer->queue); /* Q1 */
     assert(!first || first->place.timestamp_ms >= time_ms);
     weir_join_log_expire(&buffer->log, time_ms);
+}
+
+weir_status weir_join_buffer_expire(weir_join_buffer *buffer, int64_t time_ms) {
     WEIR_TRY(weir_kv_expire(buffer->journal.part, time_ms));
     return weir_join_overflow_expire(&buffer->overflow, time_ms);
 }

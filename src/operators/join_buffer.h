@@ -61,8 +61,10 @@ weir_status weir_join_buffer_add(weir_join_buffer *buffer, weir_join_key key, we
 /* Of this buffer's functions, the visitor may call only weir_join_buffer_settle. */
 weir_status weir_join_buffer_visit(weir_join_buffer *buffer, const weir_join_search *search,
                                    weir_join_visitor visit, void *user);
-/* Drops the records before `time_ms`, the start of a segment. None of them may still wait, and no
- * later search may ask for them. */
+/* Frees the log's memory for records before `time_ms`. None of them may still wait, and no later
+ * search may ask for them. */
+void weir_join_buffer_trim(weir_join_buffer *buffer, int64_t time_ms);
+/* Drops such records from the journal and the overflow. `time_ms` is the start of a segment. */
 weir_status weir_join_buffer_expire(weir_join_buffer *buffer, int64_t time_ms);
 
 /* ---- Waiting ---- */

@@ -22,7 +22,7 @@
 enum { LEFT, RIGHT };
 enum { FIRSTS = 0, OTHERS = 2, UNMATCHED = 4, JOURNAL = 6 }; /* the parts; add the side to each */
 enum { RESULT, PACKED };                                     /* the scratch buffers */
-enum { MIN_SEGMENT_MS = 1000 };
+enum { MIN_SEGMENT_MS = 1000, TRIMS_PER_SEGMENT = 16 };
 
 typedef struct join_saved {
     weir_clock clock; /* sees the records of both sides */
@@ -36,7 +36,8 @@ typedef struct join_saved {
 typedef struct join_step {
     weir_step step;
     join_saved saved;
-    int64_t oldest_ms[2]; /* no unmatched record of that side is older */
+    int64_t oldest_ms[2];  /* no unmatched record of that side is older */
+    int64_t trimmed_ms[2]; /* as last given to weir_join_buffer_trim */
     weir_buf escaped;
     weir_join_key key; /* the current record's, in `escaped` */
     weir_join_buffer buffers[2];
@@ -173,9 +174,13 @@ static weir_status close_due(join_step *join) {
     return WEIR_OK;
 }
 
+/* Stored entries expire a segment at a time. The log can do so sooner, which keeps it small. */
 static weir_status drop_invisible(join_step *join, size_t side) {
     weir_step *step = &join->step;
     int64_t below_ms = weir_min(visible_from(step, side), join->oldest_ms[side]);
+    if (below_ms - saved_of(step)->segment_ms / TRIMS_PER_SEGMENT < join->trimmed_ms[side])
+        return WEIR_OK;
+    weir_join_buffer_trim(&join->buffers[side], join->trimmed_ms[side] = below_ms);
     int64_t *dropped_ms = &saved_of(step)->dropped_below_ms[side];
     if (below_ms - saved_of(step)->segment_ms < *dropped_ms) return WEIR_OK;
     *dropped_ms = below_ms - below_ms % saved_of(step)->segment_ms;

@@ -538,6 +538,20 @@ static void expiry_frees_the_memory_and_the_changelog(void **state) {
     check_and_end();
 }
 
+/* The run ends just before the first segment expires, so the journal still has every record. A
+ * record takes more room in the log than there. */
+static void the_log_drops_records_before_their_segment_expires(void **state) {
+    (void)state;
+    enum { COUNT = 9900, SIZE = 100 };
+    begin_left_join(50000);
+    for (uint32_t i = 0; i < COUNT; i++) add_input(i % 2, i / 3, 20 * (int64_t)i, SIZE);
+    start(AMPLE);
+    process_the_rest();
+    assert_in_range(weir_state_measure(join_step()->state).memory_bytes, changelog_bytes(),
+                    2 * changelog_bytes());
+    check_and_end();
+}
+
 /* The wall clock is put right, which leaves a stored record far in the future. */
 static void a_record_from_the_future_holds_nothing_back(void **state) {
     (void)state;
@@ -570,6 +584,7 @@ int main(void) {
         cmocka_unit_test(records_of_one_timestamp_close_once_across_restarts),
         cmocka_unit_test(a_small_commit_logs_only_its_own_records),
         cmocka_unit_test(expiry_frees_the_memory_and_the_changelog),
+        cmocka_unit_test(the_log_drops_records_before_their_segment_expires),
         cmocka_unit_test(a_record_from_the_future_holds_nothing_back)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
