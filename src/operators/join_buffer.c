@@ -5,27 +5,15 @@
 
 /* ---- Records ---- */
 
-/* Without transactions, the journal can have a record twice, or have one that the join is given
- * again because its offset was not committed. Stored twice, it would also wait twice. */
-static weir_join_entry *find_repeated(const weir_join_buffer *buffer, weir_join_key key,
-                                      weir_join_place place, weir_bytes packed) {
-    if (place.number > buffer->highest_number) return NULL;
-    weir_join_entry *entry = weir_join_log_find(&buffer->log, key, place);
-    return entry && weir_bytes_equal(weir_join_entry_packed(entry), packed) ? entry : NULL;
-}
-
 static weir_join_entry *add_to_log(weir_join_buffer *buffer, weir_join_key key,
                                    weir_join_place place, weir_bytes packed) {
     if (!weir_join_journal_fits(&buffer->journal, key.bytes.size, packed.size)) return NULL;
-    buffer->highest_number = weir_max(buffer->highest_number, place.number);
     return weir_join_log_add(&buffer->log, key, place, packed);
 }
 
 weir_status weir_join_buffer_add(weir_join_buffer *buffer, weir_join_key key, weir_join_place place,
                                  weir_bytes packed) {
     buffer->added_number = place.number;
-    buffer->added = find_repeated(buffer, key, place, packed);
-    if (buffer->added) return WEIR_OK;
     buffer->added = add_to_log(buffer, key, place, packed);
     if (!buffer->added) return weir_join_overflow_add(&buffer->overflow, key, place, packed);
     return weir_join_journal_add(&buffer->journal, buffer->added);
@@ -164,7 +152,6 @@ weir_status weir_join_buffer_open(weir_join_buffer *buffer, const weir_join_buff
                                         .others = setup->others,
                                         .unmatched = setup->unmatched,
                                         .segment_ms = setup->segment_ms},
-                           .highest_number = -1,
                            .added_number = -1,
                            .is_restoring = true,
                            .kept = weir_buf_on(setup->heap)};
@@ -194,11 +181,8 @@ static weir_status restore_record(weir_join_buffer *buffer, const weir_join_item
                                   bool *has_moved) {
     weir_join_key key = weir_join_key_of(item->key);
     bool is_waiting = item->is_waiting && item->place.timestamp_ms >= buffer->setup.closed_below_ms;
-    weir_join_entry *entry = NULL;
-    if (!is_page_ahead(buffer)) {
-        entry = find_repeated(buffer, key, item->place, item->packed);
-        if (!entry) entry = add_to_log(buffer, key, item->place, item->packed);
-    }
+    weir_join_entry *entry =
+        is_page_ahead(buffer) ? NULL : add_to_log(buffer, key, item->place, item->packed);
     if (entry) {
         weir_join_queue_set_waiting(&buffer->queue, entry, is_waiting);
         return WEIR_OK;

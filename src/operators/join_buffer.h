@@ -31,7 +31,6 @@ typedef struct weir_join_buffer {
     weir_join_journal journal;
     weir_join_overflow overflow;
 
-    int64_t highest_number;   /* of the records that the log has taken */
     int64_t added_number;     /* of the record last added */
     weir_join_entry *added;   /* and its entry, or NULL if it went to the overflow */
     weir_join_entry *closing; /* the record to close next, or NULL if the overflow has that */

@@ -21,15 +21,12 @@ bool weir_join_journal_fits(const weir_join_journal *journal, size_t key_size, s
     return fits(journal, ITEM_LEAD_BYTES + key_size + packed_size);
 }
 
-/* Without transactions, a worker that was expelled from the group may go on writing pages, with the
- * same times and numbers as its successor's. The hash keeps them from replacing those. */
 weir_status weir_join_journal_flush(weir_join_journal *journal) {
     if (!journal->page.size) return WEIR_OK;
     weir_bytes items = weir_buf_bytes(&journal->page);
     uint8_t key[WEIR_JOIN_PAGE_KEY_BYTES];
     weir_put_i64(key, journal->time_ms);
     weir_put_i64(key + 8, journal->page_number++);
-    weir_put_i64(key + 16, (int64_t)weir_hash(items, 0));
     WEIR_TRY(weir_kv_put(journal->part, weir_bytes_of(key, sizeof key), items, WEIR_NULL));
     weir_buf_reset(&journal->page);
     return WEIR_OK;

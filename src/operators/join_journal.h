@@ -11,7 +11,7 @@
 #include "operators/join_record.h"
 #include "state/kv.h"
 
-enum { WEIR_JOIN_PAGE_KEY_BYTES = 24 };
+enum { WEIR_JOIN_PAGE_KEY_BYTES = 16 };
 
 typedef struct weir_join_journal {
     weir_kv *part;
