@@ -208,6 +208,25 @@ static void batches_larger_than_the_budget_take_turns(void **state) {
     rig_close();
 }
 
+/* Its tasks would otherwise go on taking the partition for empty. */
+static void records_after_a_reported_end_keep_their_room(void **state) {
+    (void)state;
+    reading first = start();
+    assert_reads_to_the_end(&first);
+    rig.value_bytes = 30000;
+    rig_append(0, 20);
+    rig_append(1, 20);
+    rig_idle(1000);
+    assert_true(rig.reader.memory.queued_bytes > rig.reader.most_queued_bytes);
+    reading second = rig_start_reading(1, 0);
+    for (int turn = 0; turn < 100; turn++) rig_fetch(&second);
+    assert_true(
+        weir_native_fetcher_has_advanced(second.fetcher)); /* it waits, but is not stalled */
+    rig_fetch(&first);
+    assert_true(first.count > RECORDS);
+    rig_close();
+}
+
 static void it_fetches_ahead_only_within_the_budget(void **state) {
     (void)state;
     assert_int_equal(rig_open(true, NULL), WEIR_OK);
@@ -233,6 +252,7 @@ int run_reader_cases(void) {
         cmocka_unit_test(the_end_is_where_an_open_transaction_starts),
         cmocka_unit_test(two_fetchers_read_one_partition_from_within_a_batch),
         cmocka_unit_test(batches_larger_than_the_budget_take_turns),
+        cmocka_unit_test(records_after_a_reported_end_keep_their_room),
         cmocka_unit_test(it_fetches_ahead_only_within_the_budget),
     };
     return cmocka_run_group_tests(reader, NULL, NULL);

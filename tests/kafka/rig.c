@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-enum { PATIENCE_MS = 600000, TICK_MS = 10, MOST_VALUE_BYTES = 1 << 20 };
+enum { PATIENCE_MS = 600000, TICK_MS = 10, RUN = 32, MOST_VALUE_BYTES = 1 << 20 };
 
 client_rig rig;
 
@@ -70,14 +70,15 @@ void assert_error_has(const char *words) {
 
 /* ---- Writing ---- */
 
-/* It is valid until the next call. */
+/* Its key is shared with the record that comes RUN later. */
 static weir_message message_of(int64_t number) {
-    static uint8_t key[8];
+    static uint8_t keys[RUN][8];
+    uint8_t *key = keys[number % RUN];
     static const uint8_t value[MOST_VALUE_BYTES];
     static const uint8_t header[] = {2, 'h', 0};
     weir_put_i64(key, number);
     return (weir_message){.topic = &rig.topic,
-                          .key = {key, sizeof key},
+                          .key = {key, sizeof *keys},
                           .value = {value, rig.value_bytes},
                           .headers = {header, sizeof header},
                           .timestamp_ms = number,
@@ -95,9 +96,11 @@ weir_outcome rig_insist(writer_call call) {
 
 weir_outcome rig_produce(int64_t first, int64_t end) {
     weir_outcome outcome = WEIR_OUTCOME_DONE;
-    for (int64_t number = first; number < end && outcome == WEIR_OUTCOME_DONE; number++) {
-        weir_message message = message_of(number);
-        outcome = weir_native_writer_produce(&rig.writer, &message, 1, &rig.error);
+    while (first < end && outcome == WEIR_OUTCOME_DONE) {
+        weir_message messages[RUN];
+        size_t count = 0;
+        while (count < RUN && first < end) messages[count++] = message_of(first++);
+        outcome = weir_native_writer_produce(&rig.writer, messages, count, &rig.error);
     }
     return outcome;
 }

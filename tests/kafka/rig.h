@@ -50,7 +50,8 @@ void assert_error_has(const char *words);
 typedef weir_outcome (*writer_call)(weir_native_writer *writer, weir_error **error);
 /* Repeats the call for as long as it gives RETRY, but fails the test after some minutes. */
 weir_outcome rig_insist(writer_call call);
-/* Produces the records from `first` up to `end`. */
+/* Produces the records from `first` up to `end`, many in each call, so several batches travel
+ * together. */
 weir_outcome rig_produce(int64_t first, int64_t end);
 weir_outcome rig_send_offset(int64_t offset);
 /* The same in a transaction that commits `end` as its offset. It stops at the first failure. */

@@ -220,6 +220,28 @@ static void no_more_batches_are_in_flight_than_a_broker_remembers(void **state) 
     finish(400);
 }
 
+static void a_new_leader_gets_nothing_while_the_old_one_has_a_batch(void **state) {
+    (void)state;
+    start(true, NULL);
+    assert_int_equal(rig_transact(0, RECORDS), DONE);
+    assert_int_equal(rig_insist(weir_native_writer_begin), DONE);
+    cluster.fault = (fault){WEIR_API_PRODUCE, FAULT_SILENCE, .times = 1};
+    assert_int_equal(rig_produce(RECORDS, RECORDS + 6), DONE);
+    rig_idle(200);
+    assert_int_equal(cluster.fault.times, 0);
+    cluster_move_leader(0, INT64_MAX);
+    weir_network_refresh(&rig.network);
+    rig_idle(200);
+    size_t count = cluster.counts[WEIR_API_PRODUCE];
+    assert_int_equal(rig_produce(RECORDS + 6, 2 * RECORDS), DONE);
+    rig_idle(200);
+    assert_int_equal(cluster.counts[WEIR_API_PRODUCE], count);
+    wires_close();
+    assert_int_equal(rig_send_offset(2 * RECORDS), DONE);
+    assert_int_equal(rig_insist(weir_native_writer_commit), DONE);
+    finish(2 * RECORDS);
+}
+
 static void a_topic_that_is_named_twice_loses_nothing(void **state) {
     (void)state;
     assert_int_equal(rig_open(true, NULL), WEIR_OK);
@@ -390,6 +412,7 @@ int run_writer_cases(void) {
         cmocka_unit_test(a_fenced_producer_does_not_take_its_id_back),
         cmocka_unit_test(the_first_batch_travels_alone),
         cmocka_unit_test(no_more_batches_are_in_flight_than_a_broker_remembers),
+        cmocka_unit_test(a_new_leader_gets_nothing_while_the_old_one_has_a_batch),
         cmocka_unit_test(a_topic_that_is_named_twice_loses_nothing),
         cmocka_unit_test(it_follows_leaders_and_coordinators),
         cmocka_unit_test(a_refusal_describes_its_batch),
