@@ -9,7 +9,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-enum { CHUNK_BYTES = 64 << 10, FIRST_LATE_CAPACITY = 256, PREFETCH_BYTES = 512 };
+enum { CHUNK_BYTES = 64 << 10, FIRST_LATE_CAPACITY = 256, PREFETCH_BYTES = 1024, CACHE_LINE = 64 };
 
 typedef struct header {
     int64_t key;
@@ -105,10 +105,18 @@ static const header *pop_late(weir_near_sorter *s) {
     }
     late[at] = moving;
     __builtin_prefetch(late[0].item);
+    __builtin_prefetch((const uint8_t *)late[0].item + CACHE_LINE);
     return top;
 }
 
 /* ---- The queue ---- */
+
+/* The queue is larger than the processor's nearest caches. An item mostly takes two lines. */
+static void prefetch_beyond(const header *item) {
+    const uint8_t *at = (const uint8_t *)item + PREFETCH_BYTES;
+    __builtin_prefetch(at);
+    __builtin_prefetch(at + CACHE_LINE);
+}
 
 static bool add_chunk(weir_near_sorter *s, size_t size) {
     chunk *c = s->spares;
@@ -166,6 +174,7 @@ uint8_t *weir_near_sorter_add(weir_near_sorter *sorter, int64_t key, size_t size
     sorter->last->used += size;
     sorter->queued_bytes += size;
     sorter->count++;
+    prefetch_beyond(item);
     if (is_late)
         push_late(sorter, item);
     else
@@ -183,7 +192,7 @@ const uint8_t *weir_near_sorter_take(weir_near_sorter *sorter, int64_t *key) {
     } else {
         sorter->cursor += item->size;
         sorter->queued_bytes -= item->size;
-        __builtin_prefetch((const uint8_t *)item + PREFETCH_BYTES);
+        prefetch_beyond(item);
     }
     *key = item->key;
     return (const uint8_t *)(item + 1);
