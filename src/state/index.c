@@ -68,27 +68,14 @@ static void unsort(weir_index *index, weir_segment *segment) {
     segment->sorted = false;
 }
 
-typedef struct sorting {
-    weir_tree *tree;
-    weir_allocator *allocator;
-    weir_status status;
-} sorting;
-
-static void sort_in(void *user, weir_item *item) {
-    sorting *s = user;
-    if (s->status == WEIR_OK && !weir_item_is(item, WEIR_ITEM_TOMBSTONE))
-        s->status = weir_tree_add(s->tree, s->allocator, item);
-}
-
 static weir_status sort(weir_index *index, weir_segment *segment) {
     segment->added_since_seek = 0;
     if (segment->sorted) return WEIR_OK;
-    sorting s = {&segment->tree, index->allocator, WEIR_OK};
-    weir_hash_table_visit(&segment->table, sort_in, &s);
+    weir_status status = weir_tree_add_table(&segment->tree, index->allocator, &segment->table);
     segment->sorted = true;
     *index->unsorted -= segment->table.count;
-    if (s.status != WEIR_OK) unsort(index, segment);
-    return s.status;
+    if (status != WEIR_OK) unsort(index, segment);
+    return status;
 }
 
 /* Adds a new entry to the tree too, if there is one. Once that has cost about as much since the

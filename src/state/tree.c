@@ -3,6 +3,7 @@
 #include <stddef.h>
 
 enum { FANOUT = 32, PREFIX_MAX = 42, MAX_HEIGHT = 32, CACHE_LINE = 64 };
+enum { MAX_RUN = 32 << 10, PREFETCH_AHEAD = 8 };
 
 /* No leaf is empty. An inner node has `count` separators, which it owns, and one more child; the
  * keys under children[i + 1] are at least keys[i]. */
@@ -331,6 +332,85 @@ weir_status weir_tree_add(weir_tree *tree, weir_allocator *allocator, weir_item 
     weir_leaf_slot slot;
     (void)weir_tree_find(tree, weir_item_key(item), &slot);
     return weir_tree_insert(tree, allocator, slot, item);
+}
+
+/* ---- Adding a table ---- */
+
+/* A key that follows the one before it goes into the same leaf, without a search from the root. So
+ * a table's items are gathered in runs, and each run is first put in order by its heads. That order
+ * is only a help, so ties may stay as they are, and without memory for a run it is left out. */
+typedef struct run_item {
+    uint64_t head;
+    weir_item *item;
+} run_item;
+
+typedef struct table_run {
+    weir_tree *tree;
+    weir_allocator *allocator;
+    weir_status status;
+    run_item *items; /* `capacity` of them, and as many again for the sort; or NULL */
+    size_t count, capacity;
+} table_run;
+
+/* A radix sort, which passes over the bytes that all heads share. Returns the array that holds the
+ * result. */
+static const run_item *sort_by_heads(run_item *from, run_item *to, size_t count) {
+    uint64_t differing = 0;
+    for (size_t i = 0; i < count; i++) differing |= from[i].head ^ from[0].head;
+    for (unsigned shift = 0; shift < 64; shift += 8) {
+        if (!(uint8_t)(differing >> shift)) continue;
+        uint32_t starts[UINT8_MAX + 2] = {0};
+        for (size_t i = 0; i < count; i++) starts[(uint8_t)(from[i].head >> shift) + 1]++;
+        for (size_t digit = 0; digit < UINT8_MAX; digit++) starts[digit + 1] += starts[digit];
+        for (size_t i = 0; i < count; i++) to[starts[(uint8_t)(from[i].head >> shift)]++] = from[i];
+        run_item *sorted = to;
+        to = from;
+        from = sorted;
+    }
+    return from;
+}
+
+static void add_run(table_run *run) {
+    size_t count = run->count;
+    run->count = 0;
+    if (!count) return;
+    weir_bytes shared = weir_item_key(run->items[0].item);
+    for (size_t i = 1; i < count; i++)
+        shared.size = shared_size(shared, weir_item_key(run->items[i].item));
+    for (size_t i = 0; i < count; i++)
+        run->items[i].head = head_of(weir_item_key(run->items[i].item), shared.size);
+    const run_item *sorted = sort_by_heads(run->items, run->items + run->capacity, count);
+    for (size_t i = 0; i < count && run->status == WEIR_OK; i++) {
+        if (count - i > PREFETCH_AHEAD) __builtin_prefetch(sorted[i + PREFETCH_AHEAD].item);
+        run->status = weir_tree_add(run->tree, run->allocator, sorted[i].item);
+    }
+}
+
+static void gather(void *user, weir_item *item) {
+    table_run *run = user;
+    if (run->status != WEIR_OK || weir_item_is(item, WEIR_ITEM_TOMBSTONE)) return;
+    if (!run->items) {
+        run->status = weir_tree_add(run->tree, run->allocator, item);
+        return;
+    }
+    run->items[run->count++].item = item;
+    if (run->count == run->capacity) add_run(run);
+}
+
+weir_status weir_tree_add_table(weir_tree *tree, weir_allocator *allocator,
+                                const weir_hash_table *table) {
+    table_run run = {.tree = tree, .allocator = allocator, .capacity = MAX_RUN};
+    /* A run fits in the room that a pool keeps above its limit, and few sizes mean few spares. */
+    while (run.capacity > FANOUT &&
+           (run.capacity / 2 >= table->count ||
+            2 * run.capacity * sizeof(run_item) > allocator->limit_bytes / 64))
+        run.capacity /= 2;
+    size_t bytes = 2 * run.capacity * sizeof(run_item);
+    if (run.capacity > FANOUT) run.items = weir_allocator_alloc(allocator, bytes);
+    weir_hash_table_visit(table, gather, &run);
+    add_run(&run);
+    weir_allocator_free(allocator, run.items, bytes);
+    return run.status;
 }
 
 /* ---- Removing ---- */

@@ -34,6 +34,9 @@ weir_status weir_tree_insert(weir_tree *tree, weir_allocator *allocator, weir_le
                              weir_item *item);
 /* Like weir_tree_find followed by weir_tree_insert. The item's key must be absent. */
 weir_status weir_tree_add(weir_tree *tree, weir_allocator *allocator, weir_item *item);
+/* Adds the table's entries, but not its tombstones. Their keys must be absent. */
+weir_status weir_tree_add_table(weir_tree *tree, weir_allocator *allocator,
+                                const weir_hash_table *table);
 /* The item must have the key of the one it replaces. */
 void weir_tree_replace(weir_leaf_slot slot, weir_item *item);
 void weir_tree_remove(weir_tree *tree, weir_allocator *allocator, weir_leaf_slot slot);
