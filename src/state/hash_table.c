@@ -50,8 +50,10 @@ static bool halve(weir_shard *shard, weir_shard *halves, weir_allocator *allocat
     for (uint32_t i = 0; i < shard->capacity; i++)
         if (shard->buckets[i].item) upper += (shard->buckets[i].hash >> bit) & 1;
     halves[0] = halves[1] = (weir_shard){0};
-    if (!make_shard(&halves[0], allocator, shard->count - upper) ||
-        !make_shard(&halves[1], allocator, upper)) {
+    /* The table is growing, so a half that only just held its items would be resized at once. */
+    uint32_t room = shard->count / 8;
+    if (!make_shard(&halves[0], allocator, shard->count - upper + room) ||
+        !make_shard(&halves[1], allocator, upper + room)) {
         release_shard(&halves[0], allocator);
         halves[0] = *shard;
         return false;
