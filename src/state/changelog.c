@@ -185,26 +185,37 @@ weir_status weir_state_rewrite_below(weir_state *state, int64_t offset, bool *is
 
 /* ---- Replaying ---- */
 
-static weir_status apply(weir_kv *kv, weir_bytes key, weir_bytes value, bool only_if_absent) {
-    if (!key.data || key.size > WEIR_MAX_KEY_BYTES || value.size > WEIR_MAX_VALUE_BYTES ||
-        !weir_kv_is_key(kv, key))
-        return WEIR_CORRUPT;
-    note_entry(kv, key, value);
-    weir_bytes known = WEIR_NULL;
-    if (only_if_absent) WEIR_TRY(weir_kv_get(kv, key, &known));
-    return known.data ? WEIR_OK : weir_kv_restore(kv, key, value);
+weir_status weir_changelog_read_block(weir_kv *kv, weir_bytes block, weir_restore_fn restore) {
+    weir_reader ahead = weir_reader_of(block);
+    weir_reader reader = ahead;
+    for (size_t lead = 0, done = 0; reader.left; lead--) {
+        for (; lead < PREFETCH_AHEAD && ahead.left && !ahead.bad; lead++) {
+            weir_bytes key = weir_read_sized(&ahead);
+            if (key.data) weir_kv_prefetch(kv, key);
+            (void)weir_read_sized(&ahead);
+        }
+        weir_bytes key = weir_read_sized(&reader);
+        weir_bytes value = weir_read_sized(&reader);
+        if (reader.bad || !key.data || key.size > WEIR_MAX_KEY_BYTES ||
+            value.size > WEIR_MAX_VALUE_BYTES || !weir_kv_is_key(kv, key))
+            return WEIR_CORRUPT;
+        if (done++ % ROOM_EVERY == 0 || value.size >= LARGE_BYTES)
+            WEIR_TRY(weir_kv_pool_make_room(kv->pool));
+        WEIR_TRY(restore(kv, key, value));
+    }
+    return WEIR_OK;
 }
 
-/* One fetch can hold more than the pool has room for, and a replay cannot stop half way through it.
- * So it maintains the pool as it goes, and waits for the disk if the pool is full. */
-static weir_status make_room(weir_kv_pool *pool) {
-    if (weir_kv_pool_load(pool) <= pool->limits.pressure_bytes &&
-        !weir_share_is_stale(&pool->share))
-        return WEIR_OK;
-    WEIR_TRY(weir_kv_pool_maintain(pool));
-    if (!pool->limits.is_full) return WEIR_OK;
-    WEIR_TRY(weir_writeback_await(pool));
-    return weir_kv_pool_maintain(pool);
+static weir_status apply(weir_kv *kv, weir_bytes key, weir_bytes value) {
+    note_entry(kv, key, value);
+    return weir_kv_restore(kv, key, value);
+}
+
+static weir_status apply_if_absent(weir_kv *kv, weir_bytes key, weir_bytes value) {
+    note_entry(kv, key, value);
+    weir_bytes known;
+    WEIR_TRY(weir_kv_get(kv, key, &known));
+    return known.data ? WEIR_OK : weir_kv_restore(kv, key, value);
 }
 
 /* Without transactions, a worker that was expelled from the group may go on with a rewrite, so that
@@ -219,21 +230,7 @@ static weir_status apply_block(weir_kv *kv, const weir_message *message) {
     if (!has_copies) state->last_change_offset = message->offset;
     weir_trim_announce(&state->trim, weir_get_i64(message->key.data + 10));
     note_block(state, message->value);
-    weir_reader ahead = weir_reader_of(message->value);
-    weir_reader reader = ahead;
-    for (size_t lead = 0, done = 0; reader.left; lead--) {
-        for (; lead < PREFETCH_AHEAD && ahead.left && !ahead.bad; lead++) {
-            weir_bytes key = weir_read_sized(&ahead);
-            if (key.data) weir_kv_prefetch(kv, key);
-            (void)weir_read_sized(&ahead);
-        }
-        weir_bytes key = weir_read_sized(&reader);
-        weir_bytes value = weir_read_sized(&reader);
-        if (reader.bad) return WEIR_CORRUPT;
-        if (done++ % ROOM_EVERY == 0 || value.size >= LARGE_BYTES) WEIR_TRY(make_room(kv->pool));
-        WEIR_TRY(apply(kv, key, value, is_outdated));
-    }
-    return WEIR_OK;
+    return weir_changelog_read_block(kv, message->value, is_outdated ? apply_if_absent : apply);
 }
 
 static weir_status apply_message(weir_state *state, const weir_message *message) {

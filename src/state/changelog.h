@@ -50,9 +50,9 @@ typedef struct weir_checkpoint {
 } weir_checkpoint;
 
 /* Ties a newly opened state to its partition of `changelog`, which it borrows, and reads its
- * checkpoint from disk. If there is none, the state is empty. WEIR_UNAVAILABLE is not a failure: it
- * means that another worker of this process has not closed the same state yet, so try again
- * later. */
+ * checkpoint and stash from disk, for which it maintains the pool. If there is no checkpoint, the
+ * state is empty. WEIR_UNAVAILABLE is not a failure: it means that another worker of this process
+ * has not closed the same state yet, so try again later. */
 weir_status weir_state_bind(weir_state *state, const weir_topic *changelog,
                             weir_checkpoint *checkpoint);
 
@@ -116,9 +116,10 @@ weir_state_figures weir_state_measure(const weir_state *state);
 
 typedef struct weir_kv_pool_figures {
     uint64_t memory_bytes;
-    uint64_t dirty_bytes; /* changed, and not yet on disk */
+    uint64_t dirty_bytes; /* changed, and not yet on disk by key */
     uint64_t disk_reads;
-    uint64_t disk_writes; /* entries handed to the disk */
+    uint64_t disk_writes;  /* entries handed to the disk by key */
+    uint64_t stash_writes; /* entries added to stashes */
     uint64_t evictions;
     uint64_t rewrites; /* of changelogs, finished */
 } weir_kv_pool_figures;

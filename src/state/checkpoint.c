@@ -7,6 +7,7 @@ enum { CHECKPOINT_VERSION = 1 };
 void weir_checkpoint_clear(weir_state *state) {
     state->reached = (weir_checkpoint){.offset = -1};
     state->last_change_offset = -1;
+    weir_stash_empty(&state->stash);
     weir_trim_init(&state->trim);
     weir_rewrite_reset(&state->rewrite, state->pool->allocator.heap);
 }
@@ -33,6 +34,12 @@ size_t weir_checkpoint_encode(const weir_state *state, uint8_t out[WEIR_CHECKPOI
     return (size_t)(weir_rewrite_put(end, &state->rewrite) - out);
 }
 
+size_t weir_checkpoint_add_stash(const weir_state *state, uint8_t *checkpoint, size_t size) {
+    if (!state->stash.block_count) return size;
+    weir_put_i64(checkpoint + size, state->stash.block_count);
+    return size + 8;
+}
+
 weir_status weir_checkpoint_decode(weir_state *state, weir_bytes stored) {
     weir_reader reader = weir_reader_of(stored);
     if (weir_read_u8(&reader) != CHECKPOINT_VERSION) return WEIR_SKIP;
@@ -44,7 +51,9 @@ weir_status weir_checkpoint_decode(weir_state *state, weir_bytes stored) {
     state->reached.topic_id = (uint64_t)weir_read_i64(&reader);
     weir_trim_read(&reader, &state->trim, part_count);
     WEIR_TRY(weir_rewrite_read(&reader, &state->rewrite, part_count));
-    if (reader.bad || reader.left || state->reached.offset < 0) return WEIR_SKIP;
+    if (reader.left) state->stash.block_count = weir_read_i64(&reader);
+    if (reader.bad || reader.left || state->reached.offset < 0 || state->stash.block_count < 0)
+        return WEIR_SKIP;
     /* The blocks below the checkpoint are not read again, so any of them may have held changes. */
     state->last_change_offset = state->reached.offset - 1;
     return WEIR_OK;

@@ -12,6 +12,7 @@ static uint32_t count_present(const weir_dirty_list *list, uint32_t from, uint32
 static void squeeze(weir_dirty_list *list) {
     uint32_t submitted = count_present(list, list->written, list->submitted);
     uint32_t due = submitted + count_present(list, list->submitted, list->due);
+    uint32_t stashed = count_present(list, list->written, list->stashed);
     uint32_t kept = 0;
     for (uint32_t i = list->written; i < list->count; i++) {
         if (i + PREFETCH_AHEAD < list->count) __builtin_prefetch(list->items[i + PREFETCH_AHEAD]);
@@ -28,6 +29,7 @@ static void squeeze(weir_dirty_list *list) {
     list->written = 0;
     list->submitted = submitted;
     list->due = due;
+    list->stashed = stashed;
     list->count = kept;
     list->uncommitted_count = uncommitted_count;
 }

@@ -8,7 +8,8 @@
  *   [submitted, due)       still to be submitted by the running write-back
  *   [due, count)           left for a later write-back
  *
- * A second array lists the uncommitted items among them. */
+ * The state's stash has the values of the items below a fourth cursor, `stashed`, which is 0
+ * while a write-back by key runs. A second array lists the uncommitted items among them. */
 #ifndef WEIR_STATE_DIRTY_LIST_H
 #define WEIR_STATE_DIRTY_LIST_H
 #include "state/allocator.h"
@@ -19,6 +20,7 @@ typedef struct weir_dirty_list {
     uint32_t written;
     uint32_t submitted;
     uint32_t due;
+    uint32_t stashed;
     uint32_t count;
     uint32_t capacity;
     uint32_t present;      /* those that are not NULL */
@@ -36,11 +38,13 @@ static inline void weir_dirty_list_remove(weir_dirty_list *list, weir_item *item
     weir_item_clear(item, WEIR_ITEM_DIRTY | WEIR_ITEM_UNCOMMITTED);
 }
 
-/* Lists an item that was written. If the disk is writing its older value, the item moves to the end
- * of the list, so that it stays dirty when that write finishes. */
+/* Lists an item that was written. If the disk is writing its older value, or the stash has that,
+ * the item moves to the end of the list, so that the next write-back takes it. */
 static inline weir_status weir_dirty_list_add(weir_dirty_list *list, weir_allocator *allocator,
                                               weir_item *item) {
-    if (weir_item_is(item, WEIR_ITEM_DIRTY) && item->list_index >= list->submitted) return WEIR_OK;
+    if (weir_item_is(item, WEIR_ITEM_DIRTY) && item->list_index >= list->submitted &&
+        item->list_index >= list->stashed)
+        return WEIR_OK;
     if (WEIR_RARE(list->count == list->capacity)) WEIR_TRY(weir_dirty_list_grow(list, allocator));
     if (weir_item_is(item, WEIR_ITEM_DIRTY)) weir_dirty_list_remove(list, item);
     item->list_index = list->count;

@@ -21,6 +21,7 @@
 #include "state/share.h"
 #include "state/slab.h"
 #include "state/spilled.h"
+#include "state/stash.h"
 #include "state/writeback.h"
 
 struct weir_kv {
@@ -69,6 +70,7 @@ struct weir_state {
     weir_trim trim;
     weir_rewrite rewrite;
     weir_state_writeback writeback;
+    weir_stash stash; /* writeback.c and restore.c */
 
     weir_kv parts[];
 };
@@ -147,6 +149,10 @@ static inline size_t weir_kv_pool_load(const weir_kv_pool *pool) {
     return pool->allocator.used_bytes + pool->unsorted_count * 24;
 }
 
+static inline bool weir_kv_pool_is_nearly_full(const weir_kv_pool *pool) {
+    return weir_kv_pool_load(pool) > pool->limits.target_bytes / 8 * 7;
+}
+
 /* ---- failure.c ---- */
 
 /* Gives the pool an error for `status`, unless it has one already, and returns `status`. */
@@ -156,6 +162,12 @@ weir_status weir_kv_pool_explain(weir_kv_pool *pool, weir_status status);
 static inline weir_status weir_kv_pool_check(weir_kv_pool *pool, weir_status status) {
     return WEIR_RARE(status != WEIR_OK) ? weir_kv_pool_explain(pool, status) : WEIR_OK;
 }
+
+/* ---- pool.c ---- */
+
+/* Maintains the pool if that is due, and waits for the disk if the pool is full. It is for a
+ * restore, which cannot pause half way through a block. */
+weir_status weir_kv_pool_make_room(weir_kv_pool *pool);
 
 /* ---- kv.c ---- */
 
@@ -200,4 +212,9 @@ weir_status weir_evict(weir_kv_pool *pool, size_t target_bytes);
 
 /* The most bytes of key and value together that one of its messages can carry. */
 size_t weir_changelog_max_entry_bytes(const weir_topic *changelog);
+
+typedef weir_status (*weir_restore_fn)(weir_kv *kv, weir_bytes key, weir_bytes value);
+/* Passes each entry of a block to `restore`, and makes room in the pool as it goes. It returns
+ * WEIR_CORRUPT if the block is not one of entries for this part. */
+weir_status weir_changelog_read_block(weir_kv *kv, weir_bytes block, weir_restore_fn restore);
 #endif

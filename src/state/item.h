@@ -17,7 +17,8 @@ enum {
     WEIR_ITEM_TOMBSTONE = 2,   /* the key is deleted, and the changelog or disk has yet to hear */
     WEIR_ITEM_DIRTY = 4,       /* it is in its part's dirty list, at `list_index` */
     WEIR_ITEM_UNCOMMITTED = 8, /* it has changed since it was last logged */
-    /* These two say who has never had a value for the key, and so needs no tombstone for it. */
+    /* These two say who has never had a value for the key, and so needs no tombstone for it. The
+     * stash counts as the disk. */
     WEIR_ITEM_NOT_ON_DISK = 16,
     WEIR_ITEM_NOT_IN_CHANGELOG = 32,
     WEIR_ITEM_REFERENCED = 64 /* a get has found it since eviction last visited it */

@@ -178,9 +178,9 @@ static weir_status maintain_unlogged(weir_kv_pool *pool) {
     return evict(pool);
 }
 
-/* Write-back starts well before the pool is full, so that clean items are ready when needed. */
+/* Write-back starts before the pool is full, so that clean items are ready when needed. */
 static bool needs_room(const weir_kv_pool *pool) {
-    return weir_kv_pool_load(pool) > pool->limits.target_bytes / 4 * 3 &&
+    return weir_kv_pool_is_nearly_full(pool) &&
            pool->usage.dirty_bytes > pool->usage.item_bytes / 3;
 }
 
@@ -205,6 +205,18 @@ weir_status weir_kv_pool_maintain(weir_kv_pool *pool) {
     if (pool->in_teardown) return WEIR_OK;
     update_limits(pool);
     return weir_kv_pool_check(pool, pool->logged ? maintain_logged(pool) : maintain_unlogged(pool));
+}
+
+weir_status weir_kv_pool_make_room(weir_kv_pool *pool) {
+    if (weir_kv_pool_load(pool) <= pool->limits.pressure_bytes &&
+        !weir_share_is_stale(&pool->share))
+        return WEIR_OK;
+    WEIR_TRY(weir_kv_pool_maintain(pool));
+    while (pool->limits.is_full && pool->writeback.in_flight) {
+        WEIR_TRY(weir_writeback_await(pool));
+        WEIR_TRY(weir_kv_pool_maintain(pool));
+    }
+    return WEIR_OK;
 }
 
 weir_status weir_kv_pool_tick(weir_kv_pool *pool, int64_t wall_ms) {

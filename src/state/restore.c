@@ -1,6 +1,7 @@
 /* Prepares a state to be restored: ties it to its changelog partition, finds what the disk has of
- * it, and reads the checkpoint that says where the replay starts. No entries are loaded here, since
- * they come back into memory as they are used. The replay itself is in changelog.c. */
+ * it, and reads the checkpoint that says where the replay starts. It loads the stash, whereas
+ * the entries by key come back into memory as they are used. The replay itself is in changelog.c.
+ */
 #include "base/error.h"
 #include "state/checkpoint.h"
 #include "state/internal.h"
@@ -20,11 +21,62 @@ static weir_status wipe(weir_state *state, bool has_checkpoint) {
     }
     weir_checkpoint_clear(state);
     weir_writeback_reset(state);
-    return WEIR_OK;
+    if (!state->stash.has_leftovers) return WEIR_OK;
+    state->stash.has_leftovers = false;
+    uint8_t keys[2][WEIR_STASH_KEY_BYTES];
+    removal = weir_stash_removal(keys, state->claim.number);
+    return weir_disk_write(pool->disk, &removal, 1, &pool->error);
 }
 
 weir_status weir_state_wipe(weir_state *state) {
     return weir_kv_pool_check(state->pool, wipe(state, state->changelog != NULL));
+}
+
+static weir_status read_block(weir_state *state, int64_t number, weir_buf *block) {
+    uint8_t key[WEIR_STASH_KEY_BYTES];
+    weir_stash_key(key, state->claim.number, number);
+    weir_storage_engine *storage = weir_disk_storage(state->pool->disk);
+    return storage->ops->get(storage, weir_bytes_of(key, sizeof key), block, &state->pool->error);
+}
+
+static weir_status load_entry(weir_kv *kv, weir_bytes key, weir_bytes value) {
+    kv->state->stash.entries++;
+    return weir_kv_restore(kv, key, value);
+}
+
+/* Returns WEIR_SKIP if the block is missing or cannot be read. */
+static weir_status load_block(weir_state *state, weir_bytes block) {
+    if (!block.size || block.data[0] >= state->spec->part_count ||
+        !state->parts[block.data[0]].logged)
+        return WEIR_SKIP;
+    state->stash.bytes += block.size;
+    weir_status status = weir_changelog_read_block(&state->parts[block.data[0]],
+                                                   weir_bytes_after(block, 1), load_entry);
+    return status == WEIR_CORRUPT && !state->pool->error ? WEIR_SKIP : status;
+}
+
+/* The stash has these keys, so it must hear if one of them is deleted. */
+static void mark_stashed(weir_dirty_list *dirty) {
+    for (; dirty->stashed < dirty->count; dirty->stashed++)
+        if (dirty->items[dirty->stashed])
+            weir_item_clear(dirty->items[dirty->stashed], WEIR_ITEM_NOT_ON_DISK);
+}
+
+static weir_status load_stash(weir_state *state) {
+    weir_stash *stash = &state->stash;
+    weir_buf block = weir_buf_on(state->pool->allocator.heap);
+    weir_status status = WEIR_OK;
+    stash->is_loading = true;
+    for (int64_t i = 0; i < stash->block_count && status == WEIR_OK; i++) {
+        status = read_block(state, i, &block);
+        if (status == WEIR_OK) status = load_block(state, weir_buf_bytes(&block));
+    }
+    stash->is_loading = false;
+    weir_buf_release(&block);
+    WEIR_TRY(status);
+    for (size_t i = 0; i < state->spec->part_count && !stash->is_outdated; i++)
+        if (state->parts[i].logged) mark_stashed(&state->parts[i].dirty);
+    return WEIR_OK;
 }
 
 static weir_status find_on_disk(weir_state *state) {
@@ -41,10 +93,15 @@ static weir_status find_on_disk(weir_state *state) {
     weir_storage_engine *storage = weir_disk_storage(pool->disk);
     weir_buf *value = &pool->buffers.value;
     WEIR_TRY(storage->ops->get(storage, weir_bytes_of(key, sizeof key), value, &pool->error));
-    weir_bytes stored = weir_buf_bytes(value);
-    weir_status status = weir_checkpoint_decode(state, stored);
+    bool has_checkpoint = weir_buf_bytes(value).data != NULL;
+    weir_status status = weir_checkpoint_decode(state, weir_buf_bytes(value));
     if (status == WEIR_OK) weir_writeback_reset(state);
-    return status == WEIR_SKIP ? wipe(state, stored.data != NULL) : status;
+    if (status == WEIR_OK) status = load_stash(state);
+    WEIR_TRY(status == WEIR_SKIP ? wipe(state, has_checkpoint) : status);
+    if (state->stash.block_count) return WEIR_OK;
+    WEIR_TRY(read_block(state, 0, value));
+    state->stash.has_leftovers = weir_buf_bytes(value).data != NULL;
+    return WEIR_OK;
 }
 
 weir_status weir_state_bind(weir_state *state, const weir_topic *changelog,

@@ -35,11 +35,15 @@ static int64_t live_bytes(const weir_state *state) {
     return weir_max((int64_t)bytes, spilled ? state->rewrite.last_bytes : 0);
 }
 
+bool weir_rewrite_would_pay(const weir_state *state, weir_changelog_point below) {
+    int64_t freed_bytes = weir_time_sub(below.bytes, state->trim.start.bytes);
+    return freed_bytes > floor_bytes(state) && freed_bytes / GROWTH > live_bytes(state);
+}
+
 static bool is_too_long(weir_state *state) {
     if (state->rewrite.considered_at == state->writeback.on_disk.offset) return false;
     state->rewrite.considered_at = state->writeback.on_disk.offset;
-    int64_t freed_bytes = weir_time_sub(state->writeback.on_disk.bytes, state->trim.start.bytes);
-    return freed_bytes > floor_bytes(state) && freed_bytes / GROWTH > live_bytes(state);
+    return weir_rewrite_would_pay(state, state->writeback.on_disk);
 }
 
 static bool is_wanted(const weir_state *state) {

@@ -1,11 +1,11 @@
 /* Keeps a changelog short, as Kafka's log compaction would if it could see inside blocks. A rewrite
  * logs all of the state's entries on disk again, a portion with each commit. When it ends, the
- * changelog can be trimmed up to the checkpoint that the disk had when it began. One starts when
- * most of the changelog is outdated, or when the worker asks (weir_state_rewrite_below).
- *   RW1. An entry that was last written below that checkpoint is on disk, so the scan meets it.
- *        Every other entry, and so every dirty one, is in a message that stays, and needs no copy.
- *   RW2. Each portion belongs to the transaction of its commit. An abort closes the state, which
- *        drops the rewrite's progress along with the copies. */
+ * changelog can be trimmed up to the last checkpoint without a stash before it began. One starts
+ * when most of the changelog is outdated, or when the worker asks (weir_state_rewrite_below). RW1.
+ * An entry that was last written below that checkpoint is on disk, so the scan meets it. Every
+ * other entry, and so every dirty one, is in a message that stays, and needs no copy. RW2. Each
+ * portion belongs to the transaction of its commit. An abort closes the state, which drops the
+ * rewrite's progress along with the copies. */
 #ifndef WEIR_STATE_REWRITE_H
 #define WEIR_STATE_REWRITE_H
 #include "base/buf.h"
@@ -29,6 +29,9 @@ typedef struct weir_rewrite {
 
 /* `rewrite` is zeroed or was in use. Afterwards it holds no memory. */
 void weir_rewrite_reset(weir_rewrite *rewrite, weir_heap *heap);
+
+/* Whether enough of the changelog below that point is outdated to start a rewrite. */
+bool weir_rewrite_would_pay(const weir_state *state, weir_changelog_point below);
 
 /* The work of weir_state_rewrite_below. It sets `*needs_checkpoint` if the rewrite cannot begin
  * until the disk has a later checkpoint. */

@@ -19,7 +19,7 @@ enum {
     BLOCK_BYTES = 4 << 10,
     READ_BYTES_PER_MEASUREMENT = 256 << 10,
     /* How many sorted runs start a compaction, and how many more slow writes down or stop them. */
-    RUNS_WHILE_UNREAD = 24,
+    RUNS_WHILE_UNREAD = 30,
     RUNS_ONCE_READ = 10,
     RUNS_TO_SLOWDOWN = 20,
     RUNS_TO_STOP = 30,

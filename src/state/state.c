@@ -83,7 +83,7 @@ weir_kv *weir_state_part(weir_state *state, size_t index) {
 }
 
 weir_state_figures weir_state_measure(const weir_state *state) {
-    weir_state_figures figures = {0};
+    weir_state_figures figures = {.disk_bytes = state->stash.bytes};
     for (const weir_kv *kv = state->parts; kv < state->parts + state->spec->part_count; kv++) {
         figures.entries += kv->entries;
         figures.memory_bytes += kv->bytes + kv->step_bytes;

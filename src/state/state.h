@@ -15,7 +15,8 @@
  *   2. The commit sends the entry's last value to the changelog, inside the transaction. The entry
  *      is now *dirty*: committed, but not on disk.
  *   3. Some time later, a background thread writes the dirty entries to disk, followed by a
- *      checkpoint of the changelog offset. The entry is now *clean*.
+ *      checkpoint of the changelog offset. The entry is now *clean*. While memory is plentiful,
+ *      many entries at once go more cheaply to a *stash* on disk, and stay dirty.
  *   4. If memory runs short, clean entries are evicted. They have then *spilled*, and a get reads
  *      them back from disk.
  *
@@ -30,7 +31,7 @@
  *   state.c, restore.c   open and close a state; find its checkpoint and its entries on disk
  *   changelog.c          writes and replays the changelog's messages
  *   pool.c, share        decide when to write back, evict, commit and pause; size a pool's share
- *   writeback, checkpoint, evict.c
+ *   writeback, stash.h, checkpoint, evict.c
  *                        write entries and checkpoints to disk, and drop entries from memory
  *   rewrite, trim        keep the changelog short, in place of Kafka's compaction
  *   kv.c, spilled        get, put and seek, in memory and on disk

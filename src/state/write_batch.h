@@ -9,14 +9,14 @@
 #include <sys/queue.h>
 
 /* A keyspace is one byte for its kind, 8 bytes that identify the state, and one for the index of
- * the part. A state's checkpoint is stored as if it were a last part. */
+ * the part. A state's stash and checkpoint are stored as if they were its last parts. */
 enum {
     WEIR_KEYSPACE_BYTES = 10,
     WEIR_KEYSPACE_LOGGED = 1,
     WEIR_KEYSPACE_SCRATCH = 2,
     WEIR_KEYSPACE_COUNTER = 3
 };
-enum { WEIR_CHECKPOINT_PART = 0xff };
+enum { WEIR_STASH_PART = 0xfe, WEIR_CHECKPOINT_PART = 0xff };
 
 static inline void weir_put_keyspace(uint8_t *at, uint8_t kind, uint64_t number, size_t part) {
     at[0] = kind;

@@ -8,7 +8,10 @@
  *
  * Items are copied only while their state has no uncommitted write, so the disk never gets a value
  * that an abort could take back (L1). An item that is written again before its turn goes to disk
- * with a value newer than the checkpoint, which is harmless, since the replay sets it again. */
+ * with a value newer than the checkpoint, which is harmless, since the replay sets it again.
+ *
+ * That is a write-back *by key*. If it only serves the next restart, and would be large, it goes to
+ * the state's stash instead (stash.h). */
 #ifndef WEIR_STATE_WRITEBACK_H
 #define WEIR_STATE_WRITEBACK_H
 #include "state/checkpoint.h"
@@ -17,6 +20,7 @@
 typedef enum weir_writeback_kind {
     WEIR_WRITEBACK_NONE,
     WEIR_WRITEBACK_LOGGED, /* of the logged parts, to shorten the next replay */
+    WEIR_WRITEBACK_BY_KEY, /* the same, but never to the stash */
     WEIR_WRITEBACK_ALL     /* of scratch parts too, to make room in memory */
 } weir_writeback_kind;
 
@@ -25,9 +29,10 @@ typedef struct weir_state_writeback {
     TAILQ_ENTRY(weir_state) in_queue;
     weir_writeback_kind requested; /* and not yet begun */
     bool is_running;               /* one has begun, and not all of it is in a batch yet */
+    bool is_by_key;                /* which the latest to begin is */
     bool in_flight;                /* the pool's batch holds writes of this state */
     weir_changelog_point begun;    /* the checkpoint of the latest write-back to begin */
-    weir_changelog_point on_disk;  /* the latest checkpoint that the disk has written */
+    weir_changelog_point on_disk;  /* the latest written that has no stash, or offset -1 */
     size_t checkpoint_size;        /* 0 if the running write-back ends without a checkpoint */
     uint8_t checkpoint[WEIR_CHECKPOINT_MAX_BYTES];
 } weir_state_writeback;
@@ -55,7 +60,7 @@ void weir_writeback_reset(weir_state *state);
 
 /* Has every state of the pool begin a write-back as soon as it can. */
 void weir_writeback_request(weir_kv_pool *pool, weir_writeback_kind kind);
-/* The same for the logged parts of one state. */
+/* The same for the logged parts of one state, by key. */
 void weir_writeback_request_checkpoint(weir_state *state);
 
 /* Takes back the batch if the disk has written it, and then submits the next. It never waits. */
@@ -65,10 +70,14 @@ weir_status weir_writeback_await(weir_kv_pool *pool);
 /* Completes the requested and running write-backs of every state that has no uncommitted write. */
 weir_status weir_writeback_finish(weir_kv_pool *pool);
 
-/* Adds to the work that a restart would have, in units of about a quarter of a microsecond. */
+/* The work that a restart would have with these, in units of about a quarter of a microsecond. */
+static inline uint64_t weir_replay_cost(uint64_t messages, uint64_t entries, uint64_t bytes) {
+    return 3 * messages + entries + bytes / 128;
+}
+
 static inline void weir_writeback_note_logged(weir_writeback *writeback, size_t messages,
                                               size_t entries, size_t bytes) {
-    writeback->replay_cost += 3 * messages + entries + bytes / 128;
+    writeback->replay_cost += weir_replay_cost(messages, entries, bytes);
 }
 
 /* The size of the batch of a pool with this share. */

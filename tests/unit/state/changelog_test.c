@@ -1,5 +1,6 @@
 /* Changelog messages, checkpoints and pressure, on a ramdisk. */
 #include "base/hash.h"
+#include "state/stash.h"
 #include "state_rig.h"
 #include "support/ramdisk.h"
 
@@ -415,6 +416,96 @@ static void an_unbound_state_spills_and_leaves_nothing(void **fixture) {
     assert_int_equal(weir_disk_bytes(w->disk), 0);
 }
 
+/* ---- The stash ---- */
+
+static void flush_and_restart(test_worker *w) {
+    assert_ok(weir_kv_pool_flush(w->pool));
+    restart(w);
+    assert_int_equal(w->checkpoint.offset, w->log.end);
+}
+
+static void delete_id(test_worker *w, int64_t id) {
+    test_key key;
+    assert_ok(weir_kv_delete(part(w, KEYED), test_key_of(&key, 0, id)));
+}
+
+static void state_that_fits_is_restored_from_its_stash(void **fixture) {
+    test_worker *w = *fixture;
+    assert_ok(test_worker_fill(w, KEYED, 0, 500, 40));
+    assert_ok(weir_kv_pool_flush(w->pool));
+    assert_ok(test_worker_fill(w, KEYED, 100, 110, 48));
+    delete_id(w, 7);
+    assert_ok(test_worker_commit(w));
+    assert_ok(weir_kv_pool_flush(w->pool));
+    assert_int_equal(weir_kv_pool_measure(w->pool).stash_writes, 511);
+    assert_int_equal(weir_kv_pool_measure(w->pool).disk_writes, 0);
+
+    /* A deletion that is only replayed must reach the stash too. */
+    delete_id(w, 8);
+    assert_ok(test_worker_commit(w));
+    restart(w);
+    assert_ok(test_worker_restore(w));
+    flush_and_restart(w);
+    assert_int_equal(weir_state_measure(w->state).entries, 498);
+    assert_false(weir_state_measure(w->state).spilled);
+    for (int64_t id = 0; id < 500; id++)
+        assert_int_equal(test_holds(part(w, KEYED), 0, id, id / 10 == 10 ? 48 : 40),
+                         id != 7 && id != 8);
+    assert_ok(weir_state_wipe(w->state));
+    assert_int_equal(weir_disk_bytes(w->disk), 0);
+}
+
+static bool has_first_block(test_worker *w) {
+    uint8_t key[WEIR_STASH_KEY_BYTES];
+    weir_stash_key(key, weir_hash(weir_bytes_text(w->log.topic.name), 0), 0);
+    weir_buf value = {0};
+    weir_storage_engine *storage = w->options.storage;
+    assert_ok(storage->ops->get(storage, weir_bytes_of(key, sizeof key), &value, NULL));
+    bool is_there = value.size > 0;
+    weir_buf_release(&value);
+    return is_there;
+}
+
+static void a_stash_may_exceed_the_next_pool(void **fixture) {
+    test_worker *w = *fixture;
+    w->share_bytes = 8 << 20;
+    restart(w);
+    assert_ok(test_worker_fill(w, KEYED, 0, 12000, 300));
+    w->share_bytes = weir_kv_pool_floor_bytes(spec.part_count);
+    flush_and_restart(w);
+    assert_true(weir_kv_pool_measure(w->pool).evictions > 4000);
+    restart(w); /* with some entries on disk by key, and the stash still needed */
+    assert_ok(test_worker_fill(w, KEYED, 0, 10, 8));
+    assert_true(has_first_block(w));
+    flush_and_restart(w);
+    assert_int_equal(weir_state_measure(w->state).entries, 0);
+    for (int64_t id = 0; id < 12000; id++) {
+        assert_true(test_holds(part(w, KEYED), 0, id, id < 10 ? 8 : 300));
+        assert_ok(test_worker_tick(w));
+    }
+    assert_ok(weir_kv_pool_flush(w->pool));
+    assert_false(has_first_block(w));
+}
+
+static void a_state_with_an_unreadable_stash_is_rebuilt(void **fixture) {
+    test_worker *w = *fixture;
+    const weir_bytes blocks[] = {WEIR_NULL, BYTES("\x02\x02k\x02v"), BYTES("\x00\x09k")};
+    assert_ok(test_worker_fill(w, KEYED, 0, 500, 40));
+    for (size_t i = 0; i < WEIR_COUNT(blocks); i++) {
+        assert_ok(weir_kv_pool_flush(w->pool));
+        uint8_t key[WEIR_STASH_KEY_BYTES];
+        weir_stash_key(key, weir_hash(weir_bytes_text(w->log.topic.name), 0), 1);
+        weir_write damage = {{key, sizeof key}, blocks[i], WEIR_WRITE_KEY, 0};
+        assert_ok(weir_disk_write(w->disk, &damage, 1, NULL));
+        restart(w);
+        assert_int_equal(w->checkpoint.offset, -1);
+        assert_int_equal(weir_state_measure(w->state).entries, 0);
+        assert_int_equal(weir_disk_bytes(w->disk), 0);
+        assert_ok(test_worker_restore(w));
+        assert_int_equal(weir_state_measure(w->state).entries, 500);
+    }
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -440,6 +531,9 @@ int main(void) {
         TEST(a_batch_may_exceed_the_pool),
         TEST(a_partition_has_one_owner_on_a_disk),
         TEST(an_unbound_state_spills_and_leaves_nothing),
+        TEST(state_that_fits_is_restored_from_its_stash),
+        TEST(a_stash_may_exceed_the_next_pool),
+        TEST(a_state_with_an_unreadable_stash_is_rebuilt),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

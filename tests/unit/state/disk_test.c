@@ -1,5 +1,6 @@
 /* The state folder and RocksDB: locks, versions, damage, failed writes and threads. */
 #include "state/write_batch.h"
+#include "state/writeback.h"
 #include "state_rig.h"
 
 #include <fcntl.h>
@@ -250,6 +251,7 @@ static size_t count_tables(const fixture *f) {
 
 static void write_run(test_worker *w) {
     assert_ok(test_worker_fill(w, 0, 0, 150, SIZE));
+    weir_writeback_request_checkpoint(w->state); /* by key, since dropping a stash adds a run */
     assert_ok(weir_kv_pool_flush(w->pool));
 }
 

@@ -54,7 +54,9 @@ typedef struct world {
 } world;
 
 static key keys[KEYS];
-static struct { uint64_t evictions, disk_reads, rewrites, resumed, trimmed, failed_writes; } seen;
+static struct {
+    uint64_t evictions, disk_reads, rewrites, resumed, trimmed, failed_writes, stash_writes;
+} seen;
 
 static weir_bytes key_at(size_t index) {
     return weir_bytes_of(keys[index].bytes, keys[index].size);
@@ -325,6 +327,7 @@ static void stop(world *w) {
         EXPECT(w, figures.dirty_bytes == 0);
         seen.evictions += figures.evictions;
         seen.rewrites += figures.rewrites;
+        seen.stash_writes += figures.stash_writes;
         seen.disk_reads += figures.disk_reads;
     }
     weir_kv_pool_free(w->pool);
@@ -441,7 +444,7 @@ static void a_logged_pool_agrees_through_every_fault(void **unused) {
     (void)unused;
     run_seeds(RAMDISK, 12, 600);
     assert_true(seen.resumed > 10 && seen.trimmed > 5 && seen.failed_writes > 3);
-    assert_true(seen.rewrites > 5);
+    assert_true(seen.rewrites > 5 && seen.stash_writes > 1000);
 }
 
 static void rocksdb_and_its_thread_agree(void **unused) {
