@@ -149,8 +149,12 @@ static inline size_t weir_kv_pool_load(const weir_kv_pool *pool) {
     return pool->allocator.used_bytes + pool->unsorted_count * 24;
 }
 
+/* Whether to prepare for eviction. State that has fitted so far may go on fitting, so it gets less
+ * warning, at the price of one short pause if it does not. */
 static inline bool weir_kv_pool_is_nearly_full(const weir_kv_pool *pool) {
-    return weir_kv_pool_load(pool) > pool->limits.target_bytes / 8 * 7;
+    size_t target_bytes = pool->limits.target_bytes;
+    return weir_kv_pool_load(pool) >
+           target_bytes - target_bytes / (pool->figures.evictions ? 4 : 32);
 }
 
 /* ---- failure.c ---- */
