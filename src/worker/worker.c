@@ -146,6 +146,7 @@ static void start_leaving(weir_worker *worker) {
         weir_status status = weir_kv_pool_flush(worker->pool);
         if (status != WEIR_OK) weir_worker_fail(worker, status, NULL);
     }
+    weir_kv_pool_begin_teardown(worker->pool);
     weir_assignment_stop_slots(worker);
     if (!weir_rebalance_is_subscribed(worker)) {
         finish(worker);
