@@ -36,7 +36,8 @@ static weir_status read_block(weir_state *state, int64_t number, weir_buf *block
     uint8_t key[WEIR_STASH_KEY_BYTES];
     weir_stash_key(key, state->claim.number, number);
     weir_storage_engine *storage = weir_disk_storage(state->pool->disk);
-    return storage->ops->get(storage, weir_bytes_of(key, sizeof key), block, &state->pool->error);
+    return storage->ops->get_once(storage, weir_bytes_of(key, sizeof key), block,
+                                  &state->pool->error);
 }
 
 static weir_status load_entry(weir_kv *kv, weir_bytes key, weir_bytes value) {

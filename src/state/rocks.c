@@ -113,20 +113,35 @@ static void note_lookup(rocks *r) {
     note_read(r, BLOCK_BYTES);
 }
 
-static weir_status get(weir_storage_engine *self, weir_bytes key, weir_buf *value,
-                       weir_error **error) {
-    rocks *r = (rocks *)self;
+static weir_status read_value(rocks *r, const rocksdb_readoptions_t *options, weir_bytes key,
+                              weir_buf *value, weir_error **error) {
     char *cause = NULL;
     rocksdb_pinnableslice_t *found =
-        rocksdb_get_pinned(r->db, r->reading, chars(key), key.size, &cause);
+        rocksdb_get_pinned(r->db, options, chars(key), key.size, &cause);
     WEIR_TRY(check(r, cause, "read", error));
-    note_lookup(r);
     if (!found) return weir_buf_assign(value, WEIR_NULL);
     size_t size = 0;
     const char *data = rocksdb_pinnableslice_value(found, &size);
     weir_status status = weir_buf_assign(value, size ? weir_bytes_of(data, size) : WEIR_EMPTY);
     rocksdb_pinnableslice_destroy(found);
-    note_read(r, size);
+    return status;
+}
+
+static weir_status get(weir_storage_engine *self, weir_bytes key, weir_buf *value,
+                       weir_error **error) {
+    rocks *r = (rocks *)self;
+    WEIR_TRY(read_value(r, r->reading, key, value, error));
+    note_lookup(r);
+    note_read(r, value->size);
+    return WEIR_OK;
+}
+
+static weir_status get_once(weir_storage_engine *self, weir_bytes key, weir_buf *value,
+                            weir_error **error) {
+    rocksdb_readoptions_t *options = rocksdb_readoptions_create();
+    rocksdb_readoptions_set_fill_cache(options, 0);
+    weir_status status = read_value((rocks *)self, options, key, value, error);
+    rocksdb_readoptions_destroy(options);
     return status;
 }
 
@@ -418,8 +433,8 @@ static weir_status open_or_rebuild(rocks *r, const weir_disk_options *options, w
 
 weir_status weir_rocks_open(const weir_disk_options *options, bool temporary,
                             weir_storage_engine **storage, weir_error **error) {
-    static const weir_storage_ops ops = {get,        write_all,   sync_writes, measure,
-                                         cursor_new, cursor_free, seek,        next};
+    static const weir_storage_ops ops = {get,        get_once,    write_all, sync_writes, measure,
+                                         cursor_new, cursor_free, seek,      next};
     *storage = NULL;
     rocks *r = calloc(1, sizeof *r);
     if (!r) return weir_fail_memory(error);

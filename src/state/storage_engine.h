@@ -29,6 +29,9 @@ typedef struct weir_storage_ops {
     /* Leaves `value` null if the key is absent. */
     weir_status (*get)(weir_storage_engine *self, weir_bytes key, weir_buf *value,
                        weir_error **error);
+    /* The same, for a value that will not be read again, and so is not worth caching. */
+    weir_status (*get_once)(weir_storage_engine *self, weir_bytes key, weir_buf *value,
+                            weir_error **error);
     /* The writes are sorted by key. After a failure or a crash, a checkpoint among them has been
      * written only if all before it have. */
     weir_status (*write)(weir_storage_engine *self, const weir_write *writes, size_t count,

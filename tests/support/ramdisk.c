@@ -169,8 +169,8 @@ static weir_status next(weir_storage_cursor *cursor, weir_entry *entry, weir_err
 }
 
 weir_storage_engine *weir_ramdisk_new(uint64_t seed) {
-    static const weir_storage_ops ops = {get,        write_all,   sync_writes, measure,
-                                         cursor_new, cursor_free, seek,        next};
+    static const weir_storage_ops ops = {get,        get,         write_all, sync_writes, measure,
+                                         cursor_new, cursor_free, seek,      next};
     ramdisk *disk = calloc(1, sizeof *disk);
     if (!disk) return NULL;
     disk->storage.ops = &ops;
