@@ -66,14 +66,18 @@ static void mark_stashed(weir_dirty_list *dirty) {
 static weir_status load_stash(weir_state *state) {
     weir_stash *stash = &state->stash;
     weir_buf block = weir_buf_on(state->pool->allocator.heap);
-    weir_status status = WEIR_OK;
+    /* A larger share may have written the blocks, so entries must make way for the buffer. */
+    size_t buffer_bytes = (size_t)2 * WEIR_STASH_BLOCK_BYTES;
+    state->pool->allocator.used_bytes += buffer_bytes;
     stash->is_loading = true;
+    weir_status status = stash->block_count ? weir_kv_pool_make_room(state->pool) : WEIR_OK;
     for (int64_t i = 0; i < stash->block_count && status == WEIR_OK; i++) {
         status = read_block(state, i, &block);
         if (status == WEIR_OK) status = load_block(state, weir_buf_bytes(&block));
     }
     stash->is_loading = false;
     weir_buf_release(&block);
+    state->pool->allocator.used_bytes -= buffer_bytes;
     WEIR_TRY(status);
     for (size_t i = 0; i < state->spec->part_count && !stash->is_outdated; i++)
         if (state->parts[i].logged) mark_stashed(&state->parts[i].dirty);

@@ -13,7 +13,10 @@
 #define WEIR_STATE_STASH_H
 #include "state/write_batch.h"
 
-enum { WEIR_STASH_KEY_BYTES = WEIR_KEYSPACE_BYTES + 8 };
+enum {
+    WEIR_STASH_KEY_BYTES = WEIR_KEYSPACE_BYTES + 8,
+    WEIR_STASH_BLOCK_BYTES = 32 << 10 /* at most, before a block's last entry */
+};
 
 /* Zeroed, it is empty. */
 typedef struct weir_stash {

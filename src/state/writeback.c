@@ -7,7 +7,6 @@
 enum {
     PREFETCH_AHEAD = 8,
     LEAST_MAPPED_BYTES = 4 << 20,
-    MAX_BLOCK_BYTES = 32 << 10,
     /* Blocks gain nothing from a larger batch, so the rest of one need not become resident. */
     MAX_BATCHED_BLOCK_BYTES = 8 << 20,
     MAX_STASH_COST = 4800000, /* of loading all of a pool's stashes; see weir_replay_cost */
@@ -145,7 +144,7 @@ static size_t sized_bytes(weir_bytes bytes) {
 static uint32_t measure_block(const weir_kv *kv, size_t *size) {
     const weir_dirty_list *dirty = &kv->dirty;
     size_t most_bytes = weir_writeback_batch_bytes(kv->pool->limits.share_bytes) / 4;
-    if (most_bytes > MAX_BLOCK_BYTES) most_bytes = MAX_BLOCK_BYTES;
+    if (most_bytes > WEIR_STASH_BLOCK_BYTES) most_bytes = WEIR_STASH_BLOCK_BYTES;
     uint32_t end = dirty->stashed;
     for (; end < dirty->due && *size <= most_bytes; end++) {
         if (dirty->due - end > PREFETCH_AHEAD)
