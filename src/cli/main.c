@@ -6,6 +6,7 @@
 #include "files/guess.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 
 typedef struct command {
@@ -67,7 +68,18 @@ static int start(int argc, char **argv) {
     return WEIR_EXIT_DONE;
 }
 
+/* Once it has freed one large block, glibc keeps all blocks up to that size in its heap. The gaps
+ * that growing queues and lists leave there stay resident, outside the memory budget. Fixed
+ * thresholds prevent that. The library leaves them alone, since they are the whole process's. */
+static void return_large_blocks_to_kernel(void) {
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 4 << 20);
+#endif
+}
+
 int main(int argc, char **argv) {
+    return_large_blocks_to_kernel();
     weir_crash_report_install();
     int exit_status = start(argc, argv);
     if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE) return exit_status;
