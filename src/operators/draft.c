@@ -15,15 +15,14 @@ void weir_lent_draft_start(weir_lent_draft *lent, const weir_record *input, weir
     weir_lent_draft_restart(lent);
 }
 
-weir_record weir_lent_draft_result(const weir_lent_draft *lent) {
+void weir_lent_draft_result(const weir_lent_draft *lent, weir_record *result) {
     const weir_draft *draft = &lent->draft;
-    weir_record result = *lent->input;
-    if (!lent->keeps_key) result.key = weir_buf_bytes(draft->key);
-    result.value = weir_buf_bytes(draft->value);
-    result.old_value = WEIR_NULL;
-    result.headers = draft->headers->size ? weir_buf_bytes(draft->headers) : WEIR_NULL;
-    result.timestamp_ms = draft->timestamp_ms;
-    return result;
+    if (result != lent->input) *result = *lent->input;
+    if (!lent->keeps_key) result->key = weir_buf_bytes(draft->key);
+    result->value = weir_buf_bytes(draft->value);
+    result->old_value = WEIR_NULL;
+    result->headers = draft->headers->size ? weir_buf_bytes(draft->headers) : WEIR_NULL;
+    result->timestamp_ms = draft->timestamp_ms;
 }
 
 weir_buf *weir_draft_outcome(const weir_draft *draft) {

@@ -20,6 +20,7 @@ void weir_lent_draft_start(weir_lent_draft *lent, const weir_record *input, weir
 void weir_lent_draft_restart(weir_lent_draft *lent);
 /* The one of its buffers that has the callback's failure or warning, if there was any. */
 weir_buf *weir_draft_outcome(const weir_draft *draft);
-/* The input with the draft's key, value, headers and timestamp. */
-weir_record weir_lent_draft_result(const weir_lent_draft *lent);
+/* Makes `result` the input with the draft's key, value, headers and timestamp. It may be the input
+ * itself. */
+void weir_lent_draft_result(const weir_lent_draft *lent, weir_record *result);
 #endif

@@ -46,7 +46,8 @@ weir_status weir_draft_emit(weir_draft *draft) {
     if (draft->timestamp_ms != lent->input->timestamp_ms)
         WEIR_TRY(weir_step_check_timestamp(&e->self->step, draft->timestamp_ms, draft->value));
     if (e->made++ >= e->sent && results->size < e->room) {
-        weir_record result = weir_lent_draft_result(lent);
+        weir_record result;
+        weir_lent_draft_result(lent, &result);
         WEIR_TRY(weir_record_pack(results, &result));
     }
     if (told->warned) weir_buf_warn(results, weir_buf_message(told));

@@ -36,7 +36,7 @@ static weir_status announce(weir_step *step, weir_event_fn listener, const weir_
         /* A record that cannot be rendered is still shown, as it is. */
         if (status == WEIR_OK && lent.draft.key->status == WEIR_OK &&
             lent.draft.value->status == WEIR_OK)
-            rendered = weir_lent_draft_result(&lent);
+            weir_lent_draft_result(&lent, &rendered);
     }
     event.struct_size = sizeof event;
     event.step = &step->node->info;
@@ -129,6 +129,6 @@ weir_status weir_step_call_record(weir_step *step, weir_record_fn function,
     weir_status status = function(step->user, input, &lent.draft);
     WEIR_TRY(weir_step_check(step, status == WEIR_SKIP ? WEIR_OK : status,
                              weir_draft_outcome(&lent.draft)));
-    *result = weir_lent_draft_result(&lent);
+    weir_lent_draft_result(&lent, result);
     return status;
 }
