@@ -35,6 +35,10 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -fno-semantic-interposition -fno-plt)
 # With strict aliasing, Debian 12's gcc drops stores in a loop of tests/sim/broker/group.c at -O2.
 add_compile_options($<$<NOT:$<CONFIG:Debug>>:-fno-strict-aliasing>)
+# gcc otherwise zeroes a struct the size of a record with `rep stos`, which is slow to start.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_compile_options($<$<NOT:$<CONFIG:Debug>>:-mstringop-strategy=libcall>)
+endif()
 if(WEIR_WERROR)
   add_compile_options(-Werror)
 endif()
