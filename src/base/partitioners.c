@@ -3,6 +3,8 @@
  * equal keys from two topics would reach different tasks. */
 #include "base/bytes.h"
 
+#include <zlib.h>
+
 static uint32_t murmur2(weir_bytes key) {
     const uint32_t multiplier = 0x5bd1e995;
     uint32_t hash = 0x9747b28c ^ (uint32_t)key.size;
@@ -18,21 +20,6 @@ static uint32_t murmur2(weir_bytes key) {
     return hash ^ (hash >> 15);
 }
 
-/* Half a byte at a time: keys are short, and libweir does not link zlib. */
-static uint32_t crc32(weir_bytes key) {
-    static const uint32_t table[16] = {0x00000000, 0x1db71064, 0x3b6e20c8, 0x26d930ac,
-                                       0x76dc4190, 0x6b6b51f4, 0x4db26158, 0x5005713c,
-                                       0xedb88320, 0xf00f9344, 0xd6d6a3e8, 0xcb61b38c,
-                                       0x9b64c2b0, 0x86d3d2d4, 0xa00ae278, 0xbdbdf21c};
-    uint32_t crc = UINT32_MAX;
-    for (size_t i = 0; i < key.size; i++) {
-        crc ^= key.data[i];
-        crc = table[crc & 15] ^ (crc >> 4);
-        crc = table[crc & 15] ^ (crc >> 4);
-    }
-    return ~crc;
-}
-
 /* Sarama and librdkafka take the absolute value of the hash as a signed number. */
 static uint32_t fnv1a(weir_bytes key) {
     uint32_t hash = 0x811c9dc5;
@@ -45,7 +32,8 @@ int32_t weir_partition_of(int32_t partitioner, const weir_bytes *key, int32_t pa
     uint32_t count = (uint32_t)partition_count;
     switch (partitioner) {
     case WEIR_PARTITIONER_MURMUR2: return (int32_t)((murmur2(*key) & 0x7fffffff) % count);
-    case WEIR_PARTITIONER_CRC32: return (int32_t)(crc32(*key) % count);
+    case WEIR_PARTITIONER_CRC32:
+        return (int32_t)((uint32_t)crc32_z(0, key->data, key->size) % count);
     case WEIR_PARTITIONER_FNV1A: return (int32_t)(fnv1a(*key) % count);
     default: return -1;
     }
