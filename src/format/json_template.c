@@ -46,7 +46,8 @@ static value_form form_of(int32_t plain_kind) {
 }
 
 /* Of two members for a column, the better wins, or else the later. */
-static void set_column(weir_json_template *template, member *added, weir_bytes name, uint8_t first) {
+static void set_column(weir_json_template *template, member *added, weir_bytes name,
+                       uint8_t first) {
     weir_codec *codec = template->codec;
     added->quality = (uint8_t)weir_type_match(codec->encoding.columns, name, &added->column);
     if (added->quality && added->quality < template->qualities[added->column])
@@ -58,8 +59,8 @@ static void set_column(weir_json_template *template, member *added, weir_bytes n
     } else {
         added->value = &template->ignored;
         added->plain_kind = first == '"'           ? WEIR_TYPE_STRING
-                          : weir_is_digit(first) ? WEIR_TYPE_BIGINT
-                                                 : WEIR_TYPE_NULL;
+                            : weir_is_digit(first) ? WEIR_TYPE_BIGINT
+                                                   : WEIR_TYPE_NULL;
     }
     added->form = (uint8_t)form_of(added->plain_kind);
 }
