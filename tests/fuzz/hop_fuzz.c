@@ -1,6 +1,6 @@
 /* Whatever lies on a hop, the slot behind it runs or stops with an error. The input is a list of
  * messages: a byte that picks the hop, a byte of length, and the block. */
-#include "task/slot.h"
+#include "task/slot_frontiers.h"
 #include <weir/weir.h>
 
 static weir_status join_sides(void *user, const weir_match *match, weir_buf *out) {
@@ -48,7 +48,7 @@ static weir_layout *make_layout(void) {
     return layout;
 }
 
-static weir_status feed(weir_slot *slot, weir_reader *reader) {
+static weir_status feed(weir_slot *slot, weir_requests *requests, weir_reader *reader) {
     size_t count;
     const weir_slot_input *inputs = weir_slot_inputs(slot, &count);
     for (size_t i = 0; i < count; i++) weir_slot_at_end(slot, i, 0, true, 0);
@@ -59,8 +59,10 @@ static weir_status feed(weir_slot *slot, weir_reader *reader) {
         message.key = message.value = weir_read_bytes(reader, weir_read_u8(reader));
         WEIR_TRY(weir_slot_accept(slot, input, &message, 1, offset, NULL));
         weir_slot_at_end(slot, input, offset + 1, true, offset);
-        for (int round = 0; round < 2; round++)
+        for (int round = 0; round < 2; round++) {
             WEIR_TRY(weir_slot_run(slot, offset, 100, &worked, NULL));
+            weir_slot_add_requests(slot, requests);
+        }
     }
     return weir_slot_prepare(slot, 1000, NULL);
 }
@@ -68,17 +70,24 @@ static weir_status feed(weir_slot *slot, weir_reader *reader) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static weir_layout *layout;
-    if (!layout) layout = make_layout();
+    static weir_arena arena;
+    static weir_requests requests;
+    if (!layout) {
+        layout = make_layout();
+        if (!weir_requests_new(&requests, layout->graph, &arena)) __builtin_trap();
+    }
+    weir_requests_clear(&requests, layout->graph);
     weir_heap heap;
     weir_heap_init(&heap, 64 << 20);
-    weir_slot_setup setup = {.layout = layout, .heap = &heap, .outlet.send = discard};
+    weir_slot_setup setup = {
+        .layout = layout, .heap = &heap, .requests = &requests, .outlet.send = discard};
     weir_slot *slot = NULL;
     weir_reader reader = weir_reader_of(weir_bytes_of(data, size));
     if (weir_kv_pool_new_unlogged(&heap, 48 << 20, NULL, &setup.pool, NULL) != WEIR_OK ||
         weir_slot_new(&setup, 0, &slot, NULL) != WEIR_OK ||
         weir_slot_start(slot, NULL, 0, NULL) != WEIR_OK)
         __builtin_trap();
-    (void)feed(slot, &reader);
+    (void)feed(slot, &requests, &reader);
     weir_slot_free(slot);
     weir_kv_pool_free(setup.pool);
     if (weir_heap_used(&heap)) __builtin_trap();
