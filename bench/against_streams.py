@@ -45,7 +45,7 @@ def processor() -> str:
 def main() -> None:
     names = [workload.name for workload in WORKLOADS]
     arguments = parser(__doc__)
-    arguments.set_defaults(weir=ROOT / "build/conda/weir")
+    arguments.set_defaults(weir=ROOT / "build/release/weir")
     arguments.add_argument("--parts", nargs="+", choices=list(PARTS), default=list(PARTS))
     arguments.add_argument("--workloads", nargs="+", choices=names, default=names)
     arguments.add_argument("--scale", type=float, default=1.0, help="of records and users")

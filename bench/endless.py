@@ -58,7 +58,7 @@ def run(options: Any, broker: Any, folder: Path) -> list[list[float]]:
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.set_defaults(weir=ROOT / "build/conda/weir")
+    arguments.set_defaults(weir=ROOT / "build/release/weir")
     arguments.add_argument("--windows", type=int, default=60, help="of 10 MB of input each")
     options = arguments.parse_args()
     with own_broker(*PROMPT_BROKER) as (broker, folder):

@@ -125,7 +125,7 @@ def run(chosen: Workload, options: Any, broker: Any, folder: Path) -> tuple[Cost
 def main() -> None:
     names = [each.name for each in JOBS]
     arguments = parser(__doc__)
-    arguments.set_defaults(weir=ROOT / "build/conda/weir")
+    arguments.set_defaults(weir=ROOT / "build/release/weir")
     arguments.add_argument("--jobs", nargs="+", choices=names, default=names)
     arguments.add_argument("--memory", type=int, default=256, help="the budget, in MiB")
     arguments.add_argument("--times", type=float, default=10, help="state's text over the budget")

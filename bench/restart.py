@@ -99,7 +99,7 @@ def measure(engine: str, options: Any, broker: Any, folder: Path) -> None:
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.set_defaults(weir=ROOT / "build/conda/weir")
+    arguments.set_defaults(weir=ROOT / "build/release/weir")
     arguments.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES)
     arguments.add_argument("--megabytes", type=int, default=1000, help="of state")
     arguments.add_argument("--width", type=int, default=4000, help="bytes in an entry")
