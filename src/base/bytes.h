@@ -168,6 +168,10 @@ static inline int64_t weir_read_i64(weir_reader *reader) {
 }
 
 static inline uint64_t weir_read_varint(weir_reader *reader) {
+    if (!WEIR_RARE(!reader->left || *reader->at >= 0x80)) {
+        reader->left--;
+        return *reader->at++;
+    }
     uint64_t number = 0;
     for (unsigned shift = 0; shift < 64 && reader->left; shift += 7) {
         uint8_t byte = *reader->at++;
@@ -177,6 +181,11 @@ static inline uint64_t weir_read_varint(weir_reader *reader) {
     }
     reader->bad = true;
     return 0;
+}
+
+static inline void weir_skip_varints(weir_reader *reader, size_t count) {
+    for (; count && reader->left; reader->left--) count -= *reader->at++ < 0x80;
+    reader->bad |= count > 0;
 }
 
 /* Writes a "sized" field, which is a varint of the size plus one and then the bytes. A varint of 0

@@ -1,9 +1,9 @@
 /* Items lie in a queue of chunks, in the order of their arrival. An item is *late* if an earlier
- * one has a greater key. Those that are not late are in order as they lie, so a cursor walks over
- * them, and only the late ones go through a binary heap. Taking merges the two. N1. A late item is
- * taken before the cursor reaches it, because it sorts before the item that made it late. So a
- * chunk that the cursor has left holds nothing more to take. N2. If a late item and one that is not
- * have equal keys, the late one arrived second. */
+ * one has a greater key. Those that are not late are in order as they lie, so a cursor walks
+ * over them, and only the late ones go through a binary heap. Taking merges the two.
+ *   N1. A late item is taken before the cursor reaches it, because it sorts before the item that
+ *       made it late. So a chunk that the cursor has left holds nothing more to take.
+ *   N2. If a late item and one that is not have equal keys, the late one arrived second. */
 #include "files/near_sorter.h"
 
 #include <assert.h>

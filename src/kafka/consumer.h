@@ -1,14 +1,16 @@
-/* The consumer side of a worker's client: its fetchers, and the librdkafka handles that fetch for
- * them.
+/* The consumer side of a worker's client: its fetchers, and the librdkafka handles that fetch
+ * for them.
  *
- * librdkafka keeps at least one whole batch for each partition that it is assigned, however large
- * that batch is, so its own settings do not bound its memory. Weir therefore estimates the size of
- * each fetcher's queue. When together they outgrow the budget, it unassigns some partitions, and
- * the fetchers take turns: one that is asked for messages while unassigned waits in line for room.
- * While the queues fit, none of this costs anything. F1. An unassigned fetcher loses only what was
- * prefetched, and resumes after its last message. F2. Between two estimates of the queues, the
- * handles fetch only a small part of the budget. F3. A fetcher is in line only while it is
- * unassigned, and `waiting_count` counts those in line. */
+ * librdkafka keeps at least one whole batch for each partition that it is assigned, however
+ * large that batch is, so its own settings do not bound its memory. Weir therefore estimates the
+ * size of each fetcher's queue. When together they outgrow the budget, it unassigns some
+ * partitions, and the fetchers take turns: one that is asked for messages while unassigned waits
+ * in line for room. While the queues fit, none of this costs anything.
+ *   F1. An unassigned fetcher loses only what was prefetched, and resumes after its last
+ *       message.
+ *   F2. Between two estimates of the queues, the handles fetch only a small part of the budget.
+ *   F3. A fetcher is in line only while it is unassigned, and `waiting_count` counts those in
+ *       line. */
 #ifndef WEIR_KAFKA_CONSUMER_H
 #define WEIR_KAFKA_CONSUMER_H
 #include "kafka/fetch_buffer.h"

@@ -30,7 +30,7 @@ static weir_status call_mapper(weir_step *step, weir_bytes_fn mapper, const weir
 
 static weir_status map(weir_step *step, weir_record *record) {
     const weir_map_options *config = step->node->config;
-    weir_record result = *record;
+    weir_record result;
     weir_status status = weir_step_call_record(step, config->map, record, &result);
     weir_buf *note = &step->scratch[3];
     if (status == WEIR_OK && result.timestamp_ms != record->timestamp_ms) {
@@ -38,7 +38,7 @@ static weir_status map(weir_step *step, weir_record *record) {
         status =
             weir_step_check(step, weir_step_check_timestamp(step, result.timestamp_ms, note), note);
     }
-    weir_record_drop_window(&result);
+    if (status == WEIR_OK) weir_record_drop_window(&result);
     return conclude(step, record, status, &result);
 }
 

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/times.h"
 #include "task/slot_internal.h"
+#include "task/source_entry.h"
 
 #include <inttypes.h>
 
@@ -77,7 +78,7 @@ static weir_status accept_records(weir_input_partition *input, weir_record_queue
             queue->present_below = message->offset + 1;
         queue->queued_ms = weir_max(queue->queued_ms, weir_queue_position_of(queue, &arrival));
         queue->latest_ms = weir_max(queue->latest_ms, queue->queued_ms);
-        WEIR_TRY(weir_queue_pack(body, &arrival, queue->loading));
+        WEIR_TRY(weir_source_entry_add(body, &arrival, queue->loading));
     }
     return weir_queue_push(queue, frame, weir_buf_bytes(body));
 }

@@ -2,9 +2,9 @@
 
 #include "base/times.h"
 #include "operators/hop.h"
+#include "task/source_entry.h"
 #include <assert.h>
 
-enum { WARNED = 1, FROM_CALLBACK = 2, REJECTED = 4, STRAY = 8, LOADED_FIRST = 16, RETIMED = 32 };
 enum { SWAPPED = -1 }; /* in place of a spilled frame's number */
 
 void weir_queue_init(weir_record_queue *queue, weir_queue_memory *memory, weir_step *step,
@@ -27,43 +27,13 @@ void weir_queue_release(weir_record_queue *queue) {
     weir_buf_release(&queue->bytes);
 }
 
-weir_status weir_queue_pack(weir_buf *body, const weir_arrival *arrival, bool is_loaded_first) {
-    bool rejected = arrival->reason >= 0;
-    bool is_retimed = arrival->written_ms != arrival->record.timestamp_ms;
-    weir_buf_add_u8(body,
-                    (uint8_t)(arrival->warned * WARNED + rejected * REJECTED +
-                              arrival->from_callback * FROM_CALLBACK + arrival->is_stray * STRAY +
-                              is_loaded_first * LOADED_FIRST + is_retimed * RETIMED));
-    if (is_retimed) weir_buf_add_i64(body, arrival->written_ms);
-    if (rejected) {
-        weir_buf_add_u8(body, (uint8_t)arrival->reason);
-        weir_buf_add_sized(body, weir_bytes_of(arrival->detail, strlen(arrival->detail) + 1));
-    }
-    return weir_record_pack(body, &arrival->record);
-}
-
-/* Reads what precedes the record in a source's entry, and returns its marks. */
-static uint8_t read_marks(weir_reader *reader, weir_arrival *arrival) {
-    uint8_t marks = weir_read_u8(reader);
-    if (marks & RETIMED) arrival->written_ms = weir_read_i64(reader);
-    arrival->warned = marks & WARNED;
-    arrival->is_stray = marks & STRAY;
-    arrival->from_callback = marks & FROM_CALLBACK;
-    arrival->reason = marks & REJECTED ? weir_read_u8(reader) : -1;
-    if (marks & REJECTED) arrival->detail = (const char *)weir_read_sized(reader).data;
-    return marks;
-}
-
-static weir_status read_source_entry(weir_record_queue *queue, weir_reader *reader) {
+static void read_source_entry(weir_record_queue *queue, weir_reader *reader) {
     weir_arrival *arrival = &queue->head;
-    uint8_t marks = read_marks(reader, arrival);
-    WEIR_TRY(weir_record_unpack(reader, queue->memory->origins, &arrival->record));
-    if (!(marks & RETIMED)) arrival->written_ms = arrival->record.timestamp_ms;
-    queue->position_ms = weir_arrival_position(arrival, marks & LOADED_FIRST);
+    bool is_loaded_first = weir_source_entry_read(reader, arrival);
+    queue->position_ms = weir_arrival_position(arrival, is_loaded_first);
     /* A record from the future would keep those behind it from their turn, so it goes at once. */
     if (queue->position_ms > queue->frame.seen_ms && arrival->record.offset < queue->present_below)
         queue->position_ms = 0;
-    return WEIR_OK;
 }
 
 static weir_reader reader_from(const weir_record_queue *queue, size_t at) {
@@ -78,7 +48,7 @@ static weir_status read_head(weir_record_queue *queue) {
                                        &queue->position_ms, &queue->clock_ms));
         weir_queue_discount_future(queue, &queue->position_ms);
     } else {
-        WEIR_TRY(read_source_entry(queue, &reader));
+        read_source_entry(queue, &reader);
     }
     queue->head_end = queue->frame_end - reader.left;
     return WEIR_OK;
@@ -95,21 +65,12 @@ static void prefetch_ahead(weir_record_queue *queue) {
         queue->prefetched_count--;
     }
     weir_reader reader = reader_from(queue, queue->frame_end - queue->unprefetched_bytes);
-    const weir_queue_memory *memory = queue->memory;
+    bool is_hop = weir_is_hop_exit(queue->step->node);
     for (; reader.left && queue->prefetched_count < WEIR_PREFETCH_DISTANCE;
          queue->prefetched_count++) {
-        weir_arrival next;
-        int64_t unused_ms[2];
-        weir_status status;
-        if (weir_is_hop_exit(queue->step->node)) {
-            status = weir_block_read_entry(&reader, memory->origins, &next.record, &unused_ms[0],
-                                           &unused_ms[1]);
-        } else {
-            (void)read_marks(&reader, &next);
-            status = weir_record_unpack(&reader, memory->origins, &next.record);
-        }
-        if (status != WEIR_OK) return;
-        weir_prefetch(&queue->prefetcher, memory->pool, next.record.key);
+        weir_bytes key = is_hop ? weir_block_skip_entry(&reader) : weir_source_entry_skip(&reader);
+        if (reader.bad) return;
+        weir_prefetch(&queue->prefetcher, queue->memory->pool, key);
         queue->unprefetched_bytes = reader.left;
     }
 }

@@ -1,10 +1,12 @@
 /* A record queue holds fetched records until their turn comes in the merge, like a RecordQueue in
  * Kafka Streams. A source partition has one for each source step that reads it. A partition of a
  * hop has one for each sender, since only the records of one sender are in order. The first record
- * is the head. Q1. Records are queued in frames. A frame is one fetched batch of a source, or one
- * block of a hop. Q2. Once the slot's share of memory is used up, further frames spill to scratch
- * state. Q3. Nothing in a queue is durable. The offset that is committed stays at the oldest record
- * that has not been taken, so after a restart the rest is fetched again. */
+ * is the head.
+ *   Q1. Records are queued in frames. A frame is one fetched batch of a source, whose entries are
+ *       those of source_entry.h, or else one block of a hop.
+ *   Q2. Once the slot's share of memory is used up, further frames spill to scratch state.
+ *   Q3. Nothing in a queue is durable. The offset that is committed stays at the oldest record
+ *       that has not been taken, so after a restart the rest is fetched again. */
 #ifndef WEIR_TASK_RECORD_QUEUE_H
 #define WEIR_TASK_RECORD_QUEUE_H
 #include "base/block.h"
@@ -102,9 +104,6 @@ typedef struct weir_record_queue {
 void weir_queue_init(weir_record_queue *queue, weir_queue_memory *memory, weir_step *step,
                      bool is_hop);
 void weir_queue_release(weir_record_queue *queue);
-
-/* Appends a source's entry to the body of a frame. A hop's entries are those of its block. */
-weir_status weir_queue_pack(weir_buf *body, const weir_arrival *arrival, bool is_loaded_first);
 
 /* A source record's position is its timestamp. Two kinds of record get negative positions instead,
  * which move no clock. Rejects go before all else. Then come the rows of tables that are loaded

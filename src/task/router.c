@@ -1,6 +1,7 @@
 #include "task/router.h"
 
 #include "task/slot_internal.h"
+#include "task/source_entry.h"
 
 static int32_t width_of(const weir_router *router) {
     return router->own->input->topic->partition_count;
@@ -109,7 +110,7 @@ weir_status weir_router_decode(const weir_router *router, weir_bytes entries, we
         /* Only the sender could see the row that followed a tombstone. */
         if (!raw.value.data && arrival.reason < 0 && position_ms >= 0)
             arrival.record.timestamp_ms = position_ms;
-        WEIR_TRY(weir_queue_pack(body, &arrival, position_ms < 0));
+        WEIR_TRY(weir_source_entry_add(body, &arrival, position_ms < 0));
     }
     return WEIR_OK;
 }

@@ -1,16 +1,17 @@
 /* Turns the broker's refusal of a record into a reject.
  *
- * A broker refuses a whole batch, which fails the transaction, and it need not say which record was
- * at fault. Running the input again might not give the same output. So after a refusal a worker
- * repeats its work once, and from then on buffers its output until each commit (buffered_output.h).
- * If the broker refuses that, the worker tries parts of it in transactions that it aborts, rejects
- * what is at fault, and sends the rest again.
+ * A broker refuses a whole batch, which fails the transaction, and it need not say which
+ * record was at fault. Running the input again might not give the same output. So after a
+ * refusal a worker repeats its work once, and from then on buffers its output until each commit
+ * (buffered_output.h). If the broker refuses that, the worker tries parts of it in transactions
+ * that it aborts, rejects what is at fault, and sends the rest again.
  *
- * Most refusals come from a limit, such as on a record's age. The worker sorts the buffered records
- * by that measure and finds the limit by bisection, so thousands of refused records cost a few
- * trials. R1. A record is rejected only if the broker refused it alone, or lately refused a record
- * that was no worse by the same measure. R2. A transaction that has carried a trial is never
- * committed. */
+ * Most refusals come from a limit, such as on a record's age. The worker sorts the buffered
+ * records by that measure and finds the limit by bisection, so thousands of refused records cost
+ * a few trials.
+ *   R1. A record is rejected only if the broker refused it alone, or lately refused a record
+ *       that was no worse by the same measure.
+ *   R2. A transaction that has carried a trial is never committed. */
 #ifndef WEIR_WORKER_REFUSALS_H
 #define WEIR_WORKER_REFUSALS_H
 #include "worker/buffered_output.h"

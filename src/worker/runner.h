@@ -6,8 +6,8 @@
  * A rewind, after an abort, skips FINDING_OFFSETS, since the worker knows what it committed. A
  * runner lasts as long as its instance, so that other threads can keep pointers to it.
  *   E1. Fields marked "shared" are written under the lock in shared.h. Other threads hold it to
- * read them too, and touch nothing else but what never changes. E2. Only a RUNNING slot sends
- * messages. */
+ *       read them too, and touch nothing else but what never changes.
+ *   E2. Only a RUNNING slot sends messages. */
 #ifndef WEIR_WORKER_RUNNER_H
 #define WEIR_WORKER_RUNNER_H
 #include "worker/assigned_partition.h"
