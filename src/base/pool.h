@@ -49,6 +49,10 @@ char *weir_pool_text(weir_pool *pool, const void *data, size_t size);
 /* Calls `release(thing)` when the pool is reset or released; at once, if this returns false. */
 bool weir_pool_defer(weir_pool *pool, void (*release)(void *), void *thing);
 
+static inline bool weir_pool_is_used(const weir_pool *pool) {
+    return pool->left != pool->held;
+}
+
 /* Takes back all it handed out, but keeps the memory: once warm, it allocates no more. */
 void weir_pool_reset(weir_pool *pool);
 void weir_pool_release(weir_pool *pool);

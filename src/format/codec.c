@@ -146,6 +146,17 @@ weir_status weir_codec_encode(weir_codec *codec, weir_bytes row, weir_buf *out) 
     return weir_codec_encode_fields(codec, codec->encoding.columns, codec->all_fields, row, out);
 }
 
+const weir_value *weir_codec_values(const weir_codec *codec) {
+    return codec->values;
+}
+
+/* A DOUBLE has many NaNs, which are all written as one. */
+bool weir_codec_keeps_bytes(const weir_codec *codec) {
+    const weir_encoding *encoding = &codec->encoding;
+    return encoding->format == &weir_kafka_format && encoding->columns->field_count == 1 &&
+           encoding->columns->fields[0].type->kind != WEIR_TYPE_DOUBLE && !codec->unwanted_count;
+}
+
 const weir_scratch *weir_codec_scratch(const weir_codec *codec) {
     return codec->last;
 }

@@ -67,6 +67,11 @@ weir_status weir_codec_encode(weir_codec *codec, weir_bytes row, weir_buf *out);
 weir_status weir_codec_encode_fields(weir_codec *codec, const weir_type *type, const size_t *fields,
                                      weir_bytes row, weir_buf *out);
 
+/* Where every read leaves its values. */
+const weir_value *weir_codec_values(const weir_codec *codec);
+/* Whether writing what it has read always gives the same bytes again. */
+bool weir_codec_keeps_bytes(const weir_codec *codec);
+
 const weir_scratch *weir_codec_scratch(const weir_codec *codec);
 /* JSON: where in its input the last read failed, in bytes from 0. */
 size_t weir_codec_failed_at(const weir_codec *codec);

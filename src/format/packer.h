@@ -15,14 +15,23 @@ typedef struct weir_packer {
     size_t size, room;
 } weir_packer;
 
-/* Starts a row at the end of `out`. False if there is no room for it. */
-static inline bool weir_packer_start_row(weir_packer *to, const weir_type *type, weir_buf *out) {
-    enum { HEAD_SIZE = 16, HEAD_FIELDS = 8 * (HEAD_SIZE - 1) };
-    if (out->size + type->fixed_size + HEAD_SIZE >= out->room) return false;
+/* Starts a row at the end of `out`, and writes nothing. False unless there is room for its
+ * fixed-size part, and for `spare` bytes after that. */
+static inline bool weir_packer_start(weir_packer *to, size_t fixed_size, size_t spare,
+                                     weir_buf *out) {
+    if (out->size + fixed_size + spare >= out->room) return false;
     size_t room = out->room - out->size - 1; /* a buffer keeps one byte spare */
     uint8_t *at = out->own + out->size;
-    *to = (weir_packer){at, at + 1, type->fixed_size,
+    *to = (weir_packer){at, at + 1, fixed_size,
                         room < WEIR_VALUE_SIZE_LIMIT ? room : WEIR_VALUE_SIZE_LIMIT};
+    return true;
+}
+
+/* The same, but it writes the version and clears the bitmap. */
+static inline bool weir_packer_start_row(weir_packer *to, const weir_type *type, weir_buf *out) {
+    enum { HEAD_SIZE = 16, HEAD_FIELDS = 8 * (HEAD_SIZE - 1) };
+    if (!weir_packer_start(to, type->fixed_size, HEAD_SIZE, out)) return false;
+    uint8_t *at = to->start;
     memset(at, 0, HEAD_SIZE);
     if (WEIR_RARE(type->field_count > HEAD_FIELDS)) memset(at, 0, type->fixed_size);
     at[0] = WEIR_ROW_VERSION;

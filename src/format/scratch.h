@@ -39,7 +39,7 @@ static inline void *weir_scratch_alloc(weir_scratch *scratch, size_t size) {
 }
 
 static inline void weir_scratch_reset(weir_scratch *scratch) {
-    if (scratch->pool.blocks) weir_pool_reset(&scratch->pool); /* most records need none */
+    if (WEIR_RARE(weir_pool_is_used(&scratch->pool))) weir_pool_reset(&scratch->pool);
     scratch->status = WEIR_OK;
 }
 

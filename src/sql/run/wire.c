@@ -65,6 +65,21 @@ static bool open_codecs(weir_sql_converter *c) {
     return c->value_reader != NULL;
 }
 
+/* The columns of the key and of the headers are decoded into `row`. */
+static bool locate_decoded(weir_sql_converter *c) {
+    const weir_relation *r = c->relation;
+    c->decoded = WEIR_POOL_NEW(&c->pool, const weir_value *, r->info.column_count);
+    if (!c->decoded) return false;
+    for (size_t i = 0; i < r->info.column_count; i++) c->decoded[i] = &c->row[i];
+    const bool *wanted = c->value_reader == c->value ? r->value.wanted : NULL;
+    for (size_t i = 0; i < r->value.columns->field_count; i++)
+        c->decoded[r->value_columns[i]] =
+            !wanted || wanted[i] ? &weir_codec_values(c->value_reader)[i] : NULL;
+    c->decoded_row = weir_row_source_new(&c->pool, r->info.row_type, c->decoded);
+    c->keeps_key = c->keys_alike && weir_codec_keeps_bytes(c->topic_key);
+    return c->decoded_row != NULL;
+}
+
 weir_sql_converter *weir_sql_converter_new(const weir_sql_relation *relation) {
     weir_sql_converter *c = relation ? calloc(1, sizeof *c) : NULL;
     if (!c) return NULL;
@@ -74,7 +89,8 @@ weir_sql_converter *weir_sql_converter_new(const weir_sql_relation *relation) {
     c->parts = calloc(relation->column_count + weir_key_size(&r->key) + 1, sizeof(weir_value));
     c->key_out = weir_buf_new();
     c->value_out = weir_buf_new();
-    if (c->row && c->parts && c->key_out && c->value_out && open_codecs(c)) return c;
+    if (c->row && c->parts && c->key_out && c->value_out && open_codecs(c) && locate_decoded(c))
+        return c;
     weir_sql_converter_free(c);
     return NULL;
 }
@@ -150,11 +166,7 @@ weir_status weir_wire_time(weir_sql_converter *converter, weir_bytes row, int64_
 
 /* ---- Decoding ---- */
 
-static void clear_row(weir_sql_converter *c) {
-    weir_value *row = c->row;
-    for (size_t i = 0, count = c->relation->info.column_count; i < count; i++)
-        row[i] = weir_null_value();
-}
+static const weir_value null = {.is_null = true};
 
 /* Reads a key into `*parts`, and into the key columns of the row. */
 static weir_status read_key(weir_sql_converter *c, weir_codec *codec, weir_bytes key,
@@ -163,8 +175,9 @@ static weir_status read_key(weir_sql_converter *c, weir_codec *codec, weir_bytes
     size_t count = weir_key_size(&r->key);
     *parts = NULL;
     if (count && !weir_codec_read(codec, key, parts)) return fail_reading(c, codec, "in the key: ");
-    for (size_t i = 0; i < count && *parts; i++)
-        if (r->key_columns[i] != SIZE_MAX) c->row[r->key_columns[i]] = (*parts)[i];
+    for (size_t i = 0; i < count; i++)
+        if (r->key_columns[i] != SIZE_MAX)
+            weir_value_copy(&c->row[r->key_columns[i]], *parts ? &(*parts)[i] : &null);
     return WEIR_OK;
 }
 
@@ -206,20 +219,37 @@ static bool read_headers(weir_sql_converter *c, weir_bytes headers) {
     return true;
 }
 
-static weir_status write_record(weir_sql_converter *c, const weir_value *key, const weir_value *row,
-                                bool is_tombstone, weir_draft *out) {
-    const weir_relation *r = c->relation;
-    int32_t time_at = r->info.timestamp_column;
+/* `time` is the value of the timestamp column. */
+static inline weir_status take_time(weir_sql_converter *c, const weir_value *time,
+                                    bool is_tombstone, weir_draft *out) {
     int64_t own_ms = out->timestamp_ms;
-    if (time_at >= 0 &&
-        !weir_event_time_of_column(c, &row[time_at], is_tombstone, &out->timestamp_ms))
+    if (!weir_event_time_of_column(c, time, is_tombstone, &out->timestamp_ms))
         return fail(c, WEIR_REASON_BAD_TIMESTAMP);
     /* Change data capture fills the columns that a delete lacks with zeros. */
     if (is_tombstone && out->timestamp_ms == 0) out->timestamp_ms = own_ms;
-    weir_status status = weir_wire_write_key(c->inner_key, key, weir_key_size(&r->key), out->key);
-    if (status != WEIR_OK) return wrote(c, status, out->key);
+    return WEIR_OK;
+}
+
+static weir_status write_key(weir_sql_converter *c, const weir_value *key, weir_buf *out) {
+    size_t count = weir_key_size(&c->relation->key);
+    return wrote(c, weir_wire_write_key(c->inner_key, key, count, out), out);
+}
+
+static weir_status write_record(weir_sql_converter *c, const weir_value *key, const weir_value *row,
+                                bool is_tombstone, weir_draft *out) {
+    const weir_sql_relation *info = &c->relation->info;
+    if (info->timestamp_column >= 0)
+        WEIR_TRY(take_time(c, &row[info->timestamp_column], is_tombstone, out));
+    WEIR_TRY(write_key(c, key, out->key));
     if (is_tombstone) return weir_buf_set_null(out->value);
-    return wrote(c, weir_row_write(r->info.row_type, row, out->value), out->value);
+    return wrote(c, weir_row_write(info->row_type, row, out->value), out->value);
+}
+
+/* A message without a value has only the columns of its key. */
+static const weir_value *decoded_time(const weir_sql_converter *c, bool has_value) {
+    int32_t at = c->relation->info.timestamp_column;
+    bool is_known = has_value || c->relation->columns[at].role == WEIR_COLUMN_KEY;
+    return is_known && c->decoded[at] ? c->decoded[at] : &null;
 }
 
 weir_status weir_wire_decode(weir_sql_converter *converter, const weir_record *message,
@@ -229,7 +259,6 @@ weir_status weir_wire_decode(weir_sql_converter *converter, const weir_record *m
     weir_value *key = NULL;
     weir_value *values = NULL;
     weir_scratch_reset(&c->scratch);
-    clear_row(c);
     weir_status status = read_key(c, c->topic_key, message->key, &key);
     if (status != WEIR_OK) return status;
     if (!weir_codec_read(c->value_reader, message->value, &values))
@@ -239,12 +268,13 @@ weir_status weir_wire_decode(weir_sql_converter *converter, const weir_record *m
     if ((r->info.timestamp_column < 0 || !values) && !weir_is_ordinary_time(out->timestamp_ms) &&
         !weir_event_time_of_message(c, &out->timestamp_ms))
         return fail(c, WEIR_REASON_BAD_TIMESTAMP);
-    weir_value *row = c->row;
-    const size_t *places = r->value_columns;
-    for (size_t i = values ? r->value.columns->field_count : 0; i-- > 0;)
-        weir_value_copy(&row[places[i]], &values[i]);
     if (values && !read_headers(c, message->headers)) return fail(c, WEIR_REASON_UNDECODABLE);
-    return write_record(c, key, row, is_tombstone, out);
+    if (r->info.timestamp_column >= 0)
+        WEIR_TRY(take_time(c, decoded_time(c, values != NULL), is_tombstone, out));
+    WEIR_TRY(c->keeps_key && key ? weir_buf_add(out->key, message->key)
+                                 : write_key(c, key, out->key));
+    if (is_tombstone) return weir_buf_set_null(out->value);
+    return wrote(c, weir_row_source_write(c->decoded_row, out->value), out->value);
 }
 
 /* ---- Encoding ---- */

@@ -4,6 +4,7 @@
 #ifndef WEIR_SQL_RUN_WIRE_H
 #define WEIR_SQL_RUN_WIRE_H
 #include "base/buf.h"
+#include "format/row_source.h"
 #include "sql/plan.h"
 #include "sql/rows.h"
 
@@ -17,6 +18,10 @@ struct weir_sql_converter {
     size_t shared_changes; /* its codecs' seen_fields->changes when it last shared them */
     weir_pool pool;
     bool keys_alike;
+    bool keeps_key; /* a message's key is the record's too, byte for byte */
+    /* By column: where decoding a message leaves its value, or NULL if nothing uses it. */
+    const weir_value **decoded;
+    weir_row_source *decoded_row;
     weir_value *row;   /* one per column */
     weir_value *parts; /* one per column of the key, or of the value */
     weir_buf *key_out, *value_out;
