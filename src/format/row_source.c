@@ -24,10 +24,11 @@ weir_row_source *weir_row_source_new(weir_pool *pool, const weir_type *type,
                                      const weir_value *const *values) {
     weir_row_source *source = WEIR_POOL_NEW(pool, weir_row_source, 1);
     if (!source) return NULL;
-    *source = (weir_row_source){.type = type,
-                                .blank = WEIR_POOL_NEW(pool, uint8_t, type->fixed_size + BLANK_STEP),
-                                .fields = WEIR_POOL_NEW(pool, field, type->field_count),
-                                .values = WEIR_POOL_NEW(pool, weir_value, type->field_count)};
+    *source =
+        (weir_row_source){.type = type,
+                          .blank = WEIR_POOL_NEW(pool, uint8_t, type->fixed_size + BLANK_STEP),
+                          .fields = WEIR_POOL_NEW(pool, field, type->field_count),
+                          .values = WEIR_POOL_NEW(pool, weir_value, type->field_count)};
     if (!source->blank || !source->fields || !source->values) return NULL;
     source->blank[0] = WEIR_ROW_VERSION;
     weir_packer to = {source->blank, source->blank + 1, type->fixed_size, 0};
