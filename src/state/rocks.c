@@ -265,10 +265,12 @@ static weir_status write_all(weir_storage_engine *self, const weir_write *writes
     for (const weir_write *w = writes; w < writes + count; w++)
         if (w->kind == WEIR_WRITE_KEY) bytes += w->key.size + w->value.size + BUFFERED_KEY_BYTES;
     pthread_mutex_lock(&r->mutex);
-    compact_sooner_if_read(r);
     char *cause = count > 1 && bytes >= r->buffer_bytes / 4
                       ? ingest(r, writes, count)
                       : write_through_buffer(r, writes, count, false);
+    /* If this came first, its compaction could end during the ingestion, and RocksDB would then
+     * keep the merged files until its next flush or compaction. */
+    compact_sooner_if_read(r);
     pthread_mutex_unlock(&r->mutex);
     reserve_memory(r);
     return check(r, cause, "write to", error);
