@@ -88,10 +88,3 @@ weir_status weir_block_read_entry(weir_reader *reader, const weir_origins *origi
                                      : with_difference(*position_ms, weir_read_varint(reader));
     return reader->bad || record->timestamp_ms < 0 ? WEIR_CORRUPT : WEIR_OK;
 }
-
-weir_bytes weir_block_skip_entry(weir_reader *reader) {
-    weir_bytes key = weir_record_skip(reader);
-    weir_skip_varints(reader, 1);
-    if (!weir_read_u8(reader)) weir_skip_varints(reader, 1);
-    return key;
-}

@@ -33,6 +33,4 @@ weir_status weir_block_add_entry(weir_buf *out, const weir_record *record, int64
                                  int64_t clock_ms);
 weir_status weir_block_read_entry(weir_reader *reader, const weir_origins *origins,
                                   weir_record *record, int64_t *position_ms, int64_t *clock_ms);
-/* Moves the reader past an entry, and lends its record's key. */
-weir_bytes weir_block_skip_entry(weir_reader *reader);
 #endif

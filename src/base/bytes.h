@@ -183,11 +183,6 @@ static inline uint64_t weir_read_varint(weir_reader *reader) {
     return 0;
 }
 
-static inline void weir_skip_varints(weir_reader *reader, size_t count) {
-    for (; count && reader->left; reader->left--) count -= *reader->at++ < 0x80;
-    reader->bad |= count > 0;
-}
-
 /* Writes a "sized" field, which is a varint of the size plus one and then the bytes. A varint of 0
  * stands for null. Returns the end of what it wrote. */
 static inline uint8_t *weir_put_sized(uint8_t *at, weir_bytes bytes) {

@@ -90,24 +90,6 @@ weir_status weir_record_unpack(weir_reader *from, const weir_origins *origins, w
     return reader->bad || (parts & UNKNOWN_PARTS) ? WEIR_CORRUPT : WEIR_OK;
 }
 
-weir_bytes weir_record_skip(weir_reader *from) {
-    weir_reader reader = *from;
-    uint8_t parts = weir_read_u8(&reader);
-    weir_read_i64(&reader);
-    weir_bytes key = weir_read_sized(&reader);
-    weir_read_sized(&reader);
-    if (parts & WEIR_RECORD_WINDOWED) weir_skip_varints(&reader, 2);
-    if (parts & HAS_OLD) weir_read_sized(&reader);
-    if (parts & HAS_HEADERS) weir_read_sized(&reader);
-    if (parts & HAS_ORIGIN) {
-        weir_read_u32(&reader);
-        weir_skip_varints(&reader, 2);
-    }
-    if (parts & HAS_INPUT) weir_skip_varints(&reader, 1);
-    *from = reader;
-    return key;
-}
-
 weir_status weir_record_add_window(weir_buf *out, const weir_record *record, int32_t window) {
     if (window == WEIR_WINDOW_NONE) return out->status;
     if (window == WEIR_WINDOW_SESSION) weir_buf_add_i64(out, record->window_end_ms);

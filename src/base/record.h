@@ -47,8 +47,6 @@ static inline void weir_record_drop_window(weir_record *record) {
 weir_status weir_record_pack(weir_buf *out, const weir_record *record);
 /* The result borrows from the reader's bytes. WEIR_CORRUPT if they are damaged. */
 weir_status weir_record_unpack(weir_reader *from, const weir_origins *origins, weir_record *out);
-/* Moves the reader past a packed record, and lends its key. */
-weir_bytes weir_record_skip(weir_reader *from);
 
 enum { WEIR_PACKED_MIN_BYTES = 11 };
 

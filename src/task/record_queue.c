@@ -68,9 +68,14 @@ static void prefetch_ahead(weir_record_queue *queue) {
     bool is_hop = weir_is_hop_exit(queue->step->node);
     for (; reader.left && queue->prefetched_count < WEIR_PREFETCH_DISTANCE;
          queue->prefetched_count++) {
-        weir_bytes key = is_hop ? weir_block_skip_entry(&reader) : weir_source_entry_skip(&reader);
-        if (reader.bad) return;
-        weir_prefetch(&queue->prefetcher, queue->memory->pool, key);
+        weir_record next;
+        int64_t unused_ms[2];
+        if (!is_hop)
+            next.key = weir_source_entry_skip(&reader);
+        else if (weir_block_read_entry(&reader, queue->memory->origins, &next, &unused_ms[0],
+                                       &unused_ms[1]) != WEIR_OK)
+            return;
+        weir_prefetch(&queue->prefetcher, queue->memory->pool, next.key);
         queue->unprefetched_bytes = reader.left;
     }
 }
